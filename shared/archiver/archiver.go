@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/metrics"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -20,25 +20,25 @@ import (
 // Start runs the archiver as this Lambda function. It does not return.
 func Start() {
 	s, err := settings.FromEnv[settings.Archiver]()
-	services.ExitIf(err, "archiver")
+	awsdeps.ExitIf(err, "archiver")
 	if megabytes := lambdacontext.MemoryLimitInMB; megabytes > 0 {
 		// Left alone, Go lets garbage grow as large as the live heap.
 		debug.SetMemoryLimit(int64(megabytes) << 20 / 2)
 	}
-	world, err := services.Connect(context.Background(), s.Stage)
-	services.ExitIf(err, "archiver")
+	world, err := awsdeps.Connect(context.Background(), s.Stage)
+	awsdeps.ExitIf(err, "archiver")
 	lambda.Start(New(s, world))
 }
 
 // Archiver is the function's handler.
 type Archiver struct {
 	settings.Archiver
-	world services.Services
+	world awsdeps.Services
 	log   *slog.Logger
 }
 
 // New returns an archiver that lives in the given world.
-func New(s settings.Archiver, world services.Services) *Archiver {
+func New(s settings.Archiver, world awsdeps.Services) *Archiver {
 	return &Archiver{s, world, world.Logger()}
 }
 
@@ -52,9 +52,9 @@ func (a *Archiver) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("unsupported event for the archiver: %.200q is not a DLQ of stage %s", records[0].QueueARN, a.Stage.Name)
 	}
-	ctx, cancel := services.TimeToAnswer(ctx)
+	ctx, cancel := awsdeps.TimeToAnswer(ctx)
 	defer cancel()
-	log := a.log.With("consumer", consumer, "request_id", services.RequestID(ctx))
+	log := a.log.With("consumer", consumer, "request_id", awsdeps.RequestID(ctx))
 
 	stored := a.store(ctx, consumer, records, log)
 	var failed []string

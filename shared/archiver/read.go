@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -25,7 +25,7 @@ const (
 // reader makes a letter of whatever is in one consumer's DLQ.
 type reader struct {
 	stage, consumer string
-	spills          parcel.Spills
+	spills          handoff.Spills
 	deliveries      map[string]ledger.Delivery
 	now             time.Time
 	// holds gathers the Kafka keys that redriven envelopes hold, by record.
@@ -33,15 +33,15 @@ type reader struct {
 }
 
 func (a *Archiver) newReader(ctx context.Context, consumer string, records []sqsio.Record, log *slog.Logger) reader {
-	r := reader{stage: a.Stage.Name, consumer: consumer, spills: parcel.Spills{Store: a.world.Objects, Consumer: consumer}, now: a.world.Now()}
+	r := reader{stage: a.Stage.Name, consumer: consumer, spills: handoff.Spills{Store: a.world.Objects, Consumer: consumer}, now: a.world.Now()}
 	r.holds = map[*sqsio.Record]ledger.Hold{}
 	var bare []string
 	for i := range records {
-		if r.kindOf(&records[i]) != parcel.KindLetter {
+		if r.kindOf(&records[i]) != handoff.KindLetter {
 			bare = append(bare, records[i].MessageID)
 		}
 	}
-	ctx, cancel := services.HalfTheTime(ctx)
+	ctx, cancel := awsdeps.HalfTheTime(ctx)
 	defer cancel()
 	var err error
 	if r.deliveries, err = (ledger.Ledger{Table: a.world.Table, Consumer: consumer}).Deliveries(ctx, bare); err != nil {
@@ -53,13 +53,13 @@ func (a *Archiver) newReader(ctx context.Context, consumer string, records []sqs
 
 // kindOf returns what a record may be opened as. Whatever came from the source
 // queue is a user's message, however much it looks like a parcel.
-func (r reader) kindOf(record *sqsio.Record) parcel.Kind {
+func (r reader) kindOf(record *sqsio.Record) handoff.Kind {
 	from, redriven := record.Redriven()
 	retryQueue := settings.RetryQueueName(r.stage, r.consumer, settings.IsFIFO(record.QueueARN))
-	switch kind := parcel.KindOf(record); {
-	case kind == parcel.KindLetter && !redriven:
+	switch kind := handoff.KindOf(record); {
+	case kind == handoff.KindLetter && !redriven:
 		return kind
-	case kind == parcel.KindEnvelope && slices.Contains([]string{"", retryQueue, settings.TimerQueueName(r.stage, r.consumer)}, settings.QueueNameOf(from)):
+	case kind == handoff.KindEnvelope && slices.Contains([]string{"", retryQueue, settings.TimerQueueName(r.stage, r.consumer)}, settings.QueueNameOf(from)):
 		return kind
 	default:
 		return ""
@@ -68,12 +68,12 @@ func (r reader) kindOf(record *sqsio.Record) parcel.Kind {
 
 // letterOf fails only when trying again may help.
 func (r reader) letterOf(ctx context.Context, record *sqsio.Record) (letter.Letter, error) {
-	l, err := letter.Letter{}, parcel.ErrNotParcel
+	l, err := letter.Letter{}, handoff.ErrNotParcel
 	switch r.kindOf(record) {
-	case parcel.KindLetter:
+	case handoff.KindLetter:
 		l, err = r.spills.OpenLetter(ctx, record.Body)
-	case parcel.KindEnvelope:
-		var envelope parcel.Envelope
+	case handoff.KindEnvelope:
+		var envelope handoff.Envelope
 		envelope, err = r.spills.OpenEnvelope(ctx, record.Body)
 		l = r.redriven(record, envelope.Message, envelope.History, redrivenText)
 		l.Replay = envelope.Replay
@@ -82,9 +82,9 @@ func (r reader) letterOf(ctx context.Context, record *sqsio.Record) (letter.Lett
 		}
 	}
 	switch {
-	case errors.Is(err, parcel.ErrNotParcel):
+	case errors.Is(err, handoff.ErrNotParcel):
 		return r.bare(record), nil
-	case errors.Is(err, parcel.ErrSpillLost):
+	case errors.Is(err, handoff.ErrSpillLost):
 		l.MessageLost = err.Error()
 		return l, nil
 	default:

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -27,7 +27,7 @@ func (a *Archiver) route(ctx context.Context, r reader, records []sqsio.Record, 
 	}
 	for _, route := range a.Routes[r.consumer] {
 		post := a.postTo(route)
-		var envelopes []parcel.Envelope
+		var envelopes []handoff.Envelope
 		var senders []int
 		size := 0
 		send := func() {
@@ -47,7 +47,7 @@ func (a *Archiver) route(ctx context.Context, r reader, records []sqsio.Record, 
 			case err != nil:
 				keep(i, route.To, err)
 			case len(route.Reasons) == 0 || slices.Contains(route.Reasons, l.Reason):
-				envelopes, senders = append(envelopes, parcel.Envelope{Born: r.now.UTC(), Message: noticeOf(l)}), append(senders, i)
+				envelopes, senders = append(envelopes, handoff.Envelope{Born: r.now.UTC(), Message: noticeOf(l)}), append(senders, i)
 				if size += len(l.Message.Body); size > maxRoutedBytes {
 					send()
 				}
@@ -57,9 +57,9 @@ func (a *Archiver) route(ctx context.Context, r reader, records []sqsio.Record, 
 	}
 }
 
-func (a *Archiver) postTo(route settings.Route) parcel.Post {
+func (a *Archiver) postTo(route settings.Route) handoff.Post {
 	retry := settings.Queue{URL: a.QueueURLPrefix + settings.RetryQueueName(a.Stage.Name, route.To, route.FIFO), FIFO: route.FIFO}
-	return parcel.Post{SQS: a.world.SQS, Spills: parcel.Spills{Store: a.world.Objects, Consumer: route.To}, Queues: settings.Queues{Retry: retry}}
+	return handoff.Post{SQS: a.world.SQS, Spills: handoff.Spills{Store: a.world.Objects, Consumer: route.To}, Queues: settings.Queues{Retry: retry}}
 }
 
 // noticeOf is a letter's message with its cause. Its ID is the letter's

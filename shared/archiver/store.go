@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/siding-dlq/siding/shared/archive"
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 )
 
@@ -50,7 +50,7 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 	}
 
 	// Reading gets half of the time, so that what was read can still be written.
-	reading, cancel := services.HalfTheTime(ctx)
+	reading, cancel := awsdeps.HalfTheTime(ctx)
 	defer cancel()
 	reader := a.newReader(reading, consumer, records, log)
 	for i := range records {

@@ -18,8 +18,8 @@ package consumer
 import (
 	"context"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/process"
-	"github.com/siding-dlq/siding/shared/internal/services"
 )
 
 // Handler processes one message. Its context ends at the consumer's timeout.
@@ -31,5 +31,5 @@ type Handler[T any] func(ctx context.Context, m Message[T]) error
 
 // Start runs h as this Lambda function. It does not return.
 func Start[T any](h Handler[T]) {
-	services.ExitIf(process.Serve(h.ForEngine), "consumer")
+	awsdeps.ExitIf(process.Serve(h.ForEngine), "consumer")
 }

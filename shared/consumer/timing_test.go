@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -174,8 +174,8 @@ func TestAReplayDoesNotExpireAgain(t *testing.T) {
 	w.sendTimed("m", message.AttributeExpiresAt, -time.Second)
 	w.drain()
 	w.Advance(day)
-	replay := parcel.Envelope{Replay: 1, Born: w.Now(), Message: w.onlyLetter().Message}
-	require.NoError(t, w.Post().SendEnvelopes(t.Context(), []parcel.Envelope{replay}, w.Now())[0])
+	replay := handoff.Envelope{Replay: 1, Born: w.Now(), Message: w.onlyLetter().Message}
+	require.NoError(t, w.Post().SendEnvelopes(t.Context(), []handoff.Envelope{replay}, w.Now())[0])
 	w.drain()
 	w.requireHandled("m")
 	assert.Len(t, w.Rows("outcomes"), 1)

@@ -19,7 +19,7 @@ import (
 	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/event"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -100,8 +100,8 @@ func (c *Consumer) RunEvent(path string) []Result {
 	ids := make([]string, len(messages))
 	for i, m := range messages {
 		ids[i] = m.ID
-		envelope := parcel.Envelope{Born: c.Now(), Message: m}
-		c.must(c.rig.Post().SendEnvelopes(c.t.Context(), []parcel.Envelope{envelope}, c.Now())[0])
+		envelope := handoff.Envelope{Born: c.Now(), Message: m}
+		c.must(c.rig.Post().SendEnvelopes(c.t.Context(), []handoff.Envelope{envelope}, c.Now())[0])
 	}
 	return c.drain(ids)
 }

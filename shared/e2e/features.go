@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -128,11 +128,11 @@ func timer(t *trial) {
 	require.NoError(t, err)
 
 	leaving, now := t.drill(probe{Do: "ok"}), time.Now()
-	envelope := parcel.Envelope{Born: now, Message: message.Message{ID: rand.Text(), Body: leaving.body, Origin: message.Origin{Source: message.SQS}}}
+	envelope := handoff.Envelope{Born: now, Message: message.Message{ID: rand.Text(), Body: leaving.body, Origin: message.Origin{Source: message.SQS}}}
 	envelope.History.NotBefore = now.Add(7 * time.Second)
 	// Sent as if it were due, so that the timer gets it early and must work out the rest.
-	post := parcel.Post{SQS: sqsio.Client{API: t.sqs}, Queues: settings.Queues{Retry: queue}}
-	require.NoError(t, post.SendEnvelopes(t.Context(), []parcel.Envelope{envelope}, envelope.History.NotBefore)[0])
+	post := handoff.Post{SQS: sqsio.Client{API: t.sqs}, Queues: settings.Queues{Retry: queue}}
+	require.NoError(t, post.SendEnvelopes(t.Context(), []handoff.Envelope{envelope}, envelope.History.NotBefore)[0])
 	t.sent()
 	t.expect(func(v verdict) {
 		v.ran(entering, 0)

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/archive"
+	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/ops/internal/where"

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/archive"
+	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/letter"
 )
 

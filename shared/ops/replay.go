@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/siding-dlq/siding/shared/archive"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -176,7 +176,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		if err := s.checkRunning(ctx, c.Name); err != nil {
 			return final, err
 		}
-		post := parcel.Post{SQS: sqsio.Client{API: s.sqs}, Spills: parcel.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
+		post := handoff.Post{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
 		world.Consumers[c.Name] = replay.Consumer{Post: post, Ordered: c.Queues.Retry.FIFO, Retention: c.Queues.Retry.Retention}
 	}
 	return replay.Run(ctx, world, p.items, o)

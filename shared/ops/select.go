@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/archive"
+	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/replay"

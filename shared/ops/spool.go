@@ -7,7 +7,7 @@ import (
 	"iter"
 	"os"
 
-	"github.com/siding-dlq/siding/shared/archive"
+	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/message"
 )
 

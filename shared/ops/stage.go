@@ -21,9 +21,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
-	"github.com/siding-dlq/siding/shared/archive"
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/objects"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -48,7 +48,7 @@ type Stage struct {
 	lambda  *lambda.Client
 	sts     *sts.Client
 	archive *archive.Reader
-	bucket  objects.Store
+	bucket  blobstore.Store
 	table   ledger.DynamoDB
 }
 
@@ -66,7 +66,7 @@ func Open(ctx context.Context, target Target) (*Stage, error) {
 		o.UsePathStyle = o.BaseEndpoint != nil // an emulator has no host name for each bucket
 		o.DisableLogOutputChecksumValidationSkipped = true
 	})
-	s.archive, s.bucket = archive.NewReader(buckets, s.Bucket), objects.S3{API: buckets, Bucket: s.Bucket}
+	s.archive, s.bucket = archive.NewReader(buckets, s.Bucket), blobstore.S3{API: buckets, Bucket: s.Bucket}
 	s.table, s.sts = ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: s.Table}, sts.NewFromConfig(cfg)
 	return s, nil
 }

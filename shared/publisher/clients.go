@@ -14,8 +14,8 @@ import (
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/siding-dlq/siding/shared/internal/objects"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/blobstore"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -25,7 +25,7 @@ type clients struct {
 	stage  string
 	sqs    sqsio.Client
 	sns    *sns.Client
-	bucket objects.Store
+	bucket blobstore.Store
 	now    func() time.Time
 }
 
@@ -36,7 +36,7 @@ func newClients(cfg aws.Config, targets settings.Targets, now func() time.Time) 
 		stage:  targets.Stage,
 		sqs:    sqsio.Client{API: sqs.NewFromConfig(cfg)},
 		sns:    sns.NewFromConfig(cfg),
-		bucket: objects.S3{API: buckets, Bucket: targets.Bucket},
+		bucket: blobstore.S3{API: buckets, Bucket: targets.Bucket},
 		now:    now,
 	}
 }
@@ -44,9 +44,9 @@ func newClients(cfg aws.Config, targets settings.Targets, now func() time.Time) 
 // queuesOf returns the sender of each of a consumer's priorities.
 func (c clients) queuesOf(consumer string, t settings.Target) map[string]Sender {
 	beside, fifo := t.QueueURL[:strings.LastIndexByte(t.QueueURL, '/')+1], settings.IsFIFO(t.QueueURL)
-	post := parcel.Post{
+	post := handoff.Post{
 		SQS:    c.sqs,
-		Spills: parcel.Spills{Store: c.bucket, Consumer: consumer},
+		Spills: handoff.Spills{Store: c.bucket, Consumer: consumer},
 		Queues: settings.Queues{DLQ: settings.Queue{URL: beside + settings.DLQName(c.stage, consumer, fifo), FIFO: fifo}},
 	}
 	senderOf := func(url string) Sender {

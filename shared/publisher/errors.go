@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/span"
+	"github.com/siding-dlq/siding/shared/internal/duration"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -41,15 +41,15 @@ type DelayError struct {
 }
 
 func (e *DelayError) Error() string {
-	asked := span.Format(e.Delay.Round(time.Millisecond))
+	asked := duration.Format(e.Delay.Round(time.Millisecond))
 	switch {
 	case e.Max == 0:
 		return fmt.Sprintf("%s keeps each key's messages in order, so it takes no delay: a delayed message would hold up those behind it", e.Target)
 	case e.Delay > message.MaxDelay:
-		return fmt.Sprintf("a delay of %s is over the limit of %s", asked, span.Format(message.MaxDelay))
+		return fmt.Sprintf("a delay of %s is over the limit of %s", asked, duration.Format(message.MaxDelay))
 	default:
 		return fmt.Sprintf("a delay of %s is over the %s that %s takes: set long_delays in the stage file, for each consumer that gets the message",
-			asked, span.Format(e.Max), e.Target)
+			asked, duration.Format(e.Max), e.Target)
 	}
 }
 

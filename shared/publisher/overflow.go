@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/google/uuid"
 
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -27,7 +27,7 @@ type limited struct {
 	queue
 	consumer string
 	intake   settings.Intake
-	post     parcel.Post
+	post     handoff.Post
 
 	// turn guards arn, depth and readAt, and can be given up on.
 	turn   chan struct{}

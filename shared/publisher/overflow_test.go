@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local/fakesqs"
 	"github.com/siding-dlq/siding/shared/message"
@@ -88,7 +88,7 @@ func TestOverflowBecomesALetter(t *testing.T) {
 
 		parcels := w.receive(t, "c-dlq"+suffix)
 		require.Len(t, parcels, 1)
-		l, err := parcel.Spills{Consumer: "c"}.OpenLetter(t.Context(), *parcels[0].Body)
+		l, err := handoff.Spills{Consumer: "c"}.OpenLetter(t.Context(), *parcels[0].Body)
 		require.NoError(t, err)
 		assert.Equal(t, letter.Overflow, l.Reason)
 		assert.Equal(t, message.Message{
@@ -112,7 +112,7 @@ func TestAnOverflowLetterThatIsTooBigForSQSSpills(t *testing.T) {
 	require.Len(t, w.bucket, 1)
 	parcels := w.receive(t, "c-dlq")
 	require.Len(t, parcels, 1)
-	l, err := parcel.Spills{Store: w.bucket, Consumer: "c"}.OpenLetter(t.Context(), *parcels[0].Body)
+	l, err := handoff.Spills{Store: w.bucket, Consumer: "c"}.OpenLetter(t.Context(), *parcels[0].Body)
 	require.NoError(t, err)
 	assert.Equal(t, got.ID, l.ID)
 	assert.Equal(t, sha256.Sum256([]byte(big.Body)), sha256.Sum256([]byte(l.Message.Body)))

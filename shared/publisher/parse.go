@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/span"
+	"github.com/siding-dlq/siding/shared/internal/duration"
 )
 
 // ParseDelay reads a duration such as 30m or 7d, or an RFC 3339 time, as a
@@ -14,7 +14,7 @@ func ParseDelay(text string) (delay time.Duration, at time.Time, err error) {
 	if at, err = time.Parse(time.RFC3339, text); err == nil {
 		return 0, at, nil
 	}
-	if delay, err = span.Parse(text); err != nil {
+	if delay, err = duration.Parse(text); err != nil {
 		return 0, time.Time{}, fmt.Errorf("%w, nor a time such as 2027-01-31T09:00:00Z", err)
 	}
 	return delay, time.Time{}, nil
@@ -22,7 +22,7 @@ func ParseDelay(text string) (delay time.Duration, at time.Time, err error) {
 
 // ParseTTL reads a duration as a [Message]'s TTL. It refuses zero, which there means for ever.
 func ParseTTL(text string) (time.Duration, error) {
-	ttl, err := span.Parse(text)
+	ttl, err := duration.Parse(text)
 	if err == nil && ttl == 0 {
 		err = errors.New("it must be more than zero; leave it out for none")
 	}

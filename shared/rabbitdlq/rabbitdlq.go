@@ -13,11 +13,11 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/process"
 	"github.com/siding-dlq/siding/shared/internal/rabbitclient"
 	"github.com/siding-dlq/siding/shared/internal/rabbitio"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -56,7 +56,7 @@ func Handler(publish Publish) engine.Handler {
 }
 
 // Start runs this Lambda function. It does not return.
-func Start() { services.ExitIf(serve(), "consumer of dead letters") }
+func Start() { awsdeps.ExitIf(serve(), "consumer of dead letters") }
 
 func serve() error {
 	s, err := settings.FromEnv[settings.Consumer]()

@@ -8,8 +8,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -57,9 +57,9 @@ func (SystemClock) Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// Post reaches a consumer's retry queue. parcel.Post is one.
+// Post reaches a consumer's retry queue. handoff.Post is one.
 type Post interface {
-	SendEnvelopes(ctx context.Context, envelopes []parcel.Envelope, now time.Time) []error
+	SendEnvelopes(ctx context.Context, envelopes []handoff.Envelope, now time.Time) []error
 }
 
 // Consumer is where one consumer's letters go.

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/replay"
 )
@@ -76,8 +76,8 @@ func TestTheTrialFindsARareCauseThatIsNotFixed(t *testing.T) {
 	assert.LessOrEqual(t, len(w.sent), replay.MaxTrial)
 }
 
-func failing(fails func(id string) bool) func(parcel.Envelope) ledger.Ending {
-	return func(e parcel.Envelope) ledger.Ending {
+func failing(fails func(id string) bool) func(handoff.Envelope) ledger.Ending {
+	return func(e handoff.Envelope) ledger.Ending {
 		if fails(e.Message.ID) {
 			return ledger.DeadLettered
 		}

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -119,10 +119,10 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 
 	consumer := r.Consumers[claimed[0].Consumer]
 	now := r.Clock.Now()
-	envelopes := make([]parcel.Envelope, len(claimed))
+	envelopes := make([]handoff.Envelope, len(claimed))
 	for i, o := range claimed {
 		// The outcome never expires, as the letter's status rests on it.
-		envelopes[i] = parcel.Envelope{Replay: o.story.Claim.Replay, Born: now, Message: o.message}
+		envelopes[i] = handoff.Envelope{Replay: o.story.Claim.Replay, Born: now, Message: o.message}
 	}
 	errs := slices.Repeat([]error{errors.New("its lease ran out first")}, len(claimed))
 	if now.Sub(began) < sendWithin {

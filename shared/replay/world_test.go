@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/replay"
@@ -37,14 +37,14 @@ type world struct {
 	// letters are the latest of each message.
 	letters []letter.Letter
 	// verdict ends a replay. An empty ending leaves it unanswered.
-	verdict func(parcel.Envelope) ledger.Ending
+	verdict func(handoff.Envelope) ledger.Ending
 	// before sees each call to the table or the queue, and may fail it.
 	before  func(call string) error
 	inquire func(context.Context, string, time.Time) (map[string]int, error)
 
 	mu           sync.Mutex
 	rows         map[ledger.Key]ledger.Row
-	sent, queued []parcel.Envelope
+	sent, queued []handoff.Envelope
 	mostQueued   int
 }
 
@@ -60,8 +60,8 @@ func newWorld(t *testing.T, n, causes int) *world {
 	return w
 }
 
-func always(ending ledger.Ending) func(parcel.Envelope) ledger.Ending {
-	return func(parcel.Envelope) ledger.Ending { return ending }
+func always(ending ledger.Ending) func(handoff.Envelope) ledger.Ending {
+	return func(handoff.Envelope) ledger.Ending { return ending }
 }
 
 func (w *world) book() ledger.Ledger { return ledger.Ledger{Table: w, Consumer: consumer} }
@@ -122,7 +122,7 @@ func (w *world) Now() time.Time { return w.now }
 func (w *world) Sleep(ctx context.Context, d time.Duration) error {
 	w.now = w.now.Add(d)
 	require.Less(w.t, w.now.Sub(dawn), 12*time.Hour, "the replay never ends")
-	w.queued = slices.DeleteFunc(w.queued, func(e parcel.Envelope) bool {
+	w.queued = slices.DeleteFunc(w.queued, func(e handoff.Envelope) bool {
 		o := ledger.Outcome{ID: e.Message.ID, Replay: e.Replay, Ending: w.verdict(e), At: w.now, Cause: "still broken"}
 		if o.Ending != "" {
 			require.NoError(w.t, w.book().SaveOutcome(ctx, o))
@@ -132,7 +132,7 @@ func (w *world) Sleep(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
-func (w *world) SendEnvelopes(_ context.Context, envelopes []parcel.Envelope, _ time.Time) []error {
+func (w *world) SendEnvelopes(_ context.Context, envelopes []handoff.Envelope, _ time.Time) []error {
 	errs := make([]error, len(envelopes))
 	for i, e := range envelopes {
 		if errs[i] = w.before("send"); errs[i] == nil {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/metrics"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -21,21 +21,21 @@ import (
 // Start runs the timer as this Lambda function. It does not return.
 func Start() {
 	s, err := settings.FromEnv[settings.Timer]()
-	services.ExitIf(err, "timer")
-	world, err := services.Connect(context.Background(), settings.Stage{Name: s.Stage})
-	services.ExitIf(err, "timer")
+	awsdeps.ExitIf(err, "timer")
+	world, err := awsdeps.Connect(context.Background(), settings.Stage{Name: s.Stage})
+	awsdeps.ExitIf(err, "timer")
 	lambda.Start(New(s, world))
 }
 
 // Timer is the function's handler.
 type Timer struct {
 	settings settings.Timer
-	world    services.Services
+	world    awsdeps.Services
 	log      *slog.Logger
 }
 
 // New returns a timer that lives in the given world.
-func New(s settings.Timer, world services.Services) *Timer { return &Timer{s, world, world.Logger()} }
+func New(s settings.Timer, world awsdeps.Services) *Timer { return &Timer{s, world, world.Logger()} }
 
 // Invoke sends one batch on and lists what it could not. That comes back, and
 // in the end is redriven and archived.
@@ -49,9 +49,9 @@ func (t *Timer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("unsupported event for the timer: %.200q is not a timer queue of stage %s", records[0].QueueARN, stage)
 	}
-	ctx, cancel := services.TimeToAnswer(ctx)
+	ctx, cancel := awsdeps.TimeToAnswer(ctx)
 	defer cancel()
-	log := t.log.With("consumer", consumer, "request_id", services.RequestID(ctx))
+	log := t.log.With("consumer", consumer, "request_id", awsdeps.RequestID(ctx))
 
 	var failed []string
 	fail := func(sqsID string, err error) {
@@ -62,7 +62,7 @@ func (t *Timer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	retryQueue, timerQueue := settings.RetryQueueName(stage, consumer, false), settings.TimerQueueName(stage, consumer)
 	outgoing, ids := map[string][]sqsio.Outgoing{}, map[string][]string{}
 	for i := range records {
-		out, again, err := parcel.NextHop(&records[i], now)
+		out, again, err := handoff.NextHop(&records[i], now)
 		if err != nil {
 			fail(records[i].MessageID, err)
 			continue

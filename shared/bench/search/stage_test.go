@@ -22,9 +22,9 @@ import (
 	"github.com/sivchari/kumo"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/archive"
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/objects"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/message"
@@ -36,7 +36,7 @@ import (
 // which objects are read.
 type stage struct {
 	ops.Target
-	bucket objects.S3
+	bucket blobstore.S3
 	table  ledger.DynamoDB
 
 	mu   sync.Mutex
@@ -48,7 +48,7 @@ func newStage(t testing.TB) *stage {
 	t.Cleanup(server.Close)
 	// A name of its own, as all of kumo's servers in a process share their data.
 	name, cfg := "s"+uuid.NewString()[:8], local.Config(server.URL, local.Region)
-	s := &stage{bucket: objects.S3{API: s3.NewFromConfig(cfg), Bucket: name}, table: ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: name}}
+	s := &stage{bucket: blobstore.S3{API: s3.NewFromConfig(cfg), Bucket: name}, table: ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: name}}
 	_, err := s.bucket.API.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &name})
 	require.NoError(t, err)
 	table := &dynamodb.CreateTableInput{TableName: &name, BillingMode: types.BillingModePayPerRequest}

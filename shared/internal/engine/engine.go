@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/metrics"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -56,7 +56,7 @@ func (e *Engine) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	inv := &invocation{Config: &e.cfg, engine: e, batch: batch, requestID: services.RequestID(ctx)}
+	inv := &invocation{Config: &e.cfg, engine: e, batch: batch, requestID: awsdeps.RequestID(ctx)}
 	inv.process(ctx)
 	if err := inv.metrics.Publish(e.cfg.Metrics, e.cfg.Settings.Stage.Name, e.cfg.Settings.Name, e.cfg.Now()); err != nil {
 		e.cfg.Log.Warn("metrics were not published", "error", err)

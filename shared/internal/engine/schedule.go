@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/retry"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -170,7 +170,7 @@ func (r runner) mayStart(item *Item) bool {
 	if item.RecordStart == nil && (!r.oneByOne || !slices.ContainsFunc(r.items, (*Item).hasOpenStart)) {
 		return true
 	}
-	ctx, cancel := services.HalfTheTime(r.handOff)
+	ctx, cancel := awsdeps.HalfTheTime(r.handOff)
 	defer cancel()
 	r.clearWayFor(ctx, item)
 	if !r.hasTime() {

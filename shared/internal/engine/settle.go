@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/retry"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -58,7 +58,7 @@ func (inv *invocation) sendLetters(ctx context.Context, items []*Item) {
 	if len(letters) == 0 {
 		return
 	}
-	ctx, cancel := services.HalfTheTime(ctx)
+	ctx, cancel := awsdeps.HalfTheTime(ctx)
 	defer cancel()
 	for i, err := range inv.SendLetters(ctx, letters) {
 		item := senders[i]

@@ -8,7 +8,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -46,7 +46,7 @@ func Readdress(c settings.DeployedConsumer, payload []byte) ([]byte, error) {
 }
 
 func enveloped(c settings.DeployedConsumer, m message.Message) ([]byte, error) {
-	body, attribute, err := parcel.Envelope{Born: time.Now().UTC(), Message: m}.Seal()
+	body, attribute, err := handoff.Envelope{Born: time.Now().UTC(), Message: m}.Seal()
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func enclosed(payload []byte) (m message.Message, isEnvelope bool, err error) {
 	if isSQS := json.Unmarshal(payload, &event) == nil; !isSQS || len(event.Records) != 1 || event.Records[0].ReceiptHandle != envelopeHandle {
 		return m, false, nil
 	}
-	var envelope parcel.Envelope
+	var envelope handoff.Envelope
 	if json.Unmarshal([]byte(event.Records[0].Body), &envelope) != nil || envelope.Message.ID == "" {
 		return m, true, errors.New("the event's body is no longer the envelope that was exported: export the letter again")
 	}

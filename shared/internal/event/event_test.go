@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/event"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -54,7 +54,7 @@ func checkExport(t *testing.T, m message.Message) {
 }
 
 func TestAProducersLookalikeOfAnEnvelopeStaysABody(t *testing.T) {
-	body, kind, err := parcel.Envelope{Message: message.Message{ID: "inner"}}.Seal()
+	body, kind, err := handoff.Envelope{Message: message.Message{ID: "inner"}}.Seal()
 	require.NoError(t, err)
 	checkExport(t, message.Message{
 		ID: "outer", Body: body, Attributes: message.Attributes{kind}, Origin: message.Origin{Source: message.SQS, SQS: `{"ApproximateReceiveCount":"1"}`},

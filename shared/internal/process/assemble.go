@@ -7,11 +7,11 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/crashwatch"
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/internal/source/kafkasource"
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitsource"
 	"github.com/siding-dlq/siding/shared/internal/source/sqssource"
@@ -20,7 +20,7 @@ import (
 )
 
 // Assemble returns the engine of a consumer that lives in the given world.
-func Assemble(s settings.Consumer, world services.Services, handler engine.Handler) *engine.Engine {
+func Assemble(s settings.Consumer, world awsdeps.Services, handler engine.Handler) *engine.Engine {
 	post := PostOf(s, world)
 	book := ledger.Ledger{Table: world.Table, Consumer: s.Name}
 	var sources []engine.Source
@@ -46,6 +46,6 @@ func Assemble(s settings.Consumer, world services.Services, handler engine.Handl
 }
 
 // PostOf returns the sender of a consumer's parcels.
-func PostOf(s settings.Consumer, world services.Services) parcel.Post {
-	return parcel.Post{SQS: world.SQS, Spills: parcel.Spills{Store: world.Objects, Consumer: s.Name}, Queues: s.Queues}
+func PostOf(s settings.Consumer, world awsdeps.Services) handoff.Post {
+	return handoff.Post{SQS: world.SQS, Spills: handoff.Spills{Store: world.Objects, Consumer: s.Name}, Queues: s.Queues}
 }

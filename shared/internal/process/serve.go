@@ -8,8 +8,8 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -22,7 +22,7 @@ func Serve(handlerFor func(settings.Handling) engine.Handler) error {
 	if err != nil {
 		return err
 	}
-	world, err := services.Connect(context.Background(), s.Stage)
+	world, err := awsdeps.Connect(context.Background(), s.Stage)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/siding-dlq/siding/shared/archiver"
-	"github.com/siding-dlq/siding/shared/internal/services"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/local/fakesqs"
 	"github.com/siding-dlq/siding/shared/local/poller"
 	"github.com/siding-dlq/siding/shared/plan"
@@ -36,11 +36,11 @@ func (r *Rig) Queues() []plan.ConsumerQueue {
 func (r *Rig) ReaderOf(q plan.ConsumerQueue) *Sandbox {
 	switch q.Role {
 	case plan.RoleDLQ:
-		return &Sandbox{stage: r.Stage, function: r.Plan.Archiver, start: func(world services.Services) Program {
+		return &Sandbox{stage: r.Stage, function: r.Plan.Archiver, start: func(world awsdeps.Services) Program {
 			return archiver.New(r.Plan.ArchiverSettings(r.locations), world)
 		}}
 	case plan.RoleTimer:
-		return &Sandbox{stage: r.Stage, function: *r.Plan.Timer, start: func(world services.Services) Program {
+		return &Sandbox{stage: r.Stage, function: *r.Plan.Timer, start: func(world awsdeps.Services) Program {
 			return timer.New(r.Plan.TimerSettings(r.locations), world)
 		}}
 	default:

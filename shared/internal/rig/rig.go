@@ -5,10 +5,10 @@ import (
 	"context"
 	"io"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/process"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -56,7 +56,7 @@ func (s *Stage) Add(c plan.Consumer, handlerFor HandlerFor) (*Rig, error) {
 
 // NewSandbox returns one more execution environment of the consumer's function.
 func (r *Rig) NewSandbox() *Sandbox {
-	return &Sandbox{stage: r.Stage, function: r.plan.Function, start: func(world services.Services) Program {
+	return &Sandbox{stage: r.Stage, function: r.plan.Function, start: func(world awsdeps.Services) Program {
 		return process.Assemble(r.Settings, world, func(ctx context.Context, call engine.Call) error {
 			if !ProcessOf(ctx).Alive() {
 				return ErrCrashed
@@ -79,4 +79,4 @@ func (r *Rig) Crash() { r.sandbox.Recycle() }
 func (r *Rig) Process() int64 { return r.sandbox.process.Load().Number }
 
 // Post sends the consumer's parcels.
-func (r *Rig) Post() parcel.Post { return process.PostOf(r.Settings, r.World) }
+func (r *Rig) Post() handoff.Post { return process.PostOf(r.Settings, r.World) }

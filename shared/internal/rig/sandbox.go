@@ -6,7 +6,7 @@ import (
 	"io"
 	"sync/atomic"
 
-	"github.com/siding-dlq/siding/shared/internal/services"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
@@ -74,7 +74,7 @@ type Program interface {
 type Sandbox struct {
 	stage    *Stage
 	function plan.Function
-	start    func(services.Services) Program
+	start    func(awsdeps.Services) Program
 
 	// Exit, if set, is handed a process that has answered and is about to exit, and must kill it.
 	Exit func(*Process)

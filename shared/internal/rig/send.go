@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -26,7 +26,7 @@ func (r *Rig) Publish(m message.Message) (string, error) {
 		return r.Send(r.Settings.Queues.Source, m)
 	default: // a dead-letter handler, which reads only its retry queue
 		m.ID = rand.Text()
-		return m.ID, r.Post().SendEnvelopes(context.Background(), []parcel.Envelope{{Born: r.Now(), Message: m}}, r.Now())[0]
+		return m.ID, r.Post().SendEnvelopes(context.Background(), []handoff.Envelope{{Born: r.Now(), Message: m}}, r.Now())[0]
 	}
 }
 

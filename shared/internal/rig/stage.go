@@ -16,9 +16,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/siding-dlq/siding/shared/archive"
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local/fakesqs"
@@ -43,7 +43,7 @@ type Stage struct {
 	SQS    *fakesqs.Server
 	Bucket *Bucket
 	// World is the services that the functions use.
-	World services.Services
+	World awsdeps.Services
 	// Fault, if set, decides the fate of each call that a process makes.
 	Fault func(Call) fakesqs.Fault
 
@@ -71,8 +71,8 @@ func NewStage(p *plan.Plan, o Options) *Stage {
 	s.SQS.SetHook(func(call fakesqs.Call) fakesqs.Fault { return s.fate(Call{SQS, call}) })
 	s.Bucket = &Bucket{gate: s.gate, objects: map[string][]byte{}}
 	s.table = &table{gate: s.gate, rows: map[ledger.Key]ledger.Row{}}
-	s.World = services.Services{
-		SQS:     sqsio.Client{API: s.SQSClient(services.StartNewChain)},
+	s.World = awsdeps.Services{
+		SQS:     sqsio.Client{API: s.SQSClient(awsdeps.StartNewChain)},
 		Table:   s.table,
 		Objects: s.Bucket,
 		Now:     o.Now,

@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/archive"
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
 	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/plan"
@@ -102,7 +102,7 @@ func TestLettersInADLQ(t *testing.T) {
 	for _, line := range lines(t, "dlq.jsonl") {
 		var head struct{ Consumer string }
 		require.NoError(t, json.Unmarshal([]byte(line), &head))
-		l, err := parcel.Spills{Consumer: head.Consumer}.OpenLetter(t.Context(), line)
+		l, err := handoff.Spills{Consumer: head.Consumer}.OpenLetter(t.Context(), line)
 		require.NoError(t, err)
 		assertWhole(t, line, l)
 		assert.Equal(t, letter.Exhausted, l.Reason)
@@ -116,7 +116,7 @@ func TestEnvelopes(t *testing.T) {
 	stage, _ := restore(t)
 	spills := 0
 	for _, line := range lines(t, "retry-queue.jsonl") {
-		envelope, err := parcel.Spills{Store: stage.Bucket, Consumer: "sqs"}.OpenEnvelope(t.Context(), line)
+		envelope, err := handoff.Spills{Store: stage.Bucket, Consumer: "sqs"}.OpenEnvelope(t.Context(), line)
 		require.NoError(t, err)
 		if !strings.Contains(line, `"spill":`) {
 			assertWhole(t, line, envelope)
@@ -180,7 +180,7 @@ func TestLedgerRows(t *testing.T) {
 
 func FuzzOpenEnvelope(f *testing.F) {
 	stage, _ := restore(f)
-	spills := parcel.Spills{Store: stage.Bucket, Consumer: "sqs"}
+	spills := handoff.Spills{Store: stage.Bucket, Consumer: "sqs"}
 	for _, line := range lines(f, "retry-queue.jsonl") {
 		f.Add(line)
 	}
@@ -191,7 +191,7 @@ func FuzzOpenEnvelope(f *testing.F) {
 		}
 		// Whatever opens can be sent on, and opens again as the same.
 		document, err := json.Marshal(struct {
-			parcel.Envelope
+			handoff.Envelope
 			Version int `json:"version"`
 		}{envelope, 1})
 		require.NoError(t, err)

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"github.com/siding-dlq/siding/shared/internal/services"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/publisher"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -25,9 +25,9 @@ const Path = "/api/message/send"
 // Start runs the API as this Lambda function. It does not return.
 func Start(drivers ...publisher.Driver) {
 	s, err := settings.FromEnv[settings.Publish]()
-	services.ExitIf(err, "publish function")
+	awsdeps.ExitIf(err, "publish function")
 	p, err := publisher.FromEnv(context.Background(), drivers...)
-	services.ExitIf(err, "publish function")
+	awsdeps.ExitIf(err, "publish function")
 	lambda.Start(API{Publisher: p, Default: s.Default, Log: slog.New(slog.NewJSONHandler(os.Stdout, nil))}.Handle)
 }
 
@@ -48,7 +48,7 @@ type answer struct {
 
 // Handle publishes one request's message.
 func (a API) Handle(ctx context.Context, event events.LambdaFunctionURLRequest) (events.LambdaFunctionURLResponse, error) {
-	ctx, cancel := services.TimeToAnswer(ctx)
+	ctx, cancel := awsdeps.TimeToAnswer(ctx)
 	defer cancel()
 	status, body := a.serve(ctx, event)
 	headers := map[string]string{"Content-Type": "application/json", "X-Content-Type-Options": "nosniff"}
@@ -104,7 +104,7 @@ func (a API) serve(ctx context.Context, event events.LambdaFunctionURLRequest) (
 		return refuse(http.StatusBadRequest, err)
 	}
 	// The cause names the account's resources, so only the log has it.
-	request := services.RequestID(ctx)
+	request := awsdeps.RequestID(ctx)
 	a.Log.Error("a message was not published", "target", to, "request_id", request, "error", err)
 	if full {
 		return refuse(http.StatusTooManyRequests, fmt.Errorf("the queue of %s is at its max_length; try again later", to))

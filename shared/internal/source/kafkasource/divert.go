@@ -5,10 +5,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
-	"github.com/siding-dlq/siding/shared/internal/services"
 )
 
 // Settle implements engine.Batch. No record runs alone here, so it is called
@@ -39,9 +39,9 @@ func (b *batch) divert(ctx context.Context, leaving []*delivery) {
 	}
 	lanes := b.raiseHolds(ctx, leaving)
 	var going []*delivery
-	var envelopes []parcel.Envelope
+	var envelopes []handoff.Envelope
 	for _, d := range leaving {
-		envelope := parcel.Envelope{Born: d.Born, History: d.HistoryToWait(), Message: d.Message, Suspect: b.suspect}
+		envelope := handoff.Envelope{Born: d.Born, History: d.HistoryToWait(), Message: d.Message, Suspect: b.suspect}
 		if l := lanes[d.Lane]; l != nil {
 			// Even a write that failed may have landed, so any next ticket must be higher.
 			if d.ticket, d.err = l.hold.Ticket, l.err; d.err != nil {
@@ -75,7 +75,7 @@ func (b *batch) raiseHolds(ctx context.Context, leaving []*delivery) map[string]
 			lanes[d.Lane] = &heldLane{last: d, hold: hold}
 		}
 	}
-	ctx, cancel := services.HalfTheTime(ctx)
+	ctx, cancel := awsdeps.HalfTheTime(ctx)
 	defer cancel()
 	var writes errgroup.Group
 	writes.SetLimit(parallelCalls)

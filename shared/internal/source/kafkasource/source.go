@@ -15,9 +15,9 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/crashwatch"
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/kafkaio"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -26,7 +26,7 @@ const parallelCalls = 16
 // Source implements engine.Source.
 type Source struct {
 	settings.Kafka
-	Post    parcel.Post
+	Post    handoff.Post
 	Ledger  ledger.Ledger
 	Crashes *crashwatch.Watch
 	Now     func() time.Time

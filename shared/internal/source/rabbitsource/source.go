@@ -13,7 +13,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/crashwatch"
 	"github.com/siding-dlq/siding/shared/internal/engine"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/rabbitio"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -21,7 +21,7 @@ import (
 // Source implements engine.Source.
 type Source struct {
 	settings.RabbitMQ
-	Post    parcel.Post
+	Post    handoff.Post
 	Crashes *crashwatch.Watch
 	Now     func() time.Time
 }
@@ -73,10 +73,10 @@ func (b *batch) Open(ctx context.Context, report engine.Report) []*engine.Item {
 
 // Settle implements engine.Batch. It is called once, as nothing runs alone here.
 func (b *batch) Settle(ctx context.Context, _ []*engine.Item, _ bool) {
-	var envelopes []parcel.Envelope
+	var envelopes []handoff.Envelope
 	for _, item := range b.items {
 		if item.Fate != engine.Finished {
-			envelopes = append(envelopes, parcel.Envelope{Born: item.Born, History: item.HistoryToWait(), Message: item.Message, Suspect: b.suspect})
+			envelopes = append(envelopes, handoff.Envelope{Born: item.Born, History: item.HistoryToWait(), Message: item.Message, Suspect: b.suspect})
 		}
 	}
 	b.err = nil

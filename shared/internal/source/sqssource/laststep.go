@@ -3,9 +3,9 @@ package sqssource
 import (
 	"context"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
@@ -18,7 +18,7 @@ func hasLastStep(d *delivery) bool {
 // takeLastStep keeps the message on its queue unless the step succeeds. Its
 // row says that it has ended, so it comes back for this step alone.
 func (b *batch) takeLastStep(ctx context.Context, d *delivery) {
-	ctx, cancel := services.HalfTheTime(ctx)
+	ctx, cancel := awsdeps.HalfTheTime(ctx)
 	defer cancel()
 	var err error
 	if d.Replay > 0 {

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
 	"github.com/siding-dlq/siding/shared/retry"
 )
 
@@ -85,12 +85,12 @@ func (b *batch) unwrap(ctx context.Context, d *delivery) bool {
 	if !b.retries {
 		return true
 	}
-	envelope, err := parcel.Envelope{}, parcel.ErrNotParcel
-	if parcel.KindOf(d.record) == parcel.KindEnvelope {
+	envelope, err := handoff.Envelope{}, handoff.ErrNotParcel
+	if handoff.KindOf(d.record) == handoff.KindEnvelope {
 		envelope, err = b.Post.Spills.OpenEnvelope(ctx, d.record.Body)
 	}
 	switch {
-	case errors.Is(err, parcel.ErrNotParcel):
+	case errors.Is(err, handoff.ErrNotParcel):
 		d.Refuse("it was sent to the retry queue and is not one of Siding's envelopes", b.Now())
 	case err != nil:
 		b.report("open the envelope", d.record.MessageID, err)

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
-	"github.com/siding-dlq/siding/shared/internal/services"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/retry"
 )
@@ -65,9 +65,9 @@ func (b *batch) move(ctx context.Context, moving []*delivery) {
 	if len(moving) == 0 {
 		return
 	}
-	ctx, cancel := services.HalfTheTime(ctx)
+	ctx, cancel := awsdeps.HalfTheTime(ctx)
 	defer cancel()
-	envelopes := make([]parcel.Envelope, len(moving))
+	envelopes := make([]handoff.Envelope, len(moving))
 	for i, d := range moving {
 		if d.envelope != nil {
 			envelopes[i] = *d.envelope
@@ -85,7 +85,7 @@ func (b *batch) saveRows(ctx context.Context, saving []*delivery) {
 	if len(saving) == 0 {
 		return
 	}
-	ctx, cancel := services.HalfTheTime(ctx)
+	ctx, cancel := awsdeps.HalfTheTime(ctx)
 	defer cancel()
 	rows := make(map[string]ledger.Delivery, len(saving))
 	for _, d := range saving {

@@ -12,15 +12,15 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/parcel"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Source implements engine.Source.
 type Source struct {
-	Post   parcel.Post
+	Post   handoff.Post
 	Ledger ledger.Ledger
 	Now    func() time.Time
 }
@@ -66,7 +66,7 @@ type delivery struct {
 	engine.Item
 	record *sqsio.Record
 	// envelope is what the message came in, if it is from the retry queue.
-	envelope *parcel.Envelope
+	envelope *handoff.Envelope
 	// suspect is set if the message was in a batch that never answered.
 	suspect bool
 	// started is set once the start of its run is known to be in the ledger.

@@ -1,5 +1,5 @@
-// Package span reads and writes durations as a stage file has them, with days.
-package span
+// Package duration reads and writes durations as a stage file has them, with days.
+package duration
 
 import (
 	"fmt"

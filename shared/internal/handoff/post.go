@@ -1,4 +1,4 @@
-package parcel
+package handoff
 
 import (
 	"context"

@@ -12,17 +12,17 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/siding-dlq/siding/shared/internal/objects"
+	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Reader reads a stage's archive. Reading changes nothing.
-type Reader struct{ bucket objects.S3 }
+type Reader struct{ bucket blobstore.S3 }
 
 // NewReader returns a reader of the archive in bucket.
 func NewReader(client *s3.Client, bucket string) *Reader {
-	return &Reader{objects.S3{API: client, Bucket: bucket}}
+	return &Reader{blobstore.S3{API: client, Bucket: bucket}}
 }
 
 // Query selects letters. Its zero value selects all.

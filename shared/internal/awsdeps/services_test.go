@@ -1,4 +1,4 @@
-package services_test
+package awsdeps_test
 
 import (
 	"net/http"
@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/services"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -26,7 +26,7 @@ func TestSidingsOwnSendsStartANewChain(t *testing.T) {
 	} {
 		t.Setenv(name, value)
 	}
-	world, err := services.Connect(t.Context(), settings.Stage{})
+	world, err := awsdeps.Connect(t.Context(), settings.Stage{})
 	require.NoError(t, err)
 
 	_, err = world.SQS.API.ListQueues(t.Context(), &sqs.ListQueuesInput{})

@@ -1,4 +1,4 @@
-package parcel
+package handoff
 
 import (
 	"context"
@@ -8,14 +8,14 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/siding-dlq/siding/shared/internal/objects"
+	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Spills is where one consumer keeps messages that are too big for SQS.
 type Spills struct {
-	Store    objects.Store
+	Store    blobstore.Store
 	Consumer string
 }
 

@@ -1,4 +1,4 @@
-package parcel
+package handoff
 
 import "github.com/siding-dlq/siding/shared/message"
 

@@ -1,7 +1,7 @@
-// Package parcel carries Siding's own documents through SQS: letters to the
+// Package handoff carries Siding's own documents through SQS: letters to the
 // DLQ and envelopes to the retry queue. A message too big to go with its
 // document spills to S3.
-package parcel
+package handoff
 
 import (
 	"context"

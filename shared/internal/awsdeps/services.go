@@ -1,6 +1,6 @@
-// Package services gathers all that Siding's functions use of the world, so
+// Package awsdeps gathers all that Siding's functions use of the world, so
 // that tests can run the production code in a world of their own.
-package services
+package awsdeps
 
 import (
 	"context"
@@ -18,8 +18,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/smithy-go/middleware"
 
+	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/objects"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -28,7 +28,7 @@ import (
 type Services struct {
 	SQS     sqsio.Client
 	Table   ledger.Table
-	Objects objects.Store
+	Objects blobstore.Store
 	// Now stamps runs and times backoffs. Timeouts always use the real clock.
 	Now func() time.Time
 	// Chance returns a number from 0 to 1.
@@ -50,7 +50,7 @@ func Connect(ctx context.Context, stage settings.Stage) (Services, error) {
 	return Services{
 		SQS:     sqsio.Client{API: sqs.NewFromConfig(cfg, StartNewChain)},
 		Table:   ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: stage.Table},
-		Objects: objects.S3{API: buckets, Bucket: stage.Bucket},
+		Objects: blobstore.S3{API: buckets, Bucket: stage.Bucket},
 		Now:     time.Now,
 		Chance:  rand.Float64,
 		Output:  os.Stdout,

@@ -1,5 +1,5 @@
-// Package objects puts and gets whole objects in a stage's bucket.
-package objects
+// Package blobstore puts and gets whole objects in a stage's bucket.
+package blobstore
 
 import (
 	"bytes"

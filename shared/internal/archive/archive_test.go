@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/archive"
-	"github.com/siding-dlq/siding/shared/internal/objects"
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/message"
@@ -29,7 +29,7 @@ func letterAt(consumer, id string, at time.Time) letter.Letter {
 func TestReader(t *testing.T) {
 	server := kumo.NewServer()
 	defer server.Close()
-	bucket := objects.S3{API: s3.NewFromConfig(local.Config(server.URL, local.Region)), Bucket: "archive"}
+	bucket := blobstore.S3{API: s3.NewFromConfig(local.Config(server.URL, local.Region)), Bucket: "archive"}
 	_, err := bucket.API.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: aws.String(bucket.Bucket)})
 	require.NoError(t, err)
 	put := func(letters ...letter.Letter) string {
