@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
-	"github.com/siding-dlq/siding/shared/internal/rig"
-	"github.com/siding-dlq/siding/shared/local/poller"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/plan"
 )
@@ -61,7 +61,7 @@ func BenchmarkCost(b *testing.B) {
 func billFor(b *testing.B, messages, percentFailing int) (got bill) {
 	p, err := plan.Parse("bench", "bench.yaml", []byte("consumers: {orders: {handler: ./orders}}"))
 	require.NoError(b, err)
-	r, err := rig.New(p, p.Consumers[0], consumer.Handler[order](func(_ context.Context, m consumer.Message[order]) error {
+	r, err := memstack.New(p, p.Consumers[0], consumer.Handler[order](func(_ context.Context, m consumer.Message[order]) error {
 		if m.Key == "bad" {
 			return errors.New("the card was declined")
 		}
@@ -78,7 +78,7 @@ func billFor(b *testing.B, messages, percentFailing int) (got bill) {
 	}
 
 	// The rig records only a process's calls, so the pollers get one too.
-	pollers := rig.NewProcess()
+	pollers := memstack.NewProcess()
 	for _, p := range []poller.SQS{r.SourcePoller(), r.DLQPoller()} {
 		invoke := p.Invoke
 		p.Invoke = func(ctx context.Context, payload []byte) ([]byte, error) {
@@ -91,19 +91,19 @@ func billFor(b *testing.B, messages, percentFailing int) (got bill) {
 	require.NoError(b, err)
 	require.Len(b, letters, messages*percentFailing/100)
 	for _, call := range r.Calls() {
-		if got.add(call); rig.ProcessOf(call.Context) != pollers {
+		if got.add(call); memstack.ProcessOf(call.Context) != pollers {
 			got.ownCalls++
 		}
 	}
 	return got
 }
 
-func (b *bill) add(call rig.Call) {
+func (b *bill) add(call memstack.Call) {
 	units := func(bytes, each int) float64 { return float64(1 + bytes/each) }
 	switch {
-	case call.Service == rig.S3:
+	case call.Service == memstack.S3:
 		b.puts++
-	case call.Service == rig.SQS:
+	case call.Service == memstack.SQS:
 		bytes := 0
 		for _, e := range call.Entries {
 			bytes += len(e.Body)

@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/letter"
-	"github.com/siding-dlq/siding/shared/local/fakesqs"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -31,8 +31,8 @@ func TestALongDiversionGoesOnWhereItStopped(t *testing.T) {
 	for _, processes := range []int{1, 2} {
 		w := newWorld(t, kafka("")+", retry: {attempts: 2}", failing(errBoom, "A0"))
 		w.send(numbered("A", 50)...)
-		sandboxes, sends := []*rig.Sandbox{w.NewSandbox(), w.NewSandbox()}[:processes], 0
-		w.Fault = func(c rig.Call) fakesqs.Fault {
+		sandboxes, sends := []*memstack.Sandbox{w.NewSandbox(), w.NewSandbox()}[:processes], 0
+		w.Fault = func(c memstack.Call) fakesqs.Fault {
 			if toRetry(c) {
 				sends++
 			}
@@ -55,7 +55,7 @@ func TestALongDiversionGoesOnWhereItStopped(t *testing.T) {
 func TestOneFailedHandOffDoesNotMultiplyTheRest(t *testing.T) {
 	big := "B" + strings.Repeat("\x00", 1<<20)
 	w := newWorld(t, kafka(""), failing(errBoom, "A1", big))
-	w.outage(20*time.Second, func(c rig.Call) bool { return c.Service == rig.S3 })
+	w.outage(20*time.Second, func(c memstack.Call) bool { return c.Service == memstack.S3 })
 	w.send("A1", "A2", big, "B2", "C1")
 	w.drain()
 	assert.Equal(t, []string{"A1", "A1", "A1", "A2"}, w.order("A"))
@@ -93,7 +93,7 @@ func TestFollowersDoNotInheritTheirHeadsBackoff(t *testing.T) {
 
 func TestNothingIsSentUntilItsKeyIsHeld(t *testing.T) {
 	w := newWorld(t, kafka(""), failing(errBoom, "A1"))
-	w.outage(time.Second, func(c rig.Call) bool { return c.Action == "Advance" })
+	w.outage(time.Second, func(c memstack.Call) bool { return c.Action == "Advance" })
 	w.send("A1")
 	_, err := w.stepStream()
 	require.Error(t, err)
@@ -126,7 +126,7 @@ func TestAFailedReleaseIsTriedAgainWithNoSecondRun(t *testing.T) {
 		_, err := w.stepStream()
 		require.NoError(t, err)
 		releases, retries, runs := 0, w.RetryPoller(), 2
-		w.Fault = func(c rig.Call) fakesqs.Fault {
+		w.Fault = func(c memstack.Call) fakesqs.Fault {
 			if c.Action == "Release" {
 				releases++
 			}
@@ -158,7 +158,7 @@ func TestAHungMessageKeepsItsKeyUntilItsProcessIsGone(t *testing.T) {
 	for _, source := range []string{fifo, kafka("")} {
 		w := newWorld(t, source+", batch_size: 1, timeout: 50ms, function_timeout: 2s, retry: {attempts: 1}", func(ctx context.Context, m raw) error {
 			if m.Raw == "A1" {
-				<-rig.ProcessOf(ctx).Ended()
+				<-memstack.ProcessOf(ctx).Ended()
 				return errBoom
 			}
 			return nil

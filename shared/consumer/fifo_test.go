@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/siding-dlq/siding/shared/consumer"
-	"github.com/siding-dlq/siding/shared/internal/rig"
-	"github.com/siding-dlq/siding/shared/local/fakesqs"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -69,7 +69,7 @@ func TestEqualLettersAreNotDeduplicated(t *testing.T) {
 
 func TestOrderSurvivesAFailedBackoffCall(t *testing.T) {
 	w := newWorld(t, fifo, failing(errBoom, "A1"))
-	w.Fault = func(c rig.Call) fakesqs.Fault {
+	w.Fault = func(c memstack.Call) fakesqs.Fault {
 		if c.Action == "ChangeMessageVisibilityBatch" {
 			return fakesqs.Fault{FailEntries: []string{c.Entries[0].ID}}
 		}

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
-	"github.com/siding-dlq/siding/shared/internal/rig"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/letter"
-	"github.com/siding-dlq/siding/shared/local/fakesqs"
 )
 
 // hanging ignores its context on the given body, until the test ends.
@@ -107,7 +107,7 @@ func TestUnrecordedEndIsNotACrash(t *testing.T) {
 			if len(w.order("")) > 1 {
 				return nil
 			}
-			w.outage(time.Millisecond, func(c rig.Call) bool { return c.Action == "Put" })
+			w.outage(time.Millisecond, func(c memstack.Call) bool { return c.Action == "Put" })
 			return consumer.Unavailable(errBoom)
 		})
 		w.send("A1", "A2")
@@ -263,7 +263,7 @@ func TestKnownCrasherHoldsUpNoOtherGroup(t *testing.T) {
 func TestLostAcknowledgementIsNotACrash(t *testing.T) {
 	w := newWorld(t, fifo+", retry: {attempts: 1}", failing(nil))
 	w.send("A1")
-	w.Fault = func(c rig.Call) fakesqs.Fault { return fakesqs.Fault{Fail: c.Action == "DeleteMessageBatch"} }
+	w.Fault = func(c memstack.Call) fakesqs.Fault { return fakesqs.Fault{Fail: c.Action == "DeleteMessageBatch"} }
 	p := w.SourcePoller()
 	p.Invoke = func(ctx context.Context, payload []byte) ([]byte, error) {
 		_, err := w.Invoke(ctx, payload)

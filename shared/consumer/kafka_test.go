@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -46,7 +46,7 @@ func (w *world) requireKafkaDrained() {
 	require.Empty(w.t, w.Rows(ledger.HoldsInfix))
 }
 
-func toRetry(c rig.Call) bool {
+func toRetry(c memstack.Call) bool {
 	return c.Action == "SendMessageBatch" && strings.Contains(c.Queue, "-retry")
 }
 
@@ -112,7 +112,7 @@ func TestOnlyAProvisionedMappingWithNoOrderToKeepGetsAPartialResponse(t *testing
 
 func TestNothingRunsWhileTheHeldKeysAreUnknown(t *testing.T) {
 	w := newWorld(t, kafka(""), failing(nil))
-	w.outage(time.Minute, func(c rig.Call) bool { return c.Service == rig.Ledger })
+	w.outage(time.Minute, func(c memstack.Call) bool { return c.Service == memstack.Ledger })
 	w.send("A1")
 	require.NoError(t, w.RunFor(t.Context(), 50*time.Second))
 	assert.Empty(t, w.runs)

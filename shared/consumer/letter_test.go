@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
-	"github.com/siding-dlq/siding/shared/internal/rig"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/letter"
-	"github.com/siding-dlq/siding/shared/local/fakesqs"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -102,7 +102,7 @@ func TestNoErrorTextDefeatsTheLetter(t *testing.T) {
 
 func TestOneRefusedLetterKeepsOnlyItsMessage(t *testing.T) {
 	w := newWorld(t, "", rejecting)
-	w.Fault = func(c rig.Call) fakesqs.Fault {
+	w.Fault = func(c memstack.Call) fakesqs.Fault {
 		if toDLQ(c) && len(c.Entries) == 3 {
 			return fakesqs.Fault{FailEntries: []string{c.Entries[1].ID}}
 		}
@@ -117,7 +117,7 @@ func TestOneRefusedLetterKeepsOnlyItsMessage(t *testing.T) {
 
 func TestArchiverAcknowledgesOnlyWhatIsStored(t *testing.T) {
 	w := newWorld(t, "", rejecting)
-	w.outage(time.Hour, func(c rig.Call) bool { return c.Service == rig.S3 })
+	w.outage(time.Hour, func(c memstack.Call) bool { return c.Service == memstack.S3 })
 	w.send(append(ten(), strings.Repeat(`"`, 1<<19))...)
 	require.NoError(t, w.RunFor(t.Context(), 30*time.Minute))
 	assert.Empty(t, w.letters())
@@ -182,7 +182,7 @@ func TestLookalikeIsAnOrdinaryBody(t *testing.T) {
 				require.NoError(t, w.Drain(t.Context(), first, w.DLQPoller()))
 				assert.Equal(t, id, w.onlyLetter().ID)
 				assertSameMessage(t, sent, w.onlyLetter().Message)
-				assert.False(t, slices.ContainsFunc(w.Calls(), func(c rig.Call) bool { return c.Service == rig.S3 && c.Action == "Get" }), "no pointer is followed")
+				assert.False(t, slices.ContainsFunc(w.Calls(), func(c memstack.Call) bool { return c.Service == memstack.S3 && c.Action == "Get" }), "no pointer is followed")
 			}
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
-	"github.com/siding-dlq/siding/shared/internal/rig"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
@@ -206,7 +206,9 @@ func TestLedgerOutageLosesAndReordersNothing(t *testing.T) {
 	for _, failed := range []string{"Get", "Put", ""} {
 		for _, settings := range []string{"", fifo} {
 			w := newWorld(t, settings, failing(errBoom, "A1"))
-			w.outage(time.Hour, func(c rig.Call) bool { return c.Service == rig.Ledger && (failed == "" || c.Action == failed) })
+			w.outage(time.Hour, func(c memstack.Call) bool {
+				return c.Service == memstack.Ledger && (failed == "" || c.Action == failed)
+			})
 			w.send("A1", "A2", "B1")
 			w.step()
 			w.requireHandled("B1")

@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/engine"
-	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/letter"
-	"github.com/siding-dlq/siding/shared/local/fakesqs"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -22,13 +22,13 @@ import (
 
 // routed returns a consumer that rejects "no" and fails the rest, and whose
 // exhausted letters go to notify.
-func routed(t *testing.T, notify consumer.Handler[[]byte]) *rig.Rig {
+func routed(t *testing.T, notify consumer.Handler[[]byte]) *memstack.Rig {
 	t.Helper()
 	p, err := plan.Parse("test", "test.yaml", []byte(`consumers:
   first: {handler: ./c, on_dead_letter: [{consumer: notify, reasons: [exhausted]}]}
   notify: {handler: ./c}`))
 	require.NoError(t, err)
-	first, err := rig.New(p, p.Consumers[0], consumer.Handler[[]byte](func(_ context.Context, m raw) error {
+	first, err := memstack.New(p, p.Consumers[0], consumer.Handler[[]byte](func(_ context.Context, m raw) error {
 		if m.Raw == "no" {
 			return consumer.Permanent(errBoom)
 		}
@@ -42,7 +42,7 @@ func routed(t *testing.T, notify consumer.Handler[[]byte]) *rig.Rig {
 
 func TestADeadLetterHandlerGetsTheMessageAndItsCauseOnceArchived(t *testing.T) {
 	var got []raw
-	var r *rig.Rig
+	var r *memstack.Rig
 	r = routed(t, func(_ context.Context, m raw) error {
 		letters, err := r.Letters()
 		assert.NoError(t, err)
@@ -68,7 +68,7 @@ func TestADeadLetterHandlerGetsTheMessageAndItsCauseOnceArchived(t *testing.T) {
 func TestALetterStaysInTheDLQUntilItsHandlerHasIt(t *testing.T) {
 	r := routed(t, failing(consumer.Permanent(errBoom), "m"))
 	end := r.Now().Add(time.Hour)
-	r.Fault = func(c rig.Call) fakesqs.Fault {
+	r.Fault = func(c memstack.Call) fakesqs.Fault {
 		return fakesqs.Fault{Fail: strings.HasSuffix(c.Queue, "notify-retry") && r.Now().Before(end)}
 	}
 	_, err := r.Publish(message.Message{Body: "m"})

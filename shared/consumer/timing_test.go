@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
-	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -78,7 +78,7 @@ func TestLambdaCutsAChainThatAPlainClientMakes(t *testing.T) {
 	})
 	w.send("again")
 	w.drain()
-	assert.Len(t, w.runs, rig.MaxHops)
+	assert.Len(t, w.runs, memstack.MaxHops)
 	assert.Equal(t, letter.Redriven, w.onlyLetter().Reason)
 }
 
@@ -86,7 +86,7 @@ func TestARequeuedMessageOutlivesTheLoopLimit(t *testing.T) {
 	w := newWorld(t, "retry: {attempts: 1, on_exhausted: requeue, max_age: 6h}", failing(errBoom, "m"))
 	w.send("m")
 	w.drain()
-	assert.Greater(t, len(w.runs), 2*rig.MaxHops)
+	assert.Greater(t, len(w.runs), 2*memstack.MaxHops)
 	assert.Equal(t, letter.Exhausted, w.onlyLetter().Reason)
 }
 
@@ -187,7 +187,7 @@ func TestATimerThatCannotSendLosesNothing(t *testing.T) {
 			w := newWorld(t, longDelays, failing(nil))
 			w.sendTimed("m", message.AttributeNotBefore, 12*time.Hour)
 			require.NoError(t, w.RunFor(t.Context(), time.Minute))
-			w.outage(outage, func(c rig.Call) bool { return strings.HasSuffix(c.Queue, "-timer") })
+			w.outage(outage, func(c memstack.Call) bool { return strings.HasSuffix(c.Queue, "-timer") })
 			w.drain()
 			if handled {
 				w.requireHandled("m")

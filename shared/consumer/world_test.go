@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
-	"github.com/siding-dlq/siding/shared/internal/rig"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/letter"
-	"github.com/siding-dlq/siding/shared/local/fakesqs"
-	"github.com/siding-dlq/siding/shared/local/poller"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/plan"
 )
@@ -38,7 +38,7 @@ type run struct {
 
 // world is a rig whose handler sees raw bodies, and a record of its runs.
 type world struct {
-	*rig.Rig
+	*memstack.Rig
 	t   *testing.T
 	log bytes.Buffer
 
@@ -69,7 +69,7 @@ func newWorld(t *testing.T, settings string, handle consumer.Handler[[]byte]) *w
 	})
 	p := planWith(t, settings)
 	var err error
-	w.Rig, err = rig.New(p, p.Consumers[0], recorded.ForEngine, &w.log)
+	w.Rig, err = memstack.New(p, p.Consumers[0], recorded.ForEngine, &w.log)
 	require.NoError(t, err)
 	return w
 }
@@ -139,12 +139,12 @@ func (w *world) throttled() poller.SQS {
 }
 
 // outage fails the calls that match until the clock has moved by d.
-func (w *world) outage(d time.Duration, match func(rig.Call) bool) {
+func (w *world) outage(d time.Duration, match func(memstack.Call) bool) {
 	end := w.Now().Add(d)
-	w.Fault = func(c rig.Call) fakesqs.Fault { return fakesqs.Fault{Fail: match(c) && w.Now().Before(end)} }
+	w.Fault = func(c memstack.Call) fakesqs.Fault { return fakesqs.Fault{Fail: match(c) && w.Now().Before(end)} }
 }
 
-func toDLQ(c rig.Call) bool {
+func toDLQ(c memstack.Call) bool {
 	return c.Action == "SendMessageBatch" && strings.Contains(c.Queue, "-dlq")
 }
 

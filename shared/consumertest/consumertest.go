@@ -17,10 +17,10 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/event"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
-	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -50,7 +50,7 @@ type Result struct {
 // Consumer is a handler with queues of its own. Its log goes to the test's.
 type Consumer struct {
 	t   testing.TB
-	rig *rig.Rig
+	rig *memstack.Rig
 
 	mu      sync.Mutex
 	runs    map[string][]time.Time
@@ -63,7 +63,7 @@ func New[T any](t testing.TB, h consumer.Handler[T], option ...Option) *Consumer
 	c := &Consumer{t: t}
 	p, planned, err := planOf(option)
 	c.must(err)
-	c.rig, err = rig.New(p, planned, func(handling settings.Handling) engine.Handler {
+	c.rig, err = memstack.New(p, planned, func(handling settings.Handling) engine.Handler {
 		return c.watch(h.ForEngine(handling))
 	}, t.Output())
 	c.must(err)

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/local"
-	"github.com/siding-dlq/siding/shared/local/fakesqs"
 )
 
 func TestAttachRunsWhatWasDeployed(t *testing.T) {

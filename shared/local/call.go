@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/siding-dlq/siding/shared/local/fakesqs"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 

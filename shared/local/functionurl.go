@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/google/uuid"
 
-	"github.com/siding-dlq/siding/shared/local/poller"
+	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 )
 
 // apiPrefix starts the paths that go to the publish function's URL.

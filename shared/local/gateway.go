@@ -18,7 +18,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/local/internal/sandbox"
+	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
 )
 
 // gateway is the one endpoint that functions and tools call in place of AWS.
@@ -31,7 +31,7 @@ type gateway struct {
 	// publish names the function that has a URL, if there is one.
 	publish string
 	// pools are by function name. Callers are function names by access key id.
-	pools    map[string]*sandbox.Pool
+	pools    map[string]*fakelambda.Pool
 	callers  map[string]string
 	mappings []mapping
 
@@ -60,7 +60,7 @@ func listen(ctx context.Context, address string) (*gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &gateway{listener: listener, region: Region, account: Account, pools: map[string]*sandbox.Pool{}, callers: map[string]string{}}
+	g := &gateway{listener: listener, region: Region, account: Account, pools: map[string]*fakelambda.Pool{}, callers: map[string]string{}}
 	g.server.Handler, g.server.ReadHeaderTimeout = g, time.Minute
 	return g, nil
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/siding-dlq/siding/shared/local/kafkalog"
-	"github.com/siding-dlq/siding/shared/local/poller"
+	fakekafka "github.com/siding-dlq/siding/shared/internal/emulate/kafka"
+	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"regexp"
 
-	"github.com/siding-dlq/siding/shared/local/internal/sandbox"
-	"github.com/siding-dlq/siding/shared/local/poller"
+	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
+	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 )
 
 // invokePath captures the function's name, which may be given as an ARN.
@@ -49,7 +49,7 @@ func (g *gateway) invoke(w http.ResponseWriter, r *http.Request) {
 }
 
 func writeInvocation(w http.ResponseWriter, response []byte, err error) {
-	if failure, ok := errors.AsType[*sandbox.FunctionError](err); ok {
+	if failure, ok := errors.AsType[*fakelambda.FunctionError](err); ok {
 		w.Header().Set("X-Amz-Function-Error", "Unhandled")
 		response = failure.Document
 	} else if err != nil {

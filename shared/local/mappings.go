@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/siding-dlq/siding/shared/local/poller"
+	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 )
 
 const mappingsPath = "/2015-03-31/event-source-mappings"

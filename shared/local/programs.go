@@ -1,7 +1,7 @@
 package local
 
-import "github.com/siding-dlq/siding/shared/local/internal/sandbox"
+import fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
 
 // Programs are the main packages that a stack builds besides the plan's. A
 // project's go.mod must list them as tools.
-var Programs = []string{sandbox.EmulatorPackage, storesPackage}
+var Programs = []string{fakelambda.EmulatorPackage, storesPackage}

@@ -6,9 +6,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/siding-dlq/siding/shared/local/fakesqs"
-	"github.com/siding-dlq/siding/shared/local/internal/sandbox"
-	"github.com/siding-dlq/siding/shared/local/poller"
+	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
+	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -88,7 +88,7 @@ func share(concurrency int, source *plan.SQSSource) int {
 
 func (s *Stack) build(ctx context.Context, f plan.Function) (deployed, error) {
 	binary, err := s.builder.Build(ctx, f.Package)
-	return deployed{function: sandbox.Function{Name: f.Name, Binary: binary, MemoryMB: f.MemoryMB, Timeout: f.Timeout}}, err
+	return deployed{function: fakelambda.Function{Name: f.Name, Binary: binary, MemoryMB: f.MemoryMB, Timeout: f.Timeout}}, err
 }
 
 // locate gives a local address even to a queue that exists in AWS.

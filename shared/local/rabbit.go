@@ -8,8 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/internal/rabbitclient"
-	"github.com/siding-dlq/siding/shared/local/poller"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/siding-dlq/siding/shared/local/internal/sandbox"
-	"github.com/siding-dlq/siding/shared/local/poller"
+	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
+	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 )
 
 // spareEnvironments let direct invocations run while every poller is busy.
@@ -19,7 +19,7 @@ const urlEnvironments = 8
 // deployed is a function with its mappings, from a plan or read back from an
 // emulator. Run fills in how it reaches the stack and how it is invoked.
 type deployed struct {
-	function sandbox.Function
+	function fakelambda.Function
 	queues   []poller.SQS
 	broker   *feed
 }
@@ -43,7 +43,7 @@ type wiring struct {
 
 // run opens the gateway and starts the pollers.
 func (s *Stack) run(ctx context.Context, functions []deployed) error {
-	emulator, err := s.builder.Build(ctx, sandbox.EmulatorPackage)
+	emulator, err := s.builder.Build(ctx, fakelambda.EmulatorPackage)
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (s *Stack) run(ctx context.Context, functions []deployed) error {
 		if d.broker != nil {
 			size++
 		}
-		pool := sandbox.NewPool(emulator, f, size, s.logs)
+		pool := fakelambda.NewPool(emulator, f, size, s.logs)
 		s.onClose(pool.Close)
 		s.gateway.pools[f.Name], s.gateway.callers[f.AccessKeyID] = pool, f.Name
 		for _, q := range d.queues {
@@ -89,7 +89,7 @@ func (s *Stack) run(ctx context.Context, functions []deployed) error {
 // reporter shows the stack's own trouble. A function's is in its log.
 func (s *Stack) reporter(function string) func(error) {
 	return func(err error) {
-		if _, own := errors.AsType[*sandbox.FunctionError](err); !own {
+		if _, own := errors.AsType[*fakelambda.FunctionError](err); !own {
 			_, _ = fmt.Fprintf(s.progress, "%s: %v\n", function, err)
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
-	"github.com/siding-dlq/siding/shared/local/fakesqs"
-	"github.com/siding-dlq/siding/shared/local/internal/sandbox"
+	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
@@ -49,7 +49,7 @@ type Options struct {
 // Stack is a running stage. Its data lasts until it is closed.
 type Stack struct {
 	gateway        *gateway
-	builder        *sandbox.Builder
+	builder        *fakelambda.Builder
 	sqs            *fakesqs.Server
 	brokers        []string
 	rabbitURL      string
@@ -73,7 +73,7 @@ func open(ctx context.Context, o Options, prepare func(*Stack) ([]deployed, erro
 	if o.Plan == nil {
 		return nil, errors.New("a local stack needs a plan")
 	}
-	s := &Stack{brokers: o.KafkaBrokers, rabbitURL: o.RabbitMQ, logs: sandbox.Shared(o.Logs), progress: sandbox.Shared(o.Progress)}
+	s := &Stack{brokers: o.KafkaBrokers, rabbitURL: o.RabbitMQ, logs: fakelambda.Shared(o.Logs), progress: fakelambda.Shared(o.Progress)}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())
@@ -87,7 +87,7 @@ func open(ctx context.Context, o Options, prepare func(*Stack) ([]deployed, erro
 	if o.Plan.Publish != nil {
 		s.gateway.publish = o.Plan.Publish.Function.Name
 	}
-	if s.builder, err = sandbox.NewBuilder(o.Dir, s.progress); err != nil {
+	if s.builder, err = fakelambda.NewBuilder(o.Dir, s.progress); err != nil {
 		return nil, err
 	}
 	s.closers = append(s.closers, s.builder.Close)
@@ -132,7 +132,7 @@ func (s *Stack) Calls() []Call { return s.gateway.recorded() }
 func (s *Stack) SetHook(hook func(Call) error) { s.gateway.setHook(hook) }
 
 // Environment is a running process of a function, with its runtime emulator.
-type Environment = sandbox.Environment
+type Environment = fakelambda.Environment
 
 // Environments returns those of the named function, oldest first.
 func (s *Stack) Environments(function string) []Environment {

@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
-	"github.com/siding-dlq/siding/shared/local/internal/sandbox"
+	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -59,7 +59,7 @@ func (s *Stack) startStores(ctx context.Context) (*url.URL, error) {
 		return nil, err
 	}
 	announced := make(firstLine, 1)
-	process, err := sandbox.Launch(binary.Path, announced)
+	process, err := fakelambda.Launch(binary.Path, announced)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/siding-dlq/siding/shared/local/fakesns"
+	fakesns "github.com/siding-dlq/siding/shared/internal/emulate/sns"
 	"github.com/siding-dlq/siding/shared/plan"
 )
 

@@ -1,22 +1,22 @@
 package sim
 
 import (
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/rig"
 )
 
 // Breakage spoils the engine on purpose, to show that a checker notices. Each
 // field that is set wraps the real thing. The zero value spoils nothing.
 type Breakage struct {
-	Function func(rig.Function) rig.Function
+	Function func(memstack.Function) memstack.Function
 	Handler  func(engine.Handler) engine.Handler
 	Table    func(ledger.Table) ledger.Table
 }
 
-func (b Breakage) function(f rig.Function) rig.Function    { return wrapped(b.Function, f) }
-func (b Breakage) handler(h engine.Handler) engine.Handler { return wrapped(b.Handler, h) }
-func (b Breakage) table(t ledger.Table) ledger.Table       { return wrapped(b.Table, t) }
+func (b Breakage) function(f memstack.Function) memstack.Function { return wrapped(b.Function, f) }
+func (b Breakage) handler(h engine.Handler) engine.Handler        { return wrapped(b.Handler, h) }
+func (b Breakage) table(t ledger.Table) ledger.Table              { return wrapped(b.Table, t) }
 
 func wrapped[T any](wrap func(T) T, whole T) T {
 	if wrap == nil {

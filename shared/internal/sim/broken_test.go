@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/internal/sim"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -42,15 +42,15 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 	}
 }
 
-func acknowledgeAll(f rig.Function) rig.Function {
+func acknowledgeAll(f memstack.Function) memstack.Function {
 	return func(ctx context.Context, payload []byte) ([]byte, error) {
 		_, _ = f(ctx, payload)
 		return []byte(`{"batchItemFailures":[]}`), nil
 	}
 }
 
-func rewrite(old, with string) func(rig.Function) rig.Function {
-	return func(f rig.Function) rig.Function {
+func rewrite(old, with string) func(memstack.Function) memstack.Function {
+	return func(f memstack.Function) memstack.Function {
 		return func(ctx context.Context, payload []byte) ([]byte, error) {
 			return f(ctx, bytes.ReplaceAll(payload, []byte(old), []byte(with)))
 		}
@@ -61,12 +61,12 @@ func rewrite(old, with string) func(rig.Function) rig.Function {
 func shareErrors(h engine.Handler) engine.Handler {
 	var spoilt sync.Map
 	return func(ctx context.Context, call engine.Call) error {
-		if _, ok := spoilt.Load(rig.ProcessOf(ctx)); ok {
+		if _, ok := spoilt.Load(memstack.ProcessOf(ctx)); ok {
 			return consumer.Permanent(errors.New("the batch failed"))
 		}
 		err := h(ctx, call)
 		if err != nil {
-			spoilt.Store(rig.ProcessOf(ctx), true)
+			spoilt.Store(memstack.ProcessOf(ctx), true)
 		}
 		return err
 	}

@@ -7,15 +7,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/rig"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 )
 
 // function is a Lambda function: it gives each invocation an idle sandbox, or a new one.
 type function struct {
-	create     func() *rig.Sandbox
+	create     func() *memstack.Sandbox
 	isConsumer bool
 	mu         sync.Mutex
-	idle       []*rig.Sandbox
+	idle       []*memstack.Sandbox
 }
 
 func (f *function) invoke(ctx context.Context, payload []byte, recycle bool) ([]byte, error) {
@@ -29,7 +29,7 @@ func (f *function) invoke(ctx context.Context, payload []byte, recycle bool) ([]
 	if recycle {
 		sandbox.Recycle()
 	}
-	sandbox.Exit = func(p *rig.Process) { deliveryOf(ctx).exiting = p }
+	sandbox.Exit = func(p *memstack.Process) { deliveryOf(ctx).exiting = p }
 	response, err := sandbox.Invoke(ctx, payload)
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -43,7 +43,7 @@ type sqsEvent struct {
 
 // deliverTo returns f as a mapping sees it, with the faults that lie between
 // them. Loose is set for a standard queue, which may reorder and repeat.
-func (w *world) deliverTo(f *function, mapping string, loose bool) rig.Function {
+func (w *world) deliverTo(f *function, mapping string, loose bool) memstack.Function {
 	invoke := w.breakage.function(func(ctx context.Context, payload []byte) ([]byte, error) {
 		d := w.diceFor(mapping, "recycle")
 		return f.invoke(ctx, payload, w.Faults.strike(d))

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/rig"
-	"github.com/siding-dlq/siding/shared/local/fakesqs"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
 
 // Faults is the trouble of one run.
@@ -52,7 +52,7 @@ func (d dice) faults() Faults {
 	}
 	for range d.IntN(3) {
 		from := pick(d, 0, d.upTo(5*time.Second), d.upTo(2*time.Minute))
-		f.Outages = append(f.Outages, Outage{Spell{from, from + d.upTo(90*time.Second)}, pick(d, rig.SQS, rig.S3, rig.Ledger), d.oneIn(3)})
+		f.Outages = append(f.Outages, Outage{Spell{from, from + d.upTo(90*time.Second)}, pick(d, memstack.SQS, memstack.S3, memstack.Ledger), d.oneIn(3)})
 	}
 	return f
 }
@@ -75,8 +75,8 @@ func (w *world) diceFor(what ...any) dice {
 	return dice{rand.New(rand.NewPCG(w.Seed, h.Sum64()))}
 }
 
-func nameOf(call rig.Call) string {
-	if call.Service == rig.S3 {
+func nameOf(call memstack.Call) string {
+	if call.Service == memstack.S3 {
 		return call.Service + " " + call.Action
 	}
 	return call.Service + " " + call.Action + " " + call.Queue
@@ -84,7 +84,7 @@ func nameOf(call rig.Call) string {
 
 // identity tells a call from those made beside it, by what is the same in every
 // run of a seed. Bodies and object keys are not, as they depend on stack traces.
-func identity(call rig.Call) string {
+func identity(call memstack.Call) string {
 	text := nameOf(call)
 	for _, e := range call.Entries {
 		if !strings.Contains(e.ID, "#places") {
@@ -95,9 +95,9 @@ func identity(call rig.Call) string {
 }
 
 // meddle delays each call of a process, and decides its fate.
-func (w *world) meddle(call rig.Call) fakesqs.Fault {
+func (w *world) meddle(call memstack.Call) fakesqs.Fault {
 	defer w.nudge() // it may put a message in a queue
-	d, process := w.diceFor(identity(call)), rig.ProcessOf(call.Context)
+	d, process := w.diceFor(identity(call)), memstack.ProcessOf(call.Context)
 	if !pass(call.Context, time.Millisecond+d.upTo(30*time.Millisecond)) || !process.Alive() {
 		return fakesqs.Fault{Fail: true}
 	}
@@ -112,7 +112,7 @@ func (w *world) meddle(call rig.Call) fakesqs.Fault {
 	return fault
 }
 
-func (w *world) faultFor(call rig.Call, d dice) (fault fakesqs.Fault, what string) {
+func (w *world) faultFor(call memstack.Call, d dice) (fault fakesqs.Fault, what string) {
 	for _, outage := range w.Faults.Outages {
 		if outage.Service == call.Service && outage.now() {
 			if outage.Silent {
@@ -126,10 +126,10 @@ func (w *world) faultFor(call rig.Call, d dice) (fault fakesqs.Fault, what strin
 	}
 	switch d.IntN(7) {
 	case 0:
-		rig.ProcessOf(call.Context).Kill()
+		memstack.ProcessOf(call.Context).Kill()
 		return fakesqs.Fault{Fail: true}, "killed before"
 	case 1:
-		rig.ProcessOf(call.Context).Kill()
+		memstack.ProcessOf(call.Context).Kill()
 		return fakesqs.Fault{LoseReply: true}, "killed after"
 	case 2:
 		return fakesqs.Fault{Throttle: true}, "throttled"
@@ -154,7 +154,7 @@ func pass(ctx context.Context, d time.Duration) bool {
 	case <-time.After(d):
 		return true
 	case <-ctx.Done():
-	case <-rig.ProcessOf(ctx).Ended():
+	case <-memstack.ProcessOf(ctx).Ended():
 	}
 	return false
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
-	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -22,7 +22,7 @@ func (w *world) handlerFor(handling settings.Handling) engine.Handler {
 	return w.breakage.handler(func(ctx context.Context, call engine.Call) error {
 		run := w.history.begin(call)
 		run.Act = Garble // unless the body decodes
-		defer func() { w.history.end(run, rig.ProcessOf(ctx).Alive()) }()
+		defer func() { w.history.end(run, memstack.ProcessOf(ctx).Alive()) }()
 		return consumer.Handler[body](func(ctx context.Context, m consumer.Message[body]) error {
 			run.Act = w.history.script(m.Body.Name).actAt(m.Attempt, call.Replay)
 			return w.act(ctx, run)
@@ -44,10 +44,10 @@ func (s *Script) actAt(attempt, replay int) Act {
 }
 
 func (w *world) act(ctx context.Context, run *Run) error {
-	d, process := w.diceFor(run.Name, run.Attempt), rig.ProcessOf(ctx)
+	d, process := w.diceFor(run.Name, run.Attempt), memstack.ProcessOf(ctx)
 	if !pass(ctx, time.Microsecond+d.upTo(pick(d, 10*time.Millisecond, handlerTimeout/2))) {
 		run.Act = ""
-		return rig.ErrCrashed
+		return memstack.ErrCrashed
 	}
 	switch run.Act {
 	case Succeed:

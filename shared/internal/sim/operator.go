@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/replay"
@@ -16,7 +16,7 @@ import (
 // replay is an operator who replays every open letter. Faults strike this
 // process as they do a function's, so its errors are to be expected.
 func (w *world) replay(ctx context.Context) {
-	process := rig.NewProcess()
+	process := memstack.NewProcess()
 	ctx = process.Own(ctx)
 	latest, err := w.latestLetters(ctx)
 	if err != nil {
@@ -43,7 +43,7 @@ type mortalClock struct{ replay.SystemClock }
 
 func (mortalClock) Sleep(ctx context.Context, d time.Duration) error {
 	if !pass(ctx, d) {
-		return rig.ErrCrashed
+		return memstack.ErrCrashed
 	}
 	return nil
 }

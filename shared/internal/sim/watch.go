@@ -9,10 +9,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/event"
-	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
-	"github.com/siding-dlq/siding/shared/local/fakesqs"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -21,7 +21,7 @@ type delivery struct {
 	// subjects name its messages, which have the same places in ids.
 	subjects, ids []string
 	// exiting is its process, if that abandoned a handler.
-	exiting *rig.Process
+	exiting *memstack.Process
 
 	mu sync.Mutex
 	// started has the subjects whose start is recorded, and not yet their end.
@@ -73,7 +73,7 @@ func (h *History) deliver(ctx context.Context, mapping string, payload []byte) c
 }
 
 // watch notes the letters, and the starts and ends of runs, that a call stores.
-func (h *History) watch(call rig.Call, fault fakesqs.Fault) {
+func (h *History) watch(call memstack.Call, fault fakesqs.Fault) {
 	d := deliveryOf(call.Context)
 	for _, e := range call.Entries {
 		stored := !fault.Fail && !fault.Throttle && !slices.Contains(fault.FailEntries, e.ID)

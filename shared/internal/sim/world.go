@@ -7,8 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
@@ -23,7 +23,7 @@ const (
 type world struct {
 	Scenario
 	breakage Breakage
-	rig      *rig.Rig
+	rig      *memstack.Rig
 	history  *History
 	mappings []*mapping
 	// busy counts the goroutines that may yet change something.
@@ -48,7 +48,7 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 		return nil, fmt.Errorf("%w\n%s", err, s.StageFile)
 	}
 	w := &world{Scenario: s, breakage: b, history: newHistory(s), wake: make(chan struct{}, 1)}
-	stage := rig.NewStage(p, rig.Options{Output: &w.history.log, Seed: s.Seed, Now: time.Now})
+	stage := memstack.NewStage(p, memstack.Options{Output: &w.history.log, Seed: s.Seed, Now: time.Now})
 	stage.Fault, stage.World.Chance = w.meddle, func() float64 { return w.diceFor("jitter").Float64() }
 	stage.World.Table = b.table(stage.World.Table)
 	for _, c := range p.Consumers {
@@ -82,11 +82,11 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 	return w.history, w.conclude(ctx)
 }
 
-func (w *world) connect(r *rig.Rig) {
+func (w *world) connect(r *memstack.Rig) {
 	functions := map[string]*function{}
 	for _, q := range r.Queues() {
 		if functions[q.Reader] == nil {
-			functions[q.Reader] = &function{isConsumer: r == w.rig && q.Role != plan.RoleDLQ && q.Role != plan.RoleTimer, create: func() *rig.Sandbox { return r.ReaderOf(q) }}
+			functions[q.Reader] = &function{isConsumer: r == w.rig && q.Role != plan.RoleDLQ && q.Role != plan.RoleTimer, create: func() *memstack.Sandbox { return r.ReaderOf(q) }}
 		}
 		poller := r.QueuePoller(q, w.deliverTo(functions[q.Reader], q.Name, !q.FIFO))
 		w.mappings = append(w.mappings, &mapping{

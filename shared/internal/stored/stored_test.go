@@ -19,9 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/rig"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -43,9 +43,9 @@ type row struct {
 }
 
 // restore returns a stage whose bucket and ledger hold the samples.
-func restore(t testing.TB) (*rig.Stage, []row) {
+func restore(t testing.TB) (*memstack.Stage, []row) {
 	t.Helper()
-	stage, ctx := rig.NewStage(&plan.Plan{}, rig.Options{Output: io.Discard}), context.Background()
+	stage, ctx := memstack.NewStage(&plan.Plan{}, memstack.Options{Output: io.Discard}), context.Background()
 	require.NoError(t, fs.WalkDir(v1, "bucket", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err

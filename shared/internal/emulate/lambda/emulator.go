@@ -1,0 +1,145 @@
+package lambda
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// functionScript is what the emulator runs. The function gets a watchdog of its
+// own, as it has its own process group, and writes to descriptor 3 so that its
+// lines never mix with the emulator's.
+const functionScript = watchdog + `unset ` + envTimeout + `; exec "./$0" >&3 2>&3 3>&- 4<&-`
+
+// envTimeout is for the emulator. Lambda does not set it.
+const envTimeout = "AWS_LAMBDA_FUNCTION_TIMEOUT"
+
+// startAttempts allows for another process taking a port before the emulator.
+const startAttempts = 3
+
+var errEmulatorExited = errors.New("the runtime emulator exited as it started")
+
+// emulator is one execution environment. It takes one invocation at a time.
+type emulator struct {
+	process *Process
+	// addresses are those of the invoke API and the runtime API.
+	addresses [2]string
+	transport *http.Transport
+
+	invocations atomic.Int64
+	// request holds the id of the latest invocation.
+	request atomic.Value
+}
+
+// Environment is one of a function's execution environments, as it was when listed.
+type Environment struct {
+	// PID is the runtime emulator's. The function's process is its child.
+	PID         int
+	Invocations int
+	Busy        bool
+
+	emulator *emulator
+}
+
+// Kill ends the environment with SIGKILL, and returns the request id of the
+// latest invocation that it was given.
+func (e Environment) Kill() (requestID string) {
+	e.emulator.process.kill()
+	requestID, _ = e.emulator.request.Load().(string)
+	return requestID
+}
+
+func startEmulator(ctx context.Context, program string, f Function, logs io.Writer) (e *emulator, err error) {
+	for range startAttempts {
+		e = &emulator{transport: &http.Transport{}}
+		if err = e.start(ctx, program, f, logs); err == nil {
+			return e, nil
+		}
+		e.stop()
+		if !errors.Is(err, errEmulatorExited) {
+			break
+		}
+	}
+	return nil, fmt.Errorf("start %s: %w", f.Name, err)
+}
+
+func (e *emulator) start(ctx context.Context, program string, f Function, logs io.Writer) (err error) {
+	for i := range e.addresses {
+		if e.addresses[i], err = claimAddress(ctx); err != nil {
+			return err
+		}
+	}
+	e.process, err = launch(`exec "$@"`, filepath.Dir(f.Binary.Path), f.environment(), logs, program,
+		"--log-level", "error", "--runtime-interface-emulator-address", e.addresses[0], "--runtime-api-address", e.addresses[1],
+		shell, "-c", functionScript, bootstrap)
+	if err != nil {
+		return err
+	}
+	for _, address := range e.addresses {
+		if err := e.await(ctx, address); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *emulator) await(ctx context.Context, address string) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-e.process.Exited():
+			return errEmulatorExited
+		case <-time.After(2 * time.Millisecond):
+		}
+		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+			return conn.Close()
+		}
+	}
+}
+
+func (e *emulator) alive() bool {
+	select {
+	case <-e.process.Exited():
+		return false
+	default:
+		return true
+	}
+}
+
+func (e *emulator) stop() {
+	e.transport.CloseIdleConnections()
+	if e.process != nil {
+		e.process.Stop()
+	}
+	for _, address := range e.addresses {
+		claimed.Delete(address)
+	}
+}
+
+// claimed holds the addresses given to emulators. The emulator cannot report a
+// port that it chose, and the system may offer one twice before it is bound.
+var claimed sync.Map
+
+func claimAddress(ctx context.Context) (string, error) {
+	for {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		if err != nil {
+			return "", err
+		}
+		address := listener.Addr().String()
+		if err := listener.Close(); err != nil {
+			return "", err
+		}
+		if _, taken := claimed.LoadOrStore(address, true); !taken {
+			return address, nil
+		}
+	}
+}

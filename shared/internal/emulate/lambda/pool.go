@@ -1,0 +1,137 @@
+package lambda
+
+import (
+	"context"
+	"io"
+	"slices"
+	"sync"
+)
+
+// Pool runs one function. As Lambda does, it starts an environment only when
+// all are busy, and replaces one whose process has gone.
+type Pool struct {
+	function Function
+	program  string
+	logs     io.Writer
+
+	// slots holds a token for each invocation under way.
+	slots chan struct{}
+	open  context.Context
+	shut  context.CancelFunc
+
+	mu   sync.Mutex
+	idle []*emulator
+	// current are the environments, idle or not, that may take another invocation.
+	current []*emulator
+}
+
+// NewPool returns a pool of at most size environments. Logs gets the function's
+// output, a whole line in each write, from many goroutines.
+func NewPool(runtimeEmulator Binary, f Function, size int, logs io.Writer) *Pool {
+	open, shut := context.WithCancel(context.Background())
+	return &Pool{function: f, program: runtimeEmulator.Path, logs: logs, slots: make(chan struct{}, size), open: open, shut: shut}
+}
+
+// Invoke runs the function on one event, waiting for a free environment. The
+// error is a *FunctionError if the fault was the function's.
+func (p *Pool) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	select {
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-p.open.Done():
+		return nil, p.open.Err()
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.open, cancel)()
+
+	e, err := p.take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	response, reusable, err := e.invoke(ctx, payload)
+	if !reusable || !p.keep(e) {
+		e.stop()
+	}
+	return response, err
+}
+
+// keep makes e idle, unless it was replaced while it ran.
+func (p *Pool) keep(e *emulator) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !slices.Contains(p.current, e) {
+		return false
+	}
+	p.idle = append(p.idle, e)
+	return true
+}
+
+func (p *Pool) take(ctx context.Context) (*emulator, error) {
+	for e := p.popIdle(); e != nil; e = p.popIdle() {
+		if e.alive() {
+			return e, nil
+		}
+		e.stop()
+	}
+	e, err := startEmulator(ctx, p.program, p.function, p.logs)
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.current = append(slices.DeleteFunc(p.current, func(e *emulator) bool { return !e.alive() }), e)
+	return e, nil
+}
+
+// Environments returns those that are running, oldest first.
+func (p *Pool) Environments() (running []Environment) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, e := range p.current {
+		if e.alive() {
+			running = append(running, Environment{PID: e.process.pid, Invocations: int(e.invocations.Load()), Busy: !slices.Contains(p.idle, e), emulator: e})
+		}
+	}
+	return running
+}
+
+// Replace gives every later invocation a new environment, and returns once the
+// old ones have finished what they were running and are gone.
+func (p *Pool) Replace() {
+	p.mu.Lock()
+	idle, old := p.idle, p.current
+	p.idle, p.current = nil, nil
+	p.mu.Unlock()
+	for _, e := range idle {
+		e.stop()
+	}
+	for _, e := range old {
+		<-e.process.Exited()
+	}
+}
+
+func (p *Pool) popIdle() *emulator {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	last := len(p.idle) - 1
+	if last < 0 {
+		return nil
+	}
+	e := p.idle[last]
+	p.idle = p.idle[:last]
+	return e
+}
+
+// Close ends the invocations under way and every process. Call it once.
+func (p *Pool) Close() {
+	p.shut()
+	for range cap(p.slots) {
+		p.slots <- struct{}{}
+	}
+	for e := p.popIdle(); e != nil; e = p.popIdle() {
+		e.stop()
+	}
+}

@@ -1,0 +1,131 @@
+// Package lambda builds functions for this machine and runs them under AWS's
+// runtime emulator.
+package lambda
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const shell = "/bin/sh"
+
+// watchdog is shell code that kills its process group when descriptor 4, the
+// lifeline, reaches its end. Only this process holds the other end, so that
+// happens on Stop and also however this process dies.
+const watchdog = `(read -r _ <&4; kill -s KILL 0) >/dev/null 2>&1 & `
+
+// drainTime bounds the wait for output that a stray descendant holds open.
+const drainTime = 5 * time.Second
+
+// Process is a child that cannot outlive this process.
+type Process struct {
+	pid              int
+	lifeline, output *os.File
+	exited, drained  chan struct{}
+}
+
+// Launch starts a program with an empty environment, and writes its standard
+// output to lines, a whole line at a time.
+func Launch(program string, lines io.Writer) (*Process, error) {
+	return launch(`exec "$@" >&3`, "", nil, lines, program)
+}
+
+// launch runs a shell script that has the output on descriptor 3.
+func launch(script, dir string, env []string, lines io.Writer, args ...string) (*Process, error) {
+	output, childOutput, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer closeAll(childOutput)
+	childLifeline, lifeline, err := os.Pipe()
+	if err != nil {
+		closeAll(output)
+		return nil, err
+	}
+	defer closeAll(childLifeline)
+
+	cmd := exec.CommandContext(context.Background(), shell, append([]string{"-c", watchdog + script, shell}, args...)...)
+	cmd.Dir = dir
+	cmd.Env = append([]string{}, env...) // never nil, which would mean ours
+	cmd.ExtraFiles = []*os.File{childOutput, childLifeline}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := cmd.Start(); err != nil {
+		closeAll(output, lifeline)
+		return nil, fmt.Errorf("start %s: %w", args[0], err)
+	}
+	p := &Process{pid: cmd.Process.Pid, lifeline: lifeline, output: output, exited: make(chan struct{}), drained: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // it ends by being killed
+		close(p.exited)
+	}()
+	go func() {
+		copyLines(lines, output)
+		close(p.drained)
+	}()
+	return p, nil
+}
+
+// Exited is closed once the program has ended.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// kill goes by the lifeline and not by pid, so it can reach no other process.
+func (p *Process) kill() {
+	closeAll(p.lifeline)
+	<-p.exited
+}
+
+// Stop kills the program and what it started, and waits for the last output.
+func (p *Process) Stop() {
+	p.kill()
+	_ = p.output.SetReadDeadline(time.Now().Add(drainTime)) // pipes take deadlines
+	<-p.drained
+	closeAll(p.output)
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close() // nothing is buffered
+	}
+}
+
+func copyLines(to io.Writer, from io.Reader) {
+	lines := bufio.NewReader(from)
+	for {
+		line, err := lines.ReadBytes('\n')
+		if err != nil && len(line) > 0 {
+			line = append(line, '\n') // or the next process's line would join it
+		}
+		if len(line) > 0 {
+			_, _ = to.Write(line) // a broken log must not block the function
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// Shared returns a writer that many goroutines may use. A nil w discards.
+func Shared(w io.Writer) io.Writer {
+	if w == nil {
+		return io.Discard
+	}
+	return &sharedWriter{to: w}
+}
+
+type sharedWriter struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+func (w *sharedWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.to.Write(p)
+}

@@ -1,0 +1,61 @@
+package memstack
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+)
+
+// Bucket is a bucket in memory.
+type Bucket struct {
+	gate    gate
+	mu      sync.Mutex
+	objects map[string][]byte
+}
+
+// Put implements objects.Store.
+func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
+	return b.gate(ctx, Call{S3, fakesqs.Call{Action: "Put", Queue: key}}, func([]string) error {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.objects[key] = slices.Clone(data)
+		return nil
+	})
+}
+
+// Get implements objects.Store.
+func (b *Bucket) Get(ctx context.Context, key string) (data []byte, err error) {
+	err = b.gate(ctx, Call{S3, fakesqs.Call{Action: "Get", Queue: key}}, func([]string) error {
+		var ok bool
+		if data, ok = b.Objects(key)[key]; !ok {
+			return fmt.Errorf("%s: %w", key, fs.ErrNotExist)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+// Objects returns the objects under a prefix, by key. It is no process's call.
+func (b *Bucket) Objects(prefix string) map[string][]byte {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	found := maps.Clone(b.objects)
+	maps.DeleteFunc(found, func(key string, _ []byte) bool { return !strings.HasPrefix(key, prefix) })
+	return found
+}
+
+// Remove deletes an object.
+func (b *Bucket) Remove(key string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.objects, key)
+}

@@ -1,0 +1,84 @@
+package memstack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
+)
+
+const (
+	// maxRounds ends a Drain that would never end.
+	maxRounds = 1_000_000
+	// StreamBackoff is how soon Lambda retries a failed Kafka or RabbitMQ batch.
+	StreamBackoff = time.Second
+)
+
+// Drain runs the given pollers, or those of every mapping, one invocation at a
+// time until nothing is pending. When nothing is due it moves the clock to when
+// something is.
+func (s *Stage) Drain(ctx context.Context, pollers ...Poller) error {
+	return s.RunFor(ctx, 1<<62, pollers...)
+}
+
+// RunFor is Drain, but it moves the clock by no more than limit.
+func (s *Stage) RunFor(ctx context.Context, limit time.Duration, pollers ...Poller) error {
+	if len(pollers) == 0 {
+		for _, r := range s.consumers {
+			pollers = append(pollers, r.pollers()...)
+		}
+	}
+	end := s.Now().Add(limit)
+	for range maxRounds {
+		busy, stalled, err := s.round(ctx, pollers)
+		if err != nil {
+			return err
+		}
+		if busy {
+			continue
+		}
+		next, pending := s.SQS.NextChange()
+		if retry := s.Now().Add(StreamBackoff); stalled && (!pending || retry.Before(next)) {
+			next, pending = retry, true
+		}
+		if !pending || next.After(end) {
+			return nil
+		}
+		s.Advance(next.Sub(s.Now()))
+	}
+	return fmt.Errorf("messages are still pending after %d rounds", maxRounds)
+}
+
+// round steps each poller twice, as a receive that finds nothing may have
+// redriven something. Stalled says that a stream's batch got it no further.
+func (s *Stage) round(ctx context.Context, pollers []Poller) (busy, stalled bool, err error) {
+	for _, p := range slices.Concat(pollers, pollers) {
+		queue, isQueue := p.(poller.SQS)
+		if isQueue {
+			if _, ready := s.contents(queue.QueueARN); !ready {
+				continue
+			}
+		}
+		before := s.backlog()
+		delivered, err := p.Step(ctx)
+		switch {
+		case err != nil && !errors.Is(err, poller.ErrInvoke):
+			return false, false, err
+		case !isQueue && delivered > 0 && s.backlog() == before:
+			stalled = true
+		case delivered > 0:
+			busy = true
+		}
+	}
+	return busy, stalled, nil
+}
+
+func (s *Stage) backlog() (n int) {
+	for _, r := range s.consumers {
+		n += r.Backlog()
+	}
+	return n
+}

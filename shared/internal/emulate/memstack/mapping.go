@@ -1,0 +1,115 @@
+package memstack
+
+import (
+	"context"
+
+	"github.com/siding-dlq/siding/shared/archiver"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+	"github.com/siding-dlq/siding/shared/plan"
+	"github.com/siding-dlq/siding/shared/settings"
+	"github.com/siding-dlq/siding/shared/timer"
+)
+
+// Poller plays an event source mapping, a batch at a time.
+type Poller interface {
+	Step(ctx context.Context) (delivered int, err error)
+}
+
+// Function is what a poller calls.
+type Function = func(ctx context.Context, payload []byte) ([]byte, error)
+
+// Queues returns the consumer's queues. Its DLQ has a mapping even where the
+// plan turns archiving off, so that a test can read the letters.
+func (r *Rig) Queues() []plan.ConsumerQueue {
+	queues := r.Plan.QueuesOf(r.plan)
+	for i := range queues {
+		if queues[i].Mapping == nil {
+			queues[i].Mapping = &plan.Mapping{BatchSize: 10}
+		}
+	}
+	return queues
+}
+
+// ReaderOf returns a new sandbox of the function that reads q.
+func (r *Rig) ReaderOf(q plan.ConsumerQueue) *Sandbox {
+	switch q.Role {
+	case plan.RoleDLQ:
+		return &Sandbox{stage: r.Stage, function: r.Plan.Archiver, start: func(world awsdeps.Services) Program {
+			return archiver.New(r.Plan.ArchiverSettings(r.locations), world)
+		}}
+	case plan.RoleTimer:
+		return &Sandbox{stage: r.Stage, function: *r.Plan.Timer, start: func(world awsdeps.Services) Program {
+			return timer.New(r.Plan.TimerSettings(r.locations), world)
+		}}
+	default:
+		return r.NewSandbox()
+	}
+}
+
+// QueuePoller feeds q to f.
+func (r *Rig) QueuePoller(q plan.ConsumerQueue, f Function) poller.SQS {
+	return poller.SQS{
+		Client: r.World.SQS.API, QueueURL: queueURLPrefix + q.Name, QueueARN: fakesqs.ARN(q.Name),
+		Mapping: poller.Mapping{BatchSize: q.Mapping.BatchSize}, Invoke: f,
+	}
+}
+
+// StreamPoller feeds the consumer's topic or broker queue to f, from where the
+// last poller had acknowledged. It is nil for any other consumer.
+func (r *Rig) StreamPoller(f Function) Poller {
+	switch {
+	case r.Topic != nil:
+		k := r.plan.Kafka
+		return &poller.Kafka{
+			Log: r.Topic.open(), Topic: k.Topic, ClusterARN: clusterARN,
+			Mapping: poller.Mapping{BatchSize: k.Mapping.BatchSize}, Provisioned: k.Provisioned != nil, Invoke: f,
+		}
+	case r.BrokerQueue != nil:
+		return brokerPoller{r.BrokerQueue, r.plan.RabbitMQ.Mapping.BatchSize, f}
+	default:
+		return nil
+	}
+}
+
+// SourcePoller feeds the source queue to the consumer.
+func (r *Rig) SourcePoller() poller.SQS { return r.pollerOf(plan.RoleSource) }
+
+// RetryPoller feeds the retry queue to the consumer.
+func (r *Rig) RetryPoller() poller.SQS { return r.pollerOf(plan.RoleRetry) }
+
+// DLQPoller feeds the DLQ to the archiver.
+func (r *Rig) DLQPoller() poller.SQS { return r.pollerOf(plan.RoleDLQ) }
+
+func (r *Rig) pollerOf(role plan.QueueRole) poller.SQS {
+	for _, q := range r.Queues() {
+		if q.Role == role {
+			return r.sharedPoller(q)
+		}
+	}
+	panic("consumer " + r.plan.Name + " has no queue with the role " + string(role))
+}
+
+// sharedPoller sends all of the consumer's own invocations to one sandbox.
+func (r *Rig) sharedPoller(q plan.ConsumerQueue) poller.SQS {
+	if q.Reader == r.plan.Function.Name {
+		return r.QueuePoller(q, r.Invoke)
+	}
+	return r.QueuePoller(q, r.ReaderOf(q).Invoke)
+}
+
+// pollers returns one for each mapping, in the order that a message meets them.
+func (r *Rig) pollers() (all []Poller) {
+	for _, q := range r.Queues() {
+		all = append([]Poller{r.sharedPoller(q)}, all...)
+	}
+	if stream := r.StreamPoller(r.Invoke); stream != nil {
+		all = append([]Poller{stream}, all...)
+	}
+	return all
+}
+
+func (s *Stage) contents(queueARN string) (messages int, ready bool) {
+	return s.SQS.Contents(settings.QueueNameOf(queueARN))
+}

@@ -1,0 +1,82 @@
+package memstack
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/process"
+	"github.com/siding-dlq/siding/shared/plan"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// Rig is one consumer of a stage.
+type Rig struct {
+	*Stage
+	Settings settings.Consumer
+	// Topic and BrokerQueue are set if they are the consumer's source.
+	Topic       *Topic
+	BrokerQueue *BrokerQueue
+
+	plan    plan.Consumer
+	handler engine.Handler
+	// sandbox takes all of the consumer's invocations in a Drain.
+	sandbox *Sandbox
+}
+
+// HandlerFor returns a consumer's handler.
+type HandlerFor func(settings.Handling) engine.Handler
+
+// New returns a stage that has only the consumer c. Log lines go to output.
+func New(p *plan.Plan, c plan.Consumer, handlerFor HandlerFor, output io.Writer) (*Rig, error) {
+	return NewStage(p, Options{Output: output}).Add(c, handlerFor)
+}
+
+// Add creates the queues of the plan's consumer c.
+func (s *Stage) Add(c plan.Consumer, handlerFor HandlerFor) (*Rig, error) {
+	r := &Rig{Stage: s, Settings: s.Plan.ConsumerSettings(c, s.locations), plan: c, handler: handlerFor(c.Handling)}
+	for _, q := range r.Queues() {
+		if err := s.createQueue(q.Queue, c.DLQ); err != nil {
+			return nil, err
+		}
+	}
+	if c.Kafka != nil {
+		r.Topic = newTopic(c.Kafka.Topic, cmp.Or(c.Kafka.Partitions, 1))
+	}
+	if c.RabbitMQ != nil {
+		r.BrokerQueue = &BrokerQueue{}
+	}
+	r.sandbox = r.NewSandbox()
+	s.consumers = append(s.consumers, r)
+	return r, nil
+}
+
+// NewSandbox returns one more execution environment of the consumer's function.
+func (r *Rig) NewSandbox() *Sandbox {
+	return &Sandbox{stage: r.Stage, function: r.plan.Function, start: func(world awsdeps.Services) Program {
+		return process.Assemble(r.Settings, world, func(ctx context.Context, call engine.Call) error {
+			if !ProcessOf(ctx).Alive() {
+				return ErrCrashed
+			}
+			return r.handler(ctx, call)
+		})
+	}}
+}
+
+// Invoke calls the consumer's function.
+func (r *Rig) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	return r.sandbox.Invoke(ctx, payload)
+}
+
+// Crash ends the process that Invoke uses: none of its later calls has any
+// effect, no more handlers start, and it never answers.
+func (r *Rig) Crash() { r.sandbox.Recycle() }
+
+// Process numbers that process, from 1.
+func (r *Rig) Process() int64 { return r.sandbox.process.Load().Number }
+
+// Post sends the consumer's parcels.
+func (r *Rig) Post() handoff.Post { return process.PostOf(r.Settings, r.World) }

@@ -1,0 +1,113 @@
+package sns
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+)
+
+// maxBytes limits a message with its attributes, and a whole batch.
+const maxBytes = 256 << 10
+
+var (
+	namePattern     = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
+	reservedPattern = regexp.MustCompile(`(?i)^(aws|amazon)\.`)
+	typePattern     = regexp.MustCompile(`^(String|Number|Binary)(\..+)?$`)
+	numberPattern   = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
+	tokenPattern    = regexp.MustCompile(`^[!-~]{1,128}$`)
+)
+
+// entry is a single call's message, or one of a batch.
+type entry struct {
+	id, body, structure string
+	// These are nil if they were left out.
+	groupID, deduplicationID *string
+	attributes               map[string]attribute
+}
+
+type attribute struct{ dataType, value string }
+
+func (a attribute) is(base string) bool { return strings.HasPrefix(a.dataType, base) }
+
+func readEntry(form url.Values, prefix string) entry {
+	optional := func(name string) *string {
+		if !form.Has(prefix + name) {
+			return nil
+		}
+		return new(form.Get(prefix + name))
+	}
+	e := entry{
+		id: form.Get(prefix + "Id"), body: form.Get(prefix + "Message"), structure: form.Get(prefix + "MessageStructure"),
+		groupID: optional("MessageGroupId"), deduplicationID: optional("MessageDeduplicationId"), attributes: map[string]attribute{},
+	}
+	for n := 1; ; n++ {
+		at := fmt.Sprintf("%sMessageAttributes.entry.%d.", prefix, n)
+		if !form.Has(at + "Name") {
+			return e
+		}
+		a := attribute{form.Get(at + "Value.DataType"), form.Get(at + "Value.StringValue")}
+		if a.is("Binary") {
+			a.value = "" // so that bad base64 is refused as no value
+			if value, err := base64.StdEncoding.DecodeString(form.Get(at + "Value.BinaryValue")); err == nil {
+				a.value = string(value)
+			}
+		}
+		e.attributes[form.Get(at+"Name")] = a
+	}
+}
+
+func (e entry) size() int {
+	size := len(e.body)
+	for name, a := range e.attributes {
+		size += len(name) + len(a.dataType) + len(a.value)
+	}
+	return size
+}
+
+func (e entry) check(fifo bool) *fault {
+	isToken := func(id *string) bool { return id != nil && tokenPattern.MatchString(*id) }
+	switch {
+	case e.body == "":
+		return invalid("Empty message")
+	case e.size() > maxBytes:
+		return invalid("Message too long")
+	case !utf8.ValidString(e.body):
+		return invalid("Message must be UTF-8")
+	case e.structure != "":
+		return invalid("MessageStructure is not served by the local stack")
+	case (fifo || e.groupID != nil) && !isToken(e.groupID):
+		return invalid("MessageGroupId, which a FIFO topic requires, has 1 to 128 ASCII letters, digits or punctuation marks")
+	case fifo && !isToken(e.deduplicationID):
+		return invalid("MessageDeduplicationId, which this topic requires, has 1 to 128 ASCII letters, digits or punctuation marks")
+	case !fifo && e.deduplicationID != nil:
+		return invalid("MessageDeduplicationId is not valid for this topic type")
+	}
+	for name, a := range e.attributes {
+		switch {
+		case len(name) > 256 || !namePattern.MatchString(name) || reservedPattern.MatchString(name):
+			return refuse("ParameterValueInvalid", "The message attribute name %q is not allowed.", name)
+		case !typePattern.MatchString(a.dataType):
+			return refuse("ParameterValueInvalid", "The message attribute %q must have the type String, Number or Binary.", name)
+		case a.value == "" || a.is("Number") && !numberPattern.MatchString(a.value):
+			return refuse("ParameterValueInvalid", "The message attribute %q must have a value of its type.", name)
+		}
+	}
+	return nil
+}
+
+func (e entry) sqsAttributes() map[string]types.MessageAttributeValue {
+	values := map[string]types.MessageAttributeValue{}
+	for name, a := range e.attributes {
+		value := types.MessageAttributeValue{DataType: &a.dataType, StringValue: &a.value}
+		if a.is("Binary") {
+			value.StringValue, value.BinaryValue = nil, []byte(a.value)
+		}
+		values[name] = value
+	}
+	return values
+}

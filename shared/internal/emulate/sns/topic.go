@@ -1,0 +1,102 @@
+package sns
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/google/uuid"
+)
+
+const deduplicationWindow = 5 * time.Minute
+
+// Subscription has raw delivery to a queue.
+type Subscription struct {
+	QueueURL string
+	// DLQURL takes what the queue refuses.
+	DLQURL string
+	// FilterPolicy is JSON. Without one, or with null, every message is delivered.
+	FilterPolicy []byte
+}
+
+type subscriber struct {
+	Subscription
+	filter filter
+}
+
+type topic struct {
+	arn         string
+	subscribers []subscriber
+	sequence    int64
+	// recent holds a FIFO topic's receipts, by deduplication id.
+	recent map[string]receipt
+}
+
+func isFIFO(name string) bool { return strings.HasSuffix(name, ".fifo") }
+
+// AddTopic makes a topic, which is FIFO if its ARN ends in .fifo.
+func (s *Server) AddTopic(arn string, subscriptions ...Subscription) error {
+	t := &topic{arn: arn, recent: map[string]receipt{}}
+	for _, sub := range subscriptions {
+		f, err := parseFilter(sub.FilterPolicy)
+		switch {
+		case err != nil:
+			return fmt.Errorf("subscribe %s: %w", sub.QueueURL, err)
+		case isFIFO(sub.QueueURL) && !isFIFO(arn):
+			return fmt.Errorf("subscribe %s: a FIFO queue takes only a FIFO topic", sub.QueueURL)
+		case isFIFO(sub.QueueURL) != isFIFO(sub.DLQURL):
+			return fmt.Errorf("subscribe %s: its DLQ must be of the same type", sub.QueueURL)
+		}
+		t.subscribers = append(t.subscribers, subscriber{sub, f})
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.topics[arn] = t
+	return nil
+}
+
+func (s *Server) publish(t *topic, e entry) (receipt, *fault) {
+	if failure := e.check(isFIFO(t.arn)); failure != nil {
+		return receipt{}, failure
+	}
+	sent := receipt{MessageID: uuid.NewString()}
+	if isFIFO(t.arn) {
+		id := *e.deduplicationID
+		if first, repeated := t.recent[id]; repeated {
+			return first, nil
+		}
+		t.sequence++
+		sent.SequenceNumber = fmt.Sprintf("10%018d", t.sequence)
+		t.recent[id] = sent
+		time.AfterFunc(deduplicationWindow, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			delete(t.recent, id)
+		})
+	}
+	for _, sub := range t.subscribers {
+		if !sub.filter.matches(e.attributes) {
+			continue
+		}
+		if refusal := s.deliver(sub.QueueURL, e); refusal != nil {
+			if err := s.deliver(sub.DLQURL, e); err != nil {
+				s.onDrop(fmt.Errorf("message %s was dropped on its way to %s: %w", sent.MessageID, sub.QueueURL, errors.Join(refusal, err)))
+			}
+		}
+	}
+	return sent, nil
+}
+
+// deliver does not take the caller's context: a message that SNS has accepted
+// reaches every subscriber, even if its publisher has gone.
+func (s *Server) deliver(queueURL string, e entry) error {
+	in := &sqs.SendMessageInput{QueueUrl: &queueURL, MessageBody: &e.body, MessageAttributes: e.sqsAttributes(), MessageGroupId: e.groupID}
+	if isFIFO(queueURL) {
+		in.MessageDeduplicationId = e.deduplicationID
+	}
+	_, err := s.queues.SendMessage(context.Background(), in)
+	return err
+}

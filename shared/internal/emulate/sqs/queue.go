@@ -1,0 +1,170 @@
+package sqs
+
+import (
+	"container/list"
+	"time"
+)
+
+type state int
+
+const (
+	visible state = iota
+	delayed
+	inFlight
+)
+
+// content is the part of a message that survives a move to a dead-letter queue.
+type content struct {
+	id, body, bodyMD5        string
+	attributes               map[string]attribute
+	groupID, deduplicationID string
+	trace                    string
+	// sourceARN is the queue that a redrive policy moved it from.
+	sourceARN               string
+	sentAt, firstReceivedAt time.Time
+	receives                int
+}
+
+type message struct {
+	content
+	sequence              uint64
+	state                 state
+	visibleAt, receivedAt time.Time
+
+	group                 *group
+	element               *list.Element
+	hiddenPlace, agePlace int
+}
+
+// group is messages that are delivered in order. On a standard queue each
+// message is a group of its own.
+type group struct {
+	messages list.List
+	inFlight int
+	// head is the first message's sequence, fixed while the group is ready.
+	head       uint64
+	readyPlace int
+}
+
+func (g *group) first() *message {
+	if front := g.messages.Front(); front != nil {
+		return front.Value.(*message)
+	}
+	return nil
+}
+
+// queue keeps its messages in heaps, so that no call scans the backlog.
+type queue struct {
+	name string
+	config
+	createdAt, modifiedAt time.Time
+
+	messages map[uint64]*message
+	groups   map[string]*group
+	count    [inFlight + 1]int
+	ready    ordered[*group]
+	hidden   ordered[*message]
+	byAge    ordered[*message]
+	recent   recentSends
+	// changed is non-nil while a long poll waits, and closed to wake it.
+	changed chan struct{}
+}
+
+func newQueue(name string, c config, now time.Time) *queue {
+	return &queue{
+		name: name, config: c, createdAt: now, modifiedAt: now,
+		messages: map[uint64]*message{},
+		groups:   map[string]*group{},
+		ready: ordered[*group]{
+			before: func(a, b *group) bool { return a.head < b.head },
+			place:  func(g *group) *int { return &g.readyPlace },
+		},
+		hidden: ordered[*message]{
+			before: func(a, b *message) bool { return a.visibleAt.Before(b.visibleAt) },
+			place:  func(m *message) *int { return &m.hiddenPlace },
+		},
+		byAge: ordered[*message]{
+			before: func(a, b *message) bool { return a.sentAt.Before(b.sentAt) },
+			place:  func(m *message) *int { return &m.agePlace },
+		},
+	}
+}
+
+// advance applies what time alone does: retention and the end of waits.
+func (q *queue) advance(now time.Time) {
+	cutoff := now.Add(-q.duration(attrRetention))
+	for m, ok := q.byAge.first(); ok && !m.sentAt.After(cutoff); m, ok = q.byAge.first() {
+		q.remove(m)
+	}
+	for m, ok := q.hidden.first(); ok && !m.visibleAt.After(now); m, ok = q.hidden.first() {
+		q.setState(m, visible, now)
+	}
+	q.recent.forget(now)
+}
+
+func (q *queue) add(c content, sequence uint64) *message {
+	g := q.groups[c.groupID]
+	if g == nil {
+		g = &group{}
+		if q.fifo {
+			q.groups[c.groupID] = g
+		}
+	}
+	m := &message{content: c, sequence: sequence, group: g}
+	m.element = g.messages.PushBack(m)
+	q.messages[sequence] = m
+	q.byAge.add(m)
+	q.tally(m, 1)
+	q.review(g)
+	return m
+}
+
+func (q *queue) remove(m *message) {
+	q.tally(m, -1)
+	q.hidden.remove(m)
+	q.byAge.remove(m)
+	delete(q.messages, m.sequence)
+	m.group.messages.Remove(m.element)
+	if m.group.messages.Len() == 0 {
+		delete(q.groups, m.groupID)
+	}
+	q.review(m.group)
+}
+
+func (q *queue) setState(m *message, to state, visibleAt time.Time) {
+	q.tally(m, -1)
+	q.hidden.remove(m)
+	m.state, m.visibleAt = to, visibleAt
+	q.tally(m, 1)
+	if to != visible {
+		q.hidden.add(m)
+		if m.hiddenPlace == 1 {
+			q.wake() // a long poll now has less time to sleep
+		}
+	}
+	q.review(m.group)
+}
+
+func (q *queue) tally(m *message, change int) {
+	q.count[m.state] += change
+	if m.state == inFlight {
+		m.group.inFlight += change
+	}
+}
+
+// review keeps g in the ready heap exactly while a receive may take from it.
+func (q *queue) review(g *group) {
+	q.ready.remove(g)
+	if m := g.first(); m != nil && m.state == visible && g.inFlight == 0 {
+		g.head = m.sequence
+		q.ready.add(g)
+		q.wake()
+	}
+}
+
+func (q *queue) wake() {
+	if q.changed != nil {
+		close(q.changed)
+		q.changed = nil
+	}
+}

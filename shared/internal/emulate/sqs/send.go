@@ -1,0 +1,153 @@
+package sqs
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+const (
+	maxMessageBytes     = 1 << 20
+	deduplicationWindow = 5 * time.Minute
+	traceAttribute      = "AWSTraceHeader"
+)
+
+var tokenPattern = regexp.MustCompile(`^[!-~]{1,128}$`)
+
+func (s *Server) sendBatch(q *queue, req *request) (any, *apiError) {
+	total := 0
+	for _, e := range req.Entries {
+		if err := q.checkRequiredIDs(e); err != nil {
+			return nil, err
+		}
+		total += e.size()
+	}
+	if total > maxMessageBytes {
+		return nil, refuse(codeBatchTooLong, "Batch requests cannot be longer than %d bytes. You have sent %d bytes.", maxMessageBytes, total)
+	}
+	return batch((*Server).send)(s, q, req)
+}
+
+func (s *Server) send(q *queue, req *request, e entry) (result, *apiError) {
+	if err := cmp.Or(q.checkRequiredIDs(e), q.checkParameters(e), checkContents(e)); err != nil {
+		return result{}, err
+	}
+	sent := result{MD5OfMessageBody: md5Hex([]byte(e.MessageBody)), MD5OfMessageAttributes: attributesMD5(e.MessageAttributes)}
+	c := content{
+		body:       e.MessageBody,
+		bodyMD5:    sent.MD5OfMessageBody,
+		attributes: trimNumbers(e.MessageAttributes),
+		groupID:    valueOr(e.GroupID, ""),
+		trace:      cmp.Or(e.MessageSystemAttributes[traceAttribute].StringValue, req.trace),
+		sentAt:     req.now,
+	}
+	var key string
+	if q.fifo {
+		c.deduplicationID, key = q.deduplication(e)
+		if first, repeated := q.recent.byKey[key]; repeated {
+			sent.MessageID, sent.SequenceNumber = first.MessageID, first.SequenceNumber
+			return sent, nil
+		}
+	}
+	id, err := uuid.NewRandomFromReader(s.rand)
+	if err != nil {
+		return result{}, refuse(codeInternal, "No message id: %v.", err)
+	}
+	c.id, sent.MessageID = id.String(), id.String()
+	m := s.enqueue(q, c)
+	delay := valueOr(e.DelaySeconds, q.number(attrDelay))
+	if q.fifo {
+		delay = q.number(attrDelay)
+		sent.SequenceNumber = m.sequenceNumber()
+		q.recent.remember(key, sent, req.now)
+	}
+	if delay > 0 {
+		q.setState(m, delayed, req.now.Add(seconds(delay)))
+	}
+	return sent, nil
+}
+
+func (s *Server) enqueue(q *queue, c content) *message {
+	s.sequence++
+	return q.add(c, s.sequence)
+}
+
+// sequenceNumber has 20 digits, as SQS's do: too many for an int64.
+func (m *message) sequenceNumber() string { return fmt.Sprintf("19%018d", m.sequence) }
+
+// checkRequiredIDs finds the faults for which SQS refuses a whole batch.
+func (q *queue) checkRequiredIDs(e entry) *apiError {
+	switch {
+	case !q.fifo:
+		return nil
+	case e.GroupID == nil:
+		return refuse(codeMissingParameter, "The request must contain the parameter MessageGroupId.")
+	case e.DeduplicationID == nil && q.attributes[attrContentDedup] != "true":
+		return refuse(codeInvalidParameter, "The queue should either have ContentBasedDeduplication enabled or MessageDeduplicationId provided explicitly.")
+	}
+	return nil
+}
+
+func (q *queue) checkParameters(e entry) *apiError {
+	delay := valueOr(e.DelaySeconds, 0)
+	switch {
+	case e.MessageBody == "":
+		return refuse(codeMissingParameter, "The request must contain the parameter MessageBody.")
+	case e.size() > q.number(attrMaxSize):
+		return refuse(codeInvalidParameter, "Message must be shorter than %d bytes.", q.number(attrMaxSize))
+	case !numberAttributes[attrDelay].allow(delay):
+		return refuse(codeInvalidParameter, "Value %d for parameter DelaySeconds is invalid. Reason: it must be from 0 to 900.", delay)
+	case q.fifo && delay != 0:
+		return refuse(codeInvalidParameter, "The parameter DelaySeconds is not valid for this queue type.")
+	case !q.fifo && e.DeduplicationID != nil:
+		return refuse(codeInvalidParameter, "The parameter MessageDeduplicationId is not valid for this queue type.")
+	case e.GroupID != nil && !tokenPattern.MatchString(*e.GroupID):
+		return refuse(codeInvalidParameter, "MessageGroupId has 1 to 128 ASCII letters, digits or punctuation marks.")
+	case e.DeduplicationID != nil && !tokenPattern.MatchString(*e.DeduplicationID):
+		return refuse(codeInvalidParameter, "MessageDeduplicationId has 1 to 128 ASCII letters, digits or punctuation marks.")
+	}
+	return nil
+}
+
+// deduplication returns a FIFO send's id, and the key that a repeat shares.
+func (q *queue) deduplication(e entry) (id, key string) {
+	if id = valueOr(e.DeduplicationID, ""); id == "" {
+		sum := sha256.Sum256([]byte(e.MessageBody))
+		id = hex.EncodeToString(sum[:])
+	}
+	if q.attributes[attrDedupScope] == "messageGroup" {
+		return id, *e.GroupID + " " + id
+	}
+	return id, id
+}
+
+// recentSends are a FIFO queue's sends within the deduplication window.
+type recentSends struct {
+	byKey  map[string]result
+	oldest []recentSend
+}
+
+type recentSend struct {
+	key string
+	at  time.Time
+}
+
+func (r *recentSends) remember(key string, sent result, now time.Time) {
+	if r.byKey == nil {
+		r.byKey = map[string]result{}
+	}
+	r.byKey[key] = sent
+	r.oldest = append(r.oldest, recentSend{key, now})
+}
+
+func (r *recentSends) forget(now time.Time) {
+	for len(r.oldest) > 0 && now.Sub(r.oldest[0].at) >= deduplicationWindow {
+		delete(r.byKey, r.oldest[0].key)
+		r.oldest = r.oldest[1:]
+	}
+}

@@ -1,0 +1,156 @@
+// Package sqs stands in for SQS on its JSON wire protocol, so that the real
+// SDK is exercised. It is strict about SQS's limits and starts no goroutine of
+// its own, so it also runs on an injected clock and under testing/synctest.
+//
+// Where SQS is allowed to choose, it takes the choice that is harder on a
+// consumer: a stale receipt handle on a standard queue succeeds and deletes
+// nothing, and any message in flight blocks its whole FIFO group.
+//
+// Known gaps:
+//   - A standard queue delivers oldest first, never twice, and a receive
+//     returns all that it can. Group ids do not make it a fair queue.
+//   - Depths are exact, and settings apply at once.
+//   - There are no rate limits; a hook can throttle.
+//   - There are no tags, message move tasks or ReceiveRequestAttemptId.
+//   - Signatures are not checked. Policies and encryption settings are stored
+//     and have no effect.
+//   - A long poll waits in real time, whatever the clock says.
+package sqs
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Every queue is in this region and account.
+const (
+	Region  = "us-east-1"
+	Account = "000000000000"
+)
+
+// TargetPrefix starts the X-Amz-Target header of every SQS request.
+const TargetPrefix = "AmazonSQS."
+
+// maxRequestBytes fits a full batch in which JSON escapes every character.
+const maxRequestBytes = 8 * maxMessageBytes
+
+// ARN returns the ARN of the queue with the given name.
+func ARN(name string) string { return "arn:aws:sqs:" + Region + ":" + Account + ":" + name }
+
+// Options are a server's sources of time and chance.
+type Options struct {
+	// Now defaults to time.Now.
+	Now func() time.Time
+	// Rand is where message ids come from. It defaults to crypto/rand; a
+	// seeded rand.ChaCha8 makes a run repeatable.
+	Rand io.Reader
+}
+
+// Server is one account's queues. It is an http.Handler.
+type Server struct {
+	now  func() time.Time
+	rand io.Reader
+
+	mu       sync.Mutex
+	queues   map[string]*queue
+	sequence uint64
+	hook     func(Call) Fault
+}
+
+// New returns a server with no queues.
+func New(o Options) *Server {
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if o.Rand == nil {
+		o.Rand = rand.Reader
+	}
+	return &Server{now: o.Now, rand: o.Rand, queues: map[string]*queue{}}
+}
+
+// ServeHTTP answers one SQS request.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/x-amz-json-1.0")
+	result, err := s.serve(w, r)
+	if err != nil {
+		err.writeHeader(w)
+		result = err
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(result) // fails only if the caller has gone
+}
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) (any, *apiError) {
+	action, ok := strings.CutPrefix(r.Header.Get("X-Amz-Target"), TargetPrefix)
+	if !ok {
+		return nil, refuse(codeUnsupported, "Only the JSON protocol is served; upgrade the SDK or CLI.")
+	}
+	req := &request{action: action, host: r.Host, trace: r.Header.Get("X-Amzn-Trace-Id")}
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes)).Decode(req); err != nil {
+		return nil, refuse(codeInvalidParameter, "The request cannot be read: %v.", err)
+	}
+	req.fault = s.consultHook(r.Context(), req)
+	if err := req.fault.before(); err != nil {
+		return nil, err
+	}
+	result, err := s.apply(r.Context(), req)
+	if err == nil && req.fault.LoseReply {
+		return nil, injectedFailure()
+	}
+	return result, err
+}
+
+func (s *Server) apply(ctx context.Context, req *request) (any, *apiError) {
+	if req.action == "ReceiveMessage" {
+		return s.receive(ctx, req) // unlocks while it waits
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	req.now = s.now()
+	switch req.action {
+	case "CreateQueue":
+		return s.createQueue(req)
+	case "ListQueues":
+		return s.listQueues(req), nil
+	}
+	operation, ok := queueOperations[req.action]
+	if !ok {
+		return nil, refuse(codeUnsupported, "The local SQS does not serve %s.", req.action)
+	}
+	q, err := s.queueOf(req)
+	if err != nil {
+		return nil, err
+	}
+	return operation(s, q, req)
+}
+
+var queueOperations = map[string]func(*Server, *queue, *request) (any, *apiError){
+	"GetQueueUrl":                  (*Server).getQueueURL,
+	"GetQueueAttributes":           (*Server).getQueueAttributes,
+	"SetQueueAttributes":           (*Server).setQueueAttributes,
+	"PurgeQueue":                   (*Server).purgeQueue,
+	"DeleteQueue":                  (*Server).deleteQueue,
+	"SendMessage":                  single((*Server).send),
+	"SendMessageBatch":             (*Server).sendBatch,
+	"DeleteMessage":                single((*Server).deleteMessage),
+	"DeleteMessageBatch":           batch((*Server).deleteMessage),
+	"ChangeMessageVisibility":      single((*Server).changeVisibility),
+	"ChangeMessageVisibilityBatch": batch((*Server).changeVisibility),
+}
+
+// queueOf returns the request's queue, brought up to the request's time.
+func (s *Server) queueOf(req *request) (*queue, *apiError) {
+	q, ok := s.queues[req.queueName()]
+	if !ok {
+		return nil, refuse(codeNoQueue, "The specified queue does not exist.")
+	}
+	q.advance(req.now)
+	return q, nil
+}
