@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/infra/sidingcdk"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/plan"
-	"github.com/siding-dlq/siding/shared/testtool"
 )
 
 // ownStack holds CDK for the rest of the test, and returns a team's own stack.

@@ -22,10 +22,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/ops"
 	"github.com/siding-dlq/siding/shared/settings"
-	"github.com/siding-dlq/siding/shared/testtool"
 )
 
 type glueTable struct {

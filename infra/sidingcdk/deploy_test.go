@@ -15,10 +15,10 @@ import (
 
 	"github.com/siding-dlq/siding/shared/e2e"
 	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/settings"
-	"github.com/siding-dlq/siding/shared/testtool"
 )
 
 // For scripts/localstack.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/siding-dlq/siding/shared/testtool"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 )
 
 func TestCDKNagFindsNothing(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/testtool"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 )
 
 const module = "github.com/siding-dlq/siding"

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/ops"
-	"github.com/siding-dlq/siding/shared/testtool"
 )
 
 // tab is a page in Chromium. Its test fails if the page logs anything, as it

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
-	"github.com/siding-dlq/siding/shared/internal/runtimeapi"
+	"github.com/siding-dlq/siding/shared/internal/test/runtimeapi"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )

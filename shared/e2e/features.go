@@ -14,10 +14,10 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
-	"github.com/siding-dlq/siding/shared/testtool"
 )
 
 // RunFeatures tries delay, expiry, overflow, priority, topics, dead-letter

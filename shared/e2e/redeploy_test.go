@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
-	"github.com/siding-dlq/siding/shared/testtool"
 )
 
 // redeploys replace every process of a consumer, and of the archiver, while two

@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/testtool"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 )
 
 // objectLetters is the size of the archiver's full batch.

@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
-	"github.com/siding-dlq/siding/shared/testtool"
 )
 
 const patience = 5 * time.Minute

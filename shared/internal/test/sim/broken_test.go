@@ -13,7 +13,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/sim"
+	"github.com/siding-dlq/siding/shared/internal/test/sim"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )

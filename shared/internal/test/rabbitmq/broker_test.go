@@ -17,12 +17,12 @@ import (
 
 	"github.com/siding-dlq/siding/shared/e2e"
 	"github.com/siding-dlq/siding/shared/internal/rabbitclient"
+	"github.com/siding-dlq/siding/shared/internal/test/rabbittest"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/ops"
 	"github.com/siding-dlq/siding/shared/publisher"
 	"github.com/siding-dlq/siding/shared/settings"
-	"github.com/siding-dlq/siding/shared/testtool/rabbittest"
 )
 
 // The consumer and the queue that run drills.

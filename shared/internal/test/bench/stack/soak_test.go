@@ -20,12 +20,12 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/kafkaclient"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/retry"
 	"github.com/siding-dlq/siding/shared/settings"
-	"github.com/siding-dlq/siding/shared/testtool"
 )
 
 const (

@@ -25,7 +25,7 @@ type kafkaRun struct {
 
 func BenchmarkKafkaHealthyBesideFailing(b *testing.B) {
 	// Once, as its time is all sleep.
-	inline, _ := timeKafka(b, kafkaRun{handler: "./shared/bench/stack/testdata/inline", poison: true})
+	inline, _ := timeKafka(b, kafkaRun{handler: "./shared/internal/test/bench/stack/testdata/inline", poison: true})
 	var clean, mixed, held, unordered, reads []float64
 	record := func(into *[]float64, r kafkaRun) (ledgerCalls float64) {
 		seconds, ledgerCalls := timeKafka(b, r)

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/settings"
-	"github.com/siding-dlq/siding/shared/testtool"
 )
 
 var pollerTests = tests{"event": eventIsAsAWSShowsIt, "all or none": allOrNone, "pause": pause, "size": eventSize}

@@ -21,7 +21,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/testtool"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 )
 
 // patience is many times what a start takes, for the sake of a loaded machine.

@@ -1,6 +1,6 @@
-// Package stored checks that this release opens, whole, what each earlier format
+// Package compat checks that this release opens, whole, what each earlier format
 // version stored. Never change a sample: a new version gets a new folder.
-package stored
+package compat
 
 import (
 	"bytes"

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/testtool"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 )
 
 // verdict records what would have ended a test.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/settings"
-	"github.com/siding-dlq/siding/shared/testtool"
 )
 
 // startPowertools returns a function that measures the CPU that a warm Node
@@ -49,7 +49,7 @@ func startPowertools(b *testing.B, event []byte) func() float64 {
 
 func BenchmarkColdStart(b *testing.B) {
 	emulator := build(b, "github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie")
-	siding := build(b, "./shared/bench/testdata/siding")
+	siding := build(b, "./shared/internal/test/bench/testdata/siding")
 	runtime, err := filepath.Abs("testdata/powertools/runtime.cjs")
 	require.NoError(b, err)
 	node := testtool.Require(b, "powertools")

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/sim"
+	"github.com/siding-dlq/siding/shared/internal/test/sim"
 )
 
 var (
