@@ -2,9 +2,9 @@
 package main
 
 import (
-	"github.com/siding-dlq/siding/shared/publisher/httpapi"
+	"github.com/siding-dlq/siding/shared/internal/lambdas/publish"
 	"github.com/siding-dlq/siding/shared/publisher/kafka"
 	"github.com/siding-dlq/siding/shared/publisher/rabbitmq"
 )
 
-func main() { httpapi.Start(kafka.Driver, rabbitmq.Driver) }
+func main() { publish.Start(kafka.Driver, rabbitmq.Driver) }

@@ -2,6 +2,6 @@
 // dead letters, and replays them to the queues that they died in.
 package main
 
-import "github.com/siding-dlq/siding/shared/rabbitdlq"
+import "github.com/siding-dlq/siding/shared/internal/lambdas/rabbitdlq"
 
 func main() { rabbitdlq.Start() }

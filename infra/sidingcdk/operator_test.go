@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
-	"github.com/siding-dlq/siding/shared/ops"
-	"github.com/siding-dlq/siding/shared/replay"
 )
 
 // paused is the consumer whose mappings the operator changes.

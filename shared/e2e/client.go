@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/ops"
-	"github.com/siding-dlq/siding/shared/replay"
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 )
 
 // This file acts on a stage as its producers and operators do.

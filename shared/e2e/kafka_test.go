@@ -12,12 +12,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	fakekafka "github.com/siding-dlq/siding/shared/internal/emulate/kafka"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/plan"
-	"github.com/siding-dlq/siding/shared/replay"
 )
 
 // TestKafka is not parallel, as its load would starve the one-second handlers of stage local.

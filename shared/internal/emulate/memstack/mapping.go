@@ -3,13 +3,13 @@ package memstack
 import (
 	"context"
 
-	"github.com/siding-dlq/siding/shared/archiver"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+	"github.com/siding-dlq/siding/shared/internal/lambdas/archiver"
+	"github.com/siding-dlq/siding/shared/internal/lambdas/timer"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
-	"github.com/siding-dlq/siding/shared/timer"
 )
 
 // Poller plays an event source mapping, a batch at a time.

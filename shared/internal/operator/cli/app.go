@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/plan"
+)
+
+// app is what all the verbs share. Data goes to stdout and all else to stderr.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	target ops.Target
+	json   bool
+	// started says that the command line was accepted.
+	started bool
+}
+
+func (a *app) command() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "siding",
+		Short: "Failure isolation for AWS Lambda message consumers",
+		Long: `Siding retries a consumer's failed messages, dead-letters them with their cause
+and archives them. This tool runs a stage on your machine, and looks into any stage.`,
+		Example: `  siding demo                        see it work, with no AWS account
+  siding status --stage prod         what is waiting, and what has failed
+  siding groups --stage prod         why it failed, by cause
+  siding replay --stage prod --all   send it again, once that is fixed`,
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.start,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.target.Stage, "stage", ops.LocalStage, "the stage's `NAME`")
+	flags.StringVar(&a.target.Endpoint, "endpoint", "", "an emulator's `URL` (default $AWS_ENDPOINT_URL; for stage local, http://"+ops.LocalAddress+")")
+	flags.BoolVar(&a.json, "json", false, "print JSON Lines")
+	send := a.sendCommand()
+	send.ValidArgsFunction = a.completeConsumerFirst
+	root.AddCommand(a.demoCommand(), a.localCommand(), send, a.invokeCommand(), a.statusCommand(), a.lsCommand(), a.showCommand())
+	root.AddCommand(a.groupsCommand(), a.exportCommand(), a.replayCommand(), a.discardCommand(), a.restoreCommand(), a.pauseCommand(), a.resumeCommand())
+	root.AddCommand(a.consoleCommand(), a.initCommand())
+	refuseUnknownTopics(root)
+	return root
+}
+
+// refuseUnknownTopics mends cobra's own verbs, which answer a wrong argument
+// with help and exit status 0.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, verb := range root.Commands() {
+		switch verb.Name() {
+		case "help":
+			verb.Example = "  siding help replay"
+			verb.Args = func(_ *cobra.Command, topic []string) error {
+				_, rest, err := root.Find(topic)
+				if err == nil && len(rest) > 0 {
+					err = fmt.Errorf("there is no help on %q", strings.Join(topic, " "))
+				}
+				return err
+			}
+		case "completion":
+			verb.Example = "  source <(siding completion bash)\n  siding completion fish | source"
+			verb.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
+		}
+	}
+}
+
+func (a *app) start(*cobra.Command, []string) error {
+	a.started = true
+	if err := plan.CheckStageName(a.target.Stage); err != nil {
+		return usageError{err}
+	}
+	if a.target.Endpoint != "" {
+		if err := ops.CheckEndpoint(a.target.Endpoint); err != nil {
+			return usageError{err}
+		}
+	}
+	return nil
+}
+
+// notef tells the user something, on stderr.
+func (a *app) notef(format string, args ...any) {
+	_, _ = fmt.Fprintln(a.stderr, printable(fmt.Sprintf(format, args...)))
+}
+
+// arguments accepts from least to most of them, and otherwise shows the verb's form.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(verb *cobra.Command, args []string) error {
+		switch form := strings.TrimSuffix(verb.UseLine(), " [flags]"); {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing: the form is `%s`", form)
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q: the form is `%s`", args[most], form)
+		default:
+			return nil
+		}
+	}
+}
+
+// refuseFlags refuses the shared flags that a verb would otherwise ignore.
+func refuseFlags(verb *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if verb.Flags().Changed(name) {
+			return usagef("--%s does not apply to %s", name, verb.Name())
+		}
+	}
+	return nil
+}
+
+var errInterrupted = errors.New("interrupted")
+
+// interruptible is for the verbs that must clean up or report when they are
+// stopped. The others just end, as does one that is still waiting on stdin.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}

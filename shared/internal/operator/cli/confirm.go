@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+)
+
+// changeFlags are shared by the verbs that change letters.
+type changeFlags struct {
+	filter           *filterFlags
+	all, yes, dryRun bool
+	note             string
+}
+
+func (a *app) addChangeFlags(verb *cobra.Command) *changeFlags {
+	c := &changeFlags{filter: a.addFilter(verb)}
+	flags := verb.Flags()
+	flags.BoolVar(&c.all, "all", false, "select every letter, when no id or filter is given")
+	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&c.dryRun, "dry-run", false, "show what is selected and change nothing")
+	flags.StringVar(&c.note, "note", "", "`TEXT` to keep with your name and the time")
+	return c
+}
+
+func (c *changeFlags) parse(ids []string) (ops.Filter, error) {
+	if err := ops.CheckNote(c.note); err != nil {
+		return ops.Filter{}, usageError{err}
+	}
+	filter, err := c.filter.parse(ids)
+	if err == nil && filter.IsZero() && !c.all {
+		err = usagef("say which letters: give ids, a filter such as --cause or --consumer, or --all")
+	}
+	return filter, err
+}
+
+// maxPreviewRows keeps the question on the screen with its total.
+const maxPreviewRows = 20
+
+// preview describes a selection. It is the data of a dry run, and otherwise a note.
+func (a *app) preview(verb string, p ops.Preview, damage ops.Damage, dryRun bool) error {
+	text := fmt.Sprintf("No letters to %s in stage %s.\n", verb, a.target.Stage)
+	if p.Letters > 0 {
+		var t table
+		t.row("", "LETTERS", "CONSUMER", "CAUSE ID", "CAUSE")
+		for _, c := range p.Causes[:min(len(p.Causes), maxPreviewRows)] {
+			t.row("", c.Count, c.Consumer, c.CauseID, shorten(c.Cause, errorWidth))
+		}
+		text = fmt.Sprintf("%s to %s in stage %s:\n%s", letterCount(p.Letters), verb, a.target.Stage, t.String())
+		if more := len(p.Causes) - maxPreviewRows; more > 0 {
+			text += fmt.Sprintf("  and %d more causes\n", more)
+		}
+	}
+	for _, note := range p.Notes {
+		text += oneLine(note) + "\n"
+	}
+	if len(damage) > 0 {
+		text += "Part of the archive is damaged, so letters may be missing from this.\n"
+	}
+	out := a.stderr
+	if dryRun && !a.json {
+		out = a.stdout
+	}
+	_, err := fmt.Fprint(out, text)
+	return err
+}
+
+func letterCount(n int) string {
+	if n == 1 {
+		return "1 letter"
+	}
+	return fmt.Sprintf("%d letters", n)
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// confirm asks, and fails unless the answer is yes.
+func (a *app) confirm(verb string, letters int) error {
+	if !isTerminal(a.stdin) {
+		return usagef("there is no terminal to ask on, so nothing was done: add --yes to %s, or --dry-run to look", verb)
+	}
+	fmt.Fprintf(a.stderr, "Go ahead and %s %s? [y/N] ", verb, letterCount(letters))
+	answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // the end of input is a no
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was done")
+	}
+	return nil
+}

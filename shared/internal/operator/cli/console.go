@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+
+	"github.com/pkg/browser"
+	"github.com/spf13/cobra"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/console"
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+)
+
+type consoleOptions struct {
+	console.Options
+	noOpen bool
+}
+
+func (a *app) consoleCommand() *cobra.Command {
+	var o consoleOptions
+	verb := &cobra.Command{
+		Use:   "console",
+		Short: "Find and replay letters in a browser",
+		Long: `Serves the stage's causes and letters as web pages, with replay, discard and restore,
+until interrupted. It acts with your credentials, so it listens only on loopback, and
+lets in only a browser that has opened the address it prints.`,
+		Example: `  siding console
+  siding console --stage prod --read-only
+  siding console --stage prod --listen 127.0.0.1:8000 --no-open`,
+		Args: arguments(0, 0),
+		RunE: func(verb *cobra.Command, _ []string) error {
+			if err := refuseFlags(verb, "json"); err != nil {
+				return err
+			}
+			if err := console.CheckAddress(o.Listen); err != nil && verb.Flags().Changed("listen") {
+				return usageError{err}
+			}
+			ctx, stop := interruptible(verb.Context())
+			defer stop()
+			return a.console(ctx, a.target, o)
+		},
+	}
+	flags := verb.Flags()
+	flags.StringVar(&o.Listen, "listen", "", "the loopback `ADDRESS` to serve on (default "+console.DefaultAddress+", or a free port if that is taken)")
+	flags.BoolVar(&o.ReadOnly, "read-only", false, "refuse to replay, discard or restore")
+	flags.BoolVar(&o.noOpen, "no-open", false, "only print the address, and open no browser")
+	return verb
+}
+
+// console serves a stage until ctx ends. It opens a browser only for a person
+// at a terminal.
+func (a *app) console(ctx context.Context, target ops.Target, o consoleOptions) error {
+	stage, err := ops.Open(ctx, target)
+	if err != nil {
+		return err
+	}
+	pages, err := console.Listen(ctx, stage, o.Options)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%s is in use: choose another port with --listen", o.Listen)
+	} else if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(a.stdout, "console %s\n", pages.URL()); err != nil {
+		return err
+	}
+	a.notef("The console for stage %s is at that address. Keep its token to yourself; Ctrl-C stops it.", stage.Name)
+	if !o.noOpen && isTerminal(a.stdout) {
+		browser.Stdout, browser.Stderr = nil, nil
+		// Some openers last as long as the browser. If there is none, the address is on the screen.
+		go func() { _ = browser.OpenURL(pages.OneTimeURL()) }()
+	}
+	return pages.Serve(ctx)
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+)
+
+func (a *app) discardCommand() *cobra.Command {
+	verb := &cobra.Command{
+		Use:   "discard [ID...] --note TEXT",
+		Short: "Mark open letters as needing no replay",
+		Long: `Marks open letters as discarded, with your note, name and the time. They stay in the
+archive, replay leaves them out, and restore undoes it. It asks first, unless the
+letters are given by id.`,
+		Example: `  siding discard 3f2a9c1e --stage prod --note "refunded by hand"
+  siding discard --stage prod --contains load-test --note "test traffic"`,
+	}
+	flags := a.addChangeFlags(verb)
+	verb.RunE = func(verb *cobra.Command, ids []string) error {
+		if strings.TrimSpace(flags.note) == "" && !flags.dryRun {
+			return usagef("say why with --note, for whoever finds these letters next")
+		}
+		return a.changeStatus(verb.Context(), ids, flags, statusChange{"discard", "discarded", (*ops.Stage).PlanDiscard})
+	}
+	return verb
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	verb := &cobra.Command{
+		Use:   "restore [ID...]",
+		Short: "Make discarded letters open again",
+		Long: `Makes discarded letters open again. It asks first, unless they are given by id.
+With --status replaying it reopens letters whose replay will never end, as after a
+purge of the retry queue.`,
+		Example: `  siding restore 3f2a9c1e --stage prod
+  siding restore --stage prod --cause 5f0c1b7e22 --note "discarded by mistake"`,
+	}
+	flags := a.addChangeFlags(verb)
+	verb.RunE = func(verb *cobra.Command, ids []string) error {
+		return a.changeStatus(verb.Context(), ids, flags, statusChange{"restore", "restored", (*ops.Stage).PlanRestore})
+	}
+	return verb
+}
+
+type statusChange struct {
+	verb, done string
+	plan       func(*ops.Stage, context.Context, ops.Filter) (*ops.StatusPlan, ops.Damage, error)
+}
+
+func (a *app) changeStatus(ctx context.Context, ids []string, flags *changeFlags, change statusChange) error {
+	filter, err := flags.parse(ids)
+	if err != nil {
+		return err
+	}
+	stage, err := a.openLetters(ctx, filter.Consumer)
+	if err != nil {
+		return err
+	}
+	plan, damage, err := change.plan(stage, ctx, filter)
+	if err == nil {
+		err = a.preview(change.verb, plan.Preview, damage, flags.dryRun)
+	}
+	if err == nil && !flags.dryRun && !flags.yes && len(ids) == 0 && plan.Letters > 0 {
+		err = a.confirm(change.verb, plan.Letters)
+	}
+	switch {
+	case err != nil:
+	case !flags.dryRun:
+		changes, applyErr := plan.Apply(ctx, flags.note)
+		err = errors.Join(applyErr, a.reportChanges(change.done, changes))
+	case a.json:
+		err = writeJSONLines(a.stdout, plan.Preview)
+	}
+	return errors.Join(err, damage.Err())
+}
+
+func (a *app) reportChanges(done string, changes ops.Changes) (err error) {
+	if a.json {
+		err = writeJSONLines(a.stdout, changes)
+	} else {
+		_, err = fmt.Fprintf(a.stdout, "%s %d\n", done, changes.Changed)
+	}
+	if err == nil && changes.Skipped > 0 {
+		err = fmt.Errorf("%s not %s, as someone else got there first: run this again to see", letterCount(changes.Skipped), done)
+	}
+	return err
+}

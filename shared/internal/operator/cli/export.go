@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+)
+
+const (
+	formatEvent = "event"
+	formatJSONL = "jsonl"
+	formatCSV   = "csv"
+)
+
+var formats = []string{formatEvent, formatJSONL, formatCSV}
+
+func (a *app) exportCommand() *cobra.Command {
+	var format string
+	verb := &cobra.Command{
+		Use:   "export [ID...]",
+		Short: "Print a letter as a Lambda event, or many as JSON Lines or CSV",
+		Long: `With one id, prints a Lambda event that delivers that letter's message, for
+` + "`siding invoke`" + ` or consumertest's RunEvent. Otherwise it prints each selected letter
+whole, as JSON Lines. --format chooses.`,
+		Example: `  siding export 3f2a9c1e --stage prod > event.json
+  siding export --stage prod --cause 5f0c1b7e22 > letters.jsonl
+  siding export --stage prod --since yesterday --format csv > letters.csv`,
+	}
+	filter := a.addFilter(verb)
+	verb.Flags().StringVar(&format, "format", "", "the `FORMAT`: "+list(formats))
+	completeFlag(verb, "format", completeFrom(formats))
+	verb.RunE = func(verb *cobra.Command, ids []string) error { return a.export(verb.Context(), ids, filter, format) }
+	return verb
+}
+
+func (a *app) export(ctx context.Context, ids []string, flags *filterFlags, format string) error {
+	if len(ids) == 1 && !a.json {
+		format = cmp.Or(format, formatEvent)
+	}
+	switch format = cmp.Or(strings.ToLower(format), formatJSONL); {
+	case !slices.Contains(formats, format):
+		return usagef("--format cannot be %q: choose from %s", format, list(formats))
+	case format == formatEvent && len(ids) != 1:
+		return usagef("an event is of one letter: give its id")
+	case format != formatJSONL && a.json:
+		return usagef("--json prints JSON Lines, so it cannot go with --format %s", format)
+	}
+	filter, err := flags.parse(ids)
+	if err != nil {
+		return err
+	}
+	stage, err := a.openLetters(ctx, filter.Consumer)
+	if err != nil {
+		return err
+	}
+	count, sheet := 0, csv.NewWriter(a.stdout)
+	damage, err := stage.Each(ctx, filter, func(l ops.Letter) error {
+		switch count++; {
+		case format == formatEvent:
+			event, err := stage.Event(l)
+			if err == nil {
+				_, err = fmt.Fprintln(a.stdout, printable(strings.TrimSpace(string(event))))
+			}
+			return err
+		case format == formatJSONL:
+			return writeJSONLines(a.stdout, l)
+		case count == 1:
+			return sheet.WriteAll([][]string{csvHeader, csvRow(l)})
+		default:
+			return sheet.WriteAll([][]string{csvRow(l)})
+		}
+	})
+	switch {
+	case err != nil || count > 0:
+	case format == formatEvent:
+		err = fmt.Errorf("letter %q does not meet the filters", ids[0])
+	case format == formatCSV:
+		err = sheet.WriteAll([][]string{csvHeader})
+		fallthrough
+	default:
+		a.notef("No letters match.")
+	}
+	return errors.Join(err, damage.Err())
+}
+
+var csvHeader = []string{"id", "consumer", "status", "failed_at", "reason", "attempts", "replay", "cause_id", "cause", "error", "key", "body"}
+
+func csvRow(l ops.Letter) (row []string) {
+	for _, value := range []any{
+		l.ID, l.Consumer, l.Status, l.FailedAt.UTC().Format(time.RFC3339), l.Reason, l.Attempts, l.Replay, l.CauseID, l.Cause, l.Error, l.Message.Key, l.Message.Body,
+	} {
+		row = append(row, inertCell(fmt.Sprint(value)))
+	}
+	return row
+}
+
+// maxCell is within Excel's 32,767 UTF-16 units, past which a cell runs over
+// into a new row and could start a formula there.
+const maxCell = 16000
+
+// formulaStart also looks after a semicolon, a tab or a line break, where a
+// spreadsheet that is set to another separator starts a cell.
+var formulaStart = regexp.MustCompile(`(^|[;\t\n])([\pZ"]*[=+\-@＝＋－＠])`)
+
+// inertCell keeps a spreadsheet from taking text for a formula.
+func inertCell(text string) string {
+	return shorten(formulaStart.ReplaceAllString(printable(text), "$1'$2"), maxCell)
+}

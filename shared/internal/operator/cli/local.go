@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/local"
+	"github.com/siding-dlq/siding/shared/plan"
+)
+
+type localOptions struct {
+	listen, logs, rabbitMQ string
+	brokers                []string
+}
+
+func (a *app) localCommand() *cobra.Command {
+	var o localOptions
+	verb := &cobra.Command{
+		Use:   "local",
+		Short: "Run a stage on this machine",
+		Long: `Builds the functions of infra/stages/local.yaml, or of the --stage named, and runs
+them with their queues, topics and archive until interrupted. It prints a line that starts
+with "ready" when it is. Nothing reaches AWS, and nothing is kept afterwards.`,
+		Example: `  siding local
+  siding local --listen 127.0.0.1:4600 --logs functions.log
+  siding local --kafka 127.0.0.1:9092`,
+		Args: arguments(0, 0),
+		RunE: func(verb *cobra.Command, _ []string) error {
+			if err := refuseFlags(verb, "endpoint", "json"); err != nil {
+				return err
+			}
+			if err := o.check(); err != nil {
+				return usageError{err}
+			}
+			return a.local(verb.Context(), o)
+		},
+	}
+	verb.Flags().StringVar(&o.listen, "listen", ops.LocalAddress, "the loopback `ADDRESS` to serve on; port 0 picks a free one")
+	verb.Flags().StringVar(&o.logs, "logs", "", "append the functions' log lines, unchanged, to `FILE` (default: show them on stderr)")
+	verb.Flags().StringSliceVar(&o.brokers, "kafka", nil, "use these plaintext `BROKERS`, as HOST:PORT with commas between (default: an embedded broker)")
+	verb.Flags().StringVar(&o.rabbitMQ, "rabbitmq", "", "feed RabbitMQ consumers from the broker at this AMQP `URL` (default: none)")
+	return verb
+}
+
+func (o localOptions) check() error {
+	for _, broker := range o.brokers {
+		host, port, err := net.SplitHostPort(broker)
+		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" {
+			return fmt.Errorf("--kafka takes HOST:PORT, such as 127.0.0.1:9092, and not %q", broker)
+		}
+	}
+	// The URL is not repeated, as it may hold a password.
+	if u, err := url.Parse(o.rabbitMQ); o.rabbitMQ != "" && (err != nil || u.Scheme != "amqp" && u.Scheme != "amqps") {
+		return errors.New("--rabbitmq takes an AMQP URL, such as amqp://guest:guest@127.0.0.1:5672/")
+	}
+	return local.CheckListen(o.listen)
+}
+
+func (a *app) local(ctx context.Context, o localOptions) (err error) {
+	root, p, err := loadStage(a.target.Stage)
+	if err != nil {
+		return err
+	}
+	screen := &terminal{out: a.stderr}
+	options := local.Options{Plan: p, Dir: root, Listen: o.listen, KafkaBrokers: o.brokers, RabbitMQ: o.rabbitMQ, Logs: screen, Progress: screen}
+	if o.logs != "" {
+		file, openErr := os.OpenFile(o.logs, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+		if openErr != nil {
+			return openErr
+		}
+		defer func() { err = errors.Join(err, file.Close()) }()
+		options.Logs = file
+	}
+
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	stack, err := local.Start(ctx, options)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return errInterrupted
+	case errors.Is(err, syscall.EADDRINUSE):
+		return fmt.Errorf("%s is in use, perhaps by another `siding local`: stop that, or choose another port with --listen", o.listen)
+	case err != nil:
+		return err
+	}
+	defer func() { err = errors.Join(err, stack.Close()) }()
+
+	if _, err := fmt.Fprintf(a.stdout, "ready %s\n", stack.Endpoint()); err != nil {
+		return err
+	}
+	_, _ = fmt.Fprintln(screen, localHint(p, stack.Endpoint()))
+	if brokers := stack.KafkaBrokers(); len(brokers) > 0 {
+		_, _ = fmt.Fprintf(screen, "Kafka is at %s.\n", strings.Join(brokers, ","))
+	}
+	if p.Publish != nil {
+		_, _ = fmt.Fprintf(screen, "The publish function takes POST %s/api/message/send.\n", stack.Endpoint())
+	}
+	<-ctx.Done()
+	return nil
+}
+
+func localHint(p *plan.Plan, endpoint string) string {
+	command := "siding status"
+	if p.Stage != ops.LocalStage {
+		// Only stage local brings credentials of its own.
+		command = "AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test " + command + " --stage " + p.Stage
+	}
+	if p.Stage != ops.LocalStage || endpoint != "http://"+ops.LocalAddress {
+		command += " --endpoint " + endpoint
+	}
+	return fmt.Sprintf("Stage %s is running; Ctrl-C stops it. In another terminal, try `%s`.", p.Stage, command)
+}

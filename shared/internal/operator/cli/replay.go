@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+)
+
+type replayOptions struct {
+	*changeFlags
+	replay.Options
+	edited   bool
+	bodyFile string
+}
+
+func (a *app) replayCommand() *cobra.Command {
+	var o replayOptions
+	verb := &cobra.Command{
+		Use:   "replay [ID...]",
+		Short: "Send open letters back to their consumers, and check that they succeed",
+		Long: `Shows the open letters that are selected and asks. It then sends a small trial,
+waits for the handler's outcomes, and sends the rest under a rate limit. If a letter
+fails again it stops, and exits 1. It is safe to interrupt and to run again.`,
+		Example: `  siding replay --stage prod --cause 5f0c1b7e22 --dry-run
+  siding replay --stage prod --cause 5f0c1b7e22 --wait
+  siding replay 3f2a9c1e --stage prod --body mended.json`,
+		RunE: func(verb *cobra.Command, ids []string) error {
+			o.edited = verb.Flags().Changed("body")
+			return a.replay(verb.Context(), ids, o)
+		},
+	}
+	o.changeFlags = a.addChangeFlags(verb)
+	flags := verb.Flags()
+	flags.BoolVar(&o.Wait, "wait", false, "wait for every outcome, not only the trial's")
+	flags.Float64Var(&o.Rate, "rate", replay.DefaultRate, "send at most `N` letters a second")
+	flags.DurationVar(&o.Patience, "timeout", replay.DefaultPatience, "stop when no outcome has come for this `DURATION`")
+	flags.IntVar(&o.Tolerate, "tolerate", 0, "go on until more than `N` letters have failed again")
+	flags.StringVar(&o.bodyFile, "body", "", "send one letter as a copy with the bytes of `FILE` (- for stdin) as its body")
+	return verb
+}
+
+func (o replayOptions) check(ids []string) error {
+	switch {
+	case !(o.Rate > 0):
+		return usagef("--rate must be above 0")
+	case o.Patience <= 0:
+		return usagef("--timeout must be above 0")
+	case o.Tolerate < 0:
+		return usagef("--tolerate cannot be negative")
+	case o.edited && len(ids) != 1:
+		return usagef("--body goes with one letter: give its id")
+	default:
+		return nil
+	}
+}
+
+func (a *app) replay(ctx context.Context, ids []string, o replayOptions) error {
+	filter, err := o.parse(ids)
+	if err = errors.Join(err, o.check(ids)); err != nil {
+		return err
+	}
+	var body []byte
+	if o.edited {
+		if body, err = a.readInput(o.bodyFile, ops.MaxEditedBytes, "Lambda's"); err != nil {
+			return err
+		}
+	}
+	stage, err := a.openLetters(ctx, filter.Consumer)
+	if err != nil {
+		return err
+	}
+	plan, damage, err := stage.PlanReplay(ctx, filter)
+	if err == nil && o.edited {
+		err = plan.Edit(string(body))
+	}
+	if err == nil {
+		err = a.preview("replay", plan.Preview, damage, o.dryRun)
+	}
+	if err == nil && !o.dryRun && !o.yes && plan.Letters > 0 {
+		err = a.confirm("replay", plan.Letters)
+	}
+	switch {
+	case err != nil:
+	case !o.dryRun:
+		err = a.runReplay(ctx, plan, o)
+	case a.json:
+		err = writeJSONLines(a.stdout, struct {
+			replay.Progress
+			ops.Preview
+		}{replay.Progress{Phase: "preview", Selected: plan.Letters, Unsent: plan.Letters}, plan.Preview})
+	}
+	return errors.Join(err, damage.Err())
+}
+
+func (a *app) runReplay(ctx context.Context, plan *ops.ReplayPlan, o replayOptions) error {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	o.Note, o.Progress = o.note, a.replayProgress()
+	final, err := plan.Run(ctx, o.Options)
+	for _, f := range final.Failures {
+		a.notef("Failed again: %d of %s, such as %s: %s", f.Count, f.Consumer, oneLine(f.Example), oneLine(f.Cause))
+	}
+	switch {
+	case errors.Is(err, replay.ErrFailedAgain):
+		err = fmt.Errorf("%w\nFix the cause, or set those letters aside with `siding discard`, and run this again", err)
+	case err != nil && ctx.Err() != nil:
+		err = fmt.Errorf("%w: run this again to send the rest", errInterrupted)
+	case errors.Is(err, replay.ErrNoAnswer):
+		err = fmt.Errorf("%w\nLook at `siding status` and the function's logs, then run this again", err)
+	case err == nil && final.Pending > 0:
+		a.notef("`siding ls --status replaying --stage %s` lists those still pending.", a.target.Stage)
+	}
+	if a.json {
+		return errors.Join(err, writeJSONLines(a.stdout, final))
+	}
+	_, writeErr := fmt.Fprintln(a.stdout, describeProgress(final))
+	return errors.Join(err, writeErr)
+}
+
+// replayProgress prints a line for each new phase or wait, and else one a second.
+func (a *app) replayProgress() func(replay.Progress) {
+	var last replay.Progress
+	var printed time.Time
+	return func(p replay.Progress) {
+		if p.Phase == last.Phase && (p.WaitingFor == "" || last.WaitingFor != "") && time.Since(printed) < time.Second {
+			return
+		}
+		if last, printed = p, time.Now(); p.WaitingFor != "" {
+			a.notef("%s: %s; waiting for %s", p.Phase, describeProgress(p), p.WaitingFor)
+		} else {
+			a.notef("%s: %s", p.Phase, describeProgress(p))
+		}
+	}
+}
+
+func describeProgress(p replay.Progress) string {
+	text := fmt.Sprintf("sent %d, succeeded %d, failed again %d, pending %d", p.Sent, p.Succeeded, p.FailedAgain, p.Pending)
+	if p.Skipped > 0 {
+		text += fmt.Sprintf(", taken by others %d", p.Skipped)
+	}
+	if p.Unsent > 0 {
+		text += fmt.Sprintf(", not sent %d", p.Unsent)
+	}
+	return text
+}

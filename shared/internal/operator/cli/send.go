@@ -1,0 +1,234 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/publisher"
+)
+
+// All of the input is checked before any is sent, so all of it is held in memory.
+const (
+	maxLinesBytes = 256 << 20
+	maxLines      = 1_000_000
+)
+
+type sendOptions struct {
+	lines      bool
+	attributes []string
+	delay, ttl string
+	// message has the flags that need no parsing.
+	message publisher.Message
+}
+
+func (a *app) sendCommand() *cobra.Command {
+	var o sendOptions
+	verb := &cobra.Command{
+		Use:   "send CONSUMER [FILE]",
+		Short: "Publish messages to a consumer's source, or to a topic",
+		Long: `Publishes FILE, or stdin, as one message, byte for byte. With --lines each line
+that is not blank is a message. All of it is checked before any is sent. Prints the
+id that the handler will see for each message.
+
+A topic's name may stand in place of CONSUMER. The ids are then SNS's, and each
+subscriber's copy gets another.
+
+For a Kafka consumer it produces to the topic, so every group that reads the topic
+gets the messages. Kafka and RabbitMQ brokers must be reachable from this machine.`,
+		Example: `  echo '{"id":"a1","do":"fail"}' | siding send drill
+  siding send orders orders.jsonl --lines --attr tenant=acme
+  siding send drill-fifo message.json --key customer-42 --stage dev
+  siding send drill-kafka order.avro --key customer-42 --attr schema=7
+  siding send drill message.json --delay 30m --ttl 1h
+  siding send drills message.json --routing-key limited.eu`,
+		Args: arguments(1, 2),
+		RunE: func(verb *cobra.Command, args []string) error {
+			template, err := o.template(verb)
+			if err != nil {
+				return err
+			}
+			return a.send(verb.Context(), args[0], append(args, stdinName)[1], o.lines, template)
+		},
+	}
+	flags := verb.Flags()
+	flags.BoolVar(&o.lines, "lines", false, "send one message a line")
+	flags.StringVar(&o.message.Key, "key", "", "the `KEY` that orders the messages; a FIFO consumer needs one")
+	flags.StringArrayVar(&o.attributes, "attr", nil, "a string attribute or header, as `NAME=VALUE`; may be repeated")
+	flags.StringVar(&o.delay, "delay", "", "run no sooner than `WHEN`: a duration such as 30s or 7d, or an RFC 3339 time")
+	flags.StringVar(&o.ttl, "ttl", "", "dead-letter what has not run within this `DURATION` of falling due")
+	flags.StringVar(&o.message.Priority, "priority", "", "the `LEVEL`, of a consumer with priorities")
+	flags.StringVar(&o.message.RoutingKey, "routing-key", "", "the `KEY` that a topic's subscribers filter on")
+	return verb
+}
+
+// template returns all that the messages share, which is all but the body.
+func (o sendOptions) template(verb *cobra.Command) (m publisher.Message, err error) {
+	// An unset shell variable must not pass for no key, or no delay.
+	for _, name := range []string{"key", "delay", "ttl", "priority", "routing-key"} {
+		if flag := verb.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return m, usagef("--%s is empty: give it a value, or leave it out", name)
+		}
+	}
+	m = o.message
+	if o.delay != "" {
+		if m.Delay, m.At, err = publisher.ParseDelay(o.delay); err != nil {
+			return m, usagef("--delay: %w", err)
+		}
+	}
+	if o.ttl != "" {
+		if m.TTL, err = publisher.ParseTTL(o.ttl); err != nil {
+			return m, usagef("--ttl: %w", err)
+		}
+	}
+	m.Attributes, err = parseAttributes(o.attributes)
+	return m, err
+}
+
+func (a *app) send(ctx context.Context, to, file string, lines bool, template publisher.Message) error {
+	// Before the input, which may be someone typing.
+	stage, err := ops.Open(ctx, a.target)
+	if err != nil {
+		return err
+	}
+	target, err := stage.Destination(ctx, to)
+	if err != nil {
+		return err
+	}
+	bodies, err := a.readBodies(file, lines, target.Kafka != nil || target.RabbitMQ != nil)
+	if err != nil {
+		return err
+	}
+	messages := slices.Repeat([]publisher.Message{template}, len(bodies))
+	for i, b := range bodies {
+		messages[i].Body = b.text
+	}
+
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	results, err := stage.Send(ctx, to, messages)
+	if errors.Is(err, publisher.ErrKeyNeeded) {
+		return usagef("%s is ordered, so its messages need a key: add --key", to)
+	}
+	if invalid, ok := errors.AsType[*publisher.InvalidError](err); ok {
+		return fmt.Errorf("nothing was sent: %s%w", bodies[invalid.Index].place(), invalid.Err)
+	}
+	if err != nil {
+		return err
+	}
+	return a.reportSent(bodies, results)
+}
+
+func parseAttributes(pairs []string) (map[string]string, error) {
+	attributes := map[string]string{}
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, usagef("--attr takes NAME=VALUE, not %q", pair)
+		}
+		if _, repeated := attributes[name]; repeated {
+			return nil, usagef("--attr %q is given twice, and send keeps one value for a name", name)
+		}
+		attributes[name] = value
+	}
+	return attributes, nil
+}
+
+// body is one message of the input. Its line is 0 if it is the whole input.
+type body struct {
+	text string
+	line int
+}
+
+func (b body) place() string {
+	if b.line == 0 {
+		return ""
+	}
+	return fmt.Sprintf("line %d: ", b.line)
+}
+
+func (a *app) readBodies(file string, lines, broker bool) ([]body, error) {
+	if !lines {
+		limit, whose := publisher.MaxQueueBytes, "SQS's"
+		if broker {
+			limit, whose = publisher.MaxBrokerBytes, "a broker message's"
+		}
+		data, err := a.readInput(file, limit, whose)
+		return []body{{text: string(data)}}, err
+	}
+	data, err := a.readInput(file, maxLinesBytes, "one send's")
+	if err != nil {
+		return nil, err
+	}
+	return splitLines(data)
+}
+
+// splitLines leaves out what belongs to the file: its BOM, line endings and blank lines.
+func splitLines(data []byte) ([]body, error) {
+	text, err := asText(data)
+	if err != nil {
+		return nil, err
+	}
+	var bodies []body
+	n := 0
+	for line := range bytes.Lines(text) {
+		if n++; len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		if len(bodies) == maxLines {
+			return nil, fmt.Errorf("the input is over one send's limit of %d messages", maxLines)
+		}
+		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
+		bodies = append(bodies, body{string(line), n})
+	}
+	return bodies, nil
+}
+
+type sentLine struct {
+	Line int    `json:"line,omitempty"`
+	ID   string `json:"id,omitempty"`
+	// DeadLettered says that the queue was full, and ID is a letter's.
+	DeadLettered bool   `json:"dead_lettered,omitempty"`
+	Error        string `json:"error,omitempty"`
+}
+
+func (a *app) reportSent(bodies []body, receipts []publisher.Result) error {
+	var ids table
+	results := make([]sentLine, len(receipts))
+	failed, overflowed := 0, 0
+	for i, r := range receipts {
+		results[i] = sentLine{Line: bodies[i].line, ID: r.ID, DeadLettered: r.DeadLettered}
+		if r.DeadLettered {
+			overflowed++
+		}
+		if r.Err == nil {
+			ids.row(r.ID)
+			continue
+		}
+		failed++
+		results[i].Error = r.Err.Error()
+		a.notef("%s%v", bodies[i].place(), r.Err)
+	}
+	var err error
+	if a.json {
+		err = writeJSONLines(a.stdout, results...)
+	} else {
+		err = ids.write(a.stdout)
+	}
+	if len(receipts) == 0 {
+		a.notef("The input has no lines, so nothing was sent.")
+	}
+	if overflowed > 0 {
+		a.notef("The queue is at its max_length, so %d of %d went to the DLQ as overflow.", overflowed, len(receipts))
+	}
+	if failed > 0 {
+		return errors.Join(err, fmt.Errorf("sent %d of %d", len(receipts)-failed, len(receipts)))
+	}
+	return err
+}

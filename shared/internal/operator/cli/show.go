@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+type showOptions struct {
+	consumer string
+	body     bool
+}
+
+func (a *app) showCommand() *cobra.Command {
+	var o showOptions
+	verb := &cobra.Command{
+		Use:   "show ID",
+		Short: "Show one letter",
+		Long: `Shows a letter: why it failed, each attempt, and the message. The start of its id
+is enough, if no other letter's starts that way.`,
+		Example: `  siding show 3f2a9c1e
+  siding show 3f2a9c1e --stage prod --body > message.json`,
+		Args: arguments(1, 1),
+		RunE: func(verb *cobra.Command, args []string) error {
+			if verb.Flags().Changed("consumer") && o.consumer == "" {
+				return usagef("--consumer is empty")
+			}
+			return a.show(verb.Context(), args[0], o)
+		},
+	}
+	verb.Flags().BoolVar(&o.body, "body", false, "print the body's exact bytes and nothing else; on a terminal, control characters are spelt out")
+	verb.Flags().StringVar(&o.consumer, "consumer", "", "look only at the letters of the consumer `NAME`")
+	completeFlag(verb, "consumer", a.completeConsumers)
+	verb.ValidArgsFunction = cobra.NoFileCompletions
+	return verb
+}
+
+func (a *app) show(ctx context.Context, id string, o showOptions) error {
+	if id == "" {
+		return usagef("the id is empty: `siding ls` lists them")
+	}
+	if o.body && a.json {
+		return usagef("--body prints the body as it is, so it cannot go with --json")
+	}
+	stage, err := ops.Open(ctx, a.target)
+	if err != nil {
+		return err
+	}
+	l, damage, err := stage.Find(ctx, o.consumer, id)
+	switch {
+	case errors.Is(err, ops.ErrNoLetter):
+		for _, note := range stage.Unarchived(o.consumer) {
+			a.notef("%s", note)
+		}
+	case err != nil:
+	case o.body && l.MessageLost != "":
+		err = fmt.Errorf("letter %s has no body: %s", l.ID, l.MessageLost)
+	case o.body && isTerminal(a.stdout):
+		_, err = io.WriteString(a.stdout, printable(l.Message.Body))
+	case o.body:
+		_, err = io.WriteString(a.stdout, l.Message.Body)
+	case a.json:
+		err = writeJSONLines(a.stdout, l)
+	default:
+		_, err = io.WriteString(a.stdout, describeLetter(l, isTerminal(a.stdout)))
+	}
+	return errors.Join(err, damage.Err())
+}
+
+type fact struct {
+	name  string
+	value any
+	known bool
+}
+
+func listFacts(facts []fact) string {
+	var t table
+	for _, f := range facts {
+		if f.known {
+			t.row(f.name, f.value)
+		}
+	}
+	return t.String()
+}
+
+func describeOrigin(o message.Origin) string {
+	record, rabbit, death, dead := o.Kafka, o.RabbitMQ, o.RabbitMQ.Death, o.DeadLetter
+	return listFacts([]fact{
+		{"Source", string(o.Source) + " " + cmp.Or(o.ARN, record.BootstrapServers), o.Source != ""},
+		{"Record", fmt.Sprintf("topic %s, partition %d, offset %d", record.Topic, record.Partition, record.Offset), record.Topic != ""},
+		{"Queue", rabbit.Queue + ", in virtual host " + rabbit.VirtualHost, rabbit.Queue != ""},
+		{"Redelivered", "yes", rabbit.Redelivered},
+		{"Properties", rabbit.Properties, rabbit.Properties != ""},
+		{"Died in", fmt.Sprintf("queue %s: %s, count %d", death.Queue, death.Reason, death.Count), death.Reason != ""},
+		{"Published to", fmt.Sprintf("exchange %s, with routing keys %s", cmp.Or(death.Exchange, "(default)"), list(death.RoutingKeys)), death.Reason != ""},
+		{"Dead letter", dead.ID + " of " + dead.Consumer, dead.Consumer != ""},
+		{"Given up", fmt.Sprintf("%s, %s, attempts %d", timestamp(dead.FailedAt), dead.Reason, dead.Attempts), dead.Consumer != ""},
+		{"Its error", dead.Error, dead.Error != ""},
+	})
+}
+
+// bodyWidth keeps a body from pushing its error off the screen.
+const bodyWidth = 4000
+
+func describeLetter(l ops.Letter, onTerminal bool) string {
+	m := l.Message
+	body, size := m.Body, fmt.Sprintf("%d bytes", len(m.Body))
+	if start := shorten(body, bodyWidth); onTerminal && start != body {
+		body, size = start, size+"; --body prints all of it"
+	}
+	facts := listFacts([]fact{
+		{"ID", l.ID, true},
+		{"Consumer", l.Consumer, true},
+		{"Status", l.Status, true},
+		{"", l.StatusDetail, l.StatusDetail != ""},
+		{"Copy of", m.Origin.CopyOf, m.Origin.CopyOf != ""},
+		{"Message lost", l.MessageLost, l.MessageLost != ""},
+		{"Reason", l.Reason, true},
+		{"Cause", l.Cause + " (" + l.CauseID + ")", l.Cause != ""},
+		{"Error type", l.ErrorType, l.ErrorType != ""},
+		{"Attempts", l.Attempts, true},
+		{"Replay", l.Replay, l.Replay > 0},
+		{"Key", m.Key, m.Key != ""},
+		{"Sent", timestamp(m.Origin.SentAt), !m.Origin.SentAt.IsZero()},
+		{"Failed", timestamp(l.FailedAt), true},
+		{"Tombstone", "yes", m.Tombstone},
+		{"Function", l.Function.Name + " " + l.Function.Version, l.Function.Name != ""},
+		{"Build", l.Function.Build, l.Function.Build != ""},
+		{"Request", l.Function.RequestID, l.Function.RequestID != ""},
+		{"Trace", m.TraceHeader, m.TraceHeader != ""},
+	})
+	var runs, actions, attributes table
+	for _, r := range l.History {
+		runs.row(r.Attempt, timestamp(r.StartedAt), time.Duration(r.DurationMS)*time.Millisecond, r.Outcome, shorten(r.Error, errorWidth))
+	}
+	for _, action := range l.Actions {
+		actions.row(timestamp(action.At), describeAction(action, l.Outcomes), action.By, action.Note)
+	}
+	for _, attribute := range m.Attributes {
+		if attribute.Null {
+			attribute.Type = "null"
+		}
+		attributes.row(attribute.Name, attribute.Type, attribute.Value)
+	}
+	return facts +
+		block("Origin", describeOrigin(m.Origin)) +
+		block("Error", l.Error) +
+		block("Stack", l.Stack) +
+		block("Runs", runs.String()) +
+		block("Actions", actions.String()) +
+		block("Attributes", attributes.String()) +
+		block("Body ("+size+")", body)
+}
+
+func describeAction(action ops.Action, outcomes []ops.Outcome) string {
+	if action.Kind != "replay" {
+		return string(action.Kind)
+	}
+	text := fmt.Sprintf("replay %d", action.Replay)
+	if action.Copy != "" {
+		text += " as " + action.Copy
+	}
+	for _, o := range outcomes {
+		if o.Replay == action.Replay {
+			text += ", " + string(o.Ending)
+		}
+	}
+	return text
+}
+
+// block indents text under a title, so that no line of it can pass for one of ours.
+func block(title, text string) string {
+	if text == "" {
+		return ""
+	}
+	text = strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
+	return "\n" + title + "\n  " + strings.ReplaceAll(printable(text), "\n", "\n  ") + "\n"
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Count each consumer's pending messages and open letters",
+		Long: `Counts, for each consumer:
+
+  BACKLOG       waiting on the source, at any priority; for a topic, the group's lag
+  IN FLIGHT     running, or waiting out a backoff on the source
+  RETRYING      in the retry queue, or waiting in the timer's
+  DLQ           dead-lettered and not yet archived
+  OPEN LETTERS  archived and not yet dealt with
+
+It also says who paused a consumer, and when retention starts deleting.`,
+		Example: `  siding status
+  siding status --stage prod --json`,
+		Args: arguments(0, 0),
+		RunE: func(verb *cobra.Command, _ []string) error { return a.status(verb.Context()) },
+	}
+}
+
+func (a *app) status(ctx context.Context) error {
+	stage, err := ops.Open(ctx, a.target)
+	if err != nil {
+		return err
+	}
+	statuses, damage, err := stage.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return errors.Join(writeJSONLines(a.stdout, statuses...), damage.Err())
+	}
+	var t table
+	var pauses string
+	t.row("CONSUMER", "BACKLOG", "IN FLIGHT", "RETRYING", "DLQ", "OPEN LETTERS")
+	for _, s := range statuses {
+		open := strconv.Itoa(s.OpenLetters)
+		if !s.Archived {
+			open += "  (archiving is off)"
+		}
+		var backlog, inFlight any = s.Backlog, s.InFlight
+		if s.OnBroker {
+			inFlight = "-"
+		}
+		if s.BacklogUnknown != "" {
+			backlog = "?"
+			a.notef("The backlog of %s is not known: %s", s.Consumer, oneLine(s.BacklogUnknown))
+		}
+		t.row(s.Consumer, backlog, inFlight, s.Retrying, s.DLQ, open)
+		if s.Paused {
+			pauses += "\n" + describePause(stage, s.Consumer, s.Pause)
+		}
+	}
+	_, err = io.WriteString(a.stdout, t.String()+pauses)
+	return errors.Join(err, damage.Err())
+}

@@ -1,0 +1,82 @@
+package console
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+)
+
+// listing is what the causes and the list of letters both show.
+type listing struct {
+	Form   form
+	ReadAt time.Time
+	Total  int
+	// The counts by status.
+	Open, Replaying, Resolved, Discarded int
+	Paging                               paging
+}
+
+func (l *listing) count(status ops.Status, n int) {
+	l.Total += n
+	switch status {
+	case ops.StatusOpen:
+		l.Open += n
+	case ops.StatusReplaying:
+		l.Replaying += n
+	case ops.StatusResolved:
+		l.Resolved += n
+	case ops.StatusDiscarded:
+		l.Discarded += n
+	}
+}
+
+type causes struct {
+	listing
+	Chart chart
+	Rows  []causeRow
+}
+
+type causeRow struct {
+	ops.Group
+	Open             int
+	Colour, Who, Why string
+	Spark            []block
+}
+
+func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
+	s, filter, err := searchOf(r)
+	view := &causes{listing: listing{Form: c.formFor("/", s)}}
+	p := page{Title: "Causes", Tab: "causes", Search: s, Content: view, Problem: err}
+	if err != nil {
+		return c.render(w, "causes", p)
+	}
+	read, err := c.groups.get(r, c.keyOf(s), func() ([]ops.Group, ops.Damage, error) { return c.stage.Groups(r.Context(), filter) })
+	p.Damage, p.Problem, view.ReadAt = read.damage, err, read.at
+
+	// What still needs someone comes first.
+	groups := slices.Clone(read.value)
+	slices.SortStableFunc(groups, func(a, b ops.Group) int { return cmp.Compare(b.Statuses[ops.StatusOpen], a.Statuses[ops.StatusOpen]) })
+	for _, g := range groups {
+		for status, n := range g.Statuses {
+			view.count(status, n)
+		}
+	}
+	view.Chart = chartOf(groups, s)
+	groups, view.Paging = onePage(groups, r, s)
+	for i, g := range groups {
+		view.Rows = append(view.Rows, causeRow{
+			Group: g, Open: g.Statuses[ops.StatusOpen], Colour: colourOf(view.Paging.First - 1 + i), Spark: sparkOf(g.Histogram),
+			Who: ops.Join(slices.Sorted(maps.Keys(g.Consumers))), Why: ops.Join(slices.Sorted(maps.Keys(g.Reasons))),
+		})
+	}
+	return c.render(w, "causes", p)
+}
+
+func (c *Console) consumersPage(w http.ResponseWriter, r *http.Request) error {
+	statuses, damage, err := c.stage.Status(r.Context())
+	return c.render(w, "consumers", page{Title: "Consumers", Tab: "consumers", Search: search{}, Damage: damage, Problem: err, Content: statuses})
+}

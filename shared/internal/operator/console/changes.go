@@ -1,0 +1,177 @@
+package console
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+)
+
+const (
+	// A frozen selection can be large, so only the latest few are kept.
+	maxProposals = 8
+	// proposalLife keeps a forgotten tab from acting on what was true long ago.
+	proposalLife = 30 * time.Minute
+)
+
+// proposal is a frozen selection that waits for a yes. It has one of the plans.
+type proposal struct {
+	ID, Verb string
+	Search   search
+	Edit     bool
+	ops.Preview
+
+	made   time.Time
+	damage ops.Damage
+	replay *ops.ReplayPlan
+	status *ops.StatusPlan
+}
+
+// Name is the verb as a heading starts with it.
+func (p proposal) Name() string { return capital(p.Verb) }
+
+// Back is the page of the selected letters. It leaves out the status, which a
+// change alters.
+func (p proposal) Back() string {
+	if p.Search["id"] != "" {
+		return letterURL(p.Search["consumer"], p.Search["id"])
+	}
+	return p.Search.URL("/letters", "status", "")
+}
+
+// change is a proposal that was agreed to.
+type change struct {
+	proposal
+	Note         string
+	Began, Ended time.Time
+	Progress     replay.Progress
+	Err          error
+	// Halted says that it was told to stop.
+	Halted bool
+
+	cancel context.CancelFunc
+}
+
+// Running is true until the change has ended.
+func (c change) Running() bool { return c.Ended.IsZero() }
+
+type work func(context.Context, func(replay.Progress)) (replay.Progress, error)
+
+// changes holds what this run of the console has offered and done. A change
+// belongs to no request, so it goes on when its tab is closed.
+type changes struct {
+	// epoch rises whenever a change may have altered a letter.
+	epoch atomic.Int64
+
+	mu        sync.Mutex
+	proposals []*proposal
+	started   []*change
+	closed    bool
+	workers   sync.WaitGroup
+}
+
+func (cs *changes) propose(p *proposal) {
+	p.ID, p.made = rand.Text(), time.Now().Round(0) // the wall clock counts a laptop's sleep
+	if p.Letters == 0 {
+		return
+	}
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.proposals = append(slices.Delete(cs.proposals, 0, max(0, len(cs.proposals)-maxProposals+1)), p)
+}
+
+func (cs *changes) proposed(id string) *proposal {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, p := range cs.proposals {
+		if p.ID == id && time.Since(p.made) < proposalLife {
+			return p
+		}
+	}
+	return nil
+}
+
+// start does a proposal's work, once however often it is called.
+func (cs *changes) start(p *proposal, note string, do work) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	at := slices.Index(cs.proposals, p)
+	if at < 0 || cs.closed {
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	c := &change{proposal: *p, Note: note, Began: time.Now(), Progress: replay.Progress{Selected: p.Letters, Unsent: p.Letters}, cancel: cancel}
+	c.replay, c.status = nil, nil // the record outlives the selection
+	cs.proposals, cs.started = slices.Delete(cs.proposals, at, at+1), append(cs.started, c)
+	update := func(set func()) {
+		cs.mu.Lock()
+		defer cs.mu.Unlock()
+		set()
+		cs.epoch.Add(1)
+	}
+	cs.workers.Go(func() {
+		defer cancel()
+		final, err := do(ctx, func(now replay.Progress) { update(func() { c.Progress = now }) })
+		update(func() { c.Progress, c.Err, c.Ended = final, err, time.Now() })
+	})
+}
+
+// all returns copies, the newest first.
+func (cs *changes) all() (copies []change) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range slices.Backward(cs.started) {
+		copies = append(copies, *c)
+	}
+	return copies
+}
+
+func (cs *changes) find(id string) *change {
+	for _, c := range cs.all() {
+		if c.ID == id {
+			return &c
+		}
+	}
+	return nil
+}
+
+func (cs *changes) running() int {
+	return len(slices.DeleteFunc(cs.all(), func(c change) bool { return !c.Running() }))
+}
+
+// halt tells the running changes that it picks to stop, and returns their IDs.
+func (cs *changes) halt(pick func(id string) bool) (ids []string) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.started {
+		if c.Running() && pick(c.ID) {
+			c.Halted, ids = true, append(ids, c.ID)
+			c.cancel()
+		}
+	}
+	return ids
+}
+
+// close stops every change, and reports each that it cut short.
+func (cs *changes) close() error {
+	cs.mu.Lock()
+	cs.closed = true
+	cs.mu.Unlock()
+	halted := cs.halt(func(string) bool { return true })
+	cs.workers.Wait()
+	var errs []error
+	for _, id := range halted {
+		if c := cs.find(id); c.Err != nil {
+			errs = append(errs, fmt.Errorf("a %s of %s was interrupted, with %d pending and %d not reached: run it again for the rest",
+				c.Verb, counted(c.Letters, "letter"), c.Progress.Pending, c.Progress.Unsent))
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,124 @@
+// Package console serves a stage's letters as web pages, on loopback. What it
+// shows and does comes from package ops, as it does for the CLI.
+package console
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+)
+
+//go:embed assets pages
+var files embed.FS
+
+const (
+	// DefaultAddress is fixed so that links outlast a run, and work for a colleague.
+	DefaultAddress = "127.0.0.1:7070"
+	// maxFormBytes holds the largest body that can be edited, percent-encoded.
+	maxFormBytes = 8 << 20
+)
+
+// Options say how to serve.
+type Options struct {
+	// Listen must be on loopback. It defaults to DefaultAddress, or to a free
+	// port if that is taken.
+	Listen string
+	// ReadOnly refuses every change.
+	ReadOnly bool
+}
+
+// Console is a stage's web pages.
+type Console struct {
+	stage    *ops.Stage
+	guard    *guard
+	listener net.Listener
+
+	groups  lastReading[[]ops.Group]
+	letters lastReading[[]ops.Summary]
+	changes changes
+}
+
+// Listen takes the console's address. Nothing is answered until Serve.
+func Listen(ctx context.Context, stage *ops.Stage, o Options) (*Console, error) {
+	address := cmp.Or(o.Listen, DefaultAddress)
+	if err := CheckAddress(address); err != nil {
+		return nil, err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil && o.Listen == "" {
+		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Console{stage: stage, guard: newGuard(o.ReadOnly), listener: listener}, nil
+}
+
+// CheckAddress reports an address that the console would not listen on.
+func CheckAddress(address string) error {
+	if host, _, err := net.SplitHostPort(address); err != nil || !isLoopback(host) {
+		return fmt.Errorf("the console acts with your credentials, so it takes only a loopback address and port, such as 127.0.0.1:7070, not %q", address)
+	}
+	return nil
+}
+
+// URL signs a browser in, for as long as the console runs.
+func (c *Console) URL() string { return c.urlWith(c.guard.token) }
+
+// OneTimeURL signs in one browser. It is for a command line, which other users
+// of the machine can read.
+func (c *Console) OneTimeURL() string { return c.urlWith(c.guard.ticket) }
+
+func (c *Console) urlWith(token string) string {
+	return fmt.Sprintf("http://%s/?%s=%s", c.listener.Addr(), tokenParameter, token)
+}
+
+// Serve answers until ctx ends. It then stops the changes that are under way,
+// and fails if that left any unfinished.
+func (c *Console) Serve(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	server := &http.Server{Handler: c.guard.protect(http.MaxBytesHandler(c.routes(), maxFormBytes)), ReadHeaderTimeout: time.Minute}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	err := server.Serve(c.listener)
+	cancel()
+	if errors.Is(err, http.ErrServerClosed) {
+		err = nil
+	}
+	return errors.Join(err, c.changes.close())
+}
+
+func (c *Console) routes() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, serve := range map[string]func(http.ResponseWriter, *http.Request) error{
+		"GET /{$}":                c.causesPage,
+		"GET /letters":            c.lettersPage,
+		"GET /letter":             c.letterPage,
+		"GET /letter/body":        c.downloadBody,
+		"GET /letter/event":       c.downloadEvent,
+		"GET /consumers":          c.consumersPage,
+		"GET /replay":             c.previewPage(verbReplay),
+		"GET /discard":            c.previewPage(verbDiscard),
+		"GET /restore":            c.previewPage(verbRestore),
+		"GET /changes":            c.changesPage,
+		"GET /changes/{id}":       c.changePage,
+		"POST /changes/{id}":      c.confirm,
+		"POST /changes/{id}/stop": c.stop,
+		"GET /": func(http.ResponseWriter, *http.Request) error {
+			return refusef(http.StatusNotFound, "There is no such page.")
+		},
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if err := serve(w, r); err != nil {
+				c.explain(w, err)
+			}
+		})
+	}
+	return mux
+}

@@ -1,0 +1,72 @@
+package console
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/google/uuid"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+)
+
+type letters struct {
+	listing
+	// Cause is set when the search names one by its id.
+	Cause string
+	Rows  []ops.Summary
+}
+
+func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
+	s, filter, err := searchOf(r)
+	view := &letters{listing: listing{Form: c.formFor("/letters", s)}}
+	p := page{Title: "Letters", Tab: "letters", Search: s, Content: view, Problem: err}
+	if err != nil {
+		return c.render(w, "letters", p)
+	}
+	read, err := c.letters.get(r, c.keyOf(s), func() ([]ops.Summary, ops.Damage, error) { return c.stage.Letters(r.Context(), filter) })
+	p.Damage, p.Problem, view.ReadAt = read.damage, err, read.at
+	for _, l := range read.value {
+		if view.count(l.Status, 1); l.CauseID == filter.Cause {
+			view.Cause = l.Cause
+		}
+	}
+	view.Rows, view.Paging = onePage(read.value, r, s)
+	return c.render(w, "letters", p)
+}
+
+const rowsPerPage = 100
+
+// paging places one page of rows among all. First and Last count from 1.
+type paging struct {
+	First, Last, Of int
+	Previous, Next  string
+}
+
+// onePage takes a page past the end to mean the last, since lists shrink.
+func onePage[T any](rows []T, r *http.Request, s search) ([]T, paging) {
+	last := max(1, (len(rows)+rowsPerPage-1)/rowsPerPage)
+	n, _ := strconv.Atoi(r.URL.Query().Get("page")) // anything else is the first
+	n = min(max(n, 1), last)
+	p := paging{First: (n-1)*rowsPerPage + 1, Last: min(n*rowsPerPage, len(rows)), Of: len(rows)}
+	if n > 1 {
+		p.Previous = s.URL(r.URL.Path, "page", strconv.Itoa(n-1))
+	}
+	if n < last {
+		p.Next = s.URL(r.URL.Path, "page", strconv.Itoa(n+1))
+	}
+	return rows[p.First-1 : p.Last], p
+}
+
+// shortID is the start of a UUID, which the CLI takes. Of other IDs it is the
+// end, where a Kafka record has its partition and offset.
+func shortID(id string) string {
+	const most = 24
+	switch runes := []rune(id); {
+	case uuid.Validate(id) == nil:
+		return id[:8]
+	case len(runes) > most:
+		return "…" + string(runes[len(runes)-most+1:])
+	default:
+		return id
+	}
+}

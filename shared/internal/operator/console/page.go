@@ -1,0 +1,97 @@
+package console
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"html/template"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+)
+
+// Parsed on first use, as the CLI's other verbs have no need of them.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"pieces": pieces, "brief": brief, "number": number, "counted": counted, "ago": ago, "clock": clock,
+		"letterURL": letterURL, "shortID": shortID, "describe": describe,
+		"stamp":        func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"milliseconds": func(n int64) time.Duration { return time.Duration(n) * time.Millisecond },
+	}).ParseFS(files, "pages/*.html"))
+})
+
+// page is what the frame around every page shows.
+type page struct {
+	Title, Tab string
+	Search     search
+	Damage     ops.Damage
+	// Problem is why the page lacks its Content, or what to mend in its form.
+	Problem error
+	Content any
+
+	// Render sets the rest.
+	Stage      string
+	ReadOnly   bool
+	Unarchived []string
+	Running    int
+}
+
+// maxDamageShown keeps a ruined archive from filling the page.
+const maxDamageShown = 5
+
+// FirstDamage is the damage that the page names.
+func (p page) FirstDamage() ops.Damage { return p.Damage[:min(len(p.Damage), maxDamageShown)] }
+
+func (c *Console) render(w http.ResponseWriter, name string, p page) error {
+	p.Stage, p.ReadOnly, p.Running = c.stage.Name, c.guard.readOnly, c.changes.running()
+	if p.Search != nil {
+		p.Unarchived = c.stage.Unarchived(p.Search.Get("consumer"))
+	}
+	var html bytes.Buffer
+	if err := templates().ExecuteTemplate(&html, name+".html", p); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(statusOf(p.Problem))
+	_, _ = html.WriteTo(w) // the browser has gone
+	return nil
+}
+
+func (c *Console) explain(w http.ResponseWriter, problem error) {
+	if err := c.render(w, "problem", page{Title: http.StatusText(statusOf(problem)), Problem: problem}); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+	}
+}
+
+// describe adds the next step to an error from AWS, such as expired credentials.
+func describe(problem error) string {
+	return strings.TrimSpace(problem.Error() + "\n" + ops.NextStep(problem))
+}
+
+// refusal is a fault in a request.
+type refusal struct {
+	error
+	status int
+}
+
+func refusef(status int, format string, args ...any) error {
+	return refusal{fmt.Errorf(format, args...), status}
+}
+
+func statusOf(problem error) int {
+	switch refused, ok := errors.AsType[refusal](problem); {
+	case problem == nil:
+		return http.StatusOK
+	case ok:
+		return refused.status
+	case errors.Is(problem, ops.ErrNoLetter), errors.Is(problem, ops.ErrUnknownConsumer):
+		return http.StatusNotFound
+	case errors.Is(problem, ops.ErrAmbiguous):
+		return http.StatusBadRequest
+	default:
+		return http.StatusBadGateway
+	}
+}

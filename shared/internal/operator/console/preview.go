@@ -1,0 +1,157 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+)
+
+// The changes that the console can make.
+const (
+	verbReplay  = "replay"
+	verbDiscard = "discard"
+	verbRestore = "restore"
+)
+
+const (
+	maxEditableBytes = 1 << 20
+	maxPreviewRows   = 20
+)
+
+// editable is true of a body that comes back from a text box as it went in.
+func editable(l ops.Letter) bool {
+	body := l.Message.Body
+	return l.MessageLost == "" && len(body) <= maxEditableBytes && utf8.ValidString(body) && !strings.ContainsAny(body, "\r\x00")
+}
+
+// choices is a preview's form, as it was typed.
+type choices struct{ Note, Rate, Tolerate, Body string }
+
+type preview struct {
+	*proposal
+	Typed    choices
+	Shown    []ops.CauseCount
+	MaxTrial int
+}
+
+func (c *Console) previewPage(verb string) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if c.guard.readOnly {
+			return refusef(http.StatusForbidden, readOnlyText)
+		}
+		s, filter, err := searchOf(r)
+		if err != nil {
+			return err
+		}
+		p := &proposal{Verb: verb, Search: s, Edit: verb == verbReplay && r.URL.Query().Has("edit")}
+		typed := choices{Rate: strconv.Itoa(replay.DefaultRate), Tolerate: "0"}
+		if err = c.freeze(r.Context(), p, filter); err == nil && p.Edit {
+			typed.Body, err = c.bodyToEdit(r)
+		}
+		if err != nil {
+			return c.render(w, "problem", page{Title: p.Name(), Search: s, Damage: p.damage, Problem: err})
+		}
+		c.changes.propose(p)
+		return c.showPreview(w, p, typed, nil)
+	}
+}
+
+func (c *Console) freeze(ctx context.Context, p *proposal, filter ops.Filter) (err error) {
+	switch p.Verb {
+	case verbReplay:
+		p.replay, p.damage, err = c.stage.PlanReplay(ctx, filter)
+	case verbDiscard:
+		p.status, p.damage, err = c.stage.PlanDiscard(ctx, filter)
+	default:
+		p.status, p.damage, err = c.stage.PlanRestore(ctx, filter)
+	}
+	switch {
+	case err != nil:
+	case p.replay != nil:
+		p.Preview = p.replay.Preview
+	default:
+		p.Preview = p.status.Preview
+	}
+	return err
+}
+
+func (c *Console) bodyToEdit(r *http.Request) (string, error) {
+	l, _, _, err := c.find(r)
+	if err == nil && !editable(l) {
+		err = refusef(http.StatusBadRequest, "A text box would alter this body. Download it, edit it, and use `siding replay ID --body FILE`.")
+	}
+	return l.Message.Body, err
+}
+
+func (c *Console) showPreview(w http.ResponseWriter, p *proposal, typed choices, problem error) error {
+	view := preview{p, typed, p.Causes[:min(len(p.Causes), maxPreviewRows)], replay.MaxTrial}
+	return c.render(w, "preview", page{Title: p.Name(), Search: p.Search, Damage: p.damage, Problem: problem, Content: view})
+}
+
+// confirm starts what a preview showed: those letters, and no others.
+func (c *Console) confirm(w http.ResponseWriter, r *http.Request) error {
+	if err := r.ParseForm(); err != nil {
+		return refusef(http.StatusBadRequest, "The form could not be read, so nothing was done: %w", err)
+	}
+	id := r.PathValue("id")
+	if p := c.changes.proposed(id); p != nil {
+		typed := choices{
+			Note: strings.TrimSpace(r.PostForm.Get("note")), Rate: r.PostForm.Get("rate"), Tolerate: r.PostForm.Get("tolerate"),
+			// A browser sends each line break as CRLF, and an editable body has none.
+			Body: strings.ReplaceAll(r.PostForm.Get("body"), "\r\n", "\n"),
+		}
+		o, err := typed.options(p)
+		if err != nil {
+			return c.showPreview(w, p, typed, refusal{err, http.StatusBadRequest})
+		}
+		c.changes.start(p, typed.Note, p.work(o, typed.Body))
+	}
+	// A second click finds the change that the first began.
+	if c.changes.find(id) == nil {
+		gone := refusef(http.StatusGone, "That preview is out of date, so nothing was done. Go back and reload it.")
+		return c.render(w, "problem", page{Title: "Out of date", Problem: gone, Content: r.PostForm.Get("body")})
+	}
+	http.Redirect(w, r, "/changes/"+id, http.StatusSeeOther)
+	return nil
+}
+
+func (typed choices) options(p *proposal) (replay.Options, error) {
+	rate, rateErr := strconv.ParseFloat(cmp.Or(typed.Rate, strconv.Itoa(replay.DefaultRate)), 64)
+	tolerate, tolerateErr := strconv.Atoi(cmp.Or(typed.Tolerate, "0"))
+	o := replay.Options{Note: typed.Note, Rate: rate, Tolerate: tolerate, Wait: true}
+	switch {
+	case p.Verb == verbDiscard && typed.Note == "":
+		return o, errors.New("say why in the note, for whoever finds these letters next")
+	case rateErr != nil || !(rate > 0) || math.IsInf(rate, 0):
+		return o, errors.New("the rate must be a number above 0")
+	case tolerateErr != nil || tolerate < 0:
+		return o, errors.New("the failures to allow must be a whole number, 0 or more")
+	default:
+		return o, ops.CheckNote(typed.Note)
+	}
+}
+
+// work is the plan as a job. A discard's or restore's letters count as succeeded.
+func (p *proposal) work(o replay.Options, body string) work {
+	return func(ctx context.Context, report func(replay.Progress)) (replay.Progress, error) {
+		if p.status != nil {
+			done, err := p.status.Apply(ctx, o.Note)
+			return replay.Progress{Selected: p.Letters, Succeeded: done.Changed, Skipped: done.Skipped, Unsent: p.Letters - done.Changed - done.Skipped}, err
+		}
+		if p.Edit {
+			if err := p.replay.Edit(body); err != nil {
+				return replay.Progress{Selected: p.Letters, Unsent: p.Letters}, err
+			}
+		}
+		o.Progress = report
+		return p.replay.Run(ctx, o)
+	}
+}

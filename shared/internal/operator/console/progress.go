@@ -1,0 +1,89 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+)
+
+func (c *Console) changesPage(w http.ResponseWriter, _ *http.Request) error {
+	return c.render(w, "changes", page{Title: "Changes", Tab: "changes", Content: c.changes.all()})
+}
+
+func (c *Console) changePage(w http.ResponseWriter, r *http.Request) error {
+	found := c.changes.find(r.PathValue("id"))
+	if found == nil {
+		return refusef(http.StatusNotFound, "This run of the console has made no such change. Each letter's page has its own history.")
+	}
+	return c.render(w, "change", page{Title: found.Name() + ": " + found.State().Word, Tab: "changes", Damage: found.damage, Content: found})
+}
+
+func (c *Console) stop(w http.ResponseWriter, r *http.Request) error {
+	id := r.PathValue("id")
+	if c.changes.find(id) == nil {
+		return refusef(http.StatusNotFound, "This run of the console has made no such change.")
+	}
+	c.changes.halt(func(running string) bool { return running == id })
+	http.Redirect(w, r, "/changes/"+id, http.StatusSeeOther)
+	return nil
+}
+
+// state is where a change stands, in a word and in a sentence.
+type state struct{ Word, Tone, Sentence string }
+
+// State says where the change stands, and what to do next.
+func (c change) State() state {
+	switch p := c.Progress; {
+	case c.Running() && c.Halted:
+		return state{"stopping", "live", "Finishing what is half done."}
+	case c.Running() && c.Verb != verbReplay:
+		return state{"running", "live", "Writing each letter's status."}
+	case c.Running() && p.Phase == replay.Sending:
+		return state{"sending", "live", "The trial is over. The rest are going under the rate limit."}
+	case c.Running() && p.Phase == replay.Waiting:
+		return state{"waiting", "live", "Waiting for the handler's last outcomes."}
+	case c.Running():
+		return state{"trial", "live", "A small trial goes first. The rest wait for its outcomes."}
+	case errors.Is(c.Err, replay.ErrFailedAgain):
+		return state{"failed again", "bad", capital(describe(c.Err)) + ".\nFix the cause, or discard those letters, and try again."}
+	case c.Halted && errors.Is(c.Err, context.Canceled) && c.Verb == verbReplay:
+		return state{"stopped", "warn", "You stopped it. Pending letters will still run, and those not sent are still open."}
+	case c.Halted && errors.Is(c.Err, context.Canceled):
+		return state{"stopped", "warn", "You stopped it. What it had changed stays changed."}
+	case c.Err != nil:
+		return state{"stopped", "bad", describe(c.Err)}
+	case p.Skipped > 0:
+		return state{"done", "warn", fmt.Sprintf("Someone else got to %s first.", counted(p.Skipped, "letter"))}
+	case c.Verb == verbReplay:
+		return state{"done", "good", "Every letter was handled, and is now resolved."}
+	case c.Verb == verbDiscard:
+		return state{"done", "good", "Discarded letters stay in the archive, and can be restored."}
+	default:
+		return state{"done", "good", "Restored letters are open again."}
+	}
+}
+
+// Took is how long the change has run.
+func (c change) Took() time.Duration {
+	if c.Running() {
+		return time.Since(c.Began).Round(time.Second)
+	}
+	return c.Ended.Sub(c.Began).Round(100 * time.Millisecond)
+}
+
+// Meter divides a bar among the letters that have gone.
+func (c change) Meter() (blocks []block) {
+	p, x := c.Progress, percent(0)
+	for _, part := range []struct {
+		tone  string
+		count int
+	}{{"good", p.Succeeded}, {"bad", p.FailedAgain}, {"live", p.Pending}, {"soft", p.Skipped}} {
+		width := share(part.count, p.Selected)
+		blocks, x = append(blocks, block{X: x, Width: width, Height: 100, Colour: part.tone}), x+width
+	}
+	return blocks
+}

@@ -1,0 +1,129 @@
+// Package demo sends every kind of trouble through a local stack, and reads
+// back from the logs and the archive what became of each message.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/local"
+	"github.com/siding-dlq/siding/shared/plan"
+)
+
+const (
+	pollEvery   = 250 * time.Millisecond
+	reportEvery = 2 * time.Second
+	logLag      = 5 * time.Second
+	// patience is several times what the slowest message needs.
+	patience = 3 * time.Minute
+)
+
+// Run runs the drill consumers of p, from the project in dir, on a free port.
+// It calls done while the stack still runs. Progress must be safe for concurrent use.
+func Run(ctx context.Context, p *plan.Plan, dir string, progress io.Writer, done func(Tally, ops.Target) error) (err error) {
+	drills := *p
+	drills.Consumers = slices.DeleteFunc(slices.Clone(p.Consumers), func(c plan.Consumer) bool { return !slices.Contains(consumers, c.Name) })
+	if len(drills.Consumers) != len(consumers) {
+		return fmt.Errorf("the demo needs the consumers %s in stage %s", strings.Join(consumers, ", "), p.Stage)
+	}
+	drills.Topics, drills.Publish = nil, nil
+	for i := range drills.Consumers {
+		drills.Consumers[i].Routes = nil
+	}
+	r := &run{progress: progress}
+	stack, err := local.Start(ctx, local.Options{Plan: &drills, Dir: dir, Logs: &r.log, Progress: progress})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stack.Close()) }()
+	target := ops.Target{Stage: p.Stage, Endpoint: stack.Endpoint()}
+	if err := r.play(ctx, target); err != nil {
+		return err
+	}
+	return done(r.finalTally(), target)
+}
+
+// finalTally gives the last log lines time to come through their pipes.
+func (r *run) finalTally() Tally {
+	for began := time.Now(); ; time.Sleep(pollEvery) {
+		if tally := count(r.messages, &r.log, r.letters); tally.Total().Lost == 0 || time.Since(began) > logLag {
+			return tally
+		}
+	}
+}
+
+type run struct {
+	progress io.Writer
+	stage    *ops.Stage
+	messages []sent
+	log      drillLog
+	letters  []ops.Summary
+}
+
+func (r *run) play(ctx context.Context, target ops.Target) (err error) {
+	if r.stage, err = ops.Open(ctx, target); err != nil {
+		return err
+	}
+	start := time.Now()
+	if r.messages, err = sendTraffic(ctx, r.stage); err != nil {
+		return err
+	}
+	r.say("Sent %d messages to %s, %s and %s. Some fail, panic, hang or crash the process.", len(r.messages), Standard, FIFO, Kafka)
+
+	for nextReport := time.Duration(0); ; {
+		pending, err := r.pending(ctx)
+		if err != nil {
+			return err
+		}
+		if elapsed := time.Since(start); pending == 0 || elapsed >= nextReport {
+			nextReport = elapsed.Truncate(reportEvery) + reportEvery
+			if err := r.report(ctx, elapsed, pending); err != nil || pending == 0 {
+				return err
+			}
+			if elapsed > patience {
+				return fmt.Errorf("%d messages are still pending after %s", pending, plan.FormatDuration(patience))
+			}
+		}
+		select {
+		case <-time.After(pollEvery):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// pending counts the messages in the topic and all the queues.
+func (r *run) pending(ctx context.Context) (int, error) {
+	total := 0
+	for _, c := range r.stage.Consumers {
+		d, err := r.stage.Depths(ctx, c.Name)
+		if err != nil {
+			return 0, err
+		}
+		if d.BacklogUnknown != "" {
+			total++ // not known to be empty
+		}
+		total += d.Backlog + d.InFlight + d.Retrying + d.DLQ
+	}
+	return total, nil
+}
+
+// report reads the archive afresh and says how far the run has got.
+func (r *run) report(ctx context.Context, elapsed time.Duration, pending int) error {
+	letters, damage, err := r.stage.Letters(ctx, ops.Filter{})
+	if err := errors.Join(err, damage.Err()); err != nil {
+		return err
+	}
+	r.letters = letters
+	total := count(r.messages, &r.log, letters).Total()
+	r.say("%3.0fs  handled %4d  archived %3d  in the queues %4d", elapsed.Seconds(), total.Handled, total.Archived, pending)
+	return nil
+}
+
+func (r *run) say(format string, args ...any) { _, _ = fmt.Fprintf(r.progress, format+"\n", args...) }

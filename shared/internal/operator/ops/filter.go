@@ -1,0 +1,75 @@
+package ops
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/operator/where"
+	"github.com/siding-dlq/siding/shared/letter"
+)
+
+// Status is how far an operator has got with a letter.
+type Status = ledger.Status
+
+// The statuses a letter can have.
+const (
+	StatusOpen      = ledger.StatusOpen
+	StatusReplaying = ledger.StatusReplaying
+	StatusResolved  = ledger.StatusResolved
+	StatusDiscarded = ledger.StatusDiscarded
+)
+
+// Statuses lists every status.
+func Statuses() []Status {
+	return []Status{StatusOpen, StatusReplaying, StatusResolved, StatusDiscarded}
+}
+
+// Filter selects the letters that meet all of its parts. Its zero value selects all.
+type Filter struct {
+	// IDs are whole IDs or their starts. Each must name exactly one letter.
+	IDs      []string
+	Consumer string
+	Reasons  []letter.Reason
+	// Cause is a cause's id, or text that the cause or the error holds, in either case.
+	Cause string
+	// Since is inclusive and Until exclusive. Both apply to the latest failure.
+	Since, Until time.Time
+	Key          string
+	// Contains is text that the body holds, exactly.
+	Contains string
+	// Where is a condition on the fields of a JSON body. TypedFilter makes one.
+	Where    *where.Condition
+	Statuses []Status
+}
+
+// IsZero reports whether f selects every letter.
+func (f Filter) IsZero() bool {
+	return len(f.IDs)+len(f.Reasons)+len(f.Statuses) == 0 && f.Consumer+f.Cause+f.Key+f.Contains == "" &&
+		f.Since.IsZero() && f.Until.IsZero() && f.Where == nil
+}
+
+// matches leaves out IDs, Consumer and Statuses, which an entry alone cannot
+// decide or the archive decides by its folders.
+func (f Filter) matches(e *archive.Entry) (bool, error) {
+	l := &e.Head
+	head := anyOf(f.Reasons, l.Reason) &&
+		!l.FailedAt.Before(f.Since) && (f.Until.IsZero() || l.FailedAt.Before(f.Until)) &&
+		(f.Key == "" || f.Key == l.Message.Key) &&
+		(f.Cause == "" || f.Cause == l.CauseID || holdsFolded(l.Cause, f.Cause) || holdsFolded(l.Error, f.Cause))
+	if !head || (f.Contains == "" && f.Where == nil) {
+		return head, nil
+	}
+	body, err := e.Body()
+	return strings.Contains(body, f.Contains) && (f.Where == nil || f.Where.Matches(body)), err
+}
+
+func anyOf[T comparable](wanted []T, value T) bool {
+	return len(wanted) == 0 || slices.Contains(wanted, value)
+}
+
+func holdsFolded(text, part string) bool {
+	return strings.Contains(strings.ToLower(text), strings.ToLower(part))
+}
