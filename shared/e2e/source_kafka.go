@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/siding-dlq/siding/shared/internal/kafkaclient"
+	"github.com/siding-dlq/siding/shared/internal/source/kafka/kafkaclient"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )

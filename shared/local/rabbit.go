@@ -9,7 +9,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
-	"github.com/siding-dlq/siding/shared/internal/rabbitclient"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq/rabbitclient"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )

@@ -5,8 +5,8 @@ package event
 import (
 	"fmt"
 
-	"github.com/siding-dlq/siding/shared/internal/kafkaio"
-	"github.com/siding-dlq/siding/shared/internal/rabbitio"
+	"github.com/siding-dlq/siding/shared/internal/source/kafka"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -17,9 +17,9 @@ func Of(m message.Message) ([]byte, error) {
 	case message.SQS:
 		return sqsio.EventOf(m)
 	case message.Kafka:
-		return kafkaio.EventOf(m)
+		return kafka.EventOf(m)
 	case message.RabbitMQ:
-		return rabbitio.EventOf(m)
+		return rabbitmq.EventOf(m)
 	default:
 		return nil, fmt.Errorf("message %s is from the unknown source %q", m.ID, m.Origin.Source)
 	}
@@ -34,14 +34,14 @@ func Messages(payload []byte) (messages []message.Message, err error) {
 	for i := range sqsRecords {
 		messages = append(messages, sqsRecords[i].Message())
 	}
-	kafkaRecords, kafkaErr := kafkaio.ParseEvent(payload)
+	kafkaRecords, kafkaErr := kafka.ParseEvent(payload)
 	for _, r := range kafkaRecords {
 		if r.Damage != nil {
 			return nil, fmt.Errorf("record %s: %w", r.Message.ID, r.Damage)
 		}
 		messages = append(messages, r.Message)
 	}
-	rabbitRecords, rabbitErr := rabbitio.ParseEvent(payload)
+	rabbitRecords, rabbitErr := rabbitmq.ParseEvent(payload)
 	for i, r := range rabbitRecords {
 		if r.Damage != nil {
 			return nil, fmt.Errorf("message %d: %w", i+1, r.Damage)

@@ -8,13 +8,13 @@ import (
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
-	"github.com/siding-dlq/siding/shared/internal/crashwatch"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/source/kafkasource"
-	"github.com/siding-dlq/siding/shared/internal/source/rabbitsource"
-	"github.com/siding-dlq/siding/shared/internal/source/sqssource"
+	"github.com/siding-dlq/siding/shared/internal/source/crashwatch"
+	"github.com/siding-dlq/siding/shared/internal/source/kafka"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
+	"github.com/siding-dlq/siding/shared/internal/source/sqs"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -25,13 +25,13 @@ func Assemble(s settings.Consumer, world awsdeps.Services, handler engine.Handle
 	book := ledger.Ledger{Table: world.Table, Consumer: s.Name}
 	var sources []engine.Source
 	if s.Kafka != nil {
-		sources = append(sources, &kafkasource.Source{Kafka: *s.Kafka, Post: post, Ledger: book, Crashes: crashwatch.New(book, world.Now), Now: world.Now})
+		sources = append(sources, &kafka.Source{Kafka: *s.Kafka, Post: post, Ledger: book, Crashes: crashwatch.New(book, world.Now), Now: world.Now})
 	}
 	if s.RabbitMQ != nil {
-		sources = append(sources, &rabbitsource.Source{RabbitMQ: *s.RabbitMQ, Post: post, Crashes: crashwatch.New(book, world.Now), Now: world.Now})
+		sources = append(sources, &rabbitmq.Source{RabbitMQ: *s.RabbitMQ, Post: post, Crashes: crashwatch.New(book, world.Now), Now: world.Now})
 	}
 	// Every consumer reads SQS, if only its retry queue.
-	sources = append(sources, &sqssource.Source{Post: post, Ledger: book, Now: world.Now})
+	sources = append(sources, &sqs.Source{Post: post, Ledger: book, Now: world.Now})
 	return engine.New(engine.Config{
 		Settings:    s,
 		Handler:     handler,

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/siding-dlq/siding/shared/internal/kafkaclient"
+	"github.com/siding-dlq/siding/shared/internal/source/kafka/kafkaclient"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/publisher"
 	"github.com/siding-dlq/siding/shared/settings"

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
-	"github.com/siding-dlq/siding/shared/internal/javabytes"
-	"github.com/siding-dlq/siding/shared/internal/rabbitio"
+	"github.com/siding-dlq/siding/shared/internal/source/javabytes"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -50,7 +50,7 @@ func (q *BrokerQueue) publish(m message.Message) (id string, err error) {
 	if err != nil {
 		return "", err
 	}
-	records, err := rabbitio.ParseEvent(event)
+	records, err := rabbitmq.ParseEvent(event)
 	if err != nil {
 		return "", err
 	}

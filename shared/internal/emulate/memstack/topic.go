@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
-	"github.com/siding-dlq/siding/shared/internal/kafkaio"
+	"github.com/siding-dlq/siding/shared/internal/source/kafka"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -49,7 +49,7 @@ func (t *Topic) produce(m message.Message, now time.Time) (id string) {
 	partition := int(choice) % len(t.partitions)
 	r.Partition, r.Offset = int32(partition), int64(len(t.partitions[partition]))
 	t.partitions[partition] = append(t.partitions[partition], r)
-	return kafkaio.ID(clusterARN, "", t.name, r.Partition, r.Offset)
+	return kafka.ID(clusterARN, "", t.name, r.Partition, r.Offset)
 }
 
 // lag is how many records the group has yet to commit.

@@ -12,8 +12,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/siding-dlq/siding/shared/internal/rabbitclient"
-	"github.com/siding-dlq/siding/shared/internal/rabbitio"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq/rabbitclient"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -41,7 +41,7 @@ func publishingOf(m message.Message, replay int) (amqp.Publishing, error) {
 	}
 	maps.DeleteFunc(p.Headers, func(name string, _ json.RawMessage) bool { return isSpent(name) })
 	headers := tableOf(p.Headers)
-	headers[rabbitio.ReplayHeader] = rabbitio.ReplayMark(m.ID, replay)
+	headers[rabbitmq.ReplayHeader] = rabbitmq.ReplayMark(m.ID, replay)
 	return amqp.Publishing{
 		Body: []byte(m.Body), Headers: headers, ContentType: p.ContentType, ContentEncoding: p.ContentEncoding,
 		DeliveryMode: p.DeliveryMode, Priority: p.Priority, CorrelationId: p.CorrelationID, ReplyTo: p.ReplyTo,
@@ -70,7 +70,7 @@ func tableOf(fields map[string]json.RawMessage) amqp.Table {
 // The event does not give a number's width, so it gets the one that most
 // clients would pick.
 func fieldOf(value json.RawMessage) any {
-	if text, isText := rabbitio.Text(value); isText {
+	if text, isText := rabbitmq.Text(value); isText {
 		if t, isTime := timeOf(text); isTime && value[0] == '"' { // a real string comes as bytes
 			return t
 		}

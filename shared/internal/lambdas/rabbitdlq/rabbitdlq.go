@@ -16,8 +16,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/process"
-	"github.com/siding-dlq/siding/shared/internal/rabbitclient"
-	"github.com/siding-dlq/siding/shared/internal/rabbitio"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq/rabbitclient"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -28,7 +28,7 @@ type Publish func(ctx context.Context, queue string, messages ...amqp.Publishing
 // again, after waiting out a broker that is down.
 func Handler(publish Publish) engine.Handler {
 	return func(ctx context.Context, call engine.Call) error {
-		queue := rabbitio.ReplayQueue(call.Message.Origin.RabbitMQ)
+		queue := rabbitmq.ReplayQueue(call.Message.Origin.RabbitMQ)
 		if call.Replay == 0 {
 			return consumer.Permanent(errors.New("only a replay is given back to the broker, and this is not one"))
 		}

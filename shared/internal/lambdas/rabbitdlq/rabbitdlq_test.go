@@ -12,7 +12,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/lambdas/rabbitdlq"
-	"github.com/siding-dlq/siding/shared/internal/rabbitclient"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq/rabbitclient"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )

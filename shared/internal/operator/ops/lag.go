@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/kafkaclient"
+	"github.com/siding-dlq/siding/shared/internal/source/kafka/kafkaclient"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/siding-dlq/siding/shared/internal/rabbitclient"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq/rabbitclient"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 

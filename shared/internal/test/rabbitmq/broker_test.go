@@ -17,7 +17,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/e2e"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
-	"github.com/siding-dlq/siding/shared/internal/rabbitclient"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq/rabbitclient"
 	"github.com/siding-dlq/siding/shared/internal/test/rabbittest"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/rabbitclient"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq/rabbitclient"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/settings"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
-	"github.com/siding-dlq/siding/shared/internal/rabbitio"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -107,7 +107,7 @@ func (d death) test(t *testing.T, w *world) {
 
 	w.giveBack(t, l)
 	want := laden(text)
-	want.Headers[rabbitio.ReplayHeader] = "1:" + l.ID
+	want.Headers[rabbitmq.ReplayHeader] = "1:" + l.ID
 	assert.Equal(t, want, publishingOf(ch.take(queue)))
 	assert.Zero(t, w.held(t, sibling), "the replay went through the exchange")
 	assert.Equal(t, ops.StatusResolved, w.letter(t, dead, text, 0).Status)

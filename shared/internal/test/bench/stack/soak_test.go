@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
-	"github.com/siding-dlq/siding/shared/internal/kafkaclient"
+	"github.com/siding-dlq/siding/shared/internal/source/kafka/kafkaclient"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/letter"

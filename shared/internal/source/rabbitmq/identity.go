@@ -1,4 +1,4 @@
-package rabbitio
+package rabbitmq
 
 import (
 	"crypto/rand"

@@ -1,10 +1,10 @@
-// Package kafkasource is the source for MSK and self-managed Kafka.
+// Package kafka is the source for MSK and self-managed Kafka.
 //
 // A partition cannot skip a record and come back to it, so every unfinished
 // record is diverted to the retry queue before the batch is answered. For an
 // ordered consumer its key is held first, and the key's later records follow
 // it there until the hold is released.
-package kafkasource
+package kafka
 
 import (
 	"context"
@@ -13,11 +13,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/siding-dlq/siding/shared/internal/crashwatch"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
-	"github.com/siding-dlq/siding/shared/internal/kafkaio"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/source/crashwatch"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -36,7 +35,7 @@ type Source struct {
 
 // Parse implements engine.Source.
 func (s *Source) Parse(payload []byte) (engine.Batch, error) {
-	records, err := kafkaio.ParseEvent(payload)
+	records, err := ParseEvent(payload)
 	if err != nil {
 		return nil, fmt.Errorf("not a Kafka event: %w", err)
 	}
@@ -71,7 +70,7 @@ type batch struct {
 // delivery is a record and what the engine makes of it.
 type delivery struct {
 	engine.Item
-	record *kafkaio.Record
+	record *Record
 	// ticket is that of the hold on its key, and carried that in its envelope, or 0.
 	ticket, carried int64
 	// diverted is set once it is in the retry queue or known to need nothing
@@ -174,7 +173,7 @@ func (b *batch) Answer() ([]byte, error) {
 		return nil, fmt.Errorf("nothing was run, as the held keys are unknown: %w", b.blind)
 	}
 	b.progress = nil
-	var left []*kafkaio.Record
+	var left []*Record
 	for _, d := range b.unpassed(anyRecord) {
 		// An on-demand mapping would commit a listed record, and AWS does not say
 		// that a provisioned one retries it before the rest of its key.
@@ -184,5 +183,5 @@ func (b *batch) Answer() ([]byte, error) {
 		}
 		left = append(left, d.record)
 	}
-	return kafkaio.Response(left)
+	return Response(left)
 }

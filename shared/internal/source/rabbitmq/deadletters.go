@@ -1,11 +1,10 @@
-package rabbitsource
+package rabbitmq
 
 import (
 	"context"
 	"fmt"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
-	"github.com/siding-dlq/siding/shared/internal/rabbitio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -18,7 +17,7 @@ type deadLetters []*engine.Item
 func (b deadLetters) Open(context.Context, engine.Report) []*engine.Item {
 	for _, item := range b {
 		item.Sentence = sentenceOf(item.Message.Origin.RabbitMQ.Death)
-		if id, replay, ok := rabbitio.Replayed(item.Message); ok {
+		if id, replay, ok := Replayed(item.Message); ok {
 			item.Message.ID, item.Replay = id, replay
 		}
 	}

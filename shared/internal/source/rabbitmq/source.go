@@ -1,9 +1,9 @@
-// Package rabbitsource is the source for Amazon MQ for RabbitMQ.
+// Package rabbitmq is the source for Amazon MQ for RabbitMQ.
 //
 // Lambda acknowledges all of a batch or none, so every unfinished message goes
 // to the retry queue before the batch is answered, and if one cannot, the
 // invocation fails.
-package rabbitsource
+package rabbitmq
 
 import (
 	"context"
@@ -11,10 +11,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/crashwatch"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
-	"github.com/siding-dlq/siding/shared/internal/rabbitio"
+	"github.com/siding-dlq/siding/shared/internal/source/crashwatch"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -28,7 +27,7 @@ type Source struct {
 
 // Parse implements engine.Source.
 func (s *Source) Parse(payload []byte) (engine.Batch, error) {
-	records, err := rabbitio.ParseEvent(payload)
+	records, err := ParseEvent(payload)
 	if err != nil {
 		return nil, fmt.Errorf("not a RabbitMQ event: %w", err)
 	}

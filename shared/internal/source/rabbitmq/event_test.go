@@ -1,4 +1,4 @@
-package rabbitio_test
+package rabbitmq_test
 
 import (
 	"encoding/base64"
@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/rabbitio"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -20,9 +20,9 @@ func eventWith(messages ...string) []byte {
 	return []byte(`{"eventSource":"aws:rmq","eventSourceArn":"arn","rmqMessagesByQueue":{"a::b::/":[` + strings.Join(messages, ",") + `]}}`)
 }
 
-func parse(t *testing.T, messages ...string) []rabbitio.Record {
+func parse(t *testing.T, messages ...string) []rabbitmq.Record {
 	t.Helper()
-	records, err := rabbitio.ParseEvent(eventWith(messages...))
+	records, err := rabbitmq.ParseEvent(eventWith(messages...))
 	require.NoError(t, err)
 	return records
 }
@@ -65,7 +65,7 @@ func TestSampleEventOfAWSLambdaGo(t *testing.T) {
 	payload := testtool.LambdaSample(t, "rabbitmq-event.json")
 	var want events.RabbitMQEvent
 	require.NoError(t, json.Unmarshal(payload, &want))
-	records, err := rabbitio.ParseEvent(payload)
+	records, err := rabbitmq.ParseEvent(payload)
 	require.NoError(t, err)
 	require.Len(t, records, 1)
 	got, theirs := records[0].Message, want.MessagesByQueue[records[0].Stream][0]
@@ -84,15 +84,15 @@ func FuzzParseEvent(f *testing.F) {
 	f.Add(sample)
 	f.Add(eventWith(`{"data":"%","basicProperties":{"messageId":5,"headers":{"x-death":[{"count":"x","queue":{"bytes":[97]}}]}}}`, `{}`))
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		records, _ := rabbitio.ParseEvent(payload)
+		records, _ := rabbitmq.ParseEvent(payload)
 		for _, r := range records {
 			stored, err := r.Message.MarshalJSON()
 			require.NoError(t, err)
 			var archived message.Message
 			require.NoError(t, archived.UnmarshalJSON(stored))
-			exported, err := rabbitio.EventOf(archived)
+			exported, err := rabbitmq.EventOf(archived)
 			require.NoError(t, err)
-			again, err := rabbitio.ParseEvent(exported)
+			again, err := rabbitmq.ParseEvent(exported)
 			require.NoError(t, err)
 			require.Equal(t, r.Message.Body, again[0].Message.Body)
 			require.Equal(t, r.Message.Attributes, archived.Attributes)
@@ -106,8 +106,8 @@ func TestReplayMarkHoldsOnlyForItsOwnMessage(t *testing.T) {
 		return parse(t, `{"data":"`+data+`","basicProperties":{"headers":{"x-death":[{"queue":"`+queue+`"}],"x-siding-replay":"`+mark+`"}}}`)[0].Message
 	}
 	first := died("work", "QQ==", "")
-	mark := rabbitio.ReplayMark(first.ID, 2)
-	id, replay, ok := rabbitio.Replayed(died("work", "QQ==", mark))
+	mark := rabbitmq.ReplayMark(first.ID, 2)
+	id, replay, ok := rabbitmq.Replayed(died("work", "QQ==", mark))
 	require.True(t, ok)
 	assert.Equal(t, first.ID, id)
 	assert.Equal(t, 2, replay)
@@ -119,7 +119,7 @@ func TestReplayMarkHoldsOnlyForItsOwnMessage(t *testing.T) {
 		"no replay":     died("work", "QQ==", "-1:"+first.ID),
 		"a long id":     died("work", "QQ==", "2:"+strings.Repeat("x", 2000)+first.ID),
 	} {
-		_, _, ok := rabbitio.Replayed(m)
+		_, _, ok := rabbitmq.Replayed(m)
 		assert.False(t, ok, name)
 	}
 }
@@ -140,6 +140,6 @@ func TestAReplayPassesOverADelayQueue(t *testing.T) {
 		delay + "," + rejected:              "work",
 	} {
 		origin := parse(t, `{"basicProperties":{"headers":{"x-death":[`+deaths+`]}}}`)[0].Message.Origin.RabbitMQ
-		assert.Equal(t, want, rabbitio.ReplayQueue(origin), deaths)
+		assert.Equal(t, want, rabbitmq.ReplayQueue(origin), deaths)
 	}
 }

@@ -1,4 +1,4 @@
-package kafkaio_test
+package kafka_test
 
 import (
 	"encoding/base64"
@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/kafkaio"
+	"github.com/siding-dlq/siding/shared/internal/source/kafka"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -19,9 +19,9 @@ func eventWith(fields string) []byte {
 	return []byte(`{"eventSource":"aws:kafka","eventSourceArn":"arn","records":{"t-0":[{"topic":"t","partition":0,"offset":7` + fields + `}]}}`)
 }
 
-func recordWith(t *testing.T, fields string) kafkaio.Record {
+func recordWith(t *testing.T, fields string) kafka.Record {
 	t.Helper()
-	records, err := kafkaio.ParseEvent(eventWith(fields))
+	records, err := kafka.ParseEvent(eventWith(fields))
 	require.NoError(t, err)
 	return records[0]
 }
@@ -48,9 +48,9 @@ func TestDamageStaysWithItsRecord(t *testing.T) {
 }
 
 func TestIDNamesTheClusterTopicPartitionAndOffset(t *testing.T) {
-	assert.Equal(t, kafkaio.ID("arn", "", "t", 0, 7), recordWith(t, ``).Message.ID)
-	assert.NotEqual(t, kafkaio.ID("arn", "", "t", 0, 7), kafkaio.ID("other", "", "t", 0, 7))
-	assert.Equal(t, kafkaio.ID("", "a:1,b:1", "t", 0, 7), kafkaio.ID("", "b:1,a:1", "t", 0, 7))
+	assert.Equal(t, kafka.ID("arn", "", "t", 0, 7), recordWith(t, ``).Message.ID)
+	assert.NotEqual(t, kafka.ID("arn", "", "t", 0, 7), kafka.ID("other", "", "t", 0, 7))
+	assert.Equal(t, kafka.ID("", "a:1,b:1", "t", 0, 7), kafka.ID("", "b:1,a:1", "t", 0, 7))
 }
 
 func TestSampleEventOfAWSLambdaGo(t *testing.T) {
@@ -58,7 +58,7 @@ func TestSampleEventOfAWSLambdaGo(t *testing.T) {
 	var want events.KafkaEvent
 	require.NoError(t, json.Unmarshal(payload, &want))
 
-	records, err := kafkaio.ParseEvent(payload)
+	records, err := kafka.ParseEvent(payload)
 	require.NoError(t, err)
 	require.Len(t, records, 1)
 	got, theirs := records[0].Message, want.Records[records[0].Stream][0]
@@ -80,7 +80,7 @@ func FuzzParseEvent(f *testing.F) {
 	f.Add(eventWith(`,"key":"","value":"AP8=","timestamp":1798675200000000,"keySchemaMetadata":{"id":9007199254740993}`))
 	f.Add(eventWith(`,"key":1,"value":"%","timestamp":"x","headers":[{"a":null},{},{"b":[-128,255]}]`))
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		records, err := kafkaio.ParseEvent(payload)
+		records, err := kafka.ParseEvent(payload)
 		if err != nil {
 			return
 		}
@@ -91,9 +91,9 @@ func FuzzParseEvent(f *testing.F) {
 			require.NoError(t, archived.UnmarshalJSON(stored))
 			require.Equal(t, r.Message, archived)
 
-			exported, err := kafkaio.EventOf(archived)
+			exported, err := kafka.EventOf(archived)
 			require.NoError(t, err)
-			again, err := kafkaio.ParseEvent(exported)
+			again, err := kafka.ParseEvent(exported)
 			require.NoError(t, err)
 			require.Equal(t, r.Message, again[0].Message)
 		}

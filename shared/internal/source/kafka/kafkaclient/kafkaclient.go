@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/siding-dlq/siding/shared/internal/kafkaio"
+	"github.com/siding-dlq/siding/shared/internal/source/kafka"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -78,7 +78,7 @@ func mskBrokers(ctx context.Context, cfg aws.Config, topic settings.KafkaTopic) 
 
 // MessageID returns the ID that a handler will see for a record that was produced.
 func (c *Client) MessageID(r *kgo.Record) string {
-	return kafkaio.ID(c.topic.ClusterARN, strings.Join(c.topic.Brokers, ","), r.Topic, r.Partition, r.Offset)
+	return kafka.ID(c.topic.ClusterARN, strings.Join(c.topic.Brokers, ","), r.Topic, r.Partition, r.Offset)
 }
 
 // Lag returns how many offsets the group has yet to commit. A partition with no

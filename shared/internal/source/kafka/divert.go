@@ -1,4 +1,4 @@
-package kafkasource
+package kafka
 
 import (
 	"context"

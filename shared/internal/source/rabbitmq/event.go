@@ -1,7 +1,7 @@
-// Package rabbitio reads and writes the RabbitMQ events of Lambda. It has its
+// Package rabbitmq reads and writes the RabbitMQ events of Lambda. It has its
 // own types because aws-lambda-go's round large integers and turn unset
 // properties into zeros.
-package rabbitio
+package rabbitmq
 
 import (
 	"encoding/json"
@@ -17,12 +17,12 @@ import (
 const eventSource = "aws:rmq"
 
 type event struct {
-	EventSource string                `json:"eventSource"`
-	ARN         string                `json:"eventSourceArn"`
-	Queues      map[string][]delivery `json:"rmqMessagesByQueue"`
+	EventSource string                   `json:"eventSource"`
+	ARN         string                   `json:"eventSourceArn"`
+	Queues      map[string][]wireMessage `json:"rmqMessagesByQueue"`
 }
 
-type delivery struct {
+type wireMessage struct {
 	Properties  json.RawMessage `json:"basicProperties"`
 	Redelivered bool            `json:"redelivered"`
 	Data        json.RawMessage `json:"data"`
@@ -59,7 +59,7 @@ func ParseEvent(payload []byte) ([]Record, error) {
 	return records, nil
 }
 
-func (d delivery) record(arn, stream string) Record {
+func (d wireMessage) record(arn, stream string) Record {
 	origin := message.RabbitMQOrigin{Queue: stream, Redelivered: d.Redelivered}
 	// From the right: a queue's name may have colons, and a virtual host's seldom does.
 	if i := strings.LastIndex(stream, "::"); i >= 0 {
@@ -92,9 +92,9 @@ func EventOf(m message.Message) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := delivery{Redelivered: origin.Redelivered, Data: data}
+	d := wireMessage{Redelivered: origin.Redelivered, Data: data}
 	if origin.Properties != "" {
 		d.Properties = json.RawMessage(origin.Properties)
 	}
-	return message.Marshal(event{eventSource, m.Origin.ARN, map[string][]delivery{origin.Queue + "::" + origin.VirtualHost: {d}}})
+	return message.Marshal(event{eventSource, m.Origin.ARN, map[string][]wireMessage{origin.Queue + "::" + origin.VirtualHost: {d}}})
 }

@@ -1,4 +1,4 @@
-package kafkasource
+package kafka
 
 // progress is the records that were finished or diverted in the last batch, if
 // that had to fail. Lambda brings a failed batch back whole, and usually to the

@@ -1,4 +1,4 @@
-package sqssource
+package sqs
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package kafkaio
+package kafka
 
 import (
 	"encoding/base64"
@@ -12,7 +12,7 @@ import (
 
 	json "github.com/goccy/go-json"
 
-	"github.com/siding-dlq/siding/shared/internal/javabytes"
+	"github.com/siding-dlq/siding/shared/internal/source/javabytes"
 	"github.com/siding-dlq/siding/shared/message"
 )
 

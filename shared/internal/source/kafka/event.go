@@ -1,7 +1,7 @@
-// Package kafkaio reads and writes the Kafka events of Lambda. It has its own
+// Package kafka reads and writes the Kafka events of Lambda. It has its own
 // types because aws-lambda-go's cannot tell null from empty, drop unknown
 // fields, and fail a whole event over one header.
-package kafkaio
+package kafka
 
 import (
 	"cmp"

@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/siding-dlq/siding/shared/internal/rabbitio"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -54,7 +54,7 @@ func Fresh(body []byte, attributes message.Attributes) (p amqp.Publishing, id st
 			p.Headers[a.Name] = nil
 		}
 	}
-	return p, rabbitio.ID(p.MessageId, "", body)
+	return p, rabbitmq.ID(p.MessageId, "", body)
 }
 
 // Publish sends messages, in order, to one queue and no other. It returns an

@@ -1,4 +1,4 @@
-package rabbitsource_test
+package rabbitmq_test
 
 import (
 	"testing"
@@ -8,13 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
-	"github.com/siding-dlq/siding/shared/internal/source/rabbitsource"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
 func TestDeadLettersAreAcknowledgedOnlyOnceAllAreInTheDLQ(t *testing.T) {
-	source := rabbitsource.Source{RabbitMQ: settings.RabbitMQ{DeadLetters: true}, Now: time.Now}
+	source := rabbitmq.Source{RabbitMQ: settings.RabbitMQ{DeadLetters: true}, Now: time.Now}
 	batch, err := source.Parse([]byte(`{"eventSource":"aws:rmq","rmqMessagesByQueue":{"dead::/":[
 		{"data":"QQ=="},
 		{"data":"QQ==","basicProperties":{"headers":{"x-death":[{"queue":"100%d","reason":"a new one"}]}}}]}}`))

@@ -1,11 +1,11 @@
-// Package sqssource is the source for SQS queues: a consumer's own, standard or
+// Package sqs is the source for SQS queues: a consumer's own, standard or
 // FIFO, and every consumer's retry queue.
 //
 // A message that must wait stays where it is, hidden, with its history in the
 // ledger. On a standard source queue, one that would burden its neighbours
 // moves to the retry queue instead. On a FIFO queue nothing moves, as that
 // would unblock its followers.
-package sqssource
+package sqs
 
 import (
 	"fmt"

@@ -1,11 +1,11 @@
-package rabbitio
+package rabbitmq
 
 import (
 	"encoding/json"
 	"maps"
 	"slices"
 
-	"github.com/siding-dlq/siding/shared/internal/javabytes"
+	"github.com/siding-dlq/siding/shared/internal/source/javabytes"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
