@@ -1,6 +1,6 @@
 // Command archiver is the Lambda function that drains a stage's DLQs into S3.
 package main
 
-import "github.com/siding-dlq/siding/shared/internal/lambdas/archiver"
+import "github.com/siding-dlq/siding/shared/entry/archiver"
 
 func main() { archiver.Start() }

@@ -1,10 +1,6 @@
 // Command publish takes messages over HTTP. docs/publishing.md has the API.
 package main
 
-import (
-	"github.com/siding-dlq/siding/shared/internal/lambdas/publish"
-	"github.com/siding-dlq/siding/shared/publisher/kafka"
-	"github.com/siding-dlq/siding/shared/publisher/rabbitmq"
-)
+import "github.com/siding-dlq/siding/shared/entry/publish"
 
-func main() { publish.Start(kafka.Driver, rabbitmq.Driver) }
+func main() { publish.Start() }

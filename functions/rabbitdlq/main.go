@@ -2,6 +2,6 @@
 // dead letters, and replays them to the queues that they died in.
 package main
 
-import "github.com/siding-dlq/siding/shared/internal/lambdas/rabbitdlq"
+import "github.com/siding-dlq/siding/shared/entry/rabbitdlq"
 
 func main() { rabbitdlq.Start() }

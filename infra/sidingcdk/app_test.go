@@ -13,14 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/infra/sidingcdk"
-	"github.com/siding-dlq/siding/shared/internal/test/testtool"
+	"github.com/siding-dlq/siding/shared/entry/testkit"
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
 // ownStack holds CDK for the rest of the test, and returns a team's own stack.
 func ownStack(t *testing.T) (awscdk.App, awscdk.Stack) {
 	t.Helper()
-	testtool.Require(t, "node")
+	testkit.Require(t, "node")
 	slowFirst()
 	inCDK.Lock()
 	t.Cleanup(inCDK.Unlock)
@@ -97,7 +97,7 @@ func TestStackIsPinnedToTheStagesAccountAndRegion(t *testing.T) {
 
 func TestAppExplainsABadStage(t *testing.T) {
 	t.Parallel()
-	testtool.Require(t, "node")
+	testkit.Require(t, "node")
 	project := t.TempDir()
 	app := filepath.Join(project, "app")
 	said, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", app, "../app").CombinedOutput()

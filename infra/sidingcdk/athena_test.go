@@ -21,9 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/archive"
-	"github.com/siding-dlq/siding/shared/internal/operator/ops"
-	"github.com/siding-dlq/siding/shared/internal/test/testtool"
+	"github.com/siding-dlq/siding/shared/entry/testkit"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -120,7 +118,7 @@ func (r run) addCopies(t *testing.T, client *s3.Client) {
 		copyOf("redriven", "counts", 0, letter.Rejected, 0), copyOf("redriven", "stale", 0, letter.Redriven, time.Second),
 		copyOf("replayed", "stale", 1, letter.Rejected, time.Second), copyOf("replayed", "counts", 2, letter.Redriven, 0),
 	} {
-		var object archive.Object
+		var object testkit.ArchiveObject
 		require.NoError(t, object.Add(l))
 		key, data, err := object.Close()
 		require.NoError(t, err)
@@ -143,7 +141,7 @@ func (r run) download(t *testing.T, client *s3.Client, dir string) (stored []let
 			file := filepath.Join(dir, *object.Key)
 			require.NoError(t, os.MkdirAll(filepath.Dir(file), 0o750))
 			require.NoError(t, os.WriteFile(file, data, 0o600))
-			for l, err := range archive.Decode(*object.Key, data) {
+			for l, err := range testkit.DecodeArchive(*object.Key, data) {
 				require.NoError(t, err)
 				stored = append(stored, l)
 			}
@@ -157,7 +155,7 @@ type duck struct{ dir, view string }
 
 func query[Row any](t *testing.T, db duck, sql string) (rows []Row) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), testtool.Require(t, "duckdb"), "-init", os.DevNull, "-bail", "-json",
+	cmd := exec.CommandContext(t.Context(), testkit.Require(t, "duckdb"), "-init", os.DevNull, "-bail", "-json",
 		"-c", "SET autoinstall_known_extensions = false;\n"+db.view+sql)
 	cmd.Dir, cmd.Stderr = db.dir, t.Output()
 	said, err := cmd.Output()
@@ -183,7 +181,7 @@ func (r run) checkAthena(t *testing.T) {
 	saved := func(name string) string {
 		return r.named(t, "AWS::Athena::NamedQuery", name).Properties["QueryString"].(string)
 	}
-	byCLI := func(f ops.Filter, key func(ops.Summary) string) map[string]int {
+	byCLI := func(f testkit.Filter, key func(testkit.Summary) string) map[string]int {
 		letters, damage, err := r.cli.Letters(t.Context(), f)
 		require.NoError(t, errors.Join(err, damage.Err()))
 		counts := map[string]int{}
@@ -206,7 +204,7 @@ func (r run) checkAthena(t *testing.T) {
 		return counts
 	}
 
-	groups, _, err := r.cli.Groups(t.Context(), ops.Filter{})
+	groups, _, err := r.cli.Groups(t.Context(), testkit.Filter{})
 	require.NoError(t, err)
 	causes := map[string]int{}
 	for _, g := range groups {
@@ -219,12 +217,12 @@ func (r run) checkAthena(t *testing.T) {
 	assert.True(t, slices.ContainsFunc(stored, func(l letter.Letter) bool { return l.Replay == 1 && l.ID != "replayed" }), "a real replay failed again")
 
 	assert.Equal(t,
-		byCLI(ops.Filter{}, func(l ops.Summary) string {
+		byCLI(testkit.Filter{}, func(l testkit.Summary) string {
 			return l.FailedAt.UTC().Format(time.DateOnly) + l.Consumer + string(l.Reason)
 		}),
 		byDuck(saved("daily"), func(l row) string { return l.Date + l.Consumer + l.Reason }))
 	assert.Equal(t,
-		byCLI(ops.Filter{Contains: `"permanent"`}, func(l ops.Summary) string { return l.Consumer + l.ID }),
+		byCLI(testkit.Filter{Contains: `"permanent"`}, func(l testkit.Summary) string { return l.Consumer + l.ID }),
 		byDuck(strings.Replace(saved("find"), "?", `'"permanent"'`, 1), func(l row) string { return l.Consumer + l.ID }))
 
 	// No column drops or changes anything. The patch removes the nulls of absent fields.

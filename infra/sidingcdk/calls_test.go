@@ -15,8 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/e2e"
-	"github.com/siding-dlq/siding/shared/internal/operator/ops"
-	"github.com/siding-dlq/siding/shared/internal/test/testtool"
+	"github.com/siding-dlq/siding/shared/entry/testkit"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -26,7 +25,7 @@ import (
 type run struct {
 	plan  *plan.Plan
 	stack *local.Stack
-	cli   *ops.Stage
+	cli   *testkit.Stage
 	template
 }
 
@@ -36,10 +35,10 @@ func TestTemplateAgainstAnEndToEndRun(t *testing.T) {
 	require.NoError(t, err)
 	target, stack := e2e.Local(t, p)
 	r := run{plan: p, stack: stack}
-	r.cli, err = ops.Open(t.Context(), ops.Target{Stage: p.Stage, Endpoint: stack.Endpoint()})
+	r.cli, err = testkit.Open(t.Context(), testkit.Target{Stage: p.Stage, Endpoint: stack.Endpoint()})
 	require.NoError(t, err)
 
-	testtool.Together(t, map[string]func(*testing.T){
+	testkit.Together(t, map[string]func(*testing.T){
 		"suite":    func(t *testing.T) { e2e.Run(t, target) },
 		"features": func(t *testing.T) { e2e.RunFeatures(t, target) },
 	})
@@ -74,9 +73,9 @@ func (r run) provokeRareCalls(t *testing.T) {
 	}
 	drill := func(action, resource string, bodies ...string) func(*testing.T) {
 		return func(t *testing.T) {
-			var messages []ops.Outgoing
+			var messages []testkit.Outgoing
 			for _, body := range bodies {
-				messages = append(messages, ops.Outgoing{Body: body})
+				messages = append(messages, testkit.Outgoing{Body: body})
 			}
 			_, err := r.cli.Send(t.Context(), "drill", messages)
 			require.NoError(t, err)
@@ -84,7 +83,7 @@ func (r run) provokeRareCalls(t *testing.T) {
 		}
 	}
 	const start, end, largest = `{"id":"spill","do":"crash","times":1,"padding":"`, `"}`, 1 << 20
-	testtool.Together(t, map[string]func(*testing.T){
+	testkit.Together(t, map[string]func(*testing.T){
 		"drill": func(t *testing.T) {
 			// A crash sends its whole batch to the retry queue, where this one backs off.
 			drill("sqs:ChangeMessageVisibility", "*-retry", `{"id":"crash","do":"crash","times":1}`, `{"id":"backoff","do":"fail","times":1}`)(t)

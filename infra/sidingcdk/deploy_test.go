@@ -14,8 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/e2e"
-	"github.com/siding-dlq/siding/shared/internal/archive"
-	"github.com/siding-dlq/siding/shared/internal/test/testtool"
+	"github.com/siding-dlq/siding/shared/entry/testkit"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -29,7 +28,7 @@ var (
 
 func TestDeploy(t *testing.T) {
 	t.Parallel()
-	testtool.Require(t, "cdk")
+	testkit.Require(t, "cdk")
 	if *localStackPort != 0 {
 		localStack := emulator{*localStackPort}
 		localStack.cdk(t, "bootstrap", *localStackStage)
@@ -47,7 +46,7 @@ func TestDeploy(t *testing.T) {
 		return target
 	}
 	// Each stage waits out its archiver's interval, so they wait together.
-	testtool.Together(t, map[string]func(*testing.T){
+	testkit.Together(t, map[string]func(*testing.T){
 		"prod": func(t *testing.T) {
 			s := stageNamed(t, "prod")
 			moto.cdk(t, "deploy", "prod", "--app", s.dir, "--require-approval", "never")
@@ -83,10 +82,10 @@ func poison(t *testing.T, target e2e.Target, consumer string) {
 	sent, err := sqs.NewFromConfig(target.Config).SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: &queues.Source.URL, MessageBody: new(body)})
 	require.NoError(t, err)
 
-	letters := archive.NewReader(s3.NewFromConfig(target.Config), stage.Bucket)
+	letters := testkit.NewArchiveReader(s3.NewFromConfig(target.Config), stage.Bucket)
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		var found letter.Letter
-		for l, err := range letters.Letters(t.Context(), archive.Query{Consumer: consumer}) {
+		for l, err := range letters.Letters(t.Context(), testkit.ArchiveQuery{Consumer: consumer}) {
 			require.NoError(c, err)
 			found = l
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/test/testtool"
+	"github.com/siding-dlq/siding/shared/entry/testkit"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/plan"
 )
@@ -33,7 +33,7 @@ func (e emulator) cdk(t *testing.T, verb, stage string, flags ...string) string 
 	t.Helper()
 	out := t.TempDir()
 	args := append([]string{verb, "-c", "stage=" + stage, "--output", out, "--no-notices"}, flags...)
-	cmd := exec.CommandContext(t.Context(), testtool.Require(t, "cdk"), args...)
+	cmd := exec.CommandContext(t.Context(), testkit.Require(t, "cdk"), args...)
 	cmd.Dir = root
 	cmd.Env = append(cmd.Environ(), "AWS_ENDPOINT_URL="+e.endpoint(), "AWS_S3_FORCE_PATH_STYLE=true", "CDK_S3_FORCE_PATH_STYLE=true")
 	said, err := cmd.CombinedOutput()
@@ -50,7 +50,7 @@ func (e emulator) deploy(t *testing.T, stage string) string {
 // startMoto runs moto until the test ends.
 func startMoto(t *testing.T) emulator {
 	t.Helper()
-	moto := testtool.Require(t, "moto")
+	moto := testkit.Require(t, "moto")
 	spare, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	address := spare.Addr().(*net.TCPAddr)

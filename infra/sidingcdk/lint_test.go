@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/siding-dlq/siding/shared/internal/test/testtool"
+	"github.com/siding-dlq/siding/shared/entry/testkit"
 )
 
 func TestCDKNagFindsNothing(t *testing.T) {
@@ -18,7 +18,7 @@ func TestCDKNagFindsNothing(t *testing.T) {
 
 func TestCfnLintFindsNothing(t *testing.T) {
 	t.Parallel()
-	cfnLint := testtool.Require(t, "cfn-lint")
+	cfnLint := testkit.Require(t, "cfn-lint")
 	args := []string{"--template"}
 	for name := range stages {
 		args = append(args, stageNamed(t, name).file)

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/infra/sidingcdk"
-	"github.com/siding-dlq/siding/shared/internal/test/testtool"
+	"github.com/siding-dlq/siding/shared/entry/testkit"
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
@@ -103,7 +103,7 @@ func slowFirst() { _, _ = stages["prod"]() } // that test reports any error
 
 func stageNamed(t *testing.T, name string) *stage {
 	t.Helper()
-	testtool.Require(t, "node")
+	testkit.Require(t, "node")
 	slowFirst()
 	s, err := stages[name]()
 	require.NoError(t, err)

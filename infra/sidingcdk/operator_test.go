@@ -9,8 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/operator/ops"
-	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+	"github.com/siding-dlq/siding/shared/entry/testkit"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
 )
@@ -71,22 +70,22 @@ func (r run) checkPeople(t *testing.T) {
 }
 
 func (r run) look(t *testing.T) {
-	cli, err := ops.Open(t.Context(), ops.Target{Stage: r.plan.Stage, Endpoint: r.stack.Endpoint()})
+	cli, err := testkit.Open(t.Context(), testkit.Target{Stage: r.plan.Stage, Endpoint: r.stack.Endpoint()})
 	require.NoError(t, err)
 	_, _, err = cli.Status(t.Context())
 	require.NoError(t, err)
-	groups, _, err := cli.Groups(t.Context(), ops.Filter{})
+	groups, _, err := cli.Groups(t.Context(), testkit.Filter{})
 	require.NoError(t, err)
 	require.NotEmpty(t, groups)
 	_, _, err = cli.Find(t.Context(), groups[0].Example.Consumer, groups[0].Example.ID)
 	require.NoError(t, err)
-	_, _, err = cli.PlanReplay(t.Context(), ops.Filter{Consumer: "drill"})
+	_, _, err = cli.PlanReplay(t.Context(), testkit.Filter{Consumer: "drill"})
 	require.NoError(t, err)
 }
 
 func (r run) act(t *testing.T) {
 	ctx, cli := t.Context(), r.cli
-	rejected := ops.Filter{Consumer: "drill", Reasons: []letter.Reason{letter.Rejected}}
+	rejected := testkit.Filter{Consumer: "drill", Reasons: []letter.Reason{letter.Rejected}}
 	discard, _, err := cli.PlanDiscard(ctx, rejected)
 	require.NoError(t, err)
 	_, err = discard.Apply(ctx, "a test")
@@ -100,16 +99,16 @@ func (r run) act(t *testing.T) {
 	rejected.Reasons = append(rejected.Reasons, letter.Malformed)
 	again, _, err := cli.PlanReplay(ctx, rejected)
 	require.NoError(t, err)
-	progress, err := again.Run(ctx, replay.Options{Wait: true, Tolerate: again.Letters})
-	require.ErrorIs(t, err, replay.ErrFailedAgain)
+	progress, err := again.Run(ctx, testkit.ReplayOptions{Wait: true, Tolerate: again.Letters})
+	require.ErrorIs(t, err, testkit.ErrFailedAgain)
 	require.Equal(t, again.Letters, progress.FailedAgain)
 
 	for _, pause := range []bool{true, false} {
 		_, err = cli.SetPaused(ctx, paused, pause, "")
 		require.NoError(t, err)
 	}
-	for to, m := range map[string]ops.Outgoing{"drill-limited": {Body: healthy}, "drills": {Body: healthy}, paused: {Body: healthy, Priority: "low"}} {
-		results, err := cli.Send(ctx, to, []ops.Outgoing{m})
+	for to, m := range map[string]testkit.Outgoing{"drill-limited": {Body: healthy}, "drills": {Body: healthy}, paused: {Body: healthy, Priority: "low"}} {
+		results, err := cli.Send(ctx, to, []testkit.Outgoing{m})
 		require.NoError(t, err)
 		require.True(t, results[0].Err == nil || results[0].DeadLettered, "%v", results[0].Err)
 	}

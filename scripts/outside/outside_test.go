@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/test/testtool"
+	"github.com/siding-dlq/siding/shared/entry/testkit"
 )
 
 const module = "github.com/siding-dlq/siding"
@@ -65,7 +65,7 @@ func fromGit(t *testing.T) string {
 	// The dates are fixed, so that the same files give the same version in the module cache.
 	repo := shell{t, t.TempDir(), []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_AUTHOR_DATE=2026-01-01T00:00:00Z", "GIT_COMMITTER_DATE=2026-01-01T00:00:00Z"}}
 	repo.run("git", "init", "--initial-branch=main")
-	repo.run("git", "--work-tree", testtool.Root(t), "add", "--all")
+	repo.run("git", "--work-tree", testkit.Root(t), "add", "--all")
 	repo.run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--message=Test")
 
 	bin := t.TempDir()
@@ -79,7 +79,7 @@ func fromGit(t *testing.T) string {
 
 func fromArchive(t *testing.T) string {
 	dist := shell{t, t.TempDir(), []string{"DIST=."}}
-	dist.run(filepath.Join(testtool.Root(t), "scripts", "release"), "v0.0.1-test", runtime.GOOS+"/"+runtime.GOARCH)
+	dist.run(filepath.Join(testkit.Root(t), "scripts", "release"), "v0.0.1-test", runtime.GOOS+"/"+runtime.GOARCH)
 	dist.run("shasum", "-a", "256", "-c", "siding_v0.0.1-test_SHA256SUMS")
 	dist.run("tar", "-xzf", "siding_v0.0.1-test_"+runtime.GOOS+"_"+runtime.GOARCH+".tar.gz")
 	assert.Contains(t, dist.run("./siding", "--version"), "v0.0.1-test")
@@ -88,11 +88,11 @@ func fromArchive(t *testing.T) string {
 
 // startProject takes a new project as far as its template.
 func startProject(t *testing.T, siding string) shell {
-	cdk := testtool.Require(t, "cdk")
+	cdk := testkit.Require(t, "cdk")
 	home := shell{t: t, dir: t.TempDir()}
 	assert.Contains(t, home.run(siding, "init", "my shop", "--module", "example.com/shop", "--consumer", "payments"), "functions/payments/main.go")
 	project := shell{t: t, dir: filepath.Join(home.dir, "my shop")}
-	assert.NotContains(t, project.read("go.mod"), testtool.Root(t))
+	assert.NotContains(t, project.read("go.mod"), testkit.Root(t))
 	assert.Regexp(t, `ok\s+example.com/shop/functions/payments`, project.run("go", "test", "./functions/..."))
 	project.run(cdk, "synth", "--quiet", "--no-notices", "-c", "stage=prod")
 	assert.Contains(t, project.read("cdk.out/siding-prod.template.json"), "siding-prod-payments-dlq")
@@ -145,7 +145,7 @@ func TestInstalledFromAnArchive(t *testing.T) {
 
 func TestTheLibraryAloneDownloadsNoCDK(t *testing.T) {
 	t.Parallel()
-	root := shell{t: t, dir: testtool.Root(t)}
+	root := shell{t: t, dir: testkit.Root(t)}
 	user := shell{t: t, dir: t.TempDir()}
 	user.write("go.sum", root.read("go.sum"))
 	user.write("main.go", "package main\n\nimport (\n_ \""+module+"/shared/consumer\"\n_ \""+module+"/shared/consumertest\"\n_ \""+module+"/shared/publisher\"\n)\n")

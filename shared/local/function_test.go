@@ -104,7 +104,7 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 		_, err := local.Start(t.Context(), local.Options{Plan: probePlan(t), Listen: address})
 		require.ErrorContains(t, err, "only a loopback address")
 	}
-	for pkg, want := range map[string]string{"./testdata/missing": "directory not found", "./poller": "not a main package"} {
+	for pkg, want := range map[string]string{"./testdata/missing": "directory not found", "./fakesqs": "not a main package"} {
 		p := probePlan(t)
 		p.Consumers[0].Function.Package = pkg
 		_, err := local.Start(t.Context(), local.Options{Plan: p})

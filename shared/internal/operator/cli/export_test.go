@@ -56,7 +56,7 @@ func TestAnExportedEventReachesTheHandler(t *testing.T) {
 		results := consumertest.New(t, func(_ context.Context, m consumer.Message[map[string]any]) error {
 			assert.Equal(t, []any{id, l.Message.Body, c.dead}, []any{m.ID, m.Raw, *cmp.Or(m.DeadLetter, new(message.DeadLetter))})
 			return nil
-		}, consumertest.FromStage("../../infra/stages/local.yaml", c.consumer)).RunEvent(file)
+		}, consumertest.FromStage("../../../../infra/stages/local.yaml", c.consumer)).RunEvent(file)
 		assert.True(t, results[0].Handled, id)
 	}
 }

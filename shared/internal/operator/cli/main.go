@@ -1,5 +1,4 @@
-// Command siding runs a stage on this machine, and looks into any stage.
-// docs/cli.md is its manual.
+// Package cli is the siding command, with a file for each verb. docs/cli.md is its manual.
 package cli
 
 import (
@@ -20,7 +19,8 @@ const (
 	exitUsage
 )
 
-func main() {
+// Main runs the command in os.Args and exits.
+func Main() {
 	// A search's memory is mostly tables with no pointers, which cost the collector
 	// next to nothing, so there is no call to let garbage double them.
 	if os.Getenv("GOGC") == "" {

@@ -290,7 +290,7 @@ func aDamagedObject(t *testing.T, s shop) {
 }
 
 func aRabbitMQLetter(t *testing.T, s shop) {
-	s.run("", "invoke", s.name, "../../events/rabbitmq-drill.json").done(t)
+	s.run("", "invoke", s.name, "../../../../events/rabbitmq-drill.json").done(t)
 	s.awaitLetters(3)
 	s.fix()
 	exportRunsAgain(t, s, "m-1")

@@ -74,7 +74,7 @@ func TestSampleEventOfAWSLambdaGo(t *testing.T) {
 
 // Whatever is read survives the archive and an export unchanged.
 func FuzzParseEvent(f *testing.F) {
-	sample, err := os.ReadFile("../../../events/kafka-drill.json")
+	sample, err := os.ReadFile("../../../../events/kafka-drill.json")
 	require.NoError(f, err)
 	f.Add(sample)
 	f.Add(eventWith(`,"key":"","value":"AP8=","timestamp":1798675200000000,"keySchemaMetadata":{"id":9007199254740993}`))

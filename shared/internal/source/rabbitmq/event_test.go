@@ -79,7 +79,7 @@ func TestSampleEventOfAWSLambdaGo(t *testing.T) {
 
 // Whatever is read survives the archive and an export unchanged.
 func FuzzParseEvent(f *testing.F) {
-	sample, err := os.ReadFile("../../../events/rabbitmq-drill.json")
+	sample, err := os.ReadFile("../../../../events/rabbitmq-drill.json")
 	require.NoError(f, err)
 	f.Add(sample)
 	f.Add(eventWith(`{"data":"%","basicProperties":{"messageId":5,"headers":{"x-death":[{"count":"x","queue":{"bytes":[97]}}]}}}`, `{}`))

@@ -60,7 +60,7 @@ func TestImportBoundaries(t *testing.T) {
 	t.Parallel()
 	linked := goCommand(t, nil, "list", "-deps", "./functions/...")
 	require.Contains(t, linked, "shared/consumer\n")
-	assert.Empty(t, regexp.MustCompile(`.*(cdk|jsii|cobra|kumo|emulator|kfake|yaml|shared/(local|ops|plan)).*`).FindAllString(linked, -1))
+	assert.Empty(t, regexp.MustCompile(`.*(cdk|jsii|cobra|kumo|emulator|kfake|yaml|shared/(local|plan|internal/(operator|emulate|test))).*`).FindAllString(linked, -1))
 
 	// The example publishes too, and still needs no broker's client.
 	consumers := goCommand(t, nil, "list", "-deps", "./functions/drill", "./functions/orders/...")

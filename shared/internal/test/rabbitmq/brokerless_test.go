@@ -45,7 +45,7 @@ func (w *world) acknowledges(t *testing.T, consumer string, event []byte) bool {
 
 func samples(t *testing.T, w *world) {
 	const consumer = "samples"
-	ours, err := os.ReadFile("../../../events/rabbitmq-drill.json")
+	ours, err := os.ReadFile("../../../../events/rabbitmq-drill.json")
 	require.NoError(t, err)
 	twin, body := drill("permanent")
 	for _, event := range [][]byte{ours, testtool.LambdaSample(t, "rabbitmq-event.json"), eventOf(t, false, body, body)} {
