@@ -84,7 +84,7 @@ func (s *Stage) consumerAlarms(c *Consumer) []alarm {
 		metric:    s.sidingMetric(p, settings.MetricOutageSeconds),
 		threshold: p.Alarms.Outage.Seconds(),
 		// The metric is silent between tries, which must not end the alarm.
-		within: retry.MaxPatience + recently,
+		within: retry.MaxOutageBackoff + recently,
 		what:   fmt.Sprintf("The handler of %s has reported a dependency as unavailable for %s or more.", p.Name, brief(p.Alarms.Outage)),
 		next:   tail(p.Function),
 		then:   "To keep messages waiting until it is back: " + s.pause(p),

@@ -22,7 +22,7 @@ import (
 
 // routed returns a consumer that rejects "no" and fails the rest, and whose
 // exhausted letters go to notify.
-func routed(t *testing.T, notify consumer.Handler[[]byte]) *memstack.Rig {
+func routed(t *testing.T, notify consumer.Handler[[]byte]) *memstack.Consumer {
 	t.Helper()
 	p, err := plan.Parse("test", "test.yaml", []byte(`consumers:
   first: {handler: ./c, on_dead_letter: [{consumer: notify, reasons: [exhausted]}]}
@@ -42,7 +42,7 @@ func routed(t *testing.T, notify consumer.Handler[[]byte]) *memstack.Rig {
 
 func TestADeadLetterHandlerGetsTheMessageAndItsCauseOnceArchived(t *testing.T) {
 	var got []raw
-	var r *memstack.Rig
+	var r *memstack.Consumer
 	r = routed(t, func(_ context.Context, m raw) error {
 		letters, err := r.Letters()
 		assert.NoError(t, err)

@@ -175,7 +175,7 @@ func TestAReplayDoesNotExpireAgain(t *testing.T) {
 	w.drain()
 	w.Advance(day)
 	replay := handoff.Envelope{Replay: 1, Born: w.Now(), Message: w.onlyLetter().Message}
-	require.NoError(t, w.Post().SendEnvelopes(t.Context(), []handoff.Envelope{replay}, w.Now())[0])
+	require.NoError(t, w.Sender().SendEnvelopes(t.Context(), []handoff.Envelope{replay}, w.Now())[0])
 	w.drain()
 	w.requireHandled("m")
 	assert.Len(t, w.Rows("outcomes"), 1)

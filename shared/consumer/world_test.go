@@ -38,7 +38,7 @@ type run struct {
 
 // world is a rig whose handler sees raw bodies, and a record of its runs.
 type world struct {
-	*memstack.Rig
+	*memstack.Consumer
 	t   *testing.T
 	log bytes.Buffer
 
@@ -69,7 +69,7 @@ func newWorld(t *testing.T, settings string, handle consumer.Handler[[]byte]) *w
 	})
 	p := planWith(t, settings)
 	var err error
-	w.Rig, err = memstack.New(p, p.Consumers[0], recorded.ForEngine, &w.log)
+	w.Consumer, err = memstack.New(p, p.Consumers[0], recorded.ForEngine, &w.log)
 	require.NoError(t, err)
 	return w
 }

@@ -50,7 +50,7 @@ type Result struct {
 // Consumer is a handler with queues of its own. Its log goes to the test's.
 type Consumer struct {
 	t   testing.TB
-	rig *memstack.Rig
+	rig *memstack.Consumer
 
 	mu      sync.Mutex
 	runs    map[string][]time.Time
@@ -101,7 +101,7 @@ func (c *Consumer) RunEvent(path string) []Result {
 	for i, m := range messages {
 		ids[i] = m.ID
 		envelope := handoff.Envelope{Born: c.Now(), Message: m}
-		c.must(c.rig.Post().SendEnvelopes(c.t.Context(), []handoff.Envelope{envelope}, c.Now())[0])
+		c.must(c.rig.Sender().SendEnvelopes(c.t.Context(), []handoff.Envelope{envelope}, c.Now())[0])
 	}
 	return c.drain(ids)
 }

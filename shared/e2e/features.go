@@ -131,7 +131,7 @@ func timer(t *trial) {
 	envelope := handoff.Envelope{Born: now, Message: message.Message{ID: rand.Text(), Body: leaving.body, Origin: message.Origin{Source: message.SQS}}}
 	envelope.History.NotBefore = now.Add(7 * time.Second)
 	// Sent as if it were due, so that the timer gets it early and must work out the rest.
-	post := handoff.Post{SQS: sqsio.Client{API: t.sqs}, Queues: settings.Queues{Retry: queue}}
+	post := handoff.Sender{SQS: sqsio.Client{API: t.sqs}, Queues: settings.Queues{Retry: queue}}
 	require.NoError(t, post.SendEnvelopes(t.Context(), []handoff.Envelope{envelope}, envelope.History.NotBefore)[0])
 	t.sent()
 	t.expect(func(v verdict) {

@@ -28,7 +28,7 @@ func TestKafka(t *testing.T) {
 	p, err := plan.Parse("local", "kafka.yaml", text)
 	require.NoError(t, err)
 	// By address, as stage local tries the stack's own broker.
-	broker, err := kafkalog.Embedded()
+	broker, err := fakekafka.Embedded()
 	require.NoError(t, err)
 	t.Cleanup(broker.Close)
 	target, stack := LocalWith(t, local.Options{Plan: p, KafkaBrokers: broker.ListenAddrs()})

@@ -18,14 +18,14 @@ func (s *Stack) KafkaBrokers() []string { return s.brokers }
 // openTopic creates a source's topic, and first the broker if there is none.
 func (s *Stack) openTopic(ctx context.Context, source plan.KafkaSource) (*feed, error) {
 	if len(s.brokers) == 0 {
-		cluster, err := kafkalog.Embedded()
+		cluster, err := fakekafka.Embedded()
 		if err != nil {
 			return nil, fmt.Errorf("start a Kafka broker: %w", err)
 		}
 		s.onClose(cluster.Close)
 		s.brokers = cluster.ListenAddrs()
 	}
-	log, err := kafkalog.Open(ctx, s.brokers, source)
+	log, err := fakekafka.Open(ctx, s.brokers, source)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func (d *draft) readAlarms() {
 	var rest time.Duration
 	if p.OnExhausted == retry.OnExhaustedRequeue {
 		// A requeued message waits in the retry queue before its next round.
-		rest = max(retry.MaxPatience, p.Backoff.Wait(p.Attempts, 1))
+		rest = max(retry.MaxOutageBackoff, p.Backoff.Wait(p.Attempts, 1))
 	}
 	d.Alarms = Alarms{
 		DLQDepth:      s["dlq_depth"].integer(1, 1, math.MaxInt32),
@@ -64,7 +64,7 @@ func (d *draft) schedule(eachReceive time.Duration) time.Duration {
 
 // readAge puts an age alarm after the retry schedule and well before retention.
 func (d *draft) readAge(f *field, q Queue, rest time.Duration) time.Duration {
-	latest := retry.SafeShare(q.Retention).Truncate(time.Second)
+	latest := retry.UsableRetention(q.Retention).Truncate(time.Second)
 	slowest := rest + d.schedule(q.Visibility)
 	// Half the retention is left to act in, unless the schedule itself is longer.
 	age := min(max(slowest, min(slowest+alarmPatience, q.Retention/2)), latest).Truncate(time.Second)

@@ -166,7 +166,7 @@ func FuzzParse(f *testing.F) {
 				require.GreaterOrEqual(t, q.Visibility, c.Function.Timeout+window)
 				require.Greater(t, q.MaxReceiveCount, worst.Receives)
 				require.LessOrEqual(t, q.MaxReceiveCount, 1000)
-				require.LessOrEqual(t, max(worst.Time, age), retry.SafeShare(q.Retention))
+				require.LessOrEqual(t, max(worst.Time, age), retry.UsableRetention(q.Retention))
 				require.Equal(t, c.DLQ.FIFO, q.FIFO)
 			}
 		}

@@ -171,7 +171,7 @@ func (d *draft) deriveReceiveCounts() {
 		at.refuse("one message may need %d receives, and an SQS redrive policy allows %d; lower %s%s",
 			tightest.MaxReceiveCount, maxReceiveCount, batch, levers)
 	}
-	if safe := retry.SafeShare(tightest.Retention); worst.Time > safe && sound(d.retention, d.own["visibility"]) {
+	if safe := retry.UsableRetention(tightest.Retention); worst.Time > safe && sound(d.retention, d.own["visibility"]) {
 		longer := ""
 		if tightest.Retention < maxRetention {
 			longer = ", or lengthen the queue's retention and say so in sqs.retention"

@@ -44,7 +44,7 @@ func newClients(cfg aws.Config, targets settings.Targets, now func() time.Time) 
 // queuesOf returns the sender of each of a consumer's priorities.
 func (c clients) queuesOf(consumer string, t settings.Target) map[string]Sender {
 	beside, fifo := t.QueueURL[:strings.LastIndexByte(t.QueueURL, '/')+1], settings.IsFIFO(t.QueueURL)
-	post := handoff.Post{
+	post := handoff.Sender{
 		SQS:    c.sqs,
 		Spills: handoff.Spills{Store: c.bucket, Consumer: consumer},
 		Queues: settings.Queues{DLQ: settings.Queue{URL: beside + settings.DLQName(c.stage, consumer, fifo), FIFO: fifo}},

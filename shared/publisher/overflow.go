@@ -27,7 +27,7 @@ type limited struct {
 	queue
 	consumer string
 	intake   settings.Intake
-	post     handoff.Post
+	post     handoff.Sender
 
 	// turn guards arn, depth and readAt, and can be given up on.
 	turn   chan struct{}

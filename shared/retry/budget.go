@@ -23,7 +23,7 @@ func (p Policy) WorstCase(visibility time.Duration) Budget {
 		b.Time += max(wait, visibility)
 	}
 	for lasted := time.Duration(0); lasted < p.MaxOutage; {
-		wait := Patience(lasted, 0)
+		wait := OutageBackoff(lasted, 0)
 		receive(wait)
 		lasted += wait
 	}
@@ -38,7 +38,7 @@ func (p Policy) WorstCase(visibility time.Duration) Budget {
 	return b
 }
 
-// SafeShare returns the part of a queue's retention that retries may use. The
+// UsableRetention returns the part of a queue's retention that retries may use. The
 // rest is left for the dead-letter write, and for the archiver, since a
 // redriven message keeps its age in the DLQ.
-func SafeShare(retention time.Duration) time.Duration { return retention - retention/10 }
+func UsableRetention(retention time.Duration) time.Duration { return retention - retention/10 }

@@ -72,7 +72,7 @@ func (p Policy) Record(h History, r Result, ended time.Time, chance float64) His
 			h.OutageSince = ended
 		}
 		if lasted := ended.Sub(h.OutageSince); lasted < p.MaxOutage {
-			h.NotBefore = ended.Add(Patience(lasted, chance))
+			h.NotBefore = ended.Add(OutageBackoff(lasted, chance))
 			return h
 		}
 	}
@@ -93,7 +93,7 @@ const maxRetryAfter = 365 * 24 * time.Hour
 // age. Rounds grow further apart, so that a hopeless message does not spin.
 func StartOver(h History, now time.Time, age time.Duration, chance float64) History {
 	h.Spent = 0
-	if rest := now.UTC().Add(Patience(age, chance)); rest.After(h.NotBefore) {
+	if rest := now.UTC().Add(OutageBackoff(age, chance)); rest.After(h.NotBefore) {
 		h.NotBefore = rest
 	}
 	return h

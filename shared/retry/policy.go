@@ -61,7 +61,7 @@ type Backoff struct {
 
 const jitterShare = 0.2
 
-// Wait returns the wait after a message's nth failed attempt, from 1. Chance,
+// Wait returns the wait after a message's nth failed attempt, from 1. Rand,
 // from 0 to 1, moves an exponential wait by up to a fifth either way.
 func (b Backoff) Wait(n int, chance float64) time.Duration {
 	switch b.Kind {
@@ -78,14 +78,14 @@ func (b Backoff) Wait(n int, chance float64) time.Duration {
 	}
 }
 
-// MaxPatience is the longest wait between tries in an outage, and between
+// MaxOutageBackoff is the longest wait between tries in an outage, and between
 // the rounds of a requeued message.
-const MaxPatience = 15 * time.Minute
+const MaxOutageBackoff = 15 * time.Minute
 
-// Patience is the wait for trouble that has lasted for elapsed: half as long
+// OutageBackoff is the wait for trouble that has lasted for elapsed: half as long
 // again, so that a blip is soon over and a long outage costs few receives.
-// Chance only lengthens it, which keeps the number of receives bounded.
-func Patience(elapsed time.Duration, chance float64) time.Duration {
+// Rand only lengthens it, which keeps the number of receives bounded.
+func OutageBackoff(elapsed time.Duration, chance float64) time.Duration {
 	wait := time.Duration(float64(elapsed/2) * (1 + jitterShare*chance))
-	return min(max(wait.Round(time.Second), time.Second), MaxPatience)
+	return min(max(wait.Round(time.Second), time.Second), MaxOutageBackoff)
 }

@@ -28,7 +28,7 @@ type Config struct {
 	SendLetters func(context.Context, []letter.Letter) []error
 	Function    letter.Function
 	Now         func() time.Time
-	Chance      func() float64
+	Rand        func() float64
 	Log         *slog.Logger
 	Metrics     io.Writer
 }

@@ -170,7 +170,7 @@ func (r runner) mayStart(item *Item) bool {
 	if item.RecordStart == nil && (!r.oneByOne || !slices.ContainsFunc(r.items, (*Item).hasOpenStart)) {
 		return true
 	}
-	ctx, cancel := awsdeps.HalfTheTime(r.handOff)
+	ctx, cancel := awsdeps.WithHalfDeadline(r.handOff)
 	defer cancel()
 	r.clearWayFor(ctx, item)
 	if !r.hasTime() {

@@ -14,7 +14,7 @@ import (
 
 // record adds a failed run to an item's history.
 func (inv *invocation) record(item *Item, result retry.Result, ended time.Time) {
-	item.History = inv.Settings.Handling.Retry.Record(item.History, result, ended, inv.Chance())
+	item.History = inv.Settings.Handling.Retry.Record(item.History, result, ended, inv.Rand())
 	switch result.Outcome {
 	case letter.OutcomeUnavailable:
 		inv.metrics.Add(settings.MetricUnavailable, 1)
@@ -40,7 +40,7 @@ func (inv *invocation) apply(item *Item, verdict retry.Verdict) {
 		inv.logger(item).Warn("message discarded", "reason", verdict.Reason)
 	case retry.Requeue:
 		now := inv.Now()
-		item.History = retry.StartOver(item.History, now, now.Sub(item.Born), inv.Chance())
+		item.History = retry.StartOver(item.History, now, now.Sub(item.Born), inv.Rand())
 		item.Fate, item.Until = Requeued, item.History.NotBefore
 		inv.metrics.Add(settings.MetricRequeued, 1)
 	}
@@ -58,7 +58,7 @@ func (inv *invocation) sendLetters(ctx context.Context, items []*Item) {
 	if len(letters) == 0 {
 		return
 	}
-	ctx, cancel := awsdeps.HalfTheTime(ctx)
+	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
 	for i, err := range inv.SendLetters(ctx, letters) {
 		item := senders[i]

@@ -45,7 +45,7 @@ func (s Spills) fetch(ctx context.Context, at spilled, m *message.Message) error
 		return nil
 	}
 	if sum, err := hex.DecodeString(at.Spill); err != nil || len(sum) != sha256.Size {
-		return ErrNotParcel
+		return ErrNotDocument
 	}
 	key := s.key(at.Spill)
 	data, err := s.Store.Get(ctx, key)

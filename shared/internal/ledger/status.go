@@ -61,9 +61,9 @@ type Claim struct {
 	Copy  string    `json:"copy,omitempty"`
 }
 
-// Story is all that the ledger knows of one message's letters. The zero value
+// ReplayRecord is all that the ledger knows of one message's letters. The zero value
 // is that of a message which no operator has touched.
-type Story struct {
+type ReplayRecord struct {
 	Claim Claim
 	// Log holds the latest actions, oldest first.
 	Log []Action
@@ -114,7 +114,7 @@ func (f Failure) coveredBy(replay int, at time.Time) bool {
 // Rank orders a message's letters: the highest is its latest failure. That is
 // the order of their replays, but a message that fails anew after it was closed
 // comes after the replays that went before.
-func (s Story) Rank(f Failure) int {
+func (s ReplayRecord) Rank(f Failure) int {
 	rank := 2 * f.Replay
 	closed := func(replay int, at time.Time) {
 		if f.Replay == 0 && !f.coveredBy(replay, at) {
@@ -135,7 +135,7 @@ func (s Story) Rank(f Failure) int {
 }
 
 // LastReplay is the highest replay number that has been used.
-func (s Story) LastReplay(f Failure) int {
+func (s ReplayRecord) LastReplay(f Failure) int {
 	last := max(f.Replay, s.Claim.Replay)
 	for _, o := range s.Outcomes {
 		last = max(last, o.Replay)
@@ -144,7 +144,7 @@ func (s Story) LastReplay(f Failure) int {
 }
 
 // Outcome returns how a replay ended. Of a replay that ran twice, it is the better end.
-func (s Story) Outcome(replay int) (best Outcome, ended bool) {
+func (s ReplayRecord) Outcome(replay int) (best Outcome, ended bool) {
 	for _, o := range s.Outcomes {
 		if o.Replay == replay && (!ended || slices.Index(endings, o.Ending) < slices.Index(endings, best.Ending)) {
 			best, ended = o, true
@@ -158,7 +158,7 @@ var endings = []Ending{Handled, DeadLettered, Discarded}
 
 // StatusOf returns the status of the message whose latest letter is f, and
 // what led to it where that is not plain.
-func (s Story) StatusOf(f Failure, now time.Time) (status Status, detail string) {
+func (s ReplayRecord) StatusOf(f Failure, now time.Time) (status Status, detail string) {
 	for _, o := range s.Outcomes {
 		if o.Ending == Handled && f.coveredBy(o.Replay, o.At) && (!f.Returned || o.Replay != f.Replay) {
 			if o.ID == s.Claim.Copy {
@@ -183,7 +183,7 @@ func (s Story) StatusOf(f Failure, now time.Time) (status Status, detail string)
 }
 
 // statusOfClaim is for a replay that has no letter in the archive.
-func (s Story) statusOfClaim(now time.Time) (Status, string) {
+func (s ReplayRecord) statusOfClaim(now time.Time) (Status, string) {
 	c := s.Claim
 	o, ended := s.Outcome(c.Replay)
 	switch {
@@ -208,7 +208,7 @@ func (s Story) statusOfClaim(now time.Time) (Status, string) {
 }
 
 // With returns the story with one more action in its log.
-func (s Story) With(a Action) Story {
+func (s ReplayRecord) With(a Action) ReplayRecord {
 	s.Log = logged(s.Log, a)
 	return s
 }

@@ -21,7 +21,7 @@ type Digest struct {
 	seed  maphash.Seed
 	gists map[uint64]gist
 	// whole has the other stories, and the outcomes that no gist has.
-	whole map[string]Story
+	whole map[string]ReplayRecord
 }
 
 // gist is how a story ends.
@@ -40,7 +40,7 @@ const (
 	endsDiscarded
 )
 
-func gistOf(s Story) (gist, bool) {
+func gistOf(s ReplayRecord) (gist, bool) {
 	if len(s.Log) == 0 || s.Claim.Copy != "" || slices.ContainsFunc(s.Log[:len(s.Log)-1], func(a Action) bool { return a.Kind == ActionDiscard }) {
 		return gist{}, false
 	}
@@ -51,9 +51,9 @@ func gistOf(s Story) (gist, bool) {
 	return gist{s.Claim.Until.UnixNano(), int32(s.Claim.Replay), endsSent}, last.Kind == ActionReplay && s.Claim.Sent
 }
 
-// Story returns a story that gives the same status and rank as the message's
+// ReplayRecord returns a story that gives the same status and rank as the message's
 // own, and whether it has one. It may lack names, notes and earlier actions.
-func (d Digest) Story(id string) (Story, bool) {
+func (d Digest) ReplayRecord(id string) (ReplayRecord, bool) {
 	s, told := d.whole[id]
 	g, brief := d.gists[maphash.String(d.seed, id)]
 	if !brief {
@@ -77,7 +77,7 @@ func (d DynamoDB) Digest(ctx context.Context, consumer string) (Digest, error) {
 }
 
 func digestOf(statusRows, outcomeRows iter.Seq2[Row, error]) (Digest, error) {
-	d := Digest{maphash.MakeSeed(), map[uint64]gist{}, map[string]Story{}}
+	d := Digest{maphash.MakeSeed(), map[uint64]gist{}, map[string]ReplayRecord{}}
 	for row, err := range statusRows {
 		if err != nil {
 			return d, err

@@ -31,7 +31,7 @@ func TestADigestGivesTheSameStatusesAsWholeStories(t *testing.T) {
 	}
 	const messages = 2000
 	for n := range messages {
-		id, s := fmt.Sprint(n), Story{}
+		id, s := fmt.Sprint(n), ReplayRecord{}
 		for range random.IntN(4) {
 			kind := []ActionKind{ActionReplay, ActionReplay, ActionDiscard, ActionRestore}[random.IntN(4)]
 			if kind == ActionReplay {
@@ -64,7 +64,7 @@ func TestADigestGivesTheSameStatusesAsWholeStories(t *testing.T) {
 
 	for n := range messages {
 		whole, told := stories[fmt.Sprint(n)]
-		brief, toldBriefly := digest.Story(fmt.Sprint(n))
+		brief, toldBriefly := digest.ReplayRecord(fmt.Sprint(n))
 		require.Equal(t, told, toldBriefly)
 		for replay := range 5 {
 			f, now := Failure{Replay: replay, RanAt: someTime(), Returned: replay > 0 && random.IntN(3) == 0}, someTime()

@@ -23,20 +23,20 @@ type storedStatus struct {
 	Log   []Action `json:"log"`
 }
 
-func storyOf(row Row) (Story, error) {
+func storyOf(row Row) (ReplayRecord, error) {
 	stored, err := documentOf[storedStatus](row)
-	return Story{Claim: stored.Claim, Log: stored.Log, serial: row.Serial}, err
+	return ReplayRecord{Claim: stored.Claim, Log: stored.Log, serial: row.Serial}, err
 }
 
 func (l Ledger) statusKey(id string) Key { return Key{l.partition(statusPartition), id} }
 
 // SaveStory writes a story that was read from the ledger and then changed. It
 // fails with ErrConflict if another operator wrote first.
-func (l Ledger) SaveStory(ctx context.Context, id string, s *Story) error {
+func (l Ledger) SaveStory(ctx context.Context, id string, s *ReplayRecord) error {
 	return l.save(ctx, l.statusKey(id), s)
 }
 
-func (l Ledger) save(ctx context.Context, key Key, s *Story) error {
+func (l Ledger) save(ctx context.Context, key Key, s *ReplayRecord) error {
 	row, err := rowWith(key, storedStatus{current, s.Claim, s.Log}, time.Time{})
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func (l Ledger) save(ctx context.Context, key Key, s *Story) error {
 }
 
 // AllStories returns the story of each message that has one, by ID.
-func (l Ledger) AllStories(ctx context.Context) (map[string]Story, error) {
+func (l Ledger) AllStories(ctx context.Context) (map[string]ReplayRecord, error) {
 	rows, err := l.Table.List(ctx, l.partition(statusPartition), 0)
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func (l Ledger) AllStories(ctx context.Context) (map[string]Story, error) {
 
 // Stories is AllStories for the messages whose latest failures are given by ID.
 // Of replays before the last, it has only the outcomes that can decide a status.
-func (l Ledger) Stories(ctx context.Context, failures map[string]Failure) (map[string]Story, error) {
+func (l Ledger) Stories(ctx context.Context, failures map[string]Failure) (map[string]ReplayRecord, error) {
 	var keys []Key
 	for id := range failures {
 		keys = append(keys, l.statusKey(id))
@@ -113,7 +113,7 @@ func (l Ledger) Outcomes(ctx context.Context, replays map[string]int) (map[strin
 	outcomes, err := outcomesOf(rows)
 	best := make(map[string]Outcome, len(outcomes))
 	for id, all := range outcomes {
-		best[id], _ = Story{Outcomes: all}.Outcome(replays[id])
+		best[id], _ = ReplayRecord{Outcomes: all}.Outcome(replays[id])
 	}
 	return best, err
 }
@@ -136,8 +136,8 @@ func (l Ledger) get(ctx context.Context, keys []Key) ([]Row, error) {
 	return slices.SortedFunc(maps.Values(rows), func(a, b Row) int { return bySort(a.Key, b.Key) }), err
 }
 
-func storiesOf(rows []Row) (map[string]Story, error) {
-	stories := map[string]Story{}
+func storiesOf(rows []Row) (map[string]ReplayRecord, error) {
+	stories := map[string]ReplayRecord{}
 	for _, row := range rows {
 		story, err := storyOf(row)
 		if err != nil {
@@ -160,7 +160,7 @@ func outcomesOf(rows []Row) (map[string][]Outcome, error) {
 	return outcomes, nil
 }
 
-func attach(stories map[string]Story, outcomes map[string][]Outcome) {
+func attach(stories map[string]ReplayRecord, outcomes map[string][]Outcome) {
 	for id, own := range outcomes {
 		s := stories[id]
 		s.Outcomes = own
@@ -200,10 +200,10 @@ func (l Ledger) LogPause(ctx context.Context, a Action) error {
 
 func (l Ledger) pauseKey() Key { return Key{l.partition(pausePartition), "-"} }
 
-func (l Ledger) pauses(ctx context.Context) (Story, error) {
+func (l Ledger) pauses(ctx context.Context) (ReplayRecord, error) {
 	rows, err := l.Table.Get(ctx, []Key{l.pauseKey()})
 	if row, ok := rows[l.pauseKey()]; ok {
 		return storyOf(row)
 	}
-	return Story{}, err
+	return ReplayRecord{}, err
 }

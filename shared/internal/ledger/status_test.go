@@ -13,8 +13,8 @@ import (
 func hour(n int) time.Time { return time.Date(2026, 3, 1, n, 0, 0, 0, time.UTC) }
 
 // replayed is a story whose first replay was sent at 2, and ended at 3 if at all.
-func replayed(copyID string, endings ...ledger.Ending) ledger.Story {
-	s := ledger.Story{Claim: ledger.Claim{Replay: 1, Sent: true, Until: hour(20), Copy: copyID}}
+func replayed(copyID string, endings ...ledger.Ending) ledger.ReplayRecord {
+	s := ledger.ReplayRecord{Claim: ledger.Claim{Replay: 1, Sent: true, Until: hour(20), Copy: copyID}}
 	for _, ending := range endings {
 		o := ledger.Outcome{ID: "a", Replay: 1, Ending: ending, At: hour(3)}
 		if copyID != "" {
@@ -25,7 +25,7 @@ func replayed(copyID string, endings ...ledger.Ending) ledger.Story {
 	return s.With(ledger.Action{Kind: ledger.ActionReplay, At: hour(2), Replay: 1})
 }
 
-func claimed(sent bool, until time.Time) ledger.Story {
+func claimed(sent bool, until time.Time) ledger.ReplayRecord {
 	s := replayed("")
 	s.Claim.Sent, s.Claim.Until = sent, until
 	return s
@@ -39,12 +39,12 @@ func TestStatus(t *testing.T) {
 	failed, handled := replayed("", ledger.DeadLettered), replayed("", ledger.Handled)
 
 	for name, c := range map[string]struct {
-		story   ledger.Story
+		story   ledger.ReplayRecord
 		failure ledger.Failure
 		want    ledger.Status
 		detail  string
 	}{
-		"untouched":                   {ledger.Story{}, first, ledger.StatusOpen, ""},
+		"untouched":                   {ledger.ReplayRecord{}, first, ledger.StatusOpen, ""},
 		"leased":                      {claimed(false, hour(11)), first, ledger.StatusReplaying, "about to be sent"},
 		"a lease that ran out":        {claimed(false, hour(10)), first, ledger.StatusOpen, "cut short"},
 		"sent":                        {replayed(""), first, ledger.StatusReplaying, ""},
@@ -58,10 +58,10 @@ func TestStatus(t *testing.T) {
 		"failed, and not archived":    {failed, first, ledger.StatusOpen, "on its way"},
 		"failed, and archived":        {failed, again, ledger.StatusOpen, ""},
 		"dropped by on_exhausted":     {replayed("", ledger.Discarded), first, ledger.StatusOpen, "on_exhausted"},
-		"discarded":                   {ledger.Story{}.With(discard), first, ledger.StatusDiscarded, "refunded"},
+		"discarded":                   {ledger.ReplayRecord{}.With(discard), first, ledger.StatusDiscarded, "refunded"},
 		"discarded before its letter": {failed.With(discard), again, ledger.StatusDiscarded, "refunded"},
-		"discarded, and failed anew":  {ledger.Story{}.With(discard), anew, ledger.StatusOpen, "failed anew"},
-		"restored":                    {ledger.Story{}.With(discard).With(restore), first, ledger.StatusOpen, ""},
+		"discarded, and failed anew":  {ledger.ReplayRecord{}.With(discard), anew, ledger.StatusOpen, "failed anew"},
+		"restored":                    {ledger.ReplayRecord{}.With(discard).With(restore), first, ledger.StatusOpen, ""},
 		"its copy was handled":        {replayed("b", ledger.Handled), first, ledger.StatusResolved, "copy b"},
 		"its copy failed":             {replayed("b", ledger.DeadLettered), first, ledger.StatusDiscarded, "in its place"},
 	} {
@@ -86,7 +86,7 @@ func TestALateCopyOfAnOldFailureStaysResolved(t *testing.T) {
 }
 
 func TestTheLogKeepsTheLatestTwenty(t *testing.T) {
-	var s ledger.Story
+	var s ledger.ReplayRecord
 	for n := range 50 {
 		s = s.With(ledger.Action{Replay: n})
 	}

@@ -20,18 +20,18 @@ import (
 )
 
 // Assemble returns the engine of a consumer that lives in the given world.
-func Assemble(s settings.Consumer, world awsdeps.Services, handler engine.Handler) *engine.Engine {
-	post := PostOf(s, world)
+func Assemble(s settings.Consumer, world awsdeps.Deps, handler engine.Handler) *engine.Engine {
+	post := SenderOf(s, world)
 	book := ledger.Ledger{Table: world.Table, Consumer: s.Name}
 	var sources []engine.Source
 	if s.Kafka != nil {
-		sources = append(sources, &kafka.Source{Kafka: *s.Kafka, Post: post, Ledger: book, Crashes: crashwatch.New(book, world.Now), Now: world.Now})
+		sources = append(sources, &kafka.Source{Kafka: *s.Kafka, Sender: post, Ledger: book, Crashes: crashwatch.New(book, world.Now), Now: world.Now})
 	}
 	if s.RabbitMQ != nil {
-		sources = append(sources, &rabbitmq.Source{RabbitMQ: *s.RabbitMQ, Post: post, Crashes: crashwatch.New(book, world.Now), Now: world.Now})
+		sources = append(sources, &rabbitmq.Source{RabbitMQ: *s.RabbitMQ, Sender: post, Crashes: crashwatch.New(book, world.Now), Now: world.Now})
 	}
 	// Every consumer reads SQS, if only its retry queue.
-	sources = append(sources, &sqs.Source{Post: post, Ledger: book, Now: world.Now})
+	sources = append(sources, &sqs.Source{Sender: post, Ledger: book, Now: world.Now})
 	return engine.New(engine.Config{
 		Settings:    s,
 		Handler:     handler,
@@ -39,13 +39,13 @@ func Assemble(s settings.Consumer, world awsdeps.Services, handler engine.Handle
 		SendLetters: post.SendLetters,
 		Function:    letter.Function{Name: lambdacontext.FunctionName, Version: lambdacontext.FunctionVersion, Build: os.Getenv(settings.EnvBuild)},
 		Now:         world.Now,
-		Chance:      world.Chance,
+		Rand:        world.Rand,
 		Log:         world.Logger().With("consumer", s.Name),
 		Metrics:     world.Output,
 	})
 }
 
-// PostOf returns the sender of a consumer's parcels.
-func PostOf(s settings.Consumer, world awsdeps.Services) handoff.Post {
-	return handoff.Post{SQS: world.SQS, Spills: handoff.Spills{Store: world.Objects, Consumer: s.Name}, Queues: s.Queues}
+// SenderOf returns the sender of a consumer's parcels.
+func SenderOf(s settings.Consumer, world awsdeps.Deps) handoff.Sender {
+	return handoff.Sender{SQS: world.SQS, Spills: handoff.Spills{Store: world.Objects, Consumer: s.Name}, Queues: s.Queues}
 }

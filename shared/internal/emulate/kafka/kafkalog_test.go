@@ -14,12 +14,12 @@ import (
 )
 
 func TestAGroupStartsAtItsCommitOrElseWhereTheStageSays(t *testing.T) {
-	cluster, err := kafkalog.Embedded()
+	cluster, err := fakekafka.Embedded()
 	require.NoError(t, err)
 	defer cluster.Close()
-	open := func(group string, start plan.KafkaStart) *kafkalog.Log {
+	open := func(group string, start plan.KafkaStart) *fakekafka.Log {
 		source := plan.KafkaSource{KafkaTopic: settings.KafkaTopic{Topic: "orders", GroupID: group}, Partitions: 1, Start: start}
-		log, err := kafkalog.Open(t.Context(), cluster.ListenAddrs(), source)
+		log, err := fakekafka.Open(t.Context(), cluster.ListenAddrs(), source)
 		require.NoError(t, err)
 		t.Cleanup(log.Close)
 		return log
@@ -37,7 +37,7 @@ func TestAGroupStartsAtItsCommitOrElseWhereTheStageSays(t *testing.T) {
 		produce(age)
 	}
 	require.NoError(t, creator.Commit(t.Context(), map[int32]int64{0: 1}))
-	logs := []*kafkalog.Log{
+	logs := []*fakekafka.Log{
 		open("earliest", plan.KafkaStart{}),
 		open("resumed", plan.KafkaStart{Latest: true}),
 		open("timed", plan.KafkaStart{At: now.Add(-90 * time.Minute)}),

@@ -22,7 +22,7 @@ type Function = func(ctx context.Context, payload []byte) ([]byte, error)
 
 // Queues returns the consumer's queues. Its DLQ has a mapping even where the
 // plan turns archiving off, so that a test can read the letters.
-func (r *Rig) Queues() []plan.ConsumerQueue {
+func (r *Consumer) Queues() []plan.ConsumerQueue {
 	queues := r.Plan.QueuesOf(r.plan)
 	for i := range queues {
 		if queues[i].Mapping == nil {
@@ -33,14 +33,14 @@ func (r *Rig) Queues() []plan.ConsumerQueue {
 }
 
 // ReaderOf returns a new sandbox of the function that reads q.
-func (r *Rig) ReaderOf(q plan.ConsumerQueue) *Sandbox {
+func (r *Consumer) ReaderOf(q plan.ConsumerQueue) *Sandbox {
 	switch q.Role {
 	case plan.RoleDLQ:
-		return &Sandbox{stage: r.Stage, function: r.Plan.Archiver, start: func(world awsdeps.Services) Program {
+		return &Sandbox{stage: r.Stage, function: r.Plan.Archiver, start: func(world awsdeps.Deps) Program {
 			return archiver.New(r.Plan.ArchiverSettings(r.locations), world)
 		}}
 	case plan.RoleTimer:
-		return &Sandbox{stage: r.Stage, function: *r.Plan.Timer, start: func(world awsdeps.Services) Program {
+		return &Sandbox{stage: r.Stage, function: *r.Plan.Timer, start: func(world awsdeps.Deps) Program {
 			return timer.New(r.Plan.TimerSettings(r.locations), world)
 		}}
 	default:
@@ -49,16 +49,16 @@ func (r *Rig) ReaderOf(q plan.ConsumerQueue) *Sandbox {
 }
 
 // QueuePoller feeds q to f.
-func (r *Rig) QueuePoller(q plan.ConsumerQueue, f Function) poller.SQS {
+func (r *Consumer) QueuePoller(q plan.ConsumerQueue, f Function) poller.SQS {
 	return poller.SQS{
-		Client: r.World.SQS.API, QueueURL: queueURLPrefix + q.Name, QueueARN: fakesqs.ARN(q.Name),
+		Client: r.Deps.SQS.API, QueueURL: queueURLPrefix + q.Name, QueueARN: fakesqs.ARN(q.Name),
 		Mapping: poller.Mapping{BatchSize: q.Mapping.BatchSize}, Invoke: f,
 	}
 }
 
 // StreamPoller feeds the consumer's topic or broker queue to f, from where the
 // last poller had acknowledged. It is nil for any other consumer.
-func (r *Rig) StreamPoller(f Function) Poller {
+func (r *Consumer) StreamPoller(f Function) Poller {
 	switch {
 	case r.Topic != nil:
 		k := r.plan.Kafka
@@ -74,15 +74,15 @@ func (r *Rig) StreamPoller(f Function) Poller {
 }
 
 // SourcePoller feeds the source queue to the consumer.
-func (r *Rig) SourcePoller() poller.SQS { return r.pollerOf(plan.RoleSource) }
+func (r *Consumer) SourcePoller() poller.SQS { return r.pollerOf(plan.RoleSource) }
 
 // RetryPoller feeds the retry queue to the consumer.
-func (r *Rig) RetryPoller() poller.SQS { return r.pollerOf(plan.RoleRetry) }
+func (r *Consumer) RetryPoller() poller.SQS { return r.pollerOf(plan.RoleRetry) }
 
 // DLQPoller feeds the DLQ to the archiver.
-func (r *Rig) DLQPoller() poller.SQS { return r.pollerOf(plan.RoleDLQ) }
+func (r *Consumer) DLQPoller() poller.SQS { return r.pollerOf(plan.RoleDLQ) }
 
-func (r *Rig) pollerOf(role plan.QueueRole) poller.SQS {
+func (r *Consumer) pollerOf(role plan.QueueRole) poller.SQS {
 	for _, q := range r.Queues() {
 		if q.Role == role {
 			return r.sharedPoller(q)
@@ -92,7 +92,7 @@ func (r *Rig) pollerOf(role plan.QueueRole) poller.SQS {
 }
 
 // sharedPoller sends all of the consumer's own invocations to one sandbox.
-func (r *Rig) sharedPoller(q plan.ConsumerQueue) poller.SQS {
+func (r *Consumer) sharedPoller(q plan.ConsumerQueue) poller.SQS {
 	if q.Reader == r.plan.Function.Name {
 		return r.QueuePoller(q, r.Invoke)
 	}
@@ -100,7 +100,7 @@ func (r *Rig) sharedPoller(q plan.ConsumerQueue) poller.SQS {
 }
 
 // pollers returns one for each mapping, in the order that a message meets them.
-func (r *Rig) pollers() (all []Poller) {
+func (r *Consumer) pollers() (all []Poller) {
 	for _, q := range r.Queues() {
 		all = append([]Poller{r.sharedPoller(q)}, all...)
 	}

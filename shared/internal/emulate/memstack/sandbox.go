@@ -74,7 +74,7 @@ type Program interface {
 type Sandbox struct {
 	stage    *Stage
 	function plan.Function
-	start    func(awsdeps.Services) Program
+	start    func(awsdeps.Deps) Program
 
 	// Exit, if set, is handed a process that has answered and is about to exit, and must kill it.
 	Exit func(*Process)
@@ -96,7 +96,7 @@ func (s *Sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		if next.Number = 1; p != nil {
 			next.Number += p.Number
 		}
-		world := s.stage.World
+		world := s.stage.Deps
 		world.Output = lastWords{next, world.Output}
 		p, s.program, s.exiting = next, s.start(world), false
 		s.process.Store(p)

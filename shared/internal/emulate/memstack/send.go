@@ -16,7 +16,7 @@ import (
 
 // Publish puts m's body, key and attributes on the consumer's source, as a
 // plain producer would, and returns its ID.
-func (r *Rig) Publish(m message.Message) (string, error) {
+func (r *Consumer) Publish(m message.Message) (string, error) {
 	switch {
 	case r.Topic != nil:
 		return r.Topic.produce(m, r.Now()), nil
@@ -26,7 +26,7 @@ func (r *Rig) Publish(m message.Message) (string, error) {
 		return r.Send(r.Settings.Queues.Source, m)
 	default: // a dead-letter handler, which reads only its retry queue
 		m.ID = rand.Text()
-		return m.ID, r.Post().SendEnvelopes(context.Background(), []handoff.Envelope{{Born: r.Now(), Message: m}}, r.Now())[0]
+		return m.ID, r.Sender().SendEnvelopes(context.Background(), []handoff.Envelope{{Born: r.Now(), Message: m}}, r.Now())[0]
 	}
 }
 
@@ -54,7 +54,7 @@ func (s *Stage) Send(queue settings.Queue, m message.Message) (string, error) {
 		}
 		in.MessageAttributes[a.Name] = value
 	}
-	out, err := s.World.SQS.API.SendMessage(context.Background(), in)
+	out, err := s.Deps.SQS.API.SendMessage(context.Background(), in)
 	if err != nil {
 		return "", err
 	}
@@ -63,7 +63,7 @@ func (s *Stage) Send(queue settings.Queue, m message.Message) (string, error) {
 
 // Backlog is how many messages the consumer's topic or broker queue has yet to
 // have acknowledged.
-func (r *Rig) Backlog() int {
+func (r *Consumer) Backlog() int {
 	switch {
 	case r.Topic != nil:
 		return r.Topic.lag()

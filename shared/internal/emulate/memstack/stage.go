@@ -42,14 +42,14 @@ type Stage struct {
 	Plan   *plan.Plan
 	SQS    *fakesqs.Server
 	Bucket *Bucket
-	// World is the services that the functions use.
-	World awsdeps.Services
+	// Deps is the services that the functions use.
+	Deps awsdeps.Deps
 	// Fault, if set, decides the fate of each call that a process makes.
 	Fault func(Call) fakesqs.Fault
 
 	table     *table
 	locations plan.Locations
-	consumers []*Rig
+	consumers []*Consumer
 
 	mu     sync.Mutex
 	now    time.Time
@@ -71,12 +71,12 @@ func NewStage(p *plan.Plan, o Options) *Stage {
 	s.SQS.SetHook(func(call fakesqs.Call) fakesqs.Fault { return s.fate(Call{SQS, call}) })
 	s.Bucket = &Bucket{gate: s.gate, objects: map[string][]byte{}}
 	s.table = &table{gate: s.gate, rows: map[ledger.Key]ledger.Row{}}
-	s.World = awsdeps.Services{
+	s.Deps = awsdeps.Deps{
 		SQS:     sqsio.Client{API: s.SQSClient(awsdeps.StartNewChain)},
 		Table:   s.table,
 		Objects: s.Bucket,
 		Now:     o.Now,
-		Chance:  s.roll,
+		Rand:    s.roll,
 		Output:  &lockedWriter{w: o.Output},
 	}
 	s.locations = plan.Locations{QueueURLPrefix: queueURLPrefix, Queue: func(q plan.Queue) (string, string) {
@@ -86,14 +86,14 @@ func NewStage(p *plan.Plan, o Options) *Stage {
 }
 
 func (s *Stage) createQueue(q, dlq plan.Queue) error {
-	if _, err := s.World.SQS.API.CreateQueue(context.Background(), &sqs.CreateQueueInput{QueueName: &q.Name, Attributes: q.Attributes(fakesqs.ARN(dlq.Name))}); err != nil {
+	if _, err := s.Deps.SQS.API.CreateQueue(context.Background(), &sqs.CreateQueueInput{QueueName: &q.Name, Attributes: q.Attributes(fakesqs.ARN(dlq.Name))}); err != nil {
 		return fmt.Errorf("create queue %s: %w", q.Name, err)
 	}
 	return nil
 }
 
 // Now is the stage's time. Its own clock stands still until it is moved.
-func (s *Stage) Now() time.Time { return s.World.Now() }
+func (s *Stage) Now() time.Time { return s.Deps.Now() }
 
 // Advance moves the stage's own clock on.
 func (s *Stage) Advance(d time.Duration) {

@@ -33,12 +33,12 @@ func Start() {
 // Archiver is the function's handler.
 type Archiver struct {
 	settings.Archiver
-	world awsdeps.Services
+	world awsdeps.Deps
 	log   *slog.Logger
 }
 
 // New returns an archiver that lives in the given world.
-func New(s settings.Archiver, world awsdeps.Services) *Archiver {
+func New(s settings.Archiver, world awsdeps.Deps) *Archiver {
 	return &Archiver{s, world, world.Logger()}
 }
 
@@ -52,7 +52,7 @@ func (a *Archiver) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("unsupported event for the archiver: %.200q is not a DLQ of stage %s", records[0].QueueARN, a.Stage.Name)
 	}
-	ctx, cancel := awsdeps.TimeToAnswer(ctx)
+	ctx, cancel := awsdeps.WithEarlyDeadline(ctx)
 	defer cancel()
 	log := a.log.With("consumer", consumer, "request_id", awsdeps.RequestID(ctx))
 

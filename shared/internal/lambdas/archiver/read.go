@@ -41,7 +41,7 @@ func (a *Archiver) newReader(ctx context.Context, consumer string, records []sqs
 			bare = append(bare, records[i].MessageID)
 		}
 	}
-	ctx, cancel := awsdeps.HalfTheTime(ctx)
+	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
 	var err error
 	if r.deliveries, err = (ledger.Ledger{Table: a.world.Table, Consumer: consumer}).Deliveries(ctx, bare); err != nil {
@@ -68,7 +68,7 @@ func (r reader) kindOf(record *sqsio.Record) handoff.Kind {
 
 // letterOf fails only when trying again may help.
 func (r reader) letterOf(ctx context.Context, record *sqsio.Record) (letter.Letter, error) {
-	l, err := letter.Letter{}, handoff.ErrNotParcel
+	l, err := letter.Letter{}, handoff.ErrNotDocument
 	switch r.kindOf(record) {
 	case handoff.KindLetter:
 		l, err = r.spills.OpenLetter(ctx, record.Body)
@@ -82,7 +82,7 @@ func (r reader) letterOf(ctx context.Context, record *sqsio.Record) (letter.Lett
 		}
 	}
 	switch {
-	case errors.Is(err, handoff.ErrNotParcel):
+	case errors.Is(err, handoff.ErrNotDocument):
 		return r.bare(record), nil
 	case errors.Is(err, handoff.ErrSpillLost):
 		l.MessageLost = err.Error()

@@ -57,9 +57,9 @@ func (a *Archiver) route(ctx context.Context, r reader, records []sqsio.Record, 
 	}
 }
 
-func (a *Archiver) postTo(route settings.Route) handoff.Post {
+func (a *Archiver) postTo(route settings.Route) handoff.Sender {
 	retry := settings.Queue{URL: a.QueueURLPrefix + settings.RetryQueueName(a.Stage.Name, route.To, route.FIFO), FIFO: route.FIFO}
-	return handoff.Post{SQS: a.world.SQS, Spills: handoff.Spills{Store: a.world.Objects, Consumer: route.To}, Queues: settings.Queues{Retry: retry}}
+	return handoff.Sender{SQS: a.world.SQS, Spills: handoff.Spills{Store: a.world.Objects, Consumer: route.To}, Queues: settings.Queues{Retry: retry}}
 }
 
 // noticeOf is a letter's message with its cause. Its ID is the letter's

@@ -50,7 +50,7 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 	}
 
 	// Reading gets half of the time, so that what was read can still be written.
-	reading, cancel := awsdeps.HalfTheTime(ctx)
+	reading, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
 	reader := a.newReader(reading, consumer, records, log)
 	for i := range records {

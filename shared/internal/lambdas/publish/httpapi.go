@@ -48,7 +48,7 @@ type answer struct {
 
 // Handle publishes one request's message.
 func (a API) Handle(ctx context.Context, event events.LambdaFunctionURLRequest) (events.LambdaFunctionURLResponse, error) {
-	ctx, cancel := awsdeps.TimeToAnswer(ctx)
+	ctx, cancel := awsdeps.WithEarlyDeadline(ctx)
 	defer cancel()
 	status, body := a.serve(ctx, event)
 	headers := map[string]string{"Content-Type": "application/json", "X-Content-Type-Options": "nosniff"}

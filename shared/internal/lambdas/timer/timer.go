@@ -30,12 +30,12 @@ func Start() {
 // Timer is the function's handler.
 type Timer struct {
 	settings settings.Timer
-	world    awsdeps.Services
+	world    awsdeps.Deps
 	log      *slog.Logger
 }
 
 // New returns a timer that lives in the given world.
-func New(s settings.Timer, world awsdeps.Services) *Timer { return &Timer{s, world, world.Logger()} }
+func New(s settings.Timer, world awsdeps.Deps) *Timer { return &Timer{s, world, world.Logger()} }
 
 // Invoke sends one batch on and lists what it could not. That comes back, and
 // in the end is redriven and archived.
@@ -49,7 +49,7 @@ func (t *Timer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("unsupported event for the timer: %.200q is not a timer queue of stage %s", records[0].QueueARN, stage)
 	}
-	ctx, cancel := awsdeps.TimeToAnswer(ctx)
+	ctx, cancel := awsdeps.WithEarlyDeadline(ctx)
 	defer cancel()
 	log := t.log.With("consumer", consumer, "request_id", awsdeps.RequestID(ctx))
 

@@ -161,7 +161,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 	}
 	bodies := newSpool(s.archive, maps.Values(p.places))
 	defer func() { err = errors.Join(err, bodies.close()) }()
-	world := replay.World{Table: s.table, Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{}, Inquire: s.inquire}
+	world := replay.Deps{Table: s.table, Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{}, Inquire: s.inquire}
 	world.Load = func(ctx context.Context, item replay.Item) (message.Message, error) {
 		m, err := bodies.message(ctx, p.places[identity{item.Consumer, item.ID}])
 		if p.edited != nil {
@@ -176,8 +176,8 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		if err := s.checkRunning(ctx, c.Name); err != nil {
 			return final, err
 		}
-		post := handoff.Post{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
-		world.Consumers[c.Name] = replay.Consumer{Post: post, Ordered: c.Queues.Retry.FIFO, Retention: c.Queues.Retry.Retention}
+		post := handoff.Sender{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
+		world.Consumers[c.Name] = replay.Consumer{Sender: post, Ordered: c.Queues.Retry.FIFO, Retention: c.Queues.Retry.Retention}
 	}
 	return replay.Run(ctx, world, p.items, o)
 }
@@ -185,7 +185,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 // clockSlack is how far an operator's clock may be ahead of AWS's.
 const clockSlack = 15 * time.Minute
 
-// inquire is replay.World's Inquire.
+// inquire is replay.Deps's Inquire.
 func (s *Stage) inquire(ctx context.Context, consumer string, since time.Time) (map[string]int, error) {
 	if err := s.checkRunning(ctx, consumer); err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ type sighting struct {
 	// failure has its time only if there is a story or the search is thorough.
 	failure  ledger.Failure
 	position replay.Position
-	story    ledger.Story
+	story    ledger.ReplayRecord
 	detail   string
 }
 
@@ -46,7 +46,7 @@ type search struct {
 }
 
 // stories looks up one consumer's by ID.
-type stories func(id string) (story ledger.Story, told bool)
+type stories func(id string) (story ledger.ReplayRecord, told bool)
 
 func (s *Stage) search(f Filter) *search {
 	return &search{Stage: s, filter: f, now: time.Now(), stories: map[string]stories{}}
@@ -116,7 +116,7 @@ func (s *search) readAll(ctx context.Context, visit func(*sighting)) error {
 }
 
 // storyOf reads a consumer's part of the ledger when it first meets its letters.
-func (s *search) storyOf(ctx context.Context, l *letter.Letter) (story ledger.Story, told bool, err error) {
+func (s *search) storyOf(ctx context.Context, l *letter.Letter) (story ledger.ReplayRecord, told bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ledgerErr == nil && s.stories[l.Consumer] == nil {
@@ -132,10 +132,10 @@ func (s *search) storyOf(ctx context.Context, l *letter.Letter) (story ledger.St
 func (s *search) readStories(ctx context.Context, consumer string) (stories, error) {
 	if !s.logs {
 		digest, err := s.table.Digest(ctx, consumer)
-		return digest.Story, err
+		return digest.ReplayRecord, err
 	}
 	all, err := s.ledgerOf(consumer).AllStories(ctx)
-	return func(id string) (ledger.Story, bool) {
+	return func(id string) (ledger.ReplayRecord, bool) {
 		story, told := all[id]
 		return story, told
 	}, err

@@ -29,7 +29,7 @@ type Item struct {
 
 // ItemOf freezes a message's latest letter, of which it needs only the head.
 // It returns false for one that is resolved or discarded.
-func ItemOf(l letter.Letter, f ledger.Failure, at Position, story ledger.Story, now time.Time) (Item, bool) {
+func ItemOf(l letter.Letter, f ledger.Failure, at Position, story ledger.ReplayRecord, now time.Time) (Item, bool) {
 	item := Item{Consumer: l.Consumer, ID: l.ID, key: l.Message.Key, cause: l.CauseID, failure: f, position: at, over: story.LastReplay(f)}
 	status, _ := story.StatusOf(f, now)
 	if status == ledger.StatusReplaying {

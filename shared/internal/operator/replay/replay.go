@@ -57,14 +57,14 @@ func (SystemClock) Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// Post reaches a consumer's retry queue. handoff.Post is one.
-type Post interface {
+// Sender reaches a consumer's retry queue. handoff.Sender is one.
+type Sender interface {
 	SendEnvelopes(ctx context.Context, envelopes []handoff.Envelope, now time.Time) []error
 }
 
 // Consumer is where one consumer's letters go.
 type Consumer struct {
-	Post Post
+	Sender Sender
 	// Ordered says that the retry queue is FIFO, and Retention is that queue's.
 	Ordered   bool
 	Retention time.Duration
@@ -92,8 +92,8 @@ type Options struct {
 	Rate float64
 	// Wait waits for the last outcomes. Those of the trial are always waited for.
 	Wait bool
-	// Patience is how long to wait while nothing answers.
-	Patience time.Duration
+	// OutageBackoff is how long to wait while nothing answers.
+	OutageBackoff time.Duration
 	// Tolerate is how many letters may fail again before the run stops.
 	Tolerate int
 	// Progress, if set, is called on each change, from the goroutine that called Run.

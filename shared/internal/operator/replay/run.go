@@ -50,7 +50,7 @@ type run struct {
 // Run replays items and returns the final count, with an error too if it
 // stopped early or any letter failed again. Cancelling ctx stops it cleanly.
 func Run(ctx context.Context, w World, items []Item, o Options) (Progress, error) {
-	o.Rate, o.Patience = cmp.Or(o.Rate, DefaultRate), cmp.Or(o.Patience, DefaultPatience)
+	o.Rate, o.OutageBackoff = cmp.Or(o.Rate, DefaultRate), cmp.Or(o.OutageBackoff, DefaultPatience)
 	o.Rate = min(o.Rate, maxRate)
 	now := w.Clock.Now()
 	r := &run{World: w, Options: o, id: rand.Text(), began: now, moved: now, polled: now}
@@ -102,7 +102,7 @@ func (r *run) loop(ctx context.Context) error {
 			}
 			r.queue.release()
 		}
-		if r.stopping() && r.silence() >= min(afterFailure, r.Patience) {
+		if r.stopping() && r.silence() >= min(afterFailure, r.OutageBackoff) {
 			return nil
 		}
 	}
@@ -156,8 +156,8 @@ func (r *run) idle(ctx context.Context) error {
 		// Only the rate or a lease is in the way, and both pass by themselves.
 		r.moved = r.Clock.Now()
 	}
-	if r.silence() >= r.Patience {
-		return fmt.Errorf("%w for %s, with %d still in the retry queue: they may yet run", ErrNoAnswer, r.Patience, waitingFor)
+	if r.silence() >= r.OutageBackoff {
+		return fmt.Errorf("%w for %s, with %d still in the retry queue: they may yet run", ErrNoAnswer, r.OutageBackoff, waitingFor)
 	}
 	return r.Clock.Sleep(ctx, min(max(quickPoll, r.silence()/4), slowPoll))
 }

@@ -28,7 +28,7 @@ const (
 type outgoing struct {
 	*job
 	message message.Message
-	story   ledger.Story
+	story   ledger.ReplayRecord
 	err     error
 }
 
@@ -126,7 +126,7 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 	}
 	errs := slices.Repeat([]error{errors.New("its lease ran out first")}, len(claimed))
 	if now.Sub(began) < sendWithin {
-		errs = consumer.Post.SendEnvelopes(leased, envelopes, now)
+		errs = consumer.Sender.SendEnvelopes(leased, envelopes, now)
 	}
 	var sendErr error
 	for i, o := range claimed {

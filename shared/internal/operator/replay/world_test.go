@@ -66,7 +66,7 @@ func always(ending ledger.Ending) func(handoff.Envelope) ledger.Ending {
 
 func (w *world) book() ledger.Ledger { return ledger.Ledger{Table: w, Consumer: consumer} }
 
-func (w *world) stories() map[string]ledger.Story {
+func (w *world) stories() map[string]ledger.ReplayRecord {
 	stories, err := w.book().AllStories(w.t.Context())
 	require.NoError(w.t, err)
 	return stories
@@ -100,9 +100,9 @@ func (w *world) run(ctx context.Context, items []replay.Item, o replay.Options) 
 	for _, l := range w.letters {
 		messages[l.ID] = l.Message
 	}
-	final, err := replay.Run(ctx, replay.World{
+	final, err := replay.Run(ctx, replay.Deps{
 		Table: w, Clock: w, Inquire: w.inquire,
-		Consumers: map[string]replay.Consumer{consumer: {Post: w, Ordered: w.ordered, Retention: 24 * time.Hour}},
+		Consumers: map[string]replay.Consumer{consumer: {Sender: w, Ordered: w.ordered, Retention: 24 * time.Hour}},
 		Load:      func(_ context.Context, item replay.Item) (message.Message, error) { return messages[item.ID], nil },
 	}, items, o)
 	require.Equal(w.t, final.Selected, final.Sent+final.Skipped+final.Unsent)

@@ -53,7 +53,7 @@ func (b *batch) divert(ctx context.Context, leaving []*delivery) {
 		}
 		going, envelopes = append(going, d), append(envelopes, envelope)
 	}
-	for i, err := range b.Post.SendEnvelopes(ctx, envelopes, b.Now()) {
+	for i, err := range b.Sender.SendEnvelopes(ctx, envelopes, b.Now()) {
 		going[i].diverted, going[i].err = err == nil, err
 	}
 }
@@ -75,7 +75,7 @@ func (b *batch) raiseHolds(ctx context.Context, leaving []*delivery) map[string]
 			lanes[d.Lane] = &heldLane{last: d, hold: hold}
 		}
 	}
-	ctx, cancel := awsdeps.HalfTheTime(ctx)
+	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
 	var writes errgroup.Group
 	writes.SetLimit(parallelCalls)

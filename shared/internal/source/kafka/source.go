@@ -25,7 +25,7 @@ const parallelCalls = 16
 // Source implements engine.Source.
 type Source struct {
 	settings.Kafka
-	Post    handoff.Post
+	Sender  handoff.Sender
 	Ledger  ledger.Ledger
 	Crashes *crashwatch.Watch
 	Now     func() time.Time
@@ -44,7 +44,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	for i := range records {
 		d, r := &b.deliveries[i], &records[i]
 		// Born is not the record's timestamp, which is old in any backfill.
-		d.record, d.Index, d.Message, d.Born, d.KeptUntil = r, i, r.Message, now, s.Post.KeptUntil(now)
+		d.record, d.Index, d.Message, d.Born, d.KeptUntil = r, i, r.Message, now, s.Sender.KeptUntil(now)
 		if s.Ordered && r.Message.Key != "" {
 			d.Lane = r.Stream + " " + r.Message.Key
 		}

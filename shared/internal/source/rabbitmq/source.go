@@ -20,7 +20,7 @@ import (
 // Source implements engine.Source.
 type Source struct {
 	settings.RabbitMQ
-	Post    handoff.Post
+	Sender  handoff.Sender
 	Crashes *crashwatch.Watch
 	Now     func() time.Time
 }
@@ -33,7 +33,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	}
 	items, now := make([]*engine.Item, len(records)), s.Now()
 	for i, r := range records {
-		items[i] = &engine.Item{Index: i, Message: r.Message, Born: now, KeptUntil: s.Post.KeptUntil(now)}
+		items[i] = &engine.Item{Index: i, Message: r.Message, Born: now, KeptUntil: s.Sender.KeptUntil(now)}
 		if r.Damage != nil {
 			items[i].Refuse("the message is damaged: "+r.Damage.Error(), now)
 		}
@@ -79,7 +79,7 @@ func (b *batch) Settle(ctx context.Context, _ []*engine.Item, _ bool) {
 		}
 	}
 	b.err = nil
-	for i, err := range b.Post.SendEnvelopes(ctx, envelopes, b.Now()) {
+	for i, err := range b.Sender.SendEnvelopes(ctx, envelopes, b.Now()) {
 		if id := envelopes[i].Message.ID; err != nil {
 			b.report("divert to the retry queue", id, err)
 			b.err = fmt.Errorf("message %q did not reach the retry queue: %w", id, err)

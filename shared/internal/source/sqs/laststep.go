@@ -18,7 +18,7 @@ func hasLastStep(d *delivery) bool {
 // takeLastStep keeps the message on its queue unless the step succeeds. Its
 // row says that it has ended, so it comes back for this step alone.
 func (b *batch) takeLastStep(ctx context.Context, d *delivery) {
-	ctx, cancel := awsdeps.HalfTheTime(ctx)
+	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
 	var err error
 	if d.Replay > 0 {

@@ -75,7 +75,7 @@ func (b *batch) describe(d *delivery, index int, now time.Time) {
 	d.Born = sent
 	// A message older than the retention shows that the setting is not the queue's.
 	if now.Sub(sent) < b.queue.Retention {
-		d.KeptUntil = sent.Add(retry.SafeShare(b.queue.Retention))
+		d.KeptUntil = sent.Add(retry.UsableRetention(b.queue.Retention))
 	}
 }
 
@@ -85,12 +85,12 @@ func (b *batch) unwrap(ctx context.Context, d *delivery) bool {
 	if !b.retries {
 		return true
 	}
-	envelope, err := handoff.Envelope{}, handoff.ErrNotParcel
+	envelope, err := handoff.Envelope{}, handoff.ErrNotDocument
 	if handoff.KindOf(d.record) == handoff.KindEnvelope {
-		envelope, err = b.Post.Spills.OpenEnvelope(ctx, d.record.Body)
+		envelope, err = b.Sender.Spills.OpenEnvelope(ctx, d.record.Body)
 	}
 	switch {
-	case errors.Is(err, handoff.ErrNotParcel):
+	case errors.Is(err, handoff.ErrNotDocument):
 		d.Refuse("it was sent to the retry queue and is not one of Siding's envelopes", b.Now())
 	case err != nil:
 		b.report("open the envelope", d.record.MessageID, err)

@@ -46,7 +46,7 @@ func (b *batch) shouldMove(d *delivery) bool {
 		long, delayed := d.Until.Sub(b.Now()) > sqsio.MaxDelay, len(d.History.Runs) == 0 && !d.Until.IsZero()
 		if b.retries {
 			// With no timer, a wait of days goes on as a new message before it has used up its receives.
-			return long && !b.fifo && (b.Post.Queues.Timer.URL != "" || d.Deliveries >= receivesForAWait)
+			return long && !b.fifo && (b.Sender.Queues.Timer.URL != "" || d.Deliveries >= receivesForAWait)
 		}
 		return b.mayMove() && (long || delayed)
 	default:
@@ -65,7 +65,7 @@ func (b *batch) move(ctx context.Context, moving []*delivery) {
 	if len(moving) == 0 {
 		return
 	}
-	ctx, cancel := awsdeps.HalfTheTime(ctx)
+	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
 	envelopes := make([]handoff.Envelope, len(moving))
 	for i, d := range moving {
@@ -75,7 +75,7 @@ func (b *batch) move(ctx context.Context, moving []*delivery) {
 		envelopes[i].Born, envelopes[i].History, envelopes[i].Message = d.Born, d.HistoryToWait(), d.Message
 		envelopes[i].Suspect = d.suspect
 	}
-	for i, err := range b.Post.SendEnvelopes(ctx, envelopes, b.Now()) {
+	for i, err := range b.Sender.SendEnvelopes(ctx, envelopes, b.Now()) {
 		moving[i].done = err == nil
 		b.reportIf(err, "move to the retry queue", moving[i])
 	}
@@ -85,7 +85,7 @@ func (b *batch) saveRows(ctx context.Context, saving []*delivery) {
 	if len(saving) == 0 {
 		return
 	}
-	ctx, cancel := awsdeps.HalfTheTime(ctx)
+	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
 	rows := make(map[string]ledger.Delivery, len(saving))
 	for _, d := range saving {
@@ -124,7 +124,7 @@ func (b *batch) unrecorded(unsaved []*delivery, err error, now time.Time) {
 
 // bePatient stretches a wait to suit how long the message has been in trouble.
 func (d *delivery) bePatient(now time.Time) {
-	if rest := now.Add(retry.Patience(now.Sub(d.record.FirstReceivedAt()), 0)); d.Until.Before(rest) {
+	if rest := now.Add(retry.OutageBackoff(now.Sub(d.record.FirstReceivedAt()), 0)); d.Until.Before(rest) {
 		d.Until = rest
 	}
 }
@@ -135,7 +135,7 @@ func (b *batch) hide(ctx context.Context, hiding []*delivery) {
 	for i, d := range hiding {
 		hidden[i] = sqsio.Hidden{ReceiptHandle: b.receiptHandle(d), For: min(d.Until.Sub(now), retry.MaxHide)}
 	}
-	for i, err := range b.Post.SQS.Hide(ctx, b.queue.URL, hidden) {
+	for i, err := range b.Sender.SQS.Hide(ctx, b.queue.URL, hidden) {
 		b.reportIf(err, "set the backoff", hiding[i])
 	}
 }
@@ -145,7 +145,7 @@ func (b *batch) delete(ctx context.Context, deleting []*delivery) {
 	for i, d := range deleting {
 		handles[i] = b.receiptHandle(d)
 	}
-	for i, err := range b.Post.SQS.Delete(ctx, b.queue.URL, handles) {
+	for i, err := range b.Sender.SQS.Delete(ctx, b.queue.URL, handles) {
 		b.reportIf(err, "acknowledge early", deleting[i])
 	}
 }

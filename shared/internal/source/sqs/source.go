@@ -20,7 +20,7 @@ import (
 
 // Source implements engine.Source.
 type Source struct {
-	Post   handoff.Post
+	Sender handoff.Sender
 	Ledger ledger.Ledger
 	Now    func() time.Time
 }
@@ -33,7 +33,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	}
 	// The ARN alone says what a batch is: a standard queue's messages may have
 	// group ids, and a user's body may look like an envelope.
-	arn, queues := records[0].QueueARN, s.Post.Queues
+	arn, queues := records[0].QueueARN, s.Sender.Queues
 	b := &batch{Source: s, payload: payload, queue: queues.Source, fifo: settings.IsFIFO(arn), deliveries: make([]delivery, len(records))}
 	if arn == queues.Retry.ARN {
 		b.queue, b.retries = queues.Retry, true

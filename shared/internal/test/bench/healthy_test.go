@@ -106,7 +106,7 @@ func BenchmarkHealthyMessage(b *testing.B) {
 		return nil
 	})
 	s := settings.Consumer{Name: "orders", Handling: settings.DefaultHandling()}
-	siding := process.Assemble(s, awsdeps.Services{Now: time.Now, Output: io.Discard}, handler.ForEngine(s.Handling))
+	siding := process.Assemble(s, awsdeps.Deps{Now: time.Now, Output: io.Discard}, handler.ForEngine(s.Handling))
 
 	event := ordersEvent()
 	cpuPerMessage := func(h lambda.Handler) float64 {

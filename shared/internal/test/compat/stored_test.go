@@ -58,7 +58,7 @@ func restore(t testing.TB) (*memstack.Stage, []row) {
 	for _, line := range lines(t, "ledger.jsonl") {
 		var r row
 		require.NoError(t, json.Unmarshal([]byte(line), &r))
-		require.NoError(t, stage.World.Table.Put(ctx, []ledger.Row{{Key: ledger.Key{Partition: r.PK, Sort: r.SK}, Data: string(r.Data), Serial: r.Serial}}))
+		require.NoError(t, stage.Deps.Table.Put(ctx, []ledger.Row{{Key: ledger.Key{Partition: r.PK, Sort: r.SK}, Data: string(r.Data), Serial: r.Serial}}))
 		rows = append(rows, r)
 	}
 	return stage, rows
@@ -134,7 +134,7 @@ func TestLedgerRows(t *testing.T) {
 	ctx, kinds := t.Context(), map[string]bool{}
 	for _, r := range rows {
 		parts := append(strings.SplitN(r.PK, "#", 3), "")
-		book, kind, rest := ledger.Ledger{Table: stage.World.Table, Consumer: parts[0]}, parts[1], parts[2]
+		book, kind, rest := ledger.Ledger{Table: stage.Deps.Table, Consumer: parts[0]}, parts[1], parts[2]
 		stories, err := book.AllStories(ctx)
 		require.NoError(t, err)
 		kinds[kind] = true

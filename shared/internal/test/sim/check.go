@@ -20,7 +20,7 @@ type Violation struct {
 func (v Violation) String() string {
 	text := v.Guarantee + ": " + v.Text + "\n"
 	for _, life := range v.Lives {
-		text += life.Story()
+		text += life.ReplayRecord()
 	}
 	return text
 }

@@ -189,8 +189,8 @@ func (h *History) conclude() {
 	}
 }
 
-// Story tells all that happened to a message, in order.
-func (l *Life) Story() string {
+// ReplayRecord tells all that happened to a message, in order.
+func (l *Life) ReplayRecord() string {
 	events := slices.Clone(l.events)
 	for _, r := range l.Runs {
 		text := fmt.Sprintf("RAN attempt %d of replay %d until %s: %q, process survived: %t", r.Attempt, r.Replay, r.Ended, r.Act, r.Survived)

@@ -30,10 +30,10 @@ func (w *world) replay(ctx context.Context) {
 		}
 	}
 	retry := w.rig.Settings.Queues.Retry
-	_, _ = replay.Run(ctx, replay.World{
-		Table:     w.rig.World.Table,
+	_, _ = replay.Run(ctx, replay.Deps{
+		Table:     w.rig.Deps.Table,
 		Clock:     mortalClock{},
-		Consumers: map[string]replay.Consumer{consumerName: {Post: w.rig.Post(), Ordered: retry.FIFO, Retention: retry.Retention}},
+		Consumers: map[string]replay.Consumer{consumerName: {Sender: w.rig.Sender(), Ordered: retry.FIFO, Retention: retry.Retention}},
 		Load:      func(_ context.Context, item replay.Item) (message.Message, error) { return messages[item.ID], nil },
 	}, items, replay.Options{By: "sim", Tolerate: len(items)})
 }
@@ -55,7 +55,7 @@ func (w *world) letters() ([]letter.Letter, error) {
 
 type storied struct {
 	letter.Letter
-	story ledger.Story
+	story ledger.ReplayRecord
 }
 
 // latestLetters returns each message's latest letter, in order of ID.
@@ -64,7 +64,7 @@ func (w *world) latestLetters(ctx context.Context) ([]storied, error) {
 	if err != nil || len(letters) == 0 {
 		return nil, err
 	}
-	stories, err := ledger.Ledger{Table: w.rig.World.Table, Consumer: consumerName}.AllStories(ctx)
+	stories, err := ledger.Ledger{Table: w.rig.Deps.Table, Consumer: consumerName}.AllStories(ctx)
 	if err != nil {
 		return nil, err
 	}

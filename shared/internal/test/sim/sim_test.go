@@ -61,7 +61,7 @@ func TestSeedsThatFailedOnce(t *testing.T) {
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	stories := func(seed uint64) (all string) {
 		for _, life := range simulate(t, seed, sim.Breakage{}).Lives {
-			all += life.Story()
+			all += life.ReplayRecord()
 		}
 		return all
 	}

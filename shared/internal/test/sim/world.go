@@ -23,7 +23,7 @@ const (
 type world struct {
 	Scenario
 	breakage Breakage
-	rig      *memstack.Rig
+	rig      *memstack.Consumer
 	history  *History
 	mappings []*mapping
 	// busy counts the goroutines that may yet change something.
@@ -49,8 +49,8 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 	}
 	w := &world{Scenario: s, breakage: b, history: newHistory(s), wake: make(chan struct{}, 1)}
 	stage := memstack.NewStage(p, memstack.Options{Output: &w.history.log, Seed: s.Seed, Now: time.Now})
-	stage.Fault, stage.World.Chance = w.meddle, func() float64 { return w.diceFor("jitter").Float64() }
-	stage.World.Table = b.table(stage.World.Table)
+	stage.Fault, stage.Deps.Rand = w.meddle, func() float64 { return w.diceFor("jitter").Float64() }
+	stage.Deps.Table = b.table(stage.Deps.Table)
 	for _, c := range p.Consumers {
 		handlerFor := w.handlerFor
 		if c.Name == handlerName {
@@ -82,7 +82,7 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 	return w.history, w.conclude(ctx)
 }
 
-func (w *world) connect(r *memstack.Rig) {
+func (w *world) connect(r *memstack.Consumer) {
 	functions := map[string]*function{}
 	for _, q := range r.Queues() {
 		if functions[q.Reader] == nil {

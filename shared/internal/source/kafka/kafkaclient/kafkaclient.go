@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/kafka"
+	msk "github.com/aws/aws-sdk-go-v2/service/kafka"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -57,7 +57,7 @@ func Connect(ctx context.Context, cfg aws.Config, topic settings.KafkaTopic, mor
 
 // mskBrokers returns the cluster's addresses inside its VPC, for the topic's way of signing in.
 func mskBrokers(ctx context.Context, cfg aws.Config, topic settings.KafkaTopic) (brokers []string, encrypted bool, err error) {
-	out, err := kafka.NewFromConfig(cfg).GetBootstrapBrokers(ctx, &kafka.GetBootstrapBrokersInput{ClusterArn: &topic.ClusterARN})
+	out, err := msk.NewFromConfig(cfg).GetBootstrapBrokers(ctx, &msk.GetBootstrapBrokersInput{ClusterArn: &topic.ClusterARN})
 	if err != nil {
 		return nil, false, err
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Rig is one consumer of a stage.
-type Rig struct {
+// Consumer is one consumer of a stage.
+type Consumer struct {
 	*Stage
 	Settings settings.Consumer
 	// Topic and BrokerQueue are set if they are the consumer's source.
@@ -31,13 +31,13 @@ type Rig struct {
 type HandlerFor func(settings.Handling) engine.Handler
 
 // New returns a stage that has only the consumer c. Log lines go to output.
-func New(p *plan.Plan, c plan.Consumer, handlerFor HandlerFor, output io.Writer) (*Rig, error) {
+func New(p *plan.Plan, c plan.Consumer, handlerFor HandlerFor, output io.Writer) (*Consumer, error) {
 	return NewStage(p, Options{Output: output}).Add(c, handlerFor)
 }
 
 // Add creates the queues of the plan's consumer c.
-func (s *Stage) Add(c plan.Consumer, handlerFor HandlerFor) (*Rig, error) {
-	r := &Rig{Stage: s, Settings: s.Plan.ConsumerSettings(c, s.locations), plan: c, handler: handlerFor(c.Handling)}
+func (s *Stage) Add(c plan.Consumer, handlerFor HandlerFor) (*Consumer, error) {
+	r := &Consumer{Stage: s, Settings: s.Plan.ConsumerSettings(c, s.locations), plan: c, handler: handlerFor(c.Handling)}
 	for _, q := range r.Queues() {
 		if err := s.createQueue(q.Queue, c.DLQ); err != nil {
 			return nil, err
@@ -55,8 +55,8 @@ func (s *Stage) Add(c plan.Consumer, handlerFor HandlerFor) (*Rig, error) {
 }
 
 // NewSandbox returns one more execution environment of the consumer's function.
-func (r *Rig) NewSandbox() *Sandbox {
-	return &Sandbox{stage: r.Stage, function: r.plan.Function, start: func(world awsdeps.Services) Program {
+func (r *Consumer) NewSandbox() *Sandbox {
+	return &Sandbox{stage: r.Stage, function: r.plan.Function, start: func(world awsdeps.Deps) Program {
 		return process.Assemble(r.Settings, world, func(ctx context.Context, call engine.Call) error {
 			if !ProcessOf(ctx).Alive() {
 				return ErrCrashed
@@ -67,16 +67,16 @@ func (r *Rig) NewSandbox() *Sandbox {
 }
 
 // Invoke calls the consumer's function.
-func (r *Rig) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+func (r *Consumer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	return r.sandbox.Invoke(ctx, payload)
 }
 
 // Crash ends the process that Invoke uses: none of its later calls has any
 // effect, no more handlers start, and it never answers.
-func (r *Rig) Crash() { r.sandbox.Recycle() }
+func (r *Consumer) Crash() { r.sandbox.Recycle() }
 
 // Process numbers that process, from 1.
-func (r *Rig) Process() int64 { return r.sandbox.process.Load().Number }
+func (r *Consumer) Process() int64 { return r.sandbox.process.Load().Number }
 
-// Post sends the consumer's parcels.
-func (r *Rig) Post() handoff.Post { return process.PostOf(r.Settings, r.World) }
+// Sender sends the consumer's parcels.
+func (r *Consumer) Sender() handoff.Sender { return process.SenderOf(r.Settings, r.Deps) }

@@ -68,8 +68,8 @@ type storedLetter struct {
 	spilled
 }
 
-// ErrNotParcel means that a body is not the document it was taken for.
-var ErrNotParcel = errors.New("not one of Siding's documents")
+// ErrNotDocument means that a body is not the document it was taken for.
+var ErrNotDocument = errors.New("not one of Siding's documents")
 
 // OpenEnvelope reads an envelope and fetches its message if that spilled. With
 // an error that is ErrSpillLost, it still returns the rest.
@@ -80,7 +80,7 @@ func (s Spills) OpenEnvelope(ctx context.Context, body string) (Envelope, error)
 	case stored.Version > envelopeVersion:
 		return Envelope{}, fmt.Errorf("envelope has format version %d and this release reads up to %d", stored.Version, envelopeVersion)
 	case err != nil || stored.Version < 1 || stored.Message.ID == "":
-		return Envelope{}, ErrNotParcel
+		return Envelope{}, ErrNotDocument
 	}
 	err = s.fetch(ctx, stored.spilled, &stored.Message)
 	return stored.Envelope, err
@@ -90,10 +90,10 @@ func (s Spills) OpenEnvelope(ctx context.Context, body string) (Envelope, error)
 func (s Spills) OpenLetter(ctx context.Context, body string) (letter.Letter, error) {
 	var stored storedLetter
 	if err := json.Unmarshal([]byte(body), &stored); err != nil {
-		return letter.Letter{}, ErrNotParcel
+		return letter.Letter{}, ErrNotDocument
 	}
 	if stored.Check() != nil || stored.Consumer != s.Consumer {
-		return letter.Letter{}, ErrNotParcel
+		return letter.Letter{}, ErrNotDocument
 	}
 	err := s.fetch(ctx, stored.spilled, &stored.Message)
 	return stored.Letter, err

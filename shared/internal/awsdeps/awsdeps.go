@@ -24,35 +24,35 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Services is the world.
-type Services struct {
+// Deps is the world.
+type Deps struct {
 	SQS     sqsio.Client
 	Table   ledger.Table
 	Objects blobstore.Store
 	// Now stamps runs and times backoffs. Timeouts always use the real clock.
 	Now func() time.Time
-	// Chance returns a number from 0 to 1.
-	Chance func() float64
+	// Rand returns a number from 0 to 1.
+	Rand func() float64
 	// Output takes log lines and metrics, one whole line a write.
 	Output io.Writer
 }
 
 // Connect returns a stage's services on AWS. It makes no call.
-func Connect(ctx context.Context, stage settings.Stage) (Services, error) {
+func Connect(ctx context.Context, stage settings.Stage) (Deps, error) {
 	cfg, err := config.LoadDefaultConfig(ctx)
 	if err != nil {
-		return Services{}, fmt.Errorf("load the AWS configuration: %w", err)
+		return Deps{}, fmt.Errorf("load the AWS configuration: %w", err)
 	}
 	buckets := s3.NewFromConfig(cfg, func(o *s3.Options) {
 		o.UsePathStyle = o.BaseEndpoint != nil // an emulator has no host name for each bucket
 		o.DisableLogOutputChecksumValidationSkipped = true
 	})
-	return Services{
+	return Deps{
 		SQS:     sqsio.Client{API: sqs.NewFromConfig(cfg, StartNewChain)},
 		Table:   ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: stage.Table},
 		Objects: blobstore.S3{API: buckets, Bucket: stage.Bucket},
 		Now:     time.Now,
-		Chance:  rand.Float64,
+		Rand:    rand.Float64,
 		Output:  os.Stdout,
 	}, nil
 }
@@ -68,7 +68,7 @@ func StartNewChain(o *sqs.Options) {
 }
 
 // Logger returns a logger of JSON lines.
-func (s Services) Logger() *slog.Logger { return slog.New(slog.NewJSONHandler(s.Output, nil)) }
+func (s Deps) Logger() *slog.Logger { return slog.New(slog.NewJSONHandler(s.Output, nil)) }
 
 // RequestID returns the id of the invocation that ctx belongs to.
 func RequestID(ctx context.Context) string {
@@ -78,13 +78,15 @@ func RequestID(ctx context.Context) string {
 	return ""
 }
 
-// HalfTheTime returns a context with half of the time that ctx has left, so
+// WithHalfDeadline returns a context with half of the time that ctx has left, so
 // that a call that never answers leaves time for the step after it.
-func HalfTheTime(ctx context.Context) (context.Context, context.CancelFunc) { return shorten(ctx, 0.5) }
+func WithHalfDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	return shorten(ctx, 0.5)
+}
 
-// TimeToAnswer returns a context that ends a tenth early, so that a slow batch
+// WithEarlyDeadline returns a context that ends a tenth early, so that a slow batch
 // can still say how far it got.
-func TimeToAnswer(ctx context.Context) (context.Context, context.CancelFunc) {
+func WithEarlyDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	return shorten(ctx, 0.9)
 }
 

@@ -18,17 +18,17 @@ import (
 // maxBodyBytes leaves room for the attributes that name the kind and count hops.
 const maxBodyBytes = sqsio.MaxBytes - 64
 
-// Post sends one consumer's parcels. Its methods return an error for each
+// Sender sends one consumer's parcels. Its methods return an error for each
 // document, nil only where the copy is durable. On a FIFO queue, documents
 // with one key keep their order, and none is sent after one that failed.
-type Post struct {
+type Sender struct {
 	SQS    sqsio.Client
 	Spills Spills
 	Queues settings.Queues
 }
 
 // SendLetters sends letters to the DLQ.
-func (p Post) SendLetters(ctx context.Context, letters []letter.Letter) []error {
+func (p Sender) SendLetters(ctx context.Context, letters []letter.Letter) []error {
 	drafts := make([]draft, len(letters))
 	for i, l := range letters {
 		stored := &storedLetter{Letter: l}
@@ -40,7 +40,7 @@ func (p Post) SendLetters(ctx context.Context, letters []letter.Letter) []error 
 // SendEnvelopes sends envelopes to the retry queue, by way of the timer if
 // there is one and the wait needs it. A standard queue delays each as far
 // towards the end of its wait as it can.
-func (p Post) SendEnvelopes(ctx context.Context, envelopes []Envelope, now time.Time) []error {
+func (p Sender) SendEnvelopes(ctx context.Context, envelopes []Envelope, now time.Time) []error {
 	drafts, positions := map[settings.Queue][]draft{}, map[settings.Queue][]int{}
 	for i, envelope := range envelopes {
 		stored := &storedEnvelope{Version: envelopeVersion, Envelope: envelope}
@@ -61,8 +61,8 @@ func (p Post) SendEnvelopes(ctx context.Context, envelopes []Envelope, now time.
 }
 
 // KeptUntil is how long the retry queue is sure to keep what is sent now.
-func (p Post) KeptUntil(now time.Time) time.Time {
-	return now.Add(retry.SafeShare(p.Queues.Retry.Retention))
+func (p Sender) KeptUntil(now time.Time) time.Time {
+	return now.Add(retry.UsableRetention(p.Queues.Retry.Retention))
 }
 
 // draft is a document and the parts of it that spilling changes.
@@ -73,7 +73,7 @@ type draft struct {
 	delay    time.Duration
 }
 
-func (p Post) send(ctx context.Context, queue settings.Queue, kind Kind, drafts []draft) []error {
+func (p Sender) send(ctx context.Context, queue settings.Queue, kind Kind, drafts []draft) []error {
 	errs := make([]error, len(drafts))
 	var outgoing []sqsio.Outgoing
 	var positions []int
@@ -95,7 +95,7 @@ func (p Post) send(ctx context.Context, queue settings.Queue, kind Kind, drafts 
 	return errs
 }
 
-func (p Post) wrap(ctx context.Context, queue settings.Queue, kind Kind, d draft) (sqsio.Outgoing, error) {
+func (p Sender) wrap(ctx context.Context, queue settings.Queue, kind Kind, d draft) (sqsio.Outgoing, error) {
 	out := sqsio.Outgoing{Attributes: map[string]types.MessageAttributeValue{kindAttribute: text(string(kind))}}
 	if queue.FIFO {
 		// A FIFO queue drops a repeated id in silence, so each send has its own.
