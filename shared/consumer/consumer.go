@@ -31,5 +31,5 @@ type Handler[T any] func(ctx context.Context, m Message[T]) error
 
 // Start runs h as this Lambda function. It does not return.
 func Start[T any](h Handler[T]) {
-	awsdeps.ExitIf(process.Serve(h.ForEngine), "consumer")
+	awsdeps.ExitIf(process.Serve(h.forEngine), "consumer")
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -49,9 +50,15 @@ func (m Message[T]) Logger() *slog.Logger {
 	return m.logger()
 }
 
-// ForEngine returns h with its decoding. It is exported for package
-// consumertest; programs have no use for it.
-func (h Handler[T]) ForEngine(handling settings.Handling) engine.Handler {
+func init() {
+	type adaptable interface {
+		forEngine(settings.Handling) engine.Handler
+	}
+	adapt.Handler = func(h any) func(settings.Handling) engine.Handler { return h.(adaptable).forEngine }
+}
+
+// forEngine returns a handler that decodes each message and passes it to h.
+func (h Handler[T]) forEngine(handling settings.Handling) engine.Handler {
 	decode := decoderFor[T]()
 	return func(ctx context.Context, call engine.Call) error {
 		delivered := call.Message

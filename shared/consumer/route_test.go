@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/engine"
@@ -28,14 +29,14 @@ func routed(t *testing.T, notify consumer.Handler[[]byte]) *memstack.Consumer {
   first: {handler: ./c, on_dead_letter: [{consumer: notify, reasons: [exhausted]}]}
   notify: {handler: ./c}`))
 	require.NoError(t, err)
-	first, err := memstack.New(p, p.Consumers[0], consumer.Handler[[]byte](func(_ context.Context, m raw) error {
+	first, err := memstack.New(p, p.Consumers[0], adapt.Handler(consumer.Handler[[]byte](func(_ context.Context, m raw) error {
 		if m.Raw == "no" {
 			return consumer.Permanent(errBoom)
 		}
 		return errBoom
-	}).ForEngine, io.Discard)
+	})), io.Discard)
 	require.NoError(t, err)
-	_, err = first.Add(p.Consumers[1], notify.ForEngine)
+	_, err = first.Add(p.Consumers[1], adapt.Handler(notify))
 	require.NoError(t, err)
 	return first
 }
@@ -86,10 +87,10 @@ func TestALetterStaysInTheDLQUntilItsHandlerHasIt(t *testing.T) {
 
 func TestATypedDeadLetterHandlerHearsOfAMalformedMessage(t *testing.T) {
 	var got consumer.Message[Order]
-	handle := consumer.Handler[Order](func(_ context.Context, m consumer.Message[Order]) error {
+	handle := adapt.Handler(consumer.Handler[Order](func(_ context.Context, m consumer.Message[Order]) error {
 		got = m
 		return nil
-	}).ForEngine(settings.Handling{})
+	}))(settings.Handling{})
 	m := message.Message{Body: `{"order_id":"o-1"`, Origin: message.Origin{DeadLetter: message.DeadLetter{Consumer: "first", Reason: "malformed"}}}
 	require.NoError(t, handle(t.Context(), engine.Call{Message: m}))
 	assert.Equal(t, []any{Order{}, m.Body}, []any{got.Body, got.Raw})

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
@@ -69,7 +70,7 @@ func newWorld(t *testing.T, settings string, handle consumer.Handler[[]byte]) *w
 	})
 	p := planWith(t, settings)
 	var err error
-	w.Consumer, err = memstack.New(p, p.Consumers[0], recorded.ForEngine, &w.log)
+	w.Consumer, err = memstack.New(p, p.Consumers[0], adapt.Handler(recorded), &w.log)
 	require.NoError(t, err)
 	return w
 }

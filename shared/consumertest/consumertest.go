@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/event"
@@ -64,7 +65,7 @@ func New[T any](t testing.TB, h consumer.Handler[T], option ...Option) *Consumer
 	p, planned, err := planOf(option)
 	c.must(err)
 	c.rig, err = memstack.New(p, planned, func(handling settings.Handling) engine.Handler {
-		return c.watch(h.ForEngine(handling))
+		return c.watch(adapt.Handler(h)(handling))
 	}, t.Output())
 	c.must(err)
 	return c

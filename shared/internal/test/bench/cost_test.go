@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/message"
@@ -61,12 +62,12 @@ func BenchmarkCost(b *testing.B) {
 func billFor(b *testing.B, messages, percentFailing int) (got bill) {
 	p, err := plan.Parse("bench", "bench.yaml", []byte("consumers: {orders: {handler: ./orders}}"))
 	require.NoError(b, err)
-	r, err := memstack.New(p, p.Consumers[0], consumer.Handler[order](func(_ context.Context, m consumer.Message[order]) error {
+	r, err := memstack.New(p, p.Consumers[0], adapt.Handler(consumer.Handler[order](func(_ context.Context, m consumer.Message[order]) error {
 		if m.Key == "bad" {
 			return errors.New("the card was declined")
 		}
 		return nil
-	}).ForEngine, io.Discard)
+	})), io.Discard)
 	require.NoError(b, err)
 	for n := range messages {
 		m := message.Message{Body: orderBody(n)}

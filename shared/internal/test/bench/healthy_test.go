@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/process"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -106,7 +107,7 @@ func BenchmarkHealthyMessage(b *testing.B) {
 		return nil
 	})
 	s := settings.Consumer{Name: "orders", Handling: settings.DefaultHandling()}
-	siding := process.Assemble(s, awsdeps.Deps{Now: time.Now, Output: io.Discard}, handler.ForEngine(s.Handling))
+	siding := process.Assemble(s, awsdeps.Deps{Now: time.Now, Output: io.Discard}, adapt.Handler(handler)(s.Handling))
 
 	event := ordersEvent()
 	cpuPerMessage := func(h lambda.Handler) float64 {

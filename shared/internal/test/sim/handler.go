@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -23,10 +24,10 @@ func (w *world) handlerFor(handling settings.Handling) engine.Handler {
 		run := w.history.begin(call)
 		run.Act = Garble // unless the body decodes
 		defer func() { w.history.end(run, memstack.ProcessOf(ctx).Alive()) }()
-		return consumer.Handler[body](func(ctx context.Context, m consumer.Message[body]) error {
+		return adapt.Handler(consumer.Handler[body](func(ctx context.Context, m consumer.Message[body]) error {
 			run.Act = w.history.script(m.Body.Name).actAt(m.Attempt, call.Replay)
 			return w.act(ctx, run)
-		}).ForEngine(handling)(ctx, call)
+		}))(handling)(ctx, call)
 	})
 }
 
