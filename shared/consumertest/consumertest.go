@@ -20,7 +20,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
-	"github.com/siding-dlq/siding/shared/internal/event"
+	"github.com/siding-dlq/siding/shared/internal/source/registry"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -94,7 +94,7 @@ func (c *Consumer) RunEvent(path string) []Result {
 	c.must(err)
 	payload, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
 	c.must(err)
-	messages, err := event.Messages(payload)
+	messages, err := registry.Messages(payload)
 	if err != nil {
 		c.t.Fatalf("consumertest: %s: %v", path, err)
 	}

@@ -7,45 +7,39 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
+	"github.com/siding-dlq/siding/shared/internal/source/registry"
+	"github.com/siding-dlq/siding/shared/internal/source"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/source/crashwatch"
-	"github.com/siding-dlq/siding/shared/internal/source/kafka"
-	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
-	"github.com/siding-dlq/siding/shared/internal/source/sqs"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Assemble returns the engine of a consumer that lives in the given world.
-func Assemble(s settings.Consumer, world awsdeps.Deps, handler engine.Handler) *engine.Engine {
-	post := SenderOf(s, world)
-	book := ledger.Ledger{Table: world.Table, Consumer: s.Name}
+// Assemble returns the engine of a consumer that lives in the given deps.
+func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler) *engine.Engine {
+	shared := source.Deps{Sender: SenderOf(s, deps), Ledger: ledger.Ledger{Table: deps.Table, Consumer: s.Name}, Now: deps.Now}
 	var sources []engine.Source
-	if s.Kafka != nil {
-		sources = append(sources, &kafka.Source{Kafka: *s.Kafka, Sender: post, Ledger: book, Crashes: crashwatch.New(book, world.Now), Now: world.Now})
+	for _, kind := range registry.Kinds {
+		if own := kind.New(s, shared); own != nil {
+			sources = append(sources, own)
+		}
 	}
-	if s.RabbitMQ != nil {
-		sources = append(sources, &rabbitmq.Source{RabbitMQ: *s.RabbitMQ, Sender: post, Crashes: crashwatch.New(book, world.Now), Now: world.Now})
-	}
-	// Every consumer reads SQS, if only its retry queue.
-	sources = append(sources, &sqs.Source{Sender: post, Ledger: book, Now: world.Now})
 	return engine.New(engine.Config{
 		Settings:    s,
 		Handler:     handler,
 		Sources:     sources,
-		SendLetters: post.SendLetters,
+		SendLetters: shared.Sender.SendLetters,
 		Function:    letter.Function{Name: lambdacontext.FunctionName, Version: lambdacontext.FunctionVersion, Build: os.Getenv(settings.EnvBuild)},
-		Now:         world.Now,
-		Rand:        world.Rand,
-		Log:         world.Logger().With("consumer", s.Name),
-		Metrics:     world.Output,
+		Now:         deps.Now,
+		Rand:        deps.Rand,
+		Log:         deps.Logger().With("consumer", s.Name),
+		Metrics:     deps.Output,
 	})
 }
 
 // SenderOf returns the sender of a consumer's parcels.
-func SenderOf(s settings.Consumer, world awsdeps.Deps) handoff.Sender {
-	return handoff.Sender{SQS: world.SQS, Spills: handoff.Spills{Store: world.Objects, Consumer: s.Name}, Queues: s.Queues}
+func SenderOf(s settings.Consumer, deps awsdeps.Deps) handoff.Sender {
+	return handoff.Sender{SQS: deps.SQS, Spills: handoff.Spills{Store: deps.Objects, Consumer: s.Name}, Queues: s.Queues}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/siding-dlq/siding/shared/internal/source/kafka"
+	kafkasource "github.com/siding-dlq/siding/shared/internal/source/kafka"
 	"github.com/siding-dlq/siding/shared/publisher"
 	"github.com/siding-dlq/siding/shared/publisher/kafka"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -29,7 +29,7 @@ func send(t *testing.T, limit int, messages ...publisher.Message) (results []pub
 	defer p.Close()
 	results, err = p.PublishBatch(t.Context(), "c", messages)
 	require.NoError(t, err)
-	return results, func(offset int) string { return kafka.ID("", topic.Brokers[0], "log", 0, int64(offset)) }
+	return results, func(offset int) string { return kafkasource.ID("", topic.Brokers[0], "log", 0, int64(offset)) }
 }
 
 // noise returns a message that does not compress.

@@ -20,7 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
-	"github.com/siding-dlq/siding/shared/internal/source/kafka"
+	kafkasource "github.com/siding-dlq/siding/shared/internal/source/kafka"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/publisher"
@@ -201,13 +201,13 @@ func TestKafkaHasTheRecordBeforeTheAnswer(t *testing.T) {
 
 	status, a := w.post(t, `{"consumer":"log","key":"a key","message":"","attributes":{"h":"v"}}`)
 	require.Equal(t, http.StatusOK, status, w.log.String())
-	assert.Equal(t, kafka.ID("", brokers[0], "log", 0, 0), a.ID)
+	assert.Equal(t, kafkasource.ID("", brokers[0], "log", 0, 0), a.ID)
 	status, _ = w.post(t, `{"consumer":"log","message":"x","delay":"3s"}`)
 	assert.Equal(t, http.StatusBadRequest, status, "it is ordered")
 	status, _ = w.post(t, `{"consumer":"log","message":"`+strings.Repeat("x", publisher.MaxBrokerBytes+1)+`"}`)
 	assert.Equal(t, http.StatusRequestEntityTooLarge, status)
 	_, a = w.post(t, `{"consumer":"log","message":"second"}`)
-	assert.Equal(t, kafka.ID("", brokers[0], "log", 0, 1), a.ID)
+	assert.Equal(t, kafkasource.ID("", brokers[0], "log", 0, 1), a.ID)
 
 	reader, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.ConsumeTopics("log"))
 	require.NoError(t, err)

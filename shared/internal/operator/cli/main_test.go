@@ -27,7 +27,7 @@ const asProgram = "RUN_AS_SIDING"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asProgram) != "" {
-		main()
+		Main()
 	}
 	if err := withLocalStack(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)

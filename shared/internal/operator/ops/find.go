@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
-	"github.com/siding-dlq/siding/shared/internal/event"
+	"github.com/siding-dlq/siding/shared/internal/source/registry"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 )
@@ -50,7 +50,7 @@ func (s *Stage) Event(l Letter) ([]byte, error) {
 		return nil, fmt.Errorf("letter %s has no message: %s", l.ID, l.MessageLost)
 	}
 	c, _ := s.Consumer(l.Consumer) // one that was removed has no retry queue to name
-	return event.For(c, l.Message)
+	return registry.ExportEvent(c, l.Message)
 }
 
 // Find returns the latest letter of the one message whose ID is, or starts

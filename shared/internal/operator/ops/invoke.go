@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
-	"github.com/siding-dlq/siding/shared/internal/event"
+	"github.com/siding-dlq/siding/shared/internal/source/registry"
 )
 
 // MaxEventBytes is the size of the largest event that Lambda takes.
@@ -34,7 +34,7 @@ func (s *Stage) Invoke(ctx context.Context, consumer string, payload []byte) (In
 	if err := json.Unmarshal(payload, new(json.RawMessage)); err != nil {
 		return Invocation{}, fmt.Errorf("the event is not JSON: %w", err)
 	}
-	if payload, err = event.Readdress(c, payload); err != nil {
+	if payload, err = registry.Readdress(c, payload); err != nil {
 		return Invocation{}, err
 	}
 	out, err := s.lambda.Invoke(ctx, &lambda.InvokeInput{FunctionName: &c.Function, Payload: payload},

@@ -70,8 +70,8 @@ type Consumer struct {
 	Retention time.Duration
 }
 
-// World is all that a run uses. Run calls its functions from one goroutine.
-type World struct {
+// Deps is all that a run uses. Run calls its functions from one goroutine.
+type Deps struct {
 	Table     ledger.Table
 	Clock     Clock
 	Consumers map[string]Consumer

@@ -26,7 +26,7 @@ const (
 )
 
 type run struct {
-	World
+	Deps
 	Options
 	id      string
 	began   time.Time
@@ -49,11 +49,11 @@ type run struct {
 
 // Run replays items and returns the final count, with an error too if it
 // stopped early or any letter failed again. Cancelling ctx stops it cleanly.
-func Run(ctx context.Context, w World, items []Item, o Options) (Progress, error) {
+func Run(ctx context.Context, w Deps, items []Item, o Options) (Progress, error) {
 	o.Rate, o.OutageBackoff = cmp.Or(o.Rate, DefaultRate), cmp.Or(o.OutageBackoff, DefaultPatience)
 	o.Rate = min(o.Rate, maxRate)
 	now := w.Clock.Now()
-	r := &run{World: w, Options: o, id: rand.Text(), began: now, moved: now, polled: now}
+	r := &run{Deps: w, Options: o, id: rand.Text(), began: now, moved: now, polled: now}
 	r.limiter = rate.NewLimiter(rate.Limit(o.Rate), int(math.Ceil(min(o.Rate/4, MaxUnanswered))))
 	kinds := map[[2]string]*kind{}
 	var jobs []*job

@@ -93,8 +93,8 @@ func idIn(cluster, topic string, partition int32, offset int64) string {
 	return fmt.Sprintf("%s-%s-%d-%d", cluster, topic, partition, offset)
 }
 
-// EventOf returns an event that delivers m alone.
-func EventOf(m message.Message) ([]byte, error) {
+// EventOf implements source.Kind.
+func (Kind) EventOf(m message.Message) ([]byte, error) {
 	k := m.Origin.Kafka
 	f, err := fieldsOf(m)
 	if err != nil {

@@ -91,7 +91,7 @@ func FuzzParseEvent(f *testing.F) {
 			require.NoError(t, archived.UnmarshalJSON(stored))
 			require.Equal(t, r.Message, archived)
 
-			exported, err := kafka.EventOf(archived)
+			exported, err := kafka.Kind{}.EventOf(archived)
 			require.NoError(t, err)
 			again, err := kafka.ParseEvent(exported)
 			require.NoError(t, err)

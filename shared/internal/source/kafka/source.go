@@ -9,13 +9,12 @@ package kafka
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
-	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/source"
 	"github.com/siding-dlq/siding/shared/internal/source/crashwatch"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -25,10 +24,8 @@ const parallelCalls = 16
 // Source implements engine.Source.
 type Source struct {
 	settings.Kafka
-	Sender  handoff.Sender
-	Ledger  ledger.Ledger
+	source.Deps
 	Crashes *crashwatch.Watch
-	Now     func() time.Time
 
 	progress progress
 }

@@ -8,14 +8,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/source"
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
 func TestDeadLettersAreAcknowledgedOnlyOnceAllAreInTheDLQ(t *testing.T) {
-	source := rabbitmq.Source{RabbitMQ: settings.RabbitMQ{DeadLetters: true}, Now: time.Now}
-	batch, err := source.Parse([]byte(`{"eventSource":"aws:rmq","rmqMessagesByQueue":{"dead::/":[
+	dlq := rabbitmq.Source{RabbitMQ: settings.RabbitMQ{DeadLetters: true}, Deps: source.Deps{Now: time.Now}}
+	batch, err := dlq.Parse([]byte(`{"eventSource":"aws:rmq","rmqMessagesByQueue":{"dead::/":[
 		{"data":"QQ=="},
 		{"data":"QQ==","basicProperties":{"headers":{"x-death":[{"queue":"100%d","reason":"a new one"}]}}}]}}`))
 	require.NoError(t, err)

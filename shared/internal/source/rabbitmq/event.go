@@ -85,8 +85,8 @@ func (d wireMessage) record(arn, stream string) Record {
 	return r
 }
 
-// EventOf returns an event that delivers m alone.
-func EventOf(m message.Message) ([]byte, error) {
+// EventOf implements source.Kind.
+func (Kind) EventOf(m message.Message) ([]byte, error) {
 	origin := m.Origin.RabbitMQ
 	data, err := json.Marshal([]byte(m.Body))
 	if err != nil {

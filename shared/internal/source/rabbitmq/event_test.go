@@ -90,7 +90,7 @@ func FuzzParseEvent(f *testing.F) {
 			require.NoError(t, err)
 			var archived message.Message
 			require.NoError(t, archived.UnmarshalJSON(stored))
-			exported, err := rabbitmq.EventOf(archived)
+			exported, err := rabbitmq.Kind{}.EventOf(archived)
 			require.NoError(t, err)
 			again, err := rabbitmq.ParseEvent(exported)
 			require.NoError(t, err)

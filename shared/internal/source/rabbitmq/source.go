@@ -9,10 +9,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/source"
 	"github.com/siding-dlq/siding/shared/internal/source/crashwatch"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -20,9 +20,8 @@ import (
 // Source implements engine.Source.
 type Source struct {
 	settings.RabbitMQ
-	Sender  handoff.Sender
+	source.Deps
 	Crashes *crashwatch.Watch
-	Now     func() time.Time
 }
 
 // Parse implements engine.Source.

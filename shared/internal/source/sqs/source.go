@@ -9,20 +9,17 @@ package sqs
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
-	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/source"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Source implements engine.Source.
 type Source struct {
-	Sender handoff.Sender
-	Ledger ledger.Ledger
-	Now    func() time.Time
+	source.Deps
 }
 
 // Parse implements engine.Source.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
-	"github.com/siding-dlq/siding/shared/internal/event"
+	"github.com/siding-dlq/siding/shared/internal/source/registry"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -61,7 +61,7 @@ func (h *History) deliver(ctx context.Context, mapping string, payload []byte) c
 		messages = append(messages, records[i].Message())
 	}
 	if err != nil {
-		messages, err = event.Messages(payload)
+		messages, err = registry.Messages(payload)
 	}
 	must(err)
 	d := &delivery{started: map[string]bool{}}

@@ -1,4 +1,4 @@
-package event_test
+package registry_test
 
 import (
 	"os"
@@ -8,20 +8,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/event"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/source/registry"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
 func TestEverySampleSurvivesAnExport(t *testing.T) {
-	samples, err := filepath.Glob("../../../events/*.json")
+	samples, err := filepath.Glob("../../../../events/*.json")
 	require.NoError(t, err)
 	require.NotEmpty(t, samples)
 	for _, path := range samples {
 		payload, err := os.ReadFile(path)
 		require.NoError(t, err)
-		messages, err := event.Messages(payload)
+		messages, err := registry.Messages(payload)
 		require.NoError(t, err, path)
 		for _, m := range messages {
 			checkExport(t, m)
@@ -39,12 +39,12 @@ func retryingOn(arn string) settings.DeployedConsumer {
 
 func checkExport(t *testing.T, m message.Message) {
 	t.Helper()
-	exported, err := event.For(retryingOn("arn:prod"), m)
+	exported, err := registry.ExportEvent(retryingOn("arn:prod"), m)
 	require.NoError(t, err)
-	exported, err = event.Readdress(retryingOn("arn:local"), exported)
+	exported, err = registry.Readdress(retryingOn("arn:local"), exported)
 	require.NoError(t, err)
 	assert.NotContains(t, string(exported), "arn:prod")
-	again, err := event.Messages(exported)
+	again, err := registry.Messages(exported)
 	require.NoError(t, err)
 	want, err := m.MarshalJSON()
 	require.NoError(t, err)

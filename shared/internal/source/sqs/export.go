@@ -1,4 +1,4 @@
-package sqsio
+package sqs
 
 import (
 	"crypto/md5"
@@ -10,8 +10,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// EventOf returns an event that delivers m alone, as if for the first time.
-func EventOf(m message.Message) ([]byte, error) {
+// EventOf implements source.Kind.
+func (Kind) EventOf(m message.Message) ([]byte, error) {
 	if !message.IsText(m.Body) {
 		return nil, fmt.Errorf("the body of %s is not text, so no SQS event can hold it", m.ID)
 	}

@@ -1,4 +1,4 @@
-package event
+package registry
 
 import (
 	"encoding/json"
@@ -17,13 +17,13 @@ import (
 // attributes, but not a receipt handle.
 const envelopeHandle = "exported-envelope"
 
-// For returns an event that makes c run m. That is Of's, unless m never came
+// ExportEvent returns an event that makes c run m. That is Of's, unless m never came
 // from a source or would expire: then it is one of c's retry queue.
-func For(c settings.DeployedConsumer, m message.Message) ([]byte, error) {
+func ExportEvent(c settings.DeployedConsumer, m message.Message) ([]byte, error) {
 	expires, _ := m.Attributes.Time(message.AttributeExpiresAt) // a bad one is the failure to reproduce
 	if m.Origin.DeadLetter.Consumer == "" {                     // which no time to live applies to
 		if m.Origin.CopyOf == "" && expires.IsZero() && c.TTL == 0 {
-			return Of(m)
+			return EventOf(m)
 		}
 		if !expires.IsZero() {
 			m.Attributes = slices.DeleteFunc(slices.Clone(m.Attributes), func(a message.Attribute) bool { return a.Name == message.AttributeExpiresAt })
