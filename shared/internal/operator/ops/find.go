@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
-	"github.com/siding-dlq/siding/shared/internal/source/registry"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/source/registry"
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
