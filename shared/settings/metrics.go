@@ -7,7 +7,7 @@ const (
 	DimensionConsumer = "Consumer"
 )
 
-// Metric names a CloudWatch metric. One that would be zero is not published.
+// Metric names a CloudWatch metric. Zero values are not published.
 type Metric string
 
 // The consumer's metrics.
@@ -18,8 +18,8 @@ const (
 	MetricDeadLettered Metric = "DeadLettered" // letters that the DLQ accepted
 	MetricDiscarded    Metric = "Discarded"    // messages dropped by on_exhausted: discard
 	MetricRequeued     Metric = "Requeued"     // messages that started over
-	// MetricHandOffFailed counts messages that a failed call to SQS, S3 or the
-	// ledger kept from going where they should.
+	// MetricHandOffFailed counts messages that could not be retried or dead-lettered because a call to
+	// SQS, S3 or the ledger failed.
 	MetricHandOffFailed Metric = "HandOffFailed"
 	// MetricOutageSeconds is the longest that a message of the batch has been
 	// Unavailable. Read it with the Maximum statistic.

@@ -51,7 +51,7 @@ func DLQName(stage, consumer string, fifo bool) string {
 	return queueName(stage, consumer+dlqSuffix, fifo)
 }
 
-// TimerQueueName is the name of the queue in which a consumer's long waits pass.
+// TimerQueueName is the name of the queue that holds a consumer's messages during long delays.
 func TimerQueueName(stage, consumer string) string {
 	return queueName(stage, consumer+timerSuffix, false)
 }
@@ -81,7 +81,7 @@ func IsFIFO(queue string) bool { return strings.HasSuffix(queue, fifoSuffix) }
 // LettersPrefixOf is where a consumer's letters are archived.
 func LettersPrefixOf(consumer string) string { return LettersPrefix + "consumer=" + consumer + "/" }
 
-// SpillsPrefixOf is where a consumer keeps what is too big for SQS.
+// SpillsPrefixOf is where a consumer stores messages that are too big for SQS.
 func SpillsPrefixOf(consumer string) string { return SpillsPrefix + consumer + "/" }
 
 // LedgerPrefixOf starts the partition key of each of a consumer's ledger rows,

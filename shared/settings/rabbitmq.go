@@ -11,3 +11,12 @@ type RabbitMQQueue struct {
 	// SecretARN holds a username and a password, as Lambda's poller reads them.
 	SecretARN string `json:"secret_arn,omitempty"`
 }
+
+// RabbitMQ holds the settings that only a RabbitMQ consumer has.
+type RabbitMQ struct {
+	// DeadLetters says that the queue holds the broker's own dead letters,
+	// which are archived and not run.
+	DeadLetters bool `json:"dead_letters,omitempty"`
+	// Broker is where replays are published. It is set only with DeadLetters.
+	Broker RabbitMQQueue `json:"broker,omitzero"`
+}

@@ -1,6 +1,6 @@
-// Package settings is the contract between a deployed stage and the code that
-// runs in it or looks at it: names, function settings, metrics and the
-// manifest. CDK and the local stack write these; functions and the CLI read them.
+// Package settings defines what a deployed stage tells the code that runs in it or inspects it:
+// resource names, function settings, metric names and the SSM manifest. CDK and the local stack write
+// these; functions and the CLI read them.
 package settings
 
 import (
@@ -35,7 +35,7 @@ type Queue struct {
 	Retention time.Duration `json:"retention"`
 }
 
-// Stage locates what all of a stage's consumers share.
+// Stage names the resources that all of a stage's consumers share.
 type Stage struct {
 	Name   string `json:"name"`
 	Bucket string `json:"bucket"`
@@ -49,7 +49,7 @@ type Queues struct {
 	Source Queue `json:"source,omitzero"`
 	Retry  Queue `json:"retry"`
 	DLQ    Queue `json:"dlq"`
-	// Timer carries waits of over 15 minutes. Not every consumer has one.
+	// Timer holds messages that wait for over 15 minutes. Not every consumer has one.
 	Timer Queue `json:"timer,omitzero"`
 	// Levels are the source queues of the priorities other than the default,
 	// whose queue is Source.
@@ -61,7 +61,7 @@ type Handling struct {
 	Retry retry.Policy `json:"retry"`
 	// Timeout limits one run of the handler.
 	Timeout time.Duration `json:"timeout"`
-	// Reserve is the end of an invocation, kept free for hand-offs.
+	// Reserve is the time kept free at the end of an invocation to retry or dead-letter messages.
 	Reserve time.Duration `json:"reserve"`
 	// Concurrency is how many messages of a batch run at once.
 	Concurrency int  `json:"concurrency"`
@@ -75,7 +75,7 @@ func DefaultHandling() Handling {
 	return Handling{Retry: retry.DefaultPolicy(), Timeout: 25 * time.Second, Reserve: 10 * time.Second, Concurrency: 10}
 }
 
-// Consumer is all that a consumer function is told.
+// Consumer holds the settings of a consumer function.
 type Consumer struct {
 	Name     string   `json:"name"`
 	Stage    Stage    `json:"stage"`
@@ -86,26 +86,8 @@ type Consumer struct {
 	RabbitMQ *RabbitMQ `json:"rabbitmq,omitempty"`
 }
 
-// RabbitMQ is how a consumer treats a RabbitMQ batch.
-type RabbitMQ struct {
-	// DeadLetters says that the queue holds the broker's own dead letters,
-	// which are archived and not run.
-	DeadLetters bool `json:"dead_letters,omitempty"`
-	// Broker is where replays of those are published. It is set only with DeadLetters.
-	Broker RabbitMQQueue `json:"broker,omitzero"`
-}
-
-// Kafka is how a consumer treats a Kafka batch.
-type Kafka struct {
-	// Ordered keeps each key's records in order through their retries.
-	Ordered bool `json:"ordered"`
-	// Provisioned says that the mapping honours a partial response. Any other
-	// mapping would ignore one, and commit the records that it lists.
-	Provisioned bool `json:"provisioned"`
-}
-
-// Archiver is all that the archiver is told. It learns a letter's consumer
-// from the name of the DLQ, so its settings do not grow with the stage.
+// Archiver holds the archiver's settings. It lists no consumers, so that it stays small: the archiver
+// finds a letter's consumer from the name of the DLQ.
 type Archiver struct {
 	Stage Stage `json:"stage"`
 	// Routes are the dead-letter handlers of each consumer that has any.
@@ -117,14 +99,13 @@ type Archiver struct {
 // Route passes a consumer's letters on to a dead-letter handler.
 type Route struct {
 	To string `json:"to"`
-	// FIFO says that To's retry queue is.
+	// FIFO reports whether the retry queue of To is a FIFO queue.
 	FIFO bool `json:"fifo,omitempty"`
 	// Reasons is empty to pass every letter.
 	Reasons []letter.Reason `json:"reasons,omitempty"`
 }
 
-// Timer is all that the timer is told. It learns a message's consumer from the
-// name of the queue.
+// Timer holds the timer's settings. The timer finds a message's consumer from the name of the queue.
 type Timer struct {
 	Stage string `json:"stage"`
 	// QueueURLPrefix and a queue's name make its URL.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/message"
 )
 
 // Targets are the consumers and topics that a function may publish to, by name.
@@ -17,8 +19,8 @@ type Targets struct {
 // Target is all that a publisher needs of a consumer or a topic. It is small,
 // as a function's targets share its 4 KB of environment.
 type Target struct {
-	// Exactly one of these four is set. A consumer's other queues are beside
-	// its source queue, so their URLs differ only in the name.
+	// Exactly one of these four is set. The URLs of a consumer's other queues differ from QueueURL only in
+	// the queue's name.
 	QueueURL string         `json:"queue_url,omitempty"`
 	TopicARN string         `json:"topic_arn,omitempty"`
 	Kafka    *KafkaTopic    `json:"kafka,omitempty"`
@@ -26,16 +28,32 @@ type Target struct {
 	Intake
 }
 
-// Intake is what a consumer or a topic accepts.
+// Source returns the kind of source that messages for t arrive on. It is SQS
+// for a topic, which delivers only to SQS queues.
+func (t Target) Source() message.Source {
+	switch {
+	case t.Kafka != nil:
+		return message.Kafka
+	case t.RabbitMQ != nil:
+		return message.RabbitMQ
+	default:
+		return message.SQS
+	}
+}
+
+// OnBroker reports whether t's source is a broker, which is any source but SQS.
+func (t Target) OnBroker() bool { return t.Source() != message.SQS }
+
+// Intake holds the limits and options that apply when publishing to a consumer or a topic.
 type Intake struct {
-	// MaxDelay is zero where messages keep an order.
+	// MaxDelay is the longest delay that a message may have. It is zero for an ordered target.
 	MaxDelay time.Duration `json:"max_delay,omitempty"`
 	// Priorities start with the default, whose queue is the source queue.
 	Priorities []string `json:"priorities,omitempty"`
 	// MaxLength is how many messages may wait in each source queue, or zero for any number.
 	MaxLength  int        `json:"max_length,omitempty"`
 	OnOverflow OnOverflow `json:"on_overflow,omitempty"`
-	// RoutingKeys are those of all of a topic's subscribers.
+	// RoutingKeys is the union of the patterns of a topic's subscribers.
 	RoutingKeys RoutingKeys `json:"routing_keys,omitempty"`
 	// DeadLetters says that the source holds a broker's dead letters, so that
 	// nothing is published to it.
@@ -51,8 +69,8 @@ const (
 	OnOverflowDeadLetter OnOverflow = "dead-letter"
 )
 
-// RoutingKeys are patterns: a whole key, or words with # for any more at one
-// end, as in order.# and #.failed. None at all stands for every message.
+// RoutingKeys are patterns that select messages. Each is a whole key, or has # at one end to match any
+// further words, as in order.# and #.failed. An empty list matches every message.
 type RoutingKeys []string
 
 // RoutingRule is a pattern as SNS tests it: a key matches if it is Exact, or
@@ -74,14 +92,14 @@ func (ks RoutingKeys) Rules() []RoutingRule {
 	return rules
 }
 
-// Match reports whether a message with this key, which may be empty, is wanted.
+// Match reports whether any pattern matches key, which may be empty.
 func (ks RoutingKeys) Match(key string) bool {
 	return len(ks) == 0 || slices.ContainsFunc(ks.Rules(), func(r RoutingRule) bool {
 		return key == r.Exact || (r.Prefix != "" && strings.HasPrefix(key, r.Prefix)) || (r.Suffix != "" && strings.HasSuffix(key, r.Suffix))
 	})
 }
 
-// Publish is what the publish function is told besides its Targets.
+// Publish holds the publish function's settings, other than its Targets.
 type Publish struct {
 	// Default is the target of a request that names none. It may be empty.
 	Default string `json:"default,omitempty"`
