@@ -8,6 +8,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - misspell
@@ -16,6 +17,116 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    depguard:
+      rules:
+        # Plain types import only each other.
+        types:
+          list-mode: lax
+          files:
+            - "**/shared/message/**"
+            - "**/shared/letter/**"
+            - "**/shared/retry/**"
+            - "**/shared/settings/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/siding-dlq/siding/, desc: imports run one way; see docs/architecture.md}
+          allow:
+            - github.com/siding-dlq/siding/shared/message
+            - github.com/siding-dlq/siding/shared/letter
+            - github.com/siding-dlq/siding/shared/retry
+            - github.com/siding-dlq/siding/shared/settings
+        # Storage imports plain types and other storage.
+        storage:
+          list-mode: lax
+          files:
+            - "**/shared/internal/archive/**"
+            - "**/shared/internal/awsdeps/**"
+            - "**/shared/internal/blobstore/**"
+            - "**/shared/internal/handoff/**"
+            - "**/shared/internal/ledger/**"
+            - "**/shared/internal/manifest/**"
+            - "**/shared/internal/metrics/**"
+            - "**/shared/internal/sqsio/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/siding-dlq/siding/, desc: imports run one way; see docs/architecture.md}
+          allow:
+            - github.com/siding-dlq/siding/shared/message
+            - github.com/siding-dlq/siding/shared/letter
+            - github.com/siding-dlq/siding/shared/retry
+            - github.com/siding-dlq/siding/shared/settings
+            - github.com/siding-dlq/siding/shared/internal/archive
+            - github.com/siding-dlq/siding/shared/internal/awsdeps
+            - github.com/siding-dlq/siding/shared/internal/blobstore
+            - github.com/siding-dlq/siding/shared/internal/handoff
+            - github.com/siding-dlq/siding/shared/internal/ledger
+            - github.com/siding-dlq/siding/shared/internal/manifest
+            - github.com/siding-dlq/siding/shared/internal/metrics
+            - github.com/siding-dlq/siding/shared/internal/sqsio
+        # The engine and the sources add only themselves.
+        engine:
+          list-mode: lax
+          files:
+            - "**/shared/consumer/**"
+            - "**/shared/internal/engine/**"
+            - "**/shared/internal/adapt/**"
+            - "**/shared/internal/source/**"
+            - "**/shared/internal/process/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/siding-dlq/siding/, desc: imports run one way; see docs/architecture.md}
+          allow:
+            - github.com/siding-dlq/siding/shared/message
+            - github.com/siding-dlq/siding/shared/letter
+            - github.com/siding-dlq/siding/shared/retry
+            - github.com/siding-dlq/siding/shared/settings
+            - github.com/siding-dlq/siding/shared/internal/archive
+            - github.com/siding-dlq/siding/shared/internal/awsdeps
+            - github.com/siding-dlq/siding/shared/internal/blobstore
+            - github.com/siding-dlq/siding/shared/internal/handoff
+            - github.com/siding-dlq/siding/shared/internal/ledger
+            - github.com/siding-dlq/siding/shared/internal/manifest
+            - github.com/siding-dlq/siding/shared/internal/metrics
+            - github.com/siding-dlq/siding/shared/internal/sqsio
+            - github.com/siding-dlq/siding/shared/internal/engine
+            - github.com/siding-dlq/siding/shared/internal/adapt
+            - github.com/siding-dlq/siding/shared/internal/source
+            - github.com/siding-dlq/siding/shared/internal/process
+        lambdas:
+          files:
+            - "**/shared/internal/lambdas/**"
+            - "**/shared/publisher/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/siding-dlq/siding/shared/internal/operator, desc: a function links no operator tool or emulator}
+            - {pkg: github.com/siding-dlq/siding/shared/internal/emulate, desc: a function links no operator tool or emulator}
+            - {pkg: github.com/siding-dlq/siding/shared/local, desc: a function links no operator tool or emulator}
+            - {pkg: github.com/siding-dlq/siding/shared/plan, desc: a function links no operator tool or emulator}
+        entry:
+          files:
+            - "**/shared/**"
+            - "!**/shared/entry/**"
+          deny:
+            - {pkg: github.com/siding-dlq/siding/shared/entry, desc: only main packages and their tests import shared/entry}
+        harnesses:
+          files:
+            - "$all"
+            - "!$test"
+            - "!**/shared/internal/test/**"
+            - "!**/shared/entry/testkit/**"
+            - "!**/shared/e2e/**"
+          deny:
+            - {pkg: github.com/siding-dlq/siding/shared/internal/test, desc: product code imports no test harness}
+            - {pkg: github.com/siding-dlq/siding/shared/entry/testkit, desc: product code imports no test harness}
+        cdk:
+          files:
+            - "$all"
+            - "!**/infra/**"
+          deny:
+            - {pkg: github.com/aws/aws-cdk-go, desc: only infra imports CDK}
+            - {pkg: github.com/aws/constructs-go, desc: only infra imports CDK}
+            - {pkg: github.com/aws/jsii-runtime-go, desc: only infra imports CDK}
+            - {pkg: github.com/siding-dlq/siding/infra, desc: only infra imports CDK}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -7,8 +7,8 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// These three may be wrapped, and the outermost decides. None returns nil,
-// even for a nil err: a slip must not acknowledge a message.
+// The errors below may be wrapped, and the outermost decides. None of the functions returns nil,
+// even for a nil err, so that a mistake cannot acknowledge a message.
 
 // Permanent says that trying again cannot help. The message is dead-lettered
 // now, as rejected.

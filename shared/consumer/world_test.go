@@ -37,7 +37,7 @@ type run struct {
 	handled bool
 }
 
-// world is a rig whose handler sees raw bodies, and a record of its runs.
+// world is an in-memory consumer whose handler sees raw bodies, and a record of its runs.
 type world struct {
 	*memstack.Consumer
 	t   *testing.T

@@ -50,8 +50,8 @@ type Result struct {
 
 // Consumer is a handler with queues of its own. Its log goes to the test's.
 type Consumer struct {
-	t   testing.TB
-	rig *memstack.Consumer
+	t     testing.TB
+	stack *memstack.Consumer
 
 	mu      sync.Mutex
 	runs    map[string][]time.Time
@@ -64,7 +64,7 @@ func New[T any](t testing.TB, h consumer.Handler[T], option ...Option) *Consumer
 	c := &Consumer{t: t}
 	p, planned, err := planOf(option)
 	c.must(err)
-	c.rig, err = memstack.New(p, planned, func(handling settings.Handling) engine.Handler {
+	c.stack, err = memstack.New(p, planned, func(handling settings.Handling) engine.Handler {
 		return c.watch(adapt.Handler(h)(handling))
 	}, t.Output())
 	c.must(err)
@@ -72,7 +72,7 @@ func New[T any](t testing.TB, h consumer.Handler[T], option ...Option) *Consumer
 }
 
 // Now is the simulated time. A fake dependency can use it to end an outage.
-func (c *Consumer) Now() time.Time { return c.rig.Now() }
+func (c *Consumer) Now() time.Time { return c.stack.Now() }
 
 // Run sends the messages, runs until none is pending and returns their results.
 func (c *Consumer) Run(messages ...Message) []Result {
@@ -80,7 +80,7 @@ func (c *Consumer) Run(messages ...Message) []Result {
 	ids := make([]string, len(messages))
 	for i, m := range messages {
 		var err error
-		ids[i], err = c.rig.Publish(message.Message{Body: m.Body, Tombstone: m.Tombstone, Key: m.Key, Attributes: m.Attributes})
+		ids[i], err = c.stack.Publish(message.Message{Body: m.Body, Tombstone: m.Tombstone, Key: m.Key, Attributes: m.Attributes})
 		c.must(err)
 	}
 	return c.drain(ids)
@@ -102,7 +102,7 @@ func (c *Consumer) RunEvent(path string) []Result {
 	for i, m := range messages {
 		ids[i] = m.ID
 		envelope := handoff.Envelope{Born: c.Now(), Message: m}
-		c.must(c.rig.Sender().SendEnvelopes(c.t.Context(), []handoff.Envelope{envelope}, c.Now())[0])
+		c.must(c.stack.Sender().SendEnvelopes(c.t.Context(), []handoff.Envelope{envelope}, c.Now())[0])
 	}
 	return c.drain(ids)
 }
@@ -113,11 +113,11 @@ func (c *Consumer) drain(ids []string) []Result {
 	c.runs, c.handled = map[string][]time.Time{}, map[string]bool{}
 	c.mu.Unlock()
 	sent := c.Now()
-	c.must(c.rig.Drain(c.t.Context()))
-	letters, err := c.rig.Letters()
+	c.must(c.stack.Drain(c.t.Context()))
+	letters, err := c.stack.Letters()
 	c.must(err)
-	for key := range c.rig.Bucket.Objects(settings.LettersPrefix) {
-		c.rig.Bucket.Remove(key) // so that the next run's results are its own
+	for key := range c.stack.Bucket.Objects(settings.LettersPrefix) {
+		c.stack.Bucket.Remove(key) // so that the next run's results are its own
 	}
 	byID := map[string]*letter.Letter{}
 	for i := range letters {

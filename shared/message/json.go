@@ -7,9 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// In the stored form each run of bytes has two fields, of which one is set:
-// NAME for text, so that people and Athena can read it, and NAME_base64 for
-// anything else. Neither is set for null.
+// storedMessage is a message's JSON form. Each byte string has two fields: NAME if it is text, so
+// that people and Athena can read it, and NAME_base64 if not. A null value has neither.
 type storedMessage struct {
 	ID          string            `json:"id"`
 	Body        *string           `json:"body,omitempty"`

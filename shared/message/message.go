@@ -1,7 +1,7 @@
 // Package message describes a message as its source delivered it.
 //
-// Bytes are held in strings. A string need not be UTF-8, and nothing that is
-// handed one can alter the copy that will be archived.
+// Bytes are held in strings, which need not be UTF-8. Strings are immutable, so a handler cannot
+// alter the copy that will be archived.
 package message
 
 // Message is one message, byte for byte.
@@ -32,8 +32,8 @@ type Attribute struct {
 	Null bool
 }
 
-// Attributes are a message's attributes. Kafka's keep their order and may
-// repeat a name. SQS gives its no order, so they are sorted by name.
+// Attributes are a message's attributes or headers. Kafka headers keep their order and may repeat
+// a name. SQS attributes have no order, so they are sorted by name.
 type Attributes []Attribute
 
 // Get returns the value of the last attribute called name.

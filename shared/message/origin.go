@@ -26,7 +26,7 @@ type Origin struct {
 	DeadLetter DeadLetter `json:"dead_letter,omitzero"`
 }
 
-// DeadLetter says who gave up on a message, and why.
+// DeadLetter says which consumer dead-lettered a message, and why.
 type DeadLetter struct {
 	Consumer string `json:"consumer"`
 	// ID is the message's ID at that consumer.
@@ -48,7 +48,8 @@ type KafkaOrigin struct {
 	// Timestamp is the producer's number, which is meant to be milliseconds.
 	Timestamp     int64  `json:"timestamp"`
 	TimestampType string `json:"timestamp_type,omitempty"`
-	// EmptyKey tells a key of no bytes from no key. Neither orders anything.
+	// EmptyKey is set if the key is present but has no bytes. Such a record is unordered, like one
+	// with no key.
 	EmptyKey bool `json:"empty_key,omitempty"`
 	// Extra is a JSON object of the record's other fields, such as schema metadata.
 	Extra string `json:"extra,omitempty"`

@@ -7,7 +7,7 @@ import "time"
 // was, so a longer wait is taken in several steps.
 const MaxHide = 6 * time.Hour
 
-// Budget is the most that one message can use of its queue.
+// Budget is the most receives and time that one message can use on its queue.
 type Budget struct {
 	Receives int
 	Time     time.Duration
@@ -30,8 +30,8 @@ func (p Policy) WorstCase(visibility time.Duration) Budget {
 	for n := 1; n < p.Attempts; n++ {
 		receive(p.Backoff.Wait(n, 1))
 	}
-	// The last attempt; a crash in a full batch, which is charged to nobody;
-	// and the receive that finds the last attempt crashed.
+	// Three more: the last attempt, a neighbour's crash, and the receive that finds that the last
+	// attempt crashed.
 	for range 3 {
 		receive(0)
 	}

@@ -24,7 +24,7 @@ type Verdict struct {
 	Reason letter.Reason
 }
 
-// Times places a message in time.
+// Times holds the times that a decision depends on.
 type Times struct {
 	Now time.Time
 	// Born is when the message was sent or replayed.

@@ -20,8 +20,8 @@ type History struct {
 	Runs  []letter.Run `json:"runs,omitempty"`
 	// NotBefore is when the current backoff ends.
 	NotBefore time.Time `json:"not_before,omitzero"`
-	// Hung puts off giving up until NotBefore, when the handler that was
-	// abandoned on the last attempt is sure to have ended.
+	// Hung postpones giving up until NotBefore, by when the handler that was abandoned on the last
+	// attempt is sure to have ended.
 	Hung bool `json:"hung,omitempty"`
 	// OutageSince is when the current stretch of Unavailable began.
 	OutageSince time.Time `json:"outage_since,omitzero"`
@@ -38,9 +38,9 @@ func (h History) Last() letter.Run {
 	return h.Runs[len(h.Runs)-1]
 }
 
-// IsHazard reports whether the message has ended a process or run out of time
-// before, either of which can take its neighbours with it.
-func (h History) IsHazard() bool {
+// MayEndProcess reports whether the message has crashed or timed out before. If it does so again
+// it can interrupt its neighbours.
+func (h History) MayEndProcess() bool {
 	return slices.ContainsFunc(h.Runs, func(r letter.Run) bool {
 		return r.Outcome == letter.OutcomeCrashed || r.Outcome == letter.OutcomeTimedOut
 	})
@@ -56,7 +56,7 @@ type Result struct {
 }
 
 // Record returns h with one more failed run, which ended at the given time.
-func (p Policy) Record(h History, r Result, ended time.Time, chance float64) History {
+func (p Policy) Record(h History, r Result, ended time.Time, random float64) History {
 	ended = ended.UTC()
 	h.Runs = h.withRun(r.Run)
 	if r.Outcome == letter.OutcomeMalformed {
@@ -72,13 +72,13 @@ func (p Policy) Record(h History, r Result, ended time.Time, chance float64) His
 			h.OutageSince = ended
 		}
 		if lasted := ended.Sub(h.OutageSince); lasted < p.MaxOutage {
-			h.NotBefore = ended.Add(OutageBackoff(lasted, chance))
+			h.NotBefore = ended.Add(OutageBackoff(lasted, random))
 			return h
 		}
 	}
 	h.Spent++
 	h.Total++
-	wait := p.Backoff.Wait(h.Spent, chance)
+	wait := p.Backoff.Wait(h.Spent, random)
 	if r.RetryAfter != nil {
 		wait = min(max(*r.RetryAfter, 0), maxRetryAfter)
 	}
@@ -86,14 +86,15 @@ func (p Policy) Record(h History, r Result, ended time.Time, chance float64) His
 	return h
 }
 
-// maxRetryAfter is past any queue's retention, and keeps NotBefore encodable.
+// maxRetryAfter caps RetryAfter so that NotBefore stays encodable. No queue keeps a message this
+// long.
 const maxRetryAfter = 365 * 24 * time.Hour
 
-// StartOver returns h with a fresh attempt budget, for a message of the given
-// age. Rounds grow further apart, so that a hopeless message does not spin.
-func StartOver(h History, now time.Time, age time.Duration, chance float64) History {
+// StartOver returns h with no attempts spent, for a message of the given age. The wait grows with
+// the age, so that a message which always fails is tried less and less often.
+func StartOver(h History, now time.Time, age time.Duration, random float64) History {
 	h.Spent = 0
-	if rest := now.UTC().Add(OutageBackoff(age, chance)); rest.After(h.NotBefore) {
+	if rest := now.UTC().Add(OutageBackoff(age, random)); rest.After(h.NotBefore) {
 		h.NotBefore = rest
 	}
 	return h
@@ -107,8 +108,8 @@ func (h History) withRun(run letter.Run) []letter.Run {
 	return append(runs, run)
 }
 
-// Brief returns the runs with every failure in short. Only the last is ever
-// kept in full.
+// Brief returns the runs with each failure shortened. A history keeps only its last failure in
+// full.
 func (h History) Brief() []letter.Run {
 	runs := slices.Clone(h.Runs)
 	if n := len(runs); n > 0 {

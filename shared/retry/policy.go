@@ -1,5 +1,5 @@
-// Package retry decides what becomes of a message, given its history. It is
-// pure: time and chance come in as arguments, and it knows nothing of AWS.
+// Package retry decides what becomes of a message, given its history. It is pure: the time and
+// random numbers are arguments, and it knows nothing of AWS.
 package retry
 
 import (
@@ -15,8 +15,8 @@ type Policy struct {
 	OnExhausted OnExhausted `json:"on_exhausted"`
 	// MaxAge is the age at which Requeue gives up and dead-letters.
 	MaxAge time.Duration `json:"max_age,omitempty"`
-	// MaxOutage is how long Unavailable is free. After it, each one spends an
-	// attempt like any other error.
+	// MaxOutage is how long Unavailable spends no attempt. After that it counts like any other
+	// error.
 	MaxOutage time.Duration `json:"max_outage"`
 }
 
@@ -61,9 +61,9 @@ type Backoff struct {
 
 const jitterShare = 0.2
 
-// Wait returns the wait after a message's nth failed attempt, from 1. Rand,
+// Wait returns the wait after a message's nth failed attempt, counted from 1. The random number,
 // from 0 to 1, moves an exponential wait by up to a fifth either way.
-func (b Backoff) Wait(n int, chance float64) time.Duration {
+func (b Backoff) Wait(n int, random float64) time.Duration {
 	switch b.Kind {
 	case Fixed:
 		return b.Initial
@@ -72,7 +72,7 @@ func (b Backoff) Wait(n int, chance float64) time.Duration {
 	default:
 		// Capped as a float, where a large n cannot overflow.
 		wait := min(float64(b.Initial)*math.Pow(b.Multiplier, float64(n-1)), float64(b.Max))
-		wait *= 1 + jitterShare*(2*chance-1)
+		wait *= 1 + jitterShare*(2*random-1)
 		// SQS counts in seconds, so anything finer would only be rounded up.
 		return min(max(time.Duration(wait).Round(time.Second), time.Second), b.Max)
 	}
@@ -82,10 +82,10 @@ func (b Backoff) Wait(n int, chance float64) time.Duration {
 // the rounds of a requeued message.
 const MaxOutageBackoff = 15 * time.Minute
 
-// OutageBackoff is the wait for trouble that has lasted for elapsed: half as long
-// again, so that a blip is soon over and a long outage costs few receives.
-// Rand only lengthens it, which keeps the number of receives bounded.
-func OutageBackoff(elapsed time.Duration, chance float64) time.Duration {
-	wait := time.Duration(float64(elapsed/2) * (1 + jitterShare*chance))
+// OutageBackoff returns the next wait in an outage that has lasted for elapsed. That is half of
+// elapsed, so a short outage is soon over and a long one uses few receives. Jitter only lengthens
+// the wait, which keeps the number of receives bounded.
+func OutageBackoff(elapsed time.Duration, random float64) time.Duration {
+	wait := time.Duration(float64(elapsed/2) * (1 + jitterShare*random))
 	return min(max(wait.Round(time.Second), time.Second), MaxOutageBackoff)
 }

@@ -1,5 +1,5 @@
-// Package awsdeps gathers all that Siding's functions use of the world, so
-// that tests can run the production code in a world of their own.
+// Package awsdeps creates the AWS clients that Siding's functions use, and has their helpers for
+// deadlines and start-up.
 package awsdeps
 
 import (
@@ -24,20 +24,20 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Deps is the world.
+// Deps holds the AWS clients, clock and log output that a function uses. Tests replace them.
 type Deps struct {
 	SQS     sqsio.Client
 	Table   ledger.Table
 	Objects blobstore.Store
-	// Now stamps runs and times backoffs. Timeouts always use the real clock.
+	// Now is the clock for timestamps and backoffs. Timeouts always use the real clock.
 	Now func() time.Time
-	// Rand returns a number from 0 to 1.
+	// Rand returns a random number from 0 to 1.
 	Rand func() float64
 	// Output takes log lines and metrics, one whole line a write.
 	Output io.Writer
 }
 
-// Connect returns a stage's services on AWS. It makes no call.
+// Connect returns the dependencies of a function on AWS. It makes no AWS call.
 func Connect(ctx context.Context, stage settings.Stage) (Deps, error) {
 	cfg, err := config.LoadDefaultConfig(ctx)
 	if err != nil {
@@ -84,8 +84,8 @@ func WithHalfDeadline(ctx context.Context) (context.Context, context.CancelFunc)
 	return shorten(ctx, 0.5)
 }
 
-// WithEarlyDeadline returns a context that ends a tenth early, so that a slow batch
-// can still say how far it got.
+// WithEarlyDeadline returns a context that ends a tenth sooner than ctx, which leaves a slow
+// function time to answer.
 func WithEarlyDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	return shorten(ctx, 0.9)
 }

@@ -12,37 +12,37 @@ import (
 	"github.com/siding-dlq/siding/shared/retry"
 )
 
-// Handler is the user's handler with its decoding.
+// Handler decodes a message and runs the user's handler on it.
 type Handler func(context.Context, Call) error
 
-// Call is one run's view of a message.
+// Call is the input of one run.
 type Call struct {
 	Message message.Message
 	Attempt int
 	Replay  int
-	// Logger makes the run's logger, which most runs never need.
+	// Logger returns the run's logger. It is a function because most runs never log.
 	Logger func() *slog.Logger
 }
 
 // call runs the handler once and reports how that ended.
-func (inv *invocation) call(ctx context.Context, on *sandbox, item *Item) retry.Result {
+func (inv *invocation) call(d *Delivery, on *guard) retry.Result {
 	handling := inv.Settings.Handling
-	attempt := item.History.NextAttempt()
-	call := Call{item.Message, attempt, item.Replay, func() *slog.Logger { return inv.logger(item).With("attempt", attempt) }}
-	run := &runContext{parent: ctx, deadline: time.Now().Add(handling.Timeout)}
+	attempt := d.History.NextAttempt()
+	call := Call{d.Message, attempt, d.Replay, func() *slog.Logger { return inv.logger(d).With("attempt", attempt) }}
+	run := &runContext{parent: inv.handlerCtx, deadline: time.Now().Add(handling.Timeout)}
 	defer run.end()
 
-	item.Ran = true
+	d.Ran = true
 	started := inv.Now()
-	result, returned := on.run(job{run, inv.Handler, call}, handling.Timeout+min(handling.Reserve/graceShare, maxGrace))
+	result, returned := on.run(job{run, inv.Handler, call, d.Index}, handling.Timeout+min(handling.Reserve/graceShare, maxGrace))
 	if !returned {
-		item.Abandoned = true
-		inv.engine.haunted.Store(true)
+		d.Abandoned = true
+		inv.engine.mustExit.Store(true)
 		text := fmt.Sprintf("the handler ignored its timeout of %s and was abandoned", handling.Timeout)
-		result = failed(letter.OutcomeTimedOut, text, "timeout", runningHandlers())
+		result = failed(letter.OutcomeTimedOut, text, "timeout", stacksOf(d.Index))
 	}
-	if item.Abandoned || result.Outcome == letter.OutcomePanicked {
-		on.dismiss() // its goroutine is stuck, or may have exited
+	if d.Abandoned || result.Outcome == letter.OutcomePanicked {
+		on.close() // its goroutine is stuck, or may have exited
 	}
 	result.Attempt, result.RequestID = attempt, inv.requestID
 	result.StartedAt, result.DurationMS = started.UTC(), inv.Now().Sub(started).Milliseconds()

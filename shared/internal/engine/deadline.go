@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// runContext is context.WithDeadline, put off until the handler first uses it.
-// Making one costs a tenth of a healthy message.
+// runContext acts like context.WithDeadline, but creates that context only when the handler first
+// uses it. Creating one costs a tenth of a healthy message.
 type runContext struct {
 	parent   context.Context
 	deadline time.Time

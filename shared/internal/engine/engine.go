@@ -1,6 +1,7 @@
-// Package engine runs a handler over a batch: concurrently, in order within a
-// key, with each message's failure kept from its neighbours. What to do with a
-// message is package retry's decision; how to do it is its source's business.
+// Package engine runs a handler over a batch of messages. It owns scheduling: messages run
+// concurrently, in order within a key, and one message's failure does not affect the others.
+// Package retry decides what becomes of a failed message, and the message's source carries that
+// out.
 package engine
 
 import (
@@ -18,13 +19,14 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Config is all that an engine is made of.
+// Config holds an engine's settings and dependencies.
 type Config struct {
 	Settings settings.Consumer
 	Handler  Handler
-	// Sources are offered each event in turn.
+	// Sources are tried in order, until one can parse the event.
 	Sources []Source
-	// SendLetters returns an error for each letter, nil where it is durable.
+	// SendLetters sends letters to the DLQ. It returns an error for each, which is nil if the DLQ
+	// accepted it.
 	SendLetters func(context.Context, []letter.Letter) []error
 	Function    letter.Function
 	Now         func() time.Time
@@ -33,10 +35,10 @@ type Config struct {
 	Metrics     io.Writer
 }
 
-// Engine is a consumer function's life in one process.
+// Engine handles the invocations of one process, one at a time.
 type Engine struct {
-	cfg     Config
-	haunted atomic.Bool
+	cfg      Config
+	mustExit atomic.Bool
 }
 
 // New returns an engine.
@@ -45,7 +47,7 @@ func New(cfg Config) *Engine { return &Engine{cfg: cfg} }
 // MustExit reports whether a hung handler was abandoned. Go cannot stop it,
 // and it could wake in a later invocation and write out of order, so the
 // process must end as soon as it has answered.
-func (e *Engine) MustExit() bool { return e.haunted.Load() }
+func (e *Engine) MustExit() bool { return e.mustExit.Load() }
 
 // Invoke processes one event and returns the response.
 func (e *Engine) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
@@ -79,12 +81,15 @@ func (e *Engine) parse(payload []byte) (Batch, error) {
 // invocation is the state of one call of Invoke.
 type invocation struct {
 	*Config
-	engine    *Engine
-	batch     Batch
-	items     []*Item
-	requestID string
-	// lastStart is the last moment at which a whole timeout still fits, or
-	// zero if there is no deadline.
+	engine     *Engine
+	batch      Batch
+	deliveries []*Delivery
+	requestID  string
+	// handlerCtx is the parent of each run's context. handOffCtx is for Siding's own
+	// calls, which must go on when a handler's context is cancelled.
+	handlerCtx, handOffCtx context.Context
+	// lastStart is the latest time at which a run may start and still have its whole timeout. It
+	// is zero if the invocation has no deadline.
 	lastStart time.Time
 	metrics   metrics.Set
 }

@@ -4,63 +4,64 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"runtime/debug"
-	"strings"
+	"runtime/pprof"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/retry"
 )
 
-// sandbox is the goroutine on which one worker's handlers run, so that the
-// worker can walk away from one that hangs. It serves run after run, because
-// growing a new stack for each costs a tenth of a healthy message. The zero
+// guard runs handlers on a separate goroutine, so that its caller survives one
+// that panics and can abandon one that hangs. The goroutine is reused, because
+// growing a new stack for each run costs a tenth of a healthy message. The zero
 // value is ready.
-type sandbox struct {
-	jobs  chan job
-	ended chan retry.Result
-	limit *time.Timer
+type guard struct {
+	jobs    chan job
+	results chan retry.Result
+	limit   *time.Timer
 }
 
+// job is one run of the handler, on the delivery with the given index.
 type job struct {
 	ctx     context.Context
 	handler Handler
 	call    Call
+	index   int
 }
 
 // run returns a job's result, or false if it has not returned within the limit.
-func (s *sandbox) run(j job, limit time.Duration) (retry.Result, bool) {
-	if s.jobs == nil {
-		s.jobs, s.ended, s.limit = make(chan job, 1), make(chan retry.Result, 1), time.NewTimer(limit)
-		go func(own sandbox) {
+func (g *guard) run(j job, limit time.Duration) (retry.Result, bool) {
+	if g.jobs == nil {
+		g.jobs, g.results, g.limit = make(chan job, 1), make(chan retry.Result, 1), time.NewTimer(limit)
+		go func(own guard) {
 			for j := range own.jobs {
-				guard(j.ctx, j.handler, j.call, own.ended)
+				j.run(own.results)
 			}
-		}(*s)
+		}(*g)
 	}
-	s.limit.Reset(limit)
-	s.jobs <- j
+	g.limit.Reset(limit)
+	g.jobs <- j
 	select {
-	case result := <-s.ended:
+	case result := <-g.results:
 		return result, true
-	case <-s.limit.C:
+	case <-g.limit.C:
 		return retry.Result{}, false
 	}
 }
 
-// dismiss lets the goroutine end. A later run makes a new one.
-func (s *sandbox) dismiss() {
-	if s.jobs != nil {
-		close(s.jobs)
-		s.limit.Stop()
+// close lets the goroutine end. A later run starts a new one.
+func (g *guard) close() {
+	if g.jobs != nil {
+		close(g.jobs)
+		g.limit.Stop()
 	}
-	*s = sandbox{}
+	*g = guard{}
 }
 
-// guard runs all of the user's code, Error methods included, so that none of
-// it can panic or hang in the engine.
-func guard(ctx context.Context, handler Handler, call Call, ended chan<- retry.Result) {
+// run calls all of the user's code, including the error's methods, so that none
+// of it can panic or hang in the engine.
+func (j job) run(results chan<- retry.Result) {
 	var result retry.Result
 	defer func() {
 		if value := recover(); value != nil {
@@ -68,21 +69,9 @@ func guard(ctx context.Context, handler Handler, call Call, ended chan<- retry.R
 		} else if result.Outcome == "" {
 			result = failed(letter.OutcomePanicked, "the handler called runtime.Goexit", "goexit", string(debug.Stack()))
 		}
-		ended <- result
+		results <- result
 	}()
-	err := handler(ctx, call)
-	result = resultOf(err, err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded))
-}
-
-// runningHandlers returns the stacks of the handlers that have not returned,
-// which shows where a hung one is stuck.
-func runningHandlers() string {
-	all := make([]byte, 1<<20)
-	var stacks []string
-	for stack := range strings.SplitSeq(string(all[:runtime.Stack(all, true)]), "\n\n") {
-		if strings.Contains(stack, "/engine.guard(") {
-			stacks = append(stacks, stack)
-		}
-	}
-	return strings.Join(stacks, "\n\n")
+	pprof.SetGoroutineLabels(labelOf(j.index))
+	err := j.handler(j.ctx, j.call)
+	result = resultOf(err, err != nil && errors.Is(j.ctx.Err(), context.DeadlineExceeded))
 }

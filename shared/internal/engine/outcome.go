@@ -10,7 +10,7 @@ import (
 	"github.com/siding-dlq/siding/shared/retry"
 )
 
-// OutcomeError is an error that picks its run's outcome.
+// OutcomeError is a handler's error that names the outcome of its run, such as rejected.
 type OutcomeError struct {
 	Outcome    letter.Outcome
 	RetryAfter *time.Duration
@@ -26,8 +26,8 @@ func (e *OutcomeError) Error() string {
 
 func (e *OutcomeError) Unwrap() error { return e.Err }
 
-// resultOf is the one place that reads a handler's error. The outermost
-// OutcomeError wins, even over the timeout: the handler knows best why it failed.
+// resultOf turns a handler's error into a result. The outermost OutcomeError decides, even if the
+// run also timed out.
 func resultOf(err error, timedOut bool) retry.Result {
 	if err == nil {
 		return retry.Result{Run: letter.Run{Outcome: letter.OutcomeHandled}}

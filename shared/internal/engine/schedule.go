@@ -1,220 +1,120 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/retry"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// The reserve at the end of an invocation is shared out: a quarter for a
-// timed-out handler to return, a tenth to answer, the rest for hand-offs.
+// Handling.Reserve, at the end of an invocation, is divided up: a quarter for a
+// timed-out handler to return, a tenth to answer, and the rest for hand-offs.
 const (
 	graceShare  = 4
 	answerShare = 10
 	maxGrace    = time.Second
 )
 
-// process gives every message of the batch a fate and settles it.
+// process runs the batch's messages and settles every one of them.
 func (inv *invocation) process(ctx context.Context) {
 	handling := inv.Settings.Handling
-	// Hand-offs outlive whatever cancels the handler.
-	handOff := context.WithoutCancel(ctx)
+	inv.handlerCtx, inv.handOffCtx = ctx, context.WithoutCancel(ctx)
 	if deadline, ok := ctx.Deadline(); ok {
 		inv.lastStart = deadline.Add(-handling.Reserve - handling.Timeout)
 		var cancel context.CancelFunc
-		handOff, cancel = context.WithDeadline(handOff, deadline.Add(-handling.Reserve/answerShare))
+		inv.handOffCtx, cancel = context.WithDeadline(inv.handOffCtx, deadline.Add(-handling.Reserve/answerShare))
 		defer cancel()
 	}
+	inv.open()
 
-	inv.open(handOff)
-	var together, alone []lane
-	for _, l := range lanesOf(inv.items) {
-		if slices.ContainsFunc(l, func(item *Item) bool { return item.RecordStart != nil }) {
-			alone = append(alone, l)
+	var concurrent, isolated []orderingGroup
+	for _, group := range groupsOf(inv.deliveries) {
+		if slices.ContainsFunc(group, func(d *Delivery) bool { return d.Isolation != nil }) {
+			isolated = append(isolated, group)
 		} else {
-			together = append(together, l)
+			concurrent = append(concurrent, group)
 		}
 	}
-	run := runner{invocation: inv, handlers: ctx, handOff: handOff}
-	run.together(together)
-	run.alone(alone)
-	inv.settleLast(handOff)
+	inv.runConcurrently(concurrent)
+	inv.runIsolated(isolated)
+	inv.settleRest()
 }
 
-func (inv *invocation) open(ctx context.Context) {
-	// A slow ledger may use half of the slack, so that fresh messages still run.
+// open loads the deliveries, and charges the crashes that the source found.
+func (inv *invocation) open() {
+	ctx := inv.handOffCtx
+	// A slow ledger may use only half of the spare time, so that fresh messages still run.
 	if !inv.lastStart.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, max(time.Until(inv.lastStart), inv.Settings.Handling.Reserve)/2)
 		defer cancel()
 	}
-	inv.items = inv.batch.Open(ctx, inv.reportHandOff)
-	for _, item := range inv.items {
-		if start := item.Unfinished; start != nil {
-			inv.record(item, crashOf(*start, item.History.NextAttempt()), start.At)
+	inv.deliveries = inv.batch.Open(ctx, inv.reportHandOff)
+	for _, d := range inv.deliveries {
+		if d.Isolation != nil && d.Isolation.Unfinished != nil {
+			start := *d.Isolation.Unfinished
+			inv.record(d, crashOf(start, d.History.NextAttempt()), start.At)
 		}
-		inv.readTiming(item)
+		inv.applyTiming(d)
 	}
 }
 
-// runner works through lanes. Handlers run under one context and the calls
-// that Siding makes between them under the other.
-type runner struct {
-	*invocation
-	handlers, handOff context.Context
-	sandbox           *sandbox
-	// oneByOne is set while no other lane runs.
-	oneByOne bool
-}
-
-// together runs lanes side by side, up to the concurrency limit.
-func (r runner) together(lanes []lane) {
-	slices.SortStableFunc(lanes, func(a, b lane) int { return cmp.Compare(b[0].Deliveries, a[0].Deliveries) })
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(r.Settings.Handling.Concurrency, len(lanes)) {
-		workers.Go(func() {
-			r := r
-			r.sandbox = &sandbox{}
-			defer r.sandbox.dismiss()
-			for i := next.Add(1) - 1; i < int64(len(lanes)); i = next.Add(1) - 1 {
-				r.lane(lanes[i])
-			}
-		})
-	}
-	workers.Wait()
-}
-
-// alone runs lanes that hold a suspect, one message at a time. Known hazards go
-// last, where they hold up nobody.
-func (r runner) alone(lanes []lane) {
-	r.sandbox, r.oneByOne = &sandbox{}, true
-	defer r.sandbox.dismiss()
-	var hazards []lane
-	for _, l := range lanes {
-		if slices.ContainsFunc(l, func(item *Item) bool { return item.History.IsHazard() }) {
-			hazards = append(hazards, l)
-		} else {
-			r.lane(l)
+// runGroup takes a group's deliveries in order, until one is left unfinished.
+// It calls mayStart just before each run.
+func (inv *invocation) runGroup(group orderingGroup, on *guard, mayStart func(*Delivery) bool) {
+	for i, d := range group {
+		if d.settled {
+			return // it was handed back before an isolated run
 		}
-	}
-	for _, l := range hazards {
-		r.lane(l)
-	}
-}
-
-// lane takes items in order until one is left unfinished.
-func (r runner) lane(l lane) {
-	for i, item := range l {
-		if item.settled {
-			return // handed back to make way for a known hazard
+		inv.step(d, on, mayStart)
+		followers := group[i+1:]
+		if d.State == pendingDeadLetter && len(followers) > 0 {
+			inv.sendLetters(inv.handOffCtx, group[i:i+1]) // they may run only once the letter is durable
 		}
-		r.step(item)
-		followers := l[i+1:]
-		if item.Fate == doomed && len(followers) > 0 {
-			r.sendLetters(r.handOff, l[i:i+1]) // they may run only once it is durable
-		}
-		if item.Fate != Finished {
+		if d.State != Finished {
 			for _, follower := range followers {
-				follower.Fate, follower.Until = Behind, item.Until
+				follower.State, follower.Until = Blocked, d.Until
 			}
 			return
 		}
 	}
 }
 
-// step runs an item once, if it is due, and gives it a fate.
-func (r runner) step(item *Item) {
-	if item.Fate == Finished {
+// step runs a delivery once, if it is due, and sets its state.
+func (inv *invocation) step(d *Delivery, on *guard, mayStart func(*Delivery) bool) {
+	if d.State == Finished {
 		return
 	}
-	verdict := r.decide(item)
+	verdict := inv.decide(d)
 	if verdict.Action == retry.Run {
-		if !r.mayStart(item) {
-			item.Until = r.Now()
+		if !mayStart(d) {
+			d.Until = inv.Now()
 			return
 		}
-		result := r.call(r.handlers, r.sandbox, item)
+		result := inv.call(d, on)
 		if result.Outcome == letter.OutcomeHandled {
-			r.metrics.Add(settings.MetricHandled, 1)
-			item.finish(ledger.Handled)
+			inv.metrics.Add(settings.MetricHandled, 1)
+			d.finish(ledger.Handled)
 			return
 		}
-		result.Shared = item.RecordStart == nil && len(r.items) > 1
-		r.record(item, result, r.Now())
-		verdict = r.decide(item)
-		// Giving up now would let the rest of its key run beside the hung handler.
-		if item.Abandoned && item.Lane != "" && verdict.Action != retry.Run && verdict.Action != retry.Wait {
-			item.History.Hung, item.History.NotBefore = true, r.Now().UTC().Add(r.Settings.Handling.Reserve)
+		result.Shared = d.Isolation == nil && len(inv.deliveries) > 1
+		inv.record(d, result, inv.Now())
+		verdict = inv.decide(d)
+		// Giving up now would let the rest of its key run while the hung handler still does.
+		if d.Abandoned && d.OrderingKey != "" && verdict.Action != retry.Run && verdict.Action != retry.Wait {
+			d.History.Hung, d.History.NotBefore = true, inv.Now().UTC().Add(inv.Settings.Handling.Reserve)
 			verdict = retry.Verdict{Action: retry.Wait}
 		}
 	}
-	r.apply(item, verdict)
+	inv.apply(d, verdict)
 }
 
-func (r runner) mayStart(item *Item) bool {
-	// An abandoned handler may hold a lock that this one needs, or crash in its name.
-	if r.engine.MustExit() || !r.hasTime() {
-		return false
-	}
-	// A fresh message behind a suspect must not crash in the suspect's name.
-	if item.RecordStart == nil && (!r.oneByOne || !slices.ContainsFunc(r.items, (*Item).hasOpenStart)) {
-		return true
-	}
-	ctx, cancel := awsdeps.WithHalfDeadline(r.handOff)
-	defer cancel()
-	r.clearWayFor(ctx, item)
-	if !r.hasTime() {
-		return false
-	}
-	if item.RecordStart != nil {
-		r.recordStart(item)
-	}
-	return true
-}
-
-func (r runner) recordStart(item *Item) {
-	handling, now := r.Settings.Handling, r.Now().UTC()
-	start := ledger.Start{At: now, RequestID: r.requestID, Until: now.Add(handling.Timeout + handling.Reserve)}
-	// It runs even if this write seems to fail. The write may have landed, and
-	// a recorded start with no run would be charged as a crash.
-	ctx, cancel := context.WithTimeout(r.handOff, handling.Reserve/graceShare)
-	defer cancel()
-	if err := item.RecordStart(ctx, start); err != nil {
-		r.reportHandOff("record the start", item.Message.ID, err)
-	}
-}
-
-// clearWayFor settles all that is decided, so that a crash of next repeats
-// nothing. Before a known hazard it also hands back the other lanes.
-func (r runner) clearWayFor(ctx context.Context, next *Item) {
-	var ready []*Item
-	for _, item := range r.items {
-		if item == next || item.settled {
-			continue
-		}
-		if undecided := item.Fate == Untried && item.Until.IsZero(); undecided {
-			if item.Lane == next.Lane || !next.History.IsHazard() {
-				continue
-			}
-			item.Until = r.Now()
-		}
-		ready = append(ready, item)
-	}
-	if len(ready) > 0 {
-		r.settle(ctx, ready, true)
-	}
-}
-
-func (inv *invocation) hasTime() bool {
-	return inv.lastStart.IsZero() || time.Now().Before(inv.lastStart)
+// canRunMore reports whether a whole timeout still fits and no handler has been
+// abandoned. An abandoned handler may hold a lock that the next one needs.
+func (inv *invocation) canRunMore() bool {
+	return !inv.engine.MustExit() && (inv.lastStart.IsZero() || time.Now().Before(inv.lastStart))
 }

@@ -12,47 +12,47 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// record adds a failed run to an item's history.
-func (inv *invocation) record(item *Item, result retry.Result, ended time.Time) {
-	item.History = inv.Settings.Handling.Retry.Record(item.History, result, ended, inv.Rand())
+// record adds a failed run to a delivery's history.
+func (inv *invocation) record(d *Delivery, result retry.Result, ended time.Time) {
+	d.History = inv.Settings.Handling.Retry.Record(d.History, result, ended, inv.Rand())
 	switch result.Outcome {
 	case letter.OutcomeUnavailable:
 		inv.metrics.Add(settings.MetricUnavailable, 1)
-		inv.metrics.Max(settings.MetricOutageSeconds, int(ended.Sub(item.History.OutageSince).Seconds()))
+		inv.metrics.Max(settings.MetricOutageSeconds, int(ended.Sub(d.History.OutageSince).Seconds()))
 	case letter.OutcomeMalformed:
 	default:
 		inv.metrics.Add(settings.MetricFailed, 1)
 	}
-	inv.logRun(item, result.Run)
+	inv.logRun(d, result.Run)
 }
 
-// apply turns a verdict into a fate.
-func (inv *invocation) apply(item *Item, verdict retry.Verdict) {
-	item.verdict = verdict
+// apply sets a delivery's state from a verdict.
+func (inv *invocation) apply(d *Delivery, verdict retry.Verdict) {
 	switch verdict.Action {
 	case retry.Run, retry.Wait: // Run here is a wait that is already over
-		item.Fate, item.Until = Waiting, item.History.NotBefore
+		d.State, d.Until = Waiting, d.History.NotBefore
 	case retry.DeadLetter:
-		item.Fate = doomed
+		d.State, d.reason = pendingDeadLetter, verdict.Reason
 	case retry.Discard:
-		item.finish(ledger.Discarded)
+		d.finish(ledger.Discarded)
 		inv.metrics.Add(settings.MetricDiscarded, 1)
-		inv.logger(item).Warn("message discarded", "reason", verdict.Reason)
+		inv.logger(d).Warn("message discarded", "reason", verdict.Reason)
 	case retry.Requeue:
 		now := inv.Now()
-		item.History = retry.StartOver(item.History, now, now.Sub(item.Born), inv.Rand())
-		item.Fate, item.Until = Requeued, item.History.NotBefore
+		d.History = retry.StartOver(d.History, now, now.Sub(d.Born), inv.Rand())
+		d.State, d.Until = Requeued, d.History.NotBefore
 		inv.metrics.Add(settings.MetricRequeued, 1)
 	}
 }
 
-// sendLetters finishes the doomed items whose letters the DLQ accepts.
-func (inv *invocation) sendLetters(ctx context.Context, items []*Item) {
-	var senders []*Item
+// sendLetters sends the letters of the deliveries that have one pending, and finishes those that
+// the DLQ accepts.
+func (inv *invocation) sendLetters(ctx context.Context, deliveries []*Delivery) {
+	var pending []*Delivery
 	var letters []letter.Letter
-	for _, item := range items {
-		if item.Fate == doomed {
-			senders, letters = append(senders, item), append(letters, inv.letterFor(item))
+	for _, d := range deliveries {
+		if d.State == pendingDeadLetter {
+			pending, letters = append(pending, d), append(letters, inv.letterFor(d))
 		}
 	}
 	if len(letters) == 0 {
@@ -61,65 +61,64 @@ func (inv *invocation) sendLetters(ctx context.Context, items []*Item) {
 	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
 	for i, err := range inv.SendLetters(ctx, letters) {
-		item := senders[i]
+		d := pending[i]
 		if err != nil {
-			item.Fate = Waiting
-			inv.reportHandOff("send the letter", item.Message.ID, err)
+			d.State = Waiting
+			inv.reportHandOff("send the letter", d.Message.ID, err)
 			continue
 		}
-		item.finish(ledger.DeadLettered)
+		d.finish(ledger.DeadLettered)
 		inv.metrics.Add(settings.MetricDeadLettered, 1)
-		inv.logger(item).Error("message dead-lettered", "reason", letters[i].Reason, "cause_id", letters[i].CauseID, "attempts", letters[i].Attempts)
+		inv.logger(d).Error("message dead-lettered", "reason", letters[i].Reason, "cause_id", letters[i].CauseID, "attempts", letters[i].Attempts)
 	}
 }
 
-func (inv *invocation) letterFor(item *Item) letter.Letter {
-	failure, attempts := item.History.Last().Failure, item.History.Total
-	if item.Sentence != nil {
-		failure, attempts = item.Sentence.Failure, item.Sentence.Attempts
-	} else if item.verdict.Reason == letter.Expired {
-		failure = letter.NewFailure("its time to live ended at "+item.expiresAt.Format(time.RFC3339), "expired", "")
+func (inv *invocation) letterFor(d *Delivery) letter.Letter {
+	failure, attempts := d.History.Last().Failure, d.History.Total
+	if d.BrokerVerdict != nil {
+		failure, attempts = d.BrokerVerdict.Failure, d.BrokerVerdict.Attempts
+	} else if d.reason == letter.Expired {
+		failure = letter.NewFailure("its time to live ended at "+d.expiresAt.Format(time.RFC3339), "expired", "")
 	}
-	l := letter.New(inv.Settings.Name, item.Message, item.verdict.Reason, failure, inv.Now())
-	l.Replay, l.Attempts, l.History = item.Replay, attempts, item.History.Brief()
+	l := letter.New(inv.Settings.Name, d.Message, d.reason, failure, inv.Now())
+	l.Replay, l.Attempts, l.History = d.Replay, attempts, d.History.Brief()
 	l.Function = inv.Function
 	l.Function.RequestID = inv.requestID
 	return l
 }
 
-func (inv *invocation) settle(ctx context.Context, items []*Item, dying bool) {
-	inv.sendLetters(ctx, items)
-	inv.batch.Settle(ctx, items, dying)
-	for _, item := range items {
-		item.settled = true
+func (inv *invocation) settle(ctx context.Context, deliveries []*Delivery, mayExit bool) {
+	inv.sendLetters(ctx, deliveries)
+	inv.batch.Settle(ctx, deliveries, mayExit)
+	for _, d := range deliveries {
+		d.settled = true
 	}
 }
 
-// settleLast settles what is left. After a hang it keeps that message's lane
-// away until this process is sure to have ended.
-func (inv *invocation) settleLast(ctx context.Context) {
-	items := slices.DeleteFunc(slices.Clone(inv.items), func(item *Item) bool { return item.settled })
-	dying := inv.engine.MustExit()
-	if dying {
+// settleRest settles the deliveries that are left. After a hang it delays that message and the
+// rest of its group until this process is sure to have ended.
+func (inv *invocation) settleRest() {
+	ctx := inv.handOffCtx
+	deliveries := slices.DeleteFunc(slices.Clone(inv.deliveries), func(d *Delivery) bool { return d.settled })
+	mayExit := inv.engine.MustExit()
+	if mayExit {
 		reserve := inv.Settings.Handling.Reserve
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, reserve-reserve/answerShare)
 		defer cancel()
-		holdBackHungLanes(items, inv.Now().Add(reserve))
+		delayHungGroups(deliveries, inv.Now().Add(reserve))
 	}
-	inv.settle(ctx, items, dying)
+	inv.settle(ctx, deliveries, mayExit)
 }
 
-func holdBackHungLanes(items []*Item, gone time.Time) {
-	for _, l := range lanesOf(items) {
-		hung := slices.IndexFunc(l, func(item *Item) bool { return item.Abandoned })
+func delayHungGroups(deliveries []*Delivery, gone time.Time) {
+	for _, group := range groupsOf(deliveries) {
+		hung := slices.IndexFunc(group, func(d *Delivery) bool { return d.Abandoned })
 		if hung < 0 {
 			continue
 		}
-		for _, item := range l[hung:] {
-			if item.Until.Before(gone) {
-				item.Until = gone
-			}
+		for _, d := range group[hung:] {
+			d.Until = later(d.Until, gone)
 		}
 	}
 }

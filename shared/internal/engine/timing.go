@@ -10,70 +10,71 @@ import (
 	"github.com/siding-dlq/siding/shared/retry"
 )
 
-// clockSkew lets a producer whose clock is ahead still ask for the longest delay.
+// clockSkew is added to the longest delay, for producers whose clocks are ahead.
 const clockSkew = time.Hour
 
-// maxOrderedDelay is for a message that must wait in place, where it and those
-// behind it spend a receive every retry.MaxHide.
+// maxOrderedDelay is the longest delay for a message with an ordering key. Such a message waits in
+// its queue, where it and those behind it use up a receive every retry.MaxHide.
 const maxOrderedDelay = 24 * time.Hour
 
-// readTiming applies the delay and the time to live that an item asks for. It
-// is done on every delivery, so it holds whichever way the item has come.
-func (inv *invocation) readTiming(item *Item) {
-	if item.Replay > 0 || item.Message.Origin.DeadLetter.Consumer != "" {
-		return // those times were for its first life, which is over
+// applyTiming applies a message's delay and time to live. It runs on every delivery, so both hold
+// whichever queue the message came from.
+func (inv *invocation) applyTiming(d *Delivery) {
+	if d.Replay > 0 || d.Message.Origin.DeadLetter.Consumer != "" {
+		return // the times applied to the original delivery only
 	}
-	due, dueErr := item.Message.Attributes.Time(message.AttributeNotBefore)
-	expires, expiresErr := item.Message.Attributes.Time(message.AttributeExpiresAt)
+	due, dueErr := d.Message.Attributes.Time(message.AttributeNotBefore)
+	expires, expiresErr := d.Message.Attributes.Time(message.AttributeExpiresAt)
 	if err := errors.Join(dueErr, expiresErr); err != nil {
-		item.Refuse(err.Error(), inv.Now())
+		d.MarkMalformed(err.Error(), inv.Now())
 		return
 	}
 	if ttl := inv.Settings.Handling.TTL; ttl > 0 {
-		sent := item.Message.Origin.SentAt
+		sent := d.Message.Origin.SentAt
 		if sent.IsZero() {
-			sent = item.Born
+			sent = d.Born
 		}
 		if end := later(sent, due).Add(ttl); expires.IsZero() || end.Before(expires) {
 			expires = end
 		}
 	}
-	item.expiresAt, item.Born = expires, later(item.Born, due)
-	if len(item.History.Runs) > 0 || !due.After(item.History.NotBefore) {
+	d.expiresAt, d.Born = expires, later(d.Born, due)
+	if len(d.History.Runs) > 0 || !due.After(d.History.NotBefore) {
 		return
 	}
 	now := inv.Now()
-	longest, limit := message.MaxDelay, inv.keptUntil(item, due.Sub(now), now)
-	if item.Lane != "" {
+	longest, limit := message.MaxDelay, inv.keptUntil(d, due.Sub(now), now)
+	if d.OrderingKey != "" {
 		longest = maxOrderedDelay
 	}
 	if due.After(now.Add(longest+clockSkew)) || (due.After(now) && !limit.IsZero() && due.After(limit)) {
-		item.Refuse(fmt.Sprintf("attribute %s asks for a delay until %s, which is longer than this consumer can keep a message",
+		d.MarkMalformed(fmt.Sprintf("attribute %s asks for a delay until %s, which is longer than this consumer can keep a message",
 			message.AttributeNotBefore, due.Format(time.RFC3339)), now)
 		return
 	}
-	item.History.NotBefore = due
+	d.History.NotBefore = due
 }
 
-func (inv *invocation) decide(item *Item) retry.Verdict {
-	if item.Sentence != nil {
-		return retry.Verdict{Action: retry.DeadLetter, Reason: item.Sentence.Reason}
+func (inv *invocation) decide(d *Delivery) retry.Verdict {
+	if d.BrokerVerdict != nil {
+		return retry.Verdict{Action: retry.DeadLetter, Reason: d.BrokerVerdict.Reason}
 	}
 	// No wait outlasts the time to live, so that the letter comes when that ends.
-	if !item.expiresAt.IsZero() && !item.History.Hung && item.History.NotBefore.After(item.expiresAt) {
-		item.History.NotBefore = item.expiresAt
+	if !d.expiresAt.IsZero() && !d.History.Hung && d.History.NotBefore.After(d.expiresAt) {
+		d.History.NotBefore = d.expiresAt
 	}
 	now := inv.Now()
-	times := retry.Times{Now: now, Born: item.Born, KeptUntil: inv.keptUntil(item, item.History.NotBefore.Sub(now), now), ExpiresAt: item.expiresAt}
-	return inv.Settings.Handling.Retry.Decide(item.History, times)
+	times := retry.Times{Now: now, Born: d.Born, KeptUntil: inv.keptUntil(d, d.History.NotBefore.Sub(now), now), ExpiresAt: d.expiresAt}
+	return inv.Settings.Handling.Retry.Decide(d.History, times)
 }
 
-// keptUntil is the source's limit, unless the timer will take the item's wait.
-func (inv *invocation) keptUntil(item *Item, wait time.Duration, now time.Time) time.Time {
-	if inv.Settings.Queues.Timer.URL != "" && item.Lane == "" && wait > sqsio.MaxDelay {
+// keptUntil returns how long the message can be kept. That is its queue's limit, unless the timer
+// will carry the wait.
+func (inv *invocation) keptUntil(d *Delivery, wait time.Duration, now time.Time) time.Time {
+	if inv.Settings.Queues.Timer.URL != "" && d.OrderingKey == "" && wait > sqsio.MaxDelay {
 		return now.Add(message.MaxDelay + clockSkew)
 	}
-	return item.KeptUntil
+	return d.KeptUntil
 }
 
 func later(a, b time.Time) time.Time {

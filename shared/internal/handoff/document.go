@@ -1,6 +1,6 @@
-// Package handoff carries Siding's own documents through SQS: letters to the
-// DLQ and envelopes to the retry queue. A message too big to go with its
-// document spills to S3.
+// Package handoff sends and opens the documents that Siding itself puts on SQS: letters for the
+// DLQ and envelopes for the retry queue. A message that is too big to fit in its document is
+// spilled: stored in S3 and replaced by a pointer.
 package handoff
 
 import (
@@ -17,10 +17,10 @@ import (
 	"github.com/siding-dlq/siding/shared/retry"
 )
 
-// Kind is the document in a parcel.
+// Kind is a type of document.
 type Kind string
 
-// The kinds of parcel.
+// The kinds of document.
 const (
 	KindLetter   Kind = "letter"
 	KindEnvelope Kind = "envelope"
@@ -31,8 +31,8 @@ const (
 	envelopeVersion = 1
 )
 
-// KindOf returns what a record claims to be. Any producer can make that claim,
-// so believe it only of a record that cannot have come from the source queue.
+// KindOf returns the kind that a record's attribute claims. Any producer can set that attribute,
+// so trust it only for a record that cannot have come from the source queue.
 func KindOf(r *sqsio.Record) Kind {
 	// SNS adds this to a producer's message that it could not deliver, and puts
 	// that straight in the DLQ.
@@ -42,7 +42,7 @@ func KindOf(r *sqsio.Record) Kind {
 	return Kind(r.Attribute(kindAttribute))
 }
 
-// Envelope is a message on the retry queue, with its story so far.
+// Envelope is a message on the retry queue, with its history.
 type Envelope struct {
 	// Replay is n for the nth replay of the message, and otherwise 0.
 	Replay int `json:"replay,omitempty"`
@@ -52,8 +52,8 @@ type Envelope struct {
 	Message message.Message `json:"message"`
 	// Suspect is set on a message from a batch that never answered.
 	Suspect bool `json:"suspect,omitempty"`
-	// Hold is on the last envelope of a Kafka key's diversion, and is released
-	// when that is finished. A replay has none.
+	// Hold is set on the last envelope of those that were diverted together for a Kafka key. The
+	// hold is released when that envelope is finished. A replay has none.
 	Hold ledger.Hold `json:"hold,omitzero"`
 }
 
@@ -68,11 +68,11 @@ type storedLetter struct {
 	spilled
 }
 
-// ErrNotDocument means that a body is not the document it was taken for.
+// ErrNotDocument means that a body is not the expected kind of document.
 var ErrNotDocument = errors.New("not one of Siding's documents")
 
-// OpenEnvelope reads an envelope and fetches its message if that spilled. With
-// an error that is ErrSpillLost, it still returns the rest.
+// OpenEnvelope reads an envelope, and fetches its message if that was spilled. If the error is
+// ErrSpillLost, the rest of the envelope is still returned.
 func (s Spills) OpenEnvelope(ctx context.Context, body string) (Envelope, error) {
 	var stored storedEnvelope
 	err := json.Unmarshal([]byte(body), &stored)

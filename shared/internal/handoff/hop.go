@@ -14,11 +14,11 @@ import (
 
 const (
 	hopsAttribute = "siding-hops"
-	// maxHops stands in for Lambda's loop detection, which the timer turns off.
-	// It is the longest delay and a day to spare.
+	// maxHops limits the rounds through the timer's queue, in place of Lambda's loop detection. It
+	// allows for the longest delay and one more day.
 	maxHops = int((message.MaxDelay + 24*time.Hour) / sqsio.MaxDelay)
-	// lastLeg is the least wait left for the retry queue's own delay, so that
-	// a timer that is slow by less than this makes nothing late.
+	// lastLeg is the part of a wait that is left to the retry queue's own delay, so that a timer
+	// which runs up to this late delays nothing.
 	lastLeg = 10 * time.Minute
 )
 
@@ -28,9 +28,9 @@ func timerHop(left time.Duration) (time.Duration, bool) {
 	return min(left-lastLeg, sqsio.MaxDelay), left > sqsio.MaxDelay
 }
 
-// NextHop returns a record of the timer's queue as it is to be sent on, and
-// whether that is to the timer's queue again. Its body is passed on unchanged.
-// What is no envelope goes to the retry queue, which will make a letter of it.
+// NextHop returns the message to send for a record of the timer's queue, and whether it goes to
+// the timer's queue again. The body is unchanged. A record that is not an envelope goes to the
+// retry queue, whose consumer dead-letters it.
 func NextHop(r *sqsio.Record, now time.Time) (out sqsio.Outgoing, again bool, err error) {
 	out.Body = r.Body
 	if KindOf(r) != KindEnvelope {

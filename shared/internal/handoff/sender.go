@@ -18,9 +18,9 @@ import (
 // maxBodyBytes leaves room for the attributes that name the kind and count hops.
 const maxBodyBytes = sqsio.MaxBytes - 64
 
-// Sender sends one consumer's parcels. Its methods return an error for each
-// document, nil only where the copy is durable. On a FIFO queue, documents
-// with one key keep their order, and none is sent after one that failed.
+// Sender sends one consumer's documents. Its methods return an error for each document, which is
+// nil only if SQS accepted it. On a FIFO queue, documents with one key keep their order, and none
+// is sent after one that failed.
 type Sender struct {
 	SQS    sqsio.Client
 	Spills Spills
@@ -28,41 +28,40 @@ type Sender struct {
 }
 
 // SendLetters sends letters to the DLQ.
-func (p Sender) SendLetters(ctx context.Context, letters []letter.Letter) []error {
+func (s Sender) SendLetters(ctx context.Context, letters []letter.Letter) []error {
 	drafts := make([]draft, len(letters))
 	for i, l := range letters {
 		stored := &storedLetter{Letter: l}
 		drafts[i] = draft{stored, &stored.Message, &stored.spilled, 0}
 	}
-	return p.send(ctx, p.Queues.DLQ, KindLetter, drafts)
+	return s.send(ctx, s.Queues.DLQ, KindLetter, drafts)
 }
 
-// SendEnvelopes sends envelopes to the retry queue, by way of the timer if
-// there is one and the wait needs it. A standard queue delays each as far
-// towards the end of its wait as it can.
-func (p Sender) SendEnvelopes(ctx context.Context, envelopes []Envelope, now time.Time) []error {
+// SendEnvelopes sends envelopes to the retry queue, or to the timer's queue if there is one and
+// the wait is long. A standard queue delays each for as much of its wait as SQS allows.
+func (s Sender) SendEnvelopes(ctx context.Context, envelopes []Envelope, now time.Time) []error {
 	drafts, positions := map[settings.Queue][]draft{}, map[settings.Queue][]int{}
 	for i, envelope := range envelopes {
 		stored := &storedEnvelope{Version: envelopeVersion, Envelope: envelope}
-		queue, delay := p.Queues.Retry, max(envelope.History.NotBefore.Sub(now), 0)
-		if hop, timed := timerHop(delay); timed && p.Queues.Timer.URL != "" {
-			queue, delay = p.Queues.Timer, hop
+		queue, delay := s.Queues.Retry, max(envelope.History.NotBefore.Sub(now), 0)
+		if hop, timed := timerHop(delay); timed && s.Queues.Timer.URL != "" {
+			queue, delay = s.Queues.Timer, hop
 		}
 		drafts[queue] = append(drafts[queue], draft{stored, &stored.Message, &stored.spilled, delay})
 		positions[queue] = append(positions[queue], i)
 	}
 	errs := make([]error, len(envelopes))
-	for _, queue := range []settings.Queue{p.Queues.Retry, p.Queues.Timer} {
-		for i, err := range p.send(ctx, queue, KindEnvelope, drafts[queue]) {
+	for _, queue := range []settings.Queue{s.Queues.Retry, s.Queues.Timer} {
+		for i, err := range s.send(ctx, queue, KindEnvelope, drafts[queue]) {
 			errs[positions[queue][i]] = err
 		}
 	}
 	return errs
 }
 
-// KeptUntil is how long the retry queue is sure to keep what is sent now.
-func (p Sender) KeptUntil(now time.Time) time.Time {
-	return now.Add(retry.UsableRetention(p.Queues.Retry.Retention))
+// KeptUntil returns the time until which the retry queue is sure to keep a message sent now.
+func (s Sender) KeptUntil(now time.Time) time.Time {
+	return now.Add(retry.UsableRetention(s.Queues.Retry.Retention))
 }
 
 // draft is a document and the parts of it that spilling changes.
@@ -73,13 +72,13 @@ type draft struct {
 	delay    time.Duration
 }
 
-func (p Sender) send(ctx context.Context, queue settings.Queue, kind Kind, drafts []draft) []error {
+func (s Sender) send(ctx context.Context, queue settings.Queue, kind Kind, drafts []draft) []error {
 	errs := make([]error, len(drafts))
 	var outgoing []sqsio.Outgoing
 	var positions []int
 	stopped := map[string]bool{}
 	for i, d := range drafts {
-		out, err := p.wrap(ctx, queue, kind, d)
+		out, err := s.wrap(ctx, queue, kind, d)
 		if err == nil && stopped[out.GroupID] {
 			err = sqsio.ErrHeldBack
 		}
@@ -89,13 +88,13 @@ func (p Sender) send(ctx context.Context, queue settings.Queue, kind Kind, draft
 		}
 		outgoing, positions = append(outgoing, out), append(positions, i)
 	}
-	for i, sent := range p.SQS.Send(ctx, queue.URL, outgoing) {
+	for i, sent := range s.SQS.Send(ctx, queue.URL, outgoing) {
 		errs[positions[i]] = sent.Err
 	}
 	return errs
 }
 
-func (p Sender) wrap(ctx context.Context, queue settings.Queue, kind Kind, d draft) (sqsio.Outgoing, error) {
+func (s Sender) wrap(ctx context.Context, queue settings.Queue, kind Kind, d draft) (sqsio.Outgoing, error) {
 	out := sqsio.Outgoing{Attributes: map[string]types.MessageAttributeValue{kindAttribute: text(string(kind))}}
 	if queue.FIFO {
 		// A FIFO queue drops a repeated id in silence, so each send has its own.
@@ -105,7 +104,7 @@ func (p Sender) wrap(ctx context.Context, queue settings.Queue, kind Kind, d dra
 	}
 	body, err := message.Marshal(d.document)
 	if err == nil && len(body) > maxBodyBytes {
-		if err = p.Spills.put(ctx, d.spilled, d.message); err == nil {
+		if err = s.Spills.put(ctx, d.spilled, d.message); err == nil {
 			body, err = message.Marshal(d.document)
 		}
 	}
@@ -117,7 +116,8 @@ func text(value string) types.MessageAttributeValue {
 	return types.MessageAttributeValue{DataType: aws.String("String"), StringValue: &value}
 }
 
-// groupOf is a hash because a key can hold what a group id cannot.
+// groupOf returns a message's FIFO group. It is a hash, because a key may hold characters that a
+// group id may not.
 func groupOf(m message.Message) string {
 	if m.Key == "" {
 		return hashOf([]byte(m.ID))

@@ -19,8 +19,8 @@ type Spills struct {
 	Consumer string
 }
 
-// spilled points at a spill by its hash alone, so that no document can lead a
-// reader to any other object.
+// spilled names a spill by its hash alone, so that a forged document cannot point at any other
+// object.
 type spilled struct {
 	Spill string `json:"spill,omitempty"`
 }

@@ -1,5 +1,5 @@
-// Package process is a consumer function's process: it puts the engine and
-// its sources together, and serves Lambda's runtime with them.
+// Package process is the main program of a consumer function: it builds the engine with its
+// sources and connects it to Lambda's runtime.
 package process
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Assemble returns the engine of a consumer that lives in the given deps.
+// Assemble returns a consumer's engine.
 func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler) *engine.Engine {
 	shared := source.Deps{Sender: SenderOf(s, deps), Ledger: ledger.Ledger{Table: deps.Table, Consumer: s.Name}, Now: deps.Now}
 	var sources []engine.Source
@@ -39,7 +39,7 @@ func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler) *e
 	})
 }
 
-// SenderOf returns the sender of a consumer's parcels.
+// SenderOf returns the sender of a consumer's letters and envelopes.
 func SenderOf(s settings.Consumer, deps awsdeps.Deps) handoff.Sender {
 	return handoff.Sender{SQS: deps.SQS, Spills: handoff.Spills{Store: deps.Objects, Consumer: s.Name}, Queues: s.Queues}
 }

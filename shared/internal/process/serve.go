@@ -22,14 +22,14 @@ func Serve(handlerFor func(settings.Handling) engine.Handler) error {
 	if err != nil {
 		return err
 	}
-	world, err := awsdeps.Connect(context.Background(), s.Stage)
+	deps, err := awsdeps.Connect(context.Background(), s.Stage)
 	if err != nil {
 		return err
 	}
-	e := Assemble(s, world, handlerFor(s.Handling))
+	e := Assemble(s, deps, handlerFor(s.Handling))
 	lambda.StartWithOptions(e, lambda.WithContext(afterEachAnswer(func() {
 		if e.MustExit() {
-			world.Logger().Warn("exiting to stop an abandoned handler", "consumer", s.Name)
+			deps.Logger().Warn("exiting to stop an abandoned handler", "consumer", s.Name)
 			os.Exit(0)
 		}
 	})))

@@ -24,11 +24,11 @@ const (
 
 const parallelCalls = 16
 
-// Client makes batch calls of any length. Each method has a result for each
-// entry, with no error only where SQS confirmed it.
+// Client splits any number of entries into batch calls. Each method returns a result for each
+// entry, which has no error only if SQS confirmed that entry.
 type Client struct{ API *sqs.Client }
 
-// Hidden is a received message to keep out of sight for a while.
+// Hidden is a received message and the visibility timeout to give it.
 type Hidden struct {
 	ReceiptHandle string
 	For           time.Duration
@@ -36,7 +36,7 @@ type Hidden struct {
 
 // Hide sets the visibility timeout of received messages.
 func (c Client) Hide(ctx context.Context, queueURL string, messages []Hidden) []error {
-	return inBatches(messages, weightless, func(batch []Hidden) (result, error) {
+	return inBatches(messages, zeroSize, func(batch []Hidden) (result, error) {
 		in := &sqs.ChangeMessageVisibilityBatchInput{QueueUrl: &queueURL}
 		for i, m := range batch {
 			in.Entries = append(in.Entries, types.ChangeMessageVisibilityBatchRequestEntry{
@@ -53,7 +53,7 @@ func (c Client) Hide(ctx context.Context, queueURL string, messages []Hidden) []
 
 // Delete deletes received messages.
 func (c Client) Delete(ctx context.Context, queueURL string, receiptHandles []string) []error {
-	return inBatches(receiptHandles, weightless, func(batch []string) (result, error) {
+	return inBatches(receiptHandles, zeroSize, func(batch []string) (result, error) {
 		in := &sqs.DeleteMessageBatchInput{QueueUrl: &queueURL}
 		for i, handle := range batch {
 			in.Entries = append(in.Entries, types.DeleteMessageBatchRequestEntry{Id: entryID(i), ReceiptHandle: &handle})
@@ -113,7 +113,7 @@ func inBatches[E any](entries []E, size func(E) int, call func([]E) (result, err
 	return errs
 }
 
-func weightless[E any](E) int { return 0 }
+func zeroSize[E any](E) int { return 0 }
 
 func entryID(i int) *string { return aws.String(strconv.Itoa(i)) }
 

@@ -1,5 +1,5 @@
-// Package sqsio reads the SQS events that Lambda delivers and makes the batch
-// calls that Siding needs, with a result for each entry.
+// Package sqsio reads Lambda's SQS events and makes SQS batch calls. Every kind of source uses it,
+// since retry queues and DLQs are always SQS.
 package sqsio
 
 import (
@@ -30,7 +30,7 @@ type Record struct {
 	QueueARN          string                     `json:"eventSourceARN"`
 }
 
-// system is the system attributes that Siding reads, and all of them as sent.
+// system holds a record's system attributes: all of them as sent, and those that Siding reads.
 type system struct {
 	all   message.SystemAttributes
 	known struct {
@@ -59,7 +59,7 @@ type recordAttribute struct {
 // payload. The error quotes nothing of the payload, since it will be logged.
 func ParseEvent(payload []byte) ([]Record, error) {
 	var event struct{ Records []Record }
-	// A guess at the length, which saves regrowing a slice of wide structs.
+	// Guessing the length saves regrowing a slice of large structs.
 	event.Records = make([]Record, 0, min(len(payload)/typicalRecordBytes, maxGuess))
 	if err := json.Unmarshal(payload, &event); err != nil {
 		return nil, errors.New("it is not a JSON object with a list of SQS Records")
@@ -80,8 +80,8 @@ func ParseEvent(payload []byte) ([]Record, error) {
 	return event.Records, nil
 }
 
-// ReceiptHandles returns those of an event that ParseEvent accepted, in order.
-// They are long and a healthy batch needs none, so they are read only on demand.
+// ReceiptHandles returns the receipt handles in an event that ParseEvent accepted, in order. They
+// are long and a healthy batch needs none, so ParseEvent skips them.
 func ReceiptHandles(payload []byte) []string {
 	var event struct {
 		Records []struct{ ReceiptHandle string }
@@ -155,8 +155,7 @@ func (r *Record) Message() message.Message {
 	return m
 }
 
-// Response is the partial batch response. Lambda deletes every message that
-// it does not list.
+// Response returns a partial batch response. Lambda deletes every message that it does not list.
 func Response(failedIDs []string) ([]byte, error) {
 	type failure struct {
 		ID string `json:"itemIdentifier"`

@@ -1,15 +1,15 @@
-// Package crashwatch finds batches that end the process, on sources where such
-// a batch comes back looking new.
+// Package crashwatch detects a batch that keeps ending the process, on sources that do not count
+// deliveries: Kafka and RabbitMQ.
 //
-// The first time a process sees a stream, it sets that stream's marker before
-// running anything, and clears it before answering. A fatal batch ends each
-// process that is past that stage, so it soon meets one that is not, and the
-// one after finds the marker still set. A warm process makes no call at all.
-// A marker left by other trouble only sends a batch the slow way round.
+// The first time a process sees a stream (a partition or a queue), it sets a marker in the ledger
+// before it runs anything, and clears the marker before it answers. A batch that always crashes is
+// soon some process's first, and the next process finds the marker still set. It then sends the
+// batch's messages to the retry queue as suspects. A warm process makes no call. A marker that is
+// left behind for another reason only slows one batch.
 //
-// A process that abandoned a handler exits after it answers, and AWS does not
-// say whether that fails the batch. So it leaves that message's fingerprint in
-// the marker, and a batch that brings the message back is not run again.
+// A process that abandoned a handler exits after it answers, and AWS does not say whether that
+// fails the batch. So the process leaves the message's fingerprint in the marker, and a batch that
+// brings the message back is treated as suspect.
 package crashwatch
 
 import (
@@ -24,7 +24,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// Watch is one process's watch. It serves one invocation at a time.
+// Watch keeps one process's markers. It serves one invocation at a time.
 type Watch struct {
 	ledger   ledger.Ledger
 	now      func() time.Time
@@ -34,12 +34,12 @@ type Watch struct {
 // New returns a watch that has seen no stream.
 func New(l ledger.Ledger, now func() time.Time) *Watch { return &Watch{l, now, map[string]bool{}} }
 
-// Streams is a batch's items, by the stream that each is from.
-type Streams map[string][]*engine.Item
+// Streams holds a batch's deliveries by the stream that each is from.
+type Streams map[string][]*engine.Delivery
 
-// Begin reports whether the batch's messages are suspects, and may not run here.
-// That holds for all of its streams, or two could take turns to end the process.
-// After an error they may run: a crash is then found a little later.
+// Begin sets the markers and reports whether the batch is suspect, and so must not run. One
+// suspect stream makes the whole batch suspect, or two streams could take turns to end the
+// process. After an error the batch may run; a crash is then found a little later.
 func (w *Watch) Begin(ctx context.Context, streams Streams) (suspect bool, err error) {
 	unseen := slices.DeleteFunc(slices.Collect(maps.Keys(streams)), func(s string) bool { return w.survived[s] })
 	if len(unseen) == 0 {
@@ -52,7 +52,7 @@ func (w *Watch) Begin(ctx context.Context, streams Streams) (suspect bool, err e
 	running := map[string]ledger.Marker{}
 	for _, stream := range unseen {
 		marker := found[stream]
-		isBack := func(item *engine.Item) bool { return fingerprint(item) == marker.Hung }
+		isBack := func(d *engine.Delivery) bool { return fingerprint(d) == marker.Hung }
 		if marker.Running || (marker.Hung != "" && slices.ContainsFunc(streams[stream], isBack)) {
 			return true, nil
 		}
@@ -61,12 +61,12 @@ func (w *Watch) Begin(ctx context.Context, streams Streams) (suspect bool, err e
 	return false, w.ledger.SaveMarkers(ctx, running, w.now())
 }
 
-// End is for a batch of which no suspect is left to come back.
+// End clears the markers. Call it once no suspect in the batch can be delivered again.
 func (w *Watch) End(ctx context.Context, streams Streams) error {
 	markers := map[string]ledger.Marker{}
-	for stream, items := range streams {
-		if hung := slices.IndexFunc(items, func(item *engine.Item) bool { return item.Abandoned }); hung >= 0 {
-			markers[stream] = ledger.Marker{Hung: fingerprint(items[hung])}
+	for stream, deliveries := range streams {
+		if hung := slices.IndexFunc(deliveries, func(d *engine.Delivery) bool { return d.Abandoned }); hung >= 0 {
+			markers[stream] = ledger.Marker{Hung: fingerprint(deliveries[hung])}
 		} else if !w.survived[stream] {
 			markers[stream] = ledger.Marker{}
 		}
@@ -80,9 +80,10 @@ func (w *Watch) End(ctx context.Context, streams Streams) error {
 	return nil
 }
 
-// fingerprint is not the ID, which a RabbitMQ message may get anew each time.
-func fingerprint(item *engine.Item) string {
-	m := item.Message
+// fingerprint identifies a message across redeliveries. The ID cannot, as a RabbitMQ message may
+// get a new one each time.
+func fingerprint(d *engine.Delivery) string {
+	m := d.Message
 	sum := sha256.Sum256(fmt.Append(nil, m.Origin.Kafka.Offset, m.Body))
 	return fmt.Sprintf("%x", sum[:8])
 }

@@ -13,12 +13,12 @@ import (
 
 // Settle implements engine.Batch. No record runs alone here, so it is called
 // once, and deals with the whole batch.
-func (b *batch) Settle(ctx context.Context, _ []*engine.Item, _ bool) {
-	if b.blind != nil {
+func (b *batch) Settle(ctx context.Context, _ []*engine.Delivery, _ bool) {
+	if b.holdsErr != nil {
 		return
 	}
-	b.divert(ctx, b.unpassed(anyRecord))
-	left := b.unpassed(anyRecord)
+	b.divert(ctx, b.uncommittable(anyRecord))
+	left := b.uncommittable(anyRecord)
 	for _, d := range left {
 		b.report("divert to the retry queue", d.Message.ID, d.err)
 	}
@@ -26,29 +26,29 @@ func (b *batch) Settle(ctx context.Context, _ []*engine.Item, _ bool) {
 		return // they will be back, and are suspects still
 	}
 	if err := b.Crashes.End(ctx, b.streams); err != nil {
-		b.report("clear the batch's marker", b.deliveries[0].Message.ID, err)
+		b.report("clear the batch's marker", b.entries[0].Message.ID, err)
 	}
 }
 
-// divert raises the holds and only then sends: an envelope whose key is not
-// held could be overtaken, while a hold with no envelope is put right by the
-// retry of this batch.
-func (b *batch) divert(ctx context.Context, leaving []*delivery) {
+// divert sends records to the retry queue. It raises the holds first, because a record whose key
+// is not held could be overtaken. A hold with no envelope does no harm: Lambda retries the batch,
+// which sends one.
+func (b *batch) divert(ctx context.Context, leaving []*entry) {
 	if len(leaving) == 0 {
 		return
 	}
-	lanes := b.raiseHolds(ctx, leaving)
-	var going []*delivery
+	keys := b.raiseHolds(ctx, leaving)
+	var going []*entry
 	var envelopes []handoff.Envelope
 	for _, d := range leaving {
-		envelope := handoff.Envelope{Born: d.Born, History: d.HistoryToWait(), Message: d.Message, Suspect: b.suspect}
-		if l := lanes[d.Lane]; l != nil {
+		envelope := handoff.Envelope{Born: d.Born, History: d.HistoryForEnvelope(), Message: d.Message, Suspect: b.suspect}
+		if l := keys[d.OrderingKey]; l != nil {
 			// Even a write that failed may have landed, so any next ticket must be higher.
 			if d.ticket, d.err = l.hold.Ticket, l.err; d.err != nil {
 				continue
 			}
 			if d == l.last {
-				envelope.Hold, d.carried = l.hold, l.hold.Ticket
+				envelope.Hold, d.sentTicket = l.hold, l.hold.Ticket
 			}
 		}
 		going, envelopes = append(going, d), append(envelopes, envelope)
@@ -58,33 +58,33 @@ func (b *batch) divert(ctx context.Context, leaving []*delivery) {
 	}
 }
 
-// heldLane is the diversion of one key.
-type heldLane struct {
-	last *delivery
+// heldKey is a key's new hold, and the last of its records to be diverted.
+type heldKey struct {
+	last *entry
 	hold ledger.Hold
 	err  error
 }
 
-func (b *batch) raiseHolds(ctx context.Context, leaving []*delivery) map[string]*heldLane {
-	lanes := map[string]*heldLane{}
-	// From the clock, so that a key's tickets still rise after its row is gone.
+func (b *batch) raiseHolds(ctx context.Context, leaving []*entry) map[string]*heldKey {
+	keys := map[string]*heldKey{}
+	// Tickets come from the clock, so that they keep rising after a key's row is deleted.
 	fresh := b.Now().UnixMicro()
 	for _, d := range leaving {
-		if d.Lane != "" {
+		if d.OrderingKey != "" {
 			hold := ledger.Hold{Stream: d.record.Stream, Key: ledger.HoldKey(d.Message.Key), Ticket: max(fresh, d.ticket+1)}
-			lanes[d.Lane] = &heldLane{last: d, hold: hold}
+			keys[d.OrderingKey] = &heldKey{last: d, hold: hold}
 		}
 	}
 	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
 	var writes errgroup.Group
 	writes.SetLimit(parallelCalls)
-	for _, l := range lanes {
+	for _, l := range keys {
 		writes.Go(func() error {
 			l.err = b.Ledger.Raise(ctx, l.hold, l.last.Message.Origin.Kafka.Offset)
 			return nil
 		})
 	}
-	_ = writes.Wait() // each lane has its own error
-	return lanes
+	_ = writes.Wait() // each key has its own error
+	return keys
 }

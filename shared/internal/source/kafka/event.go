@@ -1,6 +1,3 @@
-// Package kafka reads and writes the Kafka events of Lambda. It has its own
-// types because aws-lambda-go's cannot tell null from empty, drop unknown
-// fields, and fail a whole event over one header.
 package kafka
 
 import (
@@ -22,6 +19,8 @@ const (
 	sourceSelfManaged = "SelfManagedKafka"
 )
 
+// The event types are Siding's own because aws-lambda-go's cannot tell null from empty, drop
+// unknown fields, and fail a whole event over one header.
 type event struct {
 	EventSource      string              `json:"eventSource"`
 	ARN              string              `json:"eventSourceArn,omitempty"`
@@ -34,8 +33,8 @@ type Record struct {
 	Message message.Message
 	// Stream is the event's name for the partition, such as "orders-3".
 	Stream string
-	// Damage names the parts that could not be decoded. They are kept, as they
-	// came, in the origin's Extra.
+	// Damage names the fields that could not be decoded. They are kept unchanged in the origin's
+	// Extra.
 	Damage error
 }
 

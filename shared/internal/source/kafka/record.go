@@ -16,8 +16,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// fields is a record as it came. Decoding takes out each field that it
-// understands, and what is left is kept as it is.
+// fields is a record's JSON fields. Decoding removes each field that it understands, and the rest
+// are kept unchanged.
 type fields map[string]stdjson.RawMessage
 
 // take decodes and removes a field. A missing one leaves into as it was.
@@ -33,7 +33,8 @@ func (f fields) take(name string, into any) error {
 	return nil
 }
 
-// record fails only for one that has no identity, and so cannot be a letter.
+// record decodes the fields. It fails only without a topic, partition or offset, as a letter needs
+// those for its ID.
 func (f fields) record() (Record, error) {
 	k := message.KafkaOrigin{Partition: -1, Offset: -1}
 	err := errors.Join(f.take("topic", &k.Topic), f.take("partition", &k.Partition), f.take("offset", &k.Offset))
@@ -76,7 +77,7 @@ func (f fields) record() (Record, error) {
 	return Record{Message: m, Damage: errors.Join(keyErr, valueErr, headersErr)}, nil
 }
 
-// endOfYear9999 is passed by a producer that sends microseconds.
+// endOfYear9999 is the latest plausible timestamp. A producer that sends microseconds exceeds it.
 const endOfYear9999 = 253402300800000
 
 func attributesOf(headers []map[string]*javabytes.Bytes) (attributes message.Attributes) {

@@ -1,9 +1,8 @@
 // Package kafka is the source for MSK and self-managed Kafka.
 //
-// A partition cannot skip a record and come back to it, so every unfinished
-// record is diverted to the retry queue before the batch is answered. For an
-// ordered consumer its key is held first, and the key's later records follow
-// it there until the hold is released.
+// A partition cannot skip a record and come back to it, so every unfinished record is diverted to
+// the retry queue before the batch is answered. An ordered consumer first puts a hold on the
+// record's key. Later records with that key are diverted too, until the hold is released.
 package kafka
 
 import (
@@ -36,101 +35,102 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not a Kafka event: %w", err)
 	}
-	b := &batch{Source: s, streams: crashwatch.Streams{}, deliveries: make([]delivery, len(records))}
+	b := &batch{Source: s, streams: crashwatch.Streams{}, entries: make([]entry, len(records))}
 	now := s.Now()
 	for i := range records {
-		d, r := &b.deliveries[i], &records[i]
-		// Born is not the record's timestamp, which is old in any backfill.
+		d, r := &b.entries[i], &records[i]
+		// Born is now and not the record's timestamp, which is old during a backfill.
 		d.record, d.Index, d.Message, d.Born, d.KeptUntil = r, i, r.Message, now, s.Sender.KeptUntil(now)
 		if s.Ordered && r.Message.Key != "" {
-			d.Lane = r.Stream + " " + r.Message.Key
+			d.OrderingKey = r.Stream + " " + r.Message.Key
 		}
 		if r.Damage != nil {
-			d.Refuse("the record is damaged: "+r.Damage.Error(), now)
+			d.MarkMalformed("the record is damaged: "+r.Damage.Error(), now)
 		}
-		b.streams[r.Stream] = append(b.streams[r.Stream], &d.Item)
+		b.streams[r.Stream] = append(b.streams[r.Stream], &d.Delivery)
 	}
 	return b, nil
 }
 
 type batch struct {
 	*Source
-	deliveries []delivery
-	streams    crashwatch.Streams
-	report     engine.Report
+	entries []entry
+	streams crashwatch.Streams
+	report  engine.Report
 	// suspect is set if the last batch of one of its streams never answered.
 	suspect bool
-	// blind is why it is not known which keys are held. Nothing may run then.
-	blind error
+	// holdsErr is set if the holds could not be read. Nothing may run then.
+	holdsErr error
 }
 
-// delivery is a record and what the engine makes of it.
-type delivery struct {
-	engine.Item
+// entry is a delivery with its Kafka record and state.
+type entry struct {
+	engine.Delivery
 	record *Record
-	// ticket is that of the hold on its key, and carried that in its envelope, or 0.
-	ticket, carried int64
-	// diverted is set once it is in the retry queue or known to need nothing
-	// more, and err if it could not be sent.
+	// ticket is the ticket of the hold on the record's key, and sentTicket the one in its
+	// envelope. Zero means none.
+	ticket, sentTicket int64
+	// diverted is set once the record is in the retry queue or needs nothing more. err is why it
+	// could not be sent.
 	diverted bool
 	err      error
 }
 
-// passed reports whether the record's offset may be committed.
-func (d *delivery) passed() bool { return d.Fate == engine.Finished || d.diverted }
+// committable reports whether the record's offset may be committed.
+func (d *entry) committable() bool { return d.State == engine.Finished || d.diverted }
 
-// unpassed returns, in order, the records that are wanted and have yet to be passed.
-func (b *batch) unpassed(wanted func(*delivery) bool) (found []*delivery) {
-	for i := range b.deliveries {
-		if d := &b.deliveries[i]; !d.passed() && wanted(d) {
+// uncommittable returns, in order, the wanted records that are neither finished nor diverted.
+func (b *batch) uncommittable(wanted func(*entry) bool) (found []*entry) {
+	for i := range b.entries {
+		if d := &b.entries[i]; !d.committable() && wanted(d) {
 			found = append(found, d)
 		}
 	}
 	return found
 }
 
-func anyRecord(*delivery) bool { return true }
+func anyRecord(*entry) bool { return true }
 
-func isHeld(d *delivery) bool { return d.ticket != 0 }
+func isHeld(d *entry) bool { return d.ticket != 0 }
 
 // Open implements engine.Batch. Settle diverts the records that it leaves out.
-func (b *batch) Open(ctx context.Context, report engine.Report) []*engine.Item {
+func (b *batch) Open(ctx context.Context, report engine.Report) []*engine.Delivery {
 	b.report = report
-	first := b.deliveries[0].Message.ID
-	if b.blind = b.readHolds(ctx); b.blind != nil {
-		report("read the held keys", first, b.blind)
+	first := b.entries[0].Message.ID
+	if b.holdsErr = b.readHolds(ctx); b.holdsErr != nil {
+		report("read the held keys", first, b.holdsErr)
 		return nil
 	}
 	var err error
 	if b.suspect, err = b.Crashes.Begin(ctx, b.streams); err != nil {
 		report("mark the batch", first, err)
 	}
-	b.progress.resume(b.deliveries)
+	b.progress.resume(b.entries)
 	if b.suspect {
 		return nil
 	}
 	if b.hasLongDiversion() {
-		b.divert(ctx, b.unpassed(isHeld))
+		b.divert(ctx, b.uncommittable(isHeld))
 		if b.hasLongDiversion() {
 			return nil
 		}
 	}
-	items := make([]*engine.Item, 0, len(b.deliveries))
-	for i := range b.deliveries {
-		if d := &b.deliveries[i]; d.ticket == 0 && !d.diverted {
-			items = append(items, &d.Item)
+	deliveries := make([]*engine.Delivery, 0, len(b.entries))
+	for i := range b.entries {
+		if d := &b.entries[i]; d.ticket == 0 && !d.diverted {
+			deliveries = append(deliveries, &d.Delivery)
 		}
 	}
-	return items
+	return deliveries
 }
 
-// hasLongDiversion reports whether a held key has so many records here that
-// diverting them, a call for each, cannot wait until the handlers have run.
+// hasLongDiversion reports whether a held key has so many records in the batch that they must be
+// diverted before any handler runs. Each takes a call of its own.
 func (b *batch) hasLongDiversion() bool {
 	const fitsInTheReserve = 100
 	depth := map[string]int{}
-	for _, d := range b.unpassed(isHeld) {
-		if depth[d.Lane]++; depth[d.Lane] > fitsInTheReserve {
+	for _, d := range b.uncommittable(isHeld) {
+		if depth[d.OrderingKey]++; depth[d.OrderingKey] > fitsInTheReserve {
 			return true
 		}
 	}
@@ -138,23 +138,23 @@ func (b *batch) hasLongDiversion() bool {
 }
 
 func (b *batch) readHolds(ctx context.Context) error {
-	keyed := map[string][]*delivery{}
-	for i := range b.deliveries {
-		if d := &b.deliveries[i]; d.Lane != "" {
+	keyed := map[string][]*entry{}
+	for i := range b.entries {
+		if d := &b.entries[i]; d.OrderingKey != "" {
 			keyed[d.record.Stream] = append(keyed[d.record.Stream], d)
 		}
 	}
 	var reads errgroup.Group
 	reads.SetLimit(parallelCalls)
-	for stream, deliveries := range keyed {
+	for stream, entries := range keyed {
 		reads.Go(func() error {
-			keys := make([]string, len(deliveries))
-			for i, d := range deliveries {
+			keys := make([]string, len(entries))
+			for i, d := range entries {
 				keys[i] = d.Message.Key
 			}
 			tickets, err := b.Ledger.Tickets(ctx, stream, keys)
 			if len(tickets) > 0 {
-				for _, d := range deliveries {
+				for _, d := range entries {
 					d.ticket = tickets[ledger.HoldKey(d.Message.Key)]
 				}
 			}
@@ -166,16 +166,16 @@ func (b *batch) readHolds(ctx context.Context) error {
 
 // Answer implements engine.Batch.
 func (b *batch) Answer() ([]byte, error) {
-	if b.blind != nil {
-		return nil, fmt.Errorf("nothing was run, as the held keys are unknown: %w", b.blind)
+	if b.holdsErr != nil {
+		return nil, fmt.Errorf("nothing was run, as the held keys are unknown: %w", b.holdsErr)
 	}
 	b.progress = nil
 	var left []*Record
-	for _, d := range b.unpassed(anyRecord) {
+	for _, d := range b.uncommittable(anyRecord) {
 		// An on-demand mapping would commit a listed record, and AWS does not say
 		// that a provisioned one retries it before the rest of its key.
-		if !b.Provisioned || d.Lane != "" {
-			b.progress = progressOf(b.deliveries)
+		if !b.Provisioned || d.OrderingKey != "" {
+			b.progress = progressOf(b.entries)
 			return nil, fmt.Errorf("the batch must be retried, as record %s did not reach the retry queue: %w", d.Message.ID, d.err)
 		}
 		left = append(left, d.record)

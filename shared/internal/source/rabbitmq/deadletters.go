@@ -9,16 +9,16 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// deadLetters is a batch that the broker has given up on already. No handler
-// runs: each message becomes a letter with the broker's reason.
-type deadLetters []*engine.Item
+// deadLetters is a batch from the broker's own dead-letter queue. No handler runs: each message
+// becomes a letter with the broker's reason.
+type deadLetters []*engine.Delivery
 
 // Open implements engine.Batch.
-func (b deadLetters) Open(context.Context, engine.Report) []*engine.Item {
-	for _, item := range b {
-		item.Sentence = sentenceOf(item.Message.Origin.RabbitMQ.Death)
-		if id, replay, ok := Replayed(item.Message); ok {
-			item.Message.ID, item.Replay = id, replay
+func (b deadLetters) Open(context.Context, engine.Report) []*engine.Delivery {
+	for _, d := range b {
+		d.BrokerVerdict = brokerVerdictOf(d.Message.Origin.RabbitMQ.Death)
+		if id, replay, ok := Replayed(d.Message); ok {
+			d.Message.ID, d.Replay = id, replay
 		}
 	}
 	return b
@@ -26,19 +26,19 @@ func (b deadLetters) Open(context.Context, engine.Report) []*engine.Item {
 
 // Settle implements engine.Batch. Nothing may go to the retry queue, where it
 // would be taken for a replay.
-func (deadLetters) Settle(context.Context, []*engine.Item, bool) {}
+func (deadLetters) Settle(context.Context, []*engine.Delivery, bool) {}
 
 // Answer implements engine.Batch.
 func (b deadLetters) Answer() ([]byte, error) {
-	for _, item := range b {
-		if item.Fate != engine.Finished {
-			return nil, fmt.Errorf("the batch must be retried: message %q did not reach the DLQ", item.Message.ID)
+	for _, d := range b {
+		if d.State != engine.Finished {
+			return nil, fmt.Errorf("the batch must be retried: message %q did not reach the DLQ", d.Message.ID)
 		}
 	}
 	return acknowledged()
 }
 
-func sentenceOf(death message.RabbitMQDeath) *engine.Sentence {
+func brokerVerdictOf(death message.RabbitMQDeath) *engine.BrokerVerdict {
 	reason, text, attempts := letter.Redriven, "the broker dead-lettered it from queue %s", 0
 	switch death.Reason {
 	case "rejected":
@@ -53,5 +53,5 @@ func sentenceOf(death message.RabbitMQDeath) *engine.Sentence {
 	if text = fmt.Sprintf(text, death.Queue); death.Queue == "" {
 		text = "it reached the broker's dead-letter queue with no x-death header"
 	}
-	return &engine.Sentence{Reason: reason, Failure: letter.NewFailure(text, "rabbitmq", ""), Attempts: attempts}
+	return &engine.BrokerVerdict{Reason: reason, Failure: letter.NewFailure(text, "rabbitmq", ""), Attempts: attempts}
 }

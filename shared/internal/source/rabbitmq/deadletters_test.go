@@ -20,17 +20,17 @@ func TestDeadLettersAreAcknowledgedOnlyOnceAllAreInTheDLQ(t *testing.T) {
 		{"data":"QQ=="},
 		{"data":"QQ==","basicProperties":{"headers":{"x-death":[{"queue":"100%d","reason":"a new one"}]}}}]}}`))
 	require.NoError(t, err)
-	items := batch.Open(t.Context(), nil)
-	require.Len(t, items, 2)
+	deliveries := batch.Open(t.Context(), nil)
+	require.Len(t, deliveries, 2)
 	for i, text := range []string{"no x-death header", "from queue 100%d"} {
-		assert.Equal(t, letter.Redriven, items[i].Sentence.Reason)
-		assert.Contains(t, items[i].Sentence.Failure.Error, text)
+		assert.Equal(t, letter.Redriven, deliveries[i].BrokerVerdict.Reason)
+		assert.Contains(t, deliveries[i].BrokerVerdict.Failure.Error, text)
 	}
 
-	items[0].Fate, items[1].Fate = engine.Finished, engine.Waiting
+	deliveries[0].State, deliveries[1].State = engine.Finished, engine.Waiting
 	_, err = batch.Answer()
-	require.ErrorContains(t, err, items[1].Message.ID)
-	items[1].Fate = engine.Finished
+	require.ErrorContains(t, err, deliveries[1].Message.ID)
+	deliveries[1].State = engine.Finished
 	_, err = batch.Answer()
 	assert.NoError(t, err)
 }

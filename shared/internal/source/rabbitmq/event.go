@@ -1,6 +1,3 @@
-// Package rabbitmq reads and writes the RabbitMQ events of Lambda. It has its
-// own types because aws-lambda-go's round large integers and turn unset
-// properties into zeros.
 package rabbitmq
 
 import (
@@ -16,6 +13,8 @@ import (
 
 const eventSource = "aws:rmq"
 
+// The event types are Siding's own because aws-lambda-go's round large integers and turn unset
+// properties into zeros.
 type event struct {
 	EventSource string                   `json:"eventSource"`
 	ARN         string                   `json:"eventSourceArn"`

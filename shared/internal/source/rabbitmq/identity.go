@@ -10,10 +10,9 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// ID extends the producer's id, or else a random one, with a hash. No broker
-// checks that ids differ, and two letters with one ID would be shown and
-// replayed as one. The same message may also die in each queue that it was
-// routed to.
+// ID returns a message's ID: the producer's id, or a random one, followed by a hash of the body
+// and of the queue in which it died. The hash is needed because brokers do not check that ids are
+// unique, and one message can die in several queues.
 func ID(messageID, diedIn string, body []byte) string {
 	if messageID == "" {
 		messageID = strings.ToLower(rand.Text())
@@ -28,16 +27,16 @@ func seal(diedIn string, body []byte) string {
 	return fmt.Sprintf("-%x", hash.Sum(nil)[:4])
 }
 
-// ReplayHeader goes on a dead letter that is given back to the broker. Should it
-// die again, nothing else would say which letter it was.
+// ReplayHeader marks a dead letter that is replayed to the broker. If the message dies again, the
+// header says which letter it was.
 const ReplayHeader = "x-siding-replay"
 
 // ReplayMark is the value of ReplayHeader.
 func ReplayMark(id string, replay int) string { return fmt.Sprint(replay, ":", id) }
 
-// Replayed returns the ID and the replay number that m was given back with. It
-// ignores a mark that was copied to another body or another queue, as happens
-// where programs pass headers on: that letter would hide the one that it names.
+// Replayed returns the ID and replay number in m's ReplayHeader. It ignores a header that was
+// copied to another body or queue, as happens when programs pass headers on. Otherwise the new
+// letter would hide the one that the header names.
 func Replayed(m message.Message) (id string, replay int, ok bool) {
 	const longestID = 1 << 10
 	mark, _ := m.Attributes.Get(ReplayHeader)

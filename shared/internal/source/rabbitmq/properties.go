@@ -88,10 +88,10 @@ func deathsOf(headers map[string]json.RawMessage) (first death, later []death) {
 	return first, slices.Delete(all, i, i+1)
 }
 
-// ReplayQueue returns the queue that a dead letter goes back to. That is where
-// it first died, unless its own expiration moved it on from there to die again.
-// Such a queue is a delay: with no expiration the message would stay in it for
-// ever, and hold up all behind it, as only a queue's head expires.
+// ReplayQueue returns the queue that a dead letter is replayed to, which is normally the one in
+// which it first died. A queue that the message left by its own expiration is skipped, as that is
+// a delay queue. A replay has no expiration, so it would stay there for ever and block the
+// messages behind it.
 func ReplayQueue(origin message.RabbitMQOrigin) string {
 	first, later := deathsOf(PropertiesOf(origin).Headers)
 	if !first.ownExpiry {

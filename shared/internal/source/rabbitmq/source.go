@@ -30,26 +30,27 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not a RabbitMQ event: %w", err)
 	}
-	items, now := make([]*engine.Item, len(records)), s.Now()
+	deliveries, now := make([]*engine.Delivery, len(records)), s.Now()
 	for i, r := range records {
-		items[i] = &engine.Item{Index: i, Message: r.Message, Born: now, KeptUntil: s.Sender.KeptUntil(now)}
+		deliveries[i] = &engine.Delivery{Index: i, Message: r.Message, Born: now, KeptUntil: s.Sender.KeptUntil(now)}
 		if r.Damage != nil {
-			items[i].Refuse("the message is damaged: "+r.Damage.Error(), now)
+			deliveries[i].MarkMalformed("the message is damaged: "+r.Damage.Error(), now)
 		}
 	}
 	if s.DeadLetters {
-		return deadLetters(items), nil
+		return deadLetters(deliveries), nil
 	}
-	return &batch{Source: s, items: items, err: errors.New("the batch was not settled")}, nil
+	return &batch{Source: s, deliveries: deliveries, err: errors.New("the batch was not settled")}, nil
 }
 
-// A mapping has one queue and one invocation at a time, so one marker serves.
+// stream names the crash marker. One is enough, as a mapping has one queue and one invocation at a
+// time.
 const stream = "rabbitmq"
 
 type batch struct {
 	*Source
-	items  []*engine.Item
-	report engine.Report
+	deliveries []*engine.Delivery
+	report     engine.Report
 	// suspect is set if the last batch never answered. The redelivered flag is
 	// no guide, as Lambda may retry a batch without going back to the broker.
 	suspect bool
@@ -57,24 +58,24 @@ type batch struct {
 }
 
 // Open implements engine.Batch.
-func (b *batch) Open(ctx context.Context, report engine.Report) []*engine.Item {
+func (b *batch) Open(ctx context.Context, report engine.Report) []*engine.Delivery {
 	b.report = report
 	var err error
-	if b.suspect, err = b.Crashes.Begin(ctx, crashwatch.Streams{stream: b.items}); err != nil {
-		report("mark the batch", b.items[0].Message.ID, err)
+	if b.suspect, err = b.Crashes.Begin(ctx, crashwatch.Streams{stream: b.deliveries}); err != nil {
+		report("mark the batch", b.deliveries[0].Message.ID, err)
 	}
 	if b.suspect {
 		return nil
 	}
-	return b.items
+	return b.deliveries
 }
 
 // Settle implements engine.Batch. It is called once, as nothing runs alone here.
-func (b *batch) Settle(ctx context.Context, _ []*engine.Item, _ bool) {
+func (b *batch) Settle(ctx context.Context, _ []*engine.Delivery, _ bool) {
 	var envelopes []handoff.Envelope
-	for _, item := range b.items {
-		if item.Fate != engine.Finished {
-			envelopes = append(envelopes, handoff.Envelope{Born: item.Born, History: item.HistoryToWait(), Message: item.Message, Suspect: b.suspect})
+	for _, d := range b.deliveries {
+		if d.State != engine.Finished {
+			envelopes = append(envelopes, handoff.Envelope{Born: d.Born, History: d.HistoryForEnvelope(), Message: d.Message, Suspect: b.suspect})
 		}
 	}
 	b.err = nil
@@ -87,8 +88,8 @@ func (b *batch) Settle(ctx context.Context, _ []*engine.Item, _ bool) {
 	if b.suspect && b.err != nil {
 		return // they will be back, and are suspects still
 	}
-	if err := b.Crashes.End(ctx, crashwatch.Streams{stream: b.items}); err != nil {
-		b.report("clear the batch's marker", b.items[0].Message.ID, err)
+	if err := b.Crashes.End(ctx, crashwatch.Streams{stream: b.deliveries}); err != nil {
+		b.report("clear the batch's marker", b.deliveries[0].Message.ID, err)
 	}
 }
 
@@ -100,5 +101,6 @@ func (b *batch) Answer() ([]byte, error) {
 	return acknowledged()
 }
 
-// acknowledged is a response for people to read. Lambda ignores it.
+// acknowledged returns the response to a successful batch. Lambda ignores it; it is for `siding
+// invoke`.
 func acknowledged() ([]byte, error) { return []byte(`{"batchItemFailures":[]}`), nil }

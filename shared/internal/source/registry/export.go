@@ -17,8 +17,8 @@ import (
 // attributes, but not a receipt handle.
 const envelopeHandle = "exported-envelope"
 
-// ExportEvent returns an event that makes c run m. That is Of's, unless m never came
-// from a source or would expire: then it is one of c's retry queue.
+// ExportEvent returns an event that makes consumer c run m. That is normally an event of m's
+// source. If m never came from a source, or would expire, it is an event of c's retry queue.
 func ExportEvent(c settings.DeployedConsumer, m message.Message) ([]byte, error) {
 	expires, _ := m.Attributes.Time(message.AttributeExpiresAt) // a bad one is the failure to reproduce
 	if m.Origin.DeadLetter.Consumer == "" {                     // which no time to live applies to
@@ -35,8 +35,8 @@ func ExportEvent(c settings.DeployedConsumer, m message.Message) ([]byte, error)
 	return enveloped(c, m)
 }
 
-// Readdress makes an exported envelope a new one from c's retry queue, as a
-// consumer opens only those from its own. Any other payload stays as it is.
+// Readdress rewrites an exported envelope to come from c's retry queue, because a consumer opens
+// envelopes only from there. Any other payload is returned unchanged.
 func Readdress(c settings.DeployedConsumer, payload []byte) ([]byte, error) {
 	m, isEnvelope, err := enclosed(payload)
 	if !isEnvelope || err != nil {

@@ -13,40 +13,42 @@ import (
 	"github.com/siding-dlq/siding/shared/retry"
 )
 
-// Settle implements engine.Batch. No failure here loses a message: one that is
-// not done comes back, at worst late and as a suspect.
-func (b *batch) Settle(ctx context.Context, items []*engine.Item, dying bool) {
-	all := make([]*delivery, len(items))
-	for i, item := range items {
-		all[i] = &b.deliveries[item.Index]
-		all[i].done = item.Fate == engine.Finished
+// Settle implements engine.Batch. No failure here loses a message: one that is not done is
+// delivered again, at worst late and as a suspect.
+func (b *batch) Settle(ctx context.Context, deliveries []*engine.Delivery, mayExit bool) {
+	all := make([]*entry, len(deliveries))
+	for i, d := range deliveries {
+		all[i] = &b.entries[d.Index]
+		all[i].done = d.State == engine.Finished
 	}
-	b.move(ctx, those(all, b.shouldMove))
-	// The row goes first, or a short wait could end before it is there.
-	b.saveRows(ctx, those(all, needsRow))
-	for _, d := range those(all, hasLastStep) {
-		b.takeLastStep(ctx, d)
+	b.move(ctx, filter(all, b.shouldMove))
+	// Rows are saved before visibility is set, or a short wait could end before its row exists.
+	b.saveRows(ctx, filter(all, needsRow))
+	for _, d := range filter(all, needsFollowUp) {
+		b.followUp(ctx, d)
 	}
-	b.hide(ctx, those(all, func(d *delivery) bool { return !d.done && !d.Until.IsZero() }))
-	if dying {
-		b.delete(ctx, those(all, func(d *delivery) bool { return d.done }))
+	b.hide(ctx, filter(all, func(d *entry) bool { return !d.done && !d.Until.IsZero() }))
+	if mayExit {
+		b.delete(ctx, filter(all, func(d *entry) bool { return d.done }))
 	}
 }
 
+// receivesForAWait is how many receives a long wait may use before the message is sent anew.
 const receivesForAWait = 4
 
-func (b *batch) shouldMove(d *delivery) bool {
-	switch d.Fate {
+// shouldMove reports whether an unfinished message goes to the retry queue instead of waiting in place.
+func (b *batch) shouldMove(d *entry) bool {
+	switch d.State {
 	case engine.Requeued:
 		return !b.fifo // as a new message, each round has its own receives and retention
-	case engine.Untried:
-		return b.mayMove() && d.Deliveries > 1 // slow neighbours must not use up its receives
+	case engine.NotRun:
+		return b.mayMove() && d.Receives > 1 // slow neighbours must not use up its receives
 	case engine.Waiting:
 		// SQS caps a queue's messages in flight, and a delayed one is not in flight.
 		long, delayed := d.Until.Sub(b.Now()) > sqsio.MaxDelay, len(d.History.Runs) == 0 && !d.Until.IsZero()
 		if b.retries {
 			// With no timer, a wait of days goes on as a new message before it has used up its receives.
-			return long && !b.fifo && (b.Sender.Queues.Timer.URL != "" || d.Deliveries >= receivesForAWait)
+			return long && !b.fifo && (b.Sender.Queues.Timer.URL != "" || d.Receives >= receivesForAWait)
 		}
 		return b.mayMove() && (long || delayed)
 	default:
@@ -54,14 +56,14 @@ func (b *batch) shouldMove(d *delivery) bool {
 	}
 }
 
-// needsRow is also true of some that are done: a recorded start must be
-// cleared, and a hang remembered, in case the acknowledgement is lost.
-func needsRow(d *delivery) bool {
-	return !d.done || d.Abandoned || (d.Ran && d.RecordStart != nil) || hasLastStep(d)
+// needsRow reports whether a message's state must be saved. A finished message needs a row too if
+// it must clear a recorded start or remember a hang, in case the acknowledgement is lost.
+func needsRow(d *entry) bool {
+	return !d.done || d.Abandoned || (d.Ran && d.Isolation != nil) || needsFollowUp(d)
 }
 
 // move sends messages to the retry queue, and marks done those that got there.
-func (b *batch) move(ctx context.Context, moving []*delivery) {
+func (b *batch) move(ctx context.Context, moving []*entry) {
 	if len(moving) == 0 {
 		return
 	}
@@ -72,7 +74,7 @@ func (b *batch) move(ctx context.Context, moving []*delivery) {
 		if d.envelope != nil {
 			envelopes[i] = *d.envelope
 		}
-		envelopes[i].Born, envelopes[i].History, envelopes[i].Message = d.Born, d.HistoryToWait(), d.Message
+		envelopes[i].Born, envelopes[i].History, envelopes[i].Message = d.Born, d.HistoryForEnvelope(), d.Message
 		envelopes[i].Suspect = d.suspect
 	}
 	for i, err := range b.Sender.SendEnvelopes(ctx, envelopes, b.Now()) {
@@ -81,7 +83,7 @@ func (b *batch) move(ctx context.Context, moving []*delivery) {
 	}
 }
 
-func (b *batch) saveRows(ctx context.Context, saving []*delivery) {
+func (b *batch) saveRows(ctx context.Context, saving []*entry) {
 	if len(saving) == 0 {
 		return
 	}
@@ -89,7 +91,7 @@ func (b *batch) saveRows(ctx context.Context, saving []*delivery) {
 	defer cancel()
 	rows := make(map[string]ledger.Delivery, len(saving))
 	for _, d := range saving {
-		row := ledger.Delivery{Receives: d.Deliveries, History: d.History, Suspect: d.suspect && !d.Ran}
+		row := ledger.Delivery{Receives: d.Receives, History: d.History, Suspect: d.suspect && !d.Ran}
 		if b.retries {
 			row.Ended = d.Ending
 		}
@@ -98,38 +100,39 @@ func (b *batch) saveRows(ctx context.Context, saving []*delivery) {
 	now := b.Now()
 	err := b.Ledger.SaveDeliveries(ctx, rows, now)
 	if err != nil {
-		b.unrecorded(saving, err, now)
+		b.waitWithoutRows(saving, err, now)
 	}
 }
 
-// unrecorded picks the waits of messages whose rows could not be written.
-func (b *batch) unrecorded(unsaved []*delivery, err error, now time.Time) {
-	leftStarted := slices.ContainsFunc(unsaved, func(d *delivery) bool { return d.started })
-	hung := slices.ContainsFunc(unsaved, func(d *delivery) bool { return d.Abandoned })
+// waitWithoutRows sets the waits of messages whose rows could not be written.
+func (b *batch) waitWithoutRows(unsaved []*entry, err error, now time.Time) {
+	leftStarted := slices.ContainsFunc(unsaved, func(d *entry) bool { return d.started })
+	hung := slices.ContainsFunc(unsaved, func(d *entry) bool { return d.Abandoned })
 	for _, d := range unsaved {
 		b.report("save the history", d.Message.ID, err)
 		switch {
 		case leftStarted && !hung:
-			// The start that is still recorded would be charged as a crash. Coming
-			// back at once spends a receive while that run could still be alive,
-			// which no crash does, and so clears the message.
+			// The start is still recorded, and the next receive would take it for a crash. So the
+			// message comes back at once. That receive is skipped, because the run could still be
+			// alive, and a start found any later does not count as a crash.
 			d.Until = now
 		case !d.Until.IsZero():
 			// With no history the backoff never grows, and would soon use up the
 			// receives of the message and its followers. Wait as for any outage.
-			d.bePatient(now)
+			d.backOffAsForOutage(now)
 		}
 	}
 }
 
-// bePatient stretches a wait to suit how long the message has been in trouble.
-func (d *delivery) bePatient(now time.Time) {
+// backOffAsForOutage lengthens a wait in proportion to the time since the message was first
+// received.
+func (d *entry) backOffAsForOutage(now time.Time) {
 	if rest := now.Add(retry.OutageBackoff(now.Sub(d.record.FirstReceivedAt()), 0)); d.Until.Before(rest) {
 		d.Until = rest
 	}
 }
 
-func (b *batch) hide(ctx context.Context, hiding []*delivery) {
+func (b *batch) hide(ctx context.Context, hiding []*entry) {
 	now := b.Now()
 	hidden := make([]sqsio.Hidden, len(hiding))
 	for i, d := range hiding {
@@ -140,7 +143,7 @@ func (b *batch) hide(ctx context.Context, hiding []*delivery) {
 	}
 }
 
-func (b *batch) delete(ctx context.Context, deleting []*delivery) {
+func (b *batch) delete(ctx context.Context, deleting []*entry) {
 	handles := make([]string, len(deleting))
 	for i, d := range deleting {
 		handles[i] = b.receiptHandle(d)
@@ -150,7 +153,7 @@ func (b *batch) delete(ctx context.Context, deleting []*delivery) {
 	}
 }
 
-func (b *batch) receiptHandle(d *delivery) string {
+func (b *batch) receiptHandle(d *entry) string {
 	if b.receiptHandles == nil {
 		b.receiptHandles = sqsio.ReceiptHandles(b.payload)
 	}
@@ -160,12 +163,12 @@ func (b *batch) receiptHandle(d *delivery) string {
 	return b.receiptHandles[d.Index]
 }
 
-func (b *batch) reportIf(err error, step string, d *delivery) {
+func (b *batch) reportIf(err error, step string, d *entry) {
 	if err != nil {
 		b.report(step, d.Message.ID, err)
 	}
 }
 
-func those(all []*delivery, keep func(*delivery) bool) []*delivery {
-	return slices.DeleteFunc(slices.Clone(all), func(d *delivery) bool { return !keep(d) })
+func filter(all []*entry, keep func(*entry) bool) []*entry {
+	return slices.DeleteFunc(slices.Clone(all), func(d *entry) bool { return !keep(d) })
 }

@@ -1,10 +1,10 @@
-// Package sqs is the source for SQS queues: a consumer's own, standard or
-// FIFO, and every consumer's retry queue.
+// Package sqs is the source for SQS queues: a consumer's own, standard or FIFO, and every
+// consumer's retry queue.
 //
-// A message that must wait stays where it is, hidden, with its history in the
-// ledger. On a standard source queue, one that would burden its neighbours
-// moves to the retry queue instead. On a FIFO queue nothing moves, as that
-// would unblock its followers.
+// A message that must wait stays in its queue, hidden by its visibility timeout, and its history
+// is kept in the ledger. A suspect, or a message with a long wait, moves from a standard source
+// queue to the retry queue. Nothing moves from a FIFO queue, because that would let the rest of
+// its group overtake it.
 package sqs
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/source"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -28,10 +29,10 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not an SQS event: %w", err)
 	}
-	// The ARN alone says what a batch is: a standard queue's messages may have
-	// group ids, and a user's body may look like an envelope.
+	// Only the ARN tells which queue a batch is from: a standard queue's messages may have group
+	// ids, and a user's body may look like an envelope.
 	arn, queues := records[0].QueueARN, s.Sender.Queues
-	b := &batch{Source: s, payload: payload, queue: queues.Source, fifo: settings.IsFIFO(arn), deliveries: make([]delivery, len(records))}
+	b := &batch{Source: s, payload: payload, queue: queues.Source, fifo: settings.IsFIFO(arn), entries: make([]entry, len(records))}
 	if arn == queues.Retry.ARN {
 		b.queue, b.retries = queues.Retry, true
 	}
@@ -41,7 +42,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 		}
 	}
 	for i := range records {
-		b.deliveries[i].record = &records[i]
+		b.entries[i].record = &records[i]
 	}
 	return b, nil
 }
@@ -53,19 +54,21 @@ type batch struct {
 	queue          settings.Queue
 	fifo           bool
 	// retries is set for a batch of envelopes from the retry queue.
-	retries    bool
-	deliveries []delivery
-	report     engine.Report
+	retries bool
+	entries []entry
+	report  engine.Report
 }
 
-// delivery is a record and what the engine makes of it.
-type delivery struct {
-	engine.Item
+// entry is a delivery with its SQS record and state.
+type entry struct {
+	engine.Delivery
 	record *sqsio.Record
 	// envelope is what the message came in, if it is from the retry queue.
 	envelope *handoff.Envelope
 	// suspect is set if the message was in a batch that never answered.
 	suspect bool
+	// unfinished is the start of an earlier run that never ended.
+	unfinished *ledger.Start
 	// started is set once the start of its run is known to be in the ledger.
 	started bool
 	// done is set once the message may be deleted from its queue.
@@ -78,8 +81,8 @@ func (b *batch) mayMove() bool { return !b.fifo && !b.retries }
 // Answer implements engine.Batch.
 func (b *batch) Answer() ([]byte, error) {
 	var failed []string
-	for i := range b.deliveries {
-		if d := &b.deliveries[i]; !d.done {
+	for i := range b.entries {
+		if d := &b.entries[i]; !d.done {
 			failed = append(failed, d.record.MessageID)
 		}
 	}

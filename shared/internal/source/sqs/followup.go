@@ -9,15 +9,15 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// hasLastStep reports whether a message is finished and someone is waiting to
-// hear so: the operator who replayed it, or the Kafka key that it holds.
-func hasLastStep(d *delivery) bool {
-	return d.Fate == engine.Finished && d.envelope != nil && (d.Replay > 0 || d.envelope.Hold != ledger.Hold{})
+// needsFollowUp reports whether a finished message needs one more ledger write: the outcome of its
+// replay, or the release of its Kafka key.
+func needsFollowUp(d *entry) bool {
+	return d.State == engine.Finished && d.envelope != nil && (d.Replay > 0 || d.envelope.Hold != ledger.Hold{})
 }
 
-// takeLastStep keeps the message on its queue unless the step succeeds. Its
-// row says that it has ended, so it comes back for this step alone.
-func (b *batch) takeLastStep(ctx context.Context, d *delivery) {
+// followUp makes that write. If it fails the message stays on its queue, and its row says that it
+// has ended, so that only the write is repeated.
+func (b *batch) followUp(ctx context.Context, d *entry) {
 	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
 	var err error
@@ -34,6 +34,6 @@ func (b *batch) takeLastStep(ctx context.Context, d *delivery) {
 	}
 	if err != nil {
 		d.done = false
-		d.bePatient(b.Now())
+		d.backOffAsForOutage(b.Now())
 	}
 }

@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/retry"
+)
+
+// Delivery is one message in one invocation. The source fills it in, and the
+// engine sets its Status and adds to its History.
+type Delivery struct {
+	// Index is the message's position in the batch.
+	Index   int
+	Message message.Message
+	// Replay is n for the message's nth replay, and otherwise 0.
+	Replay  int
+	History retry.History
+	// Born and KeptUntil are as in retry.Times.
+	Born, KeptUntil time.Time
+	// OrderingKey makes the deliveries that share it run in order. It is empty
+	// for a message that may run at any time.
+	OrderingKey string
+	// Receives counts the message's deliveries so far. Those with the most run
+	// first, so that the same message is not left over each time.
+	Receives int
+	// Isolation is set if the message must run alone.
+	Isolation *Isolation
+	// BrokerVerdict is set if the broker has already given up on the message.
+	// It is then dead-lettered without running.
+	BrokerVerdict *BrokerVerdict
+	Status
+}
+
+// Status is what became of a delivery.
+type Status struct {
+	State State
+	// Ending says how a Finished delivery ended. A source sets both for a
+	// message that was finished in an earlier invocation.
+	Ending ledger.Ending
+	// Until is when an unfinished delivery should come back. Zero leaves that
+	// to the source.
+	Until time.Time
+	// Ran is set if the handler was called.
+	Ran bool
+	// Abandoned is set if the handler ignored its timeout and is still running.
+	Abandoned bool
+
+	// reason is why a pendingDeadLetter delivery is dead-lettered.
+	reason letter.Reason
+	// expiresAt is the end of the message's time to live, or zero.
+	expiresAt time.Time
+	// settled is set once the delivery has been passed to Batch.Settle.
+	settled bool
+}
+
+// State is how far a delivery has got.
+type State int
+
+// The states. A delivery in any state but Finished is delivered again.
+const (
+	NotRun            State = iota // there was no time or no safe moment to run it
+	Blocked                        // an earlier message with its ordering key is unfinished
+	Waiting                        // it is in a backoff, or its letter could not be sent
+	Requeued                       // it starts over as a new message on the retry queue
+	Finished                       // it was handled, dead-lettered or discarded
+	pendingDeadLetter              // its letter has yet to be sent
+)
+
+// Isolation lets a crash be traced to a message that runs alone: its start is
+// recorded first, and a start that is later found with no end was a crash.
+type Isolation struct {
+	// RecordStart is called just before the handler.
+	RecordStart func(context.Context, ledger.Start) error
+	// Unfinished is an earlier start that has no end, if there is one.
+	Unfinished *ledger.Start
+}
+
+// BrokerVerdict is why a broker dead-lettered a message.
+type BrokerVerdict struct {
+	Reason   letter.Reason
+	Failure  letter.Failure
+	Attempts int
+}
+
+// MarkMalformed makes the delivery a malformed letter, without running it.
+func (d *Delivery) MarkMalformed(why string, now time.Time) {
+	failure := letter.NewFailure(why, "source", "")
+	d.History.Runs = []letter.Run{{Outcome: letter.OutcomeMalformed, StartedAt: now.UTC(), Failure: failure}}
+}
+
+// HistoryForEnvelope returns the history with its backoff extended to Until.
+func (d *Delivery) HistoryForEnvelope() retry.History {
+	h := d.History
+	// A blocked message only waits for the one ahead, and has no backoff of its own.
+	if d.State != NotRun && d.State != Blocked {
+		h.NotBefore = later(h.NotBefore, d.Until.UTC())
+	}
+	return h
+}
+
+func (d *Delivery) finish(ending ledger.Ending) { d.State, d.Ending = Finished, ending }
+
+// orderingGroup is the deliveries that share an ordering key, in order. A
+// delivery with no key is a group of its own.
+type orderingGroup []*Delivery
+
+func groupsOf(deliveries []*Delivery) []orderingGroup {
+	groups := make([]orderingGroup, 0, len(deliveries))
+	positions := map[string]int{}
+	for i, d := range deliveries {
+		if at, ok := positions[d.OrderingKey]; ok {
+			groups[at] = append(groups[at], d)
+			continue
+		}
+		if d.OrderingKey != "" {
+			positions[d.OrderingKey] = len(groups)
+		}
+		groups = append(groups, deliveries[i:i+1:i+1])
+	}
+	return groups
+}
