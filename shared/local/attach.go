@@ -13,6 +13,7 @@ import (
 	lambdatypes "github.com/aws/aws-sdk-go-v2/service/lambda/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
+	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -27,12 +28,12 @@ func Attach(ctx context.Context, endpoint string, o Options) (*Stack, error) {
 	if err != nil || !isLoopback(target.Hostname()) {
 		return nil, fmt.Errorf("attach to %q: it must be an emulator's loopback URL, such as http://127.0.0.1:5000", endpoint)
 	}
-	return open(ctx, o, func(s *Stack) ([]deployed, error) {
+	return open(ctx, o, func(s *Stack) ([]fakelambda.Function, error) {
 		s.gateway.region = cmp.Or(o.Plan.Region, Region)
 		s.gateway.stores = s.proxyTo(target)
 		s.gateway.sqs, s.gateway.sns = s.gateway.stores, s.gateway.stores
 		planned := o.Plan.Functions()
-		functions := make([]deployed, len(planned))
+		functions := make([]fakelambda.Function, len(planned))
 		for i, f := range planned {
 			if functions[i], err = s.readBack(ctx, Config(endpoint, s.gateway.region), f); err != nil {
 				return nil, fmt.Errorf("attach to function %s: %w", f.Name, err)
@@ -42,42 +43,41 @@ func Attach(ctx context.Context, endpoint string, o Options) (*Stack, error) {
 	})
 }
 
-func (s *Stack) readBack(ctx context.Context, cfg aws.Config, planned plan.Function) (deployed, error) {
-	functions := lambda.NewFromConfig(cfg)
-	out, err := functions.GetFunction(ctx, &lambda.GetFunctionInput{FunctionName: &planned.Name})
+// readBack builds a function and gives it the settings and mappings that were deployed.
+func (s *Stack) readBack(ctx context.Context, cfg aws.Config, planned plan.Function) (f fakelambda.Function, err error) {
+	client := lambda.NewFromConfig(cfg)
+	out, err := client.GetFunction(ctx, &lambda.GetFunctionInput{FunctionName: &planned.Name})
 	if err != nil {
-		return deployed{}, err
+		return f, err
 	}
 	found := out.Configuration
 	id, err := arn.Parse(aws.ToString(found.FunctionArn))
 	if err != nil {
-		return deployed{}, err
+		return f, err
 	}
 	s.gateway.account = id.AccountID
-	d, err := s.build(ctx, planned)
-	if err != nil {
-		return deployed{}, err
-	}
-	d.function.MemoryMB = int(aws.ToInt32(found.MemorySize))
-	d.function.Timeout = time.Duration(aws.ToInt32(found.Timeout)) * time.Second
+	f = fakelambda.Function{Name: planned.Name, MemoryMB: int(aws.ToInt32(found.MemorySize)), Timeout: time.Duration(aws.ToInt32(found.Timeout)) * time.Second}
 	if found.Environment != nil {
-		d.function.Environment = found.Environment.Variables
+		f.Environment = found.Environment.Variables
 	}
-	pages := lambda.NewListEventSourceMappingsPaginator(functions, &lambda.ListEventSourceMappingsInput{FunctionName: &planned.Name})
+	if f.Binary, err = s.builder.Build(ctx, planned.Package); err != nil {
+		return f, err
+	}
+	pages := lambda.NewListEventSourceMappingsPaginator(client, &lambda.ListEventSourceMappingsInput{FunctionName: &planned.Name})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return deployed{}, err
+			return f, err
 		}
 		for _, m := range page.EventSourceMappings {
-			q, err := pollerOf(ctx, sqs.NewFromConfig(cfg), m)
+			p, err := pollerOf(ctx, sqs.NewFromConfig(cfg), m)
 			if err != nil {
-				return deployed{}, err
+				return f, err
 			}
-			d.queues = append(d.queues, q)
+			s.addQueueMapping(f.Name, p)
 		}
 	}
-	return d, nil
+	return f, nil
 }
 
 func pollerOf(ctx context.Context, client *sqs.Client, m lambdatypes.EventSourceMappingConfiguration) (poller.SQS, error) {

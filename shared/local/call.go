@@ -34,14 +34,14 @@ const serviceURL = "url"
 // maxRequestBytes is DynamoDB's limit on a batch, the largest of the JSON APIs.
 const maxRequestBytes = 16 << 20
 
-// Call is an AWS request as IAM would judge it. A request that needs several
+// Call is an AWS request, described as IAM sees it. A request that needs several
 // permissions, as a transaction may, is several calls.
 type Call struct {
-	// Function is the caller's name. It is empty if the caller is no function.
+	// Function is the caller's name. It is empty if the caller is not a function.
 	Function string
 	// Service is sqs, sns, s3, dynamodb, ssm, lambda or sts.
 	Service string
-	// Action is IAM's name, so sqs:SendMessage also stands for a batch.
+	// Action is the IAM action, so sqs:SendMessage also stands for a batch.
 	Action string
 	// Resource is an ARN.
 	Resource string
@@ -54,8 +54,8 @@ type Call struct {
 // credentialScope captures the access key id and the service of a signature.
 var credentialScope = regexp.MustCompile(`Credential=([^/]*)/[^/]*/[^/]*/([^/]+)/`)
 
-// addressee returns the service that r is for, and who signed it.
-func addressee(r *http.Request) (service, accessKeyID string) {
+// serviceOf returns the service that r is for, and who signed it.
+func serviceOf(r *http.Request) (service, accessKeyID string) {
 	scope := credentialScope.FindStringSubmatch(r.Header.Get("Authorization"))
 	if strings.HasPrefix(r.URL.Path, apiPrefix) && (scope == nil || scope[2] == serviceLambda) {
 		return serviceURL, ""

@@ -22,7 +22,7 @@ const apiPrefix = "/api/"
 // textType matches the content types whose bodies Lambda does not put in base64.
 var textType = regexp.MustCompile(`(?i)^(text/|application/(json|javascript|xml)\b)`)
 
-// functionURL plays a function URL with IAM auth, where every caller is allowed.
+// functionURL emulates a function URL with IAM auth, where every caller is allowed.
 func (g *gateway) functionURL(w http.ResponseWriter, r *http.Request) {
 	fail := func(status int, message string) { writeJSON(w, status, map[string]string{"Message": message}) }
 	pool := g.pools[g.publish]
@@ -36,7 +36,7 @@ func (g *gateway) functionURL(w http.ResponseWriter, r *http.Request) {
 		fail(http.StatusRequestEntityTooLarge, "The request must be whole, and fit in an event of 6 MB.")
 		return
 	}
-	// As on Lambda, the function runs on if its caller goes away.
+	// As on Lambda, the function keeps running if its caller disconnects.
 	payload, err := pool.Invoke(context.WithoutCancel(r.Context()), event)
 	var response events.LambdaFunctionURLResponse
 	if err == nil {

@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -22,7 +21,7 @@ import (
 )
 
 // gateway is the one endpoint that functions and tools call in place of AWS.
-// The fields above mu are fixed before it serves.
+// The fields above mu do not change once it is serving.
 type gateway struct {
 	listener         net.Listener
 	server           http.Server
@@ -30,10 +29,10 @@ type gateway struct {
 	sqs, sns, stores http.Handler
 	// publish names the function that has a URL, if there is one.
 	publish string
-	// pools are by function name. Callers are function names by access key id.
+	// pools is keyed by function name. callers maps access key ids to function names.
 	pools    map[string]*fakelambda.Pool
 	callers  map[string]string
-	mappings []mapping
+	mappings []*mapping
 
 	mu    sync.Mutex
 	calls []Call
@@ -84,7 +83,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "The local stack answers only tools on this machine, at a loopback address.", http.StatusForbidden)
 		return
 	}
-	service, keyID := addressee(r)
+	service, keyID := serviceOf(r)
 	var backend http.Handler
 	switch service {
 	case serviceSQS:
@@ -110,14 +109,14 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	backend.ServeHTTP(w, r)
 }
 
-// fromWebPage is true of a cross-site request, and of one whose page has
-// pointed its own host name at loopback.
+// fromWebPage reports whether a browser sent r, either across sites or through a
+// host name that was rebound to loopback.
 func fromWebPage(r *http.Request) bool {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	return !isLoopback(host) || r.Header["Origin"] != nil || r.Header["Sec-Fetch-Site"] != nil
 }
 
-// observe records a function's request and puts any request to the hook.
+// observe records a function's request and passes every request to the hook.
 func (g *gateway) observe(r *http.Request, service, function string) error {
 	g.mu.Lock()
 	hook := g.hook
@@ -138,18 +137,6 @@ func (g *gateway) observe(r *http.Request, service, function string) error {
 		}
 	}
 	return err
-}
-
-func (g *gateway) recorded() []Call {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return slices.Clone(g.calls)
-}
-
-func (g *gateway) setHook(hook func(Call) error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.hook = hook
 }
 
 // refuse answers with an error in the form that the service's SDK client reads.
@@ -188,7 +175,7 @@ func (s *Stack) proxyTo(target *url.URL) http.Handler {
 		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
 		ErrorLog:  log.New(s.progress, "", 0),
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
-			service, _ := addressee(r)
+			service, _ := serviceOf(r)
 			refuse(w, service, http.StatusBadGateway, "ServiceUnavailable", err.Error())
 		},
 	}

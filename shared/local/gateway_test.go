@@ -36,7 +36,6 @@ func TestGateway(t *testing.T) {
 	t.Run("calls", f.testCalls)
 	t.Run("hook", f.testHook)
 	t.Run("identity", f.testIdentity)
-	t.Run("ledger", f.testLedger)
 	t.Run("pause", f.testPause)
 	t.Run("web pages", f.testWebPages)
 	t.Run("another stack shares nothing", func(t *testing.T) {

@@ -13,35 +13,41 @@ import (
 
 // KafkaBrokers returns the addresses of the stack's plaintext brokers. There
 // are none unless it has a Kafka consumer or was given some.
-func (s *Stack) KafkaBrokers() []string { return s.brokers }
+func (s *Stack) KafkaBrokers() []string { return s.options.KafkaBrokers }
 
-// openTopic creates a source's topic, and first the broker if there is none.
-func (s *Stack) openTopic(ctx context.Context, source plan.KafkaSource) (*feed, error) {
-	if len(s.brokers) == 0 {
+// openKafka creates the consumer's topic. It first starts the embedded broker if
+// the stack has none.
+func (s *Stack) openKafka(ctx context.Context, c plan.Consumer) error {
+	if c.Kafka == nil {
+		return nil
+	}
+	source := *c.Kafka
+	s.locations.Kafka = s.locateTopic
+	if len(s.options.KafkaBrokers) == 0 {
 		cluster, err := fakekafka.Embedded()
 		if err != nil {
-			return nil, fmt.Errorf("start a Kafka broker: %w", err)
+			return fmt.Errorf("start a Kafka broker: %w", err)
 		}
 		s.onClose(cluster.Close)
-		s.brokers = cluster.ListenAddrs()
+		s.options.KafkaBrokers = cluster.ListenAddrs()
 	}
-	log, err := fakekafka.Open(ctx, s.brokers, source)
+	log, err := fakekafka.Open(ctx, s.options.KafkaBrokers, source)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.onClose(log.Close)
-	k := &poller.Kafka{
-		Log: log, Topic: source.Topic, BootstrapServers: strings.Join(s.brokers, ","),
+	m := s.addMapping(c.Function.Name, "", poller.Mapping(source.Mapping))
+	p := &poller.Kafka{
+		Log: log, Topic: source.Topic, BootstrapServers: strings.Join(s.options.KafkaBrokers, ","),
 		Mapping: poller.Mapping(source.Mapping), Provisioned: source.Provisioned != nil,
+		Invoke: m.invoke, OnError: m.onError, Switch: m.enabled,
 	}
-	return &feed{mapping: k.Mapping, topics: []string{k.Topic}, run: func(ctx context.Context, w wiring) {
-		k.Invoke, k.OnError, k.Switch = w.invoke, w.onError, w.power
-		k.Run(ctx)
-	}}, nil
+	m.Topics, m.poll = []string{source.Topic}, p.Run
+	return nil
 }
 
-// locateTopic puts every topic on the stack's brokers, wherever the stage says
-// it is. It names them as the events do, so that a producer can tell a record's ID.
+// locateTopic puts a topic on the stack's brokers, wherever the stage says it is. The
+// addresses match those in the events, so a producer can compute a record's ID.
 func (s *Stack) locateTopic(source plan.KafkaSource) settings.KafkaTopic {
-	return settings.KafkaTopic{Topic: source.Topic, GroupID: source.GroupID, Brokers: s.brokers, Auth: settings.KafkaNone}
+	return settings.KafkaTopic{Topic: source.Topic, GroupID: source.GroupID, Brokers: s.options.KafkaBrokers, Auth: settings.KafkaNone}
 }

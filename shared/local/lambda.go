@@ -42,7 +42,7 @@ func (g *gateway) invoke(w http.ResponseWriter, r *http.Request) {
 	case !json.Valid(payload):
 		refuse(w, serviceLambda, http.StatusBadRequest, "InvalidRequestContentException", "Could not parse request body into json.")
 	default:
-		// As on Lambda, the function runs on if its caller goes away.
+		// As on Lambda, the function keeps running if its caller disconnects.
 		response, err := pool.Invoke(context.WithoutCancel(r.Context()), payload)
 		writeInvocation(w, response, err)
 	}

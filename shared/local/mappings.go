@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -26,23 +27,37 @@ type mapping struct {
 	State                          string
 
 	function string
-	power    *poller.Switch
+	// These three are for the poller's Invoke, OnError and Switch.
+	invoke  poller.Function
+	onError func(error)
+	enabled *poller.Switch
+	// poll is the poller's Run, which has up to concurrency batches in the function at once.
+	poll        func(context.Context)
+	concurrency int
 }
 
 func (g *gateway) arn(service, resource string) string {
 	return "arn:aws:" + service + ":" + g.region + ":" + g.account + ":" + resource
 }
 
-// addMapping lists a mapping, and returns the switch that its poller must obey.
-func (g *gateway) addMapping(function string, f feed) *poller.Switch {
-	id, power := uuid.NewString(), &poller.Switch{}
-	g.mappings = append(g.mappings, mapping{
+// addMapping gives a function a mapping that runs one batch at a time. The caller must set poll.
+func (s *Stack) addMapping(function, sourceARN string, batching poller.Mapping) *mapping {
+	g, id := s.gateway, uuid.NewString()
+	m := &mapping{
 		UUID: id, EventSourceMappingArn: g.arn(serviceLambda, "event-source-mapping:"+id),
-		FunctionArn: g.arn(serviceLambda, "function:"+function), EventSourceArn: f.sourceARN, Topics: f.topics, Queues: f.queues,
-		BatchSize: f.mapping.BatchSize, MaximumBatchingWindowInSeconds: int(f.mapping.Window.Seconds()),
-		function: function, power: power,
-	})
-	return power
+		FunctionArn: g.arn(serviceLambda, "function:"+function), EventSourceArn: sourceARN,
+		BatchSize: batching.BatchSize, MaximumBatchingWindowInSeconds: int(batching.Window.Seconds()),
+		function: function, onError: s.reporter(function), enabled: &poller.Switch{}, concurrency: 1,
+		invoke: func(ctx context.Context, event []byte) ([]byte, error) { return g.pools[function].Invoke(ctx, event) },
+	}
+	g.mappings = append(g.mappings, m)
+	return m
+}
+
+func (s *Stack) addQueueMapping(function string, p poller.SQS) {
+	m := s.addMapping(function, p.QueueARN, p.Mapping)
+	p.Invoke, p.OnError, p.Switch = m.invoke, m.onError, m.enabled
+	m.poll, m.concurrency = p.Run, p.Mapping.Concurrency()
 }
 
 // mappingRequest returns the action of a request about mappings, or "", and
@@ -63,7 +78,7 @@ func mappingRequest(r *http.Request) (action, id string) {
 // lambda serves the part of Lambda's API that the stack has.
 func (g *gateway) lambda(w http.ResponseWriter, r *http.Request) {
 	action, id := mappingRequest(r)
-	at := slices.IndexFunc(g.mappings, func(m mapping) bool { return m.UUID == id })
+	at := slices.IndexFunc(g.mappings, func(m *mapping) bool { return m.UUID == id })
 	switch {
 	case action == "":
 		g.invoke(w, r)
@@ -89,12 +104,12 @@ func (g *gateway) listMappings(w http.ResponseWriter, function, sourceARN string
 }
 
 func (m mapping) current() mapping {
-	m.State = m.power.State()
+	m.State = m.enabled.State()
 	return m
 }
 
-// update answers with a passing state, as Lambda does, so that a caller must
-// ask again to learn that the change is complete.
+// update pauses or resumes the mapping. Like Lambda it answers with a transitional
+// state, so a caller must ask again to learn that the change is complete.
 func (m mapping) update(w http.ResponseWriter, body io.Reader) {
 	var in struct{ Enabled *bool }
 	decoder := json.NewDecoder(io.LimitReader(body, maxRequestBytes))
@@ -103,7 +118,7 @@ func (m mapping) update(w http.ResponseWriter, body io.Reader) {
 		refuse(w, serviceLambda, http.StatusBadRequest, "InvalidParameterValueException", "Of a mapping, the local stack can change only Enabled.")
 		return
 	}
-	m.power.Set(*in.Enabled)
+	m.enabled.Set(*in.Enabled)
 	if m.State = "Disabling"; *in.Enabled {
 		m.State = "Enabling"
 	}

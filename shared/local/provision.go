@@ -2,56 +2,55 @@ package local
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
-
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
+	fakesns "github.com/siding-dlq/siding/shared/internal/emulate/sns"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
+// brokers has an entry for each kind of source other than SQS. If the consumer reads
+// its kind, an entry creates the source and calls addMapping.
+var brokers = []func(*Stack, context.Context, plan.Consumer) error{(*Stack).openKafka, (*Stack).openRabbitMQ}
+
 // provision creates the plan's resources and builds its functions.
-func (s *Stack) provision(ctx context.Context, p *plan.Plan) ([]deployed, error) {
+func (s *Stack) provision(ctx context.Context, p *plan.Plan) ([]fakelambda.Function, error) {
 	s.sqs = fakesqs.New(fakesqs.Options{})
 	s.gateway.sqs = s.sqs
-	at := plan.Locations{
+	s.locations = plan.Locations{
 		Bucket: settings.ResourceName(p.Stage, "archive"), Table: p.TableName,
-		Queue: s.locate, QueueURLPrefix: s.queueURLPrefix(), TopicARNPrefix: s.gateway.arn(serviceSNS, ""),
-		Kafka: s.locateTopic, RabbitMQ: s.locateRabbit,
-	}
-	functions := map[string]*deployed{}
-	for _, f := range p.Functions() {
-		d, err := s.build(ctx, f)
-		if err != nil {
-			return nil, fmt.Errorf("function %s: %w", f.Name, err)
-		}
-		functions[f.Name] = &d
+		Queue: s.locate, QueueURLPrefix: s.Endpoint() + "/" + Account + "/", TopicARNPrefix: s.gateway.arn(serviceSNS, ""),
 	}
 	for _, c := range p.Consumers {
-		if err := s.provisionConsumer(ctx, p, c, functions); err != nil {
+		if err := s.provisionConsumer(ctx, p, c); err != nil {
 			return nil, fmt.Errorf("consumer %s: %w", c.Name, err)
 		}
 	}
-	// Only now, as an environment may name the brokers.
-	var all []deployed
+	// The functions come after the consumers, because an environment may name the brokers.
+	var functions []fakelambda.Function
 	for _, f := range p.Functions() {
-		d := functions[f.Name]
-		d.function.Environment = p.Environment(f, at, d.function.Binary.Hash)
-		all = append(all, *d)
+		binary, err := s.builder.Build(ctx, f.Package)
+		if err != nil {
+			return nil, fmt.Errorf("function %s: %w", f.Name, err)
+		}
+		functions = append(functions, fakelambda.Function{
+			Name: f.Name, Binary: binary, MemoryMB: f.MemoryMB, Timeout: f.Timeout, Environment: p.Environment(f, s.locations, binary.Hash),
+		})
 	}
-	if err := s.provisionTopics(p, at); err != nil {
+	if err := s.provisionTopics(p); err != nil {
 		return nil, err
 	}
-	return all, s.provisionStores(ctx, p, at)
+	return functions, s.provisionStores(ctx, p)
 }
 
 // provisionConsumer creates c's queues and source, and gives each to the function that reads it.
-func (s *Stack) provisionConsumer(ctx context.Context, p *plan.Plan, c plan.Consumer, functions map[string]*deployed) (err error) {
+func (s *Stack) provisionConsumer(ctx context.Context, p *plan.Plan, c plan.Consumer) error {
 	for _, q := range p.QueuesOf(c) {
-		if err := s.createQueue(ctx, q.Queue, c.DLQ); err != nil {
+		if err := s.sqs.CreateQueue(ctx, q.Name, q.Attributes(fakesqs.ARN(c.DLQ.Name))); err != nil {
 			return err
 		}
 		if q.Mapping == nil {
@@ -61,15 +60,32 @@ func (s *Stack) provisionConsumer(ctx context.Context, p *plan.Plan, c plan.Cons
 		if q.Role == plan.RoleSource || q.Role == plan.RoleLevel {
 			m.MaxConcurrency = share(m.MaxConcurrency, c.SQS)
 		}
-		functions[q.Reader].queues = append(functions[q.Reader].queues, s.mapping(q.Queue, m))
+		arn, url := s.locate(q.Queue)
+		s.addQueueMapping(q.Reader, poller.SQS{Client: s.sqs.Client(), QueueARN: arn, QueueURL: url, Mapping: poller.Mapping(m)})
 	}
-	switch own := functions[c.Function.Name]; {
-	case c.Kafka != nil:
-		own.broker, err = s.openTopic(ctx, *c.Kafka)
-	case c.RabbitMQ != nil:
-		own.broker, err = s.openRabbit(ctx, *c.RabbitMQ)
+	for _, open := range brokers {
+		if err := open(s, ctx, c); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
+}
+
+// provisionTopics creates the plan's SNS topics and their subscriptions.
+func (s *Stack) provisionTopics(p *plan.Plan) error {
+	server := fakesns.New(s.sqs.Client(), s.reporter("SNS"))
+	s.gateway.sns = server
+	for _, t := range p.Topics {
+		subscriptions := make([]fakesns.Subscription, len(t.Subscriptions))
+		for i, sub := range t.Subscriptions {
+			policy, _ := json.Marshal(sub.FilterPolicy()) // it holds only strings
+			subscriptions[i] = fakesns.Subscription{QueueURL: s.locations.QueueURLPrefix + sub.Queue.Name, DLQURL: s.locations.QueueURLPrefix + sub.DLQ.Name, FilterPolicy: policy}
+		}
+		if err := server.AddTopic(s.locations.TopicARNPrefix+t.ResourceName, subscriptions...); err != nil {
+			return fmt.Errorf("topic %s: %w", t.Name, err)
+		}
+	}
+	return nil
 }
 
 // share scales a priority's concurrency down to what a poller runs, keeping the
@@ -86,26 +102,7 @@ func share(concurrency int, source *plan.SQSSource) int {
 	return max(1, (concurrency*most+largest/2)/largest)
 }
 
-func (s *Stack) build(ctx context.Context, f plan.Function) (deployed, error) {
-	binary, err := s.builder.Build(ctx, f.Package)
-	return deployed{function: fakelambda.Function{Name: f.Name, Binary: binary, MemoryMB: f.MemoryMB, Timeout: f.Timeout}}, err
-}
-
-// locate gives a local address even to a queue that exists in AWS.
+// locate returns a queue's local address, even if the stage names one that exists in AWS.
 func (s *Stack) locate(q plan.Queue) (arn, url string) {
-	return fakesqs.ARN(q.Name), s.queueURLPrefix() + q.Name
-}
-
-func (s *Stack) queueURLPrefix() string { return s.Endpoint() + "/" + Account + "/" }
-
-func (s *Stack) mapping(q plan.Queue, m plan.Mapping) poller.SQS {
-	arn, url := s.locate(q)
-	return poller.SQS{Client: s.sqs.Client(), QueueARN: arn, QueueURL: url, Mapping: poller.Mapping(m)}
-}
-
-func (s *Stack) createQueue(ctx context.Context, q, dlq plan.Queue) error {
-	if _, err := s.sqs.Client().CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &q.Name, Attributes: q.Attributes(fakesqs.ARN(dlq.Name))}); err != nil {
-		return fmt.Errorf("create queue %s: %w", q.Name, err)
-	}
-	return nil
+	return fakesqs.ARN(q.Name), s.locations.QueueURLPrefix + q.Name
 }

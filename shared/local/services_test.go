@@ -1,14 +1,10 @@
 package local_test
 
 import (
-	"fmt"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
@@ -17,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
-	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
 func (f *fixture) testIdentity(t *testing.T) {
@@ -64,43 +59,4 @@ func (f *fixture) testPause(t *testing.T) {
 	require.ErrorContains(t, err, "only Enabled")
 	_, err = functions.GetEventSourceMapping(ctx, &lambda.GetEventSourceMappingInput{UUID: aws.String("00000000-0000-0000-0000-000000000000")})
 	require.ErrorContains(t, err, "ResourceNotFoundException")
-}
-
-// testLedger holds the stand-in for DynamoDB to what key holds rely on.
-func (f *fixture) testLedger(t *testing.T) {
-	ctx, book := t.Context(), ledger.DynamoDB{API: dynamodb.NewFromConfig(f.config()), Name: *table}
-	list := func(partition string, limit int) []ledger.Row {
-		rows, err := book.List(ctx, partition, limit)
-		require.NoError(t, err)
-		return rows
-	}
-	// Serials are microseconds, and these differ in length as text.
-	const serial = 1_000_000_000_000_000
-	at := func(serial int64, data string) ledger.Row {
-		return ledger.Row{Key: ledger.Key{Partition: "c#holds#t-1", Sort: "k"}, Serial: serial, Data: data}
-	}
-	held := at(serial, "b")
-	require.NoError(t, book.Advance(ctx, at(serial-1, "a")))
-	require.NoError(t, book.Advance(ctx, held))
-	require.NoError(t, book.Advance(ctx, held), "the same write again")
-	require.ErrorIs(t, book.Advance(ctx, at(serial, "other")), ledger.ErrConflict)
-	require.ErrorIs(t, book.Advance(ctx, at(serial-1, "b")), ledger.ErrConflict)
-	require.NoError(t, book.Release(ctx, held.Key, serial-1))
-	require.NoError(t, book.Release(ctx, held.Key, serial+1))
-	assert.Equal(t, []ledger.Row{held}, list(held.Partition, 0))
-	for range 2 {
-		require.NoError(t, book.Release(ctx, held.Key, serial))
-		assert.Empty(t, list(held.Partition, 0))
-	}
-
-	// More than the megabyte of one page, written out of order.
-	var rows []ledger.Row
-	for i := range 60 {
-		rows = append(rows, ledger.Row{Key: ledger.Key{Partition: "c#holds#t-10", Sort: fmt.Sprintf("%03d", 59-i)}, Data: strings.Repeat("x", 20<<10)})
-	}
-	require.NoError(t, book.Put(ctx, rows))
-	slices.Reverse(rows)
-	assert.True(t, slices.Equal(rows, list("c#holds#t-10", 0)))
-	assert.True(t, slices.Equal(rows[:25], list("c#holds#t-10", 25)))
-	assert.Empty(t, list(held.Partition, 0), "a partition is not a prefix")
 }

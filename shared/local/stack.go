@@ -1,6 +1,6 @@
-// Package local runs a stage on this machine, with only Go: the real function
-// binaries under AWS's runtime emulator, behind one loopback endpoint that
-// stands in for AWS. It renders a plan and derives no setting of its own.
+// Package local runs a stage on this machine and needs only Go. It runs the real
+// function binaries under AWS's runtime emulator, behind one loopback endpoint
+// that stands in for AWS. Every setting comes from the plan.
 package local
 
 import (
@@ -25,6 +25,10 @@ const (
 	Region  = fakesqs.Region
 	Account = fakesqs.Account
 )
+
+// Programs are the main packages that a stack builds besides the plan's. A
+// project's go.mod must list them as tools.
+var Programs = []string{fakelambda.EmulatorPackage, storesPackage}
 
 // Options say what to run and where.
 type Options struct {
@@ -51,8 +55,8 @@ type Stack struct {
 	gateway        *gateway
 	builder        *fakelambda.Builder
 	sqs            *fakesqs.Server
-	brokers        []string
-	rabbitURL      string
+	options        Options
+	locations      plan.Locations
 	logs, progress io.Writer
 
 	// closers run last to first.
@@ -64,16 +68,16 @@ type Stack struct {
 // Start builds the plan's functions, creates its resources and starts polling.
 // Ctx bounds only the start; the stack then runs until Close.
 func Start(ctx context.Context, o Options) (*Stack, error) {
-	return open(ctx, o, func(s *Stack) ([]deployed, error) { return s.provision(ctx, o.Plan) })
+	return open(ctx, o, func(s *Stack) ([]fakelambda.Function, error) { return s.provision(ctx, o.Plan) })
 }
 
 // open runs the functions that prepare describes. Prepare must also tell the
 // gateway where the other services are.
-func open(ctx context.Context, o Options, prepare func(*Stack) ([]deployed, error)) (_ *Stack, err error) {
+func open(ctx context.Context, o Options, prepare func(*Stack) ([]fakelambda.Function, error)) (_ *Stack, err error) {
 	if o.Plan == nil {
 		return nil, errors.New("a local stack needs a plan")
 	}
-	s := &Stack{brokers: o.KafkaBrokers, rabbitURL: o.RabbitMQ, logs: fakelambda.Shared(o.Logs), progress: fakelambda.Shared(o.Progress)}
+	s := &Stack{options: o, logs: fakelambda.Shared(o.Logs), progress: fakelambda.Shared(o.Progress)}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())
@@ -119,22 +123,30 @@ func Config(endpoint, region string) aws.Config {
 	}
 }
 
-// SQS returns the stack's queues, for their finer fault hook. It is nil for an
-// attached stack.
+// SQS returns the stack's queues, whose own hook can fail single entries of a
+// batch. It is nil for an attached stack.
 func (s *Stack) SQS() *fakesqs.Server { return s.sqs }
 
 // Calls returns the AWS calls that the functions have made, oldest first.
-func (s *Stack) Calls() []Call { return s.gateway.recorded() }
+func (s *Stack) Calls() []Call {
+	s.gateway.mu.Lock()
+	defer s.gateway.mu.Unlock()
+	return slices.Clone(s.gateway.calls)
+}
 
-// SetHook has hook see each later call to the endpoint; nil removes it. If it
+// SetHook calls hook for each later call to the endpoint; nil removes it. If it
 // returns an error, the call changes nothing and gets status 503. The pollers
 // do not use the endpoint.
-func (s *Stack) SetHook(hook func(Call) error) { s.gateway.setHook(hook) }
+func (s *Stack) SetHook(hook func(Call) error) {
+	s.gateway.mu.Lock()
+	defer s.gateway.mu.Unlock()
+	s.gateway.hook = hook
+}
 
 // Environment is a running process of a function, with its runtime emulator.
 type Environment = fakelambda.Environment
 
-// Environments returns those of the named function, oldest first.
+// Environments returns the named function's environments, oldest first.
 func (s *Stack) Environments(function string) []Environment {
 	if pool := s.gateway.pools[function]; pool != nil {
 		return pool.Environments()

@@ -23,7 +23,8 @@ const storesPackage = "github.com/siding-dlq/siding/shared/local/stores"
 
 // provisionStores starts S3, DynamoDB and SSM and gives them the plan's bucket,
 // tables and parameters.
-func (s *Stack) provisionStores(ctx context.Context, p *plan.Plan, at plan.Locations) error {
+func (s *Stack) provisionStores(ctx context.Context, p *plan.Plan) error {
+	at := s.locations
 	address, err := s.startStores(ctx)
 	if err != nil {
 		return err
@@ -74,7 +75,7 @@ func (s *Stack) startStores(ctx context.Context) (*url.URL, error) {
 	}
 }
 
-// firstLine is a writer that never blocks, and drops what nobody reads.
+// firstLine is a writer that keeps one line for a reader and drops the rest.
 type firstLine chan string
 
 func (f firstLine) Write(line []byte) (int, error) {

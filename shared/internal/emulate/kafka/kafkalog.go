@@ -1,6 +1,7 @@
-// Package kafka gives the local poller a topic on a Kafka broker.
+// Package kafka owns the local stack's embedded Kafka broker, and implements
+// poller.Log for a topic on that broker or on any other.
 //
-// It commits for a consumer group but does not join it: it reads every
+// A Log commits for a consumer group but does not join it: it reads every
 // partition, and a broker refuses its commits while the group has members.
 package kafka
 
@@ -25,8 +26,8 @@ func Embedded() (*kfake.Cluster, error) {
 	return kfake.NewCluster(kfake.NumBrokers(1), kfake.BrokerConfigs(map[string]string{"message.max.bytes": "8388608"}))
 }
 
-// openWithin bounds the wait for a broker, and for a new topic to get its leaders.
-const openWithin = 20 * time.Second
+// openTimeout bounds the wait for a broker, and for a new topic to get its leaders.
+const openTimeout = 20 * time.Second
 
 // Log implements poller.Log.
 type Log struct {
@@ -36,15 +37,15 @@ type Log struct {
 }
 
 // Open creates the source's topic on plaintext brokers, unless it exists, and
-// fixes where each partition is read from before it returns.
+// sets each partition's start offset before it returns.
 func Open(ctx context.Context, brokers []string, source plan.KafkaSource) (*Log, error) {
-	// A partition that becomes readable waits out the fetch that is under way.
+	// FetchMaxWait is short because a newly readable partition waits for the fetch under way.
 	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(100*time.Millisecond), kgo.FetchMaxWait(500*time.Millisecond))
 	if err != nil {
 		return nil, err
 	}
 	l := &Log{client, kadm.NewClient(client), source.Topic, source.GroupID}
-	ctx, cancel := context.WithTimeout(ctx, openWithin)
+	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
 	if err := l.open(ctx, source); err != nil {
 		l.Close()
@@ -57,8 +58,8 @@ func (l *Log) open(ctx context.Context, source plan.KafkaSource) error {
 	if err := l.client.Ping(ctx); err != nil {
 		return err
 	}
-	const brokersChoice = -1
-	_, err := l.admin.CreateTopic(ctx, int32(source.Partitions), brokersChoice, nil, l.topic)
+	const defaultReplication = -1
+	_, err := l.admin.CreateTopic(ctx, int32(source.Partitions), defaultReplication, nil, l.topic)
 	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 		return err
 	}
@@ -102,7 +103,7 @@ func (l *Log) Close() { l.client.Close() }
 
 // Fetch implements poller.Log.
 func (l *Log) Fetch(ctx context.Context, wait time.Duration) (records []poller.Record, err error) {
-	// The client returns nothing at all, not even what it holds, for a context that has ended.
+	// The wait is never zero: with an ended context, the client withholds even buffered records.
 	ctx, cancel := context.WithTimeout(ctx, max(wait, time.Millisecond))
 	defer cancel()
 	fetches := l.client.PollFetches(ctx)

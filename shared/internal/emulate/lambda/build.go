@@ -75,8 +75,8 @@ func (b *Builder) Build(ctx context.Context, pkg string) (Binary, error) {
 	return binary, nil
 }
 
-// compile builds into a lasting folder, as `go build` skips the link when its
-// output is up to date. Other stacks use the folder too, hence the lock.
+// compile builds into a cache folder, because `go build` skips linking when its
+// output is up to date. It locks the folder, which other stacks share.
 func (b *Builder) compile(ctx context.Context, pkg, folder string) ([]byte, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err
@@ -93,8 +93,8 @@ func (b *Builder) compile(ctx context.Context, pkg, folder string) ([]byte, erro
 	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-tags=lambda.norpc", "-ldflags=-s -w", "-o", output, "--", pkg)
 	cmd.Dir = b.project
 	cmd.Env = append(cmd.Environ(), "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH)
-	if said, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("%w\n%s", cmp.Or(ctx.Err(), err), bytes.TrimSpace(said))
+	if diagnostics, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%w\n%s", cmp.Or(ctx.Err(), err), bytes.TrimSpace(diagnostics))
 	}
 	content, err := os.ReadFile(output)
 	if bytes.HasPrefix(content, []byte("!<arch>")) {

@@ -18,10 +18,10 @@ import (
 // lines never mix with the emulator's.
 const functionScript = watchdog + `unset ` + envTimeout + `; exec "./$0" >&3 2>&3 3>&- 4<&-`
 
-// envTimeout is for the emulator. Lambda does not set it.
+// envTimeout tells the emulator the function's timeout. Real Lambda does not set it.
 const envTimeout = "AWS_LAMBDA_FUNCTION_TIMEOUT"
 
-// startAttempts allows for another process taking a port before the emulator.
+// startAttempts is more than 1 because another process may take a chosen port first.
 const startAttempts = 3
 
 var errEmulatorExited = errors.New("the runtime emulator exited as it started")

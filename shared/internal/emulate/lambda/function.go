@@ -8,22 +8,22 @@ import (
 	"time"
 )
 
-// Function is a built function and what it is told.
+// Function is a built function and its configuration.
 type Function struct {
 	Name     string
 	Binary   Binary
 	MemoryMB int
 	Timeout  time.Duration
-	// Environment is the function's own, as it would be deployed.
+	// Environment holds the variables that the function would be deployed with.
 	Environment map[string]string
 
 	Region string
-	// Endpoint takes all of its AWS calls, which it signs with AccessKeyID.
+	// Endpoint receives the function's AWS calls, which are signed with AccessKeyID.
 	Endpoint    string
 	AccessKeyID string
 }
 
-// environment takes nothing from this process's own.
+// environment returns the function's variables. None is inherited from this process.
 func (f Function) environment() []string {
 	env := map[string]string{
 		"LANG": "en_US.UTF-8",

@@ -32,7 +32,7 @@ func functionError(errorType, requestID, message string) *FunctionError {
 // timeoutStart begins the plain text that the emulator answers a timeout with.
 const timeoutStart = "Task timed out after "
 
-// invoke runs one event, and says whether the emulator is fit for another.
+// invoke runs one event, and reports whether the emulator can run another.
 //
 // The emulator answers once the function has asked for its next event or has
 // exited. So a function that responds and then exits is known to have gone, and
@@ -77,8 +77,8 @@ func (e *emulator) post(ctx context.Context, requestID string, payload []byte) (
 	return resp.StatusCode, body, err
 }
 
-// isErrorDocument goes by shape, because the emulator gives a handler's error
-// the same status and headers as a response.
+// isErrorDocument recognises a handler's error by its fields, because the emulator
+// gives it the same status and headers as a response.
 func isErrorDocument(body []byte) bool {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(body, &fields) != nil || fields["errorType"] == nil {

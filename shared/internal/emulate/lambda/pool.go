@@ -16,8 +16,9 @@ type Pool struct {
 
 	// slots holds a token for each invocation under way.
 	slots chan struct{}
-	open  context.Context
-	shut  context.CancelFunc
+	// lifetime ends on Close.
+	lifetime context.Context
+	cancel   context.CancelFunc
 
 	mu   sync.Mutex
 	idle []*emulator
@@ -28,8 +29,8 @@ type Pool struct {
 // NewPool returns a pool of at most size environments. Logs gets the function's
 // output, a whole line in each write, from many goroutines.
 func NewPool(runtimeEmulator Binary, f Function, size int, logs io.Writer) *Pool {
-	open, shut := context.WithCancel(context.Background())
-	return &Pool{function: f, program: runtimeEmulator.Path, logs: logs, slots: make(chan struct{}, size), open: open, shut: shut}
+	lifetime, cancel := context.WithCancel(context.Background())
+	return &Pool{function: f, program: runtimeEmulator.Path, logs: logs, slots: make(chan struct{}, size), lifetime: lifetime, cancel: cancel}
 }
 
 // Invoke runs the function on one event, waiting for a free environment. The
@@ -40,12 +41,12 @@ func (p *Pool) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		defer func() { <-p.slots }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case <-p.open.Done():
-		return nil, p.open.Err()
+	case <-p.lifetime.Done():
+		return nil, p.lifetime.Err()
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(p.open, cancel)()
+	defer context.AfterFunc(p.lifetime, cancel)()
 
 	e, err := p.take(ctx)
 	if err != nil {
@@ -86,7 +87,7 @@ func (p *Pool) take(ctx context.Context) (*emulator, error) {
 	return e, nil
 }
 
-// Environments returns those that are running, oldest first.
+// Environments returns the running environments, oldest first.
 func (p *Pool) Environments() (running []Environment) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -127,7 +128,7 @@ func (p *Pool) popIdle() *emulator {
 
 // Close ends the invocations under way and every process. Call it once.
 func (p *Pool) Close() {
-	p.shut()
+	p.cancel()
 	for range cap(p.slots) {
 		p.slots <- struct{}{}
 	}

@@ -1,5 +1,5 @@
 // Package lambda builds functions for this machine and runs them under AWS's
-// runtime emulator.
+// runtime emulator. It owns their processes, which never outlive this one.
 package lambda
 
 import (
@@ -16,9 +16,9 @@ import (
 
 const shell = "/bin/sh"
 
-// watchdog is shell code that kills its process group when descriptor 4, the
-// lifeline, reaches its end. Only this process holds the other end, so that
-// happens on Stop and also however this process dies.
+// watchdog is shell code that kills its process group when the pipe on descriptor 4,
+// the lifeline, closes. Only this process holds the pipe's other end, so it closes
+// on Stop and also if this process dies in any way.
 const watchdog = `(read -r _ <&4; kill -s KILL 0) >/dev/null 2>&1 & `
 
 // drainTime bounds the wait for output that a stray descendant holds open.
@@ -53,7 +53,7 @@ func launch(script, dir string, env []string, lines io.Writer, args ...string) (
 
 	cmd := exec.CommandContext(context.Background(), shell, append([]string{"-c", watchdog + script, shell}, args...)...)
 	cmd.Dir = dir
-	cmd.Env = append([]string{}, env...) // never nil, which would mean ours
+	cmd.Env = append([]string{}, env...) // never nil, which would inherit this process's
 	cmd.ExtraFiles = []*os.File{childOutput, childLifeline}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
@@ -75,7 +75,7 @@ func launch(script, dir string, env []string, lines io.Writer, args ...string) (
 // Exited is closed once the program has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
-// kill goes by the lifeline and not by pid, so it can reach no other process.
+// kill closes the lifeline. Signalling a pid could hit a process that has reused it.
 func (p *Process) kill() {
 	closeAll(p.lifeline)
 	<-p.exited
@@ -111,7 +111,7 @@ func copyLines(to io.Writer, from io.Reader) {
 	}
 }
 
-// Shared returns a writer that many goroutines may use. A nil w discards.
+// Shared returns a writer that many goroutines may use. If w is nil, it discards.
 func Shared(w io.Writer) io.Writer {
 	if w == nil {
 		return io.Discard

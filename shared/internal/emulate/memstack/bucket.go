@@ -14,14 +14,14 @@ import (
 
 // Bucket is a bucket in memory.
 type Bucket struct {
-	gate    gate
+	stage   *Stage
 	mu      sync.Mutex
 	objects map[string][]byte
 }
 
-// Put implements objects.Store.
+// Put implements blobstore.Store.
 func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
-	return b.gate(ctx, Call{S3, fakesqs.Call{Action: "Put", Queue: key}}, func([]string) error {
+	return b.stage.callStore(ctx, Call{S3, fakesqs.Call{Action: "Put", Queue: key}}, func([]string) error {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.objects[key] = slices.Clone(data)
@@ -29,9 +29,9 @@ func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
 	})
 }
 
-// Get implements objects.Store.
+// Get implements blobstore.Store.
 func (b *Bucket) Get(ctx context.Context, key string) (data []byte, err error) {
-	err = b.gate(ctx, Call{S3, fakesqs.Call{Action: "Get", Queue: key}}, func([]string) error {
+	err = b.stage.callStore(ctx, Call{S3, fakesqs.Call{Action: "Get", Queue: key}}, func([]string) error {
 		var ok bool
 		if data, ok = b.Objects(key)[key]; !ok {
 			return fmt.Errorf("%s: %w", key, fs.ErrNotExist)
@@ -44,7 +44,7 @@ func (b *Bucket) Get(ctx context.Context, key string) (data []byte, err error) {
 	return data, nil
 }
 
-// Objects returns the objects under a prefix, by key. It is no process's call.
+// Objects returns the objects under a prefix, by key. It is not recorded and cannot fail.
 func (b *Bucket) Objects(prefix string) map[string][]byte {
 	b.mu.Lock()
 	defer b.mu.Unlock()

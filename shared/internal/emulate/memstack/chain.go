@@ -12,8 +12,8 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// Lambda counts a function's invocations in the trace header that the SDK
-// passes from an event to each call, and refuses one too many.
+// This file emulates Lambda's loop detection. The SDK copies the trace header from an
+// event to each call, and Lambda counts a function's invocations in that header.
 
 // MaxHops is how often a function may be invoked in one chain.
 const MaxHops = 16
@@ -28,8 +28,8 @@ var (
 
 type traceKey struct{}
 
-// joinChain gives a mixed batch the highest count of any of its messages. AWS
-// does not say whose it takes, and this is the harder choice.
+// joinChain counts this invocation, or returns ErrLoop. A batch takes the highest
+// count among its messages: AWS does not say which it takes, and this is the strictest.
 func (s *Sandbox) joinChain(ctx context.Context, payload []byte) (context.Context, error) {
 	hops := map[string]int{}
 	for _, lineage := range lineagePattern.FindAllSubmatch(payload, -1) {
@@ -51,7 +51,7 @@ func (s *Sandbox) joinChain(ctx context.Context, payload []byte) (context.Contex
 // SQSClient returns a client that passes its invocation's trace header on, as
 // the SDK's does inside Lambda, unless an option stops it.
 func (s *Stage) SQSClient(options ...func(*sqs.Options)) *sqs.Client {
-	// The SDK's own step reads the environment, which all of the rig's processes share.
+	// The SDK's own middleware reads the environment, which all simulated processes share.
 	passOn := middleware.BuildMiddlewareFunc("RecursionDetection",
 		func(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (middleware.BuildOutput, middleware.Metadata, error) {
 			if header, ok := ctx.Value(traceKey{}).(string); ok {

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/process"
@@ -17,13 +18,15 @@ import (
 type Consumer struct {
 	*Stage
 	Settings settings.Consumer
-	// Topic and BrokerQueue are set if they are the consumer's source.
+	// Topic is set for a Kafka consumer, and BrokerQueue for a RabbitMQ consumer.
 	Topic       *Topic
 	BrokerQueue *BrokerQueue
 
 	plan    plan.Consumer
 	handler engine.Handler
-	// sandbox takes all of the consumer's invocations in a Drain.
+	// broker is nil if the consumer reads only SQS.
+	broker broker
+	// sandbox runs all of the consumer's invocations in a Drain.
 	sandbox *Sandbox
 }
 
@@ -39,15 +42,12 @@ func New(p *plan.Plan, c plan.Consumer, handlerFor HandlerFor, output io.Writer)
 func (s *Stage) Add(c plan.Consumer, handlerFor HandlerFor) (*Consumer, error) {
 	r := &Consumer{Stage: s, Settings: s.Plan.ConsumerSettings(c, s.locations), plan: c, handler: handlerFor(c.Handling)}
 	for _, q := range r.Queues() {
-		if err := s.createQueue(q.Queue, c.DLQ); err != nil {
+		if err := s.SQS.CreateQueue(context.Background(), q.Name, q.Attributes(fakesqs.ARN(c.DLQ.Name))); err != nil {
 			return nil, err
 		}
 	}
-	if c.Kafka != nil {
-		r.Topic = newTopic(c.Kafka.Topic, cmp.Or(c.Kafka.Partitions, 1))
-	}
-	if c.RabbitMQ != nil {
-		r.BrokerQueue = &BrokerQueue{}
+	for _, open := range brokers {
+		r.broker = cmp.Or(r.broker, open(r))
 	}
 	r.sandbox = r.NewSandbox()
 	s.consumers = append(s.consumers, r)
@@ -56,8 +56,8 @@ func (s *Stage) Add(c plan.Consumer, handlerFor HandlerFor) (*Consumer, error) {
 
 // NewSandbox returns one more execution environment of the consumer's function.
 func (r *Consumer) NewSandbox() *Sandbox {
-	return &Sandbox{stage: r.Stage, function: r.plan.Function, start: func(world awsdeps.Deps) Program {
-		return process.Assemble(r.Settings, world, func(ctx context.Context, call engine.Call) error {
+	return &Sandbox{stage: r.Stage, function: r.plan.Function, start: func(deps awsdeps.Deps) Program {
+		return process.Assemble(r.Settings, deps, func(ctx context.Context, call engine.Call) error {
 			if !ProcessOf(ctx).Alive() {
 				return ErrCrashed
 			}
@@ -75,8 +75,8 @@ func (r *Consumer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 // effect, no more handlers start, and it never answers.
 func (r *Consumer) Crash() { r.sandbox.Recycle() }
 
-// Process numbers that process, from 1.
+// Process returns the number of the process that Invoke uses, counting from 1.
 func (r *Consumer) Process() int64 { return r.sandbox.process.Load().Number }
 
-// Sender sends the consumer's parcels.
+// Sender returns what sends the consumer's envelopes and letters.
 func (r *Consumer) Sender() handoff.Sender { return process.SenderOf(r.Settings, r.Deps) }

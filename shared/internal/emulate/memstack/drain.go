@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 const (
-	// maxRounds ends a Drain that would never end.
+	// maxRounds stops a Drain that would otherwise run for ever.
 	maxRounds = 1_000_000
-	// StreamBackoff is how soon Lambda retries a failed Kafka or RabbitMQ batch.
-	StreamBackoff = time.Second
+	// brokerBackoff is how soon Lambda retries a failed Kafka or RabbitMQ batch.
+	brokerBackoff = time.Second
 )
 
 // Drain runs the given pollers, or those of every mapping, one invocation at a
@@ -41,7 +42,7 @@ func (s *Stage) RunFor(ctx context.Context, limit time.Duration, pollers ...Poll
 			continue
 		}
 		next, pending := s.SQS.NextChange()
-		if retry := s.Now().Add(StreamBackoff); stalled && (!pending || retry.Before(next)) {
+		if retry := s.Now().Add(brokerBackoff); stalled && (!pending || retry.Before(next)) {
 			next, pending = retry, true
 		}
 		if !pending || next.After(end) {
@@ -52,13 +53,13 @@ func (s *Stage) RunFor(ctx context.Context, limit time.Duration, pollers ...Poll
 	return fmt.Errorf("messages are still pending after %d rounds", maxRounds)
 }
 
-// round steps each poller twice, as a receive that finds nothing may have
-// redriven something. Stalled says that a stream's batch got it no further.
+// round steps each poller twice, because a receive that finds nothing may still have
+// moved a message to a DLQ. It reports stalled if a broker's batch was not acknowledged.
 func (s *Stage) round(ctx context.Context, pollers []Poller) (busy, stalled bool, err error) {
 	for _, p := range slices.Concat(pollers, pollers) {
 		queue, isQueue := p.(poller.SQS)
 		if isQueue {
-			if _, ready := s.contents(queue.QueueARN); !ready {
+			if _, ready := s.SQS.Contents(settings.QueueNameOf(queue.QueueARN)); !ready {
 				continue
 			}
 		}

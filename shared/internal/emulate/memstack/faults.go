@@ -8,28 +8,28 @@ import (
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
 
-// The services that a Call can be to.
+// These are the values of Call.Service.
 const (
 	SQS    = "sqs"
 	S3     = "s3"
 	Ledger = "ledger"
 )
 
-// Call is a call that a process made. One to the ledger has an entry for each
-// row that it names, and one to S3 has its key as Queue.
+// Call is an AWS call that a process made. A ledger call has an entry for each
+// row that it names. An S3 call has the object's key in Queue.
 type Call struct {
 	Service string
 	fakesqs.Call
 }
 
-// Calls returns the calls that processes have made, and so not the pollers'.
+// Calls returns the calls that processes have made. The pollers' calls are left out.
 func (s *Stage) Calls() []Call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.calls)
 }
 
-func (s *Stage) fate(call Call) fakesqs.Fault {
+func (s *Stage) faultFor(call Call) fakesqs.Fault {
 	p := ProcessOf(call.Context)
 	switch {
 	case p == nil:
@@ -46,16 +46,14 @@ func (s *Stage) fate(call Call) fakesqs.Fault {
 	return s.Fault(call)
 }
 
-// gate makes a call to a store, as far as its fault lets it. Apply is given the
-// IDs of the entries to leave out.
-type gate func(ctx context.Context, call Call, apply func(except []string) error) error
-
-func (s *Stage) gate(ctx context.Context, call Call, apply func(except []string) error) error {
+// callStore makes a call to the bucket or the ledger, subject to its fault. It passes
+// apply the IDs of the entries that must fail, which apply has to leave out.
+func (s *Stage) callStore(ctx context.Context, call Call, apply func(except []string) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	call.Context = ctx
-	fault := s.fate(call)
+	fault := s.faultFor(call)
 	failure := fmt.Errorf("%s %s failed", call.Service, call.Action)
 	if fault.Fail || fault.Throttle {
 		return failure

@@ -9,16 +9,15 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/lambdas/archiver"
 	"github.com/siding-dlq/siding/shared/internal/lambdas/timer"
 	"github.com/siding-dlq/siding/shared/plan"
-	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Poller plays an event source mapping, a batch at a time.
+// Poller emulates an event source mapping. Step delivers one batch.
 type Poller interface {
 	Step(ctx context.Context) (delivered int, err error)
 }
 
 // Function is what a poller calls.
-type Function = func(ctx context.Context, payload []byte) ([]byte, error)
+type Function = poller.Function
 
 // Queues returns the consumer's queues. Its DLQ has a mapping even where the
 // plan turns archiving off, so that a test can read the letters.
@@ -36,12 +35,12 @@ func (r *Consumer) Queues() []plan.ConsumerQueue {
 func (r *Consumer) ReaderOf(q plan.ConsumerQueue) *Sandbox {
 	switch q.Role {
 	case plan.RoleDLQ:
-		return &Sandbox{stage: r.Stage, function: r.Plan.Archiver, start: func(world awsdeps.Deps) Program {
-			return archiver.New(r.Plan.ArchiverSettings(r.locations), world)
+		return &Sandbox{stage: r.Stage, function: r.Plan.Archiver, start: func(deps awsdeps.Deps) Program {
+			return archiver.New(r.Plan.ArchiverSettings(r.locations), deps)
 		}}
 	case plan.RoleTimer:
-		return &Sandbox{stage: r.Stage, function: *r.Plan.Timer, start: func(world awsdeps.Deps) Program {
-			return timer.New(r.Plan.TimerSettings(r.locations), world)
+		return &Sandbox{stage: r.Stage, function: *r.Plan.Timer, start: func(deps awsdeps.Deps) Program {
+			return timer.New(r.Plan.TimerSettings(r.locations), deps)
 		}}
 	default:
 		return r.NewSandbox()
@@ -56,22 +55,9 @@ func (r *Consumer) QueuePoller(q plan.ConsumerQueue, f Function) poller.SQS {
 	}
 }
 
-// StreamPoller feeds the consumer's topic or broker queue to f, from where the
-// last poller had acknowledged. It is nil for any other consumer.
-func (r *Consumer) StreamPoller(f Function) Poller {
-	switch {
-	case r.Topic != nil:
-		k := r.plan.Kafka
-		return &poller.Kafka{
-			Log: r.Topic.open(), Topic: k.Topic, ClusterARN: clusterARN,
-			Mapping: poller.Mapping{BatchSize: k.Mapping.BatchSize}, Provisioned: k.Provisioned != nil, Invoke: f,
-		}
-	case r.BrokerQueue != nil:
-		return brokerPoller{r.BrokerQueue, r.plan.RabbitMQ.Mapping.BatchSize, f}
-	default:
-		return nil
-	}
-}
+// StreamPoller returns a poller that feeds the consumer's broker to f, starting at
+// the first unacknowledged message. The consumer must read a broker.
+func (r *Consumer) StreamPoller(f Function) Poller { return r.broker.newPoller(f) }
 
 // SourcePoller feeds the source queue to the consumer.
 func (r *Consumer) SourcePoller() poller.SQS { return r.pollerOf(plan.RoleSource) }
@@ -99,17 +85,13 @@ func (r *Consumer) sharedPoller(q plan.ConsumerQueue) poller.SQS {
 	return r.QueuePoller(q, r.ReaderOf(q).Invoke)
 }
 
-// pollers returns one for each mapping, in the order that a message meets them.
+// pollers returns a poller for each mapping, in the order that a message passes through them.
 func (r *Consumer) pollers() (all []Poller) {
 	for _, q := range r.Queues() {
 		all = append([]Poller{r.sharedPoller(q)}, all...)
 	}
-	if stream := r.StreamPoller(r.Invoke); stream != nil {
-		all = append([]Poller{stream}, all...)
+	if r.broker != nil {
+		all = append([]Poller{r.StreamPoller(r.Invoke)}, all...)
 	}
 	return all
-}
-
-func (s *Stage) contents(queueARN string) (messages int, ready bool) {
-	return s.SQS.Contents(settings.QueueNameOf(queueARN))
 }

@@ -3,7 +3,6 @@ package memstack
 import (
 	"context"
 	"errors"
-	"io"
 	"sync/atomic"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
@@ -13,13 +12,13 @@ import (
 // ErrCrashed is the error of an invocation whose process ended.
 var ErrCrashed = errors.New("the process ended")
 
-// Process stands for an operating system's process. Once it is killed, none of
+// Process simulates an operating system process. Once it is killed, none of
 // the calls made under its context has any effect.
 type Process struct {
 	// Number counts its sandbox's processes, from 1.
-	Number int64
-	life   context.Context
-	kill   context.CancelFunc
+	Number   int64
+	lifetime context.Context
+	kill     context.CancelFunc
 }
 
 type processKey struct{}
@@ -27,7 +26,7 @@ type processKey struct{}
 // NewProcess returns a live process.
 func NewProcess() *Process {
 	p := &Process{}
-	p.life, p.kill = context.WithCancel(context.Background())
+	p.lifetime, p.kill = context.WithCancel(context.Background())
 	return p
 }
 
@@ -45,23 +44,25 @@ func (p *Process) Own(ctx context.Context) context.Context {
 // Kill ends the process.
 func (p *Process) Kill() { p.kill() }
 
-// Alive reports whether the process has yet to end.
-func (p *Process) Alive() bool { return p.life.Err() == nil }
+// Alive reports whether the process is still running.
+func (p *Process) Alive() bool { return p.lifetime.Err() == nil }
 
 // Ended is closed when the process ends.
-func (p *Process) Ended() <-chan struct{} { return p.life.Done() }
+func (p *Process) Ended() <-chan struct{} { return p.lifetime.Done() }
 
-// lastWords drops what a process writes after it has ended.
-type lastWords struct {
+// processOutput is a process's log. It drops what is written after the process has ended.
+type processOutput struct {
 	process *Process
-	to      io.Writer
+	stage   *Stage
 }
 
-func (w lastWords) Write(line []byte) (int, error) {
+func (w processOutput) Write(line []byte) (int, error) {
 	if !w.process.Alive() {
 		return len(line), nil
 	}
-	return w.to.Write(line)
+	w.stage.outputMu.Lock()
+	defer w.stage.outputMu.Unlock()
+	return w.stage.Deps.Output.Write(line)
 }
 
 // Program is a function's code in one process.
@@ -76,7 +77,8 @@ type Sandbox struct {
 	function plan.Function
 	start    func(awsdeps.Deps) Program
 
-	// Exit, if set, is handed a process that has answered and is about to exit, and must kill it.
+	// Exit, if set, is called with a process that has answered and must now exit.
+	// It must kill the process, and may do so later.
 	Exit func(*Process)
 
 	exiting bool
@@ -96,19 +98,19 @@ func (s *Sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		if next.Number = 1; p != nil {
 			next.Number += p.Number
 		}
-		world := s.stage.Deps
-		world.Output = lastWords{next, world.Output}
-		p, s.program, s.exiting = next, s.start(world), false
+		deps := s.stage.Deps
+		deps.Output = processOutput{next, s.stage}
+		p, s.program, s.exiting = next, s.start(deps), false
 		s.process.Store(p)
 	}
 	ctx, cancel := context.WithTimeout(p.Own(ctx), s.function.Timeout)
 	defer cancel()
-	overrun := context.AfterFunc(ctx, func() {
+	stopTimeout := context.AfterFunc(ctx, func() {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			p.Kill()
 		}
 	})
-	defer overrun()
+	defer stopTimeout()
 
 	response, err := s.program.Invoke(ctx, payload)
 	if !p.Alive() {

@@ -11,23 +11,23 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// table is a ledger in memory.
+// table implements ledger.Table in memory.
 type table struct {
-	gate gate
-	mu   sync.Mutex
-	rows map[ledger.Key]ledger.Row
+	stage *Stage
+	mu    sync.Mutex
+	rows  map[ledger.Key]ledger.Row
 }
 
 func entryID(key ledger.Key) string { return key.Partition + " " + key.Sort }
 
-// do applies a call under the lock.
+// do makes a call that names the given rows, and runs apply with the table locked.
 func (t *table) do(ctx context.Context, action, partition string, rows []ledger.Row, apply func(except []string) error) error {
 	call := Call{Ledger, fakesqs.Call{Action: action, Queue: partition}}
 	for _, row := range rows {
 		call.Entries = append(call.Entries, fakesqs.Entry{ID: entryID(row.Key), Body: row.Data})
 	}
 	slices.SortFunc(call.Entries, func(a, b fakesqs.Entry) int { return cmp.Compare(a.ID, b.ID) })
-	return t.gate(ctx, call, func(except []string) error {
+	return t.stage.callStore(ctx, call, func(except []string) error {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		return apply(except)

@@ -10,16 +10,6 @@ import (
 	"time"
 )
 
-const (
-	defaultKafkaBatch  = 100
-	defaultKafkaWindow = 500 * time.Millisecond
-	firstBackoff       = 50 * time.Millisecond
-	longestBackoff     = time.Second
-)
-
-// ErrTooLarge marks a record that fits in no event. It is skipped, as Lambda may skip it.
-var ErrTooLarge = errors.New("the record does not fit in an event of 6 MB, and was skipped")
-
 // Log is a topic as one consumer group reads it.
 type Log interface {
 	// Fetch returns records that it has not returned before, each partition's in
@@ -31,7 +21,7 @@ type Log interface {
 }
 
 // Kafka feeds one topic to one function, a batch at a time. It retries without
-// limit. A new Kafka on a newly opened Log is a poller that was restarted.
+// limit. To emulate a restart, make a new Kafka on a newly opened Log.
 //
 // Where AWS does not say what happens, it does what is harder on a consumer: a
 // batch mixes all the partitions that have records, a failed batch may come back
@@ -42,25 +32,24 @@ type Kafka struct {
 	// ClusterARN makes the events MSK's. Without it they are self-managed Kafka's.
 	ClusterARN       string
 	BootstrapServers string
-	// Mapping's BatchSize defaults to 100 and its Window to 500 ms.
-	Mapping Mapping
-	// Provisioned honours a partial response. On demand, any response is success.
+	Mapping          Mapping
+	// Provisioned makes the poller read partial responses. Otherwise any response is a success.
 	Provisioned bool
 	// Invoke, OnError and Switch are as for SQS.
-	Invoke  func(ctx context.Context, payload []byte) ([]byte, error)
+	Invoke  Function
 	OnError func(error)
 	Switch  *Switch
 
-	// waiting is fetched and not yet finished, in the order of delivery.
+	// waiting holds the records that are fetched and not yet finished, in order of delivery.
 	waiting []Record
-	// listed is what the last response listed as failed.
+	// listed holds the records that the last response listed as failed.
 	listed []Record
 	// fetched and committed are the next offsets, by partition.
 	fetched, committed map[int32]int64
 }
 
 // Step delivers one batch of what can be read now, without waiting, and commits
-// what is finished. It returns the size of the batch, even beside an error.
+// what is finished. It returns the size of the batch, also when it returns an error.
 func (p *Kafka) Step(ctx context.Context) (delivered int, err error) {
 	if err := p.fetch(ctx, 0); err != nil {
 		return 0, err
@@ -81,13 +70,13 @@ func (p *Kafka) Run(ctx context.Context) {
 			_, err = p.deliver(ctx)
 		}
 		report(ctx, p.OnError, err)
-		if backoff = min(max(2*backoff, firstBackoff), longestBackoff); err == nil && len(p.listed) == 0 {
+		if backoff = nextBackoff(backoff); err == nil && len(p.listed) == 0 {
 			backoff = 0
 		}
 	})
 }
 
-func (p *Kafka) batchSize() int { return cmp.Or(p.Mapping.BatchSize, defaultKafkaBatch) }
+func (p *Kafka) batchSize() int { return cmp.Or(p.Mapping.BatchSize, defaultBrokerBatch) }
 
 // gather waits for a first record and then for the batch to fill. A retry does neither.
 func (p *Kafka) gather(ctx context.Context, retrying bool) (err error) {
@@ -97,14 +86,14 @@ func (p *Kafka) gather(ctx context.Context, retrying bool) (err error) {
 	for len(p.waiting) == 0 && err == nil && ctx.Err() == nil {
 		err = p.fetch(ctx, longPoll)
 	}
-	closes := time.Now().Add(cmp.Or(p.Mapping.Window, defaultKafkaWindow))
-	for len(p.waiting) < p.batchSize() && time.Now().Before(closes) && err == nil && ctx.Err() == nil {
-		err = p.fetch(ctx, time.Until(closes))
+	deadline := time.Now().Add(cmp.Or(p.Mapping.Window, defaultBrokerWindow))
+	for len(p.waiting) < p.batchSize() && time.Now().Before(deadline) && err == nil && ctx.Err() == nil {
+		err = p.fetch(ctx, time.Until(deadline))
 	}
 	return err
 }
 
-// fetch reads on, unless a whole batch is waiting, and deals the partitions in turn.
+// fetch reads more records, unless a whole batch is waiting, and interleaves the partitions.
 func (p *Kafka) fetch(ctx context.Context, wait time.Duration) error {
 	if len(p.waiting) >= p.batchSize() {
 		return nil
@@ -138,7 +127,7 @@ func (p *Kafka) deliver(ctx context.Context) (int, error) {
 		p.waiting, p.listed = p.listed, nil
 	}
 	if len(p.waiting) == 0 {
-		return 0, p.commit(ctx) // the last one may have failed
+		return 0, p.commit(ctx) // the previous commit may have failed
 	}
 	event, n := p.event(p.waiting[:min(len(p.waiting), p.batchSize())])
 	if n == 0 {
@@ -152,7 +141,7 @@ func (p *Kafka) deliver(ctx context.Context) (int, error) {
 	}
 	var failed []Record
 	if p.Provisioned {
-		if failed, err = p.failures(p.waiting[:n], response); err != nil {
+		if _, failed, err = splitBatch(p.waiting[:n], response, p.position, parsePosition); err != nil {
 			return n, err
 		}
 	}
@@ -163,7 +152,7 @@ func (p *Kafka) deliver(ctx context.Context) (int, error) {
 	return n, p.commit(ctx)
 }
 
-// commit moves each partition up to its first unfinished record.
+// commit advances each partition's offset to its first unfinished record.
 func (p *Kafka) commit(ctx context.Context) error {
 	next := maps.Clone(p.fetched)
 	for _, unfinished := range [][]Record{p.waiting, p.listed} {

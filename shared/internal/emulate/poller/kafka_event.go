@@ -24,7 +24,8 @@ type Header struct {
 	Value []byte
 }
 
-// These types share nothing with the consumer's, so that each checks the other.
+// kafkaEvent is the event that Lambda builds. It shares no type with the consumer's
+// parser, so that a mistake in either shows up in tests.
 type kafkaEvent struct {
 	EventSource      string                       `json:"eventSource"`
 	ARN              string                       `json:"eventSourceArn,omitempty"`
@@ -51,9 +52,9 @@ func (p *Kafka) event(records []Record) (event []byte, n int) {
 	if p.ClusterARN == "" {
 		e.EventSource = "SelfManagedKafka"
 	}
-	size := len(encode(e)) - len(",") // the first partition has none before it
+	size := len(encode(e)) - len(",") // no comma precedes the first partition
 	var taken []Record
-	texts := map[pair]json.RawMessage{}
+	texts := map[position]json.RawMessage{}
 	begun := map[int32]bool{}
 	for _, r := range records {
 		text := encode(p.eventRecord(r))
@@ -63,12 +64,12 @@ func (p *Kafka) event(records []Record) (event []byte, n int) {
 		if size > MaxEventBytes {
 			break
 		}
-		taken, texts[p.pair(r)], begun[r.Partition] = append(taken, r), text, true
+		taken, texts[p.position(r)], begun[r.Partition] = append(taken, r), text, true
 	}
-	// A listed record can share a batch with later ones of its partition.
+	// A record that is being retried can share a batch with later ones of its partition.
 	slices.SortStableFunc(taken, func(a, b Record) int { return cmp.Compare(a.Offset, b.Offset) })
 	for _, r := range taken {
-		e.Records[p.stream(r)] = append(e.Records[p.stream(r)], texts[p.pair(r)])
+		e.Records[p.stream(r)] = append(e.Records[p.stream(r)], texts[p.position(r)])
 	}
 	return encode(e), len(taken)
 }
@@ -87,44 +88,24 @@ func (p *Kafka) eventRecord(r Record) kafkaRecord {
 	}
 	for i, h := range r.Headers {
 		out.Headers[i] = map[string][]int8{}
-		if h.Value == nil {
-			continue // Lambda drops the name too
+		if h.Value != nil { // for a null value, Lambda drops the name too
+			out.Headers[i][h.Key] = signedBytes(h.Value)
 		}
-		signed := make([]int8, len(h.Value))
-		for j, b := range h.Value {
-			signed[j] = int8(b)
-		}
-		out.Headers[i][h.Key] = signed
 	}
 	return out
 }
 
-// pair is how a response names a record.
-type pair struct {
+// position is how a response identifies a record.
+type position struct {
 	stream string
 	offset int64
 }
 
-func (p *Kafka) pair(r Record) pair { return pair{p.stream(r), r.Offset} }
+func (p *Kafka) position(r Record) position { return position{p.stream(r), r.Offset} }
 
-// failures returns the records that a response lists, for a provisioned mapping.
-func (p *Kafka) failures(batch []Record, response []byte) ([]Record, error) {
-	identifiers, err := listedIn(response)
-	if err != nil || len(identifiers) == 0 {
-		return nil, err
-	}
-	failed := make(map[pair]bool, len(batch))
-	for _, r := range batch {
-		failed[p.pair(r)] = false
-	}
-	for i, identifier := range identifiers {
-		var fields map[string]json.RawMessage
-		id := pair{offset: -1}
-		err := cmp.Or(json.Unmarshal(identifier, &fields), json.Unmarshal(fields["partition"], &id.stream), json.Unmarshal(fields["offset"], &id.offset))
-		if _, inBatch := failed[id]; err != nil || !inBatch {
-			return nil, fmt.Errorf("%w: failure %d has no partition and offset from the batch", ErrBadResponse, i+1)
-		}
-		failed[id] = true
-	}
-	return slices.DeleteFunc(slices.Clone(batch), func(r Record) bool { return !failed[p.pair(r)] }), nil
+func parsePosition(identifier json.RawMessage) (position, error) {
+	var fields map[string]json.RawMessage
+	id := position{offset: -1}
+	err := cmp.Or(json.Unmarshal(identifier, &fields), json.Unmarshal(fields["partition"], &id.stream), json.Unmarshal(fields["offset"], &id.offset))
+	return id, err
 }

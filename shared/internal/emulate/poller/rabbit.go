@@ -15,25 +15,29 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-const (
-	defaultRabbitBatch  = 100
-	defaultRabbitWindow = 500 * time.Millisecond
-)
-
 var errConsumerEnded = errors.New("the broker stopped delivering, as it does when the queue is deleted")
+
+// RabbitQueue is a queue that RabbitMQ.Step can read without waiting.
+type RabbitQueue interface {
+	// Peek returns the oldest unacknowledged messages, up to limit.
+	Peek(limit int) []amqp.Delivery
+	// Ack acknowledges a message and, if multiple is set, all those before it.
+	Ack(tag uint64, multiple bool) error
+}
 
 // RabbitMQ feeds one queue to one function, a batch at a time. Any response
 // acknowledges the whole batch, and an error none of it. It retries without limit.
 //
-// AWS does not say whether a failed batch goes back to the broker, so the two
-// ways take turns: first the same event again, and then a redelivery.
+// AWS does not say whether a failed batch goes back to the broker, so Run alternates:
+// first it sends the same event again, and then it has the broker redeliver.
 type RabbitMQ struct {
-	// Queue's Endpoint has the user and the password.
+	// Queue names the queue. Run dials its Endpoint, which includes the user and password.
 	Queue settings.RabbitMQQueue
-	// Mapping's BatchSize defaults to 100 and its Window to 500 ms.
+	// Broker is what Step reads.
+	Broker  RabbitQueue
 	Mapping Mapping
 	// Invoke, OnError and Switch are as for SQS.
-	Invoke  func(ctx context.Context, payload []byte) ([]byte, error)
+	Invoke  Function
 	OnError func(error)
 	Switch  *Switch
 
@@ -41,14 +45,27 @@ type RabbitMQ struct {
 	backoff time.Duration
 }
 
-// received is a message that the broker is waiting to hear about.
+// received is an unacknowledged message, with the JSON that stands for it in an event.
 type received struct {
 	tag  uint64
 	json json.RawMessage
 }
 
+// Step delivers one batch from Broker, without waiting. It returns the size of
+// the batch, also when it returns an error.
+func (p *RabbitMQ) Step(ctx context.Context) (delivered int, err error) {
+	var waiting []received
+	for _, d := range p.Broker.Peek(p.batchSize()) {
+		waiting = append(waiting, received{d.DeliveryTag, rabbitJSON(d)})
+	}
+	if len(waiting) == 0 {
+		return 0, nil
+	}
+	return p.deliver(ctx, waiting, p.Broker.Ack)
+}
+
 // Run polls until ctx ends, and returns once its invocation has. While it is
-// paused it has no connection, so the broker has every message.
+// paused it has no connection, so every message is back with the broker.
 func (p *RabbitMQ) Run(ctx context.Context) {
 	var down bool
 	p.Switch.repeat(ctx, func(polling context.Context) {
@@ -69,8 +86,8 @@ func (p *RabbitMQ) Run(ctx context.Context) {
 
 // consume delivers batches until polling or the connection ends.
 func (p *RabbitMQ) consume(ctx, polling context.Context, connection *rabbitclient.Connection) (began bool, err error) {
-	keep := context.AfterFunc(polling, connection.Cut)
-	defer keep()
+	disarm := context.AfterFunc(polling, connection.Cut)
+	defer disarm()
 	ch, err := connection.Channel()
 	if err != nil {
 		return false, err
@@ -82,12 +99,12 @@ func (p *RabbitMQ) consume(ctx, polling context.Context, connection *rabbitclien
 	if err != nil {
 		return false, err
 	}
-	keep() // from here on, a pause lets the batch be acknowledged
+	disarm() // from here on, a pause must leave the connection open to acknowledge the batch
 	closed := ch.NotifyClose(make(chan *amqp.Error, 1))
 	var waiting []received
 	for err == nil {
 		if waiting, err = p.gather(polling, deliveries, waiting); err == nil {
-			waiting, err = p.deliver(ctx, polling, ch, waiting)
+			waiting, err = p.deliverOrRequeue(ctx, polling, ch, waiting)
 		}
 	}
 	if ch.IsClosed() {
@@ -96,18 +113,18 @@ func (p *RabbitMQ) consume(ctx, polling context.Context, connection *rabbitclien
 	return true, err
 }
 
-func (p *RabbitMQ) batchSize() int { return cmp.Or(p.Mapping.BatchSize, defaultRabbitBatch) }
+func (p *RabbitMQ) batchSize() int { return cmp.Or(p.Mapping.BatchSize, defaultBrokerBatch) }
 
 // gather waits for a first message and then for the batch to fill.
 func (p *RabbitMQ) gather(ctx context.Context, deliveries <-chan amqp.Delivery, waiting []received) ([]received, error) {
-	var closes <-chan time.Time
+	var deadline <-chan time.Time
 	size := 0
 	for _, r := range waiting {
 		size += len(r.json)
 	}
 	for len(waiting) < p.batchSize() && size < MaxEventBytes && ctx.Err() == nil {
-		if closes == nil && len(waiting) > 0 {
-			closes = time.After(cmp.Or(p.Mapping.Window, defaultRabbitWindow))
+		if deadline == nil && len(waiting) > 0 {
+			deadline = time.After(cmp.Or(p.Mapping.Window, defaultBrokerWindow))
 		}
 		select {
 		case d, open := <-deliveries:
@@ -116,7 +133,7 @@ func (p *RabbitMQ) gather(ctx context.Context, deliveries <-chan amqp.Delivery, 
 			}
 			r := received{d.DeliveryTag, rabbitJSON(d)}
 			waiting, size = append(waiting, r), size+len(r.json)
-		case <-closes:
+		case <-deadline:
 			return waiting, nil
 		case <-ctx.Done():
 		}
@@ -124,8 +141,9 @@ func (p *RabbitMQ) gather(ctx context.Context, deliveries <-chan amqp.Delivery, 
 	return waiting, ctx.Err()
 }
 
-// deliver settles as many messages as fit in an event, and returns the rest.
-func (p *RabbitMQ) deliver(ctx, polling context.Context, ch *amqp.Channel, waiting []received) ([]received, error) {
+// deliver invokes the function once, on as many messages as fit in an event, and
+// acknowledges them if it succeeds. It returns how many messages it took.
+func (p *RabbitMQ) deliver(ctx context.Context, waiting []received, ack func(tag uint64, multiple bool) error) (n int, err error) {
 	var batch []json.RawMessage
 	size := len(p.event([]json.RawMessage{})) - len(",")
 	for _, r := range waiting {
@@ -134,19 +152,28 @@ func (p *RabbitMQ) deliver(ctx, polling context.Context, ch *amqp.Channel, waiti
 		}
 		batch = append(batch, r.json)
 	}
-	if len(batch) == 0 {
-		report(ctx, p.OnError, fmt.Errorf("queue %s: %w", p.Queue.Queue, ErrTooLarge))
-		return waiting[1:], ch.Ack(waiting[0].tag, false)
+	if n = len(batch); n == 0 {
+		return 1, cmp.Or(ack(waiting[0].tag, false), fmt.Errorf("queue %s: %w", p.Queue.Queue, ErrTooLarge))
 	}
-	event := p.event(batch)
+	if _, err := p.Invoke(ctx, p.event(batch)); err != nil {
+		return n, fmt.Errorf("%w: %w", ErrInvoke, err)
+	}
+	p.backoff = 0
+	return n, ack(waiting[n-1].tag, true)
+}
+
+// deliverOrRequeue tries a batch twice and returns the messages that it did not take.
+// If both invocations fail, it returns every waiting message to the broker.
+func (p *RabbitMQ) deliverOrRequeue(ctx, polling context.Context, ch *amqp.Channel, waiting []received) ([]received, error) {
 	for range 2 {
-		_, err := p.Invoke(ctx, event)
-		if err == nil {
-			p.backoff = 0
-			return waiting[len(batch):], ch.Ack(waiting[len(batch)-1].tag, true)
+		n, err := p.deliver(ctx, waiting, ch.Ack)
+		if !errors.Is(err, ErrInvoke) && !errors.Is(err, ErrTooLarge) {
+			return waiting[n:], err
 		}
-		report(ctx, p.OnError, fmt.Errorf("%w: %w", ErrInvoke, err))
-		p.backoff = min(max(2*p.backoff, firstBackoff), longestBackoff)
+		if report(ctx, p.OnError, err); errors.Is(err, ErrTooLarge) {
+			return waiting[n:], nil
+		}
+		p.backoff = nextBackoff(p.backoff)
 		if sleep(polling, p.backoff); polling.Err() != nil || ch.IsClosed() {
 			break
 		}

@@ -11,7 +11,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// These types share nothing with the consumer's, so that each checks the other.
+// rabbitEvent is the event that Lambda builds. It shares no type with the consumer's
+// parser, so that a mistake in either shows up in tests.
 type rabbitEvent struct {
 	EventSource string                       `json:"eventSource"`
 	ARN         string                       `json:"eventSourceArn"`
@@ -55,19 +56,15 @@ func orNull[T comparable](v T) any {
 	return v
 }
 
-// asJava returns a field as Lambda writes it. AWS shows only a string, an
-// integer and a time. Those are what RabbitMQ's Java client gives when written
-// as JSON, so the other types follow suit.
+// asJava returns a header's value as Lambda writes it. AWS documents only strings,
+// integers and times, which match the JSON form of RabbitMQ's Java client. The
+// other types are assumed to match it too.
 func asJava(field any) any {
 	switch v := field.(type) {
 	case string:
 		return map[string]any{"bytes": asJava([]byte(v))}
 	case []byte:
-		signed := make([]int8, len(v))
-		for i, b := range v {
-			signed[i] = int8(b)
-		}
-		return signed
+		return signedBytes(v)
 	case time.Time:
 		return v.UTC().Format("Jan 2, 2006, 3:04:05 PM")
 	case float32:
@@ -94,7 +91,7 @@ func asJava(field any) any {
 	}
 }
 
-// javaFloat never looks like an integer.
+// javaFloat formats a float as Java does: always with a point or an exponent.
 func javaFloat(f float64, bits int) any {
 	text := strconv.FormatFloat(f, 'G', -1, bits)
 	if math.IsNaN(f) || math.IsInf(f, 0) {

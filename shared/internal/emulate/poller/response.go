@@ -5,52 +5,43 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 )
 
 // ErrBadResponse marks a response for which Lambda fails the whole batch.
 var ErrBadResponse = errors.New("not a partial batch response")
 
-// listedIn returns the itemIdentifier of each failure in a function's response.
-func listedIn(response []byte) ([]json.RawMessage, error) {
-	if len(bytes.TrimSpace(response)) == 0 {
-		return nil, nil
-	}
-	// Maps, because Lambda matches keys exactly and encoding/json's structs do not.
+// splitBatch separates the records that a function's response lists as failed from
+// the others. idOf identifies a record, and parseID reads an itemIdentifier.
+func splitBatch[R any, ID comparable](batch []R, response []byte, idOf func(R) ID, parseID func(json.RawMessage) (ID, error)) (done, failed []R, err error) {
+	// These are maps because Lambda matches keys exactly, and a struct would ignore case.
 	var top map[string]json.RawMessage
-	if err := json.Unmarshal(response, &top); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrBadResponse, err)
-	}
 	var failures []map[string]json.RawMessage
-	if list, ok := top["batchItemFailures"]; ok {
-		if err := json.Unmarshal(list, &failures); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrBadResponse, err)
-		}
+	if len(bytes.TrimSpace(response)) > 0 {
+		err = json.Unmarshal(response, &top)
 	}
-	identifiers := make([]json.RawMessage, len(failures))
-	for i, failure := range failures {
-		identifiers[i] = failure["itemIdentifier"]
+	if list, ok := top["batchItemFailures"]; ok && err == nil {
+		err = json.Unmarshal(list, &failures)
 	}
-	return identifiers, nil
-}
-
-// succeeded returns the records that a function's response lets Lambda delete.
-func succeeded(records []record, response []byte) ([]record, error) {
-	identifiers, err := listedIn(response)
 	if err != nil {
-		return nil, err
+		return nil, nil, fmt.Errorf("%w: %w", ErrBadResponse, err)
 	}
-	failed := make(map[string]bool, len(records))
-	for _, r := range records {
-		failed[r.id] = false
+	listed := make(map[ID]bool, len(batch))
+	for _, r := range batch {
+		listed[idOf(r)] = false
 	}
-	for i, identifier := range identifiers {
-		var id string
-		err := json.Unmarshal(identifier, &id)
-		if _, inBatch := failed[id]; err != nil || !inBatch {
-			return nil, fmt.Errorf("%w: failure %d has no itemIdentifier from the batch", ErrBadResponse, i+1)
+	for i, failure := range failures {
+		id, err := parseID(failure["itemIdentifier"])
+		if _, inBatch := listed[id]; err != nil || !inBatch {
+			return nil, nil, fmt.Errorf("%w: failure %d has no itemIdentifier from the batch", ErrBadResponse, i+1)
 		}
-		failed[id] = true
+		listed[id] = true
 	}
-	return slices.DeleteFunc(slices.Clone(records), func(r record) bool { return failed[r.id] }), nil
+	for _, r := range batch {
+		if listed[idOf(r)] {
+			failed = append(failed, r)
+		} else {
+			done = append(done, r)
+		}
+	}
+	return done, failed, nil
 }

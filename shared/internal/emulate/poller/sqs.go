@@ -1,17 +1,14 @@
-// Package poller plays Lambda's event source mappings: it reads a source, calls
-// a function with the event that Lambda would build, and acts on the response
-// as Lambda does with ReportBatchItemFailures on.
-//
-// It does not filter, and it does not scale: a fixed number of batches run at once.
 package poller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -24,66 +21,71 @@ const (
 	defaultBatchSize = 10
 )
 
-// ErrInvoke wraps an error from Invoke, to tell it from one of the queue's.
-var ErrInvoke = errors.New("the invocation failed")
-
-// Mapping is how a source's messages are batched.
-type Mapping struct {
-	// BatchSize defaults to 10.
-	BatchSize int
-	// Window is how long a batch waits to fill, from its first message.
-	Window time.Duration
-	// MaxConcurrency caps the batches that run at once. Zero means no cap of
-	// the mapping's own.
-	MaxConcurrency int
-}
-
 // SQS feeds one queue to one function.
 type SQS struct {
 	Client   *sqs.Client
 	QueueURL string
 	QueueARN string
 	Mapping  Mapping
-	// Invoke calls the function. An error stands for a function error, a
-	// timeout or a throttle: the whole batch is left to reappear.
-	Invoke func(ctx context.Context, payload []byte) ([]byte, error)
-	// OnError, if set, is told of the errors that Run carries on after.
+	Invoke   Function
+	// OnError, if set, receives the errors after which Run continues.
 	OnError func(error)
 	// Switch, if set, pauses Run.
 	Switch *Switch
 }
 
 // Step delivers one batch of what is visible now, without waiting, and deletes
-// what succeeded. It returns the size of the batch, even beside an error.
+// what succeeded. It returns the size of the batch, also when it returns an error.
 // A batch over 6 MB takes more than one invocation.
 func (p SQS) Step(ctx context.Context) (delivered int, err error) {
 	records, err := p.gather(ctx, 0, 0)
 	return len(records), errors.Join(err, p.deliver(ctx, records))
 }
 
-// gather waits up to patience for a first message, and then up to window for
-// the batch to fill. What it received comes back even beside an error.
-func (p SQS) gather(ctx context.Context, patience, window time.Duration) ([]record, error) {
-	batchSize := p.Mapping.BatchSize
-	if batchSize == 0 {
-		batchSize = defaultBatchSize
+// Run polls until ctx ends, and returns once its invocations have.
+func (p SQS) Run(ctx context.Context) {
+	// One worker gathers at a time, so that a window fills one batch and not several.
+	gathering := make(chan struct{}, 1)
+	var workers sync.WaitGroup
+	for range p.Mapping.Concurrency() {
+		workers.Go(func() {
+			p.Switch.repeat(ctx, func(polling context.Context) {
+				gathering <- struct{}{}
+				records, err := p.gather(polling, longPoll, p.Mapping.Window)
+				report(polling, p.OnError, err)
+				if err != nil && len(records) == 0 {
+					sleep(polling, pauseAfterError)
+				}
+				<-gathering
+				if ctx.Err() == nil {
+					report(ctx, p.OnError, p.deliver(ctx, records))
+				}
+			})
+		})
 	}
+	workers.Wait()
+}
+
+// gather waits up to timeout for a first message, and then up to window for
+// the batch to fill. On an error it still returns what it had received.
+func (p SQS) gather(ctx context.Context, timeout, window time.Duration) ([]record, error) {
+	batchSize := cmp.Or(p.Mapping.BatchSize, defaultBatchSize)
 	var records []record
-	var closes time.Time
-	for size, wait := 0, patience; len(records) < batchSize && size < MaxEventBytes; {
+	var deadline time.Time
+	for size, wait := 0, timeout; len(records) < batchSize && size < MaxEventBytes; {
 		asked := min(perCall, batchSize-len(records))
 		messages, err := p.receive(ctx, asked, wait)
 		if err != nil || len(records)+len(messages) == 0 {
 			return records, err
 		}
 		if len(records) == 0 {
-			closes = time.Now().Add(window)
+			deadline = time.Now().Add(window)
 		}
 		for _, m := range messages {
 			r := newRecord(m, p.QueueARN)
 			records, size = append(records, r), size+len(r.json)
 		}
-		wait = min(max(time.Until(closes), 0), longPoll)
+		wait = min(max(time.Until(deadline), 0), longPoll)
 		if wait == 0 && (window > 0 || len(messages) < asked) {
 			break
 		}
@@ -117,20 +119,18 @@ func (p SQS) deliver(ctx context.Context, records []record) error {
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrInvoke, err)
 		}
-		done, err := succeeded(records[:n], response)
+		done, _, err := splitBatch(records[:n], response, func(r record) string { return r.id }, parseMessageID)
 		if err == nil {
 			err = p.delete(ctx, done)
 		}
-		// On FIFO, what is left may be behind a message that just failed.
-		if err != nil || len(done) < n && p.fifo() {
+		// On a FIFO queue, the remaining records may be in the group of one that just failed.
+		if err != nil || len(done) < n && strings.HasSuffix(p.QueueARN, ".fifo") {
 			return err
 		}
 		records = records[n:]
 	}
 	return nil
 }
-
-func (p SQS) fifo() bool { return strings.HasSuffix(p.QueueARN, ".fifo") }
 
 func (p SQS) delete(ctx context.Context, records []record) error {
 	var errs []error

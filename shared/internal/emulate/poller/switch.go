@@ -7,16 +7,16 @@ import (
 
 // Switch pauses and resumes a running poller, as a mapping's Enabled setting
 // does: polling stops at once, and batches already taken are finished.
-// The zero value is on, and so is a nil one, for good.
+// The zero value is on. A nil Switch is always on.
 type Switch struct {
 	mu sync.Mutex
 	// resumed is set while the switch is off, and closed when it is turned on.
 	resumed chan struct{}
-	// turns ends the polling of each batch under way.
-	turns map[*context.CancelFunc]bool
+	// active holds, for each batch under way, the function that cancels its polling.
+	active map[*context.CancelFunc]bool
 }
 
-// Set turns polling on or off.
+// Set active polling on or off.
 func (s *Switch) Set(on bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -26,20 +26,20 @@ func (s *Switch) Set(on bool) {
 		s.resumed = nil
 	case !on && s.resumed == nil:
 		s.resumed = make(chan struct{})
-		for stopPolling := range s.turns {
+		for stopPolling := range s.active {
 			(*stopPolling)()
 		}
 	}
 }
 
-// State is Lambda's word for the mapping: Enabled, Disabling or Disabled.
+// State returns the mapping's state in Lambda's terms: Enabled, Disabling or Disabled.
 func (s *Switch) State() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.resumed == nil:
 		return "Enabled"
-	case len(s.turns) > 0:
+	case len(s.active) > 0:
 		return "Disabling"
 	default:
 		return "Disabled"
@@ -53,7 +53,7 @@ func (s *Switch) repeat(ctx context.Context, batch func(polling context.Context)
 		s = &Switch{}
 	}
 	for ctx.Err() == nil {
-		if resumed := s.turn(ctx, batch); resumed != nil {
+		if resumed := s.runBatch(ctx, batch); resumed != nil {
 			select {
 			case <-resumed:
 			case <-ctx.Done():
@@ -62,8 +62,8 @@ func (s *Switch) repeat(ctx context.Context, batch func(polling context.Context)
 	}
 }
 
-// turn runs one batch, or returns what to wait for.
-func (s *Switch) turn(ctx context.Context, batch func(polling context.Context)) (resumed <-chan struct{}) {
+// runBatch runs one batch. If the switch is off, it returns a channel to wait on instead.
+func (s *Switch) runBatch(ctx context.Context, batch func(polling context.Context)) (resumed <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.resumed != nil {
@@ -71,13 +71,13 @@ func (s *Switch) turn(ctx context.Context, batch func(polling context.Context)) 
 	}
 	polling, stop := context.WithCancel(ctx)
 	defer stop()
-	if s.turns == nil {
-		s.turns = map[*context.CancelFunc]bool{}
+	if s.active == nil {
+		s.active = map[*context.CancelFunc]bool{}
 	}
-	s.turns[&stop] = true
+	s.active[&stop] = true
 	s.mu.Unlock()
 	batch(polling)
 	s.mu.Lock()
-	delete(s.turns, &stop)
+	delete(s.active, &stop)
 	return nil
 }

@@ -9,17 +9,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
 
 // maxBytes limits a message with its attributes, and a whole batch.
 const maxBytes = 256 << 10
 
 var (
-	namePattern     = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
-	reservedPattern = regexp.MustCompile(`(?i)^(aws|amazon)\.`)
-	typePattern     = regexp.MustCompile(`^(String|Number|Binary)(\..+)?$`)
-	numberPattern   = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
-	tokenPattern    = regexp.MustCompile(`^[!-~]{1,128}$`)
+	typePattern   = regexp.MustCompile(`^(String|Number|Binary)(\..+)?$`)
+	numberPattern = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
 )
 
 // entry is a single call's message, or one of a batch.
@@ -69,8 +68,8 @@ func (e entry) size() int {
 	return size
 }
 
-func (e entry) check(fifo bool) *fault {
-	isToken := func(id *string) bool { return id != nil && tokenPattern.MatchString(*id) }
+func (e entry) check(fifo bool) *apiError {
+	isToken := func(id *string) bool { return id != nil && fakesqs.TokenPattern.MatchString(*id) }
 	switch {
 	case e.body == "":
 		return invalid("Empty message")
@@ -89,7 +88,7 @@ func (e entry) check(fifo bool) *fault {
 	}
 	for name, a := range e.attributes {
 		switch {
-		case len(name) > 256 || !namePattern.MatchString(name) || reservedPattern.MatchString(name):
+		case !fakesqs.ValidAttributeName(name):
 			return refuse("ParameterValueInvalid", "The message attribute name %q is not allowed.", name)
 		case !typePattern.MatchString(a.dataType):
 			return refuse("ParameterValueInvalid", "The message attribute %q must have the type String, Number or Binary.", name)
@@ -103,11 +102,7 @@ func (e entry) check(fifo bool) *fault {
 func (e entry) sqsAttributes() map[string]types.MessageAttributeValue {
 	values := map[string]types.MessageAttributeValue{}
 	for name, a := range e.attributes {
-		value := types.MessageAttributeValue{DataType: &a.dataType, StringValue: &a.value}
-		if a.is("Binary") {
-			value.StringValue, value.BinaryValue = nil, []byte(a.value)
-		}
-		values[name] = value
+		values[name] = fakesqs.AttributeValue(a.dataType, a.value)
 	}
 	return values
 }

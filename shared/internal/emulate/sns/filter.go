@@ -11,7 +11,8 @@ import (
 // SNS's limits on a filter policy.
 const maxFilterKeys, maxCombinations = 5, 150
 
-// filter has, for each attribute that a message needs, tests of which one must pass.
+// filter maps attribute names to tests. A message matches if each of those
+// attributes passes at least one of its tests.
 type filter map[string][]func(value string) bool
 
 func parseFilter(policy []byte) (filter, error) {
@@ -62,14 +63,14 @@ func (f filter) matches(attributes map[string]attribute) bool {
 	return true
 }
 
-// texts are the values that a test of strings looks at.
+// texts returns the attribute's strings, which are what a filter tests.
 func (a attribute) texts() (values []string) {
 	switch a.dataType {
 	case "String":
 		return []string{a.value}
 	case "String.Array":
 		var elements []any
-		_ = json.Unmarshal([]byte(a.value), &elements) // what is no array matches nothing
+		_ = json.Unmarshal([]byte(a.value), &elements) // a value that is not an array matches nothing
 		for _, element := range elements {
 			if text, ok := element.(string); ok {
 				values = append(values, text)

@@ -1,9 +1,9 @@
-// Package sns stands in for SNS on the wire: Publish and PublishBatch, on
+// Package sns emulates the HTTP API of SNS: Publish and PublishBatch, on
 // standard and FIFO topics, with raw delivery to SQS queues.
 //
 // It differs from SNS in that it delivers before it answers, tries a queue only
 // once before the subscription's DLQ, makes no duplicates and has no rate limits.
-// Topics are made from Go. A filter policy may use only exact strings, prefix and
+// Topics are created with AddTopic. A filter policy may use only exact strings, prefix and
 // suffix, on message attributes.
 package sns
 
@@ -12,10 +12,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
 
 const (
@@ -24,9 +25,7 @@ const (
 	maxFormBytes = 2 << 20
 )
 
-var entryIDPattern = regexp.MustCompile(`^[\w-]{1,80}$`)
-
-// Server is an http.Handler.
+// Server holds one account's topics. It is an http.Handler.
 type Server struct {
 	queues *sqs.Client
 	onDrop func(error)
@@ -36,25 +35,25 @@ type Server struct {
 	topics map[string]*topic
 }
 
-// New returns a server that delivers through queues. OnDrop is told of a message
-// that neither a queue nor its DLQ took, which SNS too would lose.
+// New returns a server that delivers through queues. It calls onDrop for a message
+// that neither a queue nor its DLQ accepted, which SNS would also lose.
 func New(queues *sqs.Client, onDrop func(error)) *Server {
 	return &Server{queues: queues, onDrop: onDrop, topics: map[string]*topic{}}
 }
 
-// fault is an error of a call, or of one entry of a batch.
-type fault struct {
+// apiError is an error of a call, or of one entry of a batch.
+type apiError struct {
 	ID          string `xml:"Id,omitempty"`
 	Code        string
 	Message     string
 	SenderFault bool
 }
 
-func refuse(code, format string, args ...any) *fault {
-	return &fault{Code: code, Message: fmt.Sprintf(format, args...), SenderFault: true}
+func refuse(code, format string, args ...any) *apiError {
+	return &apiError{Code: code, Message: fmt.Sprintf(format, args...), SenderFault: true}
 }
 
-func invalid(format string, args ...any) *fault {
+func invalid(format string, args ...any) *apiError {
 	return refuse("InvalidParameter", "Invalid parameter: "+format, args...)
 }
 
@@ -70,13 +69,13 @@ type (
 		Result  receipt  `xml:"PublishResult"`
 	}
 	batchResponse struct {
-		XMLName    xml.Name  `xml:"PublishBatchResponse"`
-		Successful []receipt `xml:"PublishBatchResult>Successful>member"`
-		Failed     []fault   `xml:"PublishBatchResult>Failed>member"`
+		XMLName    xml.Name   `xml:"PublishBatchResponse"`
+		Successful []receipt  `xml:"PublishBatchResult>Successful>member"`
+		Failed     []apiError `xml:"PublishBatchResult>Failed>member"`
 	}
 	errorResponse struct {
 		XMLName xml.Name `xml:"ErrorResponse"`
-		Error   *fault
+		Error   *apiError
 	}
 )
 
@@ -95,7 +94,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = xml.NewEncoder(w).Encode(answer) // fails only if the caller has gone
 }
 
-func (s *Server) answer(r *http.Request) (any, *fault) {
+func (s *Server) answer(r *http.Request) (any, *apiError) {
 	if err := r.ParseForm(); err != nil {
 		return nil, invalid("the request is malformed or too long")
 	}
@@ -116,7 +115,7 @@ func (s *Server) answer(r *http.Request) (any, *fault) {
 	return publishResponse{Result: sent}, failure
 }
 
-func (s *Server) publishBatch(t *topic, form url.Values) (any, *fault) {
+func (s *Server) publishBatch(t *topic, form url.Values) (any, *apiError) {
 	var entries []entry
 	ids, size := map[string]bool{}, 0
 	for n := 1; ; n++ {
@@ -128,7 +127,7 @@ func (s *Server) publishBatch(t *topic, form url.Values) (any, *fault) {
 		switch size += e.size(); {
 		case n > maxBatch:
 			return nil, refuse("TooManyEntriesInBatchRequest", "The batch request contains more entries than permissible.")
-		case !entryIDPattern.MatchString(e.id):
+		case !fakesqs.EntryIDPattern.MatchString(e.id):
 			return nil, refuse("InvalidBatchEntryId", "An entry's Id has 1 to 80 letters, digits, hyphens and underscores.")
 		case ids[e.id]:
 			return nil, refuse("BatchEntryIdsNotDistinct", "Two or more batch entries in the request have the same Id.")

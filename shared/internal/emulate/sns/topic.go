@@ -13,10 +13,10 @@ import (
 
 const deduplicationWindow = 5 * time.Minute
 
-// Subscription has raw delivery to a queue.
+// Subscription subscribes a queue to a topic, with raw message delivery.
 type Subscription struct {
 	QueueURL string
-	// DLQURL takes what the queue refuses.
+	// DLQURL receives the messages that the queue refuses.
 	DLQURL string
 	// FilterPolicy is JSON. Without one, or with null, every message is delivered.
 	FilterPolicy []byte
@@ -58,7 +58,7 @@ func (s *Server) AddTopic(arn string, subscriptions ...Subscription) error {
 	return nil
 }
 
-func (s *Server) publish(t *topic, e entry) (receipt, *fault) {
+func (s *Server) publish(t *topic, e entry) (receipt, *apiError) {
 	if failure := e.check(isFIFO(t.arn)); failure != nil {
 		return receipt{}, failure
 	}

@@ -65,11 +65,11 @@ func (s *Server) getQueueAttributes(q *queue, req *request) (any, *apiError) {
 			return nil, refuse(codeAttributeName, "Unknown Attribute %s.", name)
 		}
 	}
-	return map[string]any{"Attributes": only(all, req.AttributeNames)}, nil
+	return map[string]any{"Attributes": requested(all, req.AttributeNames)}, nil
 }
 
-// only drops from attributes those that are empty or were not asked for.
-func only(attributes map[string]string, asked []string) map[string]string {
+// requested removes the attributes that are empty or were not asked for.
+func requested(attributes map[string]string, asked []string) map[string]string {
 	all := slices.Contains(asked, "All")
 	maps.DeleteFunc(attributes, func(name, value string) bool {
 		return value == "" || !all && !slices.Contains(asked, name)

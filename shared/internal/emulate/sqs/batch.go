@@ -7,7 +7,8 @@ import (
 
 const maxBatchEntries = 10
 
-var entryIDPattern = regexp.MustCompile(`^[\w-]{1,80}$`)
+// EntryIDPattern matches a valid id of a batch entry, in SQS and in SNS.
+var EntryIDPattern = regexp.MustCompile(`^[\w-]{1,80}$`)
 
 // entryOperation acts on one message, for a single call or a batch.
 type entryOperation func(*Server, *queue, *request, entry) (result, *apiError)
@@ -59,7 +60,7 @@ func checkBatch(entries []entry) *apiError {
 		return refuse(codeTooManyEntries, "Maximum number of entries per request are 10. You have sent %d.", len(entries))
 	}
 	for i, e := range entries {
-		if !entryIDPattern.MatchString(e.ID) {
+		if !EntryIDPattern.MatchString(e.ID) {
 			return refuse(codeBadEntryID, "A batch entry id has 1 to 80 letters, digits, hyphens or underscores.")
 		}
 		if slices.ContainsFunc(entries[:i], func(earlier entry) bool { return earlier.ID == e.ID }) {

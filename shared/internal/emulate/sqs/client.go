@@ -1,12 +1,15 @@
 package sqs
 
 import (
-	"bytes"
-	"io"
+	"context"
+	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 )
 
 // Client returns an SDK client that calls s on the caller's goroutine, with no
@@ -29,25 +32,28 @@ func (c inProcess) Do(r *http.Request) (*http.Response, error) {
 	}
 	r = r.WithContext(r.Context())
 	r.Host = r.URL.Host
-	w := &reply{header: http.Header{}, status: http.StatusOK}
+	w := httptest.NewRecorder()
 	c.handler.ServeHTTP(w, r)
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
-	return &http.Response{
-		StatusCode:    w.status,
-		Header:        w.header,
-		ContentLength: int64(w.Len()),
-		Body:          io.NopCloser(w),
-		Request:       r,
-	}, nil
+	response := w.Result()
+	response.ContentLength, response.Request = int64(w.Body.Len()), r
+	return response, nil
 }
 
-type reply struct {
-	bytes.Buffer
-	header http.Header
-	status int
+// CreateQueue creates a queue with the given SQS attributes.
+func (s *Server) CreateQueue(ctx context.Context, name string, attributes map[string]string) error {
+	if _, err := s.Client().CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes}); err != nil {
+		return fmt.Errorf("create queue %s: %w", name, err)
+	}
+	return nil
 }
 
-func (r *reply) Header() http.Header    { return r.header }
-func (r *reply) WriteHeader(status int) { r.status = status }
+// AttributeValue returns a message attribute in the SDK's form.
+func AttributeValue(dataType, value string) types.MessageAttributeValue {
+	if strings.HasPrefix(dataType, "Binary") {
+		return types.MessageAttributeValue{DataType: &dataType, BinaryValue: []byte(value)}
+	}
+	return types.MessageAttributeValue{DataType: &dataType, StringValue: &value}
+}

@@ -35,7 +35,7 @@ var numberAttributes = map[string]limits{
 	"KmsDataKeyReusePeriodSeconds": {60, 86400, 300},
 }
 
-// fifoAttributes lists each one's values, the default first.
+// fifoAttributes lists the allowed values of each FIFO attribute, the default first.
 var fifoAttributes = map[string][]string{
 	attrFIFO:              {"true"},
 	attrContentDedup:      {"false", "true"},
@@ -45,7 +45,7 @@ var fifoAttributes = map[string][]string{
 
 var textAttributes = []string{"Policy", "KmsMasterKeyId", "SqsManagedSseEnabled", attrRedrive, attrRedriveAllow}
 
-// config is a queue's settable attributes, all checked.
+// config holds a queue's settable attributes, after validation.
 type config struct {
 	fifo       bool
 	attributes map[string]string

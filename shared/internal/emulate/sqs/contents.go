@@ -22,6 +22,11 @@ var (
 	numberPattern = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?([eE][+-]?\d+)?$`)
 )
 
+// ValidAttributeName reports whether SQS and SNS accept a message attribute's name.
+func ValidAttributeName(name string) bool {
+	return len(name) <= maxAttributeName && attributeNamePattern.MatchString(name) && !reservedNamePattern.MatchString(name)
+}
+
 func (e entry) size() int {
 	size := len(e.MessageBody)
 	for name, a := range e.MessageAttributes {
@@ -38,8 +43,8 @@ func checkContents(e entry) *apiError {
 		return refuse(codeInvalidParameter, "Number of message attributes [%d] exceeds the allowed maximum [10].", n)
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.MessageAttributes)) {
-		if fault := e.MessageAttributes[name].fault(name); fault != "" {
-			return refuse(codeInvalidParameter, "The message attribute %q %s.", name, fault)
+		if problem := e.MessageAttributes[name].problem(name); problem != "" {
+			return refuse(codeInvalidParameter, "The message attribute %q %s.", name, problem)
 		}
 	}
 	for name, a := range e.MessageSystemAttributes {
@@ -59,10 +64,10 @@ func (a attribute) kind() string {
 	return kind
 }
 
-func (a attribute) fault(name string) string {
+func (a attribute) problem(name string) string {
 	kind := a.kind()
 	switch {
-	case len(name) > maxAttributeName || !attributeNamePattern.MatchString(name) || reservedNamePattern.MatchString(name):
+	case !ValidAttributeName(name):
 		return "has an invalid name"
 	case len(a.DataType) > maxAttributeName || kind != "String" && kind != "Number" && kind != "Binary":
 		return "must have a type that starts with String, Number or Binary"

@@ -7,13 +7,12 @@ import (
 
 // Call is a request, as a hook sees it before it is applied.
 type Call struct {
-	// Context is the caller's own if it uses Server.Client.
+	// Context is the caller's context, if the call came through Server.Client.
 	Context context.Context
-	// Action is SQS's name for it, such as SendMessageBatch.
+	// Action is the name of the SQS action, such as SendMessageBatch.
 	Action string
 	Queue  string
-	// Entries has one element, with no ID, for the single form of a send,
-	// delete or change of visibility.
+	// Entries are the call's messages. A call that is not a batch has one, with no ID.
 	Entries []Entry
 }
 
@@ -40,7 +39,7 @@ type Fault struct {
 	FailEntries []string
 }
 
-// SetHook has hook decide the fate of each later call; nil removes it. The hook
+// SetHook has hook choose the fault for each later call; nil removes it. The hook
 // runs on the caller's goroutine with no lock held, so it may block or call s.
 func (s *Server) SetHook(hook func(Call) Fault) {
 	s.mu.Lock()
@@ -71,16 +70,6 @@ func (s *Server) consultHook(ctx context.Context, req *request) Fault {
 		})
 	}
 	return hook(call)
-}
-
-func (f Fault) before() *apiError {
-	switch {
-	case f.Fail:
-		return injectedFailure()
-	case f.Throttle:
-		return refuse(codeThrottled, "Request is throttled.")
-	}
-	return nil
 }
 
 func injectedFailure() *apiError { return refuse(codeInternal, "A fault hook failed this call.") }

@@ -2,10 +2,8 @@ package sqs
 
 import "time"
 
-// These let a simulation skip the time, and the polls, in which nothing happens.
-
 // NextChange returns the next instant at which a hidden or delayed message
-// becomes visible, and false if there is no such message.
+// becomes visible, and false if there is none. A simulation skips ahead to it.
 func (s *Server) NextChange() (next time.Time, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -33,17 +33,17 @@ type message struct {
 
 	group                 *group
 	element               *list.Element
-	hiddenPlace, agePlace int
+	hiddenIndex, ageIndex int
 }
 
-// group is messages that are delivered in order. On a standard queue each
+// group holds messages that are delivered in order. On a standard queue each
 // message is a group of its own.
 type group struct {
 	messages list.List
 	inFlight int
 	// head is the first message's sequence, fixed while the group is ready.
 	head       uint64
-	readyPlace int
+	readyIndex int
 }
 
 func (g *group) first() *message {
@@ -62,9 +62,9 @@ type queue struct {
 	messages map[uint64]*message
 	groups   map[string]*group
 	count    [inFlight + 1]int
-	ready    ordered[*group]
-	hidden   ordered[*message]
-	byAge    ordered[*message]
+	ready    indexedHeap[*group]
+	hidden   indexedHeap[*message]
+	byAge    indexedHeap[*message]
 	recent   recentSends
 	// changed is non-nil while a long poll waits, and closed to wake it.
 	changed chan struct{}
@@ -75,22 +75,23 @@ func newQueue(name string, c config, now time.Time) *queue {
 		name: name, config: c, createdAt: now, modifiedAt: now,
 		messages: map[uint64]*message{},
 		groups:   map[string]*group{},
-		ready: ordered[*group]{
+		ready: indexedHeap[*group]{
 			before: func(a, b *group) bool { return a.head < b.head },
-			place:  func(g *group) *int { return &g.readyPlace },
+			index:  func(g *group) *int { return &g.readyIndex },
 		},
-		hidden: ordered[*message]{
+		hidden: indexedHeap[*message]{
 			before: func(a, b *message) bool { return a.visibleAt.Before(b.visibleAt) },
-			place:  func(m *message) *int { return &m.hiddenPlace },
+			index:  func(m *message) *int { return &m.hiddenIndex },
 		},
-		byAge: ordered[*message]{
+		byAge: indexedHeap[*message]{
 			before: func(a, b *message) bool { return a.sentAt.Before(b.sentAt) },
-			place:  func(m *message) *int { return &m.agePlace },
+			index:  func(m *message) *int { return &m.ageIndex },
 		},
 	}
 }
 
-// advance applies what time alone does: retention and the end of waits.
+// advance deletes the messages whose retention has ended, and reveals those whose
+// delay or visibility timeout has.
 func (q *queue) advance(now time.Time) {
 	cutoff := now.Add(-q.duration(attrRetention))
 	for m, ok := q.byAge.first(); ok && !m.sentAt.After(cutoff); m, ok = q.byAge.first() {
@@ -114,13 +115,13 @@ func (q *queue) add(c content, sequence uint64) *message {
 	m.element = g.messages.PushBack(m)
 	q.messages[sequence] = m
 	q.byAge.add(m)
-	q.tally(m, 1)
-	q.review(g)
+	q.addToCounts(m, 1)
+	q.updateReady(g)
 	return m
 }
 
 func (q *queue) remove(m *message) {
-	q.tally(m, -1)
+	q.addToCounts(m, -1)
 	q.hidden.remove(m)
 	q.byAge.remove(m)
 	delete(q.messages, m.sequence)
@@ -128,32 +129,32 @@ func (q *queue) remove(m *message) {
 	if m.group.messages.Len() == 0 {
 		delete(q.groups, m.groupID)
 	}
-	q.review(m.group)
+	q.updateReady(m.group)
 }
 
 func (q *queue) setState(m *message, to state, visibleAt time.Time) {
-	q.tally(m, -1)
+	q.addToCounts(m, -1)
 	q.hidden.remove(m)
 	m.state, m.visibleAt = to, visibleAt
-	q.tally(m, 1)
+	q.addToCounts(m, 1)
 	if to != visible {
 		q.hidden.add(m)
-		if m.hiddenPlace == 1 {
+		if m.hiddenIndex == 1 {
 			q.wake() // a long poll now has less time to sleep
 		}
 	}
-	q.review(m.group)
+	q.updateReady(m.group)
 }
 
-func (q *queue) tally(m *message, change int) {
+func (q *queue) addToCounts(m *message, change int) {
 	q.count[m.state] += change
 	if m.state == inFlight {
 		m.group.inFlight += change
 	}
 }
 
-// review keeps g in the ready heap exactly while a receive may take from it.
-func (q *queue) review(g *group) {
+// updateReady keeps g in the ready heap exactly while a receive may take from it.
+func (q *queue) updateReady(g *group) {
 	q.ready.remove(g)
 	if m := g.first(); m != nil && m.state == visible && g.inFlight == 0 {
 		g.head = m.sequence

@@ -20,13 +20,13 @@ type received struct {
 	MD5OfMessageAttributes string               `json:",omitempty"`
 }
 
-// poll is one look at a queue. If it found nothing, it says how to wait.
+// poll is the result of one attempt to receive. If it is empty, it says how long to wait.
 type poll struct {
 	Messages []received `json:",omitempty"`
 
 	wait    time.Duration
 	changed <-chan struct{}
-	// nextVisible is the time until a hidden message shows, at most wait.
+	// nextVisible is the time until a hidden message becomes visible, at most wait.
 	nextVisible time.Duration
 }
 
@@ -151,7 +151,7 @@ func (q *queue) describe(m *message, req *request) received {
 		ReceiptHandle:          receipt{q.name, m.id, m.sequence, m.receives}.String(),
 		Body:                   m.body,
 		MD5OfBody:              m.bodyMD5,
-		Attributes:             only(system, slices.Concat(req.AttributeNames, req.MessageSystemAttributeNames)),
+		Attributes:             requested(system, slices.Concat(req.AttributeNames, req.MessageSystemAttributeNames)),
 		MessageAttributes:      attributes,
 		MD5OfMessageAttributes: attributesMD5(attributes),
 	}

@@ -17,7 +17,8 @@ const (
 	traceAttribute      = "AWSTraceHeader"
 )
 
-var tokenPattern = regexp.MustCompile(`^[!-~]{1,128}$`)
+// TokenPattern matches a valid group id or deduplication id, in SQS and in SNS.
+var TokenPattern = regexp.MustCompile(`^[!-~]{1,128}$`)
 
 func (s *Server) sendBatch(q *queue, req *request) (any, *apiError) {
 	total := 0
@@ -80,7 +81,7 @@ func (s *Server) enqueue(q *queue, c content) *message {
 // sequenceNumber has 20 digits, as SQS's do: too many for an int64.
 func (m *message) sequenceNumber() string { return fmt.Sprintf("19%018d", m.sequence) }
 
-// checkRequiredIDs finds the faults for which SQS refuses a whole batch.
+// checkRequiredIDs finds the missing ids for which SQS refuses a whole batch.
 func (q *queue) checkRequiredIDs(e entry) *apiError {
 	switch {
 	case !q.fifo:
@@ -106,15 +107,16 @@ func (q *queue) checkParameters(e entry) *apiError {
 		return refuse(codeInvalidParameter, "The parameter DelaySeconds is not valid for this queue type.")
 	case !q.fifo && e.DeduplicationID != nil:
 		return refuse(codeInvalidParameter, "The parameter MessageDeduplicationId is not valid for this queue type.")
-	case e.GroupID != nil && !tokenPattern.MatchString(*e.GroupID):
+	case e.GroupID != nil && !TokenPattern.MatchString(*e.GroupID):
 		return refuse(codeInvalidParameter, "MessageGroupId has 1 to 128 ASCII letters, digits or punctuation marks.")
-	case e.DeduplicationID != nil && !tokenPattern.MatchString(*e.DeduplicationID):
+	case e.DeduplicationID != nil && !TokenPattern.MatchString(*e.DeduplicationID):
 		return refuse(codeInvalidParameter, "MessageDeduplicationId has 1 to 128 ASCII letters, digits or punctuation marks.")
 	}
 	return nil
 }
 
-// deduplication returns a FIFO send's id, and the key that a repeat shares.
+// deduplication returns a FIFO send's deduplication id, and the key under which
+// duplicates are detected.
 func (q *queue) deduplication(e entry) (id, key string) {
 	if id = valueOr(e.DeduplicationID, ""); id == "" {
 		sum := sha256.Sum256([]byte(e.MessageBody))

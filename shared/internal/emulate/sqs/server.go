@@ -1,4 +1,4 @@
-// Package sqs stands in for SQS on its JSON wire protocol, so that the real
+// Package sqs emulates SQS on its JSON wire protocol, so that the real
 // SDK is exercised. It is strict about SQS's limits and starts no goroutine of
 // its own, so it also runs on an injected clock and under testing/synctest.
 //
@@ -43,7 +43,7 @@ const maxRequestBytes = 8 * maxMessageBytes
 // ARN returns the ARN of the queue with the given name.
 func ARN(name string) string { return "arn:aws:sqs:" + Region + ":" + Account + ":" + name }
 
-// Options are a server's sources of time and chance.
+// Options are a server's clock and source of randomness.
 type Options struct {
 	// Now defaults to time.Now.
 	Now func() time.Time
@@ -97,8 +97,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) (any, *apiError) 
 		return nil, refuse(codeInvalidParameter, "The request cannot be read: %v.", err)
 	}
 	req.fault = s.consultHook(r.Context(), req)
-	if err := req.fault.before(); err != nil {
-		return nil, err
+	switch {
+	case req.fault.Fail:
+		return nil, injectedFailure()
+	case req.fault.Throttle:
+		return nil, refuse(codeThrottled, "Request is throttled.")
 	}
 	result, err := s.apply(r.Context(), req)
 	if err == nil && req.fault.LoseReply {
@@ -145,7 +148,7 @@ var queueOperations = map[string]func(*Server, *queue, *request) (any, *apiError
 	"ChangeMessageVisibilityBatch": batch((*Server).changeVisibility),
 }
 
-// queueOf returns the request's queue, brought up to the request's time.
+// queueOf returns the request's queue, after applying the timeouts that have passed.
 func (s *Server) queueOf(req *request) (*queue, *apiError) {
 	q, ok := s.queues[req.queueName()]
 	if !ok {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// request has the fields of every action, under their names on the wire.
+// request has the fields of every action, named as in the JSON protocol.
 type request struct {
 	entry
 	Entries                     []entry
@@ -26,7 +26,7 @@ type request struct {
 	fault               Fault
 }
 
-// entry is what a single call and one entry of its batch form have in common.
+// entry holds the fields for one message, in a single call or in a batch.
 type entry struct {
 	ID                      string `json:"Id"`
 	MessageBody             string

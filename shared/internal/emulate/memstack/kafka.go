@@ -1,21 +1,24 @@
 package memstack
 
 import (
+	"cmp"
 	"context"
 	"hash/crc32"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/internal/source/kafka"
 	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/plan"
 )
 
 const clusterARN = "arn:aws:kafka:us-east-1:000000000000:cluster/rig/0"
 
 // Topic is a Kafka topic in memory, with one consumer group's offsets.
 type Topic struct {
-	name string
+	source plan.KafkaSource
 
 	mu         sync.Mutex
 	partitions [][]poller.Record
@@ -23,11 +26,16 @@ type Topic struct {
 	unkeyed    uint32
 }
 
-func newTopic(name string, partitions int) *Topic {
-	return &Topic{name: name, partitions: make([][]poller.Record, partitions), committed: make([]int64, partitions)}
+func openKafka(c *Consumer) broker {
+	if c.plan.Kafka == nil {
+		return nil
+	}
+	n := cmp.Or(c.plan.Kafka.Partitions, 1)
+	c.Topic = &Topic{source: *c.plan.Kafka, partitions: make([][]poller.Record, n), committed: make([]int64, n)}
+	return c.Topic
 }
 
-func (t *Topic) produce(m message.Message, now time.Time) (id string) {
+func (t *Topic) publish(m message.Message, now time.Time) (id string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := poller.Record{Timestamp: now.UnixMilli()}
@@ -49,11 +57,10 @@ func (t *Topic) produce(m message.Message, now time.Time) (id string) {
 	partition := int(choice) % len(t.partitions)
 	r.Partition, r.Offset = int32(partition), int64(len(t.partitions[partition]))
 	t.partitions[partition] = append(t.partitions[partition], r)
-	return kafka.ID(clusterARN, "", t.name, r.Partition, r.Offset)
+	return kafka.ID(clusterARN, "", t.source.Topic, r.Partition, r.Offset)
 }
 
-// lag is how many records the group has yet to commit.
-func (t *Topic) lag() (lag int) {
+func (t *Topic) backlog() (lag int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for partition, records := range t.partitions {
@@ -62,13 +69,16 @@ func (t *Topic) lag() (lag int) {
 	return lag
 }
 
-// open returns a reader that starts at the committed offsets.
-func (t *Topic) open() poller.Log {
+func (t *Topic) newPoller(f Function) Poller {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return &reader{t, append([]int64(nil), t.committed...)}
+	return &poller.Kafka{
+		Log: &reader{t, slices.Clone(t.committed)}, Topic: t.source.Topic, ClusterARN: clusterARN,
+		Mapping: poller.Mapping(t.source.Mapping), Provisioned: t.source.Provisioned != nil, Invoke: f,
+	}
 }
 
+// reader implements poller.Log.
 type reader struct {
 	*Topic
 	next []int64

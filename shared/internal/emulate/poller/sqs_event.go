@@ -1,7 +1,6 @@
 package poller
 
 import (
-	"bytes"
 	"encoding/json"
 	"strings"
 
@@ -9,19 +8,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 )
 
-// MaxEventBytes is the largest event that Lambda gives a function.
-const MaxEventBytes = 6 << 20
-
 const eventStart, eventEnd = `{"Records":[`, `]}`
 
-// record is one received message, with its part of an event.
+// record is a received SQS message, with the JSON that stands for it in an event.
 type record struct {
 	id, receiptHandle string
 	json              []byte
 }
 
-// eventRecord is not aws-lambda-go's type, which would write fields that
-// Lambda leaves out.
+// eventRecord is an SQS message in an event. The type in aws-lambda-go would write
+// fields that Lambda leaves out.
 type eventRecord struct {
 	MessageID              string                    `json:"messageId"`
 	ReceiptHandle          string                    `json:"receiptHandle"`
@@ -64,14 +60,6 @@ func newRecord(m types.Message, queueARN string) record {
 	return record{r.MessageID, r.ReceiptHandle, encode(r)}
 }
 
-func encode(v any) []byte {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v) // strings, bytes and numbers always encode
-	return bytes.TrimSpace(text.Bytes())
-}
-
 // nextEvent returns an event of as many of the records as fit, and how many.
 func nextEvent(records []record) (event []byte, n int) {
 	event = append([]byte(eventStart), records[0].json...)
@@ -79,4 +67,9 @@ func nextEvent(records []record) (event []byte, n int) {
 		event = append(append(event, ','), records[n].json...)
 	}
 	return append(event, eventEnd...), n
+}
+
+func parseMessageID(identifier json.RawMessage) (id string, err error) {
+	err = json.Unmarshal(identifier, &id)
+	return id, err
 }

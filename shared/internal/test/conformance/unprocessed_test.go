@@ -1,33 +1,30 @@
-package ledger_test
+package conformance_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
 type item = map[string]map[string]string
 
-// grudging is a DynamoDB that leaves the last item of each call unprocessed,
+// partialDynamoDB is a DynamoDB that leaves the last item of each call unprocessed,
 // as the real one may and no emulator does.
-type grudging struct {
+type partialDynamoDB struct {
 	t    *testing.T
 	mu   sync.Mutex
 	rows map[string]item
 }
 
-func (g *grudging) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (g *partialDynamoDB) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var response any
@@ -66,17 +63,8 @@ func (g *grudging) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestUnprocessedItemsAreTriedAgain(t *testing.T) {
-	server := httptest.NewServer(&grudging{t: t, rows: map[string]item{}})
+	server := httptest.NewServer(&partialDynamoDB{t: t, rows: map[string]item{}})
 	defer server.Close()
 	client := dynamodb.New(dynamodb.Options{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: aws.AnonymousCredentials{}})
-	book := ledger.Ledger{Table: ledger.DynamoDB{API: client, Name: "table"}, Consumer: "c"}
-
-	saved, ids := map[string]ledger.Delivery{}, []string{"never saved", "1", "1"}
-	for i := range 130 {
-		saved[fmt.Sprint(i)], ids = ledger.Delivery{Receives: i}, append(ids, fmt.Sprint(i))
-	}
-	require.NoError(t, book.SaveDeliveries(t.Context(), saved, time.Now()))
-	got, err := book.Deliveries(t.Context(), ids)
-	require.NoError(t, err)
-	assert.Equal(t, saved, got)
+	testLargeBatches(t, ledger.DynamoDB{API: client, Name: "table"})
 }

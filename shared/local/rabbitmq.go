@@ -14,30 +14,32 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// openRabbit declares a source's queue if the broker has none of that name.
-// With no broker there is no feed, and only a direct invocation has RabbitMQ events.
-func (s *Stack) openRabbit(ctx context.Context, source plan.RabbitMQSource) (*feed, error) {
-	if s.rabbitURL == "" {
-		return nil, nil
+// openRabbitMQ declares the consumer's queue if it does not exist. Without a broker
+// there is no mapping, and RabbitMQ events come only from direct invocations.
+func (s *Stack) openRabbitMQ(ctx context.Context, c plan.Consumer) error {
+	s.locations.RabbitMQ = s.locateRabbit
+	if c.RabbitMQ == nil || s.options.RabbitMQ == "" {
+		return nil
 	}
+	source := *c.RabbitMQ
 	p := &poller.RabbitMQ{Queue: s.locateRabbit(source), Mapping: poller.Mapping(source.Mapping)}
 	connection, err := rabbitclient.Dial(ctx, aws.Config{}, p.Queue)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer connection.Close()
 	defer context.AfterFunc(ctx, connection.Cut)()
 	if err := declareIfMissing(connection, source.Queue); err != nil {
-		return nil, fmt.Errorf("declare queue %s: %w", source.Queue, err)
+		return fmt.Errorf("declare queue %s: %w", source.Queue, err)
 	}
-	return &feed{mapping: p.Mapping, sourceARN: source.BrokerARN, queues: []string{source.Queue}, run: func(ctx context.Context, w wiring) {
-		p.Invoke, p.OnError, p.Switch = w.invoke, w.onError, w.power
-		p.Run(ctx)
-	}}, nil
+	m := s.addMapping(c.Function.Name, source.BrokerARN, p.Mapping)
+	p.Invoke, p.OnError, p.Switch = m.invoke, m.onError, m.enabled
+	m.Queues, m.poll = []string{source.Queue}, p.Run
+	return nil
 }
 
-// declareIfMissing looks first, as the broker refuses to declare a queue that
-// exists with other arguments.
+// declareIfMissing checks for the queue first, because the broker refuses to declare
+// one that exists with other arguments.
 func declareIfMissing(connection *rabbitclient.Connection, queue string) error {
 	ch, err := connection.Channel()
 	if err != nil {
@@ -47,17 +49,17 @@ func declareIfMissing(connection *rabbitclient.Connection, queue string) error {
 	if e, refused := errors.AsType[*amqp.Error](err); !refused || e.Code != amqp.NotFound {
 		return err
 	}
-	if ch, err = connection.Channel(); err == nil { // the refusal closed the first
+	if ch, err = connection.Channel(); err == nil { // the refusal closed the first channel
 		_, err = ch.QueueDeclare(queue, true, false, false, false, nil)
 	}
 	return err
 }
 
-// locateRabbit puts every queue in the virtual host of the stack's URL, and
-// keeps nothing by which the stage's own broker could be reached.
+// locateRabbit puts a queue in the virtual host of the stack's broker. It drops the
+// stage's endpoint and secret, so that no function can reach the real broker.
 func (s *Stack) locateRabbit(source plan.RabbitMQSource) settings.RabbitMQQueue {
-	q := settings.RabbitMQQueue{BrokerARN: source.BrokerARN, Endpoint: s.rabbitURL, VirtualHost: source.VirtualHost, Queue: source.Queue}
-	if uri, err := rabbitclient.ParseURL(s.rabbitURL); err == nil {
+	q := settings.RabbitMQQueue{BrokerARN: source.BrokerARN, Endpoint: s.options.RabbitMQ, VirtualHost: source.VirtualHost, Queue: source.Queue}
+	if uri, err := rabbitclient.ParseURL(s.options.RabbitMQ); err == nil {
 		q.VirtualHost = uri.Vhost
 	}
 	return q

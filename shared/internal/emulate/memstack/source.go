@@ -1,27 +1,41 @@
 package memstack
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
+// broker is an in-memory source other than SQS.
+type broker interface {
+	// publish adds a message, and returns the ID that the consumer will see.
+	publish(m message.Message, now time.Time) (id string)
+	// backlog returns how many messages are not yet acknowledged.
+	backlog() int
+	// newPoller returns a poller that starts at the first unacknowledged message.
+	newPoller(Function) Poller
+}
+
+// brokers has an entry for each kind of source other than SQS. An entry returns
+// nil if the consumer does not read its kind.
+var brokers = []func(*Consumer) broker{openKafka, openRabbitMQ}
+
 // Publish puts m's body, key and attributes on the consumer's source, as a
 // plain producer would, and returns its ID.
 func (r *Consumer) Publish(m message.Message) (string, error) {
 	switch {
-	case r.Topic != nil:
-		return r.Topic.produce(m, r.Now()), nil
-	case r.BrokerQueue != nil:
-		return r.BrokerQueue.publish(m)
+	case r.broker != nil:
+		return r.broker.publish(m, r.Now()), nil
 	case r.Settings.Queues.Source.URL != "":
 		return r.Send(r.Settings.Queues.Source, m)
 	default: // a dead-letter handler, which reads only its retry queue
@@ -30,7 +44,7 @@ func (r *Consumer) Publish(m message.Message) (string, error) {
 	}
 }
 
-// Send is Publish to any queue.
+// Send sends m to any of the stage's queues, and returns its ID.
 func (s *Stage) Send(queue settings.Queue, m message.Message) (string, error) {
 	in := &sqs.SendMessageInput{QueueUrl: &queue.URL, MessageBody: &m.Body, MessageAttributes: map[string]types.MessageAttributeValue{}}
 	if m.Key != "" {
@@ -45,14 +59,7 @@ func (s *Stage) Send(queue settings.Queue, m message.Message) (string, error) {
 		}
 	}
 	for _, a := range m.Attributes {
-		value := types.MessageAttributeValue{DataType: &a.Type, StringValue: &a.Value}
-		if a.Type == "" {
-			value.DataType = aws.String("String")
-		}
-		if strings.HasPrefix(a.Type, "Binary") {
-			value.StringValue, value.BinaryValue = nil, []byte(a.Value)
-		}
-		in.MessageAttributes[a.Name] = value
+		in.MessageAttributes[a.Name] = fakesqs.AttributeValue(cmp.Or(a.Type, "String"), a.Value)
 	}
 	out, err := s.Deps.SQS.API.SendMessage(context.Background(), in)
 	if err != nil {
@@ -61,15 +68,10 @@ func (s *Stage) Send(queue settings.Queue, m message.Message) (string, error) {
 	return *out.MessageId, nil
 }
 
-// Backlog is how many messages the consumer's topic or broker queue has yet to
-// have acknowledged.
+// Backlog returns how many messages on the consumer's broker are not yet acknowledged.
 func (r *Consumer) Backlog() int {
-	switch {
-	case r.Topic != nil:
-		return r.Topic.lag()
-	case r.BrokerQueue != nil:
-		return r.BrokerQueue.depth()
-	default:
+	if r.broker == nil {
 		return 0
 	}
+	return r.broker.backlog()
 }

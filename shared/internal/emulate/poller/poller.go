@@ -1,0 +1,94 @@
+// Package poller emulates Lambda's event source mappings. A poller reads a source,
+// invokes a function with the event that Lambda would build, and acts on the
+// response as Lambda does with ReportBatchItemFailures on.
+//
+// There is one poller for each kind of source, and both the local stack and memstack
+// use it. Its Run method polls in real time. Its Step method delivers one batch
+// without waiting, for a simulated clock. No poller filters events or scales.
+package poller
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+)
+
+// MaxEventBytes is the largest event that Lambda gives a function.
+const MaxEventBytes = 6 << 20
+
+const (
+	// startingBatches is how many batches Lambda runs at once before it scales.
+	startingBatches = 5
+	longPoll        = 20 * time.Second
+	pauseAfterError = 250 * time.Millisecond
+	// These are Lambda's defaults for every broker, such as Kafka or RabbitMQ.
+	defaultBrokerBatch  = 100
+	defaultBrokerWindow = 500 * time.Millisecond
+)
+
+var (
+	// ErrInvoke wraps an error from the function, to tell it from an error from the source.
+	ErrInvoke = errors.New("the invocation failed")
+	// ErrTooLarge means that a record fits in no event. It is skipped, as Lambda may skip it.
+	ErrTooLarge = errors.New("the record does not fit in an event of 6 MB, and was skipped")
+)
+
+// Function invokes a function. An error stands for a function error, a timeout or
+// a throttle, and fails the whole batch.
+type Function = func(ctx context.Context, payload []byte) ([]byte, error)
+
+// Mapping says how a source's messages are batched.
+type Mapping struct {
+	// BatchSize defaults to 10 for SQS and to 100 for a broker.
+	BatchSize int
+	// Window is how long a batch waits to fill, from its first message. For a
+	// broker it defaults to 500 ms.
+	Window time.Duration
+	// MaxConcurrency limits the batches that run at once. Zero sets no limit.
+	MaxConcurrency int
+}
+
+// Concurrency is the most batches that Run has in the function at once.
+func (m Mapping) Concurrency() int {
+	if m.MaxConcurrency == 0 {
+		return startingBatches
+	}
+	return min(m.MaxConcurrency, startingBatches)
+}
+
+// nextBackoff returns the wait before a broker's failed batch is tried again.
+func nextBackoff(last time.Duration) time.Duration {
+	return min(max(2*last, 50*time.Millisecond), time.Second)
+}
+
+func report(ctx context.Context, onError func(error), err error) {
+	if err != nil && ctx.Err() == nil && onError != nil {
+		onError(err)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+func encode(v any) []byte {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v) // strings, bytes and numbers always encode
+	return bytes.TrimSpace(text.Bytes())
+}
+
+// signedBytes converts bytes to Java's signed form, in which Lambda writes headers.
+func signedBytes(data []byte) []int8 {
+	signed := make([]int8, len(data))
+	for i, b := range data {
+		signed[i] = int8(b)
+	}
+	return signed
+}

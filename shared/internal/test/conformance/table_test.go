@@ -1,0 +1,169 @@
+package conformance_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/sivchari/kumo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
+	"github.com/siding-dlq/siding/shared/plan"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// tables opens an empty table of each implementation. Kumo is the local stack's
+// DynamoDB. Dynalite is an independent one, so that a mistake in kumo cannot hide ours.
+var tables = map[string]func(*testing.T) ledger.Table{
+	"memstack": func(*testing.T) ledger.Table {
+		return memstack.NewStage(&plan.Plan{}, memstack.Options{Output: io.Discard}).Deps.Table
+	},
+	"kumo": func(t *testing.T) ledger.Table {
+		server := kumo.NewServer()
+		t.Cleanup(server.Close)
+		return createTable(t, server.URL)
+	},
+	"dynalite": func(t *testing.T) ledger.Table { return createTable(t, startDynalite(t)) },
+}
+
+func TestTables(t *testing.T) {
+	for name, open := range tables {
+		t.Run(name, func(t *testing.T) {
+			table := open(t)
+			t.Run("put and get", func(t *testing.T) { testPutAndGet(t, table) })
+			t.Run("large batches", func(t *testing.T) { testLargeBatches(t, table) })
+			t.Run("advance and release", func(t *testing.T) { testAdvanceAndRelease(t, table) })
+			t.Run("list", func(t *testing.T) { testList(t, table) })
+		})
+	}
+}
+
+func testPutAndGet(t *testing.T, table ledger.Table) {
+	ctx, key := t.Context(), ledger.Key{Partition: "c#rows", Sort: "é #1"}
+	full := ledger.Row{Key: key, Data: `{"a":"<é>"}`, Serial: 1<<62 + 1, Expires: time.Date(2100, 1, 2, 3, 4, 5, 0, time.UTC)}
+	// The second row shows that Put replaces a row whole, and does not merge.
+	for _, row := range []ledger.Row{full, {Key: key, Data: "{}"}} {
+		require.NoError(t, table.Put(ctx, []ledger.Row{row}))
+		got, err := table.Get(ctx, []ledger.Key{key, {Partition: key.Partition, Sort: "missing"}})
+		require.NoError(t, err)
+		assert.Equal(t, map[ledger.Key]ledger.Row{key: row}, got)
+	}
+	require.NoError(t, table.Put(ctx, nil))
+	got, err := table.Get(ctx, nil)
+	require.NoError(t, err)
+	assert.Empty(t, got)
+}
+
+// testLargeBatches writes and reads more rows than DynamoDB takes in one call.
+func testLargeBatches(t *testing.T, table ledger.Table) {
+	l := ledger.Ledger{Table: table, Consumer: "c"}
+	saved, ids := map[string]ledger.Delivery{}, []string{"never saved", "1", "1"}
+	for i := range 130 {
+		saved[fmt.Sprint(i)], ids = ledger.Delivery{Receives: i}, append(ids, fmt.Sprint(i))
+	}
+	require.NoError(t, l.SaveDeliveries(t.Context(), saved, time.Now()))
+	got, err := l.Deliveries(t.Context(), ids)
+	require.NoError(t, err)
+	assert.Equal(t, saved, got)
+}
+
+// testAdvanceAndRelease checks the conditional writes that key holds rely on.
+func testAdvanceAndRelease(t *testing.T, table ledger.Table) {
+	ctx := t.Context()
+	// Serials are microseconds, and these differ in length as text.
+	const serial = 1_000_000_000_000_000
+	at := func(serial int64, data string) ledger.Row {
+		return ledger.Row{Key: ledger.Key{Partition: "c#holds#t-1", Sort: "k"}, Serial: serial, Data: data}
+	}
+	held := at(serial, "b")
+	require.NoError(t, table.Advance(ctx, at(serial-1, "a")))
+	require.NoError(t, table.Advance(ctx, held))
+	require.NoError(t, table.Advance(ctx, held), "the same write again")
+	require.ErrorIs(t, table.Advance(ctx, at(serial, "other")), ledger.ErrConflict)
+	require.ErrorIs(t, table.Advance(ctx, at(serial-1, "b")), ledger.ErrConflict)
+	require.NoError(t, table.Release(ctx, held.Key, serial-1))
+	require.NoError(t, table.Release(ctx, held.Key, serial+1))
+	assert.Equal(t, []ledger.Row{held}, list(t, table, held.Partition, 0))
+	for range 2 {
+		require.NoError(t, table.Release(ctx, held.Key, serial))
+		assert.Empty(t, list(t, table, held.Partition, 0))
+	}
+}
+
+// testList reads more than the megabyte of one page, written out of order.
+func testList(t *testing.T, table ledger.Table) {
+	var rows []ledger.Row
+	for i := range 60 {
+		rows = append(rows, ledger.Row{Key: ledger.Key{Partition: "c#holds#t-20", Sort: fmt.Sprintf("%03d", 59-i)}, Data: strings.Repeat("x", 20<<10)})
+	}
+	require.NoError(t, table.Put(t.Context(), rows))
+	slices.Reverse(rows)
+	assert.True(t, slices.Equal(rows, list(t, table, "c#holds#t-20", 0)))
+	assert.True(t, slices.Equal(rows[:25], list(t, table, "c#holds#t-20", 25)))
+	assert.True(t, slices.Equal(rows[:55], list(t, table, "c#holds#t-20", 55)), "a limit on the second page")
+	assert.Empty(t, list(t, table, "c#holds#t-2", 0), "a partition is not a prefix")
+}
+
+func list(t *testing.T, table ledger.Table, partition string, limit int) []ledger.Row {
+	t.Helper()
+	rows, err := table.List(t.Context(), partition, limit)
+	require.NoError(t, err)
+	return rows
+}
+
+func createTable(t *testing.T, endpoint string) ledger.Table {
+	t.Helper()
+	client := dynamodb.New(dynamodb.Options{Region: "us-east-1", BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")})
+	name, partitionKey, sortKey := aws.String("ledger"), aws.String(settings.LedgerPartitionKey), aws.String(settings.LedgerSortKey)
+	_, err := client.CreateTable(t.Context(), &dynamodb.CreateTableInput{
+		TableName: name, BillingMode: types.BillingModePayPerRequest,
+		AttributeDefinitions: []types.AttributeDefinition{
+			{AttributeName: partitionKey, AttributeType: types.ScalarAttributeTypeS}, {AttributeName: sortKey, AttributeType: types.ScalarAttributeTypeS},
+		},
+		KeySchema: []types.KeySchemaElement{{AttributeName: partitionKey, KeyType: types.KeyTypeHash}, {AttributeName: sortKey, KeyType: types.KeyTypeRange}},
+	})
+	require.NoError(t, err)
+	waiter := dynamodb.NewTableExistsWaiter(client, func(o *dynamodb.TableExistsWaiterOptions) { o.MinDelay, o.MaxDelay = 10*time.Millisecond, time.Second })
+	require.NoError(t, waiter.Wait(t.Context(), &dynamodb.DescribeTableInput{TableName: name}, time.Minute))
+	return ledger.DynamoDB{API: client, Name: *name}
+}
+
+// startDynalite returns the URL of a dynalite that runs until the test ends.
+func startDynalite(t *testing.T) string {
+	t.Helper()
+	program := testtool.Require(t, "dynalite")
+	// Dynalite cannot choose a port, and another process may take ours first.
+	for range 3 {
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+		require.NoError(t, listener.Close())
+
+		cmd := exec.CommandContext(t.Context(), program, "--host", "127.0.0.1", "--port", port, "--createTableMs", "0")
+		cmd.Stderr = t.Output()
+		output, err := cmd.StdoutPipe()
+		require.NoError(t, err)
+		require.NoError(t, cmd.Start())
+		t.Cleanup(func() { _ = cmd.Wait() }) // the end of the test's context kills it
+		if line, _ := bufio.NewReader(output).ReadString('\n'); strings.Contains(line, "listening") {
+			return "http://127.0.0.1:" + port
+		}
+	}
+	require.FailNow(t, "dynalite did not start")
+	return ""
+}
