@@ -1,6 +1,7 @@
 package lambda
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,12 +83,7 @@ func (e *emulator) start(ctx context.Context, program string, f Function, logs i
 	if err != nil {
 		return err
 	}
-	for _, address := range e.addresses {
-		if err := e.await(ctx, address); err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(e.await(ctx, e.addresses[0]), e.await(ctx, e.addresses[1]))
 }
 
 func (e *emulator) await(ctx context.Context, address string) error {

@@ -132,7 +132,5 @@ func (p *Pool) Close() {
 	for range cap(p.slots) {
 		p.slots <- struct{}{}
 	}
-	for e := p.popIdle(); e != nil; e = p.popIdle() {
-		e.stop()
-	}
+	p.Replace() // with every slot taken, it stops all environments and none can start
 }

@@ -2,6 +2,7 @@ package memstack
 
 import (
 	"context"
+	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
@@ -87,11 +88,11 @@ func (r *Consumer) sharedPoller(q plan.ConsumerQueue) poller.SQS {
 
 // pollers returns a poller for each mapping, in the order that a message passes through them.
 func (r *Consumer) pollers() (all []Poller) {
-	for _, q := range r.Queues() {
-		all = append([]Poller{r.sharedPoller(q)}, all...)
-	}
 	if r.broker != nil {
-		all = append([]Poller{r.StreamPoller(r.Invoke)}, all...)
+		all = append(all, r.StreamPoller(r.Invoke))
+	}
+	for _, q := range slices.Backward(r.Queues()) {
+		all = append(all, r.sharedPoller(q))
 	}
 	return all
 }

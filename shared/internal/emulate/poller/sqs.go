@@ -5,19 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
 )
 
 const (
-	perCall          = 10 // messages in one receive or delete
+	perCall          = 10 // messages in one receive
 	defaultBatchSize = 10
 )
 
@@ -133,19 +132,12 @@ func (p SQS) deliver(ctx context.Context, records []record) error {
 }
 
 func (p SQS) delete(ctx context.Context, records []record) error {
-	var errs []error
-	for chunk := range slices.Chunk(records, perCall) {
-		in := &sqs.DeleteMessageBatchInput{QueueUrl: &p.QueueURL}
-		for i, r := range chunk {
-			in.Entries = append(in.Entries, types.DeleteMessageBatchRequestEntry{Id: aws.String(strconv.Itoa(i)), ReceiptHandle: &r.receiptHandle})
-		}
-		out, err := p.Client.DeleteMessageBatch(ctx, in)
-		if err == nil && len(out.Failed) > 0 {
-			err = fmt.Errorf("%d of %d failed: %s", len(out.Failed), len(chunk), aws.ToString(out.Failed[0].Message))
-		}
-		if err != nil {
-			errs = append(errs, fmt.Errorf("delete from %s: %w", p.QueueARN, err))
-		}
+	handles := make([]string, len(records))
+	for i, r := range records {
+		handles[i] = r.receiptHandle
 	}
-	return errors.Join(errs...)
+	if err := cmp.Or(sqsio.Client{API: p.Client}.Delete(ctx, p.QueueURL, handles)...); err != nil {
+		return fmt.Errorf("delete from %s: %w", p.QueueARN, err)
+	}
+	return nil
 }

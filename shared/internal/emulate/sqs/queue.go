@@ -65,7 +65,9 @@ type queue struct {
 	ready    indexedHeap[*group]
 	hidden   indexedHeap[*message]
 	byAge    indexedHeap[*message]
-	recent   recentSends
+	// recent is oldest first, and recentResults has the result of each by its key.
+	recent        []recentSend
+	recentResults map[string]result
 	// changed is non-nil while a long poll waits, and closed to wake it.
 	changed chan struct{}
 }
@@ -73,8 +75,9 @@ type queue struct {
 func newQueue(name string, c config, now time.Time) *queue {
 	return &queue{
 		name: name, config: c, createdAt: now, modifiedAt: now,
-		messages: map[uint64]*message{},
-		groups:   map[string]*group{},
+		messages:      map[uint64]*message{},
+		groups:        map[string]*group{},
+		recentResults: map[string]result{},
 		ready: indexedHeap[*group]{
 			before: func(a, b *group) bool { return a.head < b.head },
 			index:  func(g *group) *int { return &g.readyIndex },
@@ -90,8 +93,8 @@ func newQueue(name string, c config, now time.Time) *queue {
 	}
 }
 
-// advance deletes the messages whose retention has ended, and reveals those whose
-// delay or visibility timeout has.
+// advance deletes the messages whose retention has ended, reveals those whose delay or
+// visibility timeout has, and forgets old deduplication ids.
 func (q *queue) advance(now time.Time) {
 	cutoff := now.Add(-q.duration(attrRetention))
 	for m, ok := q.byAge.first(); ok && !m.sentAt.After(cutoff); m, ok = q.byAge.first() {
@@ -100,7 +103,10 @@ func (q *queue) advance(now time.Time) {
 	for m, ok := q.hidden.first(); ok && !m.visibleAt.After(now); m, ok = q.hidden.first() {
 		q.setState(m, visible, now)
 	}
-	q.recent.forget(now)
+	for len(q.recent) > 0 && now.Sub(q.recent[0].at) >= deduplicationWindow {
+		delete(q.recentResults, q.recent[0].key)
+		q.recent = q.recent[1:]
+	}
 }
 
 func (q *queue) add(c content, sequence uint64) *message {

@@ -50,7 +50,7 @@ func (s *Server) send(q *queue, req *request, e entry) (result, *apiError) {
 	var key string
 	if q.fifo {
 		c.deduplicationID, key = q.deduplication(e)
-		if first, repeated := q.recent.byKey[key]; repeated {
+		if first, repeated := q.recentResults[key]; repeated {
 			sent.MessageID, sent.SequenceNumber = first.MessageID, first.SequenceNumber
 			return sent, nil
 		}
@@ -65,7 +65,7 @@ func (s *Server) send(q *queue, req *request, e entry) (result, *apiError) {
 	if q.fifo {
 		delay = q.number(attrDelay)
 		sent.SequenceNumber = m.sequenceNumber()
-		q.recent.remember(key, sent, req.now)
+		q.recentResults[key], q.recent = sent, append(q.recent, recentSend{key, req.now})
 	}
 	if delay > 0 {
 		q.setState(m, delayed, req.now.Add(seconds(delay)))
@@ -128,28 +128,8 @@ func (q *queue) deduplication(e entry) (id, key string) {
 	return id, id
 }
 
-// recentSends are a FIFO queue's sends within the deduplication window.
-type recentSends struct {
-	byKey  map[string]result
-	oldest []recentSend
-}
-
+// recentSend is a FIFO queue's send within the deduplication window.
 type recentSend struct {
 	key string
 	at  time.Time
-}
-
-func (r *recentSends) remember(key string, sent result, now time.Time) {
-	if r.byKey == nil {
-		r.byKey = map[string]result{}
-	}
-	r.byKey[key] = sent
-	r.oldest = append(r.oldest, recentSend{key, now})
-}
-
-func (r *recentSends) forget(now time.Time) {
-	for len(r.oldest) > 0 && now.Sub(r.oldest[0].at) >= deduplicationWindow {
-		delete(r.byKey, r.oldest[0].key)
-		r.oldest = r.oldest[1:]
-	}
 }

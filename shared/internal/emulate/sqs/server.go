@@ -18,6 +18,7 @@
 package sqs
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -68,10 +69,7 @@ func New(o Options) *Server {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	if o.Rand == nil {
-		o.Rand = rand.Reader
-	}
-	return &Server{now: o.Now, rand: o.Rand, queues: map[string]*queue{}}
+	return &Server{now: o.Now, rand: cmp.Or(o.Rand, rand.Reader), queues: map[string]*queue{}}
 }
 
 // ServeHTTP answers one SQS request.
