@@ -16,24 +16,24 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// recently is how far back an alarm looks for one bad minute. Metrics arrive
-// late, so the newest minute alone would often be empty.
-const recently = 5 * time.Minute
+// defaultLookback is how far back an alarm looks for a breaching minute. Metrics arrive late, so the
+// newest minute alone would often be empty.
+const defaultLookback = 5 * time.Minute
 
 // Alarms are keyed by their names in CloudWatch.
 type Alarms = map[string]awscloudwatch.Alarm
 
-// alarm fires when metric is at or over threshold for a total of `lasting`
-// within the last `within`.
+// alarm describes a CloudWatch alarm that fires when metric is at or over threshold for a total of
+// `lasting` within the last `within`. To add one for every consumer, list it in consumerAlarms.
 type alarm struct {
 	kind      string
 	metric    awscloudwatch.IMetric
 	threshold float64
-	// lasting and within default to one period and to recently.
+	// lasting defaults to one period, and within to defaultLookback.
 	lasting, within time.Duration
-	// what happened, and the command to run next.
+	// what says what happened, and next is the command to run. Both go in the alarm's description.
 	what, next string
-	// then is the step after that, if there is a usual one.
+	// then is an optional further step.
 	then string
 }
 
@@ -50,7 +50,7 @@ func (s *Stage) newAlarms(scope constructs.Construct, prefix string, alarms []al
 			Threshold:          &a.threshold,
 			ComparisonOperator: awscloudwatch.ComparisonOperator_GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
 			DatapointsToAlarm:  periods(cmp.Or(a.lasting, period)),
-			EvaluationPeriods:  periods(cmp.Or(a.within, recently)),
+			EvaluationPeriods:  periods(cmp.Or(a.within, defaultLookback)),
 			// Idle queues and functions report nothing.
 			TreatMissingData: awscloudwatch.TreatMissingData_NOT_BREACHING,
 		})
@@ -66,68 +66,59 @@ func (s *Stage) consumerAlarms(c *Consumer) []alarm {
 	if p.ArchiveMapping != nil {
 		alarms = s.archivedAlarms
 	}
-	all := alarms(c)
-	if p.SQS != nil {
-		all = append(all, s.ageAlarm("source-age", p.SQS.Queue, p.Alarms.SourceAge))
-		for _, level := range p.SQS.Levels {
-			all = append(all, s.ageAlarm("source-age-"+level.Priority, level.Queue, p.Alarms.SourceAge))
-		}
-	}
+	all := append(alarms(c), s.sourceOf(p.Broker()).alarms(p)...)
 	if p.Timer != nil {
 		all = append(all, s.timerAlarms(p)...)
-	}
-	if p.Kafka != nil {
-		all = append(all, s.lagAlarm(p))
 	}
 	all = append(all, s.ageAlarm("retry-age", p.Retry, p.Alarms.RetryAge), alarm{
 		kind:      "outage",
 		metric:    s.sidingMetric(p, settings.MetricOutageSeconds),
 		threshold: p.Alarms.Outage.Seconds(),
-		// The metric is silent between tries, which must not end the alarm.
-		within: retry.MaxOutageBackoff + recently,
-		what:   fmt.Sprintf("The handler of %s has reported a dependency as unavailable for %s or more.", p.Name, brief(p.Alarms.Outage)),
-		next:   tail(p.Function),
-		then:   "To keep messages waiting until it is back: " + s.pause(p),
+		// The metric has no data between retries, and the alarm must stay on through those gaps.
+		within: retry.MaxOutageBackoff + defaultLookback,
+		what:   fmt.Sprintf("The handler of %s has reported a dependency as unavailable for %s or more.", p.Name, shortDuration(p.Alarms.Outage)),
+		next:   tailCommand(p.Function),
+		then:   "To keep messages waiting until it is back: " + s.pauseCommand(p),
 	})
-	return append(all, s.functionAlarms(p.Function, "If every invocation fails, stop them while you mend it: "+s.pause(p))...)
+	return append(all, s.functionAlarms(p.Function, "If every invocation fails, stop them while you mend it: "+s.pauseCommand(p))...)
 }
 
-// archivedAlarms watch a DLQ that the archiver drains, whose depth therefore
-// says little.
+// archivedAlarms returns the alarms of a DLQ that the archiver drains. Its depth is usually zero, so
+// new letters are detected from Siding's own metrics.
 func (s *Stage) archivedAlarms(c *Consumer) []alarm {
 	p := c.plan
-	theirs := fmt.Sprintf(" --stage %s --consumer %s", s.plan.Stage, p.Name)
+	flags := fmt.Sprintf(" --stage %s --consumer %s", s.plan.Stage, p.Name)
 	return []alarm{
-		depthAlarm(p, s.status()),
-		// Only the archiver sees what a redrive policy moved, and only the consumer
+		depthAlarm(p, s.statusCommand()),
+		// Both metrics are needed: only the archiver counts what a redrive policy moved, and only the consumer
 		// reports while the archiver is down.
 		lettersAlarm(p, "FILL(sent, 0) + FILL(archived, 0)", operands{
 			"sent":     s.sidingMetric(p, settings.MetricDeadLettered),
 			"archived": s.sidingMetric(p, settings.MetricArchived),
-		}, "siding groups"+theirs+" --since 1h", "Once the cause is mended: siding replay"+theirs+" --cause CAUSE"),
+		}, "siding groups"+flags+" --since 1h", "Once the cause is mended: siding replay"+flags+" --cause CAUSE"),
 		stuckAlarm("archiver-stuck", p.DLQ, "letters", p.Alarms.ArchiverStuck, s.plan.Archiver),
 		{
-			// For a letter that keeps failing while others get through. It is tried
-			// once in each visibility timeout.
+			// This catches one letter that keeps failing while others are archived. It is tried once in each
+			// visibility timeout.
 			kind:      "archive-failing",
 			metric:    s.sidingMetric(p, settings.MetricArchiveFailed),
 			threshold: 1,
 			lasting:   3 * period,
-			within:    3*p.DLQ.Visibility + recently,
+			within:    3*p.DLQ.Visibility + defaultLookback,
 			what:      fmt.Sprintf("The archiver keeps failing to store letters from %s.", p.DLQ.Name),
-			next:      tail(s.plan.Archiver),
+			next:      tailCommand(s.plan.Archiver),
 		},
 	}
 }
 
-// unarchivedAlarms watch a DLQ in which letters stay, so that an old one may
-// already be holding the depth alarm on.
+// unarchivedAlarms returns the alarms of a DLQ in which letters stay. An old letter may keep the depth
+// alarm on, so a second alarm detects new ones.
 func (s *Stage) unarchivedAlarms(c *Consumer) []alarm {
 	p, dlq := c.plan, queueMetrics(c.plan.DLQ)
 	peek := "aws sqs receive-message --visibility-timeout 0 --queue-url " + *c.DLQ.QueueUrl()
 	return []alarm{
 		depthAlarm(p, peek),
-		// What a redrive policy moved shows only as growth.
+		// Messages that a redrive policy moved show only as growth of the queue.
 		lettersAlarm(p, "FILL(sent, 0) + IF(DIFF(FILL(visible, 0) + FILL(inFlight, 0)) > 0, 1, 0)", operands{
 			"sent":     s.sidingMetric(p, settings.MetricDeadLettered),
 			"visible":  dlq.visible(),
@@ -136,33 +127,32 @@ func (s *Stage) unarchivedAlarms(c *Consumer) []alarm {
 	}
 }
 
-// stuckAlarm fires when a queue has held messages, and none has left it, for a
-// time. Those that its reader keeps failing on are mostly in flight, and SQS
-// leaves them out of the queue's age. A steady flow never lets the queue empty,
-// so it takes the lack of deletes to tell.
+// stuckAlarm fires when a queue has held messages and none has been deleted for a time. Age would miss
+// this, as SQS leaves repeatedly failing messages out of it. Depth would give false alarms, as a busy
+// queue is never empty.
 func stuckAlarm(kind string, q plan.Queue, holds string, lasting time.Duration, reader plan.Function) alarm {
 	m := queueMetrics(q)
 	return alarm{
 		kind: kind,
-		// There is no FILL, which would count a minute that is only late as a good one.
+		// FILL is not used, as it would count a minute whose data is late as healthy.
 		metric: expression("Held, and none left", "IF((visible + inFlight) > 0, 1, 0) - deleted",
 			operands{"visible": m.visible(), "inFlight": m.inFlight(), "deleted": m.deleted()}),
 		threshold: 1,
 		lasting:   lasting,
 		within:    lasting,
-		what:      fmt.Sprintf("For %s, %s has held %s and none has left it.", brief(lasting), q.Name, holds),
-		next:      tail(reader),
+		what:      fmt.Sprintf("For %s, %s has held %s and none has left it.", shortDuration(lasting), q.Name, holds),
+		next:      tailCommand(reader),
 	}
 }
 
 func (s *Stage) timerAlarms(p plan.Consumer) []alarm {
 	late := s.ageAlarm("timer-age", *p.Timer, p.Alarms.TimerAge)
-	late.what, late.next = fmt.Sprintf("The timer is behind on %s, so delayed messages will be late.", p.Timer.Name), tail(*s.plan.Timer)
+	late.what, late.next = fmt.Sprintf("The timer is behind on %s, so delayed messages will be late.", p.Timer.Name), tailCommand(*s.plan.Timer)
 	return []alarm{late, stuckAlarm("timer-stuck", *p.Timer, "messages that are due", p.Alarms.TimerAge, *s.plan.Timer)}
 }
 
-// undeliveredAlarm is for the one way in which a topic loses a message. One that
-// it could redrive becomes a letter.
+// undeliveredAlarm fires when SNS could deliver a message to neither a subscriber's queue nor its DLQ,
+// which is the only way in which a topic loses one.
 func (s *Stage) undeliveredAlarm(t plan.Topic) alarm {
 	return alarm{
 		kind:      "undelivered",
@@ -174,17 +164,18 @@ func (s *Stage) undeliveredAlarm(t plan.Topic) alarm {
 	}
 }
 
-// refusalsAlarm is for the publish function, which answers when a source fails it.
-func refusalsAlarm(f plan.Function) alarm {
+// serverErrorAlarm fires when the publish function keeps answering 5xx. Those answers do not count as
+// Lambda errors.
+func serverErrorAlarm(f plan.Function) alarm {
 	return alarm{
 		kind:      "5xx",
 		metric:    functionMetric(f, "Url5xxCount"),
 		threshold: 1,
-		// Its callers are told, and try again.
+		// Callers see the error and can retry, so one bad minute is tolerated.
 		lasting: 3 * period,
-		within:  3 * recently,
+		within:  3 * defaultLookback,
 		what:    fmt.Sprintf("%s keeps answering that it could not send a message.", f.Name),
-		next:    tail(f),
+		next:    tailCommand(f),
 	}
 }
 
@@ -194,7 +185,7 @@ func depthAlarm(p plan.Consumer, next string) alarm {
 		metric:    queueMetrics(p.DLQ).visible(),
 		threshold: float64(p.Alarms.DLQDepth),
 		what: fmt.Sprintf("The depth of %s has reached %d. SQS deletes a letter that stays there for %s.",
-			p.DLQ.Name, p.Alarms.DLQDepth, brief(p.DLQ.Retention)),
+			p.DLQ.Name, p.Alarms.DLQDepth, shortDuration(p.DLQ.Retention)),
 		next: next,
 	}
 }
@@ -215,8 +206,8 @@ func (s *Stage) ageAlarm(kind string, q plan.Queue, age time.Duration) alarm {
 		kind:      kind,
 		metric:    queueMetrics(q).age(),
 		threshold: age.Seconds(),
-		what:      fmt.Sprintf("A message has waited in %s for %s or more. SQS deletes it at %s.", q.Name, brief(age), brief(q.Retention)),
-		next:      s.status(),
+		what:      fmt.Sprintf("A message has waited in %s for %s or more. SQS deletes it at %s.", q.Name, shortDuration(age), shortDuration(q.Retention)),
+		next:      s.statusCommand(),
 	}
 }
 
@@ -227,33 +218,33 @@ func (s *Stage) functionAlarms(f plan.Function, afterErrors string) []alarm {
 			metric:    functionMetric(f, "Errors"),
 			threshold: 1,
 			what:      fmt.Sprintf("An invocation of %s failed as a whole: it crashed, timed out or could not start.", f.Name),
-			next:      tail(f),
+			next:      tailCommand(f),
 			then:      afterErrors,
 		},
 		{
 			kind:      "throttles",
 			metric:    functionMetric(f, "Throttles"),
 			threshold: 1,
-			// A brief throttle costs only time. A throttled batch may then stay hidden
-			// for minutes, so the bad minutes need not be adjacent.
+			// A brief throttle only delays messages. A throttled batch may stay invisible for minutes, so the
+			// breaching minutes need not be adjacent.
 			lasting: 3 * period,
 			within:  30 * time.Minute,
 			what:    fmt.Sprintf("Lambda keeps throttling %s: the account or the function is out of concurrency.", f.Name),
-			next:    s.status(),
+			next:    s.statusCommand(),
 		},
 	}
 }
 
-func (s *Stage) status() string { return "siding status --stage " + s.plan.Stage }
+func (s *Stage) statusCommand() string { return "siding status --stage " + s.plan.Stage }
 
-func (s *Stage) pause(c plan.Consumer) string {
+func (s *Stage) pauseCommand(c plan.Consumer) string {
 	return "siding pause --stage " + s.plan.Stage + " " + c.Name
 }
 
-func tail(f plan.Function) string { return "aws logs tail " + logGroupOf(f) + " --since 1h" }
+func tailCommand(f plan.Function) string { return "aws logs tail " + logGroupOf(f) + " --since 1h" }
 
-// brief writes d in the largest unit that measures it exactly.
-func brief(d time.Duration) string {
+// shortDuration formats d in the largest unit that divides it exactly.
+func shortDuration(d time.Duration) string {
 	for _, unit := range []struct {
 		size time.Duration
 		name string

@@ -8,15 +8,15 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// addAlarmTopic makes the alarm topic. It has no key: CloudWatch cannot publish under
-// the AWS-managed one, nor under a stage's own unless that key's policy names
-// it, and the only sign of either would be an alarm that nobody hears.
+// addAlarmTopic creates the topic that alarms notify. It is not encrypted: CloudWatch cannot publish
+// with the AWS-managed key, or with a customer key whose policy omits it, and notifications would be
+// lost silently.
 func (s *Stage) addAlarmTopic() {
 	s.AlarmTopic = awssns.NewTopic(s.Construct, new("Alarms"), &awssns.TopicProps{
 		TopicName:  new(settings.ResourceName(s.plan.Stage, "alarms")),
 		EnforceSSL: new(true),
 	})
-	// The TLS rule replaces the default policy, which is what lets CloudWatch in.
+	// EnforceSSL replaces the default topic policy, so CloudWatch must be allowed explicitly.
 	s.AlarmTopic.AddToResourcePolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
 		Principals: &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(new("cloudwatch.amazonaws.com"), nil)},
 		Actions:    jsii.Strings("sns:Publish"),

@@ -17,8 +17,7 @@ import (
 
 const stageFileExt = ".yaml"
 
-// Synth is a whole CDK app. It synthesizes the stage file in dir that
-// `-c stage=NAME` names.
+// Synth runs a complete CDK app. It synthesizes the stage file in dir that `-c stage=NAME` names.
 func Synth(dir string) (err error) {
 	defer jsii.Close()
 	defer recoverCDK(&err)

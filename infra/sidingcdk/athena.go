@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// Results hold message bodies, so they stay in the archive's bucket, and not for long.
+	// Query results contain message bodies, so they are kept in the archive bucket and expire soon.
 	queryResultsPrefix = "query-results/"
 	queryResultDays    = 7
 	// firstDate is earlier than any letter.
 	firstDate = "2026-12-01"
 )
 
-// letterColumns are the fields of a letter, less consumer, which is a partition.
-// Times are strings, as Athena's JSON reader does not take RFC 3339's.
+// letterColumns are the fields of a letter, except consumer, which is a partition key. Times are
+// strings, as Athena's JSON reader does not parse RFC 3339.
 var letterColumns = [][2]string{
 	{"version", "int"},
 	{"id", "string"},
@@ -48,7 +48,8 @@ var letterColumns = [][2]string{
 	{"message_lost", "string"},
 }
 
-// Each query's first line is a comment that describes it, and it selects from latest.
+// Each query starts with a one-line comment that describes it, and selects from what latest.sql
+// defines.
 var (
 	//go:embed queries/*.sql
 	queries embed.FS
@@ -56,7 +57,8 @@ var (
 	latest string
 )
 
-// addAthena describes the archive to Athena. None of this costs until a query runs.
+// addAthena creates the Glue table, workgroup and saved queries for the archive. They are free until a
+// query runs.
 func (s *Stage) addAthena() {
 	scope := constructs.NewConstruct(s.Construct, new("Athena"))
 	name := settings.StackName(s.plan.Stage)
@@ -103,7 +105,7 @@ func (s *Stage) addAthena() {
 	}
 }
 
-// lettersTable projects its partitions, so that no crawler has to find them.
+// lettersTable returns the table's definition. It uses partition projection, so no crawler is needed.
 func (s *Stage) lettersTable() *awsglue.CfnTable_TableInputProperty {
 	columns := func(all ...[2]string) *[]any {
 		var made []any

@@ -42,9 +42,9 @@ func buildAll(p *plan.Plan, root, outdir string) (map[string]binary, error) {
 	return binaries, nil
 }
 
-// build leaves paths, commits and build ids out of the binary, so that the same
-// source and Go release give the same bytes anywhere, and a deploy touches only
-// the functions that changed.
+// build compiles pkg for Lambda. It leaves paths, commits and build ids out of the binary, so that the
+// same source and Go release give the same bytes, and a deploy updates only the functions that
+// changed.
 func build(root, pkg, dir string) (binary, error) {
 	bootstrap := filepath.Join(dir, "bootstrap")
 	// With -buildmode=exe, a package that is not main is an error, not an archive.
@@ -52,8 +52,8 @@ func build(root, pkg, dir string) (binary, error) {
 		"-ldflags=-s -w -buildid=", "-tags=lambda.norpc", "-o", bootstrap, pkg)
 	cmd.Dir = root
 	cmd.Env = append(cmd.Environ(), "GOOS=linux", "GOARCH=arm64", "GOARM64=v8.0", "CGO_ENABLED=0")
-	if said, err := cmd.CombinedOutput(); err != nil {
-		return binary{}, fmt.Errorf("%w\n%s", err, said)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return binary{}, fmt.Errorf("%w\n%s", err, out)
 	}
 	// Lambda runs it as another user, whatever the umask was here.
 	if err := os.Chmod(bootstrap, 0o755); err != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 )
 
-// recoverCDK turns the panics with which CDK refuses something into an error.
-// A runtime error is a bug in Go code, and keeps its stack.
+// recoverCDK converts a panic, which is how CDK reports errors, to an error. A runtime.Error is a bug
+// in Go code, so it panics again to keep the stack.
 func recoverCDK(err *error) {
 	switch cause := recover().(type) {
 	case nil:
@@ -21,7 +21,7 @@ func recoverCDK(err *error) {
 	}
 }
 
-// optional leaves a zero value out of the template.
+// optional returns a pointer to v, or nil for the zero value, which leaves it out of the template.
 func optional[T comparable](v T) *T {
 	var zero T
 	if v == zero {
@@ -32,7 +32,7 @@ func optional[T comparable](v T) *T {
 
 func seconds(d time.Duration) awscdk.Duration { return awscdk.Duration_Seconds(new(d.Seconds())) }
 
-// days is nil for zero, which the plan uses for never.
+// days returns a duration of n days, or nil for zero, which in the plan means never.
 func days(n int) awscdk.Duration {
 	if n == 0 {
 		return nil
@@ -45,22 +45,22 @@ func cfn(c constructs.IConstruct) awscdk.CfnResource {
 	return c.Node().DefaultChild().(awscdk.CfnResource)
 }
 
-// untype gives a custom resource the generic type. AWS treats it the same, and
-// moto skips it, where it would wait for ever on a Custom:: one.
-func untype(customResource constructs.IConstruct) {
+// useGenericType gives a custom resource the type AWS::CloudFormation::CustomResource. AWS treats it
+// the same. The moto emulator skips it, but would wait for ever on a Custom:: type.
+func useGenericType(customResource constructs.IConstruct) {
 	cfn(customResource).AddOverride(new("Type"), "AWS::CloudFormation::CustomResource")
 }
 
 // exemption says why a cdk-nag rule does not apply to a resource.
 type exemption struct {
 	rule, reason string
-	// only, if set, is a regular expression for the findings that are exempt, so
-	// that the rule still judges what a team adds.
+	// only, if set, is a regular expression for the findings that are exempt, so that the rule still
+	// checks what users add.
 	only string
 }
 
-// exempt records exemptions as the metadata that cdk-nag reads. They then hold
-// in a team's own app too, and an app without cdk-nag need not load it.
+// exempt records exemptions as resource metadata, which cdk-nag reads. That works in a user's own app
+// too, without making it depend on cdk-nag.
 func exempt(resource awscdk.CfnResource, exemptions ...exemption) {
 	earlier, _ := resource.GetMetadata(new("cdk_nag")).(map[string]any)
 	rules, _ := earlier["rules_to_suppress"].([]any)

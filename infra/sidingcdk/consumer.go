@@ -7,6 +7,7 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/siding-dlq/siding/shared/plan"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Consumer is one handler's function and queues.
@@ -14,8 +15,7 @@ type Consumer struct {
 	// Construct holds all of the consumer's resources.
 	Construct constructs.Construct
 	Function  awslambda.Function
-	// Source is the queue that it reads, whether created or existing. It is nil
-	// for Kafka and RabbitMQ.
+	// Source is the queue that it reads, whether created or existing. It is nil for a broker.
 	Source awssqs.IQueue
 	// Levels are the queues of the priorities other than the default, by name.
 	Levels map[string]awssqs.Queue
@@ -29,8 +29,8 @@ type Consumer struct {
 	plan plan.Consumer
 }
 
-// newConsumer makes what holds a consumer's data. Its function comes later, as
-// that may publish to any other consumer.
+// newConsumer creates a consumer's queues and table. Its function is added once every consumer has
+// queues, as it may publish to any of them.
 func (s *Stage) newConsumer(scope constructs.Construct, p plan.Consumer) *Consumer {
 	c := &Consumer{Construct: constructs.NewConstruct(scope, &p.Name), Levels: map[string]awssqs.Queue{}, plan: p}
 	for _, q := range s.plan.QueuesOf(p) {
@@ -58,29 +58,23 @@ func (s *Stage) newConsumer(scope constructs.Construct, p plan.Consumer) *Consum
 	return c
 }
 
-// queueID is part of a logical id, so it is fixed for good.
+// queueID returns a queue's construct id. It must never change, as it is part of the logical id.
 func queueID(q plan.ConsumerQueue) string { return string(q.Role) + q.Priority }
 
-// runConsumer makes c's function, and feeds each of its queues to its reader.
-func (s *Stage) runConsumer(c *Consumer) {
+// addConsumerFunction creates c's function, event source mappings, alarms and manifest entry.
+func (s *Stage) addConsumerFunction(c *Consumer) {
 	p := c.plan
 	c.Function = s.newFunction(c.Construct, p.Function, s.consumerStatements(c)...)
 	for _, q := range s.plan.QueuesOf(p) {
 		if q.Mapping == nil {
 			continue
 		}
-		mapping := poll(c.Construct, queueID(q)+"Mapping", s.functions[q.Reader], s.queues[q.Name], *q.Mapping)
+		mapping := newQueueMapping(c.Construct, queueID(q)+"Mapping", s.functions[q.Reader], s.queues[q.Name], *q.Mapping)
 		if q.Existing != nil {
 			s.prepareExistingQueue(c, q, mapping)
 		}
 	}
-	switch {
-	case p.Kafka != nil:
-		s.pollTopic(c, *p.Kafka)
-	case p.RabbitMQ != nil:
-		s.pollRabbitMQ(c, *p.RabbitMQ)
-	}
+	s.sourceOf(p.Broker()).connect(c)
 	c.Alarms = s.newAlarms(c.Construct, p.Function.Name, s.consumerAlarms(c))
-	name, value := s.plan.ConsumerParameter(p, s.at)
-	manifest(c.Construct, name, value)
+	s.addManifest(c.Construct, settings.ConsumerParameter(s.plan.Stage, p.Name))
 }

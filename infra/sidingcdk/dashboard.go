@@ -14,14 +14,14 @@ import (
 // A dashboard is this many units wide.
 const dashboardWidth = 24.0
 
-// panel is the row of a topic, or of one of Siding's own functions.
+// panel is the dashboard row of a topic, or of one of Siding's own functions.
 type panel struct {
 	title  string
 	alarms Alarms
 	graph  awscloudwatch.IWidget
 }
 
-// addDashboard gives each consumer its alarms and its graphs, and then the panels.
+// addDashboard creates the dashboard: each consumer's alarms and graphs, followed by s.panels.
 func (s *Stage) addDashboard() {
 	s.Dashboard = awscloudwatch.NewDashboard(s.Construct, new("Dashboard"), &awscloudwatch.DashboardProps{
 		// Dashboards are global, and one stage may be deployed to several regions.
@@ -57,10 +57,7 @@ func (s *Stage) consumerGraphs(c plan.Consumer) []awscloudwatch.IWidget {
 		graph("Oldest message and longest outage, in seconds", append(ages, own(settings.MetricOutageSeconds)...)),
 		functionGraph(c.Function),
 	}
-	if c.Kafka != nil {
-		graphs = append(graphs, s.lagGraph(c))
-	}
-	return graphs
+	return append(graphs, s.sourceOf(c.Broker()).graphs(c)...)
 }
 
 func functionGraph(f plan.Function) awscloudwatch.IWidget {

@@ -19,7 +19,7 @@ type identity struct {
 	logs awslogs.LogGroup
 }
 
-// newIdentity lets CloudFormation name the log group if logGroup is nil.
+// newIdentity creates a role and its log group. CloudFormation names the group if logGroup is nil.
 func (s *Stage) newIdentity(scope constructs.Construct, logGroup *string, removal awscdk.RemovalPolicy) *identity {
 	logs := awslogs.NewLogGroup(scope, new("Logs"), &awslogs.LogGroupProps{LogGroupName: logGroup, RemovalPolicy: removal})
 	// The construct takes only an enum, and the plan has the number.
@@ -27,14 +27,14 @@ func (s *Stage) newIdentity(scope constructs.Construct, logGroup *string, remova
 	role := awsiam.NewRole(scope, new("Role"), &awsiam.RoleProps{
 		AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil),
 	})
-	grant(role, may([]string{"logs:CreateLogStream", "logs:PutLogEvents"}, *logs.LogGroupArn()))
+	grant(role, allow([]string{"logs:CreateLogStream", "logs:PutLogEvents"}, *logs.LogGroupArn()))
 	return &identity{role, logs}
 }
 
 func logGroupOf(f plan.Function) string { return "/aws/lambda/" + f.Name }
 
-// newFunction makes a function whose role allows what the plan lists for it,
-// and the statements.
+// newFunction creates a function. Its role gets the given statements, and those for f.Reach and
+// f.Grants.
 func (s *Stage) newFunction(scope constructs.Construct, f plan.Function, statements ...statement) awslambda.Function {
 	id := s.newIdentity(scope, new(logGroupOf(f)), s.removal())
 	code := s.binaries[f.Package]
@@ -64,7 +64,7 @@ func (s *Stage) newFunction(scope constructs.Construct, f plan.Function, stateme
 
 	statements = slices.Concat(statements, s.reachStatements(f.Reach), []statement{s.onStageKey("sqs", "s3", "dynamodb")})
 	for _, g := range f.Grants {
-		statements = append(statements, may(g.Actions, g.Resources...))
+		statements = append(statements, allow(g.Actions, g.Resources...))
 	}
 	grant(function, statements...)
 	exemptWildcards(id.role, archivePrefixes())
@@ -76,7 +76,7 @@ func (s *Stage) newFunction(scope constructs.Construct, f plan.Function, stateme
 		joinVPC(function, *f.VPC, s.network)
 	}
 	for _, topic := range f.Reach.Topics {
-		// A topic takes a message whether or not its subscribers are there yet.
+		// SNS drops messages that are published before the subscriptions exist.
 		function.Node().AddDependency(s.subscriptions[topic]...)
 	}
 	return function
@@ -89,6 +89,6 @@ func joinVPC(function awslambda.Function, vpc plan.VPC, endpoints constructs.Con
 		"SecurityGroupIds": jsii.Strings(vpc.SecurityGroupIDs...),
 	})
 	allowVPC(function.Role())
-	// Until its endpoints exist, it could take messages and hand none off.
+	// Without its endpoints, the function could receive messages but not retry or dead-letter them.
 	function.Node().AddDependency(endpoints)
 }

@@ -39,7 +39,7 @@ func expression(label, text string, using operands) awscloudwatch.IMetric {
 	})
 }
 
-// sidingMetric is one that c's function, or the archiver on its behalf, embeds in its logs.
+// sidingMetric returns one of Siding's own metrics for c, which its function or the archiver emits.
 func (s *Stage) sidingMetric(c plan.Consumer, name settings.Metric) awscloudwatch.IMetric {
 	statistic := sum
 	if name == settings.MetricOutageSeconds {

@@ -13,8 +13,8 @@ import (
 
 const httpsPort = 443
 
-// addNetwork adds what the plan asks for to existing VPCs. It adds no outbound
-// rule: CloudFormation would take a group's default one away in its place.
+// addNetwork adds the plan's endpoints and inbound rules to existing VPCs. It adds no outbound rule,
+// as CloudFormation would then remove the group's default one.
 func (s *Stage) addNetwork() {
 	s.network = constructs.NewConstruct(s.Construct, new("Network"))
 	for _, e := range s.plan.Endpoints {
@@ -69,7 +69,7 @@ func newSecurityGroup(scope constructs.Construct, vpcID *string, description, fr
 	})
 }
 
-// list is for properties that take ids or references.
+// list converts ids for a property that takes either ids or references.
 func list(ids ...string) *[]any {
 	var all []any
 	for _, id := range ids {

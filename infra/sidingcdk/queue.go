@@ -22,8 +22,8 @@ func (s *Stage) newQueue(scope constructs.Construct, id string, q plan.ConsumerQ
 	if s.key != nil {
 		props.Encryption, props.EncryptionMasterKey = awssqs.QueueEncryption_KMS, s.key
 	}
-	// Otherwise all keys together get 300 calls a second. It narrows deduplication
-	// to a group, which is not Siding's choice to make for a user's producers.
+	// High-throughput mode lifts FIFO's limit of 300 calls a second. It also narrows deduplication to a
+	// message group, so it is left off for source queues, where that would affect users' producers.
 	if q.FIFO && q.Role != plan.RoleSource {
 		props.DeduplicationScope = awssqs.DeduplicationScope_MESSAGE_GROUP
 		props.FifoThroughputLimit = awssqs.FifoThroughputLimit_PER_MESSAGE_GROUP_ID
@@ -31,8 +31,8 @@ func (s *Stage) newQueue(scope constructs.Construct, id string, q plan.ConsumerQ
 	if dlq != nil {
 		props.DeadLetterQueue = &awssqs.DeadLetterQueue{Queue: dlq, MaxReceiveCount: new(float64(q.MaxReceiveCount))}
 	}
-	// A change of kind makes a new queue. Under the same id, the policy would move
-	// to it and leave the old one, which may be kept, open to plain HTTP.
+	// Switching to or from FIFO replaces the queue. With the same id, the policy would move to the new
+	// queue, and a retained old one would accept plain HTTP.
 	if q.FIFO {
 		id += "Fifo"
 	}
@@ -42,8 +42,8 @@ func (s *Stage) newQueue(scope constructs.Construct, id string, q plan.ConsumerQ
 	return queue
 }
 
-// poll feeds a queue to a function, whose role must already allow it.
-func poll(scope constructs.Construct, id string, f awslambda.Function, queue awssqs.IQueue, m plan.Mapping) awslambda.EventSourceMapping {
+// newQueueMapping creates the mapping from a queue to a function, whose role must already allow it.
+func newQueueMapping(scope constructs.Construct, id string, f awslambda.Function, queue awssqs.IQueue, m plan.Mapping) awslambda.EventSourceMapping {
 	props := &awslambda.EventSourceMappingProps{
 		Target:         f,
 		EventSourceArn: queue.QueueArn(),

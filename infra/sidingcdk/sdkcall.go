@@ -7,22 +7,22 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 )
 
-// callAWS has the deploy make a call on one resource, at first and whenever the
-// call changes. It is for what CloudFormation has no resource for.
+// callAWS makes an AWS API call during the deploy, on creation and whenever the call changes. It is
+// for operations that have no CloudFormation resource.
 func (s *Stage) callAWS(scope constructs.Construct, id string, arn *string, call *customresources.AwsSdkCall) customresources.AwsCustomResource {
-	if s.caller == nil {
-		s.caller = s.newIdentity(constructs.NewConstruct(s.Construct, new("DeployCalls")), nil, awscdk.RemovalPolicy_DESTROY)
+	if s.deployCaller == nil {
+		s.deployCaller = s.newIdentity(constructs.NewConstruct(s.Construct, new("DeployCalls")), nil, awscdk.RemovalPolicy_DESTROY)
 	}
 	call.PhysicalResourceId = customresources.PhysicalResourceId_Of(arn)
 	made := customresources.NewAwsCustomResource(scope, &id, &customresources.AwsCustomResourceProps{
 		OnCreate:            call,
 		OnUpdate:            call,
-		Role:                s.caller.role,
-		LogGroup:            s.caller.logs,
+		Role:                s.deployCaller.role,
+		LogGroup:            s.deployCaller.logs,
 		InstallLatestAwsSdk: new(false),
 		Policy:              customresources.AwsCustomResourcePolicy_FromSdkCalls(&customresources.SdkCallsPolicyOptions{Resources: &[]*string{arn}}),
 	})
-	untype(made.Node().FindChild(new("Resource")))
+	useGenericType(made.Node().FindChild(new("Resource")))
 	provider := made.Node().FindChild(new("Provider")).(awslambda.SingletonFunction)
 	exempt(provider.PermissionsNode().DefaultChild().(awscdk.CfnResource), exemption{
 		rule:   "L1",

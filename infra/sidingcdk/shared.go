@@ -15,7 +15,7 @@ func (s *Stage) addSharedFunctions() {
 		s.Timer = s.newSharedFunction("Timer", *p.Timer, nil, s.readerStatement(*p.Timer, mappingActions))
 	}
 	if p.Publish != nil {
-		s.Publish = s.newSharedFunction("Publish", p.Publish.Function, []alarm{refusalsAlarm(p.Publish.Function)})
+		s.Publish = s.newSharedFunction("Publish", p.Publish.Function, []alarm{serverErrorAlarm(p.Publish.Function)})
 		s.PublishURL = s.Publish.AddFunctionUrl(&awslambda.FunctionUrlOptions{AuthType: awslambda.FunctionUrlAuthType_AWS_IAM})
 		output(s.Construct, "PublishURL", "Takes a signed POST to api/message/send", *s.PublishURL.Url())
 	}

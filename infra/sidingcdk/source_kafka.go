@@ -10,15 +10,23 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// secretTypes are Lambda's names for the ways of signing in with a secret.
+// secretTypes are Lambda's names for the authentication methods that use a secret.
 var secretTypes = map[settings.KafkaAuth]string{
 	settings.KafkaScram512: "SASL_SCRAM_512_AUTH",
 	settings.KafkaScram256: "SASL_SCRAM_256_AUTH",
 	settings.KafkaMTLS:     "CLIENT_CERTIFICATE_TLS_AUTH",
 }
 
-// kafkaTopic fills in the cluster that the stage creates. With its one address,
-// a producer in its VPC needs no route to MSK's API.
+// kafkaSource is a topic on MSK or on a self-managed cluster.
+type kafkaSource struct {
+	stage *Stage
+	plan.KafkaSource
+	// topic is KafkaTopic with the address of the stage's own cluster filled in.
+	topic settings.KafkaTopic
+}
+
+// kafkaTopic returns the source's topic, with the ARN and brokers filled in if it is on the stage's
+// own cluster. A producer in that VPC then needs no route to MSK's API.
 func (s *Stage) kafkaTopic(source plan.KafkaSource) settings.KafkaTopic {
 	if source.OnOwnCluster() {
 		source.ClusterARN, source.Brokers = *s.Cluster.Serverless.AttrArn(), []string{*s.Cluster.brokers}
@@ -26,19 +34,13 @@ func (s *Stage) kafkaTopic(source plan.KafkaSource) settings.KafkaTopic {
 	return source.KafkaTopic
 }
 
-// pollTopic connects c's function to its topic. The mapping has no retry limit,
-// record age or failure destination, each of which lets Lambda drop records.
-func (s *Stage) pollTopic(c *Consumer, source plan.KafkaSource) {
-	topic := s.kafkaTopic(source)
-	s.allowPoller(c.Function.Role(), source)
-	props := &awslambda.CfnEventSourceMappingProps{
-		FunctionName:                   c.Function.FunctionName(),
-		Topics:                         jsii.Strings(topic.Topic),
-		BatchSize:                      new(float64(source.Mapping.BatchSize)),
-		MaximumBatchingWindowInSeconds: optional(source.Mapping.Window.Seconds()),
-		StartingPosition:               new("TRIM_HORIZON"),
-	}
-	switch start := source.Start; {
+// connect sets no retry limit, record age or failure destination, as each would let Lambda drop
+// records.
+func (k kafkaSource) connect(c *Consumer) {
+	topic := k.topic
+	k.allowPoller(c.Function.Role())
+	props := &awslambda.CfnEventSourceMappingProps{Topics: jsii.Strings(topic.Topic), StartingPosition: new("TRIM_HORIZON")}
+	switch start := k.Start; {
 	case !start.At.IsZero():
 		props.StartingPosition, props.StartingPositionTimestamp = new("AT_TIMESTAMP"), new(float64(start.At.Unix()))
 	case start.Latest:
@@ -53,10 +55,10 @@ func (s *Stage) pollTopic(c *Consumer, source plan.KafkaSource) {
 		}
 		props.SelfManagedKafkaEventSourceConfig = &awslambda.CfnEventSourceMapping_SelfManagedKafkaEventSourceConfigProperty{ConsumerGroupId: &topic.GroupID}
 	}
-	if access := sourceAccess(source); len(access) > 0 {
+	if access := k.accessConfigurations(); len(access) > 0 {
 		props.SourceAccessConfigurations = &access
 	}
-	if pollers := source.Provisioned; pollers != nil {
+	if pollers := k.Provisioned; pollers != nil {
 		props.ProvisionedPollerConfig = &awslambda.CfnEventSourceMapping_ProvisionedPollerConfigProperty{
 			MinimumPollers: new(float64(pollers.Min)),
 			MaximumPollers: new(float64(pollers.Max)),
@@ -64,22 +66,21 @@ func (s *Stage) pollTopic(c *Consumer, source plan.KafkaSource) {
 		props.FunctionResponseTypes = jsii.Strings("ReportBatchItemFailures")
 	}
 
-	mapping := awslambda.NewCfnEventSourceMapping(c.Construct, new("TopicMapping"), props)
-	mapping.Node().AddDependency(c.Function.Role(), s.network)
-	if source.OnOwnCluster() {
-		mapping.Node().AddDependency(s.createTopic(c, source))
+	mapping := k.stage.newBrokerMapping(c, "TopicMapping", k.Mapping, props)
+	if k.OnOwnCluster() {
+		mapping.Node().AddDependency(k.createTopic(c))
 	}
 }
 
-func sourceAccess(source plan.KafkaSource) (access []any) {
+func (k kafkaSource) accessConfigurations() (access []any) {
 	add := func(kind, uri string) { access = append(access, accessBy(kind, uri)) }
-	if source.SecretARN != "" {
-		add(secretTypes[source.Auth], source.SecretARN)
+	if k.SecretARN != "" {
+		add(secretTypes[k.Auth], k.SecretARN)
 	}
-	if source.RootCAARN != "" {
-		add("SERVER_ROOT_CA_CERTIFICATE", source.RootCAARN)
+	if k.RootCAARN != "" {
+		add("SERVER_ROOT_CA_CERTIFICATE", k.RootCAARN)
 	}
-	if vpc := source.Access; vpc != nil {
+	if vpc := k.Access; vpc != nil {
 		for _, id := range vpc.SubnetIDs {
 			add("VPC_SUBNET", "subnet:"+id)
 		}
@@ -90,45 +91,58 @@ func sourceAccess(source plan.KafkaSource) (access []any) {
 	return access
 }
 
-func accessBy(kind, uri string) any {
-	return &awslambda.CfnEventSourceMapping_SourceAccessConfigurationProperty{Type: &kind, Uri: &uri}
-}
-
 // allowPoller grants what Lambda's poller does with the function's role.
-func (s *Stage) allowPoller(role awsiam.IRole, source plan.KafkaSource) {
-	topic := s.kafkaTopic(source)
-	if topic.ClusterARN != "" || source.Access != nil {
+func (k kafkaSource) allowPoller(role awsiam.IRole) {
+	if k.topic.ClusterARN != "" || k.Access != nil {
 		allowPollerVPC(role)
 	}
 	describe := []string{"kafka:DescribeCluster", "kafka:DescribeClusterV2", "kafka:GetBootstrapBrokers"}
-	if topic.Auth == settings.KafkaScram512 {
+	if k.Auth == settings.KafkaScram512 {
 		describe = append(describe, "kafka:ListScramSecrets")
 	}
-	grant(role, append(s.secretStatements(source.SecretKeyARN, source.SecretARN, source.RootCAARN), may(describe, topic.ClusterARN))...)
-	if topic.Auth == settings.KafkaIAM {
-		grant(role,
-			may([]string{"kafka-cluster:Connect", "kafka-cluster:DescribeClusterDynamicConfiguration"}, topic.ClusterARN),
-			may([]string{"kafka-cluster:DescribeTopic", "kafka-cluster:ReadData"}, within(topic.ClusterARN, "topic", topic.Topic)),
-			may([]string{"kafka-cluster:DescribeGroup", "kafka-cluster:AlterGroup"}, within(topic.ClusterARN, "group", topic.GroupID)),
-		)
+	grant(role, append(k.secretStatements(), allow(describe, k.topic.ClusterARN))...)
+	grant(role, k.on("cluster", "Connect", "DescribeClusterDynamicConfiguration"),
+		k.on("topic", "DescribeTopic", "ReadData"), k.on("group", "DescribeGroup", "AlterGroup"))
+}
+
+func (k kafkaSource) publishStatements() []statement {
+	return append(k.secretStatements(), allow([]string{"kafka:GetBootstrapBrokers"}, k.ClusterARN),
+		k.on("cluster", "Connect", "WriteDataIdempotently"), k.on("topic", "DescribeTopic", "WriteData"))
+}
+
+// inspectStatements leave out the cluster's secret, as a read-only user could publish with it.
+func (k kafkaSource) inspectStatements() []statement {
+	return []statement{
+		allow([]string{"kafka:GetBootstrapBrokers"}, k.topic.ClusterARN),
+		k.on("cluster", "Connect"), k.on("topic", "DescribeTopic"), k.on("group", "DescribeGroup"),
 	}
 }
 
-func (s *Stage) producerStatements(source plan.KafkaSource) []statement {
-	topic := s.kafkaTopic(source)
-	all := append(s.secretStatements(source.SecretKeyARN, source.SecretARN, source.RootCAARN),
-		may([]string{"kafka:GetBootstrapBrokers"}, source.ClusterARN))
-	if topic.Auth != settings.KafkaIAM {
-		return all
-	}
-	return append(all,
-		may([]string{"kafka-cluster:Connect", "kafka-cluster:WriteDataIdempotently"}, topic.ClusterARN),
-		may([]string{"kafka-cluster:DescribeTopic", "kafka-cluster:WriteData"}, within(topic.ClusterARN, "topic", topic.Topic)),
-	)
+func (k kafkaSource) secretStatements() []statement {
+	return k.stage.secretStatements(k.SecretKeyARN, k.SecretARN, k.RootCAARN)
 }
 
-// within returns the ARN of a cluster's topic or group. The cluster's may be a token.
-func within(clusterARN, kind, name string) string {
+// on allows kafka-cluster actions on the source's cluster, topic or group.
+// The statement is empty unless the cluster uses IAM authentication.
+func (k kafkaSource) on(kind string, actions ...string) statement {
+	if k.Auth != settings.KafkaIAM {
+		return statement{}
+	}
+	for i, action := range actions {
+		actions[i] = "kafka-cluster:" + action
+	}
+	switch kind {
+	case "topic":
+		return allow(actions, mskResourceARN(k.topic.ClusterARN, kind, k.Topic))
+	case "group":
+		return allow(actions, mskResourceARN(k.topic.ClusterARN, kind, k.GroupID))
+	default:
+		return allow(actions, k.topic.ClusterARN)
+	}
+}
+
+// mskResourceARN returns the ARN of a cluster's topic or group. clusterARN may be a CDK token.
+func mskResourceARN(clusterARN, kind, name string) string {
 	parts := *awscdk.Fn_Split(new(":cluster/"), &clusterARN, new(2.0))
 	return *parts[0] + ":" + kind + "/" + *parts[1] + "/" + name
 }

@@ -1,9 +1,6 @@
 package sidingcdk
 
 import (
-	"fmt"
-	"strconv"
-
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
@@ -11,6 +8,21 @@ import (
 
 	"github.com/siding-dlq/siding/shared/plan"
 )
+
+// sqsSource is an SQS queue. Its mappings and permissions are made with those of the
+// consumer's other queues, so it adds only alarms.
+type sqsSource struct {
+	baseSource
+	stage *Stage
+}
+
+func (q sqsSource) alarms(c plan.Consumer) []alarm {
+	all := []alarm{q.stage.ageAlarm("source-age", c.SQS.Queue, c.Alarms.SourceAge)}
+	for _, level := range c.SQS.Levels {
+		all = append(all, q.stage.ageAlarm("source-age-"+level.Priority, level.Queue, c.Alarms.SourceAge))
+	}
+	return all
+}
 
 // existingQueue refers to a source queue that someone else created.
 func (s *Stage) existingQueue(c *Consumer, q plan.ConsumerQueue) awssqs.IQueue {
@@ -24,10 +36,19 @@ func (s *Stage) existingQueue(c *Consumer, q plan.ConsumerQueue) awssqs.IQueue {
 
 // prepareExistingQueue sets the queue's attributes, or tells its owner to.
 func (s *Stage) prepareExistingQueue(c *Consumer, q plan.ConsumerQueue, mapping awslambda.EventSourceMapping) {
-	visibility := strconv.Itoa(int(q.Visibility.Seconds()))
-	redrive := fmt.Sprintf(`{"deadLetterTargetArn":"%s","maxReceiveCount":%d}`, *c.DLQ.QueueArn(), q.MaxReceiveCount)
+	attributes := q.Attributes(*c.DLQ.QueueArn())
+	visibility, redrive := attributes["VisibilityTimeout"], attributes["RedrivePolicy"]
 	if q.Existing.Configure {
-		s.configureQueue(c, mapping, map[string]any{"VisibilityTimeout": visibility, "RedrivePolicy": redrive})
+		// Nothing is undone on delete. CloudFormation deletes last, so if another
+		// consumer took the queue over, that would remove the new redrive policy.
+		mapping.Node().AddDependency(s.callAWS(c.Construct, "ConfigureSource", c.Source.QueueArn(), &customresources.AwsSdkCall{
+			Service: new("SQS"),
+			Action:  new("SetQueueAttributes"),
+			Parameters: map[string]any{
+				"QueueUrl":   c.Source.QueueUrl(),
+				"Attributes": map[string]any{"VisibilityTimeout": visibility, "RedrivePolicy": redrive},
+			},
+		}))
 		return
 	}
 	owner := "The owner of " + q.Name + " must set its "
@@ -37,16 +58,4 @@ func (s *Stage) prepareExistingQueue(c *Consumer, q plan.ConsumerQueue, mapping 
 	// whose visibility timeout is shorter than the function's.
 	awscdk.Annotations_Of(c.Construct).AddInfo(new(
 		owner + "VisibilityTimeout to " + visibility + " before the deploy, and its RedrivePolicy to the stack's output after it."))
-}
-
-// configureQueue sets attributes of an existing queue before mapping is made.
-//
-// It undoes nothing on delete. CloudFormation deletes last, so when another
-// consumer takes the queue over, that would remove the new redrive policy.
-func (s *Stage) configureQueue(c *Consumer, mapping awslambda.EventSourceMapping, attributes map[string]any) {
-	mapping.Node().AddDependency(s.callAWS(c.Construct, "ConfigureSource", c.Source.QueueArn(), &customresources.AwsSdkCall{
-		Service:    new("SQS"),
-		Action:     new("SetQueueAttributes"),
-		Parameters: map[string]any{"QueueUrl": c.Source.QueueUrl(), "Attributes": attributes},
-	}))
 }

@@ -1,5 +1,9 @@
-// Package sidingcdk renders a plan as CDK constructs. It derives no setting of
-// its own.
+// Package sidingcdk turns a plan.Plan into CDK constructs: queues, functions, storage, IAM policies,
+// alarms and a dashboard. Every setting comes from the plan.
+//
+// Construct ids become logical ids, and
+// CloudFormation replaces a resource whose logical id changes. So never change the id of a queue, a
+// table, the bucket, or a construct that contains one.
 //
 // Construct ids become logical ids, and CloudFormation replaces a resource whose
 // logical id changes. So the ids above a queue, a table or the bucket are
@@ -26,7 +30,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Props are what a stage file does not say.
+// Props holds the options that are not in the stage file.
 type Props struct {
 	// Root is the folder from which the functions' packages are built. The
 	// default is the working directory, which the CDK CLI sets to cdk.json's.
@@ -60,6 +64,8 @@ type Stage struct {
 
 	plan *plan.Plan
 	at   plan.Locations
+	// parameters holds the values of the SSM parameters, by name.
+	parameters map[string]string
 	// key is nil when the services' own keys encrypt the data.
 	key      awskms.IKey
 	binaries map[string]binary
@@ -67,10 +73,10 @@ type Stage struct {
 	queues        map[string]awssqs.IQueue
 	functions     map[string]awslambda.Function
 	subscriptions map[string][]constructs.IDependable
-	// panels are the dashboard's rows for what is not a consumer.
+	// panels are the dashboard's rows for topics and for Siding's own functions.
 	panels []panel
-	// caller is nil until the deploy needs to make an AWS call of its own.
-	caller *identity
+	// deployCaller is the role and log group that callAWS uses. It is nil until first needed.
+	deployCaller *identity
 	// network holds the endpoints and rules that the stage adds to existing VPCs.
 	network constructs.Construct
 }
@@ -88,7 +94,7 @@ func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) 
 		functions:     map[string]awslambda.Function{},
 		subscriptions: map[string][]constructs.IDependable{},
 	}
-	if err := s.checkPins(); err != nil {
+	if err := s.checkEnv(); err != nil {
 		return nil, err
 	}
 	if s.binaries, err = buildAll(p, props.Root, *awscdk.Stage_Of(scope).Outdir()); err != nil {
@@ -113,24 +119,25 @@ func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) 
 	for _, c := range p.Consumers {
 		s.Consumers[c.Name] = s.newConsumer(consumers, c)
 	}
+	s.parameters = p.Parameters(s.at)
 	s.addTopics()
 	s.addSharedFunctions()
 	for _, c := range p.Consumers {
-		s.runConsumer(s.Consumers[c.Name])
+		s.addConsumerFunction(s.Consumers[c.Name])
 	}
 	s.addDashboard()
 	s.addAthena()
 	s.addCLIPolicies()
 
-	name, value := p.StageParameter(s.at)
-	manifest(s.Construct, name, value)
+	s.addManifest(s.Construct, settings.StageParameter(p.Stage))
 	output(s.Construct, "ArchiveBucket", "The bucket that holds the letters", *s.Bucket.BucketName())
 	output(s.Construct, "AlarmTopic", "The topic that receives every alarm", *s.AlarmTopic.TopicArn())
 	return s, nil
 }
 
-// checkPins keeps a pinned stage out of a stack that could deploy elsewhere.
-func (s *Stage) checkPins() error {
+// checkEnv returns an error if the stage file names an account or region and the stack does not name
+// the same.
+func (s *Stage) checkEnv() error {
 	for _, pin := range []struct{ field, want, got string }{
 		{"account", s.plan.Account, *s.Stack.Account()},
 		{"region", s.plan.Region, *s.Stack.Region()},
@@ -161,9 +168,8 @@ func (s *Stage) arn(service, resource string) string {
 	return strings.Join([]string{"arn", *s.Stack.Partition(), service, *s.Stack.Region(), *s.Stack.Account(), resource}, ":")
 }
 
-// removal is what becomes of a resource that holds data. It is never
-// RetainExceptOnCreate, under which a rollback would delete a queue that had
-// already taken messages.
+// removal returns the removal policy of resources that hold data. It is never RetainExceptOnCreate,
+// under which a rollback would delete a queue that had already received messages.
 func (s *Stage) removal() awscdk.RemovalPolicy {
 	if s.plan.Retain {
 		return awscdk.RemovalPolicy_RETAIN
@@ -171,10 +177,10 @@ func (s *Stage) removal() awscdk.RemovalPolicy {
 	return awscdk.RemovalPolicy_DESTROY
 }
 
-func manifest(scope constructs.Construct, name, value string) {
+func (s *Stage) addManifest(scope constructs.Construct, name string) {
 	awsssm.NewStringParameter(scope, new("Manifest"), &awsssm.StringParameterProps{
 		ParameterName: &name,
-		StringValue:   &value,
+		StringValue:   new(s.parameters[name]),
 		Description:   new("Read by the siding CLI"),
 	})
 }

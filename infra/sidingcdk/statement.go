@@ -17,8 +17,9 @@ type statement struct {
 	values        []string
 }
 
-// may skips an empty resource, which is how the plan says that there is none.
-func may(actions []string, resources ...string) statement {
+// allow returns a statement that allows actions on resources. It skips empty resources, which stand
+// for unset ARNs in the plan.
+func allow(actions []string, resources ...string) statement {
 	return statement{actions: actions, resources: slices.DeleteFunc(slices.Clone(resources), func(r string) bool { return r == "" })}
 }
 
@@ -38,13 +39,14 @@ func (s statement) props() *awsiam.PolicyStatementProps {
 // grant adds statements to the policy of a function or a role.
 func grant(who awsiam.IGrantable, statements ...statement) {
 	principal := who.GrantPrincipal()
-	for _, s := range merged(statements) {
+	for _, s := range mergeStatements(statements) {
 		principal.AddToPrincipalPolicy(awsiam.NewPolicyStatement(s.props()))
 	}
 }
 
-// merged allows the same in fewer statements, and drops those with no resource.
-func merged(statements []statement) (fewer []statement) {
+// mergeStatements combines statements that differ only in resources or only in condition values, and
+// drops those with no resource.
+func mergeStatements(statements []statement) (fewer []statement) {
 	for _, s := range statements {
 		i := slices.IndexFunc(fewer, func(other statement) bool {
 			return slices.Equal(s.actions, other.actions) && s.operator == other.operator && s.key == other.key &&
@@ -55,13 +57,13 @@ func merged(statements []statement) (fewer []statement) {
 		case i < 0:
 			fewer = append(fewer, s)
 		default:
-			fewer[i].resources, fewer[i].values = including(fewer[i].resources, s.resources), including(fewer[i].values, s.values)
+			fewer[i].resources, fewer[i].values = appendMissing(fewer[i].resources, s.resources), appendMissing(fewer[i].values, s.values)
 		}
 	}
 	return fewer
 }
 
-func including(list, more []string) []string {
+func appendMissing(list, more []string) []string {
 	for _, item := range more {
 		if !slices.Contains(list, item) {
 			list = append(slices.Clip(list), item)
@@ -73,21 +75,21 @@ func including(list, more []string) []string {
 const (
 	// maxManagedPolicy is IAM's limit, in characters.
 	maxManagedPolicy = 6144
-	// These are the most that the JSON around statements, and around their texts, takes.
+	// These are upper bounds on the JSON syntax of a policy and of a statement, in characters.
 	policyOverhead, statementOverhead = 50, 80
-	// longestARN is the most that the tokens of one text stand for.
+	// longestARN is an upper bound on what the tokens in one string resolve to.
 	longestARN = 130
 )
 
 // token is how CDK writes a value that only the deploy knows.
 var token = regexp.MustCompile(`\$\{Token\[[^\]]*\]\}`)
 
-// packed divides statements between as few managed policies as are sure to hold them.
-func packed(statements []statement) [][]statement {
+// splitIntoPolicies divides statements into groups that each fit in a managed policy.
+func splitIntoPolicies(statements []statement) [][]statement {
 	policies := [][]statement{nil}
 	for _, s := range statements {
 		last := len(policies) - 1
-		if fuller := merged(append(slices.Clip(policies[last]), s)); sizeOf(fuller) <= maxManagedPolicy {
+		if fuller := mergeStatements(append(slices.Clip(policies[last]), s)); sizeOf(fuller) <= maxManagedPolicy {
 			policies[last] = fuller
 		} else {
 			policies = append(policies, []statement{s})

@@ -1,7 +1,6 @@
 package sidingcdk
 
 import (
-	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awss3"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -32,7 +31,7 @@ func (s *Stage) addBucket() {
 	// A bucket that is kept must stay TLS-only.
 	s.Bucket.Policy().ApplyRemovalPolicy(s.removal())
 	if !s.plan.Retain {
-		untype(s.Bucket.Node().FindChild(new("AutoDeleteObjectsCustomResource")))
+		useGenericType(s.Bucket.Node().FindChild(new("AutoDeleteObjectsCustomResource")))
 	}
 	exempt(cfn(s.Bucket), exemption{
 		rule:   "S1",
@@ -48,8 +47,8 @@ func lifecycle(a plan.Archive) *[]*awss3.LifecycleRule {
 	}
 	rules := []*awss3.LifecycleRule{
 		tidy,
-		// A spill is the only copy of a pending message, so the letters' expiry,
-		// which may be short, must not reach it.
+		// Spills have their own expiry. A spill is the only copy of a queued message, and the letters' expiry
+		// may be too short for it.
 		{Id: new("spills"), Prefix: new(settings.SpillsPrefix), Expiration: days(a.SpillExpireDays)},
 		{Id: new("query-results"), Prefix: new(queryResultsPrefix), Expiration: days(queryResultDays)},
 	}
@@ -57,12 +56,7 @@ func lifecycle(a plan.Archive) *[]*awss3.LifecycleRule {
 	letters := &awss3.LifecycleRule{Id: new("letters"), Prefix: new(settings.LettersPrefix), Expiration: days(a.ExpireDays)}
 	var transitions []*awss3.Transition
 	for _, t := range a.Transitions {
-		transitions = append(transitions, &awss3.Transition{
-			StorageClass:    awss3.NewStorageClass(&t.Class),
-			TransitionAfter: awscdk.Duration_Days(new(float64(t.AfterDays))),
-		})
-	}
-	if len(transitions) > 0 {
+		transitions = append(transitions, &awss3.Transition{StorageClass: awss3.NewStorageClass(&t.Class), TransitionAfter: days(t.AfterDays)})
 		letters.Transitions = &transitions
 	}
 	// S3 refuses a rule that does nothing.

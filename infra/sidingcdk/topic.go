@@ -17,7 +17,7 @@ func (s *Stage) addTopics() {
 	topics := constructs.NewConstruct(s.Construct, new("Topics"))
 	for _, t := range s.plan.Topics {
 		scope := constructs.NewConstruct(topics, &t.Name)
-		// As with a queue, a change of kind makes a new one, with a policy of its own.
+		// Switching to or from FIFO replaces the topic, so the id changes too, as in newQueue.
 		id := "Topic"
 		if t.FIFO {
 			id += "Fifo"
@@ -31,8 +31,7 @@ func (s *Stage) addTopics() {
 
 		alarms := s.newAlarms(scope, settings.ResourceName(s.plan.Stage, t.Name), []alarm{s.undeliveredAlarm(t)})
 		s.panels = append(s.panels, panel{t.ResourceName, alarms, topicGraph(t)})
-		name, value := s.plan.TopicParameter(t, s.at)
-		manifest(scope, name, value)
+		s.addManifest(scope, settings.TopicParameter(s.plan.Stage, t.Name))
 		output(scope, "TopicARN", "Where to publish messages for the subscribers of "+t.Name, *topic.TopicArn())
 	}
 	if s.key != nil && len(s.plan.Topics) > 0 {
@@ -55,7 +54,7 @@ func (s *Stage) subscribe(scope constructs.Construct, topic awssns.Topic, p plan
 	}
 	subscription := awssns.NewCfnSubscription(scope, new("To-"+p.Consumer), props)
 	for _, q := range []plan.Queue{p.Queue, p.DLQ} {
-		fromTopic := may(sendActions, s.queueARNs(q)...).when("ArnEquals", "aws:SourceArn", *topic.TopicArn()).props()
+		fromTopic := allow(sendActions, s.queueARNs(q)...).when("ArnEquals", "aws:SourceArn", *topic.TopicArn()).props()
 		fromTopic.Principals = &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(new("sns.amazonaws.com"), nil)}
 		added := s.queues[q.Name].AddToResourcePolicy(awsiam.NewPolicyStatement(fromTopic))
 		// SNS does not try again when a queue refuses it.

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// answerTime is kept back from the deadline, to tell CloudFormation what went wrong.
+	// answerTime is reserved before the deadline, to report a failure to CloudFormation.
 	answerTime = 20 * time.Second
 	// clusterDefault leaves the replication factor to MSK.
 	clusterDefault = -1
@@ -67,8 +67,8 @@ func (m maker) handle(ctx context.Context, event cfn.Event) (id string, _ map[st
 	return topic, nil, m.create(ctx, kadm.NewClient(client), topic, int32(partitions))
 }
 
-// create tries until the deadline, as a new cluster's name and a new policy
-// each take a while to be known.
+// create retries until the deadline, as a new cluster's DNS name and a new IAM policy take time to
+// propagate.
 func (m maker) create(ctx context.Context, admin *kadm.Client, topic string, partitions int32) error {
 	var cause error
 	for {
@@ -76,7 +76,7 @@ func (m maker) create(ctx context.Context, admin *kadm.Client, topic string, par
 		if err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
 			return nil
 		}
-		// The deadline says less than what failed before it.
+		// Keep the last error from before the deadline, which says more than the timeout does.
 		if cause == nil || ctx.Err() == nil {
 			cause = err
 		}

@@ -8,19 +8,36 @@ import (
 )
 
 const (
-	// alarmPatience is how long trouble may last before it wakes someone.
-	alarmPatience = 15 * time.Minute
+	// alarmGrace is how long a problem may last, by default, before an alarm fires.
+	alarmGrace = 15 * time.Minute
 	// minAlarmAge is the period of SQS's metrics.
 	minAlarmAge = time.Minute
-	// maxArchiverStuck is within what retries leave of a redriven message's retention.
+	// maxArchiverStuck is less than the retention that a redriven message has left after its retries.
 	maxArchiverStuck = day
-	defaultOffsetLag = 10000
-	// maxLagFor is well within the day that a CloudWatch alarm can look back.
-	maxLagFor = 6 * time.Hour
 )
 
+// Alarms are a consumer's alarm thresholds.
+type Alarms struct {
+	// DLQDepth alarms when the DLQ holds this many messages.
+	DLQDepth int
+	// SourceAge and RetryAge alarm when the queue's oldest message is this old.
+	// SourceAge is for the queue of each priority.
+	SourceAge time.Duration
+	RetryAge  time.Duration
+	// TimerAge is the same for the timer queue, if there is one.
+	TimerAge time.Duration
+	// OffsetLag alarms when a Kafka consumer has been this many records behind,
+	// or stuck, for LagFor.
+	OffsetLag int
+	LagFor    time.Duration
+	// ArchiverStuck alarms when the DLQ has held letters, and none has left it, for this long.
+	ArchiverStuck time.Duration
+	// Outage alarms when a message has been Unavailable for this long.
+	Outage time.Duration
+}
+
 func (d *draft) readAlarms() {
-	s := d.own["alarms"].section("dlq_depth", "source_age", "offset_lag", "lag_for", "retry_age", "archiver_stuck", "outage")
+	s := d.fields["alarms"].section("dlq_depth", "source_age", "offset_lag", "lag_for", "retry_age", "archiver_stuck", "outage")
 	p := d.Handling.Retry
 	var rest time.Duration
 	if p.OnExhausted == retry.OnExhaustedRequeue {
@@ -44,36 +61,27 @@ func (d *draft) readAlarms() {
 	d.readLag(s["offset_lag"], s["lag_for"])
 }
 
-func (d *draft) readLag(records, lasting *field) {
-	if d.Kafka == nil {
-		records.forbid("the source is not Kafka")
-		lasting.forbid("the source is not Kafka")
-		return
-	}
-	d.Alarms.OffsetLag = records.integer(max(defaultOffsetLag, 2*d.mapping.BatchSize), 1, math.MaxInt32)
-	d.Alarms.LagFor = lasting.duration(max(alarmPatience, 2*(d.Function.Timeout+d.mapping.Window)), minAlarmAge, maxLagFor)
-}
-
-// schedule is how long a message takes to fail every attempt, outages aside,
-// if each receive lasts at least the given time.
+// schedule returns how long a message takes to fail every attempt, not counting outages, if each
+// receive lasts at least eachReceive.
 func (d *draft) schedule(eachReceive time.Duration) time.Duration {
 	p := d.Handling.Retry
 	p.MaxOutage = 0
 	return p.WorstCase(eachReceive).Time
 }
 
-// readAge puts an age alarm after the retry schedule and well before retention.
+// readAge reads the threshold of an age alarm. It must be later than the last retry, and well before
+// the queue's retention ends.
 func (d *draft) readAge(f *field, q Queue, rest time.Duration) time.Duration {
 	latest := retry.UsableRetention(q.Retention).Truncate(time.Second)
 	slowest := rest + d.schedule(q.Visibility)
-	// Half the retention is left to act in, unless the schedule itself is longer.
-	age := min(max(slowest, min(slowest+alarmPatience, q.Retention/2)), latest).Truncate(time.Second)
+	// Leave half of the retention for someone to act in, unless the retries take longer than that.
+	age := min(max(slowest, min(slowest+alarmGrace, q.Retention/2)), latest).Truncate(time.Second)
 	if !f.isSet() {
 		return age
 	}
 	age = f.duration(age, minAlarmAge, maxRetention)
 	switch backoff := rest + d.schedule(0); {
-	case !sound(f, d.own["retry"], d.retention):
+	case !valid(f, d.fields["retry"], d.retention):
 	case age <= backoff:
 		f.refuse("%s would alarm on a message that is only in its backoff, which may last %s; raise it or leave it out",
 			FormatDuration(age), FormatDuration(backoff))
@@ -89,19 +97,19 @@ func (d *draft) readArchiverStuck(f *field) time.Duration {
 		f.forbid("archiving is off")
 		return 0
 	}
-	// By default one failed try, and the next, are let pass.
-	stuck := f.duration(max(alarmPatience, 2*d.DLQ.Visibility), minAlarmAge, maxArchiverStuck)
-	if usual := d.ArchiveMapping.Window + d.plan.Archiver.Timeout; stuck <= usual && sound(d.own["archive"]) {
+	// The default allows time for one failed try and its retry.
+	stuck := f.duration(max(alarmGrace, 2*d.DLQ.Visibility), minAlarmAge, maxArchiverStuck)
+	if normal := d.ArchiveMapping.Window + d.plan.Archiver.Timeout; stuck <= normal && valid(d.fields["archive"]) {
 		f.refuse("%s would alarm on a healthy archiver, whose interval and timeout add up to %s; raise it or leave it out",
-			FormatDuration(stuck), FormatDuration(usual))
+			FormatDuration(stuck), FormatDuration(normal))
 	}
 	return stuck
 }
 
 func (d *draft) readOutage(f *field) time.Duration {
 	free := d.Handling.Retry.MaxOutage
-	outage := f.duration(max(min(alarmPatience, free/2).Truncate(time.Second), time.Second), time.Second, maxRetention)
-	if longest := free + d.schedule(0); f.isSet() && outage > longest && sound(f, d.own["retry"]) {
+	outage := f.duration(max(min(alarmGrace, free/2).Truncate(time.Second), time.Second), time.Second, maxRetention)
+	if longest := free + d.schedule(0); f.isSet() && outage > longest && valid(f, d.fields["retry"]) {
 		f.refuse("%s is never reached, as retry.max_outage and the attempts are used up after %s; lower it",
 			FormatDuration(outage), FormatDuration(longest))
 	}

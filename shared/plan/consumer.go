@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -14,26 +15,31 @@ const (
 	defaultArchiveInterval  = time.Minute
 )
 
-// draft is a consumer that is being read, with the fields it comes from.
+// draft is a Consumer under construction, with the stage file's fields that it is read from.
 type draft struct {
 	Consumer
 	plan *Plan
-	at   *field
-	// own and retry are the consumer's settings and one of its sections.
-	own, retry section
-	source
+	// at is the consumer's entry in the stage file.
+	at *field
+	// fields holds the consumer's settings, and retry those under its retry key.
+	fields, retry section
+	sourceTraits
+	// brokerField is the block that describes the source. It is nil for SQS.
+	brokerField *field
 	// endpoints are those that the stage creates for the function's VPC, if any.
 	endpoints *Endpoints
 }
 
-// readConsumer's steps each use what the earlier ones found.
+// readConsumer reads one entry under consumers. Order matters: each step uses the earlier ones'
+// results.
 func (p *Plan) readConsumer(f *field) *draft {
 	d := &draft{Consumer: Consumer{Name: f.name, Handling: settings.DefaultHandling()}, plan: p, at: f}
-	d.own = f.section("handler", "memory", "environment", "vpc", "grants", "table", "sqs", "kafka", "rabbitmq",
+	d.fields = f.section(slices.Concat([]string{"handler", "memory", "environment", "vpc", "grants", "table"}, sourceKeys(), []string{
 		"batch_size", "batch_window", "concurrency", "max_concurrency",
 		"timeout", "function_timeout", "visibility", "retry", "archive", "alarms",
 		"long_delays", "ttl", "max_length", "on_overflow", "priorities", "default_priority",
-		"subscribe", "publishes_to", "on_dead_letter")
+		"subscribe", "publishes_to", "on_dead_letter",
+	})...)
 	d.Function.Name = settings.ResourceName(p.Stage, d.Name)
 	d.readSource()
 	d.readFunction()
@@ -47,7 +53,7 @@ func (p *Plan) readConsumer(f *field) *draft {
 }
 
 func (d *draft) readDLQ() {
-	d.ArchiveMapping = d.readArchiveMapping(d.own["archive"])
+	d.ArchiveMapping = d.readArchiveMapping(d.fields["archive"])
 	d.DLQ = Queue{
 		Name:       settings.DLQName(d.plan.Stage, d.Name, d.ordered),
 		FIFO:       d.ordered,
@@ -61,13 +67,10 @@ func (d *draft) readDLQ() {
 
 func (d *draft) readArchiveMapping(f *field) *Mapping {
 	interval := f.child("interval", f.line, nil)
-	switch {
-	case f.is(yaml.ScalarNode) && !isNull(f.node):
-		if !f.boolean(true) {
-			return nil
-		}
-	default:
+	if !f.is(yaml.ScalarNode) || isNull(f.node) {
 		interval = f.section("interval")["interval"]
+	} else if !f.boolean(true) {
+		return nil
 	}
 	if d.ordered {
 		interval.forbid("an ordered consumer's DLQ is FIFO, and Lambda reads those without a batching window")

@@ -10,14 +10,14 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Error is everything that is wrong with a stage file.
+// Error lists every problem in a stage file.
 type Error struct {
 	File string
 	// Problems are in the order of their lines.
 	Problems []Problem
 }
 
-// Problem is one thing that is wrong.
+// Problem is one mistake in a stage file.
 type Problem struct {
 	// Line is 0 and Field is empty for a problem of the whole file.
 	Line int
@@ -31,7 +31,7 @@ func newError(file string, problems []Problem) *Error {
 	return &Error{File: file, Problems: slices.Compact(problems)}
 }
 
-// Error gives each problem a line, in the form that editors link to.
+// Error prints one problem per line, as FILE:LINE: FIELD: MESSAGE.
 func (e *Error) Error() string {
 	lines := make([]string, len(e.Problems))
 	for i, p := range e.Problems {
@@ -49,7 +49,7 @@ func (e *Error) Error() string {
 
 const maxQuotedRunes = 80
 
-// quote shows the user's text in a message: short, and with no control characters.
+// quote returns the user's text for an error message: truncated, with control characters escaped.
 func quote(text string) string { return fmt.Sprintf("%.*q", maxQuotedRunes, text) }
 
 var separators = strings.NewReplacer("_", "", "-", "")
@@ -70,7 +70,7 @@ func nearest(typed string, choices []string) string {
 	if best != "" {
 		return best
 	}
-	// As in visibility_timeout for visibility.
+	// Also match a choice with a suffix, such as visibility_timeout for visibility.
 	for _, choice := range choices {
 		if strings.HasPrefix(typed, bare(choice)) {
 			return choice

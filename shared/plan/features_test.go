@@ -179,10 +179,10 @@ func TestRabbitMQ(t *testing.T) {
   network: {vpc: vpc-1, subnets: [subnet-1], security_groups: [sg-1]}}}}`)
 	c = p.Consumers[0]
 	assert.Equal(t, plan.RabbitDLQPackage, c.Function.Package)
-	assert.Len(t, c.Function.Reach.RabbitMQ, 1)
+	assert.Len(t, c.Function.Reach.Brokers, 1)
 	assert.Equal(t, &settings.RabbitMQ{DeadLetters: true, Broker: c.RabbitMQ.RabbitMQQueue}, p.ConsumerSettings(c, somewhere).RabbitMQ)
 	assert.Equal(t, []plan.BrokerRule{{SecurityGroupID: "sg-1", Port: 5671}}, p.BrokerRules)
-	_, manifest := p.ConsumerParameter(c, somewhere)
+	manifest := p.Parameters(somewhere)[settings.ConsumerParameter(p.Stage, c.Name)]
 	assert.Equal(t, &c.RabbitMQ.RabbitMQQueue, decoded[settings.DeployedConsumer](t, manifest).RabbitMQ)
 }
 

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// maxExpandedBytes bounds the work that aliases can multiply.
+	// maxExpandedBytes limits the size of the file with its YAML aliases expanded.
 	maxExpandedBytes = 4 << 20
-	// nodeBytes is what a node counts for, on top of its text.
+	// nodeBytes is counted towards that limit for each node, in addition to its text.
 	nodeBytes = 8
 )
 
@@ -36,8 +36,8 @@ func (d *document) visit(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-// field is a place in the stage file, which may have been left out. Reading a
-// wrong value records a problem and gives the default, so that reading goes on.
+// field is one setting in the stage file, whether or not the user wrote it. Reading an invalid value
+// records a problem and returns the default, so that one pass finds every problem.
 type field struct {
 	doc    *document
 	parent *field
@@ -77,9 +77,9 @@ func (f *field) forbid(why string) {
 	}
 }
 
-// sound reports whether the fields hold what the user meant. A relation is
-// checked only then, so that one mistake is one problem.
-func sound(fields ...*field) bool {
+// valid reports whether none of the fields has a problem. Checks that compare settings run only then,
+// so that one mistake gives one error.
+func valid(fields ...*field) bool {
 	return !slices.ContainsFunc(fields, func(f *field) bool { return f.failed })
 }
 
@@ -106,9 +106,9 @@ func (f *field) child(name string, line int, node *yaml.Node) *field {
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
-// holds reports whether f is a list or a mapping, as wanted. A key with nothing
-// under it is no problem: its lines may all be commented out.
-func (f *field) holds(kind yaml.Kind, want string) bool {
+// expectKind reports whether f is of the given kind, and records a problem if it is another. An empty
+// value is allowed, as the lines under the key may all be commented out.
+func (f *field) expectKind(kind yaml.Kind, want string) bool {
 	if f.isSet() && !f.is(kind) && !isNull(f.node) {
 		f.refuse("must be %s, not %s", want, describe(f.node))
 	}
@@ -128,7 +128,7 @@ func describe(node *yaml.Node) string {
 
 // items returns the elements of a list.
 func (f *field) items() []*field {
-	if !f.holds(yaml.SequenceNode, "a list") {
+	if !f.expectKind(yaml.SequenceNode, "a list") {
 		return nil
 	}
 	var items []*field
@@ -144,7 +144,7 @@ func (f *field) items() []*field {
 
 // entries returns a mapping's own entries, then those that merge keys add.
 func (f *field) entries() []*field {
-	if !f.holds(yaml.MappingNode, "a mapping of names to values") {
+	if !f.expectKind(yaml.MappingNode, "a mapping of names to values") {
 		return nil
 	}
 	m := merger{into: f, taken: map[string]bool{}, merged: map[*yaml.Node]bool{}}
@@ -197,7 +197,7 @@ func (m *merger) add(mapping *yaml.Node) {
 		sources = merge.items()
 	}
 	for _, source := range sources {
-		if source.holds(yaml.MappingNode, "the alias of a mapping") {
+		if source.expectKind(yaml.MappingNode, "the alias of a mapping") {
 			m.add(source.node)
 		}
 	}
@@ -215,7 +215,7 @@ func (f *field) section(keys ...string) section {
 	s := section{}
 	for _, key := range keys {
 		s[key] = f.child(key, f.line, nil)
-		// Nothing is known of the settings under a wrong or misspelt key.
+		// If the section itself is invalid, do not also report its settings as missing.
 		s[key].failed = f.failed && !f.is(yaml.MappingNode)
 	}
 	for _, entry := range entries {

@@ -13,7 +13,8 @@ const defaultMemoryMB = 256
 const minMemoryMB, maxMemoryMB = 128, 10240
 
 var (
-	// A folder, or an import path that starts with a host. Neither can pass for a flag.
+	// A handler is a folder, or an import path that starts with a host. go build cannot take either for a
+	// flag.
 	handlerFormat   = newFormat(`\.|(?:\.{0,2}|\w[\w-]*(?:\.[\w-]+)+)/\PC*`, "the handler's main package, such as ./functions/orders")
 	variableFormat  = newFormat(`[A-Za-z]\w+`, "two or more letters, digits and underscores, starting with a letter")
 	actionFormat    = newFormat(`[a-zA-Z0-9-]+:[\w*?]+`, "an IAM action such as dynamodb:PutItem")
@@ -32,16 +33,16 @@ var lambdaVariables = []string{
 }
 
 func (d *draft) readFunction() {
-	d.Function.MemoryMB = d.own["memory"].integer(defaultMemoryMB, minMemoryMB, maxMemoryMB)
-	d.Function.Environment = readEnvironment(d.own["environment"])
-	d.Function.VPC, d.endpoints = d.plan.readVPC(d.own["vpc"], d.queue == nil)
-	if d.takesDeadLetters() {
-		d.useRabbitDLQ()
+	d.Function.MemoryMB = d.fields["memory"].integer(defaultMemoryMB, minMemoryMB, maxMemoryMB)
+	d.Function.Environment = readEnvironment(d.fields["environment"])
+	d.Function.VPC, d.endpoints = d.plan.readVPC(d.fields["vpc"], d.queue == nil)
+	if d.useOwnFunction != nil {
+		d.useOwnFunction()
 	} else {
-		d.Function.Package = readHandler(d.own["handler"])
+		d.Function.Package = readHandler(d.fields["handler"])
 		d.readTable()
 	}
-	for _, item := range d.own["grants"].items() {
+	for _, item := range d.fields["grants"].items() {
 		s := item.section("actions", "resources")
 		d.Function.Grants = append(d.Function.Grants, Grant{
 			Actions:   s["actions"].texts(actionFormat),
@@ -51,7 +52,7 @@ func (d *draft) readFunction() {
 }
 
 func (d *draft) readTable() {
-	f := d.own["table"]
+	f := d.fields["table"]
 	if !f.isSet() {
 		return
 	}
@@ -63,7 +64,7 @@ func (d *draft) readTable() {
 		TTLAttribute: s["ttl_attribute"].text(attributeFormat),
 	}
 	switch t := d.Table; {
-	case !sound(f):
+	case !valid(f):
 	case t.SortKey == t.PartitionKey:
 		s["sort_key"].refuse("must differ from partition_key")
 	case t.TTLAttribute == t.PartitionKey || (t.SortKey != "" && t.TTLAttribute == t.SortKey):
@@ -90,7 +91,7 @@ func readEnvironment(f *field) map[string]string {
 		case !variableFormat.pattern.MatchString(entry.name):
 			entry.refuse("a variable's name must be %s", variableFormat.want)
 		}
-		value, _ := entry.typed("a single value (put JSON in quotes)")
+		value, _ := entry.rawText("a single value (put JSON in quotes)")
 		if strings.ContainsRune(value, 0) {
 			entry.refuse("holds a NUL character, which no environment can")
 		}

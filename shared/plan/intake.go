@@ -16,33 +16,34 @@ const (
 
 	timerMemoryMB = 256
 	timerTimeout  = 30 * time.Second
-	// A hop may be ten minutes slow before anything is late, so batches can fill.
+	// The timer re-sends a waiting message in hops. A hop can be ten minutes slow without making the
+	// message late, so there is time to fill large batches.
 	timerBatchSize = 100
 	timerWindow    = 5 * time.Second
-	// timerReceives rides out about five hours of failed hops.
+	// timerReceives allows about five hours of failed hops.
 	timerReceives = 100
-	// timerAge is one hop's delay and those ten minutes.
+	// timerAge, the threshold of the timer's alarms, is one hop's delay plus those ten minutes.
 	timerAge = 25 * time.Minute
 
 	maxPriorities = 5
 	// maxPriorityName keeps a level's queue within SQS's 80 characters.
 	maxPriorityName = 15
-	usualPriority   = "normal"
+	defaultPriority = "normal"
 )
 
-// readIntake reads what a publisher may ask of the consumer.
+// readIntake reads the settings that affect publishers: length limit, priorities, TTL and delays.
 func (d *draft) readIntake() {
 	d.readMaxLength()
 	d.readPriorities()
-	if d.Intake.DeadLetters = d.takesDeadLetters(); !d.Intake.DeadLetters {
-		d.Handling.TTL = d.own["ttl"].duration(0, time.Second, maxRetention)
+	if !d.Intake.DeadLetters {
+		d.Handling.TTL = d.fields["ttl"].duration(0, time.Second, maxRetention)
 	}
 	d.readDelays()
 }
 
 func (d *draft) readDelays() {
-	f := d.own["long_delays"]
-	asked := sound(f) && f.boolean(false)
+	f := d.fields["long_delays"]
+	asked := valid(f) && f.boolean(false)
 	if d.ordered {
 		if asked {
 			f.refuse("cannot be true for an ordered consumer: a delayed message would hold up the later ones of its key, or be overtaken by them")
@@ -74,37 +75,32 @@ func (d *draft) readDelays() {
 }
 
 func longestBackoff(p retry.Policy) (longest time.Duration) {
-	waits := p.Attempts - 1
-	if p.OnExhausted == retry.OnExhaustedRequeue {
-		waits++ // before starting over
-	}
-	for n := 1; n <= waits; n++ {
+	for n := 1; n <= countWaits(p); n++ {
 		longest = max(longest, p.Backoff.Wait(n, 1))
 	}
 	return longest
 }
 
 func (d *draft) readMaxLength() {
-	length, choice := d.own["max_length"], d.own["on_overflow"]
+	length, choice := d.fields["max_length"], d.fields["on_overflow"]
 	switch {
 	case d.SQS == nil:
 		length.forbid("the source is not an SQS queue, and a broker has its own limits")
 		choice.forbid("the source is not an SQS queue")
 	case length.isSet():
 		d.Intake.MaxLength = length.integer(1, 1, math.MaxInt32)
-		refuse := string(settings.OnOverflowRefuse)
-		d.Intake.OnOverflow = settings.OnOverflow(choice.choice(refuse, refuse, string(settings.OnOverflowDeadLetter)))
-	case sound(length):
+		d.Intake.OnOverflow = oneOf(choice, settings.OnOverflowRefuse, settings.OnOverflowRefuse, settings.OnOverflowDeadLetter)
+	case valid(length):
 		choice.forbid("there is no max_length")
 	}
 }
 
-// readPriorities gives each level a queue like the source queue, which is the
-// default level's, and its own limit on batches at once.
+// readPriorities gives each priority its own queue and concurrency limit. The default priority uses
+// the source queue, and the others get copies of it.
 func (d *draft) readPriorities() {
-	f, chosen := d.own["priorities"], d.own["default_priority"]
+	f, chosen := d.fields["priorities"], d.fields["default_priority"]
 	if !f.isSet() {
-		if sound(f) {
+		if valid(f) {
 			chosen.forbid("there are no priorities")
 		}
 		return
@@ -113,10 +109,10 @@ func (d *draft) readPriorities() {
 		f.refuse("need a standard SQS queue as the source: each level is a queue of its own, and no order holds between them")
 		return
 	}
-	d.own["max_concurrency"].forbid("each of the priorities has its own")
+	d.fields["max_concurrency"].forbid("each of the priorities has its own")
 	entries := f.entries()
 	if len(entries) < 2 || len(entries) > maxPriorities {
-		if sound(f) {
+		if valid(f) {
 			f.refuse("must have from 2 to %d levels, each with its max_concurrency, such as {urgent: 20, normal: 5}", maxPriorities)
 		}
 		return
@@ -129,26 +125,19 @@ func (d *draft) readPriorities() {
 		}
 		names = append(names, entry.name)
 	}
-	if !slices.Contains(names, usualPriority) {
-		chosen.require("the level of a message that names none, as there is no level called " + usualPriority)
+	if !slices.Contains(names, defaultPriority) {
+		chosen.require("the level of a message that names none, as there is no level called " + defaultPriority)
 	}
-	usual := chosen.choice(usualPriority, names...)
-	d.Intake.Priorities = []string{usual}
+	normal := oneOf(chosen, defaultPriority, names...)
+	d.Intake.Priorities = []string{normal}
 	for _, entry := range entries {
 		level := Level{Priority: entry.name, Queue: d.SQS.Queue, Mapping: d.SQS.Mapping}
 		level.Mapping.MaxConcurrency = entry.integer(minConcurrency, minConcurrency, maxConcurrency)
-		if entry.name == usual {
+		if entry.name == normal {
 			d.SQS.Mapping = level.Mapping
 			continue
 		}
 		level.Queue.Name, level.Queue.Retention = settings.PriorityQueueName(d.plan.Stage, d.Name, entry.name), maxRetention
 		d.SQS.Levels, d.Intake.Priorities = append(d.SQS.Levels, level), append(d.Intake.Priorities, entry.name)
 	}
-}
-
-func (c Consumer) levels() []Level {
-	if c.SQS == nil {
-		return nil
-	}
-	return c.SQS.Levels
 }

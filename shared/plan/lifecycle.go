@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	// spillExpireDays outlasts 14 days in each of a source, a retry queue and a DLQ.
+	// spillExpireDays exceeds the 42 days that a message can spend in a source queue, a retry queue and a
+	// DLQ.
 	spillExpireDays = 45
 	noncurrentDays  = 30
 	never           = "never"
@@ -16,7 +17,7 @@ const (
 type storageClass struct {
 	// rank orders the classes: S3 moves objects only to a higher one.
 	rank int
-	// minimumDays is the stay that S3 bills for, however short the real one.
+	// minimumDays is the minimum storage duration that S3 bills for.
 	minimumDays int
 }
 
@@ -46,7 +47,7 @@ func readArchive(s section, retain bool) Archive {
 	}
 	if expiry := s["expire_after"]; expiry.isSet() && expiry.node.Value != never {
 		a.ExpireDays = expiry.days(0)
-		checkStay(expiry, a.ExpireDays, last)
+		checkMinimumDays(expiry, a.ExpireDays, last)
 	}
 	return a
 }
@@ -57,12 +58,12 @@ func readTransition(f *field, last *Transition) (t Transition, ok bool) {
 		AfterDays: s["after"].require("the letters' age, such as 30d").days(0),
 		Class:     readClass(s["class"].require("a storage class such as STANDARD_IA")),
 	}
-	if last != nil && sound(s["class"]) && storageClasses[t.Class].rank <= storageClasses[last.Class].rank {
+	if last != nil && valid(s["class"]) && storageClasses[t.Class].rank <= storageClasses[last.Class].rank {
 		s["class"].refuse("S3 cannot move objects from %s to %s; the order is STANDARD_IA, INTELLIGENT_TIERING, then ONEZONE_IA or GLACIER_IR",
 			last.Class, t.Class)
 	}
-	checkStay(s["after"], t.AfterDays, last)
-	return t, sound(f)
+	checkMinimumDays(s["after"], t.AfterDays, last)
+	return t, valid(f)
 }
 
 func readClass(f *field) string {
@@ -70,12 +71,13 @@ func readClass(f *field) string {
 		f.refuse("letters in %s cannot be searched or replayed without a restore; use GLACIER_IR", f.node.Value)
 		return ""
 	}
-	return f.choice("", slices.Sorted(maps.Keys(storageClasses))...)
+	return oneOf(f, "", slices.Sorted(maps.Keys(storageClasses))...)
 }
 
-// checkStay refuses to take letters out of their last class too soon.
-func checkStay(f *field, days int, last *Transition) {
-	if last == nil || !sound(f) || days >= last.earliestExit() {
+// checkMinimumDays refuses a transition or expiry that comes before the previous class's minimum
+// duration.
+func checkMinimumDays(f *field, days int, last *Transition) {
+	if last == nil || !valid(f) || days >= last.earliestExit() {
 		return
 	}
 	f.refuse("must be at least %dd, as letters move to %s after %dd and must stay there %dd",

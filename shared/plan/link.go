@@ -11,7 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// linker resolves the settings in which one part of a stage names another.
+// linker resolves references between the parts of a stage, such as subscribe and publishes_to.
 type linker struct {
 	*Plan
 	// drafts are sorted by name, once their names are checked.
@@ -23,8 +23,8 @@ type linker struct {
 func (l *linker) link(stage section) {
 	l.checkNames()
 	slices.SortFunc(l.drafts, func(a, b *draft) int { return cmp.Compare(a.Name, b.Name) })
-	// Other problems would repeat a name, so one that is not fit to print ends the reading.
-	if !l.readTopics(stage["topics"]) || slices.ContainsFunc(l.consumerNames(), isUnfit) {
+	// Stop at an invalid name, as later errors would print it unquoted.
+	if !l.readTopics(stage["topics"]) || slices.ContainsFunc(l.consumerNames(), isInvalidName) {
 		return
 	}
 	l.subscribeAll()
@@ -35,13 +35,11 @@ func (l *linker) link(stage section) {
 	}
 	l.checkCycles()
 	publishTo := l.readPublish(stage["publish"])
-	for _, d := range l.drafts {
-		l.Consumers = append(l.Consumers, d.Consumer)
-	}
+	l.Consumers = collect(l.drafts, func(d *draft) Consumer { return d.Consumer })
 	l.checkSizes(publishTo)
 }
 
-func isUnfit(name string) bool {
+func isInvalidName(name string) bool {
 	return len(name) > maxFunctionName || !nameFormat.pattern.MatchString(name)
 }
 
@@ -63,11 +61,7 @@ func (l *linker) draftOf(name string) *draft {
 }
 
 func (l *linker) consumerNames() []string {
-	names := make([]string, len(l.drafts))
-	for i, d := range l.drafts {
-		names[i] = d.Name
-	}
-	return names
+	return collect(l.drafts, func(d *draft) string { return d.Name })
 }
 
 // nameOrSection reads a list's item that is either a name, or a mapping with
@@ -92,7 +86,7 @@ func (l *linker) addToTimer(c Consumer) {
 
 // readRoutes reads a consumer's dead-letter handlers.
 func (l *linker) readRoutes(d *draft) {
-	f := d.own["on_dead_letter"]
+	f := d.fields["on_dead_letter"]
 	items := f.names()
 	if len(items) > 0 && d.ArchiveMapping == nil {
 		f.refuse("needs archiving, as a letter is passed on once it is archived; remove `archive: false`")
@@ -100,11 +94,11 @@ func (l *linker) readRoutes(d *draft) {
 	}
 	for _, item := range items {
 		name, reasons := nameOrSection(item, "consumer", "reasons")
-		handler := l.draftOf(name.choice("", l.consumerNames()...))
+		handler := l.draftOf(oneOf(name, "", l.consumerNames()...))
 		switch {
 		case handler == nil:
-		case handler.takesDeadLetters():
-			name.refuse("cannot be %s, which has rabbitmq.dead_letters and runs no handler", quote(handler.Name))
+		case handler.Intake.DeadLetters:
+			name.refuse("cannot be %s, which has %s.dead_letters and runs no handler", quote(handler.Name), handler.brokerField.name)
 		case slices.ContainsFunc(d.Routes, func(r settings.Route) bool { return r.To == handler.Name }):
 			name.refuse("%s is listed twice", quote(handler.Name))
 		default:
@@ -117,24 +111,21 @@ func (l *linker) readRoutes(d *draft) {
 }
 
 func readReasons(f *field) []letter.Reason {
-	var known []string
-	for _, reason := range letter.Reasons() {
-		known = append(known, string(reason))
-	}
+	known := letter.Reasons()
 	var reasons []letter.Reason
 	for _, item := range f.items() {
-		if reason := letter.Reason(item.choice("", known...)); !slices.Contains(reasons, reason) {
+		if reason := oneOf(item, "", known...); !slices.Contains(reasons, reason) {
 			reasons = append(reasons, reason)
 		}
 	}
-	if f.isSet() && len(reasons) == 0 && sound(f) {
-		f.refuse("needs a list of one or more of %s; leave it out for all", strings.Join(known, ", "))
+	if f.isSet() && len(reasons) == 0 && valid(f) {
+		f.refuse("needs a list of one or more of %s; leave it out for all", strings.Join(asStrings(known), ", "))
 	}
 	return reasons
 }
 
-// checkCycles refuses handlers that could pass a letter round for ever. Their
-// reasons make no difference, as a message may fail for a new reason each time.
+// checkCycles refuses a cycle of dead-letter handlers, which could pass a letter on for ever. It
+// ignores their reasons filters, as a message may fail for a different reason each time.
 func (l *linker) checkCycles() {
 	seen := map[string]bool{}
 	var visit func(path []string)
@@ -147,7 +138,7 @@ func (l *linker) checkCycles() {
 		for _, route := range d.Routes {
 			next := append(slices.Clone(path), route.To)
 			if start := slices.Index(path, route.To); start >= 0 {
-				d.own["on_dead_letter"].refuse("makes a cycle, in which a letter could go round for ever: %s", strings.Join(next[start:], " -> "))
+				d.fields["on_dead_letter"].refuse("makes a cycle, in which a letter could go round for ever: %s", strings.Join(next[start:], " -> "))
 			}
 			visit(next)
 		}

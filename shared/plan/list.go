@@ -24,7 +24,7 @@ type ConsumerQueue struct {
 	Role QueueRole
 	// Priority is set for RoleLevel.
 	Priority string
-	// Mapping feeds it to the function named Reader. It is nil for a DLQ that is not archived.
+	// Mapping delivers the queue to the function named Reader. It is nil for a DLQ that is not archived.
 	Mapping *Mapping
 	Reader  string
 	// Existing is nil when Siding creates the queue.
@@ -56,10 +56,7 @@ func (p *Plan) QueuesOf(c Consumer) []ConsumerQueue {
 // and the publish function if there are any. The cluster's topic maker runs
 // only during a deploy, and is not among them.
 func (p *Plan) Functions() []Function {
-	var functions []Function
-	for _, c := range p.Consumers {
-		functions = append(functions, c.Function)
-	}
+	functions := collect(p.Consumers, func(c Consumer) Function { return c.Function })
 	functions = append(functions, p.Archiver)
 	if p.Timer != nil {
 		functions = append(functions, *p.Timer)

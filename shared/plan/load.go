@@ -86,8 +86,9 @@ func parseYAML(data []byte) (*yaml.Node, *Problem) {
 
 var yamlErrorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
-// slips are what the parser's words do not name, and an editor may not show.
-var slips = []struct {
+// commonMistakes are causes of YAML syntax errors that the parser does not name and an editor may not
+// show.
+var commonMistakes = []struct {
 	pattern *regexp.Regexp
 	says    string
 }{
@@ -101,9 +102,9 @@ func syntaxProblem(err error, text []byte) *Problem {
 	if match := yamlErrorPrefix.FindStringSubmatch(err.Error()); match != nil {
 		problem.Line, _ = strconv.Atoi(match[1])
 	}
-	for _, slip := range slips {
-		if at := slip.pattern.FindIndex(text); at != nil {
-			problem.Message += fmt.Sprintf(" (line %d %s)", bytes.Count(text[:at[0]], []byte("\n"))+1, slip.says)
+	for _, mistake := range commonMistakes {
+		if at := mistake.pattern.FindIndex(text); at != nil {
+			problem.Message += fmt.Sprintf(" (line %d %s)", bytes.Count(text[:at[0]], []byte("\n"))+1, mistake.says)
 		}
 	}
 	return &problem

@@ -11,7 +11,7 @@ const (
 	maxSecurityGroups = 5
 )
 
-// What the stage file says of endpoints and rules.
+// The choices for the endpoints and rules settings.
 const (
 	create   = "create"
 	existing = "existing"
@@ -24,9 +24,8 @@ var (
 	routeTableFormat = newFormat(`rtb-[0-9a-z]+`, "a route table id such as rtb-0a1b2c3d")
 )
 
-// readVPC reads a function's own network. A function that cannot reach SQS, S3
-// and DynamoDB can hand nothing off, so the stage gives it endpoints unless it
-// is told that there is a way already. It returns those that it will create.
+// readVPC reads a function's vpc block, and returns the endpoints that the stage will create in it, if
+// any. The function needs SQS, S3 and DynamoDB in order to retry or dead-letter a message.
 func (p *Plan) readVPC(f *field, nearBroker bool) (*VPC, *Endpoints) {
 	if !f.isSet() {
 		return nil, nil
@@ -37,13 +36,13 @@ func (p *Plan) readVPC(f *field, nearBroker bool) (*VPC, *Endpoints) {
 	if nearBroker || s["id"].isSet() || s["route_tables"].isSet() {
 		fallback = create
 	}
-	switch choice := s["endpoints"].choice(fallback, create, existing); {
-	case !sound(s["endpoints"]):
+	switch choice := oneOf(s["endpoints"], fallback, create, existing); {
+	case !valid(s["endpoints"]):
 	case choice == existing:
 		s["id"].forbid("the endpoints exist")
 		s["route_tables"].forbid("the endpoints exist")
 	case !s["id"].isSet() && !s["route_tables"].isSet():
-		if sound(f) {
+		if valid(f) {
 			f.refuse("may have no way to SQS, S3 and DynamoDB, which the function needs; give its id and route_tables so that the stage creates endpoints, " +
 				"or say `endpoints: existing` if it has them or a NAT gateway")
 		}
@@ -59,27 +58,16 @@ func (p *Plan) readVPC(f *field, nearBroker bool) (*VPC, *Endpoints) {
 	return vpc, nil
 }
 
-// readNetwork reads the network of an existing cluster, whose brokers listen on ports.
-func (d *draft) readNetwork(kafka section, ports []int) {
-	k, f := d.Kafka, kafka["network"]
-	if !f.isSet() {
-		f.require("the cluster's vpc, subnets and security_groups, so that the stage creates what Lambda's poller needs there; " +
-			"or `endpoints: existing` and `rules: existing`")
-		return
-	}
-	k.Access = d.readPollerNetwork(f, kafka["provisioned"], k.pollerServices(), ports, len(k.Brokers) > 0)
-}
-
-// readPollerNetwork gives Lambda's poller its way to the services and to the
-// brokers' ports. It returns where the poller of a self-managed cluster runs.
+// readPollerNetwork reads a broker's network block, and adds the endpoints and security group rules
+// that Lambda's poller needs. For a self-managed cluster it returns the VPC in which the poller runs.
 func (d *draft) readPollerNetwork(f, mode *field, services []string, ports []int, selfManaged bool) (access *VPC) {
 	s := f.section("vpc", "subnets", "security_groups", "endpoints", "rules")
 	if len(services) == 0 {
 		s["endpoints"].forbid("a provisioned poller needs none")
 	}
-	endpoints := len(services) > 0 && s["endpoints"].choice(create, create, existing) == create
-	rules := s["rules"].choice(create, create, existing) == create
-	if !sound(s["endpoints"], s["rules"], mode) {
+	endpoints := len(services) > 0 && oneOf(s["endpoints"], create, create, existing) == create
+	rules := oneOf(s["rules"], create, create, existing) == create
+	if !valid(s["endpoints"], s["rules"], mode) {
 		return nil
 	}
 
@@ -124,7 +112,7 @@ func readIDs(f *field, as format, most int) []string {
 	if len(ids) > most {
 		f.refuse("has %d entries, and Lambda takes at most %d", len(ids), most)
 	}
-	if sound(f) && len(union(nil, ids)) < len(ids) {
+	if valid(f) && len(union(nil, ids)) < len(ids) {
 		f.refuse("has an entry twice")
 	}
 	return ids
@@ -140,8 +128,8 @@ func (p *Plan) endpointsIn(vpcID string) Endpoints {
 	return p.Endpoints[i]
 }
 
-// addInterfaces keeps the subnets that were named first. An endpoint serves the
-// whole VPC and takes one subnet a zone, which a mix of two lists could break.
+// addInterfaces adds an interface endpoint for each service that has none yet. Subnet lists are never
+// merged: an endpoint takes at most one subnet per zone, and serves the whole VPC anyway.
 func (e Endpoints) addInterfaces(subnets []string, services ...string) {
 	for _, service := range services {
 		if e.Interfaces[service] == nil {

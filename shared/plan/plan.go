@@ -1,5 +1,6 @@
-// Package plan resolves a stage file to a plan with every derived setting. CDK
-// renders the plan and so does the local stack; neither derives anything.
+// Package plan reads and validates a stage file, and derives every setting that the file leaves out.
+// The result is a Plan, from which CDK and the local stack both create their resources without
+// deriving anything more. Each kind of source has its own source_NAME.go.
 package plan
 
 import (
@@ -17,7 +18,7 @@ const (
 	TopicMakerPackage = "github.com/siding-dlq/siding/infra/topicmaker"
 )
 
-// Plan is one stage, complete and checked.
+// Plan describes every resource of one stage, validated and with defaults filled in.
 type Plan struct {
 	Stage string
 	// Account and Region are empty when the stage deploys wherever the
@@ -54,13 +55,13 @@ type Archive struct {
 	// Transitions and ExpireDays apply to letters. Zero days means never.
 	Transitions []Transition
 	ExpireDays  int
-	// SpillExpireDays outlasts the longest time a message can be pending.
+	// SpillExpireDays is how long spills are kept, which is longer than any message can stay queued.
 	SpillExpireDays int
 	// NoncurrentDays is how long a versioned bucket keeps what was deleted.
 	NoncurrentDays int
 }
 
-// Transition moves letters to a cheaper class that can still be read directly.
+// Transition moves letters to a cheaper storage class that can be read without a restore.
 type Transition struct {
 	AfterDays int
 	// Class is S3's name for it, such as STANDARD_IA.
@@ -74,7 +75,7 @@ type Function struct {
 	Package  string
 	MemoryMB int
 	Timeout  time.Duration
-	// Environment is the user's own. Plan.Environment adds Siding's.
+	// Environment holds the user's variables. Plan.Environment adds Siding's.
 	Environment map[string]string
 	VPC         *VPC
 	// InCluster puts it in the VPC of the stage's own cluster. VPC is then nil.
@@ -85,22 +86,21 @@ type Function struct {
 	Reach   Reach
 }
 
-// Reach is what a function sends to, and so needs grants for. For a consumer
-// it is in addition to its own retry queue, timer queue, DLQ and spills.
+// Reach lists what a function sends to, from which its IAM permissions are derived. For a consumer it
+// leaves out its own retry queue, timer queue, DLQ and spills.
 type Reach struct {
 	// Targets are the names of the consumers and topics that it publishes to.
 	Targets []string
 	// Send are the queues that it sends to, and Measure those whose depth it reads.
 	Send, Measure []Queue
-	// QueueKeys are the customer keys of existing queues among those.
+	// QueueKeys are the customer-managed KMS keys of the existing queues in Send.
 	QueueKeys []string
 	// Spills are the consumers whose spills it writes.
 	Spills []string
 	// Topics are the SNS names of the topics that it publishes to.
 	Topics []string
-	// Kafka and RabbitMQ are the sources that it signs in to, and produces to.
-	Kafka    []KafkaSource
-	RabbitMQ []RabbitMQSource
+	// Brokers are the brokers that it connects and publishes to, sorted by kind.
+	Brokers []Broker
 }
 
 // Publish is the function that takes messages over HTTP, on a function URL with IAM auth.
@@ -111,7 +111,7 @@ type Publish struct {
 
 // Topic is an SNS topic.
 type Topic struct {
-	// Name is the stage file's and ResourceName is SNS's.
+	// Name is the topic's name in the stage file, and ResourceName its name in SNS.
 	Name, ResourceName string
 	FIFO               bool
 	// Subscriptions are sorted by consumer.
@@ -119,7 +119,7 @@ type Topic struct {
 	Intake        settings.Intake
 }
 
-// Subscription has raw delivery to a consumer's Queue, and a redrive policy to its DLQ.
+// Subscription delivers a topic's raw messages to a consumer's Queue, or to its DLQ if that fails.
 type Subscription struct {
 	Consumer    string
 	Queue, DLQ  Queue
@@ -140,8 +140,7 @@ type VPC struct {
 	SecurityGroupIDs []string
 }
 
-// Endpoints give one existing VPC its routes to AWS's services. A service is
-// named as its endpoint is, such as sqs.
+// Endpoints are the VPC endpoints to create in one existing VPC, keyed by service, such as sqs.
 type Endpoints struct {
 	VPCID string
 	// Interfaces has the subnets of each service's interface endpoint.
@@ -155,15 +154,6 @@ type Endpoints struct {
 type BrokerRule struct {
 	SecurityGroupID string
 	Port            int
-}
-
-// Cluster is the MSK Serverless cluster that a stage creates, in a VPC of its own.
-type Cluster struct {
-	Name string
-	// Interfaces are the services that its pollers need endpoints for.
-	Interfaces []string
-	// TopicMaker creates the consumers' topics during a deploy.
-	TopicMaker Function
 }
 
 // Grant is an IAM statement that the user adds to a function's role.
@@ -191,89 +181,19 @@ type Mapping struct {
 	MaxConcurrency int
 }
 
-// SQSSource is the queue that a consumer reads.
-type SQSSource struct {
-	Queue   Queue
-	Mapping Mapping
-	// Existing is nil when Siding creates the queue.
-	Existing *ExistingQueue
-	// Levels are the priorities other than the default, whose queue is Queue.
-	Levels []Level
-}
-
-// Level is a priority's own source queue.
-type Level struct {
-	Priority string
-	Queue    Queue
-	Mapping  Mapping
-}
-
-// RabbitMQSource is the queue that a consumer reads on Amazon MQ.
-type RabbitMQSource struct {
-	settings.RabbitMQQueue
-	// SecretKeyARN is the customer key that encrypts the secret, if any.
-	SecretKeyARN string
-	// DeadLetters says that the queue is bound to a dead-letter exchange.
-	DeadLetters bool
-	Mapping     Mapping
-}
-
-// ExistingQueue is a source queue that someone else created.
-type ExistingQueue struct {
-	ARN string
-	// KMSKeyARN is the customer key that encrypts it, if any.
-	KMSKeyARN string
-	// Configure says that the deployment sets its visibility timeout and
-	// redrive policy. Otherwise its owner must, to the values in Queue.
-	Configure bool
-}
-
-// KafkaSource is the topic that a consumer reads.
-type KafkaSource struct {
-	// KafkaTopic has neither Brokers nor ClusterARN when the stage creates the cluster.
-	settings.KafkaTopic
-	// Partitions is for a topic that the stage or the local stack creates.
-	Partitions int
-	// Start applies only while the group has no committed offset.
-	Start   KafkaStart
-	Ordered bool
-	// Mapping has no retry limit and no failure destination: either drops records.
-	Mapping Mapping
-	// Provisioned is nil for on-demand polling, which takes no partial response.
-	Provisioned *Pollers
-	// SecretKeyARN is the customer key that encrypts the secrets, if any.
-	SecretKeyARN string
-	// Access is where the poller of a self-managed cluster runs. It is nil for
-	// public brokers, and for MSK, whose own subnets Lambda uses.
-	Access *VPC
-}
-
-// OnOwnCluster reports whether the topic is on the cluster that the stage creates.
-func (k KafkaSource) OnOwnCluster() bool { return k.ClusterARN == "" && len(k.Brokers) == 0 }
-
-// KafkaStart is where a new group begins: at At if that is set, at the end if
-// Latest is, and otherwise at the earliest record.
-type KafkaStart struct {
-	Latest bool
-	At     time.Time
-}
-
-// Pollers is the size of a provisioned mapping.
-type Pollers struct{ Min, Max int }
-
 // Consumer is one handler with its queues.
 type Consumer struct {
 	Name     string
 	Function Function
 	Handling settings.Handling
-	// Exactly one source is set.
+	// Exactly one source is set. Broker returns whichever one is not SQS.
 	SQS          *SQSSource
 	Kafka        *KafkaSource
 	RabbitMQ     *RabbitMQSource
 	Intake       settings.Intake
 	Retry        Queue
 	RetryMapping Mapping
-	// Timer is nil unless it has waits of over 15 minutes. The stage's timer reads it.
+	// Timer is nil unless messages can wait for over 15 minutes. The stage's timer function reads it.
 	Timer        *Queue
 	TimerMapping Mapping
 	DLQ          Queue
@@ -284,24 +204,4 @@ type Consumer struct {
 	// ArchiveMapping feeds the DLQ to the archiver. It is nil when archiving is off.
 	ArchiveMapping *Mapping
 	Alarms         Alarms
-}
-
-// Alarms are a consumer's alarm thresholds.
-type Alarms struct {
-	// DLQDepth alarms when the DLQ holds this many messages.
-	DLQDepth int
-	// SourceAge and RetryAge alarm when the queue's oldest message is this old.
-	// SourceAge is for the queue of each priority.
-	SourceAge time.Duration
-	RetryAge  time.Duration
-	// TimerAge is the same for the timer queue, if there is one.
-	TimerAge time.Duration
-	// OffsetLag alarms when a Kafka consumer has been this many records behind,
-	// or stuck, for LagFor.
-	OffsetLag int
-	LagFor    time.Duration
-	// ArchiverStuck alarms when the DLQ has held letters, and none has left it, for this long.
-	ArchiverStuck time.Duration
-	// Outage alarms when a message has been Unavailable for this long.
-	Outage time.Duration
 }

@@ -1,23 +1,24 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// publishTimeout leaves a new process time to sign in to a broker.
+// publishTimeout leaves time to connect to a broker after a cold start.
 const publishTimeout = 30 * time.Second
 
 func (l *linker) readPublishesTo(d *draft) {
-	f := d.own["publishes_to"]
-	if !d.takesDeadLetters() {
+	f := d.fields["publishes_to"]
+	if !d.Intake.DeadLetters {
 		d.Function.Reach = l.readTargets(f)
 	}
 	switch reach := d.Function.Reach; {
-	case !sound(f, d.own["vpc"]):
-	case slices.ContainsFunc(reach.Kafka, KafkaSource.OnOwnCluster):
+	case !valid(f, d.fields["vpc"]):
+	case slices.ContainsFunc(reach.Brokers, onOwnCluster):
 		f.refuse("names a consumer on the stage's own cluster, whose network only the publish function can join")
 	default:
 		checkNetwork(f, d.Function, d.endpoints)
@@ -40,27 +41,27 @@ func (l *linker) readPublish(f *field) *field {
 	}}
 	function := &l.Publish.Function
 	reach := function.Reach
-	if len(reach.Targets) == 0 && sound(to) {
+	if len(reach.Targets) == 0 && valid(to) {
 		to.refuse("needs a list of one or more consumers or topics")
 	}
-	if !sound(to) {
+	if !valid(to) {
 		return to
 	}
 	if len(reach.Targets) == 1 {
 		l.Publish.Default = reach.Targets[0]
 	}
-	l.Publish.Default = s["default"].choice(l.Publish.Default, reach.Targets...)
+	l.Publish.Default = oneOf(s["default"], l.Publish.Default, reach.Targets...)
 
-	if function.InCluster = slices.ContainsFunc(reach.Kafka, KafkaSource.OnOwnCluster); function.InCluster {
+	if function.InCluster = slices.ContainsFunc(reach.Brokers, onOwnCluster); function.InCluster {
 		s["vpc"].forbid("the function joins the network of the stage's own cluster")
-		if len(reach.RabbitMQ) > 0 || slices.ContainsFunc(reach.Kafka, func(k KafkaSource) bool { return !k.OnOwnCluster() }) {
+		if slices.ContainsFunc(reach.Brokers, func(b Broker) bool { return !onOwnCluster(b) }) {
 			to.refuse("names the stage's own cluster and another broker, which cannot be reached from that cluster's network")
 		}
 		l.Cluster.Interfaces = union(l.Cluster.Interfaces, reach.services())
 		return to
 	}
 	var endpoints *Endpoints
-	if function.VPC, endpoints = l.readVPC(s["vpc"], true); sound(s["vpc"]) {
+	if function.VPC, endpoints = l.readVPC(s["vpc"], true); valid(s["vpc"]) {
 		checkNetwork(to, *function, endpoints)
 	}
 	return to
@@ -70,19 +71,19 @@ func (l *linker) readPublish(f *field) *field {
 func (l *linker) readTargets(f *field) (r Reach) {
 	known := slices.Concat(l.consumerNames(), l.topicNames())
 	for _, item := range f.names() {
-		name := item.choice("", known...)
+		name := oneOf(item, "", known...)
 		if slices.Contains(r.Targets, name) {
 			item.refuse("%s is listed twice", quote(name))
 		}
 		switch d := l.draftOf(name); {
-		case !sound(item):
+		case !valid(item):
 			continue
 		case d == nil:
 			r.Topics = append(r.Topics, l.topicOf(name).ResourceName)
-		case d.takesDeadLetters():
+		case d.Intake.DeadLetters:
 			item.refuse("cannot be %s, whose queue is for the broker's own dead letters", quote(name))
-		case d.RabbitMQ != nil && d.RabbitMQ.Endpoint == "" && sound(d.own["rabbitmq"]):
-			item.refuse("needs consumers.%s.rabbitmq.endpoint, the address to publish to", name)
+		case d.missingToPublish != "" && valid(d.brokerField):
+			item.refuse("needs consumers.%s.%s", name, d.missingToPublish)
 		default:
 			r.add(d.Consumer)
 		}
@@ -92,55 +93,48 @@ func (l *linker) readTargets(f *field) (r Reach) {
 }
 
 func (r *Reach) add(c Consumer) {
-	switch {
-	case c.Kafka != nil:
-		r.Kafka = append(r.Kafka, *c.Kafka)
-		return
-	case c.RabbitMQ != nil:
-		r.RabbitMQ = append(r.RabbitMQ, *c.RabbitMQ)
-		return
-	}
-	queues := []Queue{c.SQS.Queue}
-	for _, level := range c.SQS.Levels {
-		queues = append(queues, level.Queue)
-	}
-	r.Send = append(r.Send, queues...)
-	if c.Intake.MaxLength > 0 {
-		r.Measure = append(r.Measure, queues...)
-	}
-	if c.Intake.OnOverflow == settings.OnOverflowDeadLetter {
-		r.Send, r.Spills = append(r.Send, c.DLQ), append(r.Spills, c.Name)
-	}
-	if e := c.SQS.Existing; e != nil && e.KMSKeyARN != "" {
-		r.QueueKeys = union(r.QueueKeys, []string{e.KMSKeyARN})
+	if broker := c.Broker(); broker != nil {
+		r.Brokers = append(r.Brokers, broker)
+		slices.SortStableFunc(r.Brokers, func(a, b Broker) int { return cmp.Compare(a.Kind(), b.Kind()) })
+	} else {
+		r.addSQS(c)
 	}
 }
 
-// services are those that need an interface endpoint, where there is no other route.
-func (r Reach) services() []string {
-	needed := map[string]bool{"sqs": len(r.Send) > 0, "sns": len(r.Topics) > 0, "secretsmanager": len(r.RabbitMQ) > 0}
-	for _, k := range r.Kafka {
-		needed["kafka"] = needed["kafka"] || k.ClusterARN != ""
-		needed["secretsmanager"] = needed["secretsmanager"] || k.SecretARN != "" || k.RootCAARN != ""
+func onOwnCluster(b Broker) bool { return b.network().ownCluster }
+
+// services returns the AWS services that need an interface endpoint in a VPC with no other route.
+func (r Reach) services() (needed []string) {
+	if len(r.Send) > 0 {
+		needed = append(needed, "sqs")
 	}
-	return slices.DeleteFunc([]string{"kafka", "secretsmanager", "sns", "sqs"}, func(service string) bool { return !needed[service] })
+	if len(r.Topics) > 0 {
+		needed = append(needed, "sns")
+	}
+	for _, b := range r.Brokers {
+		needed = union(needed, b.network().services)
+	}
+	return needed
 }
 
-// checkNetwork sees that a function can get to its targets, which f lists.
+// checkNetwork checks that a function can reach the targets that f lists, and adds the VPC endpoints
+// that it needs to created, which may be nil.
 func checkNetwork(f *field, function Function, created *Endpoints) {
-	private := func(k KafkaSource) bool { return k.ClusterARN != "" || k.Access != nil }
-	if function.VPC == nil && slices.ContainsFunc(function.Reach.Kafka, private) {
-		f.refuse("names a Kafka consumer whose brokers are in a VPC, so this function needs a vpc of its own")
+	for _, b := range function.Reach.Brokers {
+		if private := b.network().private; private != "" && function.VPC == nil {
+			f.refuse("names %s, so this function needs a vpc of its own", private)
+			break
+		}
 	}
 	if created != nil {
 		created.addInterfaces(function.VPC.SubnetIDs, function.Reach.services()...)
 	}
 }
 
-// ReachOfAll returns the reach of someone who may publish to every consumer and topic.
+// ReachOfAll returns a Reach with every consumer and topic that can be published to.
 func (p *Plan) ReachOfAll() (r Reach) {
 	for _, c := range p.Consumers {
-		if !c.takesDeadLetters() {
+		if !c.Intake.DeadLetters {
 			r.Targets = append(r.Targets, c.Name)
 			r.add(c)
 		}

@@ -15,12 +15,12 @@ const (
 	maxMultiplier = 100
 	// maxLevels keeps the schedule well within the function's environment.
 	maxLevels = 100
-	// throttleAllowance is for receives on which the function never ran.
+	// throttleAllowance is the number of extra receives allowed for throttled invocations.
 	throttleAllowance = 10
 )
 
 func (d *draft) readRetry() {
-	s := d.own["retry"].section("attempts", "backoff", "on_exhausted", "max_age", "max_outage", "max_concurrency")
+	s := d.fields["retry"].section("attempts", "backoff", "on_exhausted", "max_age", "max_outage", "max_concurrency")
 	d.retry = s
 	p := &d.Handling.Retry
 	p.Backoff = readBackoff(s["backoff"], p.Backoff)
@@ -46,10 +46,9 @@ func (d *draft) readRetry() {
 
 func (d *draft) readOnExhausted() {
 	p, choice, maxAge := &d.Handling.Retry, d.retry["on_exhausted"], d.retry["max_age"]
-	p.OnExhausted = retry.OnExhausted(choice.choice(string(p.OnExhausted),
-		string(retry.OnExhaustedDeadLetter), string(retry.OnExhaustedDiscard), string(retry.OnExhaustedRequeue)))
+	p.OnExhausted = oneOf(choice, p.OnExhausted, retry.OnExhaustedDeadLetter, retry.OnExhaustedDiscard, retry.OnExhaustedRequeue)
 	if p.OnExhausted != retry.OnExhaustedRequeue {
-		if sound(choice) {
+		if valid(choice) {
 			maxAge.forbid("on_exhausted is not requeue")
 		}
 		return
@@ -62,7 +61,7 @@ func (d *draft) readOnExhausted() {
 	for n := 1; n < p.Attempts; n++ {
 		round = min(round+p.Backoff.Wait(n, 0), maxRetention)
 	}
-	if p.MaxAge <= round && sound(maxAge, d.retry["attempts"], d.retry["backoff"]) {
+	if p.MaxAge <= round && valid(maxAge, d.retry["attempts"], d.retry["backoff"]) {
 		maxAge.refuse("%s is over before the first round of attempts (%s), so nothing would be requeued; raise it or shorten the backoff",
 			FormatDuration(p.MaxAge), FormatDuration(round))
 	}
@@ -70,19 +69,24 @@ func (d *draft) readOnExhausted() {
 
 func (d *draft) checkBackoffIsUsed() {
 	p, backoff := d.Handling.Retry, d.retry["backoff"]
-	if !sound(backoff, d.retry["attempts"], d.retry["on_exhausted"]) {
+	if !valid(backoff, d.retry["attempts"], d.retry["on_exhausted"]) {
 		return
 	}
-	waits := p.Attempts - 1
-	if p.OnExhausted == retry.OnExhaustedRequeue {
-		waits++ // before starting over
-	}
+	waits := countWaits(p)
 	if waits == 0 {
 		backoff.forbid("there is only one attempt")
 	} else if levels := len(p.Backoff.Levels); levels > waits {
 		backoff.refuse("has %d levels, and %d attempts reach only the first %d; drop the rest, or leave attempts out to use them all",
 			levels, p.Attempts, waits)
 	}
+}
+
+// countWaits returns how many backoff waits one round of attempts has.
+func countWaits(p retry.Policy) int {
+	if p.OnExhausted == retry.OnExhaustedRequeue {
+		return p.Attempts // the last comes before starting over
+	}
+	return p.Attempts - 1
 }
 
 func readBackoff(f *field, b retry.Backoff) retry.Backoff {
@@ -97,7 +101,7 @@ func readBackoff(f *field, b retry.Backoff) retry.Backoff {
 	switch {
 	case s["levels"].isSet():
 		only("levels")
-		if levels := readLevels(s["levels"]); sound(s["levels"]) {
+		if levels := readLevels(s["levels"]); valid(s["levels"]) {
 			return retry.Backoff{Kind: retry.Levels, Levels: levels}
 		}
 	case s["fixed"].isSet():
@@ -107,7 +111,7 @@ func readBackoff(f *field, b retry.Backoff) retry.Backoff {
 		b.Initial = s["initial"].duration(b.Initial, time.Second, maxRetention)
 		b.Multiplier = s["multiplier"].number(b.Multiplier, 1, maxMultiplier)
 		b.Max = s["max"].duration(b.Max, time.Second, maxRetention)
-		if b.Initial > b.Max && sound(s["initial"], s["max"]) {
+		if b.Initial > b.Max && valid(s["initial"], s["max"]) {
 			firstSet(s["max"], s["initial"]).refuse("initial (%s) is longer than max (%s); raise max", FormatDuration(b.Initial), FormatDuration(b.Max))
 		}
 	}
@@ -126,57 +130,54 @@ func readLevels(f *field) []time.Duration {
 		items = f.items()
 	}
 	if len(items) == 0 || len(items) > maxLevels {
-		if sound(f) {
+		if valid(f) {
 			f.refuse("must have from 1 to %d waits, not %d", maxLevels, len(items))
 		}
 		return nil
 	}
-	levels := make([]time.Duration, len(items))
-	for i, item := range items {
-		levels[i] = item.duration(time.Second, time.Second, maxRetention)
-	}
-	return levels
+	return collect(items, func(item *field) time.Duration { return item.duration(time.Second, time.Second, maxRetention) })
 }
 
-// deriveReceiveCounts sizes the redrive policies so that they take only what
-// the consumer never got to judge, and checks that SQS can hold the schedule.
+// deriveReceiveCounts sets each maxReceiveCount above what the retry policy can use, so that SQS
+// redrives only messages that the consumer could not dead-letter itself. It also checks that the
+// retries fit within SQS's limits on receives and retention.
 func (d *draft) deriveReceiveCounts() {
 	worst := d.Handling.Retry.WorstCase(d.Retry.Visibility)
-	// tightest is the queue that a message can use the most of.
+	// tightest is the queue in which a message can be received most often.
 	tightest := d.queue
 	if d.queue == nil {
-		// A diverted message may be received once before it is due. The receive
-		// that only releases its key takes the place of the crash in a full
-		// batch, which happens at the broker.
+		// A diverted message may be received once before it is due. Releasing its key takes one more receive,
+		// but that needs no allowance: WorstCase counts one for a crash in a full batch, which for a broker
+		// does not happen in this queue.
 		worst.Receives++
 		tightest = &d.Retry
 	}
 	d.Retry.MaxReceiveCount = worst.Receives + throttleAllowance
-	sharing, levers := 1, "retry.attempts, retry.backoff or retry.max_outage"
+	sharing, toLower := 1, "retry.attempts, retry.backoff or retry.max_outage"
 	if d.queue != nil && d.queue.FIFO {
 		// The messages behind a failing one are received each time it is.
 		sharing = d.mapping.BatchSize
 	}
 	tightest.MaxReceiveCount = worst.Receives*sharing + throttleAllowance
 
-	if !sound(d.retry["attempts"], d.retry["backoff"], d.retry["max_outage"], d.own["batch_size"]) {
+	if !valid(d.retry["attempts"], d.retry["backoff"], d.retry["max_outage"], d.fields["batch_size"]) {
 		return
 	}
-	at := firstSet(d.own["retry"], d.retention, d.own["visibility"], d.at)
+	at := firstSet(d.fields["retry"], d.retention, d.fields["visibility"], d.at)
 	if tightest.MaxReceiveCount > maxReceiveCount {
 		batch := ""
 		if sharing > 1 {
 			batch = "batch_size (a FIFO batch is received together), "
 		}
 		at.refuse("one message may need %d receives, and an SQS redrive policy allows %d; lower %s%s",
-			tightest.MaxReceiveCount, maxReceiveCount, batch, levers)
+			tightest.MaxReceiveCount, maxReceiveCount, batch, toLower)
 	}
-	if safe := retry.UsableRetention(tightest.Retention); worst.Time > safe && sound(d.retention, d.own["visibility"]) {
+	if safe := retry.UsableRetention(tightest.Retention); worst.Time > safe && valid(d.retention, d.fields["visibility"]) {
 		longer := ""
 		if tightest.Retention < maxRetention {
 			longer = ", or lengthen the queue's retention and say so in sqs.retention"
 		}
 		at.refuse("one message may be retried for %s, and only %s of the queue's %s retention is safe to use; lower visibility, %s%s",
-			FormatDuration(worst.Time), FormatDuration(safe), FormatDuration(tightest.Retention), levers, longer)
+			FormatDuration(worst.Time), FormatDuration(safe), FormatDuration(tightest.Retention), toLower, longer)
 	}
 }

@@ -1,58 +1,130 @@
 package plan
 
-import "time"
+import (
+	"time"
 
-// source is what the rest of a consumer is derived from, whatever it reads.
-type source struct {
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// brokerKinds lists every source but SQS, which is the default. To add one, write
+// source_NAME.go with a brokerKind and a Broker, list it here, and give Consumer a field for it.
+var brokerKinds = []brokerKind{kafkaKind, rabbitMQKind}
+
+// brokerKind describes one kind of broker to the stage file's reader.
+type brokerKind struct {
+	// key is the name of its block in a consumer's settings.
+	key string
+	// read parses that block and sets the consumer's field for the broker.
+	read func(*draft, *field) sourceTraits
+	// of returns that field, and whether it is set.
+	of func(Consumer) (Broker, bool)
+}
+
+// Broker is a source other than SQS: a *KafkaSource or a *RabbitMQSource.
+type Broker interface {
+	Kind() message.Source
+	// addSettings fills in the broker's part of the consumer function's settings.
+	addSettings(*settings.Consumer, Locations)
+	// addManifest fills in the address that publishers and the CLI use.
+	addManifest(*settings.DeployedConsumer, Locations)
+	network() brokerNetwork
+}
+
+// brokerNetwork is what a function needs in order to publish to a broker.
+type brokerNetwork struct {
+	// services are the AWS services that it calls to connect, named as their VPC endpoints are.
+	services []string
+	// private describes the consumer, for an error, if its broker can be reached only from a VPC.
+	private string
+	// ownCluster is true on the cluster that the stage creates.
+	ownCluster bool
+}
+
+// Broker returns c's source, or nil if that is an SQS queue.
+func (c Consumer) Broker() Broker {
+	for _, kind := range brokerKinds {
+		if broker, ok := kind.of(c); ok {
+			return broker
+		}
+	}
+	return nil
+}
+
+// sourceTraits is what the rest of a consumer's settings need to know about its source.
+type sourceTraits struct {
 	// ordered makes the retry queue and the DLQ FIFO.
 	ordered bool
 	mapping Mapping
-	// longest is the longest function timeout that the mapping allows, and
-	// handOff the time that it may take to divert a whole batch. Either may be zero.
-	longest, handOff time.Duration
+	// maxTimeout is the longest function timeout that the mapping allows, and divertTime
+	// how long it may take to move a whole batch to the retry queue. Either may be zero.
+	maxTimeout, divertTime time.Duration
 	// queue is where failed messages wait in place, and retention is the setting
 	// that says how long it keeps them. A broker has neither: its failed messages
 	// are diverted to the retry queue.
 	queue     *Queue
 	retention *field
+	// exclusive is a comparable value that no two consumers may share, such as a consumer
+	// group. conflict is the error if they do, with %s for the other consumer.
+	exclusive any
+	conflict  string
+	// missingToPublish names a setting that was left out and that publishers need.
+	missingToPublish string
+	// useOwnFunction, if set, runs one of Siding's functions in place of the user's handler.
+	useOwnFunction func()
 }
 
-// sourceBlocks are the settings that each describe a source. A reader sets the
-// consumer's field for its kind. The last is the default.
-var sourceBlocks = []struct {
-	key  string
-	read func(*draft, *field) source
-}{
-	{"kafka", (*draft).readKafka},
-	{"rabbitmq", (*draft).readRabbitMQ},
-	{"sqs", (*draft).readSQS},
+// sourceKeys returns the names of the blocks that describe a source.
+func sourceKeys() []string {
+	keys := []string{"sqs"}
+	for _, kind := range brokerKinds {
+		keys = append(keys, kind.key)
+	}
+	return keys
 }
 
 func (d *draft) readSource() {
-	var chosen *field
-	for i, block := range sourceBlocks {
-		switch f := d.own[block.key]; {
-		case chosen != nil:
-			f.forbid("a consumer has one source and this one's is " + chosen.name)
-		case f.isSet() || i == len(sourceBlocks)-1:
-			chosen, d.source = f, block.read(d, f)
+	const oneSource = "a consumer has one source and this one's is "
+	for _, kind := range brokerKinds {
+		if f := d.fields[kind.key]; d.brokerField != nil {
+			f.forbid(oneSource + d.brokerField.name)
+		} else if f.isSet() {
+			d.brokerField, d.sourceTraits = f, kind.read(d, f)
 		}
 	}
-	if d.retention == nil {
-		d.retention = chosen.child("retention", chosen.line, nil)
+	if f := d.brokerField; f != nil {
+		d.fields["sqs"].forbid(oneSource + f.name)
+		d.retention = f.child("retention", f.line, nil)
+	} else {
+		d.sourceTraits = d.readSQS(d.fields["sqs"])
+	}
+}
+
+// checkSharedBrokers refuses two consumers that would compete for a broker's messages.
+func (l *linker) checkSharedBrokers() {
+	owners := map[any]string{}
+	for _, d := range l.drafts {
+		if d.exclusive == nil || !valid(d.at) {
+			continue
+		}
+		if owner, taken := owners[d.exclusive]; taken {
+			d.at.refuse(d.conflict, quote(owner))
+		}
+		owners[d.exclusive] = d.Name
 	}
 }
 
 const defaultBrokerBatch = 100
 
-// readBrokerMapping takes the reason why max_concurrency does not apply.
+// readBrokerMapping reads a broker's batch settings. A broker takes no max_concurrency, and scaling is
+// the reason that the error gives.
 func (d *draft) readBrokerMapping(scaling string) Mapping {
-	size, window := d.own["batch_size"], d.own["batch_window"]
-	// Without a window Lambda waits 500 ms, which cannot be asked for.
+	size, window := d.fields["batch_size"], d.fields["batch_window"]
+	// With no window Lambda waits 500 ms, a value that cannot be set explicitly.
 	m := Mapping{BatchSize: size.integer(defaultBrokerBatch, 1, maxBatch), Window: window.duration(0, time.Second, maxWindow)}
 	if m.BatchSize == 1 {
 		window.forbid("a batch_size of 1 is full with its first message")
 	}
-	d.own["max_concurrency"].forbid(scaling)
+	d.fields["max_concurrency"].forbid(scaling)
 	return m
 }

@@ -2,8 +2,9 @@ package plan
 
 import (
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -26,7 +27,7 @@ const (
 	defaultLogRetentionDays = 30
 	archiverMemoryMB        = 256
 	defaultArchiverTimeout  = time.Minute
-	// maxConsumers is as many plain ones as fit in one CloudFormation stack.
+	// maxConsumers is how many consumers with default settings fit in one CloudFormation stack.
 	maxConsumers = 20
 )
 
@@ -61,17 +62,14 @@ func readStage(stage string, root *field) *Plan {
 	}
 
 	entries := s["consumers"].entries()
-	if len(entries) == 0 && sound(s["consumers"]) {
+	if len(entries) == 0 && valid(s["consumers"]) {
 		s["consumers"].refuse("a stage needs at least one consumer")
 	}
 	if len(entries) > maxConsumers {
 		s["consumers"].refuse("has %d entries, and a stage takes at most %d; split them between stages", len(entries), maxConsumers)
 		return p
 	}
-	l := linker{Plan: p}
-	for _, entry := range entries {
-		l.drafts = append(l.drafts, p.readConsumer(entry))
-	}
+	l := linker{Plan: p, drafts: collect(entries, p.readConsumer)}
 	l.link(s)
 	return p
 }
@@ -87,25 +85,18 @@ func readLogRetention(f *field) int {
 
 // readARN reads the ARN of something that must be in the stage's region.
 func (p *Plan) readARN(f *field, as format) string {
-	arn := f.text(as)
-	if region, _ := placeOf(arn); arn != "" && p.Region != "" && region != p.Region {
-		f.refuse("is in %s, but the stage's region is %s and they must be the same", region, p.Region)
+	text := f.text(as)
+	if parsed, err := arn.Parse(text); err == nil && p.Region != "" && parsed.Region != p.Region {
+		f.refuse("is in %s, but the stage's region is %s and they must be the same", parsed.Region, p.Region)
 	}
-	return arn
+	return text
 }
 
 // readOwnARN reads the ARN of something that must be in the stage's account too.
 func (p *Plan) readOwnARN(f *field, as format, why string) string {
-	arn := p.readARN(f, as)
-	if _, account := placeOf(arn); arn != "" && sound(f) && p.Account != "" && account != p.Account {
-		f.refuse("is in account %s and the stage is in %s, but %s", account, p.Account, why)
+	text := p.readARN(f, as)
+	if parsed, err := arn.Parse(text); err == nil && valid(f) && p.Account != "" && parsed.AccountID != p.Account {
+		f.refuse("is in account %s and the stage is in %s, but %s", parsed.AccountID, p.Account, why)
 	}
-	return arn
-}
-
-func placeOf(arn string) (region, account string) {
-	if parts := strings.Split(arn, ":"); len(parts) > 4 {
-		return parts[3], parts[4]
-	}
-	return "", ""
+	return text
 }

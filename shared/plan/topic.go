@@ -10,7 +10,7 @@ import (
 
 const (
 	maxTopics = 50
-	// maxRoutingKeys is within SNS's 150 values a policy, at two a pattern.
+	// maxRoutingKeys keeps a filter policy within SNS's 150 values, as a pattern takes up to two.
 	maxRoutingKeys = 50
 	routingWords   = `[\w:/@+=-]{1,100}(?:\.[\w:/@+=-]{1,100}){0,9}`
 )
@@ -18,7 +18,7 @@ const (
 var routingKeyFormat = newFormat(routingWords+`(?:\.#)?|#\.`+routingWords,
 	`a routing key such as order.placed, or one that ends in .# or starts with #. for any more words (SNS cannot match the single word of a *)`)
 
-// readTopics reports whether they are all as the user meant.
+// readTopics reads the topics, and reports whether all are valid.
 func (l *linker) readTopics(f *field) bool {
 	entries := f.entries()
 	if len(entries) > maxTopics {
@@ -29,7 +29,7 @@ func (l *linker) readTopics(f *field) bool {
 	for _, entry := range entries {
 		fifo := entry.section("fifo")["fifo"].boolean(false)
 		switch {
-		case isUnfit(entry.name):
+		case isInvalidName(entry.name):
 			entry.refuse("a topic's name must be at most %d %s", maxFunctionName, nameFormat.want)
 		case entry.name == "alarms":
 			entry.refuse("is the name of the stage's alarm topic; choose another")
@@ -40,14 +40,14 @@ func (l *linker) readTopics(f *field) bool {
 		l.Topics = append(l.Topics, Topic{Name: entry.name, ResourceName: settings.TopicName(l.Stage, entry.name, fifo), FIFO: fifo})
 	}
 	slices.SortFunc(l.Topics, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })
-	return sound(f)
+	return valid(f)
 }
 
 func (l *linker) subscribeAll() {
 	allRead := true
 	for _, d := range l.drafts {
 		l.readSubscriptions(d)
-		allRead = allRead && sound(d.own["subscribe"])
+		allRead = allRead && valid(d.fields["subscribe"])
 	}
 	for _, t := range l.Topics {
 		if len(t.Subscriptions) == 0 && allRead {
@@ -64,15 +64,11 @@ func (p *Plan) topicOf(name string) *Topic {
 }
 
 func (p *Plan) topicNames() []string {
-	names := make([]string, len(p.Topics))
-	for i, t := range p.Topics {
-		names[i] = t.Name
-	}
-	return names
+	return collect(p.Topics, func(t Topic) string { return t.Name })
 }
 
 func (l *linker) readSubscriptions(d *draft) {
-	f := d.own["subscribe"]
+	f := d.fields["subscribe"]
 	items := f.names()
 	switch {
 	case len(items) == 0:
@@ -89,7 +85,7 @@ func (l *linker) readSubscriptions(d *draft) {
 	}
 	for _, item := range items {
 		name, keys := nameOrSection(item, "topic", "routing_keys")
-		switch t := l.topicOf(name.choice("", l.topicNames()...)); {
+		switch t := l.topicOf(oneOf(name, "", l.topicNames()...)); {
 		case t == nil:
 		case d.ordered && !t.FIFO:
 			name.refuse("%s is a standard topic, and SNS delivers to a FIFO queue only from a FIFO topic; set topics.%s.fifo", quote(t.Name), t.Name)
@@ -112,17 +108,19 @@ func readRoutingKeys(f *field) settings.RoutingKeys {
 	return keys
 }
 
-// subscribe also keeps the topic's intake to what all of its subscribers can
-// honour, and to what at least one of them wants.
+// subscribe adds a subscription and updates the topic's Intake. The topic allows the shortest MaxDelay
+// of its subscribers, and any routing key that one of them wants.
 func (t *Topic) subscribe(c Consumer, keys settings.RoutingKeys) {
-	switch in := &t.Intake; {
+	in := &t.Intake
+	switch {
 	case len(t.Subscriptions) == 0:
 		in.MaxDelay, in.RoutingKeys = c.Intake.MaxDelay, keys
 	case len(keys) == 0 || len(in.RoutingKeys) == 0:
-		in.MaxDelay, in.RoutingKeys = min(in.MaxDelay, c.Intake.MaxDelay), nil
+		in.RoutingKeys = nil
 	default:
-		in.MaxDelay, in.RoutingKeys = min(in.MaxDelay, c.Intake.MaxDelay), union(in.RoutingKeys, keys)
+		in.RoutingKeys = union(in.RoutingKeys, keys)
 	}
+	in.MaxDelay = min(in.MaxDelay, c.Intake.MaxDelay)
 	t.Subscriptions = append(t.Subscriptions, Subscription{Consumer: c.Name, Queue: c.SQS.Queue, DLQ: c.DLQ, RoutingKeys: keys})
 }
 

@@ -10,9 +10,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// typed returns the text of a single value exactly as it was typed, whatever
-// type YAML would give it.
-func (f *field) typed(want string) (text string, ok bool) {
+// rawText returns the text of a single value exactly as it was written, whatever type YAML would give
+// it.
+func (f *field) rawText(want string) (text string, ok bool) {
 	switch {
 	case !f.isSet():
 	case !f.is(yaml.ScalarNode):
@@ -25,9 +25,9 @@ func (f *field) typed(want string) (text string, ok bool) {
 	return "", false
 }
 
-// scalar is typed, for a value that may not be empty.
+// scalar is like rawText, but refuses an empty value.
 func (f *field) scalar(want string) (text string, ok bool) {
-	text, ok = f.typed(want)
+	text, ok = f.rawText(want)
 	if ok && (text == "" || isNull(f.node)) {
 		f.refuse("has no value; give %s", want)
 		return "", false
@@ -56,26 +56,37 @@ func (f *field) text(as format) string {
 
 // texts reads a list that needs at least one element.
 func (f *field) texts(as format) []string {
-	var texts []string
-	for _, item := range f.items() {
-		texts = append(texts, item.text(as))
-	}
+	texts := collect(f.items(), func(item *field) string { return item.text(as) })
 	if len(texts) == 0 && !f.failed {
 		f.refuse("needs a list of one or more, each %s", as.want)
 	}
 	return texts
 }
 
-func (f *field) choice(fallback string, choices ...string) string {
-	text, ok := f.scalar("one of " + strings.Join(choices, ", "))
+// oneOf reads a value that must be one of the choices.
+func oneOf[T ~string](f *field, fallback T, choices ...T) T {
+	names := asStrings(choices)
+	text, ok := f.scalar("one of " + strings.Join(names, ", "))
 	if !ok {
 		return fallback
 	}
-	if !slices.Contains(choices, text) {
-		f.refuse("cannot be %s; %s", quote(text), hint(text, choices))
+	if !slices.Contains(names, text) {
+		f.refuse("cannot be %s; %s", quote(text), hint(text, names))
 		return fallback
 	}
-	return text
+	return T(text)
+}
+
+func asStrings[T ~string](values []T) []string {
+	return collect(values, func(v T) string { return string(v) })
+}
+
+// collect returns what get gives for each item.
+func collect[T, U any](items []T, get func(T) U) (all []U) {
+	for _, item := range items {
+		all = append(all, get(item))
+	}
+	return all
 }
 
 func (f *field) boolean(fallback bool) bool {

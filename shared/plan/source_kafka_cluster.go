@@ -11,11 +11,13 @@ import (
 )
 
 const (
-	maxBrokers = 10
-	maxPort    = 65535
+	// maxOwnClusterBytes covers the ARN and the address of the stage's own cluster.
+	maxOwnClusterBytes = 256
+	maxBrokers         = 10
+	maxPort            = 65535
 	// mskSecretPrefix starts the name of every secret that MSK takes for SCRAM.
 	mskSecretPrefix = "AmazonMSK_"
-	// topicMakerTimeout leaves time for a new role and a new cluster to answer.
+	// topicMakerTimeout leaves time for a new IAM role and a new cluster to become usable.
 	topicMakerTimeout = 5 * time.Minute
 )
 
@@ -28,7 +30,7 @@ var (
 		"the whole ARN of a secret (arn:aws:secretsmanager:REGION:ACCOUNT:secret:NAME-AbC123)")
 )
 
-// mskPorts are where MSK listens for each way of signing in.
+// mskPorts are the ports on which MSK listens for each authentication method.
 var mskPorts = map[settings.KafkaAuth][]int{
 	settings.KafkaIAM:      {9098},
 	settings.KafkaScram512: {9096},
@@ -36,26 +38,34 @@ var mskPorts = map[settings.KafkaAuth][]int{
 	settings.KafkaNone:     {9092, 9094},
 }
 
-// readCluster reads where a topic is and how the poller gets in.
+// Cluster is the MSK Serverless cluster that a stage creates, in a VPC of its own.
+type Cluster struct {
+	Name string
+	// Interfaces are the services that its pollers need endpoints for.
+	Interfaces []string
+	// TopicMaker creates the consumers' topics during a deploy.
+	TopicMaker Function
+}
+
+// readCluster reads which cluster has the topic, and how Lambda's poller connects to it.
 func (d *draft) readCluster(s section) {
 	cluster, brokers := s["cluster"], s["brokers"]
 	switch {
 	case cluster.isSet():
 		brokers.forbid("MSK gives Lambda the brokers of kafka.cluster")
 		s["root_ca"].forbid("MSK's brokers have public certificates")
-		arn := cluster.text(clusterFormat)
-		if arn == create {
+		if cluster.text(clusterFormat) == create {
 			d.readOwnCluster(s)
 			return
 		}
-		if !sound(cluster) {
+		if !valid(cluster) {
 			return
 		}
 		d.readMSK(s)
 	case brokers.isSet():
 		d.readSelfManaged(s)
 	default:
-		if sound(brokers) {
+		if valid(brokers) {
 			cluster.require("the ARN of an MSK cluster, or create for a new one; or give kafka.brokers for a self-managed one")
 		}
 		return
@@ -64,7 +74,7 @@ func (d *draft) readCluster(s section) {
 }
 
 func (d *draft) readOwnCluster(s section) {
-	d.Kafka.Auth = readAuth(s["auth"], settings.KafkaIAM)
+	d.Kafka.Auth = oneOf(s["auth"], settings.KafkaIAM, settings.KafkaIAM)
 	for _, key := range []string{"secret", "secret_kms_key"} {
 		s[key].forbid("MSK Serverless takes only IAM")
 	}
@@ -82,9 +92,9 @@ func (d *draft) readOwnCluster(s section) {
 func (d *draft) readMSK(s section) {
 	k := d.Kafka
 	k.ClusterARN = d.plan.readOwnARN(s["cluster"], clusterFormat, "Lambda reads another account's cluster only through a managed VPC connection")
-	k.Auth = readAuth(s["auth"], settings.KafkaIAM, settings.KafkaScram512, settings.KafkaMTLS, settings.KafkaNone)
+	k.Auth = oneOf(s["auth"], settings.KafkaIAM, settings.KafkaIAM, settings.KafkaScram512, settings.KafkaMTLS, settings.KafkaNone)
 	d.readSecrets(s)
-	if k.Auth == settings.KafkaScram512 && sound(s["secret"]) {
+	if k.Auth == settings.KafkaScram512 && valid(s["secret"]) {
 		if !strings.Contains(k.SecretARN, ":secret:"+mskSecretPrefix) {
 			s["secret"].refuse("must name a secret that starts with %s, as MSK takes no other for SCRAM", mskSecretPrefix)
 		}
@@ -104,7 +114,7 @@ func (d *draft) readSelfManaged(s section) {
 		_, digits, _ := net.SplitHostPort(broker)
 		port, _ := strconv.Atoi(digits)
 		switch {
-		case !sound(s["brokers"]):
+		case !valid(s["brokers"]):
 		case port < 1 || port > maxPort:
 			s["brokers"].refuse("has %s, and a port is from 1 to %d", quote(broker), maxPort)
 		case slices.Contains(k.Brokers[:i], broker):
@@ -113,7 +123,7 @@ func (d *draft) readSelfManaged(s section) {
 			ports = append(ports, port)
 		}
 	}
-	k.Auth = readAuth(s["auth"].require("one of none, scram-512, scram-256, mtls"),
+	k.Auth = oneOf(s["auth"].require("one of none, scram-512, scram-256, mtls"), settings.KafkaNone,
 		settings.KafkaNone, settings.KafkaScram512, settings.KafkaScram256, settings.KafkaMTLS)
 	k.RootCAARN = d.plan.readARN(s["root_ca"], secretFormat)
 	d.readSecrets(s)
@@ -122,18 +132,9 @@ func (d *draft) readSelfManaged(s section) {
 	}
 }
 
-// readAuth's default is the first choice.
-func readAuth(f *field, choices ...settings.KafkaAuth) settings.KafkaAuth {
-	names := make([]string, len(choices))
-	for i, choice := range choices {
-		names[i] = string(choice)
-	}
-	return settings.KafkaAuth(f.choice(names[0], names...))
-}
-
 func (d *draft) readSecrets(s section) {
 	k := d.Kafka
-	if !sound(s["auth"]) {
+	if !valid(s["auth"]) {
 		return
 	}
 	if k.Auth == settings.KafkaIAM || k.Auth == settings.KafkaNone {
@@ -148,8 +149,8 @@ func (d *draft) readSecrets(s section) {
 	k.SecretKeyARN = d.plan.readARN(s["secret_kms_key"], keyFormat)
 }
 
-// pollerServices are those that the poller calls from inside the cluster's VPC.
-// A provisioned one calls them from outside.
+// pollerServices returns the AWS services that Lambda's poller calls from inside the cluster's VPC. A
+// provisioned poller calls them from outside, so it needs none.
 func (k KafkaSource) pollerServices() []string {
 	switch {
 	case k.Provisioned != nil:
@@ -159,4 +160,22 @@ func (k KafkaSource) pollerServices() []string {
 	default:
 		return []string{"lambda", "sts"}
 	}
+}
+
+// readNetwork reads the network of an existing cluster, whose brokers listen on ports.
+func (d *draft) readNetwork(kafka section, ports []int) {
+	k := d.Kafka
+	f := kafka["network"].require("the cluster's vpc, subnets and security_groups, so that the stage creates what Lambda's poller needs there; " +
+		"or `endpoints: existing` and `rules: existing`")
+	if f.isSet() {
+		k.Access = d.readPollerNetwork(f, kafka["provisioned"], k.pollerServices(), ports, len(k.Brokers) > 0)
+	}
+}
+
+// longestKafkaTopic pads the topic's address to the longest that a deploy can give it.
+func longestKafkaTopic(k KafkaSource) settings.KafkaTopic {
+	if k.OnOwnCluster() {
+		k.ClusterARN = strings.Repeat("c", maxOwnClusterBytes)
+	}
+	return k.KafkaTopic
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -24,7 +25,48 @@ var (
 	credentialsInURL  = newFormat(`.*@.*`, "")
 )
 
-func (d *draft) readRabbitMQ(f *field) source {
+// RabbitMQSource is the queue that a consumer reads on Amazon MQ.
+type RabbitMQSource struct {
+	settings.RabbitMQQueue
+	// SecretKeyARN is the customer key that encrypts the secret, if any.
+	SecretKeyARN string
+	// DeadLetters says that the queue is bound to a dead-letter exchange.
+	DeadLetters bool
+	Mapping     Mapping
+}
+
+var rabbitMQKind = brokerKind{
+	key:  "rabbitmq",
+	read: (*draft).readRabbitMQ,
+	of:   func(c Consumer) (Broker, bool) { return c.RabbitMQ, c.RabbitMQ != nil },
+}
+
+// Kind returns message.RabbitMQ.
+func (*RabbitMQSource) Kind() message.Source { return message.RabbitMQ }
+
+func (r *RabbitMQSource) addSettings(s *settings.Consumer, at Locations) {
+	s.RabbitMQ = &settings.RabbitMQ{DeadLetters: r.DeadLetters}
+	if r.DeadLetters {
+		s.RabbitMQ.Broker = r.locate(at)
+	}
+}
+
+func (r *RabbitMQSource) addManifest(c *settings.DeployedConsumer, at Locations) {
+	c.RabbitMQ = new(r.locate(at))
+}
+
+func (r *RabbitMQSource) locate(at Locations) settings.RabbitMQQueue {
+	if at.RabbitMQ != nil {
+		return at.RabbitMQ(*r)
+	}
+	return r.RabbitMQQueue
+}
+
+func (*RabbitMQSource) network() brokerNetwork {
+	return brokerNetwork{services: []string{"secretsmanager"}}
+}
+
+func (d *draft) readRabbitMQ(f *field) sourceTraits {
 	s := f.section("broker", "endpoint", "secret", "secret_kms_key", "virtual_host", "queue", "dead_letters", "network")
 	r := &RabbitMQSource{
 		RabbitMQQueue: settings.RabbitMQQueue{
@@ -37,38 +79,45 @@ func (d *draft) readRabbitMQ(f *field) source {
 		DeadLetters:  s["dead_letters"].boolean(false),
 		Mapping:      d.readBrokerMapping("Lambda reads a RabbitMQ queue with one invocation at a time"),
 	}
-	d.RabbitMQ = r
+	d.RabbitMQ, d.Intake.DeadLetters = r, r.DeadLetters
+	traits := sourceTraits{
+		mapping:    r.Mapping,
+		maxTimeout: maxRabbitMQTimeout,
+		exclusive:  [3]string{r.BrokerARN, r.VirtualHost, r.Queue},
+		conflict:   "its rabbitmq.queue is also that of %s, so each would get only some of the messages",
+	}
 	if r.DeadLetters {
 		s["endpoint"].require(addressWanted + ", to which replays are published")
+		traits.useOwnFunction = d.useRabbitDLQ
 	}
-	r.Endpoint = readAddress(s["endpoint"])
-	if !sound(s["dead_letters"]) {
-		// Whether it needs a handler is not known.
-		d.own["handler"].failed = true
+	if r.Endpoint = readAddress(s["endpoint"]); r.Endpoint == "" {
+		traits.missingToPublish = "rabbitmq.endpoint, the address to publish to"
+	}
+	if !valid(s["dead_letters"]) {
+		// dead_letters is invalid, so do not also report a missing handler.
+		d.fields["handler"].failed = true
 	}
 	if network := s["network"]; network.isSet() {
 		d.readPollerNetwork(network, network, []string{"lambda", "secretsmanager", "sts"}, []int{amqpsPort}, false)
 	}
-	return source{mapping: r.Mapping, longest: maxRabbitMQTimeout}
+	return traits
 }
 
 func readAddress(f *field) string {
 	if f.isSet() && credentialsInURL.pattern.MatchString(f.node.Value) {
-		// Not quoted, as an error ends up in a build's log.
+		// The value is not quoted, as errors end up in build logs.
 		f.refuse("must not hold a username or a password, which belong in rabbitmq.secret")
 		return ""
 	}
 	return f.text(addressFormat)
 }
 
-func (c Consumer) takesDeadLetters() bool { return c.RabbitMQ != nil && c.RabbitMQ.DeadLetters }
-
-// useRabbitDLQ makes the consumer Siding's own, which archives what the broker
-// gave up on and publishes replays back to it.
+// useRabbitDLQ gives the consumer Siding's rabbitdlq function, which archives the broker's dead
+// letters and publishes replays back to the broker.
 func (d *draft) useRabbitDLQ() {
 	for _, key := range []string{"handler", "table", "long_delays", "ttl", "publishes_to"} {
-		d.own[key].forbid("rabbitmq.dead_letters archives each message and runs no handler of yours")
+		d.fields[key].forbid("rabbitmq.dead_letters archives each message and runs no handler of yours")
 	}
 	d.Function.Package = RabbitDLQPackage
-	d.Function.Reach.RabbitMQ = []RabbitMQSource{*d.RabbitMQ}
+	d.Function.Reach.Brokers = []Broker{d.RabbitMQ}
 }

@@ -21,7 +21,34 @@ const (
 var queueFormat = newFormat(`arn:`+partitionPattern+`:sqs:`+regionPattern+`:\d{12}:(?:[\w-]{1,80}|[\w-]{1,75}\.fifo)`,
 	"the ARN of an SQS queue (arn:aws:sqs:REGION:ACCOUNT:NAME)")
 
-func (d *draft) readSQS(f *field) source {
+// SQSSource is the queue that a consumer reads.
+type SQSSource struct {
+	Queue   Queue
+	Mapping Mapping
+	// Existing is nil when Siding creates the queue.
+	Existing *ExistingQueue
+	// Levels are the priorities other than the default, whose queue is Queue.
+	Levels []Level
+}
+
+// Level is the source queue and mapping of one priority.
+type Level struct {
+	Priority string
+	Queue    Queue
+	Mapping  Mapping
+}
+
+// ExistingQueue is a source queue that someone else created.
+type ExistingQueue struct {
+	ARN string
+	// KMSKeyARN is the customer key that encrypts it, if any.
+	KMSKeyARN string
+	// Configure is true if the deployment sets the queue's visibility timeout and redrive policy.
+	// Otherwise its owner must set them to the values in SQSSource.Queue.
+	Configure bool
+}
+
+func (d *draft) readSQS(f *field) sourceTraits {
 	s := f.section("fifo", "arn", "kms_key", "retention", "configure", "unwrap_sns")
 	d.Handling.UnwrapSNS = s["unwrap_sns"].boolean(false)
 	if arn := s["arn"]; arn.isSet() || arn.failed {
@@ -31,7 +58,7 @@ func (d *draft) readSQS(f *field) source {
 	}
 	queue := &d.SQS.Queue
 	d.SQS.Mapping = d.readSQSMapping(queue.FIFO)
-	return source{ordered: queue.FIFO, mapping: d.SQS.Mapping, queue: queue, retention: s["retention"]}
+	return sourceTraits{ordered: queue.FIFO, mapping: d.SQS.Mapping, queue: queue, retention: s["retention"]}
 }
 
 func (d *draft) readNewQueue(s section) *SQSSource {
@@ -50,7 +77,7 @@ func (d *draft) readExistingQueue(s section) *SQSSource {
 		Configure: s["configure"].boolean(true),
 	}
 	fifo := settings.IsFIFO(existing.ARN)
-	if s["fifo"].boolean(fifo) != fifo && sound(s["arn"]) {
+	if s["fifo"].boolean(fifo) != fifo && valid(s["arn"]) {
 		s["fifo"].refuse("contradicts sqs.arn: a queue is FIFO exactly when its name ends in .fifo")
 	}
 	return &SQSSource{Existing: existing, Queue: Queue{
@@ -61,11 +88,11 @@ func (d *draft) readExistingQueue(s section) *SQSSource {
 }
 
 func (d *draft) readSQSMapping(fifo bool) Mapping {
-	size, window := d.own["batch_size"], d.own["batch_window"]
+	size, window := d.fields["batch_size"], d.fields["batch_window"]
 	m := Mapping{
 		BatchSize:      size.integer(maxPlainBatch, 1, maxBatch),
 		Window:         window.duration(0, 0, maxWindow),
-		MaxConcurrency: d.own["max_concurrency"].integer(0, minConcurrency, maxConcurrency),
+		MaxConcurrency: d.fields["max_concurrency"].integer(0, minConcurrency, maxConcurrency),
 	}
 	switch {
 	case fifo:
@@ -78,10 +105,59 @@ func (d *draft) readSQSMapping(fifo bool) Mapping {
 	case m.BatchSize == 1 && m.Window > 0:
 		window.forbid("a batch_size of 1 is full with its first message")
 	case m.BatchSize > maxPlainBatch && m.Window == 0:
-		if window.isSet() && sound(window) {
+		if window.isSet() && valid(window) {
 			window.refuse("must be at least 1s when batch_size is over %d", maxPlainBatch)
 		}
 		m.Window = time.Second
 	}
 	return m
+}
+
+func (c Consumer) levels() []Level {
+	if c.SQS == nil {
+		return nil
+	}
+	return c.SQS.Levels
+}
+
+func (l *linker) checkExistingQueues() {
+	created := map[string]string{}
+	for _, d := range l.drafts {
+		for _, q := range l.QueuesOf(d.Consumer) {
+			if q.Existing == nil {
+				created[q.Name] = d.Name
+			}
+		}
+	}
+	readers := map[string]string{}
+	for _, d := range l.drafts {
+		if d.SQS == nil || d.SQS.Existing == nil || d.SQS.Existing.ARN == "" {
+			continue
+		}
+		arn := d.SQS.Existing.ARN
+		if owner, taken := created[d.SQS.Queue.Name]; taken {
+			d.at.refuse("its sqs.arn names a queue that this stage creates for %s", quote(owner))
+		} else if reader, taken := readers[arn]; taken {
+			d.at.refuse("its sqs.arn is also that of %s, so each would get only some of the messages", quote(reader))
+		}
+		readers[arn] = d.Name
+	}
+}
+
+// addSQS adds the queues that a publisher to c sends to and measures.
+func (r *Reach) addSQS(c Consumer) {
+	queues := []Queue{c.SQS.Queue}
+	for _, level := range c.SQS.Levels {
+		queues = append(queues, level.Queue)
+	}
+	r.Send = append(r.Send, queues...)
+	if c.Intake.MaxLength > 0 {
+		r.Measure = append(r.Measure, queues...)
+	}
+	if c.Intake.OnOverflow == settings.OnOverflowDeadLetter {
+		r.Send, r.Spills = append(r.Send, c.DLQ), append(r.Spills, c.Name)
+	}
+	if e := c.SQS.Existing; e != nil && e.KMSKeyARN != "" {
+		r.QueueKeys = union(r.QueueKeys, []string{e.KMSKeyARN})
+	}
 }

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// clusterRange is away from the default VPC's and CDK's, so that it can be peered with either.
+	// clusterRange does not overlap the default VPC's range or CDK's, so that it can be peered with
+	// either.
 	clusterRange       = "10.213.0.0/16"
 	clusterSubnetRange = "10.213.%d.0/24"
 	// clusterZones is the fewest that MSK Serverless takes.
@@ -31,7 +32,7 @@ type Cluster struct {
 	VPCID     string
 	SubnetIDs []string
 
-	// network has all that must exist before anything in the VPC runs.
+	// network holds the resources that must exist before a function in the VPC runs.
 	network    constructs.Construct
 	vpc        plan.VPC
 	brokers    *string
@@ -54,7 +55,7 @@ func (s *Stage) addCluster(p plan.Cluster) {
 	})
 	c.Serverless.ApplyRemovalPolicy(s.removal(), nil)
 
-	// The topic maker cannot ask for these itself, as the VPC has no route to MSK's API.
+	// The deploy looks up the brokers for the topic maker, as the VPC has no route to MSK's API.
 	const field = "BootstrapBrokerStringSaslIam"
 	arn := c.Serverless.AttrArn()
 	c.brokers = s.callAWS(scope, "Brokers", arn, &customresources.AwsSdkCall{
@@ -66,7 +67,7 @@ func (s *Stage) addCluster(p plan.Cluster) {
 
 	c.vpc = plan.VPC{SubnetIDs: c.SubnetIDs, SecurityGroupIDs: groups}
 	p.TopicMaker.InCluster = true
-	c.topicMaker = s.newFunction(constructs.NewConstruct(scope, new("TopicMaker")), p.TopicMaker, may([]string{"kafka-cluster:Connect"}, *arn))
+	c.topicMaker = s.newFunction(constructs.NewConstruct(scope, new("TopicMaker")), p.TopicMaker, allow([]string{"kafka-cluster:Connect"}, *arn))
 
 	output(scope, "ClusterARN", "The stage's MSK Serverless cluster", *arn)
 	output(scope, "BootstrapBrokers", "Where producers connect, with IAM and TLS", *c.brokers)
@@ -74,9 +75,9 @@ func (s *Stage) addCluster(p plan.Cluster) {
 	output(scope, "Subnets", "The cluster's subnets, which producers can share", strings.Join(c.SubnetIDs, ","))
 }
 
-// addClusterNetwork makes a VPC with no way to the internet, and returns the
-// cluster's security group. Whatever a kept cluster stands on is kept with it,
-// as EC2 would refuse to delete it. The endpoints, which cost, are not.
+// addClusterNetwork creates a VPC with no internet access, and returns the cluster's security group.
+// If the cluster is retained, so is its network, which EC2 would refuse to delete. The endpoints cost
+// money and are always deleted.
 func (s *Stage) addClusterNetwork(c *Cluster, p plan.Cluster) (groupID string) {
 	vpc := awsec2.NewCfnVPC(c.network, new("VPC"), &awsec2.CfnVPCProps{
 		CidrBlock:          new(clusterRange),
@@ -113,14 +114,15 @@ func (s *Stage) addClusterNetwork(c *Cluster, p plan.Cluster) (groupID string) {
 
 // createTopic has the topic maker create a consumer's topic. MSK Serverless
 // creates none on demand, and CloudFormation's topics are for provisioned clusters.
-func (s *Stage) createTopic(c *Consumer, source plan.KafkaSource) awscdk.CustomResource {
+func (k kafkaSource) createTopic(c *Consumer) awscdk.CustomResource {
+	s := k.stage
 	maker := s.Cluster.topicMaker
-	grant(maker, may([]string{"kafka-cluster:CreateTopic", "kafka-cluster:DescribeTopic"}, within(*s.Cluster.Serverless.AttrArn(), "topic", source.Topic)))
+	grant(maker, k.on("topic", "CreateTopic", "DescribeTopic"))
 	topic := awscdk.NewCustomResource(c.Construct, new("Topic"), &awscdk.CustomResourceProps{
 		ServiceToken: maker.FunctionArn(),
 		// Otherwise a function that cannot answer holds the deploy for an hour.
 		ServiceTimeout: seconds(2 * s.plan.Cluster.TopicMaker.Timeout),
-		Properties:     &map[string]any{"Brokers": s.Cluster.brokers, "Topic": source.Topic, "Partitions": source.Partitions},
+		Properties:     &map[string]any{"Brokers": s.Cluster.brokers, "Topic": k.Topic, "Partitions": k.Partitions},
 	})
 	topic.Node().AddDependency(s.Cluster.network, maker.Role())
 	return topic

@@ -1,0 +1,59 @@
+package sidingcdk
+
+import (
+	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+
+	"github.com/siding-dlq/siding/shared/plan"
+)
+
+// source is the part of a stack that depends on what a consumer reads.
+type source interface {
+	// connect lets Lambda poll the source, and creates the event source mapping.
+	connect(c *Consumer)
+	// publishStatements allow a function or an operator to publish to the source.
+	publishStatements() []statement
+	// inspectStatements allow the CLI to read the source's backlog.
+	inspectStatements() []statement
+	// alarms and graphs are added to those that every consumer has.
+	alarms(c plan.Consumer) []alarm
+	graphs(c plan.Consumer) []awscloudwatch.IWidget
+}
+
+// sourceOf returns the source for a broker, or the SQS source for nil.
+// To add a source, write source_NAME.go and add its case here.
+func (s *Stage) sourceOf(broker plan.Broker) source {
+	switch b := broker.(type) {
+	case nil:
+		return sqsSource{stage: s}
+	case *plan.KafkaSource:
+		return kafkaSource{s, *b, s.kafkaTopic(*b)}
+	case *plan.RabbitMQSource:
+		return rabbitMQSource{stage: s, RabbitMQSource: *b}
+	default:
+		panic("no constructs for the source " + b.Kind())
+	}
+}
+
+// baseSource adds nothing to the stack. A source embeds it for the methods that it does not need.
+type baseSource struct{}
+
+func (baseSource) connect(*Consumer)                            {}
+func (baseSource) publishStatements() []statement               { return nil }
+func (baseSource) inspectStatements() []statement               { return nil }
+func (baseSource) alarms(plan.Consumer) []alarm                 { return nil }
+func (baseSource) graphs(plan.Consumer) []awscloudwatch.IWidget { return nil }
+
+// newBrokerMapping completes props with c's function and m's batch settings, and creates the mapping.
+func (s *Stage) newBrokerMapping(c *Consumer, id string, m plan.Mapping, props *awslambda.CfnEventSourceMappingProps) awslambda.CfnEventSourceMapping {
+	props.FunctionName = c.Function.FunctionName()
+	props.BatchSize = new(float64(m.BatchSize))
+	props.MaximumBatchingWindowInSeconds = optional(m.Window.Seconds())
+	mapping := awslambda.NewCfnEventSourceMapping(c.Construct, &id, props)
+	mapping.Node().AddDependency(c.Function.Role(), s.network)
+	return mapping
+}
+
+func accessBy(kind, uri string) any {
+	return &awslambda.CfnEventSourceMapping_SourceAccessConfigurationProperty{Type: &kind, Uri: &uri}
+}

@@ -1,0 +1,175 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// The limits and defaults of Lambda's mapping for Kafka.
+const (
+	// An ordered consumer diverts the records of one key with one SQS call each, which takes about
+	// divertCall. That limits the batch size.
+	maxOrderedBatch           = 1000
+	divertCall                = 25 * time.Millisecond
+	maxMinPollers, maxPollers = 200, 2000
+	defaultMaxPollers         = 200
+	defaultPartitions         = 3
+	// maxPartitions is the limit of an MSK Serverless cluster.
+	maxPartitions    = 2400
+	defaultOffsetLag = 10000
+	// maxLagFor is well within the day that a CloudWatch alarm can look back.
+	maxLagFor = 6 * time.Hour
+)
+
+var (
+	topicFormat = newFormat(`[\w-][\w.-]{1,248}`, "a topic's name: 2 to 249 letters, digits, dots, hyphens and underscores, not starting with a dot")
+	// Lambda also allows *, which would be a wildcard in the function's policy.
+	groupIDFormat = newFormat(`[\w/:+=.@-]{1,200}`, "a consumer group's id: up to 200 letters, digits and any of _/:+=.@-")
+)
+
+// KafkaSource is the topic that a consumer reads.
+type KafkaSource struct {
+	// KafkaTopic has neither Brokers nor ClusterARN when the stage creates the cluster.
+	settings.KafkaTopic
+	// Partitions is for a topic that the stage or the local stack creates.
+	Partitions int
+	// Start applies only while the group has no committed offset.
+	Start   KafkaStart
+	Ordered bool
+	// Mapping has no retry limit or failure destination, as either would let Lambda drop records.
+	Mapping Mapping
+	// Provisioned is nil for on-demand polling, which ignores a partial batch response.
+	Provisioned *Pollers
+	// SecretKeyARN is the customer key that encrypts the secrets, if any.
+	SecretKeyARN string
+	// Access is where the poller of a self-managed cluster runs. It is nil for
+	// public brokers, and for MSK, whose own subnets Lambda uses.
+	Access *VPC
+}
+
+// OnOwnCluster reports whether the topic is on the cluster that the stage creates.
+func (k KafkaSource) OnOwnCluster() bool { return k.ClusterARN == "" && len(k.Brokers) == 0 }
+
+// KafkaStart is where a new consumer group starts reading: at the time At if that is set, at the end
+// if Latest is true, and otherwise at the earliest record.
+type KafkaStart struct {
+	Latest bool
+	At     time.Time
+}
+
+// Pollers is the range of the number of pollers of a provisioned mapping.
+type Pollers struct{ Min, Max int }
+
+var kafkaKind = brokerKind{
+	key:  "kafka",
+	read: (*draft).readKafka,
+	of:   func(c Consumer) (Broker, bool) { return c.Kafka, c.Kafka != nil },
+}
+
+// Kind returns message.Kafka.
+func (*KafkaSource) Kind() message.Source { return message.Kafka }
+
+func (k *KafkaSource) addSettings(s *settings.Consumer, _ Locations) {
+	s.Kafka = &settings.Kafka{Ordered: k.Ordered, Provisioned: k.Provisioned != nil}
+}
+
+func (k *KafkaSource) addManifest(c *settings.DeployedConsumer, at Locations) {
+	c.Kafka = new(k.KafkaTopic)
+	if at.Kafka != nil {
+		c.Kafka = new(at.Kafka(*k))
+	}
+}
+
+func (k *KafkaSource) network() brokerNetwork {
+	n := brokerNetwork{ownCluster: k.OnOwnCluster()}
+	if k.ClusterARN != "" {
+		n.services = append(n.services, "kafka")
+	}
+	if k.SecretARN != "" || k.RootCAARN != "" {
+		n.services = append(n.services, "secretsmanager")
+	}
+	if k.ClusterARN != "" || k.Access != nil {
+		n.private = "a Kafka consumer whose brokers are in a VPC"
+	}
+	return n
+}
+
+func (d *draft) readKafka(f *field) sourceTraits {
+	s := f.section("topic", "cluster", "brokers", "auth", "secret", "secret_kms_key", "root_ca", "network",
+		"group_id", "start", "partitions", "ordered", "provisioned")
+	k := &KafkaSource{
+		KafkaTopic: settings.KafkaTopic{
+			Topic:   s["topic"].require("the topic to read").text(topicFormat),
+			GroupID: cmp.Or(s["group_id"].text(groupIDFormat), d.Function.Name),
+		},
+		Partitions:  s["partitions"].integer(defaultPartitions, 1, maxPartitions),
+		Ordered:     s["ordered"].boolean(true),
+		Provisioned: readPollers(s["provisioned"]),
+	}
+	d.Kafka = k
+	d.readCluster(s)
+	k.Start = readStart(s["start"])
+	k.Mapping = d.readBrokerMapping("Lambda scales a Kafka mapping by its partitions, and by kafka.provisioned.max")
+	traits := sourceTraits{
+		ordered:   k.Ordered,
+		mapping:   k.Mapping,
+		exclusive: k.GroupID,
+		conflict:  "its kafka.group_id is also that of %s, and Lambda gives a group to one mapping only",
+	}
+	if !k.Ordered {
+		return traits
+	}
+	if k.Mapping.BatchSize > maxOrderedBatch && valid(s["ordered"]) {
+		d.fields["batch_size"].refuse("must be at most %d for an ordered consumer, not %d, as a key's records are diverted one call each; lower it or set kafka.ordered to false",
+			maxOrderedBatch, k.Mapping.BatchSize)
+	}
+	traits.divertTime = time.Duration(k.Mapping.BatchSize) * divertCall
+	return traits
+}
+
+const startChoices = "earliest, latest or a time such as 2026-12-01T00:00:00Z"
+
+func readStart(f *field) KafkaStart {
+	text, ok := f.scalar(startChoices)
+	if !ok || text == "earliest" || text == "latest" {
+		return KafkaStart{Latest: text == "latest"}
+	}
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil || at.Unix() <= 0 || at.Nanosecond() != 0 {
+		f.refuse("must be %s, in whole seconds and with its zone, not %s", startChoices, quote(text))
+		return KafkaStart{}
+	}
+	return KafkaStart{At: at.UTC()}
+}
+
+// readPollers reads kafka.provisioned, which is true, false, or a mapping with min and max.
+func readPollers(f *field) *Pollers {
+	if !f.isSet() || f.is(yaml.ScalarNode) {
+		if f.boolean(false) {
+			return &Pollers{Min: 1, Max: defaultMaxPollers}
+		}
+		return nil
+	}
+	s := f.section("min", "max")
+	p := &Pollers{Min: s["min"].integer(1, 1, maxMinPollers), Max: s["max"].integer(defaultMaxPollers, 1, maxPollers)}
+	if p.Min > p.Max {
+		s["max"].refuse("is %d, which is less than min (%d)", p.Max, p.Min)
+	}
+	return p
+}
+
+func (d *draft) readLag(records, lasting *field) {
+	if d.Kafka == nil {
+		records.forbid("the source is not Kafka")
+		lasting.forbid("the source is not Kafka")
+		return
+	}
+	d.Alarms.OffsetLag = records.integer(max(defaultOffsetLag, 2*d.mapping.BatchSize), 1, math.MaxInt32)
+	d.Alarms.LagFor = lasting.duration(max(alarmGrace, 2*(d.Function.Timeout+d.mapping.Window)), minAlarmAge, maxLagFor)
+}
