@@ -95,3 +95,13 @@ func TestAPasswordInAnEndpointIsNotRepeated(t *testing.T) {
 	require.Len(t, found, 1)
 	assert.NotContains(t, found[0].Message, "hunter2")
 }
+
+func TestPublishingToAnInvalidKafkaSourceReportsOnlyThatSource(t *testing.T) {
+	for _, publisher := range []string{"publish: {to: [a]}, consumers: {", "consumers: {b: {handler: ./b, publishes_to: [a]}, "} {
+		for _, kafka := range []string{"{topic: orders}", "{topic: orders, cluster: wrong}"} {
+			found := problems(t, "{"+publisher+"a: {handler: ./a, kafka: "+kafka+"}}}")
+			require.Len(t, found, 1)
+			assert.Equal(t, "consumers.a.kafka.cluster", found[0].Field)
+		}
+	}
+}

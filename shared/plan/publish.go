@@ -82,7 +82,9 @@ func (l *linker) readTargets(f *field) (r Reach) {
 			r.Topics = append(r.Topics, l.topicOf(name).ResourceName)
 		case d.Intake.DeadLetters:
 			item.refuse("cannot be %s, whose queue is for the broker's own dead letters", quote(name))
-		case d.missingToPublish != "" && valid(d.brokerField):
+		case d.brokerField != nil && !valid(d.brokerField):
+		// Where its broker is cannot be known, and the problem is already reported.
+		case d.missingToPublish != "":
 			item.refuse("needs consumers.%s.%s", name, d.missingToPublish)
 		default:
 			r.add(d.Consumer)
