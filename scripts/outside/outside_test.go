@@ -114,6 +114,14 @@ func TestInstalledFromGit(t *testing.T) {
 	project.run(siding, "init", "--library-only")
 	assert.NoFileExists(t, filepath.Join(project.dir, "third_party/siding/stale.go"))
 	assert.Equal(t, handler, project.read("functions/payments/main.go"))
+
+	t.Run("upgrades a project of the first release", func(t *testing.T) { upgradeFirstRelease(t, siding) })
+	t.Run("the project's copy of the CLI can run init", func(t *testing.T) {
+		parent, second := shell{t: t, dir: project.dir}, shell{t: t, dir: t.TempDir()}
+		parent.run("go", "tool", "siding", "init", second.dir, "--module", "example.com/second")
+		assert.Equal(t, parent.read(".gitignore"), second.read(".gitignore"))
+		second.run("diff", "-r", "third_party", filepath.Join(parent.dir, "third_party"))
+	})
 }
 
 func TestInstalledFromAnArchive(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 
+	"github.com/siding-dlq/siding"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/plan"
 )
@@ -38,7 +40,7 @@ var tools = append([]string{
 //go:embed all:template
 var templates embed.FS
 
-// Project is what to start.
+// Project describes the project to create or upgrade.
 type Project struct {
 	Dir string
 	// Module is used only if Dir has no go.mod.
@@ -55,7 +57,7 @@ func (p Project) Check() error {
 			return fmt.Errorf("%w; name the module with --module", err)
 		}
 	}
-	// The longest of the stages' names, so that the limit on lengths is the real one.
+	// "local" is the longest of the stage names, so it leaves the least room for the consumer's.
 	_, err := plan.Parse("local", "--consumer", fmt.Appendf(nil, "consumers: {%q: {handler: ./h}}", p.Consumer))
 	return err
 }
@@ -73,18 +75,25 @@ func (p Project) Write(ctx context.Context) (written []string, err error) {
 	if err := p.copyLibrary(); err != nil {
 		return nil, err
 	}
-	if err := write(p.Dir, own); err != nil {
-		return nil, err
-	}
 	for _, f := range own {
+		path := filepath.Join(p.Dir, f.path)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, f.data, 0o644)); err != nil {
+			return nil, err
+		}
 		written = append(written, f.path)
 	}
 	return written, p.editModule(ctx)
 }
 
-// optional files are left as they are in a folder that has them.
+type file struct {
+	path string
+	data []byte
+}
+
+// optional lists the template files that are skipped if the project already has them.
 var optional = []string{"README.md", ".gitignore"}
 
+// ownFiles renders the templates. It fails if the project already has one that is not optional.
 func (p Project) ownFiles() (files []file, err error) {
 	if p.LibraryOnly {
 		return nil, nil
@@ -115,10 +124,6 @@ func (p Project) ownFiles() (files []file, err error) {
 }
 
 func (p Project) copyLibrary() error {
-	files, err := library()
-	if err != nil {
-		return err
-	}
 	dir := filepath.Join(p.Dir, LibraryDir)
 	if exists(dir) {
 		goMod, _ := os.ReadFile(filepath.Join(dir, "go.mod")) // if it cannot be read, it names no module
@@ -129,7 +134,7 @@ func (p Project) copyLibrary() error {
 			return err
 		}
 	}
-	return writeWhole(dir, files)
+	return unpack(dir)
 }
 
 func (p Project) editModule(ctx context.Context) error {
@@ -137,15 +142,12 @@ func (p Project) editModule(ctx context.Context) error {
 	for _, tool := range tools {
 		edit = append(edit, "-tool="+tool)
 	}
-	steps := [][]string{edit, {"mod", "tidy"}}
+	steps := [][]string{append(edit, p.dropStaleTools()...), {"mod", "tidy"}}
 	if !exists(filepath.Join(p.Dir, "go.mod")) {
 		steps = slices.Insert(steps, 0, []string{"mod", "init", p.Module})
 		// With Siding's own sums, the download is checked against what it was tested with.
-		sums, err := os.ReadFile(filepath.Join(p.Dir, LibraryDir, "go.sum"))
-		if err == nil {
-			err = write(p.Dir, []file{{"go.sum", sums}})
-		}
-		if err != nil {
+		sums, _ := siding.Source.ReadFile("go.sum") // always embedded
+		if err := os.WriteFile(filepath.Join(p.Dir, "go.sum"), sums, 0o644); err != nil {
 			return err
 		}
 	}
@@ -157,4 +159,20 @@ func (p Project) editModule(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// dropStaleTools returns the `go mod edit` flags that remove the tool lines for programs that
+// Siding no longer has. They would make `go mod tidy` fail.
+func (p Project) dropStaleTools() (flags []string) {
+	data, _ := os.ReadFile(filepath.Join(p.Dir, "go.mod")) // a new project has none
+	goMod, err := modfile.Parse("go.mod", data, nil)
+	if err != nil {
+		return nil // the go command reports it
+	}
+	for _, tool := range goMod.Tool {
+		if dir, ours := strings.CutPrefix(tool.Path, sidingModule+"/"); ours && !exists(filepath.Join(p.Dir, LibraryDir, dir)) {
+			flags = append(flags, "-droptool="+tool.Path)
+		}
+	}
+	return flags
 }
