@@ -19,7 +19,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Path is the only one that is served.
+// Path is the only URL path that the function serves.
 const Path = "/api/message/send"
 
 // Start runs the API as this Lambda function. It does not return.
@@ -39,7 +39,7 @@ type API struct {
 	Log     *slog.Logger
 }
 
-// answer has an ID, a LetterID or an Error.
+// answer is the JSON body of a response. It has an ID, a LetterID or an Error.
 type answer struct {
 	ID       string `json:"id,omitempty"`
 	LetterID string `json:"letter_id,omitempty"`

@@ -110,6 +110,8 @@ func TestTheAnswerIsTheIDOfTheQueuedMessage(t *testing.T) {
 	for _, c := range []struct{ request, queue, body string }{
 		{"\ufeff" + `{"key":"k","message":"a \"b\" \u00e9"}` + "\r\n", "plain", `a "b" é`},
 		{`{"message": {"n": 9007199254740993, "s":"<\u00e9>"} ,"priority":"urgent"}`, "plain-urgent", `{"n": 9007199254740993, "s":"<\u00e9>"}`},
+		{`{"message":"\ud83d\ude00 \\ud800"}`, "plain", `😀 \ud800`},
+		{`{"message":[1e999,{"a":1},{"a":2}]}`, "plain", `[1e999,{"a":1},{"a":2}]`},
 		{`{"consumer":"ordered","key":"k","message":"x"}`, "ordered.fifo", "x"},
 	} {
 		status, a := w.post(t, c.request)
@@ -141,25 +143,30 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		status int
 		says   string
 	}{
-		``:                                                  {400, "JSON object"},
-		`[]`:                                                {400, "JSON object"},
-		`{"message":"x"} {}`:                                {400, "not valid JSON"},
-		`{"message":"\ud800"}`:                              {400, "not valid JSON"},
-		"{\"message\":\"\xe9\"}":                            {400, "not valid JSON"},
-		`{"message":"x","message":"y"}`:                     {400, "duplicate"},
-		`{"key":"k"}`:                                       {400, "message is missing"},
-		`{"message":""}`:                                    {400, "body is empty"},
-		`{"message":"x","dealy":"5s"}`:                      {400, `unknown field "dealy"`},
-		`{"message":"x","delay":30}`:                        {400, `"delay" has the wrong type`},
-		`{"message":"x","delay":"30"}`:                      {400, "delay: "},
-		`{"message":"x","delay":"1h"}`:                      {400, "long_delays"},
-		`{"message":"x","ttl":"0s"}`:                        {400, "ttl: "},
-		`{"message":"x","priority":"p"}`:                    {400, "no priority"},
-		`{"message":"x","topic":"news"}`:                    {400, "no subscriber"},
-		`{"message":"x","topic":"plain"}`:                   {400, "not a topic"},
-		`{"message":"x","consumer":"ordered"}`:              {400, "needs a key"},
-		`{"message":"x","consumer":"hidden"}`:               {404, "unknown consumer"},
-		`{"message":"x","consumer":"plain","topic":"news"}`: {400, "not both"},
+		``:                                  {400, "JSON object"},
+		`[]`:                                {400, "JSON object"},
+		`{"message":"x"} {}`:                {400, "not valid JSON"},
+		`{"message":"\ud800"}`:              {400, "not valid JSON"},
+		"{\"message\":\"\xe9\"}":            {400, "not valid JSON"},
+		`{"message":"x","message":"y"}`:     {400, "duplicate"},
+		`{"message":{"a":[{"b":1,"b":2}]}}`: {400, "duplicate"},
+		`{"message":"x","attributes":{"a":"1","\u0061":"2"}}`:                  {400, "duplicate"},
+		`{"message":"\ud83d\\\ude00"}`:                                         {400, "not valid JSON"},
+		`{"Message":"x"}`:                                                      {400, `unknown field "Message"`},
+		`{"message":null}`:                                                     {400, "message is missing"},
+		`{"key":"k"}`:                                                          {400, "message is missing"},
+		`{"message":""}`:                                                       {400, "body is empty"},
+		`{"message":"x","dealy":"5s"}`:                                         {400, `unknown field "dealy"`},
+		`{"message":"x","delay":30}`:                                           {400, `"delay" has the wrong type`},
+		`{"message":"x","delay":"30"}`:                                         {400, "delay: "},
+		`{"message":"x","delay":"1h"}`:                                         {400, "long_delays"},
+		`{"message":"x","ttl":"0s"}`:                                           {400, "ttl: "},
+		`{"message":"x","priority":"p"}`:                                       {400, "no priority"},
+		`{"message":"x","topic":"news"}`:                                       {400, "no subscriber"},
+		`{"message":"x","topic":"plain"}`:                                      {400, "not a topic"},
+		`{"message":"x","consumer":"ordered"}`:                                 {400, "needs a key"},
+		`{"message":"x","consumer":"hidden"}`:                                  {404, "unknown consumer"},
+		`{"message":"x","consumer":"plain","topic":"news"}`:                    {400, "not both"},
 		`{"message":"` + strings.Repeat("x", publisher.MaxQueueBytes+1) + `"}`: {413, "SQS's limit"},
 	} {
 		status, a := w.post(t, request)
@@ -234,7 +241,7 @@ func FuzzRequest(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if m, err := r.message(); err == nil && r.Message.Kind() != '"' {
+		if m, err := r.message(); err == nil && r.Message[0] != '"' {
 			assert.Contains(t, body, m.Body, "JSON is sent as it was written")
 		}
 	})

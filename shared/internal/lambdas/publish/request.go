@@ -3,31 +3,31 @@ package publish
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/aws/aws-lambda-go/events"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/siding-dlq/siding/shared/publisher"
 )
 
+// request is the JSON body of a call to the publish function.
 type request struct {
-	Key        string            `json:"key"`
-	Message    jsontext.Value    `json:"message"`
-	Attributes map[string]string `json:"attributes"`
-	Consumer   string            `json:"consumer"`
-	Topic      string            `json:"topic"`
-	RoutingKey string            `json:"routing_key"`
-	Delay      string            `json:"delay"`
-	DelayLevel int               `json:"delay_level"`
-	TTL        string            `json:"ttl"`
-	Priority   string            `json:"priority"`
+	Key, Consumer, Topic, RoutingKey, Delay, TTL, Priority string
+
+	Message    json.RawMessage
+	Attributes map[string]string
+	DelayLevel int
 }
 
-// parse is strict: a misspelt delay must not mean none, and text that is not
-// Unicode must not be mended into another body.
+// parse decodes a request. Field names must match exactly, so that a misspelt delay is an error
+// and not a message sent at once.
 func parse(event events.LambdaFunctionURLRequest) (r request, err error) {
 	body := []byte(event.Body)
 	if event.IsBase64Encoded {
@@ -36,30 +36,76 @@ func parse(event events.LambdaFunctionURLRequest) (r request, err error) {
 		}
 	}
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
-	if jsontext.Value(body).Kind() != '{' {
+	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
 		return r, errors.New(`the request must be a JSON object such as {"key":"k","message":"text"}`)
 	}
-	err = json.Unmarshal(body, &r, json.RejectUnknownMembers(true))
-	wrong, isWrong := errors.AsType[*json.SemanticError](err)
-	switch {
-	case errors.Is(err, json.ErrUnknownName):
-		return r, fmt.Errorf("unknown field %.80q: choose from key, message, attributes, consumer, topic, routing_key, delay, delay_level, ttl, priority",
-			wrong.JSONPointer.LastToken())
-	case isWrong:
-		return r, fmt.Errorf("%.80q has the wrong type: delay_level is a whole number, attributes an object of strings, and the rest strings",
-			wrong.JSONPointer.LastToken())
-	case err != nil:
+	var members map[string]json.RawMessage
+	if err = json.Unmarshal(body, &members); err == nil {
+		err = checkUnambiguous(body)
+	}
+	if err != nil {
 		return r, fmt.Errorf("the request is not valid JSON: %.300s", err.Error())
+	}
+	fields := map[string]any{
+		"key": &r.Key, "message": &r.Message, "attributes": &r.Attributes, "consumer": &r.Consumer, "topic": &r.Topic,
+		"routing_key": &r.RoutingKey, "delay": &r.Delay, "delay_level": &r.DelayLevel, "ttl": &r.TTL, "priority": &r.Priority,
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if fields[name] == nil {
+			return r, fmt.Errorf("unknown field %.80q: choose from %s", name, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+		}
+		if json.Unmarshal(members[name], fields[name]) != nil {
+			return r, fmt.Errorf("%q has the wrong type: delay_level is a whole number, attributes an object of strings, and the rest strings", name)
+		}
 	}
 	return r, nil
 }
 
+var (
+	// harmlessEscape matches an escaped backslash or a whole surrogate pair.
+	harmlessEscape  = regexp.MustCompile(`\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`)
+	surrogateEscape = regexp.MustCompile(`\\u[dD][89a-fA-F]`)
+)
+
+// checkUnambiguous refuses the well-formed JSON that encoding/json would silently alter: text that
+// is not Unicode, and objects that repeat a name.
+func checkUnambiguous(body []byte) error {
+	if !utf8.Valid(body) || surrogateEscape.Match(harmlessEscape.ReplaceAll(body, nil)) {
+		return errors.New("it has invalid UTF-8, or half of a surrogate pair")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	return checkNames(decoder)
+}
+
+// checkNames reads one value, and reports a name that is repeated in any object within it.
+func checkNames(decoder *json.Decoder) error {
+	start, err := decoder.Token()
+	if _, nested := start.(json.Delim); !nested {
+		return err
+	}
+	for seen := map[json.Token]bool{}; decoder.More(); {
+		if start == json.Delim('{') {
+			name, _ := decoder.Token() // the syntax has been checked
+			if seen[name] {
+				return fmt.Errorf("duplicate name %.80q", name)
+			}
+			seen[name] = true
+		}
+		if err := checkNames(decoder); err != nil {
+			return err
+		}
+	}
+	_, err = decoder.Token()
+	return err
+}
+
 func (r request) message() (m publisher.Message, err error) {
 	m = publisher.Message{Key: r.Key, Attributes: r.Attributes, RoutingKey: r.RoutingKey, DelayLevel: r.DelayLevel, Priority: r.Priority}
-	switch r.Message.Kind() {
-	case 0, 'n':
+	switch {
+	case len(r.Message) == 0 || string(r.Message) == "null":
 		return m, errors.New("message is missing: give a string, or any JSON to be sent as it is written")
-	case '"':
+	case r.Message[0] == '"':
 		err = json.Unmarshal(r.Message, &m.Body)
 	default:
 		m.Body = string(r.Message)
