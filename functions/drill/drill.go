@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-var orders = []string{"ok", "fail", "permanent", "unavailable", "panic", "hang", "crash"}
+// actions are the values of a drill's "do" field.
+var actions = []string{"ok", "fail", "permanent", "unavailable", "panic", "hang", "crash"}
 
 // drill is a message's body.
 type drill struct {
@@ -18,6 +19,8 @@ type drill struct {
 	Times   *int       `json:"times"`
 	Until   *time.Time `json:"until"`
 	SleepMS int32      `json:"sleep_ms"`
+	// UntilReplayIn names the only function that misbehaves, which stops once the drill is replayed.
+	UntilReplayIn string `json:"until_replay_in"`
 }
 
 // UnmarshalJSON refuses JSON that is not a drill, which makes it malformed.
@@ -29,8 +32,8 @@ func (d *drill) UnmarshalJSON(data []byte) error {
 	if d.ID == "" {
 		return errors.New("a drill needs an id")
 	}
-	if !slices.Contains(orders, d.Do) {
-		return fmt.Errorf("do must be one of %s", strings.Join(orders, ", "))
+	if !slices.Contains(actions, d.Do) {
+		return fmt.Errorf("do must be one of %s", strings.Join(actions, ", "))
 	}
 	return nil
 }

@@ -30,6 +30,7 @@ func TestOrders(t *testing.T) {
 		`{"id":"a","do":"fail","until":"2999-01-01T00:00:00Z"}`: letter.Exhausted,
 		`{"id":"a","do":"panic","times":3}`:                     letter.Exhausted,
 		`{"id":"a","do":"permanent"}`:                           letter.Rejected,
+		`{"id":"a","do":"permanent","until_replay_in":"other"}`: "handled",
 		`{"id":"a","do":"dance"}`:                               letter.Malformed,
 		`{"do":"ok"}`:                                           letter.Malformed,
 		`null`:                                                  letter.Malformed,

@@ -1,5 +1,5 @@
 // Command drill is a consumer that fails as each message tells it to, so that
-// a team can rehearse failures on any stage. docs/drill.md lists the orders.
+// a team can rehearse failures on any stage. docs/local.md lists the fields.
 package main
 
 import (
@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/aws/aws-lambda-go/lambdacontext"
 
 	"github.com/siding-dlq/siding/shared/consumer"
 )
@@ -25,6 +27,9 @@ func handle(ctx context.Context, m consumer.Message[drill]) error {
 		return nil
 	}
 	ok := !d.misbehaves(m.Attempt, time.Now())
+	if d.UntilReplayIn != "" && (m.IsReplay || d.UntilReplayIn != lambdacontext.FunctionName) {
+		ok = true
+	}
 	m.Logger().Info("drill", "drill", d.ID, "ok", ok)
 
 	if d.SleepMS > 0 {

@@ -1,5 +1,5 @@
 // Command orders-notify is an example dead-letter handler. It tells the shop's
-// staff of each order that the orders consumer gave up on: through the chat
+// staff of each order that the orders consumer dead-lettered: through the chat
 // webhook in WEBHOOK_URL if there is one, and always in its log.
 package main
 

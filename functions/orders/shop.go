@@ -21,7 +21,7 @@ type event struct {
 
 const maxIDBytes = 128
 
-// shop may see any event twice, and two events of one order at once, so each
+// shop handles order events. It may see any event twice, and two events of one order at once, so each
 // step is a conditional write.
 type shop struct {
 	orders    store
@@ -81,7 +81,7 @@ func (s shop) pay(ctx context.Context, m consumer.Message[event]) error {
 	return nil
 }
 
-// cancelIfUnpaid first shuts payment out, and only then gives the stock back.
+// cancelIfUnpaid marks the order as cancelling, which blocks payment, before it releases the stock.
 func (s shop) cancelIfUnpaid(ctx context.Context, m consumer.Message[event]) error {
 	id := m.Body.OrderID
 	o, _, err := s.advance(ctx, id, unpaid, cancelling)

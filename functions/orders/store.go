@@ -77,7 +77,7 @@ func (t table) move(ctx context.Context, id string, from, to status) (bool, erro
 	return written(err)
 }
 
-// written tells a condition that did not hold from a failure.
+// written reports whether a conditional write took place. An unmet condition is not an error.
 func written(err error) (bool, error) {
 	if _, unmet := errors.AsType[*types.ConditionalCheckFailedException](err); unmet {
 		return false, nil

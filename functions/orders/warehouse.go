@@ -12,7 +12,7 @@ type warehouse interface {
 
 var errWarehouseDown = errors.New("the warehouse is down")
 
-// sandbox has no stock. Like a supplier's test mode, it answers by the SKU.
+// sandbox is a fake warehouse. Like a supplier's test mode, it picks its answer by the SKU.
 type sandbox struct{}
 
 func (sandbox) release(_ context.Context, o order) error {

@@ -2,6 +2,7 @@ package consumer_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -55,6 +56,10 @@ func TestNothingLeavesAFIFOQueueUnfinished(t *testing.T) {
 	w.send("A1", "A2")
 	w.drain()
 	assert.IsNonDecreasing(t, w.order("A"))
+	assert.Equal(t, []string{"A1", "A2"}, slices.Compact(w.order("A")))
+	w.requireHandled("A2")
+	assert.Equal(t, "A1", w.onlyLetter().Message.Body)
+	assert.NotEmpty(t, w.Calls())
 	for _, call := range w.Calls() {
 		assert.NotContains(t, call.Queue, "-retry")
 	}

@@ -14,11 +14,10 @@ import (
 // accountStage is the only stage that the suite touches on an account.
 const accountStage = "e2e"
 
-// awsLag covers the minute that SQS's counts may take to be right, in which
-// CloudWatch has as a rule taken in the logs too.
+// awsLag covers the minute by which SQS's counts may trail. CloudWatch usually has the logs by then too.
 const awsLag = 70 * time.Second
 
-// Account is where the user's own credentials lead.
+// Account is the AWS account that the user's credentials belong to.
 type Account struct {
 	ID, Caller string
 	Config     aws.Config

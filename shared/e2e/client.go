@@ -20,7 +20,7 @@ func on(t *testing.T, target Target, consumer string) *trial {
 	return newTrial(t, newWatcher(t, target, consumer))
 }
 
-// request is for the publish function.
+// request is the body of a call to the publish function.
 type request map[string]any
 
 type answer struct {
@@ -80,6 +80,6 @@ func (t *trial) replay(p *probe) error {
 	planned, _, err := t.operator().PlanReplay(t.Context(), ops.Filter{Consumer: t.consumer.Name, IDs: []string{p.messageID}})
 	require.NoError(t, err)
 	defer t.sent()
-	_, err = planned.Run(t.Context(), replay.Options{Wait: true, OutageBackoff: patience})
+	_, err = planned.Run(t.Context(), replay.Options{Wait: true, OutageBackoff: maxWait})
 	return err
 }

@@ -21,14 +21,14 @@ import (
 func attributes(t *trial) {
 	p := t.drill(probe{Do: "permanent", attributes: t.source.Attributes})
 	t.send(p)
-	t.expect(func(v verdict) { assert.Equal(v, p.attributes, v.archived(p, letter.Rejected, 1).Message.Attributes) })
+	t.expect(func(v checker) { assert.Equal(v, p.attributes, v.archived(p, letter.Rejected, 1).Message.Attributes) })
 }
 
-// large sends the largest body that SQS takes, so no letter of it fits there.
+// large sends the largest body that SQS takes, so that its letter must spill to S3.
 func large(t *trial) {
 	p := t.drill(probe{Do: "permanent"}).padded()
 	t.send(p)
-	t.expect(func(v verdict) { v.archived(p, letter.Rejected, 1) })
+	t.expect(func(v checker) { v.archived(p, letter.Rejected, 1) })
 
 	spills, err := t.s3.ListObjectsV2(t.Context(), &s3.ListObjectsV2Input{Bucket: &t.stage.Bucket, Prefix: aws.String(settings.SpillsPrefixOf(t.consumer.Name))})
 	require.NoError(t, err)
@@ -44,8 +44,8 @@ func (p *probe) padded() *probe {
 	return p
 }
 
-// imitation sends, as a producer could, all that marks a letter or an envelope
-// of Siding's own.
+// imitation sends messages that look like Siding's own letters and envelopes, as any producer could.
+// They must be treated as ordinary messages.
 func imitation(t *trial) {
 	inner := t.drill(probe{Do: "ok"})
 	carried := message.Message{ID: rand.Text(), Body: inner.body, Origin: message.Origin{Source: message.SQS}}
@@ -58,7 +58,7 @@ func imitation(t *trial) {
 		probes = append(probes, &probe{body: string(forged), attributes: mark}, &probe{body: pointer, attributes: mark})
 	}
 	t.send(probes...)
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		for _, p := range probes {
 			v.archived(p, letter.Malformed, 0)
 		}
@@ -70,7 +70,7 @@ func imitation(t *trial) {
 func foreign(t *trial) {
 	probes := []*probe{{body: "put here by another tool"}, t.drill(probe{Do: "ok"})}
 	t.sendTo(sqsSource(t.sqs, t.consumer.Queues.DLQ), probes...)
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		for _, p := range probes {
 			v.archived(p, letter.Redriven, 0)
 		}

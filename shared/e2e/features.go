@@ -37,7 +37,7 @@ func RunFeatures(t *testing.T, target Target) {
 		"timer":            of("drill", timer),
 		"overflow refused": of("drill-full", overflowRefused),
 		"orders":           of("orders", orders),
-		// These pause the consumers that they share.
+		// These share consumers and most pause them, so they run one at a time.
 		"in turn": func(t *testing.T) {
 			t.Run("overflow to a dead-letter handler", of("drill-limited", overflowDeadLettered))
 			t.Run("priority", of("drill-priority", priority))
@@ -47,10 +47,7 @@ func RunFeatures(t *testing.T, target Target) {
 	})
 }
 
-// beside returns a trial of another consumer of the stage.
-func (t *trial) beside(consumer string) *trial { return on(t.T, t.target, consumer) }
-
-// publishes also shows that the ID in the answer is the one that the consumer sees.
+// publishes sends through the publish function, and checks that the consumer sees the ID in the answer.
 func publishes(t *trial) {
 	key := ""
 	if t.source.Ordered {
@@ -59,7 +56,7 @@ func publishes(t *trial) {
 	handled := t.publish(t.drill(probe{Do: "ok", group: key}), request{})
 	rejected := t.drill(probe{Do: "permanent", group: key, attributes: message.Attributes{{Name: "tenant"}}})
 	t.publish(rejected, request{"attributes": map[string]string{"tenant": "é"}})
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		v.handled(1, handled)
 		tenant, _ := v.archived(rejected, letter.Rejected, 1).Message.Attributes.Get("tenant")
 		assert.Equal(v, "é", tenant)
@@ -88,7 +85,7 @@ func notBefore(at time.Time) message.Attributes {
 	return message.Attributes{{Name: message.AttributeNotBefore, Type: "String", Value: at.Format(time.RFC3339Nano)}}
 }
 
-// delay asks in each of the three ways, and as a producer with no library would.
+// delay sets a delay in each of the three ways, and also by attribute as a producer with no library would.
 func delay(t *trial) {
 	start := time.Now()
 	at := start.Add(3500 * time.Millisecond)
@@ -100,7 +97,7 @@ func delay(t *trial) {
 		t.publish(t.drill(probe{Do: "ok"}), request{"delay": at.Format(time.RFC3339Nano)}): at,
 		t.publish(t.drill(probe{Do: "ok"}), request{"delay_level": 2}):                     start.Add(5 * time.Second),
 	}
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		for p, at := range due {
 			v.handled(1, p)
 			assert.False(v, v.firstAt(p, 1).Before(at), "it ran early")
@@ -108,22 +105,22 @@ func delay(t *trial) {
 	})
 }
 
-// timer tries the two ends of a long wait, as the shortest is too long for a
-// test. The hops between them are tested on a simulated clock.
+// timer tests how a long wait starts and how it ends, since even the shortest is too long to sit
+// through. The steps between are tested on a simulated clock.
 func timer(t *trial) {
 	queue := t.consumer.Queues.Timer
-	// By hand, as the publisher would have it spend its first 15 minutes in the source.
+	// Sent directly, since the publisher would keep it in the source queue for its first 15 minutes.
 	entering := t.drill(probe{Do: "ok", attributes: notBefore(time.Now().Add(5 * time.Hour))})
 	t.send(entering)
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		waiting, err := depth(t.Context(), t.sqs, queue)
 		require.NoError(c, err)
 		assert.Positive(c, waiting)
-		// Nor may it come back, if a neighbour's crash left it in its source.
+		// The source must be empty too: another message's crash may have left a copy there.
 		backlog, err := t.source.Backlog(t.Context())
 		require.NoError(c, err)
 		assert.Zero(c, backlog)
-	}, patience, pollEvery)
+	}, maxWait, pollEvery)
 	_, err := t.sqs.PurgeQueue(t.Context(), &sqs.PurgeQueueInput{QueueUrl: &queue.URL})
 	require.NoError(t, err)
 
@@ -131,17 +128,18 @@ func timer(t *trial) {
 	envelope := handoff.Envelope{Born: now, Message: message.Message{ID: rand.Text(), Body: leaving.body, Origin: message.Origin{Source: message.SQS}}}
 	envelope.History.NotBefore = now.Add(7 * time.Second)
 	// Sent as if it were due, so that the timer gets it early and must work out the rest.
-	post := handoff.Sender{SQS: sqsio.Client{API: t.sqs}, Queues: settings.Queues{Retry: queue}}
-	require.NoError(t, post.SendEnvelopes(t.Context(), []handoff.Envelope{envelope}, envelope.History.NotBefore)[0])
+	sender := handoff.Sender{SQS: sqsio.Client{API: t.sqs}, Queues: settings.Queues{Retry: queue}}
+	require.NoError(t, sender.SendEnvelopes(t.Context(), []handoff.Envelope{envelope}, envelope.History.NotBefore)[0])
 	t.sent()
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		v.ran(entering, 0)
 		v.handled(1, leaving)
 		assert.False(v, v.firstAt(leaving, 1).Before(envelope.History.NotBefore), "it ran early")
 	})
 }
 
-// expiry's replay runs, although its time to live has passed.
+// expiry checks that an expired message is archived, and that its replay runs although its time to
+// live has passed.
 func expiry(t *trial) {
 	var stale, fresh *probe
 	t.whilePaused(func() {
@@ -149,15 +147,15 @@ func expiry(t *trial) {
 		fresh = t.publish(t.drill(probe{Do: "ok"}), request{"ttl": "1h"})
 		time.Sleep(time.Second)
 	})
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		v.archived(stale, letter.Expired, 0)
 		v.handled(1, fresh)
 	})
 	require.NoError(t, t.replay(stale))
-	t.expect(func(v verdict) { v.ran(stale, 1) })
+	t.expect(func(v checker) { v.ran(stale, 1) })
 }
 
-// overfill fills the queue, the last place by publishing, and publishes one more.
+// overfill fills the queue to its max_length, and then publishes one more message.
 func (t *trial) overfill() (admitted []*probe, extra *probe, a answer) {
 	admitted, extra = t.healthy(t.consumer.Intake.MaxLength), t.drill(probe{Do: "ok"})
 	require.NotEmpty(t, admitted, "the consumer has no max_length")
@@ -173,26 +171,27 @@ func overflowRefused(t *trial) {
 	admitted, extra, a := t.overfill()
 	assert.Equal(t, http.StatusTooManyRequests, a.status)
 	assert.Contains(t, a.Error, "max_length")
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		v.handled(1, admitted...)
 		v.ran(extra, 0)
 		assert.Empty(v, v.letters)
 	})
 }
 
-// overflowDeadLettered's consumer has a handler for overflow, and none for what is malformed.
+// overflowDeadLettered checks that the dead-letter handler gets the overflow letter, which it asks
+// for, and not the malformed one.
 func overflowDeadLettered(t *trial) {
 	admitted, extra, a := t.overfill()
 	require.Equal(t, http.StatusAccepted, a.status, a.Error)
 	extra.messageID = a.LetterID
 	unrouted := &probe{body: "malformed"}
 	t.send(unrouted)
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		v.handled(1, admitted...)
 		v.archived(extra, letter.Overflow, 0)
 		v.archived(unrouted, letter.Malformed, 0)
 	})
-	t.beside("drill-notices").expect(func(v verdict) {
+	on(t.T, t.target, "drill-notices").expect(func(v checker) {
 		v.handled(1, extra)
 		require.NotEmpty(v, v.runs[extra.ID])
 		assert.Contains(v, v.runs[extra.ID][0].MessageID, extra.messageID)
@@ -213,7 +212,7 @@ func priority(t *trial) {
 			t.sendTo(sqsSource(t.sqs, t.consumer.Queues.Levels[crowded]), backlog...)
 			t.publish(late, request{"priority": other})
 		})
-		t.expect(func(v verdict) {
+		t.expect(func(v checker) {
 			v.handled(1, append(backlog, late)...)
 			passed := slices.ContainsFunc(backlog, func(p *probe) bool { return v.firstAt(late, 1).Before(v.firstAt(p, 1)) })
 			assert.True(v, passed, "%s waited for the whole backlog of %s", other, crowded)
@@ -221,40 +220,36 @@ func priority(t *trial) {
 	}
 }
 
-// fanOut's topic has two subscribers: t's, with a filter, and one that takes
-// everything. The second is kept from reading until a fault has passed, so only
-// the first meets it.
+// fanOut publishes to a topic with two subscribers: t's consumer, which has a filter, and one
+// that takes everything. One message fails only in the first, and its replay must reach only that one.
 func fanOut(t *trial) {
-	other := t.beside("drill-priority")
-	faulty := t.drill(probe{Do: "permanent", Until: time.Now().Add(8 * time.Second), attributes: message.Attributes{{Name: message.AttributeRoutingKey}}})
+	other := on(t.T, t.target, "drill-priority")
+	faulty := t.drill(probe{Do: "permanent", UntilReplayIn: t.consumer.Function, attributes: message.Attributes{{Name: message.AttributeRoutingKey}}})
 	both, filtered := t.drill(probe{Do: "ok"}), t.drill(probe{Do: "ok"})
-	other.whilePaused(func() {
-		t.publish(faulty, request{"topic": "drills", "routing_key": "limited.a.b"})
-		t.publish(both, request{"topic": "drills", "routing_key": "limited"})
-		t.publish(filtered, request{"topic": "drills", "routing_key": "limitedness"})
-		t.expect(func(v verdict) {
-			for id, l := range v.letters { // each queue gives the message an id of its own
-				if l.Message.Body == faulty.body {
-					faulty.messageID = id
-				}
+	t.publish(faulty, request{"topic": "drills", "routing_key": "limited.a.b"})
+	t.publish(both, request{"topic": "drills", "routing_key": "limited"})
+	t.publish(filtered, request{"topic": "drills", "routing_key": "limitedness"})
+	t.expect(func(v checker) {
+		for id, l := range v.letters { // each queue gives the message an id of its own
+			if l.Message.Body == faulty.body {
+				faulty.messageID = id
 			}
-			v.archived(faulty, letter.Rejected, 1)
-			v.handled(1, both)
-			v.ran(filtered, 0)
-		})
-		time.Sleep(time.Until(faulty.Until))
+		}
+		v.archived(faulty, letter.Rejected, 1)
+		v.handled(1, both)
+		v.ran(filtered, 0)
 	})
 	var runs int
 	other.sent()
-	other.expect(func(v verdict) {
+	other.expect(func(v checker) {
 		v.handled(1, faulty, both, filtered)
 		runs = len(v.runs[faulty.ID])
 	})
 
 	require.NoError(t, t.replay(faulty))
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		assert.True(v, slices.ContainsFunc(v.runs[faulty.ID], func(r drillRun) bool { return r.OK }), "the replay never succeeded")
 	})
 	other.sent()
-	other.expect(func(v verdict) { assert.Len(v, v.runs[faulty.ID], runs, "the replay reached another subscriber") })
+	other.expect(func(v checker) { assert.Len(v, v.runs[faulty.ID], runs, "the replay reached another subscriber") })
 }

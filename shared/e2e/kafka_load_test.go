@@ -112,7 +112,7 @@ func outages(t *testing.T, target Target, stack *local.Stack) {
 			require.Eventually(t, func() bool {
 				_, ok := met.Load(g.consumer.Function)
 				return ok
-			}, patience, pollEvery, "%s never met outage %d", g.consumer.Name, i+1)
+			}, maxWait, pollEvery, "%s never met outage %d", g.consumer.Name, i+1)
 		}
 		time.Sleep(outageLasts)
 		stack.SetHook(nil)
@@ -126,7 +126,7 @@ func (t *trial) awaitCommits() {
 		backlog, err := t.source.Backlog(t.Context())
 		require.NoError(c, err)
 		assert.Zero(c, backlog)
-	}, patience, pollEvery)
+	}, maxWait, pollEvery)
 }
 
 // judgeLoad waits, for each group, until its committed offsets are at the end
@@ -136,7 +136,7 @@ func judgeLoad(t *testing.T, groups []*trial, probes []*probe) {
 	for _, g := range groups {
 		tests[g.consumer.Name] = func(t *testing.T) {
 			group := newTrial(t, g.watcher)
-			group.expect(func(v verdict) {
+			group.expect(func(v checker) {
 				v.accounted(probes, group.lostItsEnd)
 				if group.source.Ordered {
 					assert.Empty(v, v.overtaken(probes))
@@ -156,7 +156,7 @@ func (t *trial) lostItsEnd(p *probe) bool {
 	})
 }
 
-func (v verdict) accounted(probes []*probe, lostItsEnd func(*probe) bool) {
+func (v checker) accounted(probes []*probe, lostItsEnd func(*probe) bool) {
 	var unhandled []string
 	poison, partitions := 0, map[int32]bool{}
 	for _, p := range probes {
@@ -178,7 +178,7 @@ func (v verdict) accounted(probes []*probe, lostItsEnd func(*probe) bool) {
 
 // overtaken lists the records that had not begun their deciding run when a
 // later one of their key started.
-func (e evidence) overtaken(probes []*probe) (ids []string) {
+func (e snapshot) overtaken(probes []*probe) (ids []string) {
 	type decision struct {
 		id string
 		at time.Time
@@ -201,7 +201,7 @@ func (e evidence) overtaken(probes []*probe) (ids []string) {
 func TestOvertakingIsNoticed(t *testing.T) {
 	at := func(second int64, ok bool) drillRun { return drillRun{Time: time.Unix(second, 0), Attempt: 1, OK: ok} }
 	probes := []*probe{{ID: "a", messageID: "first", group: "k"}, {ID: "b", group: "k"}}
-	e := evidence{runs: map[string][]drillRun{"a": {at(1, false), at(3, true)}, "b": {at(4, true)}}}
+	e := snapshot{runs: map[string][]drillRun{"a": {at(1, false), at(3, true)}, "b": {at(4, true)}}}
 	assert.Empty(t, e.overtaken(probes))
 	e.runs["b"] = []drillRun{at(2, true), at(4, true)}
 	assert.Equal(t, []string{"first"}, e.overtaken(probes))

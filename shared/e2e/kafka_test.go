@@ -49,15 +49,15 @@ func twoGroups(strict, patient *trial) {
 	strict.send(p)
 	patient.sent()
 	var runs int
-	strict.expect(func(v verdict) { v.archived(p, letter.Exhausted, 1) })
-	patient.expect(func(v verdict) {
+	strict.expect(func(v checker) { v.archived(p, letter.Exhausted, 1) })
+	patient.expect(func(v checker) {
 		v.handled(2, p)
 		runs = len(v.runs[p.ID])
 	})
 	require.ErrorIs(strict, strict.replay(p), replay.ErrFailedAgain)
-	strict.expect(func(v verdict) { assert.Equal(v, 1, v.archived(p, letter.Exhausted, 1).Replay) })
+	strict.expect(func(v checker) { assert.Equal(v, 1, v.archived(p, letter.Exhausted, 1).Replay) })
 	patient.sent()
-	patient.expect(func(v verdict) {
+	patient.expect(func(v checker) {
 		v.handled(2, p)
 		assert.Len(v, v.runs[p.ID], runs, "the replay reached the other group")
 	})
@@ -72,7 +72,7 @@ func consumersTTL(t *trial) {
 		p.messageID = ids[0]
 	}
 	t.sent()
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		v.archived(stale, letter.Expired, 0)
 		v.handled(1, fresh)
 	})
@@ -105,7 +105,7 @@ func fromKcat(t *trial) {
 	produce(healthy.body + "\n")
 	produce(tombstone.ID+"\t\n", "-K", "\t", "-Z")
 
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		archived := map[string]string{}
 		for _, l := range v.letters {
 			archived[l.Message.Key] = l.Message.Body

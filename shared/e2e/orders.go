@@ -25,7 +25,7 @@ type orderLine struct {
 	LetterID string    `json:"letter_id"`
 }
 
-// orders places three. The unpaid one is placed twice, so it is checked twice.
+// orders runs the example with three orders. The unpaid one is placed twice, so it is checked twice.
 func orders(t *trial) {
 	placed := time.Now()
 	for _, event := range []string{
@@ -36,11 +36,11 @@ func orders(t *trial) {
 	} {
 		t.publish(&probe{body: event}, request{})
 	}
-	require.Eventually(t, func() bool { return len(t.orderLines("order placed", "paid")) > 0 }, patience, pollEvery)
+	require.Eventually(t, func() bool { return len(t.orderLines("order placed", "paid")) > 0 }, maxWait, pollEvery)
 	t.publish(&probe{body: `{"type":"paid","order_id":"paid"}`}, request{})
 
 	var l letter.Letter
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		cancellations := t.orderLines("order cancelled", "unpaid")
 		require.Len(v, cancellations, 1)
 		assert.GreaterOrEqual(v, cancellations[0].Time.Sub(placed), payWithin)
@@ -56,7 +56,7 @@ func orders(t *trial) {
 			assert.JSONEq(v, `{"type":"payment_due","order_id":"stuck"}`, l.Message.Body)
 		}
 	})
-	t.beside("orders-notify").expect(func(v verdict) {
+	on(t.T, t.target, "orders-notify").expect(func(v checker) {
 		var notices []string
 		for _, line := range t.orderLines("order needs attention", "stuck") {
 			notices = append(notices, fmt.Sprint(line.Reason, " ", line.LetterID))
@@ -65,7 +65,8 @@ func orders(t *trial) {
 	})
 }
 
-// orderLines relies on a local stack's log having every function's lines.
+// orderLines returns the log lines with this text about one order. It needs a local stack, whose log
+// has every function's lines.
 func (t *trial) orderLines(msg, orderID string) (found []orderLine) {
 	lines, _ := t.target.Logs(t.Context(), t.consumer.Function) // a local stack's cannot fail
 	for _, text := range lines {

@@ -24,19 +24,19 @@ func everyAttempt(outcome letter.Outcome) []letter.Outcome {
 func healthy(t *trial) {
 	probes := t.healthy(20)
 	t.send(probes...)
-	t.expect(func(v verdict) { v.handled(1, probes...) })
+	t.expect(func(v checker) { v.handled(1, probes...) })
 }
 
 func flaky(t *trial) {
 	p := t.drill(probe{Do: "fail", Times: policy.Attempts - 1})
 	t.send(p)
-	t.expect(func(v verdict) { v.handled(policy.Attempts, p) })
+	t.expect(func(v checker) { v.handled(policy.Attempts, p) })
 }
 
 func failing(t *trial) {
 	p := t.drill(probe{Do: "fail"})
 	t.send(p)
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		l := v.archived(p, letter.Exhausted, policy.Attempts)
 		require.Equal(v, everyAttempt(letter.OutcomeFailed), outcomes(l))
 		assert.Contains(v, l.Error, p.ID)
@@ -57,13 +57,13 @@ func failing(t *trial) {
 func permanent(t *trial) {
 	p := t.drill(probe{Do: "permanent"})
 	t.send(p)
-	t.expect(func(v verdict) { assert.Contains(v, v.archived(p, letter.Rejected, 1).Error, p.ID) })
+	t.expect(func(v checker) { assert.Contains(v, v.archived(p, letter.Rejected, 1).Error, p.ID) })
 }
 
 func malformed(t *trial) {
 	probes := []*probe{{body: "not JSON <é>\r\n"}, {body: `{"id":"cut short`}, {body: `{"id":7,"do":"ok"}`}}
 	t.send(probes...)
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		for _, p := range probes {
 			assert.NotEmpty(v, v.archived(p, letter.Malformed, 0).Error)
 		}
@@ -73,7 +73,7 @@ func malformed(t *trial) {
 func panics(t *trial) {
 	p := t.drill(probe{Do: "panic"})
 	t.send(p)
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		l := v.archived(p, letter.Exhausted, policy.Attempts)
 		assert.Equal(v, everyAttempt(letter.OutcomePanicked), outcomes(l))
 		assert.Contains(v, l.Error, p.ID)
@@ -81,14 +81,14 @@ func panics(t *trial) {
 	})
 }
 
-func hang(t *trial)  { amongNine(t, "hang", letter.Timeout, letter.OutcomeTimedOut) }
-func crash(t *trial) { amongNine(t, "crash", letter.Crashed, letter.OutcomeCrashed) }
+func hang(t *trial)  { oneBadInTen(t, "hang", letter.Timeout, letter.OutcomeTimedOut) }
+func crash(t *trial) { oneBadInTen(t, "crash", letter.Crashed, letter.OutcomeCrashed) }
 
-// amongNine makes the eighth of ten misbehave. Only it may be charged.
-func amongNine(t *trial, do string, reason letter.Reason, outcome letter.Outcome) {
+// oneBadInTen sends ten messages, of which the eighth misbehaves. Only that one may lose attempts.
+func oneBadInTen(t *trial, do string, reason letter.Reason, outcome letter.Outcome) {
 	culprit, neighbours := t.drill(probe{Do: do}), t.healthy(9)
 	t.send(slices.Insert(slices.Clone(neighbours), 7, culprit)...)
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		assert.Equal(v, everyAttempt(outcome), outcomes(v.archived(culprit, reason, policy.Attempts)))
 		v.handled(1, neighbours...)
 	})
@@ -103,7 +103,7 @@ func unavailable(t *trial) {
 	outage := schedule + 15*time.Second + t.target.Lag
 	p := t.drill(probe{Do: "unavailable", Until: time.Now().Add(outage)})
 	t.send(p)
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		v.handled(1, p)
 		runs := v.runs[p.ID]
 		require.NotEmpty(v, runs)
@@ -123,7 +123,7 @@ func order(t *trial) {
 	}
 	other := t.drill(probe{Do: "ok"})
 	t.send(line[0], other, line[1], line[2], line[3])
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		v.archived(line[0], letter.Exhausted, policy.Attempts)
 		v.handled(policy.Attempts, line[1])
 		v.handled(1, line[2], line[3], other)
@@ -134,7 +134,7 @@ func order(t *trial) {
 	})
 }
 
-// drains finds the source and every queue empty, and no key held.
+// drains checks that the source and every queue are empty, and that no key is held.
 func drains(t *trial) {
 	_, err := t.settled(t.Context(), t.lastSent)
 	require.NoError(t, err)
@@ -146,7 +146,7 @@ func drains(t *trial) {
 func unstartable(t *trial) {
 	probes := t.healthy(3)
 	t.send(probes...)
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		for _, p := range probes {
 			assert.Equal(v, t.consumer.Queues.Source.ARN, v.archived(p, letter.Redriven, 0).Message.Origin.ARN)
 		}

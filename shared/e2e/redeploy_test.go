@@ -52,7 +52,7 @@ func redeploy(t *trial, stack *local.Stack, archiver string) {
 	}
 
 	t.send(all[:len(all)-len(after)]...)
-	require.EventuallyWithT(t, func(c *assert.CollectT) { midway(c) }, patience, pollEvery)
+	require.EventuallyWithT(t, func(c *assert.CollectT) { midway(c) }, maxWait, pollEvery)
 	// The pause only keeps the retries pending until it is certain that they are.
 	t.whilePaused(func() {
 		require.NotEmpty(t, stack.Environments(t.consumer.Function))
@@ -64,7 +64,7 @@ func redeploy(t *trial, stack *local.Stack, archiver string) {
 	})
 	require.NoError(t, stack.Redeploy(archiver))
 
-	t.expect(func(v verdict) {
+	t.expect(func(v checker) {
 		l := v.archived(doomed, letter.Exhausted, policy.Attempts)
 		assert.Equal(v, everyAttempt(letter.OutcomeFailed), outcomes(l), "the history from before and after")
 		v.handled(policy.Attempts, flaky)

@@ -22,7 +22,7 @@ type Source struct {
 	Kind message.Source
 	// Ordered says that a key's messages keep their order. Only then do they get keys.
 	Ordered bool
-	// Attributes are the hardest that it can carry, as a letter must show them.
+	// Attributes are the most awkward ones that the source can carry, in the form that a letter must show.
 	Attributes message.Attributes
 	// Publish sends each message's body, key and attributes, in order, and
 	// returns the IDs that the consumer will see.
@@ -31,7 +31,7 @@ type Source struct {
 	Backlog func(ctx context.Context) (int, error)
 }
 
-// tenAttributes fill all of SQS's slots, which leaves Siding none.
+// tenAttributes is as many as SQS allows, which leaves Siding no room for one of its own.
 var tenAttributes = message.Attributes{
 	{Name: "Upper", Type: "String", Value: "sorts first"},
 	{Name: "binary", Type: "Binary", Value: "\x00\xff\xe9\n"},

@@ -13,8 +13,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// awkwardHeaders are out of order, repeat a name, and have bytes that Java takes as negative.
-var awkwardHeaders = message.Attributes{
+// unusualHeaders are out of order, repeat a name, and have bytes that Java takes as negative.
+var unusualHeaders = message.Attributes{
 	{Name: "twice", Value: "first"},
 	{Name: "binary", Value: "\x00\xff\xe9\n"},
 	{Name: "empty"},
@@ -28,11 +28,11 @@ func kafkaSource(t *testing.T, cfg aws.Config, c settings.DeployedConsumer) Sour
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	return Source{
-		Kind: message.Kafka, Ordered: c.Queues.Retry.FIFO, Attributes: awkwardHeaders,
+		Kind: message.Kafka, Ordered: c.Queues.Retry.FIFO, Attributes: unusualHeaders,
 		Publish: func(ctx context.Context, messages []message.Message) ([]string, error) {
 			records := make([]*kgo.Record, len(messages))
 			for i, m := range messages {
-				records[i] = recordOf(m)
+				records[i] = kafkaclient.RecordOf(m)
 			}
 			if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 				return nil, err
@@ -48,15 +48,4 @@ func kafkaSource(t *testing.T, cfg aws.Config, c settings.DeployedConsumer) Sour
 			return int(lag), err
 		},
 	}
-}
-
-func recordOf(m message.Message) *kgo.Record {
-	r := &kgo.Record{Value: []byte(m.Body), Timestamp: m.Origin.SentAt}
-	if m.Key != "" {
-		r.Key = []byte(m.Key)
-	}
-	for _, a := range m.Attributes {
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: a.Name, Value: []byte(a.Value)})
-	}
-	return r
 }

@@ -50,39 +50,39 @@ func Attached(t *testing.T, p *plan.Plan, endpoint string) (Target, *local.Stack
 
 func host(t *testing.T, o local.Options, start func(context.Context, local.Options) (*local.Stack, error)) (Target, *local.Stack) {
 	t.Helper()
-	logs := &logBook{}
+	logs := &logBuffer{}
 	o.Dir, o.Logs, o.Progress = testtool.Root(t), logs, t.Output()
 	stack, err := start(t.Context(), o)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		assert.NoError(t, stack.Close())
 		if t.Failed() {
-			t.Logf("the functions' warnings and errors:\n%s", logs.troubles())
+			t.Logf("the functions' warnings and errors:\n%s", logs.warnings())
 		}
 	})
 	return Target{Stage: o.Plan.Stage, Config: stack.Config(), Logs: logs.read}, stack
 }
 
-// logBook keeps the lines of a local stack, which writes one at a time.
-type logBook struct {
+// logBuffer collects a local stack's log. Each Write is one line.
+type logBuffer struct {
 	mu    sync.Mutex
 	lines []string
 }
 
-func (b *logBook) Write(line []byte) (int, error) {
+func (b *logBuffer) Write(line []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.lines = append(b.lines, string(line))
 	return len(line), nil
 }
 
-func (b *logBook) read(context.Context, string) ([]string, error) {
+func (b *logBuffer) read(context.Context, string) ([]string, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return slices.Clip(b.lines), nil
 }
 
-func (b *logBook) troubles() string {
+func (b *logBuffer) warnings() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return strings.Join(slices.DeleteFunc(slices.Clone(b.lines), func(line string) bool {

@@ -17,7 +17,7 @@ import (
 // logLag is how long logs may trail the queues.
 const logLag = 20 * time.Second
 
-// trial is one scenario on one consumer.
+// trial is one run of a scenario against one consumer.
 type trial struct {
 	*testing.T
 	*watcher
@@ -26,13 +26,14 @@ type trial struct {
 
 func newTrial(t *testing.T, w *watcher) *trial { return &trial{T: t, watcher: w, lastSent: time.Now()} }
 
-// probe is a message. Its exported fields are the drill function's.
+// probe is a test message. Its exported fields form the body, which tells the drill function what to do.
 type probe struct {
-	ID      string    `json:"id"`
-	Do      string    `json:"do"`
-	Times   int       `json:"times,omitempty"`
-	Until   time.Time `json:"until,omitzero"`
-	SleepMS int       `json:"sleep_ms,omitempty"`
+	ID            string    `json:"id"`
+	Do            string    `json:"do"`
+	Times         int       `json:"times,omitempty"`
+	Until         time.Time `json:"until,omitzero"`
+	SleepMS       int       `json:"sleep_ms,omitempty"`
+	UntilReplayIn string    `json:"until_replay_in,omitempty"`
 
 	body, group string
 	attributes  message.Attributes
@@ -59,7 +60,7 @@ func (t *trial) healthy(n int) []*probe {
 
 func (t *trial) send(probes ...*probe) { t.sendTo(t.source, probes...) }
 
-// sendTo gives a probe with no group one of its own, if the source keeps order.
+// sendTo sends probes to a source. If that keeps order, a probe with no group gets one of its own.
 func (t *trial) sendTo(source Source, probes ...*probe) {
 	messages := make([]message.Message, len(probes))
 	for i, p := range probes {
@@ -79,8 +80,8 @@ func (t *trial) sendTo(source Source, probes ...*probe) {
 // sent notes that the consumer has just been given something, by whatever route.
 func (t *trial) sent() { t.lastSent = time.Now() }
 
-// expect waits for the consumer to finish all that was sent, and then judges.
-func (t *trial) expect(judge func(verdict)) {
+// expect waits for the consumer to finish all that was sent, and then runs the assertions.
+func (t *trial) expect(judge func(checker)) {
 	t.Helper()
 	_, err := t.settled(t.Context(), t.lastSent)
 	require.NoError(t, err)
@@ -89,19 +90,19 @@ func (t *trial) expect(judge func(verdict)) {
 		seen, err := t.settled(t.Context(), since)
 		require.NoError(c, err)
 		since = seen.quietAt // look again if this fails
-		judge(verdict{c, seen, t.consumer.Name})
+		judge(checker{c, seen, t.consumer.Name})
 	}, logLag+2*t.target.Lag, pollEvery)
 }
 
-// verdict holds evidence up to what a scenario expects.
-type verdict struct {
+// checker asserts what a scenario expects of a snapshot.
+type checker struct {
 	*assert.CollectT
-	evidence
+	snapshot
 	consumer string
 }
 
 // ran checks that p ran as attempts 1 to n and no other.
-func (v verdict) ran(p *probe, n int) {
+func (v checker) ran(p *probe, n int) {
 	var want, got []int
 	for i := range n {
 		want = append(want, i+1)
@@ -114,7 +115,7 @@ func (v verdict) ran(p *probe, n int) {
 }
 
 // handled checks that each probe succeeded on the given attempt, with no letter.
-func (v verdict) handled(attempt int, probes ...*probe) {
+func (v checker) handled(attempt int, probes ...*probe) {
 	for _, p := range probes {
 		v.ran(p, attempt)
 		assert.True(v, slices.ContainsFunc(v.runs[p.ID], func(r drillRun) bool { return r.OK }), "%s never succeeded", p.body)
@@ -123,7 +124,7 @@ func (v verdict) handled(attempt int, probes ...*probe) {
 }
 
 // archived checks that p is in the archive as it was sent, and returns its letter.
-func (v verdict) archived(p *probe, reason letter.Reason, attempts int) letter.Letter {
+func (v checker) archived(p *probe, reason letter.Reason, attempts int) letter.Letter {
 	l, found := v.letters[p.messageID]
 	require.True(v, found, "no letter for %.100s", p.body)
 	assert.Equal(v, reason, l.Reason, "with the error %s", l.Error)
@@ -139,7 +140,7 @@ func (v verdict) archived(p *probe, reason letter.Reason, attempts int) letter.L
 }
 
 // firstAt is when p first ran as the given attempt.
-func (v verdict) firstAt(p *probe, attempt int) time.Time {
+func (v checker) firstAt(p *probe, attempt int) time.Time {
 	i := slices.IndexFunc(v.runs[p.ID], func(r drillRun) bool { return r.Attempt == attempt })
 	require.GreaterOrEqual(v, i, 0, "%.100s never ran as attempt %d", p.body, attempt)
 	return v.runs[p.ID][i].Time

@@ -28,12 +28,12 @@ import (
 )
 
 const (
-	// patience is many times what a run takes, for the sake of a loaded machine.
-	patience  = 4 * time.Minute
+	// maxWait is many times what a run takes, to allow for a loaded machine.
+	maxWait   = 4 * time.Minute
 	pollEvery = 250 * time.Millisecond
 )
 
-// watcher looks at one consumer for all of its scenarios.
+// watcher reads one consumer's queues, logs and archive, for all the scenarios that share it.
 type watcher struct {
 	target   Target
 	stage    settings.Stage
@@ -43,13 +43,13 @@ type watcher struct {
 	s3       *s3.Client
 
 	mu     sync.Mutex
-	latest evidence
+	latest snapshot
 	err    error
 }
 
-// evidence is what a consumer had done at a time when it had nothing pending.
-type evidence struct {
-	// quietAt is before the first of the looks at the queues that found them empty.
+// snapshot is what a consumer had done at a time when it had nothing pending.
+type snapshot struct {
+	// quietAt is a time just before the queues were first found empty.
 	quietAt time.Time
 	// letters are by message id.
 	letters map[string]letter.Letter
@@ -98,25 +98,25 @@ func newWatcher(t *testing.T, target Target, consumer string) *watcher {
 }
 
 // settled waits until all that was sent before since has left the queues.
-func (w *watcher) settled(ctx context.Context, since time.Time) (evidence, error) {
+func (w *watcher) settled(ctx context.Context, since time.Time) (snapshot, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.err == nil && !w.latest.quietAt.After(since) {
 		// Not the caller's to cancel, as other scenarios share the result.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.patience())
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.timeout())
 		defer cancel()
 		w.latest, w.err = w.gather(ctx)
 	}
 	return w.latest, w.err
 }
 
-func (w *watcher) patience() time.Duration { return patience + 5*w.target.Lag }
+func (w *watcher) timeout() time.Duration { return maxWait + 5*w.target.Lag }
 
-func (w *watcher) gather(ctx context.Context) (seen evidence, err error) {
+func (w *watcher) gather(ctx context.Context) (seen snapshot, err error) {
 	for pending := "unknown"; pending != "" || time.Since(seen.quietAt) < w.target.Lag; {
 		select {
 		case <-ctx.Done():
-			return seen, fmt.Errorf("after %s, still pending: %s", w.patience(), cmp.Or(pending, "nothing, but only just"))
+			return seen, fmt.Errorf("after %s, still pending: %s", w.timeout(), cmp.Or(pending, "nothing, but only just"))
 		case <-time.After(pollEvery + w.target.Lag/50):
 		}
 		if pending != "" {

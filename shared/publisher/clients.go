@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
@@ -31,7 +32,7 @@ type clients struct {
 
 func newClients(cfg aws.Config, targets settings.Targets, now func() time.Time) clients {
 	buckets := s3.NewFromConfig(cfg, func(o *s3.Options) { o.UsePathStyle = o.BaseEndpoint != nil })
-	cfg.APIOptions = append(slices.Clone(cfg.APIOptions), followCall)
+	cfg.APIOptions = append(slices.Clone(cfg.APIOptions), applyCall)
 	return clients{
 		stage:  targets.Stage,
 		sqs:    sqsio.Client{API: sqs.NewFromConfig(cfg)},
@@ -43,33 +44,33 @@ func newClients(cfg aws.Config, targets settings.Targets, now func() time.Time) 
 
 // queuesOf returns the sender of each of a consumer's priorities.
 func (c clients) queuesOf(consumer string, t settings.Target) map[string]Sender {
-	beside, fifo := t.QueueURL[:strings.LastIndexByte(t.QueueURL, '/')+1], settings.IsFIFO(t.QueueURL)
-	post := handoff.Sender{
+	urlPrefix, fifo := t.QueueURL[:strings.LastIndexByte(t.QueueURL, '/')+1], settings.IsFIFO(t.QueueURL)
+	dlq := handoff.Sender{
 		SQS:    c.sqs,
 		Spills: handoff.Spills{Store: c.bucket, Consumer: consumer},
-		Queues: settings.Queues{DLQ: settings.Queue{URL: beside + settings.DLQName(c.stage, consumer, fifo), FIFO: fifo}},
+		Queues: settings.Queues{DLQ: settings.Queue{URL: urlPrefix + settings.DLQName(c.stage, consumer, fifo), FIFO: fifo}},
 	}
 	senderOf := func(url string) Sender {
 		q := queue{client: c.sqs, url: url, now: c.now}
 		if t.MaxLength == 0 {
 			return q
 		}
-		return &limited{queue: q, consumer: consumer, intake: t.Intake, post: post, turn: make(chan struct{}, 1)}
+		return &boundedQueue{queue: q, consumer: consumer, intake: t.Intake, dlq: dlq, lock: semaphore.NewWeighted(1)}
 	}
 	senders := map[string]Sender{"": senderOf(t.QueueURL)}
 	for i, priority := range t.Priorities {
 		if senders[priority] = senders[""]; i > 0 {
-			senders[priority] = senderOf(beside + settings.PriorityQueueName(c.stage, consumer, priority))
+			senders[priority] = senderOf(urlPrefix + settings.PriorityQueueName(c.stage, consumer, priority))
 		}
 	}
 	return senders
 }
 
-// call is what the requests of one PublishBatch share.
+// call is the state that the requests of one PublishBatch share.
 type call struct {
-	// newChain keeps off the trace header, in which Lambda counts hops. A
-	// delayed message comes in a batch with fresh ones, whose own delayed
-	// messages could otherwise inherit its count, until healthy traffic is refused.
+	// newChain removes the trace header, in which Lambda's loop detection counts invocations. A delayed
+	// message shares a batch with fresh ones, whose own delayed messages would inherit its count until
+	// Lambda refused healthy traffic.
 	newChain bool
 	// stopped is set when a request fails as a whole. The rest would only fail
 	// too, each after its own retries.
@@ -80,9 +81,9 @@ type callKey struct{}
 
 const traceHeader = "X-Amzn-Trace-Id"
 
-// followCall applies the call in a request's context. It runs once a request,
+// applyCall adds middleware that applies the call in a request's context. It runs once a request,
 // after the SDK has added the trace header and before any retry.
-func followCall(stack *middleware.Stack) error {
+func applyCall(stack *middleware.Stack) error {
 	return stack.Build.Add(middleware.BuildMiddlewareFunc("SidingCall", func(
 		ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler,
 	) (out middleware.BuildOutput, metadata middleware.Metadata, err error) {

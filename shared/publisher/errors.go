@@ -14,7 +14,7 @@ var (
 	ErrUnknownTarget = errors.New("unknown consumer or topic")
 	ErrKeyNeeded     = errors.New("the target is ordered, so a message needs a key")
 	ErrTooLarge      = errors.New("the message is too large")
-	// ErrUnroutable is the fault of a message that SNS would accept and drop.
+	// ErrUnroutable means that no subscriber matches the routing key, so SNS would drop the message.
 	ErrUnroutable = errors.New("no subscriber wants the message")
 	// ErrNotSent is the error of a message that was held back, because an
 	// earlier one of its key failed or because the target had stopped answering.
@@ -33,7 +33,7 @@ func (e *InvalidError) Error() string { return fmt.Sprintf("message %d: %v", e.I
 
 func (e *InvalidError) Unwrap() error { return e.Err }
 
-// DelayError is the fault of a message whose delay its target cannot honour.
+// DelayError reports a delay that is longer than the target allows.
 type DelayError struct {
 	Target string
 	// Max is the target's longest delay, which is zero if it keeps an order.
@@ -53,7 +53,7 @@ func (e *DelayError) Error() string {
 	}
 }
 
-// OverflowError is the error of a message that was refused, as its queue was full.
+// OverflowError reports a message that was refused because its queue was full.
 type OverflowError struct {
 	Consumer  string
 	MaxLength int

@@ -29,8 +29,8 @@ var (
 	reservedAttribute = regexp.MustCompile(`(?i)^(aws|amazon)\.`)
 )
 
-// BrokerSize is what a message counts for against MaxBrokerBytes. A header
-// counts four times, as Lambda delivers it as a list of numbers.
+// BrokerSize returns a message's size as counted against MaxBrokerBytes. A header counts four times,
+// as Lambda delivers it as a list of numbers.
 func BrokerSize(m message.Message) int {
 	size := len(m.Key) + len(m.Body)
 	for _, a := range m.Attributes {
@@ -47,7 +47,7 @@ func CheckBrokerSize(m message.Message) error {
 	return nil
 }
 
-// sizeOf is what a message counts for in SQS and in SNS.
+// sizeOf returns a message's size as SQS and SNS count it.
 func sizeOf(m message.Message) int {
 	size := len(m.Body)
 	for _, a := range m.Attributes {
@@ -56,7 +56,8 @@ func sizeOf(m message.Message) int {
 	return size
 }
 
-// checkForSQS is for a topic's messages too, as they end in SQS queues.
+// checkForSQS reports a message that SQS would refuse. A topic's messages are checked too, as they end
+// in queues.
 func checkForSQS(m message.Message, fifo bool, service string, maxBytes int) error {
 	switch {
 	case m.Body == "":

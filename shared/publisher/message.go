@@ -44,7 +44,7 @@ var delayLevels = [...]time.Duration{
 	20 * time.Minute, 30 * time.Minute, time.Hour, 2 * time.Hour,
 }
 
-// prepare returns m as it will travel, or why it cannot.
+// prepare validates m and returns it in the form that is sent, with whether it is delayed.
 func (r *route) prepare(m Message, now time.Time) (wire message.Message, delayed bool, err error) {
 	sender, known := r.senders[m.Priority]
 	switch {
@@ -74,7 +74,7 @@ func (r *route) prepare(m Message, now time.Time) (wire message.Message, delayed
 	return wire, due.After(now), sender.Check(wire)
 }
 
-// attributes returns the caller's and Siding's together, sorted by name.
+// attributes returns the caller's attributes and those for m's delay, TTL and routing key, sorted by name.
 func (m Message) attributes(now time.Time) (message.Attributes, error) {
 	due, err := m.due(now)
 	if err != nil {
@@ -110,7 +110,7 @@ func (m Message) attributes(now time.Time) (message.Attributes, error) {
 	return attributes, nil
 }
 
-// due is zero for a message with no delay.
+// due returns the earliest time at which m may run, or zero if it has no delay.
 func (m Message) due(now time.Time) (time.Time, error) {
 	byDuration, byTime, byLevel := m.Delay != 0, !m.At.IsZero(), m.DelayLevel != 0
 	switch {

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/google/uuid"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -20,31 +21,31 @@ import (
 // depthTTL is how long a reading of a queue's depth is used.
 const depthTTL = time.Second
 
-// limited is the Sender for a queue with a maximum length. It adds what it
-// sends to the last reading, so it passes the limit only by what that reading
-// lacks: others' sends since, and any that SQS had yet to count.
-type limited struct {
+// boundedQueue is the Sender for a queue with a maximum length. It estimates the depth as the last
+// reading plus what it has sent since. Other producers' sends, and any that SQS has yet to count, can
+// take the queue past the limit.
+type boundedQueue struct {
 	queue
 	consumer string
 	intake   settings.Intake
-	post     handoff.Sender
+	dlq      handoff.Sender
 
-	// turn guards arn, depth and readAt, and can be given up on.
-	turn   chan struct{}
+	// lock guards arn, depth and readAt. Unlike a mutex, it lets a waiter give up when its context ends.
+	lock   *semaphore.Weighted
 	arn    string
 	depth  int
 	readAt time.Time
-	// underWay are admitted and not yet confirmed, so no reading has them.
-	underWay atomic.Int64
+	// inProgress counts messages that are admitted and not yet confirmed, which a reading would miss.
+	inProgress atomic.Int64
 }
 
-func (l *limited) Send(ctx context.Context, messages []message.Message) []Result {
+func (l *boundedQueue) Send(ctx context.Context, messages []message.Message) []Result {
 	room, arn, err := l.admit(ctx, len(messages))
 	if err != nil {
 		return Failed(len(messages), fmt.Errorf("nothing was sent, as the depth of the queue of %s is not known: %w", l.consumer, err))
 	}
 	results := l.queue.Send(ctx, messages[:room])
-	l.underWay.Add(-int64(room))
+	l.inProgress.Add(-int64(room))
 	full := &OverflowError{Consumer: l.consumer, MaxLength: l.intake.MaxLength}
 	if l.intake.OnOverflow == settings.OnOverflowDeadLetter {
 		return append(results, l.deadLetter(ctx, messages[room:], arn, full)...)
@@ -52,14 +53,12 @@ func (l *limited) Send(ctx context.Context, messages []message.Message) []Result
 	return append(results, Failed(len(messages)-room, full)...)
 }
 
-// admit takes room for as many of the wanted messages as fit.
-func (l *limited) admit(ctx context.Context, wanted int) (room int, arn string, err error) {
-	select {
-	case l.turn <- struct{}{}:
-		defer func() { <-l.turn }()
-	case <-ctx.Done():
-		return 0, "", ctx.Err()
+// admit reserves room for as many of the wanted messages as fit.
+func (l *boundedQueue) admit(ctx context.Context, wanted int) (room int, arn string, err error) {
+	if err := l.lock.Acquire(ctx, 1); err != nil {
+		return 0, "", err
 	}
+	defer l.lock.Release(1)
 	if l.readAt.IsZero() || l.now().Sub(l.readAt) >= depthTTL {
 		if err := l.read(ctx); err != nil {
 			return 0, "", err
@@ -67,16 +66,16 @@ func (l *limited) admit(ctx context.Context, wanted int) (room int, arn string, 
 	}
 	room = min(wanted, max(l.intake.MaxLength-l.depth, 0))
 	l.depth += room
-	l.underWay.Add(int64(room))
+	l.inProgress.Add(int64(room))
 	return room, l.arn, nil
 }
 
 // read counts the messages that are ready or delayed, and not those that run
 // or wait out a backoff.
-func (l *limited) read(ctx context.Context) error {
+func (l *boundedQueue) read(ctx context.Context) error {
 	const ready, delayed, arn = types.QueueAttributeNameApproximateNumberOfMessages,
 		types.QueueAttributeNameApproximateNumberOfMessagesDelayed, types.QueueAttributeNameQueueArn
-	depth := int(l.underWay.Load())
+	depth := int(l.inProgress.Load())
 	out, err := l.client.API.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
 		QueueUrl: &l.url, AttributeNames: []types.QueueAttributeName{ready, delayed, arn},
 	})
@@ -94,15 +93,15 @@ func (l *limited) read(ctx context.Context) error {
 	return nil
 }
 
-func (l *limited) deadLetter(ctx context.Context, messages []message.Message, arn string, full error) []Result {
+func (l *boundedQueue) deadLetter(ctx context.Context, messages []message.Message, arn string, full error) []Result {
 	letters, now := make([]letter.Letter, len(messages)), l.now().UTC()
 	for i, m := range messages {
 		m.ID, m.Origin = uuid.NewString(), message.Origin{Source: message.SQS, ARN: arn, SentAt: now}
 		letters[i] = letter.New(l.consumer, m, letter.Overflow, letter.NewFailure(full.Error(), "overflow", ""), now)
 	}
-	// With a call of its own, or a long chain would reach the archiver and be refused there.
+	// Start a new chain, or Lambda's loop detection could refuse to invoke the archiver.
 	results := make([]Result, len(messages))
-	for i, err := range l.post.SendLetters(context.WithValue(ctx, callKey{}, &call{newChain: true}), letters) {
+	for i, err := range l.dlq.SendLetters(context.WithValue(ctx, callKey{}, &call{newChain: true}), letters) {
 		if results[i] = (Result{ID: letters[i].ID, DeadLettered: true}); err != nil {
 			results[i] = Result{Err: fmt.Errorf("%w, and its letter failed: %w", full, unconfirmed(ctx, "the DLQ", err))}
 		}

@@ -25,7 +25,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Result is what became of one message. It has an ID or an error.
+// Result is the outcome of sending one message. It has an ID or an error.
 type Result struct {
 	// ID is the one that the handler will see. For a topic it is SNS's, and
 	// each subscriber's copy gets another.
@@ -43,19 +43,19 @@ type Driver func(aws.Config, settings.Target) Sender
 type Sender interface {
 	// Check reports a message that the target would refuse.
 	Check(message.Message) error
-	// Send has a result for each message, with an ID only if the target has it.
+	// Send returns a result for each message, with an ID only if the target confirmed it.
 	Send(context.Context, []message.Message) []Result
 	Close()
 }
 
-// Publisher may be used concurrently. Keep one for the life of the process, as
-// it remembers queues' depths and brokers' connections.
+// Publisher sends messages, and may be used concurrently. Keep one for the life of the process, as it
+// caches queue depths and broker connections.
 type Publisher struct {
 	routes map[string]*route
 	now    func() time.Time
 }
 
-// route is the way to one target.
+// route holds the settings and senders of one target.
 type route struct {
 	name string
 	settings.Target
@@ -135,32 +135,32 @@ func (p *Publisher) PublishBatch(ctx context.Context, to string, messages []Mess
 	case r.DeadLetters:
 		return nil, fmt.Errorf("%s reads a broker's own dead letters, so nothing is published to it", to)
 	case len(r.senders) == 0:
-		return nil, fmt.Errorf("%s reads from a broker: give the publisher kafka.Driver or rabbitmq.Driver", to)
+		return nil, fmt.Errorf("%s reads from a broker: give the publisher %s.Driver", to, r.Source())
 	}
 
-	type share struct {
+	type group struct {
 		messages  []message.Message
 		positions []int
 	}
 	var order []string
-	shares, call := map[string]*share{}, &call{}
+	groups, call := map[string]*group{}, &call{}
 	for i, m := range messages {
 		wire, delayed, err := r.prepare(m, now)
 		if err != nil {
 			return nil, &InvalidError{Index: i, Err: err}
 		}
 		call.newChain = call.newChain || delayed || m.NewChain
-		if shares[m.Priority] == nil {
-			shares[m.Priority], order = &share{}, append(order, m.Priority)
+		if groups[m.Priority] == nil {
+			groups[m.Priority], order = &group{}, append(order, m.Priority)
 		}
-		s := shares[m.Priority]
+		s := groups[m.Priority]
 		s.messages, s.positions = append(s.messages, wire), append(s.positions, i)
 	}
 	ctx = context.WithValue(ctx, callKey{}, call)
 	results := make([]Result, len(messages))
 	for _, priority := range order {
-		for i, result := range r.senders[priority].Send(ctx, shares[priority].messages) {
-			results[shares[priority].positions[i]] = result
+		for i, result := range r.senders[priority].Send(ctx, groups[priority].messages) {
+			results[groups[priority].positions[i]] = result
 		}
 	}
 	return results, nil

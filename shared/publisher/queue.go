@@ -25,14 +25,14 @@ func (q queue) Check(m message.Message) error {
 	return checkForSQS(m, settings.IsFIFO(q.url), "SQS", MaxQueueBytes)
 }
 
-// Send leaves as much of each delay to SQS as it takes. The consumer sees to
-// the rest, by the attribute.
+// Send has SQS delay each message for as long as it can. The consumer waits out the rest, which it
+// reads from the not-before attribute.
 func (q queue) Send(ctx context.Context, messages []message.Message) []Result {
 	entries, now := make([]sqsio.Outgoing, len(messages)), q.now()
 	for i, m := range messages {
 		entries[i] = sqsio.Outgoing{Body: m.Body, GroupID: m.Key}
 		if settings.IsFIFO(q.url) {
-			// FIFO drops a repeated id in silence, and two equal bodies are two messages.
+			// SQS silently drops a repeated id, so each message gets a new one, even if bodies are equal.
 			entries[i].DeduplicationID = rand.Text()
 		} else if due, _ := m.Attributes.Time(message.AttributeNotBefore); due.After(now) {
 			entries[i].Delay = due.Sub(now)
@@ -53,7 +53,7 @@ func (q queue) Send(ctx context.Context, messages []message.Message) []Result {
 
 func (queue) Close() {}
 
-// unconfirmed tells a message that was never sent from one that a service may have.
+// unconfirmed wraps a send error to say whether the message was never sent or may have arrived.
 func unconfirmed(ctx context.Context, service string, err error) error {
 	switch held := errors.Is(err, ErrNotSent) || errors.Is(err, sqsio.ErrHeldBack); {
 	case err == nil:

@@ -1,5 +1,5 @@
-// Package kafka lets a publisher reach Kafka consumers. It is apart so that
-// only a program that needs a Kafka client links one.
+// Package kafka is the publisher's driver for Kafka consumers. It is a separate package so that only a
+// program that needs a Kafka client links one.
 package kafka
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/siding-dlq/siding/shared/internal/source/kafka/kafkaclient"
 	"github.com/siding-dlq/siding/shared/message"
@@ -22,12 +23,12 @@ import (
 )
 
 const (
-	// usualBatchBytes is what a broker takes unless it was told to take more.
-	usualBatchBytes = 1_000_000
-	recordOverhead  = 32
-	batchOverhead   = 1 << 10
-	produceRetries  = 8
-	connectWithin   = 20 * time.Second
+	// defaultBatchBytes is the largest batch that a broker takes by default.
+	defaultBatchBytes = 1_000_000
+	recordOverhead    = 32
+	batchOverhead     = 1 << 10
+	produceRetries    = 8
+	connectWithin     = 20 * time.Second
 )
 
 // Driver is a [publisher.Driver]. It produces to the consumer's topic, so every
@@ -36,35 +37,33 @@ func Driver(cfg aws.Config, t settings.Target) publisher.Sender {
 	if t.Kafka == nil {
 		return nil
 	}
-	return &producer{cfg: cfg, topic: *t.Kafka, turn: make(chan struct{}, 1)}
+	return &producer{cfg: cfg, topic: *t.Kafka, lock: semaphore.NewWeighted(1)}
 }
 
 type producer struct {
 	cfg   aws.Config
 	topic settings.KafkaTopic
-	// turn guards client.
-	turn   chan struct{}
+	// lock guards client.
+	lock   *semaphore.Weighted
 	client *kafkaclient.Client
 }
 
 func (*producer) Check(m message.Message) error { return publisher.CheckBrokerSize(m) }
 
 func (p *producer) Send(ctx context.Context, messages []message.Message) []publisher.Result {
-	select {
-	case p.turn <- struct{}{}:
-		defer func() { <-p.turn }()
-	case <-ctx.Done():
-		return publisher.Failed(len(messages), fmt.Errorf("%w: %w", publisher.ErrNotSent, ctx.Err()))
+	if err := p.lock.Acquire(ctx, 1); err != nil {
+		return publisher.Failed(len(messages), fmt.Errorf("%w: %w", publisher.ErrNotSent, err))
 	}
+	defer p.lock.Release(1)
 	if err := p.connect(ctx); err != nil {
 		return publisher.Failed(len(messages), fmt.Errorf("%w; nothing was sent, and the brokers must be reachable from here", err))
 	}
-	s := sending{producer: p, messages: messages, results: publisher.Failed(len(messages), publisher.ErrNotSent), stopped: map[string]bool{}}
+	s := batchSend{producer: p, messages: messages, results: publisher.Failed(len(messages), publisher.ErrNotSent), stopped: map[string]bool{}}
 	var round []int
 	size := 0
 	for i, m := range messages {
 		own := publisher.BrokerSize(m) + recordOverhead
-		if size += own; size > usualBatchBytes {
+		if size += own; size > defaultBatchBytes {
 			s.send(ctx, round)
 			round, size = nil, own
 		}
@@ -74,20 +73,20 @@ func (p *producer) Send(ctx context.Context, messages []message.Message) []publi
 	return s.results
 }
 
-// sending is one call of Send, which goes in rounds, one after another.
-type sending struct {
+// batchSend holds the state of one Send, which produces its messages in rounds of about one batch each.
+type batchSend struct {
 	*producer
 	messages []message.Message
 	results  []publisher.Result
 	// stopped has the keys of the messages that were too large.
 	stopped map[string]bool
-	// down is set by any other failure. The rest would only fail too.
+	// down is set by any other failure. The remaining messages are then not tried.
 	down bool
 }
 
-// send sends the messages at the given positions. A broker refuses a batch whole
-// for its size, so those go again in halves, until a refusal is one message's own.
-func (s *sending) send(ctx context.Context, round []int) {
+// send sends the messages at the given positions. A broker refuses a whole batch that is too large, so
+// that is retried in halves until the message at fault is alone.
+func (s *batchSend) send(ctx context.Context, round []int) {
 	round = slices.DeleteFunc(round, func(i int) bool { return s.down || s.stopped[s.messages[i].Key] })
 	if len(round) == 0 {
 		return
@@ -112,12 +111,12 @@ func (s *sending) send(ctx context.Context, round []int) {
 
 // produce buffers a whole round before its first request. So each partition has
 // one batch, and no record can overtake one that failed.
-func (s *sending) produce(ctx context.Context, round []int) []publisher.Result {
+func (s *batchSend) produce(ctx context.Context, round []int) []publisher.Result {
 	client, results := s.client, make([]publisher.Result, len(round))
 	var unanswered sync.WaitGroup
 	unanswered.Add(len(round))
 	for n, i := range round {
-		client.Produce(ctx, recordOf(s.messages[i]), func(r *kgo.Record, err error) {
+		client.Produce(ctx, kafkaclient.RecordOf(s.messages[i]), func(r *kgo.Record, err error) {
 			defer unanswered.Done()
 			if results[n].Err = err; err == nil {
 				results[n].ID = client.MessageID(r)
@@ -152,20 +151,7 @@ func (p *producer) disconnect() {
 }
 
 func (p *producer) Close() {
-	p.turn <- struct{}{}
-	defer func() { <-p.turn }()
+	_ = p.lock.Acquire(context.Background(), 1) // fails only when its context ends
+	defer p.lock.Release(1)
 	p.disconnect()
-}
-
-// recordOf has an empty value and not a null one for an empty body, since a
-// tombstone deletes its key from a compacted topic.
-func recordOf(m message.Message) *kgo.Record {
-	r := &kgo.Record{Value: []byte(m.Body)}
-	if m.Key != "" {
-		r.Key = []byte(m.Key)
-	}
-	for _, a := range m.Attributes {
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: a.Name, Value: []byte(a.Value)})
-	}
-	return r
 }

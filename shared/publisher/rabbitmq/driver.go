@@ -1,5 +1,5 @@
-// Package rabbitmq lets a publisher reach RabbitMQ consumers. It is apart so
-// that only a program that needs an AMQP client links one.
+// Package rabbitmq is the publisher's driver for RabbitMQ consumers. It is a separate package so that
+// only a program that needs an AMQP client links one.
 package rabbitmq
 
 import (

@@ -17,7 +17,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// properties leaves out the expiration, which would kill the message again.
+// properties are a message's AMQP properties in a Lambda event. The expiration is left out, so that a
+// replay does not expire again.
 type properties struct {
 	ContentType, ContentEncoding string
 	DeliveryMode, Priority       uint8
@@ -27,7 +28,7 @@ type properties struct {
 	Headers                      map[string]json.RawMessage
 }
 
-// publishingOf undoes what Lambda did to make an event of a message.
+// publishingOf rebuilds the AMQP message from the form in which Lambda delivered it.
 func publishingOf(m message.Message, replay int) (amqp.Publishing, error) {
 	var p properties
 	if text := m.Origin.RabbitMQ.Properties; text != "" {
@@ -39,7 +40,7 @@ func publishingOf(m message.Message, replay int) (amqp.Publishing, error) {
 	if !ok && p.Timestamp != "" {
 		return amqp.Publishing{}, errors.New("the message's timestamp is not in the form that Lambda writes")
 	}
-	maps.DeleteFunc(p.Headers, func(name string, _ json.RawMessage) bool { return isSpent(name) })
+	maps.DeleteFunc(p.Headers, func(name string, _ json.RawMessage) bool { return isDroppedOnReplay(name) })
 	headers := tableOf(p.Headers)
 	headers[rabbitmq.ReplayHeader] = rabbitmq.ReplayMark(m.ID, replay)
 	return amqp.Publishing{
@@ -49,10 +50,10 @@ func publishingOf(m message.Message, replay int) (amqp.Publishing, error) {
 	}, nil
 }
 
-// isSpent reports whether a header belongs to the message's last life. Before
-// version 4 the broker adds to an x-death that it is sent, so a second death
-// would be read as the first, or dropped as a cycle. Consumers count retries by it too.
-func isSpent(header string) bool {
+// isDroppedOnReplay reports whether a header is about the earlier delivery. Before version 4, RabbitMQ
+// adds to an x-death header that it is sent, so it would confuse a second failure with the first, or
+// drop the message as a cycle. Consumers also count retries by that header.
+func isDroppedOnReplay(header string) bool {
 	return slices.Contains([]string{"x-death", "x-delivery-count", message.AttributeExpiresAt}, header) ||
 		strings.HasPrefix(header, "x-first-death-") || strings.HasPrefix(header, "x-last-death-") ||
 		slices.Contains(rabbitclient.RoutingHeaders, header)
@@ -66,9 +67,8 @@ func tableOf(fields map[string]json.RawMessage) amqp.Table {
 	return table
 }
 
-// fieldOf is given only what has been parsed as JSON once, so nothing can fail.
-// The event does not give a number's width, so it gets the one that most
-// clients would pick.
+// fieldOf converts a header's value, which must be valid JSON, to its AMQP type. The event does not
+// give a number's width, so it gets the one that most clients would pick.
 func fieldOf(value json.RawMessage) any {
 	if text, isText := rabbitmq.Text(value); isText {
 		if t, isTime := timeOf(text); isTime && value[0] == '"' { // a real string comes as bytes

@@ -1,6 +1,6 @@
-// Package rabbitdlq is the function of a consumer of the broker's own dead
-// letters. Its source archives those with no run, so the handler here sees only
-// replays, and gives each back to the queue that it died in.
+// Package rabbitdlq is the Lambda function that consumes a RabbitMQ dead-letter queue. The source
+// archives those messages without calling a handler, so the handler here sees only replays. It
+// publishes each to the queue that dead-lettered it.
 package rabbitdlq
 
 import (
@@ -21,11 +21,11 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Publish is a rabbitclient.Client's.
+// Publish is the signature of [rabbitclient.Client.Publish].
 type Publish func(ctx context.Context, queue string, messages ...amqp.Publishing) []error
 
-// Handler returns the handler. Whatever it cannot give back becomes a letter
-// again, after waiting out a broker that is down.
+// Handler returns a handler that republishes replays. It waits while the broker is down, and
+// dead-letters again a message that the broker refuses.
 func Handler(publish Publish) engine.Handler {
 	return func(ctx context.Context, call engine.Call) error {
 		queue := rabbitmq.ReplayQueue(call.Message.Origin.RabbitMQ)

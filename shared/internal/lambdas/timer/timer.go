@@ -1,7 +1,7 @@
-// Package timer carries waits beyond the 15 minutes that SQS can delay a
-// message. It sends each envelope round its consumer's timer queue, and on to
-// the retry queue for the last stretch. A delayed message is not in flight, so
-// any number can wait, and each hop is a new message, so retention never ends one.
+// Package timer is the Lambda function for waits beyond the 15 minutes that SQS can delay a message.
+// It sends each envelope back to its consumer's timer queue until the rest of the wait fits in one
+// delay, and then to the retry queue. Delayed messages do not count as in flight, so any number can
+// wait, and each send is a new message, so none reaches the end of retention.
 package timer
 
 import (
@@ -22,23 +22,23 @@ import (
 func Start() {
 	s, err := settings.FromEnv[settings.Timer]()
 	awsdeps.ExitIf(err, "timer")
-	world, err := awsdeps.Connect(context.Background(), settings.Stage{Name: s.Stage})
+	deps, err := awsdeps.Connect(context.Background(), settings.Stage{Name: s.Stage})
 	awsdeps.ExitIf(err, "timer")
-	lambda.Start(New(s, world))
+	lambda.Start(New(s, deps))
 }
 
 // Timer is the function's handler.
 type Timer struct {
 	settings settings.Timer
-	world    awsdeps.Deps
+	deps     awsdeps.Deps
 	log      *slog.Logger
 }
 
-// New returns a timer that lives in the given world.
-func New(s settings.Timer, world awsdeps.Deps) *Timer { return &Timer{s, world, world.Logger()} }
+// New returns a timer that uses the given clients and clock.
+func New(s settings.Timer, deps awsdeps.Deps) *Timer { return &Timer{s, deps, deps.Logger()} }
 
-// Invoke sends one batch on and lists what it could not. That comes back, and
-// in the end is redriven and archived.
+// Invoke forwards one batch and reports the messages that failed. SQS delivers those again, and
+// finally moves them to the DLQ.
 func (t *Timer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	stage := t.settings.Stage
 	records, err := sqsio.ParseEvent(payload)
@@ -58,7 +58,7 @@ func (t *Timer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		log.Error("hand-off failed", "message_id", sqsID, "step", "send on from the timer", "error", err)
 		failed = append(failed, sqsID)
 	}
-	now := t.world.Now()
+	now := t.deps.Now()
 	retryQueue, timerQueue := settings.RetryQueueName(stage, consumer, false), settings.TimerQueueName(stage, consumer)
 	outgoing, ids := map[string][]sqsio.Outgoing{}, map[string][]string{}
 	for i := range records {
@@ -74,7 +74,7 @@ func (t *Timer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		outgoing[queue], ids[queue] = append(outgoing[queue], out), append(ids[queue], records[i].MessageID)
 	}
 	for _, queue := range []string{retryQueue, timerQueue} {
-		for i, sent := range t.world.SQS.Send(ctx, t.settings.QueueURLPrefix+queue, outgoing[queue]) {
+		for i, sent := range t.deps.SQS.Send(ctx, t.settings.QueueURLPrefix+queue, outgoing[queue]) {
 			if sent.Err != nil {
 				fail(ids[queue][i], sent.Err)
 			}
@@ -83,7 +83,7 @@ func (t *Timer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 
 	var counts metrics.Set
 	counts.Add(settings.MetricHandOffFailed, len(failed))
-	if err := counts.Publish(t.world.Output, stage, consumer, now); err != nil {
+	if err := counts.Publish(t.deps.Output, stage, consumer, now); err != nil {
 		log.Warn("metrics were not published", "error", err)
 	}
 	return sqsio.Response(failed)

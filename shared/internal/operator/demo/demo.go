@@ -1,5 +1,5 @@
-// Package demo sends every kind of trouble through a local stack, and reads
-// back from the logs and the archive what became of each message.
+// Package demo sends healthy and failing messages through a local stack, and reads from the logs and
+// the archive what became of each.
 package demo
 
 import (
@@ -20,8 +20,8 @@ const (
 	pollEvery   = 250 * time.Millisecond
 	reportEvery = 2 * time.Second
 	logLag      = 5 * time.Second
-	// patience is several times what the slowest message needs.
-	patience = 3 * time.Minute
+	// maxWait is several times what the slowest message needs.
+	maxWait = 3 * time.Minute
 )
 
 // Run runs the drill consumers of p, from the project in dir, on a free port.
@@ -43,13 +43,13 @@ func Run(ctx context.Context, p *plan.Plan, dir string, progress io.Writer, done
 	}
 	defer func() { err = errors.Join(err, stack.Close()) }()
 	target := ops.Target{Stage: p.Stage, Endpoint: stack.Endpoint()}
-	if err := r.play(ctx, target); err != nil {
+	if err := r.sendAndWait(ctx, target); err != nil {
 		return err
 	}
 	return done(r.finalTally(), target)
 }
 
-// finalTally gives the last log lines time to come through their pipes.
+// finalTally counts the results. While any message looks lost, it waits up to logLag for late log lines.
 func (r *run) finalTally() Tally {
 	for began := time.Now(); ; time.Sleep(pollEvery) {
 		if tally := count(r.messages, &r.log, r.letters); tally.Total().Lost == 0 || time.Since(began) > logLag {
@@ -66,7 +66,7 @@ type run struct {
 	letters  []ops.Summary
 }
 
-func (r *run) play(ctx context.Context, target ops.Target) (err error) {
+func (r *run) sendAndWait(ctx context.Context, target ops.Target) (err error) {
 	if r.stage, err = ops.Open(ctx, target); err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (r *run) play(ctx context.Context, target ops.Target) (err error) {
 	if r.messages, err = sendTraffic(ctx, r.stage); err != nil {
 		return err
 	}
-	r.say("Sent %d messages to %s, %s and %s. Some fail, panic, hang or crash the process.", len(r.messages), Standard, FIFO, Kafka)
+	r.printf("Sent %d messages to %s, %s and %s. Some fail, panic, hang or crash the process.", len(r.messages), Standard, FIFO, Kafka)
 
 	for nextReport := time.Duration(0); ; {
 		pending, err := r.pending(ctx)
@@ -86,8 +86,8 @@ func (r *run) play(ctx context.Context, target ops.Target) (err error) {
 			if err := r.report(ctx, elapsed, pending); err != nil || pending == 0 {
 				return err
 			}
-			if elapsed > patience {
-				return fmt.Errorf("%d messages are still pending after %s", pending, plan.FormatDuration(patience))
+			if elapsed > maxWait {
+				return fmt.Errorf("%d messages are still pending after %s", pending, plan.FormatDuration(maxWait))
 			}
 		}
 		select {
@@ -122,8 +122,10 @@ func (r *run) report(ctx context.Context, elapsed time.Duration, pending int) er
 	}
 	r.letters = letters
 	total := count(r.messages, &r.log, letters).Total()
-	r.say("%3.0fs  handled %4d  archived %3d  in the queues %4d", elapsed.Seconds(), total.Handled, total.Archived, pending)
+	r.printf("%3.0fs  handled %4d  archived %3d  in the queues %4d", elapsed.Seconds(), total.Handled, total.Archived, pending)
 	return nil
 }
 
-func (r *run) say(format string, args ...any) { _, _ = fmt.Fprintf(r.progress, format+"\n", args...) }
+func (r *run) printf(format string, args ...any) {
+	_, _ = fmt.Fprintf(r.progress, format+"\n", args...)
+}

@@ -30,7 +30,7 @@ type kind struct {
 	name string
 	// standard is how many go to the standard queue, and ordered how many to each of the others.
 	standard, ordered int
-	// body has the message's name as its first argument and the outage's end as its second.
+	// body is a format string. Its arguments are the message's name and the time at which the outage ends.
 	body string
 	// slow kinds cost a timeout for each attempt, so they go first and on keys of their own.
 	slow bool
@@ -52,7 +52,7 @@ var kinds = []kind{
 type sent struct {
 	kind     string
 	consumer string
-	// name is what the drill logs, and id what a letter has.
+	// name identifies it in the log, and id in the archive.
 	name, id string
 }
 

@@ -24,8 +24,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 )
 
-// patience is many times what a start takes, for the sake of a loaded machine.
-const patience = 4 * time.Minute
+// startTimeout is many times what a start takes, for the sake of a loaded machine.
+const startTimeout = 4 * time.Minute
 
 // supervisor runs epmd and the server, and kills its whole process group when
 // its input ends. So nothing outlives even a test binary that is killed.
@@ -43,7 +43,7 @@ type Broker struct {
 	dir, server string
 	env         []string
 	nodePort    int
-	lifeline    io.Closer
+	stdin       io.Closer
 	gone        chan struct{}
 }
 
@@ -83,10 +83,10 @@ func Start(t testing.TB) *Broker {
 
 // Kill ends the broker with no warning, and returns once its processes are gone.
 func (b *Broker) Kill() {
-	if b.lifeline != nil {
-		_ = b.lifeline.Close()
+	if b.stdin != nil {
+		_ = b.stdin.Close()
 		<-b.gone
-		b.lifeline = nil
+		b.stdin = nil
 	}
 }
 
@@ -99,17 +99,17 @@ func (b *Broker) Restart(t testing.TB) {
 	// With a pipe for output, Wait lasts until every process has let go of it.
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = b.dir, b.env, &output, &output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := cmd.StdinPipe()
+	stdin, err := cmd.StdinPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
 	gone := make(chan struct{})
-	b.lifeline, b.gone = lifeline, gone
+	b.stdin, b.gone = stdin, gone
 	go func() {
 		defer close(gone)
 		_ = cmd.Wait() // it always ends by a signal
 	}()
 
-	for deadline := time.After(patience); ; {
+	for deadline := time.After(startTimeout); ; {
 		connection, err := amqp.Dial(b.URL)
 		if err == nil {
 			require.NoError(t, connection.Close())

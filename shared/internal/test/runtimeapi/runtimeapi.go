@@ -1,5 +1,5 @@
-// Package runtimeapi plays Lambda's Runtime API to one process, for tests that
-// must see just what the process does and when.
+// Package runtimeapi serves a fake Lambda Runtime API to one process, for tests that must see exactly
+// what the process does and when.
 package runtimeapi
 
 import (

@@ -8,6 +8,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
@@ -33,13 +36,36 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 	} {
 		t.Run(c.guarantee+" "+c.engine, func(t *testing.T) {
 			for seed := range uint64(60) {
-				if slices.ContainsFunc(simulate(t, seed, c.breakage).Judge(), func(v sim.Violation) bool { return v.Guarantee == c.guarantee }) {
+				if slices.ContainsFunc(simulate(t, seed, c.breakage).Violations(), func(v sim.Violation) bool { return v.Guarantee == c.guarantee }) {
 					return
 				}
 			}
 			t.Error("no seed caught it")
 		})
 	}
+}
+
+// A redriven message blocks its key until SQS moves it, which is long after it was sent.
+func TestOrderedCatchesARunAheadOfARedrive(t *testing.T) {
+	for seed := range uint64(200) {
+		if s := sim.ScenarioOf(seed); !s.Source.Ordered || s.Faults.BrokenDeploy.To == 0 {
+			continue
+		}
+		h := simulate(t, seed, sim.Breakage{})
+		for _, first := range h.Traces {
+			if first.Message.Key == "" || len(first.Letters) == 0 || first.Letters[0].Reason != letter.Redriven || len(first.Runs) > 0 {
+				continue
+			}
+			require.Empty(t, h.Violations())
+			early := first.SentAt + time.Minute
+			follower := &sim.Trace{Script: first.Script, Runs: []*sim.Run{{Began: early, Ended: early, Act: sim.Succeed}}}
+			h.Traces = []*sim.Trace{first, follower}
+			h.Statuses = nil
+			require.True(t, slices.ContainsFunc(h.Violations(), func(v sim.Violation) bool { return v.Guarantee == "Ordered" }), "seed %d: %s", seed, first.Timeline())
+			return
+		}
+	}
+	t.Fatal("no seed redrives a message that has a key")
 }
 
 func acknowledgeAll(f memstack.Function) memstack.Function {

@@ -11,21 +11,21 @@ import (
 	"github.com/siding-dlq/siding/shared/retry"
 )
 
-// Violation is a broken promise, and the messages that it was broken for.
+// Violation is a broken guarantee, with the messages concerned.
 type Violation struct {
 	Guarantee, Text string
-	Lives           []*Life
+	Traces          []*Trace
 }
 
 func (v Violation) String() string {
 	text := v.Guarantee + ": " + v.Text + "\n"
-	for _, life := range v.Lives {
-		text += life.ReplayRecord()
+	for _, trace := range v.Traces {
+		text += trace.Timeline()
 	}
 	return text
 }
 
-type report func(text string, about ...*Life)
+type report func(text string, about ...*Trace)
 
 // checkers has one for each guarantee, and one for delays and times to live.
 var checkers = []struct {
@@ -41,10 +41,10 @@ var checkers = []struct {
 	{"Timely", checkTimely},
 }
 
-// Judge returns each way in which a history broke a guarantee.
-func (h *History) Judge() (violations []Violation) {
+// Violations returns each way in which a history fail a guarantee.
+func (h *History) Violations() (violations []Violation) {
 	for _, c := range checkers {
-		c.check(h, func(text string, about ...*Life) {
+		c.check(h, func(text string, about ...*Trace) {
 			violations = append(violations, Violation{c.guarantee, text, about})
 		})
 	}
@@ -54,24 +54,19 @@ func (h *History) Judge() (violations []Violation) {
 func (r *Run) handled() bool { return r.Act == Succeed }
 
 // original returns the runs and the letters that are not of replays.
-func (l *Life) original() ([]*Run, []letter.Letter) {
+func (l *Trace) original() ([]*Run, []letter.Letter) {
 	return slices.DeleteFunc(slices.Clone(l.Runs), func(r *Run) bool { return r.Replay > 0 }),
 		slices.DeleteFunc(slices.Clone(l.Letters), func(l letter.Letter) bool { return l.Replay > 0 })
 }
 
-func wasRedriven(l letter.Letter) bool { return l.Reason == letter.Redriven }
-
 // finished returns when the message was first handled, dead-lettered or discarded.
-func (l *Life) finished() (at time.Duration, ok bool) {
+func (l *Trace) finished() (at time.Duration, ok bool) {
 	ends := slices.Concat(l.Discards, l.Dead)
-	runs, letters := l.original()
+	runs, _ := l.original()
 	for _, r := range runs {
 		if r.handled() {
 			ends = append(ends, r.Ended)
 		}
-	}
-	if slices.ContainsFunc(letters, wasRedriven) {
-		ends = append(ends, l.SentAt) // SQS does not show when it moves one
 	}
 	if len(ends) == 0 {
 		return 0, false
@@ -79,93 +74,93 @@ func (l *Life) finished() (at time.Duration, ok bool) {
 	return slices.Min(ends), true
 }
 
-// Duplicates is how often the message was handled or archived beyond the once.
-func (l *Life) Duplicates() int {
+// Duplicates counts how many times the message was handled or archived after the first.
+func (l *Trace) Duplicates() int {
 	runs, letters := l.original()
 	return max(len(slices.DeleteFunc(runs, func(r *Run) bool { return !r.handled() }))+len(letters)-1, 0)
 }
 
-// Framed reports whether the message was given up on as crashed, though only
-// injected faults ended its runs.
-func (h *History) Framed(l *Life) bool {
+// WronglyBlamed reports whether the message was dead-lettered as crashed, though only injected faults
+// ended its runs.
+func (h *History) WronglyBlamed(l *Trace) bool {
 	_, letters := l.original()
 	return !l.Poison() && l.Kills > 0 && slices.ContainsFunc(letters, func(l letter.Letter) bool { return l.Reason == letter.Crashed })
 }
 
-func checkAccounted(h *History, broke report) {
-	for _, l := range h.Lives {
+func checkAccounted(h *History, fail report) {
+	for _, l := range h.Traces {
 		if runs, letters := l.original(); len(letters)+len(l.Discards) == 0 && !slices.ContainsFunc(runs, (*Run).handled) {
-			broke("it was neither handled, archived nor discarded", l)
+			fail("it was neither handled, archived nor discarded", l)
 		}
 		if len(l.Discards) > 0 && h.Policy.OnExhausted != retry.OnExhaustedDiscard {
-			broke("it was discarded, which the stage does not ask for", l)
+			fail("it was discarded, which the stage does not ask for", l)
 		}
 		for _, letter := range l.Letters {
 			told := func(m message.Message) bool {
 				return m.ID == fmt.Sprint(consumerName, ".", letter.ID, ".", letter.Replay)
 			}
 			if h.Routed && !slices.ContainsFunc(h.Notices, told) {
-				broke("its letter did not reach the dead-letter handler", l)
+				fail("its letter did not reach the dead-letter handler", l)
 			}
 		}
 	}
 	for _, s := range h.Statuses {
-		l := h.life(s.Name)
+		l := h.trace(s.Name)
 		if s.Status == ledger.StatusResolved && !slices.ContainsFunc(l.Runs, func(r *Run) bool { return r.Message.ID == s.ID && r.Replay > 0 && r.handled() }) {
-			broke("its letter shows as resolved, and no replay was handled", l)
+			fail("its letter shows as resolved, and no replay was handled", l)
 		}
 	}
 }
 
-func checkIsolated(h *History, broke report) {
+func checkIsolated(h *History, fail report) {
 	troubled := map[string]bool{}
-	for _, l := range h.Lives {
+	for _, l := range h.Traces {
 		_, letters := l.original()
 		for _, dead := range letters {
 			expired := dead.Reason == letter.Expired && l.ExpiresAt > 0 && dead.FailedAt.Sub(epoch) >= l.ExpiresAt
-			neverJudged := wasRedriven(dead) && h.Faults.BrokenDeploy.To > 0
+			neverJudged := dead.Reason == letter.Redriven && h.Faults.BrokenDeploy.To > 0
 			if !l.Poison() && !expired && !neverJudged && (dead.Reason != letter.Crashed || l.Kills == 0) {
-				broke("it would succeed alone, and was dead-lettered as "+string(dead.Reason), l)
+				fail("it would succeed alone, and was dead-lettered as "+string(dead.Reason), l)
 			}
 		}
 		if !l.Poison() && len(l.Discards) > 0 && l.Kills == 0 {
-			broke("it would succeed alone, and was discarded", l)
+			fail("it would succeed alone, and was discarded", l)
 		}
 
 		key, healthy := l.Message.Key, l.Act == Succeed && l.Kills == 0
 		if at, _ := l.finished(); healthy && h.SlowRetries && h.Faults.BrokenDeploy.To == 0 && !troubled[key] && at-max(l.SentAt, l.NotBefore) >= longBackoff {
-			broke("it waited out another's backoff", l)
+			fail("it waited out another's backoff", l)
 		}
 		troubled[key] = troubled[key] || (h.Source.Ordered && key != "" && !healthy)
 	}
 }
 
-func checkOrdered(h *History, broke report) {
+func checkOrdered(h *History, fail report) {
 	if !h.Source.Ordered {
 		return
 	}
-	for i, l := range h.Lives {
+	for i, l := range h.Traces {
 		runs, _ := l.original()
-		for _, earlier := range h.Lives[:i] {
+		for _, earlier := range h.Traces[:i] {
 			if l.Message.Key == "" || earlier.Message.Key != l.Message.Key {
 				continue
 			}
 			finished, ok := earlier.finished()
 			if len(runs) > 0 && (!ok || runs[0].Began < finished) {
-				broke("the second ran before the first was finished", earlier, l)
+				fail("the second ran before the first was finished", earlier, l)
 			}
 			others, _ := earlier.original()
 			for _, r := range runs {
 				if slices.ContainsFunc(others, func(o *Run) bool { return o.Began < r.Ended && r.Began < o.Ended }) {
-					broke("they ran at the same time", earlier, l)
+					fail("they ran at the same time", earlier, l)
 				}
 			}
 		}
 	}
 }
 
-func checkFair(h *History, broke report) {
-	for _, l := range h.Lives {
+func checkFair(h *History, fail report) {
+	for _, l := range h.Traces {
 		runs, letters := l.original()
 		// spent is the most attempts that can honestly have been charged by a time.
 		spent := func(by time.Duration) int {
@@ -179,23 +174,23 @@ func checkFair(h *History, broke report) {
 		}
 		for _, r := range runs {
 			if r.Attempt-1 > spent(r.Began) {
-				broke(fmt.Sprintf("it ran as attempt %d after %d failures", r.Attempt, spent(r.Began)), l)
+				fail(fmt.Sprintf("it ran as attempt %d after %d failures", r.Attempt, spent(r.Began)), l)
 			}
 		}
 		for _, dead := range letters {
 			if dead.Attempts > spent(dead.FailedAt.Sub(epoch)+1) {
-				broke(fmt.Sprintf("its letter charges it %d attempts, more than it failed", dead.Attempts), l)
+				fail(fmt.Sprintf("its letter charges it %d attempts, more than it failed", dead.Attempts), l)
 			}
 			ranOut := slices.Contains([]letter.Reason{letter.Exhausted, letter.Timeout, letter.Crashed}, dead.Reason)
 			if ranOut && dead.Attempts < h.Policy.Attempts {
-				broke(fmt.Sprintf("it was given %d of its %d attempts", dead.Attempts, h.Policy.Attempts), l)
+				fail(fmt.Sprintf("it was given %d of its %d attempts", dead.Attempts, h.Policy.Attempts), l)
 			}
 		}
 	}
 }
 
-func checkFaithful(h *History, broke report) {
-	for _, l := range h.Lives {
+func checkFaithful(h *History, fail report) {
+	for _, l := range h.Traces {
 		var copies []message.Message
 		for _, r := range l.Runs {
 			copies = append(copies, r.Message)
@@ -205,56 +200,56 @@ func checkFaithful(h *History, broke report) {
 		}
 		for _, m := range copies {
 			if m.Body != l.Message.Body || m.Key != l.Message.Key || !slices.Equal(m.Attributes, l.Message.Attributes) {
-				broke(fmt.Sprintf("a copy has the key %q, the attributes %v and the body %.80q", m.Key, m.Attributes, m.Body), l)
+				fail(fmt.Sprintf("a copy has the key %q, the attributes %v and the body %.80q", m.Key, m.Attributes, m.Body), l)
 			}
 			if o, first := m.Origin, copies[0].Origin; o.Source != first.Source || o.ARN != first.ARN || o.Kafka != first.Kafka {
-				broke(fmt.Sprintf("its origin changed from %+v to %+v", first, o), l)
+				fail(fmt.Sprintf("its origin changed from %+v to %+v", first, o), l)
 			}
 			if m.ID != l.ID && !h.Anonymous {
-				broke("its ID changed from "+l.ID+" to "+m.ID, l)
+				fail("its ID changed from "+l.ID+" to "+m.ID, l)
 			}
 		}
 	}
 	for _, m := range h.Notices {
-		if l := h.life(nameIn(m.Body)); l == nil || m.Body != l.Message.Body {
-			broke(fmt.Sprintf("the dead-letter handler got a body that nobody sent: %.80q", m.Body))
+		if l := h.trace(nameIn(m.Body)); l == nil || m.Body != l.Message.Body {
+			fail(fmt.Sprintf("the dead-letter handler got a body that nobody sent: %.80q", m.Body))
 		}
 	}
 }
 
-func checkDrains(h *History, broke report) {
+func checkDrains(h *History, fail report) {
 	if len(h.Pending) > 0 {
-		broke(fmt.Sprint("the faults ended, and there are still ", h.Pending))
+		fail(fmt.Sprint("the faults ended, and there are still ", h.Pending))
 	}
-	calm := h.Injected == 0 && !slices.ContainsFunc(h.Lives, func(l *Life) bool { return l.Act == Crash })
-	for _, l := range h.Lives {
+	calm := h.Injected == 0 && !slices.ContainsFunc(h.Traces, func(l *Trace) bool { return l.Act == Crash })
+	for _, l := range h.Traces {
 		if calm && l.Duplicates() > 0 {
-			broke("nothing went wrong, and it was finished twice", l)
+			fail("nothing went wrong, and it was finished twice", l)
 		}
 	}
 	for _, s := range h.Statuses {
-		if l := h.life(s.Name); s.Status != ledger.StatusResolved && (l.Act != Garble || s.Status != ledger.StatusOpen) {
-			broke("after the last replay its letter is "+string(s.Status), l)
+		if l := h.trace(s.Name); s.Status != ledger.StatusResolved && (l.Act != Garble || s.Status != ledger.StatusOpen) {
+			fail("after the last replay its letter is "+string(s.Status), l)
 		}
 	}
 }
 
-func checkTimely(h *History, broke report) {
-	for _, l := range h.Lives {
+func checkTimely(h *History, fail report) {
+	for _, l := range h.Traces {
 		runs, _ := l.original()
 		for _, r := range runs {
 			if r.Began < l.NotBefore {
-				broke("it ran before it was due", l)
+				fail("it ran before it was due", l)
 			}
 			waited := func(failed *Run) bool {
 				return failed.Attempt == r.Attempt-1 && failed.Ended+h.Policy.Backoff.Wait(failed.Attempt, 0) <= r.Began
 			}
 			if l.Act == Fail && l.Kills == 0 && r.Attempt > 1 && !slices.ContainsFunc(runs, waited) {
-				broke(fmt.Sprintf("attempt %d came before its backoff had ended", r.Attempt), l)
+				fail(fmt.Sprintf("attempt %d came before its backoff had ended", r.Attempt), l)
 			}
 			// The time is read before the start is recorded, which is a call or two.
 			if l.ExpiresAt > 0 && r.Began > l.ExpiresAt+handlerTimeout {
-				broke("it ran after it had expired", l)
+				fail("it ran after it had expired", l)
 			}
 		}
 	}

@@ -41,25 +41,25 @@ type sqsEvent struct {
 	Records []json.RawMessage
 }
 
-// deliverTo returns f as a mapping sees it, with the faults that lie between
-// them. Loose is set for a standard queue, which may reorder and repeat.
-func (w *world) deliverTo(f *function, mapping string, loose bool) memstack.Function {
-	invoke := w.breakage.function(func(ctx context.Context, payload []byte) ([]byte, error) {
+// deliverTo wraps f with the faults that can occur between a mapping and its function. Unordered is
+// set for a standard queue, which may reorder and repeat.
+func (w *world) deliverTo(f *function, mapping string, unordered bool) memstack.Function {
+	invoke := wrapped(w.breakage.Function, func(ctx context.Context, payload []byte) ([]byte, error) {
 		d := w.diceFor(mapping, "recycle")
-		return f.invoke(ctx, payload, w.Faults.strike(d))
+		return f.invoke(ctx, payload, w.Faults.occurs(d))
 	})
 	return func(ctx context.Context, payload []byte) ([]byte, error) {
 		ctx = w.history.deliver(ctx, mapping, payload)
 		d := w.diceFor(mapping, deliveryOf(ctx).subjects)
 		time.Sleep(time.Millisecond + d.upTo(50*time.Millisecond))
-		if (w.Faults.strike(d) && d.oneIn(2)) || (w.Faults.BrokenDeploy.now() && f.isConsumer) {
+		if (w.Faults.occurs(d) && d.oneIn(2)) || (w.Faults.BrokenDeploy.now() && f.isConsumer) {
 			w.history.fault(ctx, "the function did not run")
 			return nil, errors.New("throttled, or unable to start")
 		}
-		if loose {
+		if unordered {
 			payload = shuffled(d, payload)
 		}
-		if loose && w.Faults.strike(d) {
+		if unordered && w.Faults.occurs(d) {
 			w.history.fault(ctx, "to be delivered twice")
 			w.after(d.upTo(pick(d, time.Second, time.Minute)), func() {
 				again := w.history.deliver(ctx, mapping, payload)
@@ -69,7 +69,7 @@ func (w *world) deliverTo(f *function, mapping string, loose bool) memstack.Func
 		}
 		response, err := invoke(ctx, payload)
 		// AWS does not say whether exiting just after the answer fails the invocation.
-		if exits := deliveryOf(ctx).exiting != nil; err == nil && (w.Faults.strike(d) || (exits && w.Faults.ExitFails)) {
+		if exits := deliveryOf(ctx).exiting != nil; err == nil && (w.Faults.occurs(d) || (exits && w.Faults.ExitFails)) {
 			w.history.fault(ctx, "acknowledgement lost")
 			err = errors.New("the response was lost")
 		}
@@ -103,7 +103,7 @@ func shuffled(d dice, payload []byte) []byte {
 	return payload
 }
 
-// must is for what only a fault of the simulation itself could fail.
+// must panics on an error that only a bug in the simulation could cause.
 func must(err error) {
 	if err != nil {
 		panic(err)

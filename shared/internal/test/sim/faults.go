@@ -12,26 +12,26 @@ import (
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
 
-// Faults is the trouble of one run.
+// Faults describes the failures to inject into one run.
 type Faults struct {
-	// One in Odds of calls and deliveries goes wrong, in each of the Spells.
+	// One in Odds of calls and deliveries goes wrong, in each of the Periods.
 	Odds    int
-	Spells  []Spell
+	Periods []Period
 	Outages []Outage
 	// BrokenDeploy is when the consumer cannot start. It outlasts a message's receives.
-	BrokenDeploy Spell
+	BrokenDeploy Period
 	// ExitFails is set if a process that exits after answering fails that invocation.
 	ExitFails bool
 }
 
-// Spell is a stretch of time.
-type Spell struct{ From, To time.Duration }
+// Period is a stretch of time.
+type Period struct{ From, To time.Duration }
 
-func (s Spell) now() bool { return s.From <= elapsed() && elapsed() < s.To }
+func (s Period) now() bool { return s.From <= elapsed() && elapsed() < s.To }
 
-// Outage is a spell in which each call to a service fails, or never answers.
+// Outage is a period in which each call to a service fails, or never answers.
 type Outage struct {
-	Spell
+	Period
 	Service string
 	Silent  bool
 }
@@ -40,35 +40,35 @@ func (d dice) faults() Faults {
 	if d.oneIn(10) {
 		return Faults{}
 	}
-	f := Faults{Odds: pick(d, 5, 12, 40), Spells: []Spell{{0, time.Minute + d.upTo(3*time.Minute)}}}
-	// These meet the timer's hops and the end of a long backoff.
+	f := Faults{Odds: pick(d, 5, 12, 40), Periods: []Period{{0, time.Minute + d.upTo(3*time.Minute)}}}
+	// These coincide with the timer's first resend and the end of a long backoff.
 	for _, at := range []time.Duration{15 * time.Minute, longBackoff} {
-		f.Spells = append(f.Spells, Spell{at, at + 2*time.Minute})
+		f.Periods = append(f.Periods, Period{at, at + 2*time.Minute})
 	}
 	if f.ExitFails = d.oneIn(4); d.oneIn(8) {
 		from := d.upTo(sendingTime)
-		f.BrokenDeploy = Spell{from, from + 2*longBackoff}
-		f.Spells = append(f.Spells, f.BrokenDeploy)
+		f.BrokenDeploy = Period{from, from + 2*longBackoff}
+		f.Periods = append(f.Periods, f.BrokenDeploy)
 	}
 	for range d.IntN(3) {
 		from := pick(d, 0, d.upTo(5*time.Second), d.upTo(2*time.Minute))
-		f.Outages = append(f.Outages, Outage{Spell{from, from + d.upTo(90*time.Second)}, pick(d, memstack.SQS, memstack.S3, memstack.Ledger), d.oneIn(3)})
+		f.Outages = append(f.Outages, Outage{Period{from, from + d.upTo(90*time.Second)}, pick(d, memstack.SQS, memstack.S3, memstack.Ledger), d.oneIn(3)})
 	}
 	return f
 }
 
-// strike reports whether something goes wrong now.
-func (f Faults) strike(d dice) bool {
-	for _, spell := range f.Spells {
-		if spell.now() {
+// occurs decides at random whether a fault happens now.
+func (f Faults) occurs(d dice) bool {
+	for _, period := range f.Periods {
+		if period.now() {
 			return d.oneIn(f.Odds)
 		}
 	}
 	return false
 }
 
-// diceFor depends on the seed, the time and what is being decided, and not on
-// the order in which goroutines ask.
+// diceFor returns a random source for one decision. It depends on the seed, the time and what is being
+// decided, and not on the order in which goroutines ask.
 func (w *world) diceFor(what ...any) dice {
 	h := fnv.New64a()
 	fmt.Fprintln(h, elapsed().Nanoseconds(), what)
@@ -82,8 +82,8 @@ func nameOf(call memstack.Call) string {
 	return call.Service + " " + call.Action + " " + call.Queue
 }
 
-// identity tells a call from those made beside it, by what is the same in every
-// run of a seed. Bodies and object keys are not, as they depend on stack traces.
+// identity returns a key that distinguishes concurrent calls and is the same in every run of a seed.
+// It leaves out bodies and object keys, which depend on stack traces.
 func identity(call memstack.Call) string {
 	text := nameOf(call)
 	for _, e := range call.Entries {
@@ -94,9 +94,9 @@ func identity(call memstack.Call) string {
 	return text
 }
 
-// meddle delays each call of a process, and decides its fate.
-func (w *world) meddle(call memstack.Call) fakesqs.Fault {
-	defer w.nudge() // it may put a message in a queue
+// intercept delays each AWS call of a process, and decides whether it fails.
+func (w *world) intercept(call memstack.Call) fakesqs.Fault {
+	defer w.wakeUp() // it may put a message in a queue
 	d, process := w.diceFor(identity(call)), memstack.ProcessOf(call.Context)
 	if !pass(call.Context, time.Millisecond+d.upTo(30*time.Millisecond)) || !process.Alive() {
 		return fakesqs.Fault{Fail: true}
@@ -107,7 +107,7 @@ func (w *world) meddle(call memstack.Call) fakesqs.Fault {
 	}
 	w.history.watch(call, fault)
 	if !process.Alive() {
-		w.history.excuse(call.Context)
+		w.history.noteKill(call.Context)
 	}
 	return fault
 }
@@ -121,7 +121,7 @@ func (w *world) faultFor(call memstack.Call, d dice) (fault fakesqs.Fault, what 
 			return fakesqs.Fault{Fail: true}, "outage"
 		}
 	}
-	if !w.Faults.strike(d) {
+	if !w.Faults.occurs(d) {
 		return fakesqs.Fault{}, ""
 	}
 	switch d.IntN(7) {

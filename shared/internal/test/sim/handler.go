@@ -20,7 +20,7 @@ var errScripted = errors.New("as the script says")
 
 // handlerFor returns a handler that follows each message's script and records its runs.
 func (w *world) handlerFor(handling settings.Handling) engine.Handler {
-	return w.breakage.handler(func(ctx context.Context, call engine.Call) error {
+	return wrapped(w.breakage.Handler, func(ctx context.Context, call engine.Call) error {
 		run := w.history.begin(call)
 		run.Act = Garble // unless the body decodes
 		defer func() { w.history.end(run, memstack.ProcessOf(ctx).Alive()) }()
@@ -52,10 +52,10 @@ func (w *world) act(ctx context.Context, run *Run) error {
 	}
 	switch run.Act {
 	case Succeed:
-		if w.Faults.strike(d) && d.oneIn(3) {
+		if w.Faults.occurs(d) && d.oneIn(3) {
 			process.Kill()
 			w.history.fault(ctx, "killed in the handler")
-			w.history.excuse(ctx)
+			w.history.noteKill(ctx)
 		}
 		return nil
 	case Postpone:

@@ -25,8 +25,8 @@ type History struct {
 	// Routed is set if the consumer has a dead-letter handler, and Notices are what that got.
 	Routed  bool
 	Notices []message.Message
-	// Lives are in the order of sending.
-	Lives    []*Life
+	// Traces are in the order of sending.
+	Traces   []*Trace
 	Letters  []letter.Letter
 	Statuses []Status
 	// Pending describes whatever was left at the end.
@@ -36,13 +36,13 @@ type History struct {
 
 	mu     sync.Mutex
 	log    bytes.Buffer
-	events []happening
+	events []event
 	// names has the name of each ID seen in an envelope, for those that never ran.
 	names sync.Map
 }
 
-// Life is what became of one message.
-type Life struct {
+// Trace records what happened to one message.
+type Trace struct {
 	*Script
 	// ID is the one that it was accepted with.
 	ID      string
@@ -50,14 +50,13 @@ type Life struct {
 	Letters []letter.Letter
 	// Discards are when the consumer logged one.
 	Discards []time.Duration
-	// Kills counts the injected faults that no consumer could tell from the message's
-	// own crash: between the recorded start of a run and the record of its end,
-	// the process was killed or that record lost.
+	// Kills counts the injected faults that look like the message's own crash: after the start of a run
+	// was recorded, the process was killed or the record of its end was lost.
 	Kills int
-	// Dead is when the DLQ took a letter of it.
+	// Dead has the times at which it reached the DLQ, as a letter or by a redrive.
 	Dead []time.Duration
 
-	events []happening
+	events []event
 }
 
 // Run is one call of the handler.
@@ -78,8 +77,8 @@ type Status struct {
 	ledger.Status
 }
 
-// happening is a line of the story of some messages, which it knows by ID or name.
-type happening struct {
+// event is something that happened to some messages, which subjects identifies by ID or name.
+type event struct {
 	at         time.Duration
 	subjects   []string
 	text       string
@@ -89,33 +88,33 @@ type happening struct {
 func newHistory(s Scenario) *History {
 	h := &History{Scenario: s}
 	for _, script := range s.Scripts {
-		h.Lives = append(h.Lives, &Life{Script: script})
+		h.Traces = append(h.Traces, &Trace{Script: script})
 	}
 	return h
 }
 
-// life returns nil for a name that no script has.
-func (h *History) life(name string) *Life {
-	if i := slices.IndexFunc(h.Lives, func(l *Life) bool { return l.Name == name }); i >= 0 {
-		return h.Lives[i]
+// trace returns nil for a name that no script has.
+func (h *History) trace(name string) *Trace {
+	if i := slices.IndexFunc(h.Traces, func(l *Trace) bool { return l.Name == name }); i >= 0 {
+		return h.Traces[i]
 	}
 	return nil
 }
 
-func (h *History) script(name string) *Script { return h.life(name).Script }
+func (h *History) script(name string) *Script { return h.trace(name).Script }
 
 func (h *History) accept(s *Script, id string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.life(s.Name).ID = id
+	h.trace(s.Name).ID = id
 }
 
 func (h *History) begin(call engine.Call) *Run {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	run := &Run{Name: nameIn(call.Message.Body), Message: call.Message, Attempt: call.Attempt, Replay: call.Replay, Began: elapsed()}
-	life := h.life(run.Name)
-	life.Runs = append(life.Runs, run)
+	trace := h.trace(run.Name)
+	trace.Runs = append(trace.Runs, run)
 	return run
 }
 
@@ -132,10 +131,10 @@ func (h *History) notice(m message.Message) {
 }
 
 func (h *History) fault(ctx context.Context, text string) {
-	h.note(happening{at: elapsed(), subjects: deliveryOf(ctx).subjects, text: "FAULT " + text})
+	h.note(event{at: elapsed(), subjects: deliveryOf(ctx).subjects, text: "FAULT " + text})
 }
 
-func (h *History) note(e happening) {
+func (h *History) note(e event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.events = append(h.events, e); strings.HasPrefix(e.text, "FAULT") {
@@ -143,21 +142,21 @@ func (h *History) note(e happening) {
 	}
 }
 
-// conclude deals letters, log lines and events to the lives that they are about.
+// conclude assigns letters, log lines and events to the traces of their messages.
 func (h *History) conclude() {
-	owners := map[string]*Life{}
+	owners := map[string]*Trace{}
 	for id, name := range h.names.Range {
-		owners[id.(string)] = h.life(name.(string))
+		owners[id.(string)] = h.trace(name.(string))
 	}
 	for _, l := range h.Letters {
-		if life := h.life(nameIn(l.Message.Body)); life != nil {
-			life.Letters, owners[l.ID] = append(life.Letters, l), life
+		if trace := h.trace(nameIn(l.Message.Body)); trace != nil {
+			trace.Letters, owners[l.ID] = append(trace.Letters, l), trace
 		}
 	}
-	for _, life := range h.Lives {
-		owners[life.Name], owners[life.ID] = life, life
-		for _, run := range life.Runs {
-			owners[run.Message.ID] = life
+	for _, trace := range h.Traces {
+		owners[trace.Name], owners[trace.ID] = trace, trace
+		for _, run := range trace.Runs {
+			owners[run.Message.ID] = trace
 		}
 	}
 	for line := range bytes.Lines(h.log.Bytes()) {
@@ -167,48 +166,48 @@ func (h *History) conclude() {
 			ID                  string `json:"message_id"`
 		}
 		must(json.Unmarshal(line, &entry))
-		if life := owners[entry.ID]; life != nil && entry.ID != "" && entry.Consumer == consumerName {
+		if trace := owners[entry.ID]; trace != nil && entry.ID != "" && entry.Consumer == consumerName {
 			at := entry.Time.Sub(epoch)
-			life.events = append(life.events, happening{at: at, text: "logged: " + entry.Msg + " " + entry.Step})
+			trace.events = append(trace.events, event{at: at, text: "logged: " + entry.Msg + " " + entry.Step})
 			if entry.Msg == "message discarded" {
-				life.Discards = append(life.Discards, at)
+				trace.Discards = append(trace.Discards, at)
 			}
 		}
 	}
 	for _, e := range h.events {
 		for _, subject := range e.subjects {
-			if life := owners[subject]; life != nil {
-				if life.events = append(life.events, e); e.kill {
-					life.Kills++
+			if trace := owners[subject]; trace != nil {
+				if trace.events = append(trace.events, e); e.kill {
+					trace.Kills++
 				}
 				if e.dead {
-					life.Dead = append(life.Dead, e.at)
+					trace.Dead = append(trace.Dead, e.at)
 				}
 			}
 		}
 	}
 }
 
-// ReplayRecord tells all that happened to a message, in order.
-func (l *Life) ReplayRecord() string {
+// Timeline lists all that happened to a message, in order.
+func (l *Trace) Timeline() string {
 	events := slices.Clone(l.events)
 	for _, r := range l.Runs {
 		text := fmt.Sprintf("RAN attempt %d of replay %d until %s: %q, process survived: %t", r.Attempt, r.Replay, r.Ended, r.Act, r.Survived)
-		events = append(events, happening{at: r.Began, text: text})
+		events = append(events, event{at: r.Began, text: text})
 	}
 	for _, letter := range l.Letters {
 		text := fmt.Sprintf("LETTER %s of replay %d after %d attempts", letter.Reason, letter.Replay, letter.Attempts)
-		events = append(events, happening{at: letter.FailedAt.Sub(epoch), text: text})
+		events = append(events, event{at: letter.FailedAt.Sub(epoch), text: text})
 	}
-	slices.SortFunc(events, func(a, b happening) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.text, b.text)) })
+	slices.SortFunc(events, func(a, b event) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.text, b.text)) })
 	times := fmt.Sprint(l.Times, " times")
 	if l.Poison() {
 		times = "always"
 	}
-	var story strings.Builder
-	fmt.Fprintf(&story, "%s, key %q, sent at %s, scripted to %s %s\n", l.Name, l.Message.Key, l.SentAt, l.Act, times)
+	var timeline strings.Builder
+	fmt.Fprintf(&timeline, "%s, key %q, sent at %s, scripted to %s %s\n", l.Name, l.Message.Key, l.SentAt, l.Act, times)
 	for _, e := range events {
-		fmt.Fprintf(&story, "%16s  %s\n", e.at.Round(time.Microsecond), e.text)
+		fmt.Fprintf(&timeline, "%16s  %s\n", e.at.Round(time.Microsecond), e.text)
 	}
-	return story.String()
+	return timeline.String()
 }

@@ -23,7 +23,7 @@ type Source struct {
 
 const kafka = "kafka: {topic: sim, brokers: [localhost:9092], auth: none, start: earliest, partitions: 2"
 
-// Sources are dealt to seeds in turn.
+// Sources lists the sources to simulate. Consecutive seeds use each in turn.
 var Sources = []Source{
 	{"sqs", "", false},
 	{"fifo", "sqs: {fifo: true}", true},

@@ -30,21 +30,21 @@ func simulate(t *testing.T, seed uint64, b sim.Breakage) (h *sim.History) {
 }
 
 func TestTheGuaranteesHold(t *testing.T) {
-	var messages, faults, letters, duplicates, framed int
+	var messages, faults, letters, duplicates, blamed int
 	for seed := *first; seed < *first+*seeds; seed++ {
 		h := simulate(t, seed, sim.Breakage{})
-		if violations := h.Judge(); len(violations) > 0 {
+		if violations := h.Violations(); len(violations) > 0 {
 			t.Errorf("seed %d, on %s; run it alone with -first %d -seeds 1\n%s\n%+v\n%s", seed, h.Source.Name, seed, h.StageFile, h.Faults, violations[0])
 		}
-		messages, faults, letters = messages+len(h.Lives), faults+h.Injected, letters+len(h.Statuses)
-		for _, life := range h.Lives {
-			if duplicates += life.Duplicates(); h.Framed(life) {
-				framed++
+		messages, faults, letters = messages+len(h.Traces), faults+h.Injected, letters+len(h.Statuses)
+		for _, trace := range h.Traces {
+			if duplicates += trace.Duplicates(); h.WronglyBlamed(trace) {
+				blamed++
 			}
 		}
 	}
 	t.Logf("%d seeds: %d messages, %d faults, %d letters, %d duplicates, %d letters for crashes that were injected",
-		*seeds, messages, faults, letters, duplicates, framed)
+		*seeds, messages, faults, letters, duplicates, blamed)
 	if *seeds >= 100 { // a run that met no trouble would prove nothing
 		assert.Greater(t, faults, messages/2)
 		assert.Greater(t, letters, messages/10)
@@ -54,19 +54,19 @@ func TestTheGuaranteesHold(t *testing.T) {
 // These once found a fault, and lie beyond the seeds that always run.
 func TestSeedsThatFailedOnce(t *testing.T) {
 	for _, seed := range []uint64{566, 3932} {
-		assert.Empty(t, simulate(t, seed, sim.Breakage{}).Judge(), "seed %d", seed)
+		assert.Empty(t, simulate(t, seed, sim.Breakage{}).Violations(), "seed %d", seed)
 	}
 }
 
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
-	stories := func(seed uint64) (all string) {
-		for _, life := range simulate(t, seed, sim.Breakage{}).Lives {
-			all += life.ReplayRecord()
+	timelines := func(seed uint64) (all string) {
+		for _, trace := range simulate(t, seed, sim.Breakage{}).Traces {
+			all += trace.Timeline()
 		}
 		return all
 	}
 	for seed := *first; seed < *first+max(*seeds/20, 1); seed++ {
-		once := stories(seed)
-		require.Equal(t, once, stories(seed), "seed %d", seed)
+		once := timelines(seed)
+		require.Equal(t, once, timelines(seed), "seed %d", seed)
 	}
 }

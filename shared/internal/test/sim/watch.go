@@ -18,7 +18,7 @@ import (
 
 // delivery is what is known of one invocation. Its context carries it.
 type delivery struct {
-	// subjects name its messages, which have the same places in ids.
+	// subjects and ids have the name and the ID of each of its messages, in the same order.
 	subjects, ids []string
 	// exiting is its process, if that abandoned a handler.
 	exiting *memstack.Process
@@ -28,9 +28,12 @@ type delivery struct {
 	started map[string]bool
 }
 
+// consumerDLQ is part of the name of the DLQ of the consumer under test.
+const consumerDLQ = "-" + consumerName + "-dlq"
+
 type deliveryKey struct{}
 
-// deliveryOf is empty for an operator's context.
+// deliveryOf returns the delivery in ctx, or an empty one for an operator's context.
 func deliveryOf(ctx context.Context) *delivery {
 	if d, ok := ctx.Value(deliveryKey{}).(*delivery); ok {
 		return d
@@ -58,7 +61,12 @@ func (h *History) deliver(ctx context.Context, mapping string, payload []byte) c
 	var messages []message.Message
 	records, err := sqsio.ParseEvent(payload)
 	for i := range records {
-		messages = append(messages, records[i].Message())
+		m := records[i].Message()
+		messages = append(messages, m)
+		// No call shows a redrive, but a FIFO DLQ stamps the message with the time of the move.
+		if _, redriven := records[i].Redriven(); redriven && strings.Contains(mapping, consumerDLQ) {
+			h.note(event{at: m.Origin.SentAt.Sub(epoch), subjects: []string{h.subjectOf(m.Body)}, text: "SQS moved it to the DLQ", dead: true})
+		}
 	}
 	if err != nil {
 		messages, err = registry.Messages(payload)
@@ -68,7 +76,7 @@ func (h *History) deliver(ctx context.Context, mapping string, payload []byte) c
 	for _, m := range messages {
 		d.subjects, d.ids = append(d.subjects, h.subjectOf(m.Body)), append(d.ids, m.ID)
 	}
-	h.note(happening{at: elapsed(), subjects: d.subjects, text: fmt.Sprint("delivered from ", mapping, " ", d.subjects)})
+	h.note(event{at: elapsed(), subjects: d.subjects, text: fmt.Sprint("delivered from ", mapping, " ", d.subjects)})
 	return context.WithValue(ctx, deliveryKey{}, d)
 }
 
@@ -77,8 +85,8 @@ func (h *History) watch(call memstack.Call, fault fakesqs.Fault) {
 	d := deliveryOf(call.Context)
 	for _, e := range call.Entries {
 		stored := !fault.Fail && !fault.Throttle && !slices.Contains(fault.FailEntries, e.ID)
-		if stored && call.Action == "SendMessageBatch" && strings.Contains(call.Queue, "-"+consumerName+"-dlq") {
-			h.note(happening{at: elapsed(), subjects: []string{h.subjectOf(e.Body)}, text: "its letter is in the DLQ", dead: true})
+		if stored && call.Action == "SendMessageBatch" && strings.Contains(call.Queue, consumerDLQ) {
+			h.note(event{at: elapsed(), subjects: []string{h.subjectOf(e.Body)}, text: "its letter is in the DLQ", dead: true})
 		}
 		i := slices.IndexFunc(d.ids, func(id string) bool { return strings.Contains(e.ID, "#delivery#"+id) })
 		if call.Action != "Put" || i < 0 {
@@ -91,16 +99,16 @@ func (h *History) watch(call memstack.Call, fault fakesqs.Fault) {
 		case stored:
 			delete(d.started, subject)
 		case d.started[subject]:
-			h.note(happening{at: elapsed(), subjects: []string{subject}, text: "the end of its run is not recorded", kill: true})
+			h.note(event{at: elapsed(), subjects: []string{subject}, text: "the end of its run is not recorded", kill: true})
 		}
 		d.mu.Unlock()
 	}
 }
 
-// excuse is for a process that the simulation has killed.
-func (h *History) excuse(ctx context.Context) {
+// noteKill records that the simulation killed a process, for each message that it had started.
+func (h *History) noteKill(ctx context.Context) {
 	d := deliveryOf(ctx)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	h.note(happening{at: elapsed(), subjects: slices.Sorted(maps.Keys(d.started)), text: "killed with its start recorded", kill: true})
+	h.note(event{at: elapsed(), subjects: slices.Sorted(maps.Keys(d.started)), text: "killed with its start recorded", kill: true})
 }

@@ -13,13 +13,14 @@ import (
 )
 
 const (
-	// patience is how long a run may take to drain. Its longest wait is a few hours.
-	patience = 4 * 24 * time.Hour
+	// maxDuration is how long a run may take to drain. Its longest wait is a few hours.
+	maxDuration = 4 * 24 * time.Hour
 	// batchesAtOnce is the concurrency of each mapping on a queue.
 	batchesAtOnce        = 3
 	longestStreamBackoff = time.Minute
 )
 
+// world holds the state of one simulation: the stage, its pollers and the history so far.
 type world struct {
 	Scenario
 	breakage Breakage
@@ -49,8 +50,8 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 	}
 	w := &world{Scenario: s, breakage: b, history: newHistory(s), wake: make(chan struct{}, 1)}
 	stage := memstack.NewStage(p, memstack.Options{Output: &w.history.log, Seed: s.Seed, Now: time.Now})
-	stage.Fault, stage.Deps.Rand = w.meddle, func() float64 { return w.diceFor("jitter").Float64() }
-	stage.Deps.Table = b.table(stage.Deps.Table)
+	stage.Fault, stage.Deps.Rand = w.intercept, func() float64 { return w.diceFor("jitter").Float64() }
+	stage.Deps.Table = wrapped(b.Table, stage.Deps.Table)
 	for _, c := range p.Consumers {
 		handlerFor := w.handlerFor
 		if c.Name == handlerName {
@@ -112,7 +113,7 @@ func (w *world) connect(r *memstack.Consumer) {
 			}
 			backoff = min(2*backoff+100*time.Millisecond, longestStreamBackoff)
 			time.Sleep(backoff)
-			if w.Faults.strike(w.diceFor("rebalance")) {
+			if w.Faults.occurs(w.diceFor("rebalance")) {
 				poller = r.StreamPoller(deliver)
 			}
 		},
@@ -122,7 +123,7 @@ func (w *world) connect(r *memstack.Consumer) {
 func (w *world) produce() {
 	for _, s := range w.Scripts {
 		if wait := s.SentAt - elapsed(); wait > 0 {
-			w.nudge()
+			w.wakeUp()
 			time.Sleep(wait)
 		}
 		id, err := "", error(nil)
@@ -140,14 +141,14 @@ func (w *world) produce() {
 func (w *world) after(d time.Duration, f func()) {
 	w.busy.Add(1)
 	go func() {
-		defer w.nudge()
+		defer w.wakeUp()
 		defer w.busy.Add(-1)
 		time.Sleep(d)
 		f()
 	}()
 }
 
-func (w *world) nudge() {
+func (w *world) wakeUp() {
 	select {
 	case w.wake <- struct{}{}:
 	default:
@@ -159,7 +160,7 @@ func (w *world) settle(ctx context.Context) {
 	for {
 		synctest.Wait()
 		for _, m := range w.mappings {
-			for _, ready := m.look(); ready && m.running.Load() < m.limit && elapsed() < patience; _, ready = m.look() {
+			for _, ready := m.look(); ready && m.running.Load() < m.limit && elapsed() < maxDuration; _, ready = m.look() {
 				m.running.Add(1)
 				w.after(0, func() {
 					defer m.running.Add(-1)
@@ -169,7 +170,7 @@ func (w *world) settle(ctx context.Context) {
 			}
 		}
 		var due <-chan time.Time
-		if next, pending := w.rig.SQS.NextChange(); pending && elapsed() < patience {
+		if next, pending := w.rig.SQS.NextChange(); pending && elapsed() < maxDuration {
 			due = time.After(time.Until(next))
 		} else if w.busy.Load() == 0 && len(w.wake) == 0 {
 			return

@@ -1,4 +1,4 @@
-// Package testtool has what tests share, such as finding the outside programs they need.
+// Package testtool holds helpers that tests share, such as finding the external programs that they need.
 package testtool
 
 import (

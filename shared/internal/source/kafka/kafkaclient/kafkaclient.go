@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/siding-dlq/siding/shared/internal/source/kafka"
+	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -76,6 +77,19 @@ func mskBrokers(ctx context.Context, cfg aws.Config, topic settings.KafkaTopic) 
 	return strings.Split(list, ","), encrypted, nil
 }
 
+// RecordOf returns the record for a message. An empty body becomes an empty value and not a null
+// one, since a null value deletes its key from a compacted topic.
+func RecordOf(m message.Message) *kgo.Record {
+	r := &kgo.Record{Value: []byte(m.Body), Timestamp: m.Origin.SentAt}
+	if m.Key != "" {
+		r.Key = []byte(m.Key)
+	}
+	for _, a := range m.Attributes {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: a.Name, Value: []byte(a.Value)})
+	}
+	return r
+}
+
 // MessageID returns the ID that a handler will see for a record that was produced.
 func (c *Client) MessageID(r *kgo.Record) string {
 	return kafka.ID(c.topic.ClusterARN, strings.Join(c.topic.Brokers, ","), r.Topic, r.Partition, r.Offset)
@@ -85,7 +99,7 @@ func (c *Client) MessageID(r *kgo.Record) string {
 // commit counts whole, although a group that starts later will skip some of it.
 func (c *Client) Lag(ctx context.Context) (int64, error) {
 	admin, topic := kadm.NewClient(c.Client), c.topic.Topic
-	// Before the ends, so that a commit made meanwhile cannot pass them.
+	// Read before the end offsets, so that a commit made meanwhile cannot be past them.
 	committed, err := admin.FetchOffsets(ctx, c.topic.GroupID)
 	if err = errors.Join(err, committed.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return 0, fmt.Errorf("read the offsets of group %s: %w", c.topic.GroupID, err)

@@ -43,17 +43,17 @@ func signIn(ctx context.Context, cfg aws.Config, topic settings.KafkaTopic) ([]k
 			return err
 		})
 	case settings.KafkaMTLS:
-		err = withSecret(ctx, cfg, topic.SecretARN, func(s secret) error { return s.identify(transport) })
+		err = withSecret(ctx, cfg, topic.SecretARN, func(s secret) error { return s.setClientCertificate(transport) })
 	default:
 		err = fmt.Errorf("this release cannot sign in to Kafka with auth %q", topic.Auth)
 	}
 	if err == nil && topic.RootCAARN != "" {
-		err = withSecret(ctx, cfg, topic.RootCAARN, func(s secret) error { return s.trust(transport) })
+		err = withSecret(ctx, cfg, topic.RootCAARN, func(s secret) error { return s.setRootCA(transport) })
 	}
 	return []kgo.Opt{kgo.DialTLSConfig(transport), kgo.SASL(mechanisms...)}, err
 }
 
-// iam asks for credentials at each sign-in, as a connection outlives them.
+// iam returns the MSK IAM mechanism. It gets credentials at each sign-in, as they expire.
 func iam(provider aws.CredentialsProvider) sasl.Mechanism {
 	return mskiam.ManagedStreamingIAM(func(ctx context.Context) (mskiam.Auth, error) {
 		c, err := provider.Retrieve(ctx)
@@ -62,7 +62,7 @@ func iam(provider aws.CredentialsProvider) sasl.Mechanism {
 	})
 }
 
-// withSecret reads a secret and uses it. No error quotes it.
+// withSecret reads a secret and passes it to use. No error quotes the secret's value.
 func withSecret(ctx context.Context, cfg aws.Config, arn string, use func(secret) error) error {
 	out, err := secretsmanager.NewFromConfig(cfg).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &arn})
 	var s secret
@@ -90,7 +90,7 @@ func (s secret) scram(auth settings.KafkaAuth) (sasl.Mechanism, error) {
 	}
 }
 
-func (s secret) identify(transport *tls.Config) error {
+func (s secret) setClientCertificate(transport *tls.Config) error {
 	if s.PrivateKeyPassword != "" {
 		return errors.New("its privateKey is encrypted, which only Lambda's poller can read: store the key without a privateKeyPassword")
 	}
@@ -102,7 +102,7 @@ func (s secret) identify(transport *tls.Config) error {
 	return nil
 }
 
-func (s secret) trust(transport *tls.Config) error {
+func (s secret) setRootCA(transport *tls.Config) error {
 	transport.RootCAs = x509.NewCertPool()
 	if !transport.RootCAs.AppendCertsFromPEM([]byte(s.Certificate)) {
 		return errors.New("it needs a certificate, in PEM")

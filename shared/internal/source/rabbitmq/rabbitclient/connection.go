@@ -22,7 +22,7 @@ const (
 	closeWithin = time.Second
 )
 
-// Connection is a connection that can be cut, which is the only way to end a
+// Connection is an AMQP connection whose socket can be closed directly. That is the only way to end a
 // call to a broker that does not answer.
 type Connection struct {
 	*amqp.Connection
@@ -32,7 +32,7 @@ type Connection struct {
 // Cut ends the connection at once, and every call that is waiting on it.
 func (c *Connection) Cut() { _ = c.socket.Close() }
 
-// Close says goodbye, if the broker is listening, and ends the connection.
+// Close closes the connection cleanly, or cuts it if the broker does not answer in time.
 func (c *Connection) Close() {
 	defer time.AfterFunc(closeWithin, c.Cut).Stop()
 	_ = c.Connection.Close()
@@ -47,8 +47,8 @@ func ParseURL(url string) (amqp.URI, error) {
 	return uri, nil
 }
 
-// Dial signs in with q's secret, which cfg is for, or else with the user in its
-// endpoint. Ctx bounds only the dialling.
+// Dial connects to q's broker. It signs in with q's secret, read with cfg, or else as the user in the
+// endpoint URL. Ctx bounds only the dialling.
 func Dial(ctx context.Context, cfg aws.Config, q settings.RabbitMQQueue) (*Connection, error) {
 	if q.Endpoint == "" {
 		return nil, ErrNoEndpoint
@@ -62,7 +62,7 @@ func Dial(ctx context.Context, cfg aws.Config, q settings.RabbitMQQueue) (*Conne
 	config := amqp.Config{Vhost: q.VirtualHost, Properties: amqp.NewConnectionProperties()}
 	config.Properties.SetClientConnectionName("siding")
 	if q.SecretARN != "" {
-		user, err := userIn(ctx, cfg, q.SecretARN)
+		user, err := readUser(ctx, cfg, q.SecretARN)
 		if err != nil {
 			return nil, fmt.Errorf("read the secret %s: %w", q.SecretARN, err)
 		}
@@ -78,13 +78,13 @@ func Dial(ctx context.Context, cfg aws.Config, q settings.RabbitMQQueue) (*Conne
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("connect to RabbitMQ at %s: %w", address, classified(err))
+		return nil, fmt.Errorf("connect to RabbitMQ at %s: %w", address, markIfDown(err))
 	}
 	return c, nil
 }
 
-// userIn reads a secret as Lambda's poller does. No error quotes it.
-func userIn(ctx context.Context, cfg aws.Config, arn string) (*amqp.PlainAuth, error) {
+// readUser reads a secret as Lambda's poller does. No error quotes it.
+func readUser(ctx context.Context, cfg aws.Config, arn string) (*amqp.PlainAuth, error) {
 	out, err := secretsmanager.NewFromConfig(cfg).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &arn})
 	if err != nil {
 		return nil, err
@@ -96,11 +96,12 @@ func userIn(ctx context.Context, cfg aws.Config, arn string) (*amqp.PlainAuth, e
 	return &user, nil
 }
 
-// classified marks as ErrDown whatever is not a refusal, and so may pass by itself.
-func classified(err error) error {
+// markIfDown wraps err in ErrDown unless it is a refusal or an untrusted certificate, which waiting
+// will not cure.
+func markIfDown(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	e, spoken := errors.AsType[*amqp.Error](err)
-	if untrusted || spoken && (e.Code == amqp.AccessRefused || e.Server && e.Code != amqp.ConnectionForced) {
+	e, isAMQP := errors.AsType[*amqp.Error](err)
+	if untrusted || isAMQP && (e.Code == amqp.AccessRefused || e.Server && e.Code != amqp.ConnectionForced) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", ErrDown, err)

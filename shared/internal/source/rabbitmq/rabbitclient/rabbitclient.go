@@ -13,6 +13,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/message"
@@ -30,19 +31,19 @@ var (
 	ErrNotTaken = errors.New("the queue did not take the message, and may be full")
 )
 
-// Client dials when it has to, reading the secret anew each time. It may be
-// used concurrently, and its calls take turns. Close it when done.
+// Client publishes to one broker. It connects on demand, reading the secret each time. It may be used
+// concurrently, and runs one call at a time. Close it when done.
 type Client struct {
 	cfg    aws.Config
 	broker settings.RabbitMQQueue
-	// turn guards connection.
-	turn       chan struct{}
+	// lock guards connection.
+	lock       *semaphore.Weighted
 	connection *Connection
 }
 
 // New returns a client of q's broker and virtual host. It makes no call.
 func New(cfg aws.Config, q settings.RabbitMQQueue) *Client {
-	return &Client{cfg: cfg, broker: q, turn: make(chan struct{}, 1)}
+	return &Client{cfg: cfg, broker: q, lock: semaphore.NewWeighted(1)}
 }
 
 // Fresh returns a persistent message with an id of its own, and the ID that a
@@ -78,8 +79,8 @@ func (c *Client) Publish(ctx context.Context, queue string, messages ...amqp.Pub
 				confirm.Wait() // also ends when the channel does
 			}
 		}
-		// A returned message is confirmed too, afterwards. A return does not say
-		// which message it is, so none of them counts.
+		// The broker also confirms a message that it returns, and a return does not identify its message. So
+		// after any return, all count as failed.
 		if len(returned) > 0 {
 			clear(confirms)
 			return ErrNoQueue
@@ -131,23 +132,21 @@ func (c *Client) Depth(ctx context.Context, queue string) (int, error) {
 
 // Close ends the connection, once any call has returned.
 func (c *Client) Close() {
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
+	_ = c.lock.Acquire(context.Background(), 1) // fails only when its context ends
+	defer c.lock.Release(1)
 	if c.connection != nil {
 		c.connection.Close()
 		c.connection = nil
 	}
 }
 
-// withChannel gives use a channel of its own, since any refusal closes one. If
-// the channel does close, that is the error.
+// withChannel calls use with a new channel, since any refusal closes a channel. If the broker closes
+// it, withChannel returns the broker's reason.
 func (c *Client) withChannel(ctx context.Context, use func(*amqp.Channel) error) error {
-	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
-	case <-ctx.Done():
-		return classified(ctx.Err())
+	if err := c.lock.Acquire(ctx, 1); err != nil {
+		return markIfDown(err)
 	}
+	defer c.lock.Release(1)
 	ch, err := c.channel(ctx)
 	if err != nil {
 		return err
@@ -159,19 +158,19 @@ func (c *Client) withChannel(ctx context.Context, use func(*amqp.Channel) error)
 		return err
 	}
 	if ctx.Err() != nil {
-		return classified(ctx.Err())
+		return markIfDown(ctx.Err())
 	}
-	return classified(cmp.Or(<-closed, amqp.ErrClosed))
+	return markIfDown(cmp.Or(<-closed, amqp.ErrClosed))
 }
 
-// channel tries the old connection first. That may have died unnoticed, as it
-// does while Lambda has the process frozen.
+// channel opens a channel, and reconnects if the old connection has died, as it can while Lambda has
+// the process frozen.
 func (c *Client) channel(ctx context.Context) (ch *amqp.Channel, err error) {
 	open := func() {
 		defer context.AfterFunc(ctx, c.connection.Cut)()
 		if ch, err = c.connection.Channel(); err != nil {
 			c.connection.Cut()
-			c.connection, err = nil, classified(cmp.Or(ctx.Err(), err))
+			c.connection, err = nil, markIfDown(cmp.Or(ctx.Err(), err))
 		}
 	}
 	if c.connection != nil {
