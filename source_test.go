@@ -17,7 +17,7 @@ func filesIn(t *testing.T, fsys fs.FS, roots ...string) (names []string) {
 	t.Helper()
 	for _, root := range roots {
 		require.NoError(t, fs.WalkDir(fsys, root, func(name string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() {
+			if err == nil && entry.Type().IsRegular() {
 				names = append(names, name)
 			}
 			return err

@@ -121,14 +121,14 @@ func timer(t *trial) {
 		require.NoError(c, err)
 		assert.Zero(c, backlog)
 	}, maxWait, pollEvery)
-	_, err := t.sqs.PurgeQueue(t.Context(), &sqs.PurgeQueueInput{QueueUrl: &queue.URL})
+	_, err := sqs.NewFromConfig(t.target.Config).PurgeQueue(t.Context(), &sqs.PurgeQueueInput{QueueUrl: &queue.URL})
 	require.NoError(t, err)
 
 	leaving, now := t.drill(probe{Do: "ok"}), time.Now()
 	envelope := handoff.Envelope{Born: now, Message: message.Message{ID: rand.Text(), Body: leaving.body, Origin: message.Origin{Source: message.SQS}}}
 	envelope.History.NotBefore = now.Add(7 * time.Second)
 	// Sent as if it were due, so that the timer gets it early and must work out the rest.
-	sender := handoff.Sender{SQS: sqsio.Client{API: t.sqs}, Queues: settings.Queues{Retry: queue}}
+	sender := handoff.Sender{SQS: t.sqs, Queues: settings.Queues{Retry: queue}}
 	require.NoError(t, sender.SendEnvelopes(t.Context(), []handoff.Envelope{envelope}, envelope.History.NotBefore)[0])
 	t.sent()
 	t.expect(func(v checker) {

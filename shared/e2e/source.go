@@ -2,16 +2,9 @@ package e2e
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
-
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -45,74 +38,25 @@ var tenAttributes = message.Attributes{
 	{Name: "z_last", Type: "String", Value: " "},
 }
 
-func sqsSource(client *sqs.Client, queue settings.Queue) Source {
+func sqsSource(client sqsio.Client, queue settings.Queue) Source {
 	return Source{
 		Kind: message.SQS, Ordered: queue.FIFO, Attributes: tenAttributes,
-		Publish: func(ctx context.Context, messages []message.Message) ([]string, error) {
-			return enqueue(ctx, client, queue, messages)
+		Publish: func(ctx context.Context, messages []message.Message) (ids []string, err error) {
+			outgoing := make([]sqsio.Outgoing, len(messages))
+			for i, m := range messages {
+				outgoing[i] = sqsio.OutgoingOf(m, queue.FIFO)
+			}
+			for _, sent := range client.Send(ctx, queue.URL, outgoing) {
+				ids, err = append(ids, sent.ID), errors.Join(err, sent.Err)
+			}
+			return ids, err
 		},
 		Backlog: func(ctx context.Context) (int, error) { return depth(ctx, client, queue) },
 	}
 }
 
-// enqueue sends ten at a time, so that messages next to each other tend to share a batch.
-func enqueue(ctx context.Context, client *sqs.Client, queue settings.Queue, messages []message.Message) (ids []string, err error) {
-	for chunk := range slices.Chunk(messages, 10) {
-		in := &sqs.SendMessageBatchInput{QueueUrl: &queue.URL}
-		for i, m := range chunk {
-			entry := types.SendMessageBatchRequestEntry{Id: new(strconv.Itoa(i)), MessageBody: &m.Body, MessageAttributes: sqsAttributes(m.Attributes)}
-			if queue.FIFO {
-				entry.MessageGroupId, entry.MessageDeduplicationId = &m.Key, new(rand.Text())
-			}
-			in.Entries = append(in.Entries, entry)
-		}
-		out, err := client.SendMessageBatch(ctx, in)
-		if err != nil {
-			return nil, err
-		}
-		if len(out.Failed) > 0 {
-			return nil, errors.New(aws.ToString(out.Failed[0].Message))
-		}
-		// The ids are single digits.
-		slices.SortFunc(out.Successful, func(a, b types.SendMessageBatchResultEntry) int { return strings.Compare(*a.Id, *b.Id) })
-		for _, sent := range out.Successful {
-			ids = append(ids, aws.ToString(sent.MessageId))
-		}
-	}
-	return ids, nil
-}
-
-func sqsAttributes(attributes message.Attributes) map[string]types.MessageAttributeValue {
-	if len(attributes) == 0 {
-		return nil
-	}
-	values := map[string]types.MessageAttributeValue{}
-	for _, a := range attributes {
-		value := types.MessageAttributeValue{DataType: &a.Type, StringValue: &a.Value}
-		if strings.HasPrefix(a.Type, "Binary") {
-			value.StringValue, value.BinaryValue = nil, []byte(a.Value)
-		}
-		values[a.Name] = value
-	}
-	return values
-}
-
-func depth(ctx context.Context, client *sqs.Client, queue settings.Queue) (total int, err error) {
-	counts := []types.QueueAttributeName{
-		types.QueueAttributeNameApproximateNumberOfMessages,
-		types.QueueAttributeNameApproximateNumberOfMessagesNotVisible,
-		types.QueueAttributeNameApproximateNumberOfMessagesDelayed,
-	}
-	out, err := client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &queue.URL, AttributeNames: counts})
-	if err != nil {
-		return 0, err
-	}
-	for _, name := range counts {
-		n, err := strconv.Atoi(out.Attributes[string(name)])
-		if err != nil {
-			return 0, err
-		}
-		total += n
-	}
-	return total, nil
+// depth counts all the messages in a queue.
+func depth(ctx context.Context, client sqsio.Client, queue settings.Queue) (int, error) {
+	d, err := client.Depth(ctx, queue.URL)
+	return d.Ready + d.Delayed + d.InFlight, err
 }

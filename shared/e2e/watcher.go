@@ -23,6 +23,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -39,7 +40,7 @@ type watcher struct {
 	stage    settings.Stage
 	consumer settings.DeployedConsumer
 	source   Source
-	sqs      *sqs.Client
+	sqs      sqsio.Client
 	s3       *s3.Client
 
 	mu     sync.Mutex
@@ -71,7 +72,7 @@ type drillRun struct {
 
 func newWatcher(t *testing.T, target Target, consumer string) *watcher {
 	t.Helper()
-	w := &watcher{target: target, sqs: sqs.NewFromConfig(target.Config)}
+	w := &watcher{target: target, sqs: sqsio.Client{API: sqs.NewFromConfig(target.Config)}}
 	w.s3 = s3.NewFromConfig(target.Config, func(o *s3.Options) {
 		o.UsePathStyle = o.BaseEndpoint != nil
 		o.DisableLogOutputChecksumValidationSkipped = true

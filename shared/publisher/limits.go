@@ -48,13 +48,7 @@ func CheckBrokerSize(m message.Message) error {
 }
 
 // sizeOf returns a message's size as SQS and SNS count it.
-func sizeOf(m message.Message) int {
-	size := len(m.Body)
-	for _, a := range m.Attributes {
-		size += len(a.Name) + len(a.Type) + len(a.Value)
-	}
-	return size
-}
+func sizeOf(m message.Message) int { return sqsio.OutgoingOf(m, false).Size() }
 
 // checkForSQS reports a message that SQS would refuse. A topic's messages are checked too, as they end
 // in queues.

@@ -3,12 +3,9 @@ package publisher
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"sync/atomic"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/google/uuid"
 	"golang.org/x/sync/semaphore"
 
@@ -60,37 +57,18 @@ func (l *boundedQueue) admit(ctx context.Context, wanted int) (room int, arn str
 	}
 	defer l.lock.Release(1)
 	if l.readAt.IsZero() || l.now().Sub(l.readAt) >= depthTTL {
-		if err := l.read(ctx); err != nil {
+		inProgress := int(l.inProgress.Load())
+		d, err := l.client.Depth(ctx, l.url)
+		if err != nil {
 			return 0, "", err
 		}
+		// Messages that are running or waiting out a backoff do not count.
+		l.arn, l.depth, l.readAt = d.ARN, inProgress+d.Ready+d.Delayed, l.now()
 	}
 	room = min(wanted, max(l.intake.MaxLength-l.depth, 0))
 	l.depth += room
 	l.inProgress.Add(int64(room))
 	return room, l.arn, nil
-}
-
-// read counts the messages that are ready or delayed, and not those that run
-// or wait out a backoff.
-func (l *boundedQueue) read(ctx context.Context) error {
-	const ready, delayed, arn = types.QueueAttributeNameApproximateNumberOfMessages,
-		types.QueueAttributeNameApproximateNumberOfMessagesDelayed, types.QueueAttributeNameQueueArn
-	depth := int(l.inProgress.Load())
-	out, err := l.client.API.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
-		QueueUrl: &l.url, AttributeNames: []types.QueueAttributeName{ready, delayed, arn},
-	})
-	if err != nil {
-		return err
-	}
-	for _, name := range []types.QueueAttributeName{ready, delayed} {
-		n, err := strconv.Atoi(out.Attributes[string(name)])
-		if err != nil {
-			return fmt.Errorf("read %s: %w", name, err)
-		}
-		depth += n
-	}
-	l.arn, l.depth, l.readAt = out.Attributes[string(arn)], depth, l.now()
-	return nil
 }
 
 func (l *boundedQueue) deadLetter(ctx context.Context, messages []message.Message, arn string, full error) []Result {

@@ -138,29 +138,25 @@ func (p *Publisher) PublishBatch(ctx context.Context, to string, messages []Mess
 		return nil, fmt.Errorf("%s reads from a broker: give the publisher %s.Driver", to, r.Source())
 	}
 
-	type group struct {
-		messages  []message.Message
-		positions []int
-	}
-	var order []string
-	groups, call := map[string]*group{}, &call{}
+	// Each priority has its own queue, so its messages are sent together.
+	var priorities []string
+	prepared, positions, call := map[string][]message.Message{}, map[string][]int{}, &call{}
 	for i, m := range messages {
 		wire, delayed, err := r.prepare(m, now)
 		if err != nil {
 			return nil, &InvalidError{Index: i, Err: err}
 		}
 		call.newChain = call.newChain || delayed || m.NewChain
-		if groups[m.Priority] == nil {
-			groups[m.Priority], order = &group{}, append(order, m.Priority)
+		if prepared[m.Priority] == nil {
+			priorities = append(priorities, m.Priority)
 		}
-		s := groups[m.Priority]
-		s.messages, s.positions = append(s.messages, wire), append(s.positions, i)
+		prepared[m.Priority], positions[m.Priority] = append(prepared[m.Priority], wire), append(positions[m.Priority], i)
 	}
 	ctx = context.WithValue(ctx, callKey{}, call)
 	results := make([]Result, len(messages))
-	for _, priority := range order {
-		for i, result := range r.senders[priority].Send(ctx, groups[priority].messages) {
-			results[groups[priority].positions[i]] = result
+	for _, priority := range priorities {
+		for i, result := range r.senders[priority].Send(ctx, prepared[priority]) {
+			results[positions[priority][i]] = result
 		}
 	}
 	return results, nil

@@ -2,12 +2,9 @@ package publisher
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/message"
@@ -28,20 +25,11 @@ func (q queue) Check(m message.Message) error {
 // Send has SQS delay each message for as long as it can. The consumer waits out the rest, which it
 // reads from the not-before attribute.
 func (q queue) Send(ctx context.Context, messages []message.Message) []Result {
-	entries, now := make([]sqsio.Outgoing, len(messages)), q.now()
+	entries, now, fifo := make([]sqsio.Outgoing, len(messages)), q.now(), settings.IsFIFO(q.url)
 	for i, m := range messages {
-		entries[i] = sqsio.Outgoing{Body: m.Body, GroupID: m.Key}
-		if settings.IsFIFO(q.url) {
-			// SQS silently drops a repeated id, so each message gets a new one, even if bodies are equal.
-			entries[i].DeduplicationID = rand.Text()
-		} else if due, _ := m.Attributes.Time(message.AttributeNotBefore); due.After(now) {
+		entries[i] = sqsio.OutgoingOf(m, fifo)
+		if due, _ := m.Attributes.Time(message.AttributeNotBefore); due.After(now) && !fifo {
 			entries[i].Delay = due.Sub(now)
-		}
-		for _, a := range m.Attributes {
-			if entries[i].Attributes == nil {
-				entries[i].Attributes = map[string]types.MessageAttributeValue{}
-			}
-			entries[i].Attributes[a.Name] = types.MessageAttributeValue{DataType: &a.Type, StringValue: &a.Value}
 		}
 	}
 	results := make([]Result, len(messages))

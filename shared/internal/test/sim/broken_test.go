@@ -47,13 +47,14 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 
 // A redriven message blocks its key until SQS moves it, which is long after it was sent.
 func TestOrderedCatchesARunAheadOfARedrive(t *testing.T) {
+	original := func(r *sim.Run) bool { return r.Replay == 0 }
 	for seed := range uint64(200) {
 		if s := sim.ScenarioOf(seed); !s.Source.Ordered || s.Faults.BrokenDeploy.To == 0 {
 			continue
 		}
 		h := simulate(t, seed, sim.Breakage{})
 		for _, first := range h.Traces {
-			if first.Message.Key == "" || len(first.Letters) == 0 || first.Letters[0].Reason != letter.Redriven || len(first.Runs) > 0 {
+			if first.Message.Key == "" || len(first.Letters) == 0 || first.Letters[0].Reason != letter.Redriven || slices.ContainsFunc(first.Runs, original) {
 				continue
 			}
 			require.Empty(t, h.Violations())

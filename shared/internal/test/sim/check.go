@@ -41,7 +41,7 @@ var checkers = []struct {
 	{"Timely", checkTimely},
 }
 
-// Violations returns each way in which a history fail a guarantee.
+// Violations returns each way in which a history broke a guarantee.
 func (h *History) Violations() (violations []Violation) {
 	for _, c := range checkers {
 		c.check(h, func(text string, about ...*Trace) {

@@ -25,7 +25,7 @@ func (w *world) handlerFor(handling settings.Handling) engine.Handler {
 		run.Act = Garble // unless the body decodes
 		defer func() { w.history.end(run, memstack.ProcessOf(ctx).Alive()) }()
 		return adapt.Handler(consumer.Handler[body](func(ctx context.Context, m consumer.Message[body]) error {
-			run.Act = w.history.script(m.Body.Name).actAt(m.Attempt, call.Replay)
+			run.Act = w.history.trace(m.Body.Name).actAt(m.Attempt, call.Replay)
 			return w.act(ctx, run)
 		}))(handling)(ctx, call)
 	})

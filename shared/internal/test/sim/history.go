@@ -101,8 +101,6 @@ func (h *History) trace(name string) *Trace {
 	return nil
 }
 
-func (h *History) script(name string) *Script { return h.trace(name).Script }
-
 func (h *History) accept(s *Script, id string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
