@@ -10,8 +10,9 @@ import (
 
 const maxCauseRunes = 200
 
-// Compiled on first use, to keep it out of a healthy function's cold start.
-var particulars = sync.OnceValue(func() *regexp.Regexp {
+// variableParts matches the parts of an error that differ between messages. It is
+// compiled on first use, to keep it out of the cold start.
+var variableParts = sync.OnceValue(func() *regexp.Regexp {
 	const (
 		// An error that was cut may have lost its closing quote.
 		quoted = `"(?:[^"\\]|\\.)*(?:"|$)|\B'[^']*'\B`
@@ -19,7 +20,8 @@ var particulars = sync.OnceValue(func() *regexp.Regexp {
 		word   = `[\w-]*\d[\w-]*`
 		// Dates, addresses, decimals and lists of ids each count as one.
 		figure = word + `(?:(?:[.:/+]|,? |,)` + word + `)*`
-		// An id of letters alone shows by its prefix and length: cus_NffrFeUfNVbHib.
+		// An ID with no digits is recognized by its prefix and length, as in
+		// cus_NffrFeUfNVbHib.
 		prefixed = `\b[a-z]+_[a-z]*[A-Z][A-Za-z]{7,}\b`
 		hexWord  = `\b[a-f]{8,}\b`
 	)
@@ -30,7 +32,7 @@ var particulars = sync.OnceValue(func() *regexp.Regexp {
 // replaced by *: quoted values, email addresses and any word with a digit.
 func CauseOf(errorText string) string {
 	oneLine := strings.Join(strings.Fields(errorText), " ")
-	cause := []rune(particulars().ReplaceAllLiteralString(oneLine, "*"))
+	cause := []rune(variableParts().ReplaceAllLiteralString(oneLine, "*"))
 	if len(cause) > maxCauseRunes {
 		return string(cause[:maxCauseRunes]) + "…"
 	}

@@ -1,5 +1,5 @@
-// Package letter defines the dead letter: a message that Siding gave up on,
-// with the reason and the story. docs/formats.md describes the stored form.
+// Package letter defines a dead letter: a failed message, with why it failed and the
+// history of its attempts. docs/formats.md describes the stored form.
 package letter
 
 import (
@@ -26,7 +26,7 @@ const (
 	Crashed   Reason = "crashed"   // its last attempt ended the process
 	Expired   Reason = "expired"   // its time to live passed
 	Overflow  Reason = "overflow"  // its queue was full
-	Redriven  Reason = "redriven"  // it reached the DLQ without the consumer's verdict
+	Redriven  Reason = "redriven"  // something other than the consumer put it in the DLQ
 )
 
 // Reasons lists every reason.
@@ -53,12 +53,12 @@ type Letter struct {
 	History  []Run           `json:"history,omitempty"`
 	Function Function        `json:"function,omitzero"`
 	Message  message.Message `json:"message"`
-	// MessageLost says why Message has only its id and origin: it had spilled
-	// to S3, and something removed that copy before it was archived.
+	// MessageLost, if set, explains why Message has only its ID and origin: the message
+	// had spilled to S3, and that object was deleted before it was archived.
 	MessageLost string `json:"message_lost,omitempty"`
 }
 
-// Function identifies the code and the invocation that gave up.
+// Function identifies the code and the invocation that dead-lettered the message.
 type Function struct {
 	Name    string `json:"name,omitempty"`
 	Version string `json:"version,omitempty"`
@@ -89,7 +89,8 @@ func (l Letter) Marshal() ([]byte, error) { return message.Marshal(l) }
 // Parse reads one line of an archive object.
 func Parse(line []byte) (Letter, error) {
 	var l Letter
-	// A newer format may not decode, and its version is the better error.
+	// A newer format may fail to decode. Check then reports its version, which is more
+	// useful.
 	if err := json.Unmarshal(line, &l); err != nil && l.Version <= Version {
 		return Letter{}, fmt.Errorf("not a letter: %w", err)
 	}
@@ -99,7 +100,7 @@ func Parse(line []byte) (Letter, error) {
 	return l, nil
 }
 
-// Check reports a letter that lacks its identity or is of a newer format.
+// Check returns an error if l lacks a required field or has a newer format.
 func (l Letter) Check() error {
 	switch {
 	case l.Version > Version:

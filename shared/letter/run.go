@@ -22,7 +22,7 @@ const (
 	OutcomeMalformed   Outcome = "malformed"
 )
 
-// Run is one try at a message.
+// Run is one call of the handler for a message.
 type Run struct {
 	// Attempt is the number the handler saw. It repeats during an outage.
 	Attempt    int       `json:"attempt"`
@@ -40,7 +40,7 @@ type Failure struct {
 	Stack     string `json:"stack,omitempty"`
 }
 
-// These keep any error from overfilling a ledger row or a queue message.
+// These limits keep a failure small enough for a ledger row or a queue message.
 const (
 	maxErrorBytes = 4 << 10
 	maxTypeBytes  = 256
@@ -53,14 +53,15 @@ func NewFailure(text, errorType, stack string) Failure {
 	return Failure{cut(text, maxErrorBytes), cut(errorType, maxTypeBytes), cut(stack, maxStackBytes)}
 }
 
-// Brief is f as earlier runs keep it: a short error and no stack.
+// Brief returns f with a shorter error and no stack, as it is stored for earlier runs.
 func (f Failure) Brief() Failure {
 	return Failure{Error: cut(f.Error, maxBriefBytes), ErrorType: f.ErrorType}
 }
 
 // cut returns s as valid UTF-8 of at most limit bytes.
 func cut(s string, limit int) string {
-	// One byte for one, so that cutting what was already cut changes nothing.
+	// The replacement is one byte, so the text never grows and a second cut changes
+	// nothing.
 	const notUTF8 = "?"
 	if len(s) <= limit {
 		return strings.ToValidUTF8(s, notUTF8)

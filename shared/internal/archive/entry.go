@@ -16,7 +16,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// maxLineBytes is well past a letter for the largest event Lambda delivers.
+// maxLineBytes is the longest line that is read. It is far larger than a letter for
+// the largest Lambda event.
 const maxLineBytes = 64 << 20
 
 // Place is where one copy of a letter is stored.
@@ -50,7 +51,7 @@ type inflater struct {
 
 var inflaters = sync.Pool{New: func() any { return new(inflater) }}
 
-// lines yields an object's lines. The text of each lasts until the next.
+// lines yields an object's lines. A line's text is valid only until the next line is read.
 func lines(key string, data []byte) iter.Seq2[line, error] {
 	return func(yield func(line, error) bool) {
 		in := inflaters.Get().(*inflater)
@@ -72,10 +73,10 @@ func lines(key string, data []byte) iter.Seq2[line, error] {
 	}
 }
 
-// Entry is a stored letter with only its small parts decoded, which is several
-// times as fast. Its methods decode the rest, and fail with a *DamagedError.
+// Entry is a stored letter with only its small fields decoded, which is several times faster than
+// decoding all of it. Its methods decode the rest, and fail with a *DamagedError.
 type Entry struct {
-	// Head has no stack, history or function, and of the message only the key.
+	// Head is the letter without its stack, history or function. Its message has only an ID and a key.
 	Head letter.Letter
 	line
 	parts parts
@@ -105,10 +106,10 @@ type parts struct {
 	} `json:"message"`
 }
 
-// lenient accepts what letter.Parse does.
+// lenient accepts duplicate names and invalid UTF-8, as letter.Parse does.
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// read makes e the entry of another line, and reuses its buffers.
+// read decodes l into e, reusing e's buffers.
 func (e *Entry) read(l line) error {
 	p, old := &e.parts, e.parts.Message
 	*p = parts{History: p.History[:0]}
@@ -120,7 +121,7 @@ func (e *Entry) read(l line) error {
 		FailedAt: p.FailedAt, Attempts: p.Attempts, MessageLost: p.MessageLost,
 		Message: message.Message{ID: p.ID, Key: p.Message.Key + string(p.Message.KeyBase64)},
 	}
-	// A newer format may not decode, and its version is the better error.
+	// A newer format may fail to decode. Check then reports its version, which is more useful.
 	if err != nil && p.Version <= letter.Version {
 		return l.damaged(fmt.Errorf("not a letter: %w", err))
 	}

@@ -1,5 +1,6 @@
-// Package archive reads and lays out the archive: gzip JSON Lines, many letters
-// an object, under letters/consumer=NAME/date=YYYY-MM-DD/.
+// Package archive owns the layout of archived letters in S3, and reads them. Each
+// object is gzipped JSON Lines with many letters, under
+// letters/consumer=NAME/date=YYYY-MM-DD/.
 package archive
 
 import (
@@ -14,7 +15,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Object gathers letters of one consumer and one day. Its zero value is empty.
+// Object builds one archive object from letters of one consumer and one day. Its zero
+// value is ready to use.
 type Object struct {
 	prefix string
 	first  time.Time
@@ -57,8 +59,9 @@ func (o *Object) Add(l letter.Letter) error {
 // Size is about how many bytes the object has so far.
 func (o *Object) Size() int { return o.data.Len() }
 
-// Close ends an object that has at least one letter. The key ends in a hash of
-// the data, so a repeated write is harmless and no object replaces another.
+// Close returns the key and data of an object, which must have at least one letter.
+// The key ends in a hash of the data, so a repeated write is harmless and no object
+// overwrites a different one.
 func (o *Object) Close() (key string, data []byte, err error) {
 	if err := o.zip.Close(); err != nil {
 		return "", nil, err

@@ -32,7 +32,7 @@ type Query struct {
 	Since, Until time.Time
 	// IDPrefix selects the letters whose ID starts with it.
 	IDPrefix string
-	// Objects, if there are any, are read in place of those in the folders.
+	// Objects, if not empty, lists the only objects to read.
 	Objects []string
 }
 
@@ -53,13 +53,12 @@ func (e *DamagedError) Error() string {
 
 func (e *DamagedError) Unwrap() error { return e.Err }
 
-// Taints reports whether the letters that were read from the object may have
-// been altered. Those of one that was only cut short are whole.
+// Taints reports whether letters read from the object may be corrupt. Letters from an
+// object that is only truncated are intact.
 func (e *DamagedError) Taints() bool { return e.Line == 0 && !errors.Is(e.Err, io.ErrUnexpectedEOF) }
 
-// Letters yields every stored copy of the letters that q selects, so one
-// letter may come twice. It goes on after a *DamagedError and ends after any
-// other error.
+// Letters yields every stored copy of the letters that q selects, so one letter may come twice. It
+// goes on after a *DamagedError and ends after any other error.
 func (r *Reader) Letters(ctx context.Context, q Query) iter.Seq2[letter.Letter, error] {
 	return Scan(ctx, r, q, func(e *Entry) (letter.Letter, bool, error) {
 		l, err := e.Letter()
@@ -97,7 +96,8 @@ type Stored struct {
 	Place
 }
 
-// keys yields the objects that q touches. With Since it lists no earlier day.
+// keys yields the keys of the objects that may hold letters for q. It does not list
+// days before q.Since.
 func (r *Reader) keys(ctx context.Context, q Query) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		if len(q.Objects) > 0 {
@@ -137,7 +137,8 @@ func (r *Reader) keys(ctx context.Context, q Query) iter.Seq2[string, error] {
 	}
 }
 
-// folders returns the prefixes to list, which with Since are one a consumer.
+// folders returns the prefixes to list. Skipping to q.Since needs a separate listing
+// for each consumer.
 func (r *Reader) folders(ctx context.Context, q Query) (folders []string, err error) {
 	switch {
 	case q.Consumer != "":
@@ -152,7 +153,7 @@ func (r *Reader) folders(ctx context.Context, q Query) (folders []string, err er
 	return folders, err
 }
 
-// Consumers returns the names of those that have letters, removed ones included.
+// Consumers returns the names of the consumers that have letters, including removed ones.
 func (r *Reader) Consumers(ctx context.Context) (names []string, err error) {
 	in := &s3.ListObjectsV2Input{Bucket: &r.bucket.Bucket, Prefix: aws.String(settings.LettersPrefix), Delimiter: aws.String("/")}
 	for page, err := range r.list(ctx, in) {

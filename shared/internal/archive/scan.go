@@ -16,13 +16,13 @@ import (
 const (
 	// readAhead is how many objects are fetched at once.
 	readAhead = 16
-	// A batch is how much of an object is decoded ahead of the caller. It has a
-	// limit in bytes too, as a small object can inflate to gigabytes.
+	// A batch is the part of an object that is decoded ahead of the caller. It is limited
+	// in bytes as well as letters, because a small object can decompress to gigabytes.
 	batchLetters = 1000
 	batchBytes   = 4 << 20
 )
 
-// Pick makes what a scan yields of an entry, or drops it by returning false.
+// Pick converts an entry to the value that a scan yields, or returns false to skip it.
 // It is called from several goroutines and must not keep the entry.
 type Pick[T any] func(*Entry) (T, bool, error)
 
@@ -119,8 +119,8 @@ func (s scan[T]) decode(ctx context.Context, key string, data []byte, batches ch
 	send(ctx, batches, batch)
 }
 
-// ruledOut returns a test for lines that need no decoding: those that start
-// as this release writes them, up to an ID that q does not select.
+// ruledOut returns a quick test for lines that q.IDPrefix excludes, so that they need not be
+// decoded. The test is false for any line that does not begin exactly as this release writes it.
 func (q Query) ruledOut() func(text []byte) bool {
 	if q.IDPrefix == "" {
 		return func([]byte) bool { return false }

@@ -2,37 +2,37 @@ package ledger
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/retry"
 )
 
-// deliveryLife outlasts a message's stay in its queue and then in the DLQ.
+// deliveryLife is how long a row is kept: longer than a message can stay in its queue
+// and then in the DLQ.
 const deliveryLife = 29 * 24 * time.Hour
 
-// Delivery is the state of one SQS message. It is keyed by SQS's id, not the
-// user's, so two copies of an envelope never mistake each other for a crash,
-// and only whoever holds the message writes its row.
+// Delivery is the state of one SQS message. It is keyed by the SQS message ID, so
+// duplicates of an envelope have separate rows, and only the invocation that received
+// the message writes its row.
 type Delivery struct {
-	// Receives is the last receive that the consumer lived to account for.
+	// Receives is the last receive count that the consumer recorded. A gap after it means
+	// that an invocation ended without reporting.
 	Receives int           `json:"receives"`
 	History  retry.History `json:"history,omitzero"`
-	// Suspect stays set while a message from a lost batch has yet to run alone.
+	// Suspect is true if the message was in a batch that crashed, and has not yet run alone.
 	Suspect bool `json:"suspect,omitempty"`
-	// Started is set while the message runs alone. Found later, it is a crash.
+	// Started is set while the message runs alone. If a later delivery finds it set, that run crashed.
 	Started *Start `json:"started,omitempty"`
-	// Ended is set once the message is finished, so that it is not run again
-	// while what must follow, such as releasing its key, is still being tried.
+	// Ended is set once the message is finished. It keeps the handler from running again
+	// while a later step, such as releasing the key, is retried.
 	Ended Ending `json:"ended,omitempty"`
 }
 
-// Start is the beginning of a run that may end the process.
+// Start records when a suspect began to run alone.
 type Start struct {
 	At        time.Time `json:"at"`
 	RequestID string    `json:"request_id,omitempty"`
-	// Until is when the run is sure to be over.
+	// Until is the latest time at which the run can end.
 	Until time.Time `json:"until"`
 }
 
@@ -43,42 +43,12 @@ type storedDelivery struct {
 
 // Deliveries returns what is recorded for the given SQS message ids.
 func (l Ledger) Deliveries(ctx context.Context, sqsIDs []string) (map[string]Delivery, error) {
-	ids := make(map[Key]string, len(sqsIDs)) // a batch can hold one message twice
-	for _, id := range sqsIDs {
-		ids[l.deliveryKey(id)] = id
-	}
-	if len(ids) == 0 {
-		return nil, nil
-	}
-	rows, err := l.Table.Get(ctx, slices.Collect(maps.Keys(ids)))
-	if err != nil {
-		return nil, err
-	}
-	deliveries := make(map[string]Delivery, len(rows))
-	for key, row := range rows {
-		stored, err := documentOf[storedDelivery](row)
-		if err != nil {
-			return nil, err
-		}
-		deliveries[ids[key]] = stored.Delivery
-	}
-	return deliveries, nil
+	return getAll(ctx, l, sqsIDs, l.deliveryKey, func(s storedDelivery) Delivery { return s.Delivery })
 }
 
 // SaveDeliveries records the state of messages, by SQS message id.
 func (l Ledger) SaveDeliveries(ctx context.Context, deliveries map[string]Delivery, now time.Time) error {
-	if len(deliveries) == 0 {
-		return nil
-	}
-	rows := make([]Row, 0, len(deliveries))
-	for id, d := range deliveries {
-		row, err := rowWith(l.deliveryKey(id), storedDelivery{current, d}, now.Add(deliveryLife))
-		if err != nil {
-			return err
-		}
-		rows = append(rows, row)
-	}
-	return l.Table.Put(ctx, rows)
+	return putAll(ctx, l, deliveries, now.Add(deliveryLife), l.deliveryKey, func(d Delivery) any { return storedDelivery{current, d} })
 }
 
 func (l Ledger) deliveryKey(sqsID string) Key {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +59,7 @@ func (d DynamoDB) Get(ctx context.Context, keys []Key) (map[Key]Row, error) {
 		})
 	})
 	if err != nil {
-		return nil, fmt.Errorf("read the ledger: %w", err)
+		return nil, wrap("read", err)
 	}
 	return rows, nil
 }
@@ -79,36 +80,61 @@ func (d DynamoDB) Put(ctx context.Context, rows []Row) error {
 			return len(writes) == 0, nil
 		})
 	})
-	if err != nil {
-		return fmt.Errorf("write the ledger: %w", err)
-	}
-	return nil
+	return wrap("write", err)
 }
 
 // List implements Table.
-func (d DynamoDB) List(ctx context.Context, partition string, limit int) ([]Row, error) {
-	in := &dynamodb.QueryInput{
-		TableName:                 &d.Name,
-		ConsistentRead:            aws.Bool(true),
-		KeyConditionExpression:    aws.String(settings.LedgerPartitionKey + " = :partition"),
-		ExpressionAttributeValues: item{":partition": &types.AttributeValueMemberS{Value: partition}},
-	}
-	var rows []Row
-	for {
-		if limit > 0 {
-			in.Limit = aws.Int32(int32(limit - len(rows)))
-		}
-		page, err := d.API.Query(ctx, in)
+func (d DynamoDB) List(ctx context.Context, partition string, limit int) (rows []Row, _ error) {
+	for row, err := range d.query(ctx, partition, "", cmp.Or(limit, pageRows)) {
 		if err != nil {
-			return nil, fmt.Errorf("read the ledger: %w", err)
+			return nil, err
 		}
-		for _, it := range page.Items {
-			rows = append(rows, rowOf(it))
-		}
-		if in.ExclusiveStartKey = page.LastEvaluatedKey; len(page.LastEvaluatedKey) == 0 || (limit > 0 && len(rows) >= limit) {
-			return rows, nil
+		if rows = append(rows, row); len(rows) == limit {
+			break
 		}
 	}
+	return rows, nil
+}
+
+// pageRows is about DynamoDB's own page of 1 MB, which not every emulator enforces.
+const pageRows = 5000
+
+// query yields a partition's rows whose sort key starts with prefix, in order.
+func (d DynamoDB) query(ctx context.Context, partition, prefix string, pageSize int) rowSeq {
+	condition, values := settings.LedgerPartitionKey+" = :partition", item{":partition": &types.AttributeValueMemberS{Value: partition}}
+	if prefix != "" {
+		condition += " AND begins_with(" + settings.LedgerSortKey + ", :prefix)"
+		values[":prefix"] = &types.AttributeValueMemberS{Value: prefix}
+	}
+	in := &dynamodb.QueryInput{
+		TableName: &d.Name, ConsistentRead: aws.Bool(true), Limit: aws.Int32(int32(pageSize)),
+		KeyConditionExpression: &condition, ExpressionAttributeValues: values,
+	}
+	return func(yield func(Row, error) bool) {
+		for in := *in; ; {
+			page, err := d.API.Query(ctx, &in)
+			if err != nil {
+				yield(Row{}, wrap("read", err))
+				return
+			}
+			for _, it := range page.Items {
+				if !yield(rowOf(it), nil) {
+					return
+				}
+			}
+			if in.ExclusiveStartKey = page.LastEvaluatedKey; len(page.LastEvaluatedKey) == 0 {
+				return
+			}
+		}
+	}
+}
+
+// wrap adds the failed operation to err, and returns nil for nil.
+func wrap(operation string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s the ledger: %w", operation, err)
 }
 
 // Advance implements Table.
@@ -117,7 +143,7 @@ func (d DynamoDB) Advance(ctx context.Context, row Row) error {
 	_, err := d.API.PutItem(ctx, &dynamodb.PutItemInput{
 		TableName: &d.Name,
 		Item:      it,
-		// The last clause is for the SDK's own retry of a write that landed.
+		// The last clause lets the SDK retry a write that succeeded but whose response was lost.
 		ConditionExpression:       aws.String("attribute_not_exists(#serial) OR #serial < :serial OR (#serial = :serial AND #data = :data)"),
 		ExpressionAttributeNames:  map[string]string{"#serial": serialAttribute, "#data": dataAttribute},
 		ExpressionAttributeValues: item{":serial": number(row.Serial), ":data": it[dataAttribute]},
@@ -125,10 +151,7 @@ func (d DynamoDB) Advance(ctx context.Context, row Row) error {
 	if conditionFailed(err) {
 		return ErrConflict
 	}
-	if err != nil {
-		return fmt.Errorf("write the ledger: %w", err)
-	}
-	return nil
+	return wrap("write", err)
 }
 
 // Release implements Table.
@@ -141,7 +164,7 @@ func (d DynamoDB) Release(ctx context.Context, key Key, serial int64) error {
 		ExpressionAttributeValues: item{":serial": number(serial)},
 	})
 	if err != nil && !conditionFailed(err) {
-		return fmt.Errorf("write the ledger: %w", err)
+		return wrap("write", err)
 	}
 	return nil
 }

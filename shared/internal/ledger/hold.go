@@ -9,15 +9,16 @@ import (
 	"time"
 )
 
-// A held key has records in the retry queue, so its later records must follow
-// them there. Each diversion raises the hold to a higher ticket and gives that
-// ticket to the last envelope it sends. The queue is FIFO, so when the envelope
-// with the hold's own ticket is finished, none is left and the key is released.
+// While a key has records in the retry queue it is held, and its later records
+// are sent there too, to keep their order. Each such send raises the hold's
+// ticket number and puts that ticket on its last envelope. The queue is FIFO, so
+// when the envelope with the current ticket finishes, the key can be released.
 //
-// A ticket is not an offset because offsets repeat: a batch that is delivered
-// again is diverted again, and the first copy must not release the second's hold.
+// Offsets cannot serve as tickets. A redelivered batch is sent again with the
+// same offsets, and the first copy would release the second copy's hold.
 
-// Hold is a claim on one key. It travels in an envelope.
+// Hold records that a key has messages in the retry queue. The last envelope sent for
+// the key carries it.
 type Hold struct {
 	// Stream names a topic's partition.
 	Stream string `json:"stream"`
@@ -26,17 +27,17 @@ type Hold struct {
 	Ticket int64  `json:"ticket"`
 }
 
-// HoldKey is a hash, since a record's key may be long, binary or personal.
+// HoldKey hashes a record's key, which may be long, binary or personal data.
 func HoldKey(key string) string {
 	sum := sha256.Sum256([]byte(key))
 	return hex.EncodeToString(sum[:16])
 }
 
-// fewHolds is about what one read unit returns.
+// fewHolds is about how many hold rows fit in one DynamoDB read unit.
 const fewHolds = 25
 
-// Tickets returns the tickets of a stream's held keys, or at least of those
-// among keys, by HoldKey. That is one read unless many keys are held.
+// Tickets returns the tickets of a stream's held keys, by HoldKey. If few keys are
+// held it returns them all in one read. Otherwise it looks up only the given keys.
 func (l Ledger) Tickets(ctx context.Context, stream string, keys []string) (map[string]int64, error) {
 	partition := l.holdsPartition(stream)
 	rows, err := l.Table.List(ctx, partition, fewHolds)
@@ -58,11 +59,12 @@ func (l Ledger) Tickets(ctx context.Context, stream string, keys []string) (map[
 
 type storedHold struct {
 	versioned
-	// Offset is the last one diverted. It is for people to read.
+	// Offset is the last offset sent to the retry queue. It is stored only for debugging.
 	Offset int64 `json:"offset"`
 }
 
-// Raise holds a key. The hold never expires: that would reorder the key.
+// Raise creates a hold or raises its ticket. A hold never expires, because later
+// records could then overtake those in the retry queue.
 func (l Ledger) Raise(ctx context.Context, h Hold, offset int64) error {
 	row, err := rowWith(Key{l.holdsPartition(h.Stream), h.Key}, storedHold{current, offset}, time.Time{})
 	if err != nil {

@@ -5,12 +5,14 @@ import (
 	"time"
 )
 
-// markerLife only has to outlast Lambda's retry of a batch.
+// markerLife is how long a marker is kept. It only has to outlast Lambda's retry of a batch.
 const markerLife = 7 * 24 * time.Hour
 
-// Marker is how the last watched batch of a stream went. Zero is well.
+// Marker records whether a stream's last batch crashed or hung. The zero value means
+// that it did neither.
 type Marker struct {
-	// Running is set from before the batch runs until it is answered.
+	// Running is set before a batch runs and cleared when it ends. Finding it set means
+	// that the batch crashed.
 	Running bool `json:"running,omitempty"`
 	// Hung is the fingerprint of a message whose handler was abandoned.
 	Hung string `json:"hung,omitempty"`
@@ -23,39 +25,12 @@ type storedMarker struct {
 
 // Markers returns the markers of distinct streams.
 func (l Ledger) Markers(ctx context.Context, streams []string) (map[string]Marker, error) {
-	keys := make([]Key, len(streams))
-	for i, stream := range streams {
-		keys[i] = l.markerKey(stream)
-	}
-	rows, err := l.Table.Get(ctx, keys)
-	if err != nil {
-		return nil, err
-	}
-	markers := map[string]Marker{}
-	for key, row := range rows {
-		stored, err := documentOf[storedMarker](row)
-		if err != nil {
-			return nil, err
-		}
-		markers[key.Sort] = stored.Marker
-	}
-	return markers, nil
+	return getAll(ctx, l, streams, l.markerKey, func(s storedMarker) Marker { return s.Marker })
 }
 
 // SaveMarkers writes markers, by stream.
 func (l Ledger) SaveMarkers(ctx context.Context, markers map[string]Marker, now time.Time) error {
-	if len(markers) == 0 {
-		return nil
-	}
-	var rows []Row
-	for stream, marker := range markers {
-		row, err := rowWith(l.markerKey(stream), storedMarker{current, marker}, now.Add(markerLife))
-		if err != nil {
-			return err
-		}
-		rows = append(rows, row)
-	}
-	return l.Table.Put(ctx, rows)
+	return putAll(ctx, l, markers, now.Add(markerLife), l.markerKey, func(m Marker) any { return storedMarker{current, m} })
 }
 
 func (l Ledger) markerKey(stream string) Key { return Key{l.partition("markers"), stream} }

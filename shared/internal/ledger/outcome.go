@@ -23,7 +23,8 @@ type Outcome struct {
 	Replay int       `json:"replay"`
 	Ending Ending    `json:"ending"`
 	At     time.Time `json:"at"`
-	// Cause is that of the new letter, which takes a while to reach the archive.
+	// Cause is the new letter's cause. It is stored here because the letter takes a while
+	// to reach the archive.
 	Cause string `json:"cause,omitempty"`
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// Status is how far an operator has got with a letter.
+// Status says whether a letter is open, being replayed, resolved or discarded.
 type Status string
 
 // The statuses a letter can have.
@@ -19,7 +19,7 @@ const (
 	StatusDiscarded Status = "discarded"
 )
 
-// ActionKind is a thing that an operator can do.
+// ActionKind names an operator's action.
 type ActionKind string
 
 // The kinds of action.
@@ -31,13 +31,13 @@ const (
 	ActionResume  ActionKind = "resume"
 )
 
-// Action is one entry of a log.
+// Action records what an operator did, and when.
 type Action struct {
 	Kind ActionKind `json:"action"`
 	By   string     `json:"by"`
 	At   time.Time  `json:"at"`
 	Note string     `json:"note,omitempty"`
-	// Replay is a replay's number. A discard covers the replays up to it.
+	// Replay is the replay's number. For a discard, it is the last replay that the discard applies to.
 	Replay int `json:"replay,omitempty"`
 	// Copy is the ID of the edited copy that a replay sent.
 	Copy string `json:"copy,omitempty"`
@@ -45,18 +45,18 @@ type Action struct {
 
 const maxLog = 20
 
-func logged(log []Action, a Action) []Action {
+func appendToLog(log []Action, a Action) []Action {
 	return append(slices.Clone(log[max(0, len(log)-maxLog+1):]), a)
 }
 
-// Claim is the latest replay of a message.
+// Claim records the latest replay of a message, and which run owns it.
 type Claim struct {
 	Replay int `json:"replay"`
-	// Run tells one claimant's row from another's.
+	// Run is a random ID of the replay run that made the claim.
 	Run string `json:"run"`
-	// Sent says that the retry queue has the replay. Until then the claim is a lease.
+	// Sent is true once the replay is in the retry queue. Until then the claim is a lease.
 	Sent bool `json:"sent,omitempty"`
-	// Until is the end of the lease, or of the time that the queue keeps what was sent.
+	// Until is when the lease ends or, once Sent, when the retry queue's retention ends.
 	Until time.Time `json:"until"`
 	Copy  string    `json:"copy,omitempty"`
 }
@@ -72,24 +72,24 @@ type ReplayRecord struct {
 	serial   int64
 }
 
-// Failure is what a status needs of a letter.
+// Failure holds the fields of a letter that decide its status.
 type Failure struct {
 	Replay int
-	// RanAt tells a new failure from a late copy of an old one: a copy may be
-	// written at any time, but it tells of the same runs.
+	// RanAt is when the handler last ran. It tells a new failure from a late duplicate of
+	// an old letter, whose FailedAt is later but whose runs are the same.
 	RanAt time.Time
-	// Returned says that its replay handed it back to its broker, which counts
-	// as handled, and that it then died there again.
+	// Returned is true if a replay republished the message to its broker, which counts as
+	// handled, and the broker then dead-lettered it again.
 	Returned bool
 }
 
-// brokerErrorType is the error type of a letter that RabbitMQ itself gave up on.
+// brokerErrorType is the stored error type of a letter that the broker itself dead-lettered.
 const brokerErrorType = "rabbitmq"
 
-// longestStay is how long SQS can keep a message.
-const longestStay = 14 * 24 * time.Hour
+// maxRetention is the longest that SQS can keep a message.
+const maxRetention = 14 * 24 * time.Hour
 
-// FailureOf returns what a status needs of l.
+// FailureOf returns the fields of l that decide its status.
 func FailureOf(l letter.Letter) Failure {
 	f := Failure{Replay: l.Replay, RanAt: l.FailedAt}
 	switch {
@@ -98,12 +98,13 @@ func FailureOf(l letter.Letter) Failure {
 	case l.ErrorType == brokerErrorType:
 		f.Returned = l.Replay > 0
 	case l.Reason == letter.Redriven:
-		f.RanAt = l.FailedAt.Add(-longestStay)
+		f.RanAt = l.FailedAt.Add(-maxRetention)
 	}
 	return f
 }
 
-// coveredBy reports whether closing the message at that replay and time closed f.
+// coveredBy reports whether resolving or discarding the message, at the given replay
+// number and time, applies to f.
 func (f Failure) coveredBy(replay int, at time.Time) bool {
 	if f.Replay > 0 {
 		return f.Replay <= replay
@@ -111,9 +112,10 @@ func (f Failure) coveredBy(replay int, at time.Time) bool {
 	return !f.RanAt.After(at)
 }
 
-// Rank orders a message's letters: the highest is its latest failure. That is
-// the order of their replays, but a message that fails anew after it was closed
-// comes after the replays that went before.
+// Rank refines a letter's replay number with what the ledger knows. A message that
+// fails again after it was resolved or discarded has replay number 0, but ranks above
+// the replays before that. To find the latest letter, use letter.Supersedes with each
+// Replay set to its Rank.
 func (s ReplayRecord) Rank(f Failure) int {
 	rank := 2 * f.Replay
 	closed := func(replay int, at time.Time) {
@@ -143,7 +145,7 @@ func (s ReplayRecord) LastReplay(f Failure) int {
 	return last
 }
 
-// Outcome returns how a replay ended. Of a replay that ran twice, it is the better end.
+// Outcome returns how a replay ended. If it ran twice, the better ending wins.
 func (s ReplayRecord) Outcome(replay int) (best Outcome, ended bool) {
 	for _, o := range s.Outcomes {
 		if o.Replay == replay && (!ended || slices.Index(endings, o.Ending) < slices.Index(endings, best.Ending)) {
@@ -153,11 +155,11 @@ func (s ReplayRecord) Outcome(replay int) (best Outcome, ended bool) {
 	return best, ended
 }
 
-// endings are in order from the best.
+// endings lists the endings from best to worst.
 var endings = []Ending{Handled, DeadLettered, Discarded}
 
-// StatusOf returns the status of the message whose latest letter is f, and
-// what led to it where that is not plain.
+// StatusOf returns the status of the message whose latest letter is f. The detail is a
+// discard's note, or explains an unusual status.
 func (s ReplayRecord) StatusOf(f Failure, now time.Time) (status Status, detail string) {
 	for _, o := range s.Outcomes {
 		if o.Ending == Handled && f.coveredBy(o.Replay, o.At) && (!f.Returned || o.Replay != f.Replay) {
@@ -182,7 +184,7 @@ func (s ReplayRecord) StatusOf(f Failure, now time.Time) (status Status, detail 
 	}
 }
 
-// statusOfClaim is for a replay that has no letter in the archive.
+// statusOfClaim returns the status of a message whose latest replay has no letter in the archive.
 func (s ReplayRecord) statusOfClaim(now time.Time) (Status, string) {
 	c := s.Claim
 	o, ended := s.Outcome(c.Replay)
@@ -192,7 +194,7 @@ func (s ReplayRecord) statusOfClaim(now time.Time) (Status, string) {
 	case ended && o.Ending == Discarded:
 		return StatusOpen, fmt.Sprintf("replay %d failed, and on_exhausted discarded it", c.Replay)
 	case ended && c.Copy != "":
-		// Were both open, a later replay would run the message twice.
+		// If both were open, a later replay would run the message twice.
 		return StatusDiscarded, "its edited copy " + c.Copy + " failed, and is a letter in its place"
 	case ended:
 		return StatusOpen, fmt.Sprintf("replay %d failed, and its letter is on its way to the archive: %s", c.Replay, o.Cause)
@@ -207,8 +209,8 @@ func (s ReplayRecord) statusOfClaim(now time.Time) (Status, string) {
 	}
 }
 
-// With returns the story with one more action in its log.
+// With returns the record with a added to its log.
 func (s ReplayRecord) With(a Action) ReplayRecord {
-	s.Log = logged(s.Log, a)
+	s.Log = appendToLog(s.Log, a)
 	return s
 }

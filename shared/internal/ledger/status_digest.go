@@ -2,139 +2,97 @@ package ledger
 
 import (
 	"context"
-	"fmt"
 	"hash/maphash"
-	"iter"
 	"slices"
 	"time"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-
-	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Digest is AllStories for a reader that needs only statuses and ranks. A story
-// that ends as most do, in a replay or a discard, takes 24 bytes of a map.
+// Digest is a compact form of AllRecords, for a reader that needs only statuses and
+// ranks. Most records end in a replay or a discard, and those take 24 bytes each.
 type Digest struct {
-	seed  maphash.Seed
-	gists map[uint64]gist
-	// whole has the other stories, and the outcomes that no gist has.
-	whole map[string]ReplayRecord
+	seed      maphash.Seed
+	summaries map[uint64]statusSummary
+	// whole holds the records and outcomes that do not fit in a summary.
+	whole recordSet
 }
 
-// gist is how a story ends.
-type gist struct {
-	// at is when it was closed, or when the retry queue stops keeping its replay.
+// statusSummary is the last event in a ReplayRecord.
+type statusSummary struct {
+	// at is when the message was resolved or discarded or, for a pending replay, when the
+	// retry queue's retention ends.
 	at     int64
 	replay int32
-	end    storyEnd
+	end    lastEvent
 }
 
-type storyEnd uint8
+type lastEvent uint8
 
 const (
-	endsSent storyEnd = iota + 1
+	endsSent lastEvent = iota + 1
 	endsHandled
 	endsDiscarded
 )
 
-func gistOf(s ReplayRecord) (gist, bool) {
+func summaryOf(s ReplayRecord) (statusSummary, bool) {
 	if len(s.Log) == 0 || s.Claim.Copy != "" || slices.ContainsFunc(s.Log[:len(s.Log)-1], func(a Action) bool { return a.Kind == ActionDiscard }) {
-		return gist{}, false
+		return statusSummary{}, false
 	}
 	last := s.Log[len(s.Log)-1]
 	if last.Kind == ActionDiscard {
-		return gist{last.At.UnixNano(), int32(last.Replay), endsDiscarded}, true
+		return statusSummary{last.At.UnixNano(), int32(last.Replay), endsDiscarded}, true
 	}
-	return gist{s.Claim.Until.UnixNano(), int32(s.Claim.Replay), endsSent}, last.Kind == ActionReplay && s.Claim.Sent
+	return statusSummary{s.Claim.Until.UnixNano(), int32(s.Claim.Replay), endsSent}, last.Kind == ActionReplay && s.Claim.Sent
 }
 
-// ReplayRecord returns a story that gives the same status and rank as the message's
-// own, and whether it has one. It may lack names, notes and earlier actions.
+// ReplayRecord returns a record with the same status and rank as the message's real
+// one, or false if it has none. It may lack names, notes and earlier actions.
 func (d Digest) ReplayRecord(id string) (ReplayRecord, bool) {
-	s, told := d.whole[id]
-	g, brief := d.gists[maphash.String(d.seed, id)]
-	if !brief {
-		return s, told
+	s, found := d.whole[id]
+	summary, summarized := d.summaries[maphash.String(d.seed, id)]
+	if !summarized {
+		return s, found
 	}
-	at, replay := time.Unix(0, g.at), int(g.replay)
-	if g.end == endsDiscarded {
+	at, replay := time.Unix(0, summary.at), int(summary.replay)
+	if summary.end == endsDiscarded {
 		return s.With(Action{Kind: ActionDiscard, At: at, Replay: replay}), true
 	}
-	if g.end == endsHandled {
+	if summary.end == endsHandled {
 		s.Outcomes = append(slices.Clip(s.Outcomes), Outcome{ID: id, Replay: replay, Ending: Handled, At: at})
 	}
 	s.Claim = Claim{Replay: replay, Sent: true, Until: at}
 	return s.With(Action{Kind: ActionReplay, Replay: replay}), true
 }
 
-// Digest reads a consumer's stories a page at a time.
+// Digest reads a consumer's records one page at a time, to limit memory.
 func (d DynamoDB) Digest(ctx context.Context, consumer string) (Digest, error) {
 	l := Ledger{Consumer: consumer}
-	return digestOf(d.rows(ctx, l.partition(statusPartition)), d.rows(ctx, l.partition(outcomesPartition)))
+	return digestOf(d.query(ctx, l.partition(statusPartition), "", pageRows), d.query(ctx, l.partition(outcomesPartition), "", pageRows))
 }
 
-func digestOf(statusRows, outcomeRows iter.Seq2[Row, error]) (Digest, error) {
-	d := Digest{maphash.MakeSeed(), map[uint64]gist{}, map[string]ReplayRecord{}}
-	for row, err := range statusRows {
-		if err != nil {
-			return d, err
-		}
-		story, err := storyOf(row)
-		if err != nil {
-			return d, err
-		}
-		if g, brief := gistOf(story); brief {
-			d.gists[maphash.String(d.seed, row.Sort)] = g
-		} else {
-			d.whole[row.Sort] = story
-		}
+func digestOf(statusRows, outcomeRows rowSeq) (Digest, error) {
+	d := Digest{maphash.MakeSeed(), map[uint64]statusSummary{}, recordSet{}}
+	if err := d.whole.readStatuses(statusRows, d.summarizeRecord); err != nil {
+		return d, err
 	}
-	others := map[string][]Outcome{}
-	for row, err := range outcomeRows {
-		if err != nil {
-			return d, err
-		}
-		o, err := documentOf[storedOutcome](row)
-		if err != nil {
-			return d, err
-		}
-		key := maphash.String(d.seed, o.ID)
-		if g := d.gists[key]; g.end == endsSent && int(g.replay) == o.Replay && o.Ending == Handled {
-			d.gists[key] = gist{o.At.UnixNano(), g.replay, endsHandled}
-		} else {
-			others[o.ID] = append(others[o.ID], o.Outcome)
-		}
-	}
-	attach(d.whole, others)
-	return d, nil
+	return d, d.whole.readOutcomes(outcomeRows, d.summarizeOutcome)
 }
 
-// digestPage is about DynamoDB's own 1 MB, which not every emulator keeps to.
-const digestPage = 5000
-
-func (d DynamoDB) rows(ctx context.Context, partition string) iter.Seq2[Row, error] {
-	return func(yield func(Row, error) bool) {
-		in := &dynamodb.QueryInput{
-			TableName:                 &d.Name,
-			ConsistentRead:            aws.Bool(true),
-			Limit:                     aws.Int32(digestPage),
-			KeyConditionExpression:    aws.String(settings.LedgerPartitionKey + " = :partition"),
-			ExpressionAttributeValues: item{":partition": &types.AttributeValueMemberS{Value: partition}},
-		}
-		for pages := dynamodb.NewQueryPaginator(d.API, in); pages.HasMorePages(); {
-			page, err := pages.NextPage(ctx)
-			if err != nil {
-				yield(Row{}, fmt.Errorf("read the ledger: %w", err))
-				return
-			}
-			for _, it := range page.Items {
-				if !yield(rowOf(it), nil) {
-					return
-				}
-			}
-		}
+// summarizeRecord stores r as a summary if it can, and reports whether it did.
+func (d Digest) summarizeRecord(id string, r ReplayRecord) bool {
+	summary, ok := summaryOf(r)
+	if ok {
+		d.summaries[maphash.String(d.seed, id)] = summary
 	}
+	return ok
+}
+
+// summarizeOutcome folds a successful replay into its summary, and reports whether it did.
+func (d Digest) summarizeOutcome(o Outcome) bool {
+	key := maphash.String(d.seed, o.ID)
+	summary := d.summaries[key]
+	ok := summary.end == endsSent && int(summary.replay) == o.Replay && o.Ending == Handled
+	if ok {
+		d.summaries[key] = statusSummary{o.At.UnixNano(), summary.replay, endsHandled}
+	}
+	return ok
 }

@@ -2,23 +2,12 @@ package ledger
 
 import (
 	"fmt"
-	"iter"
 	"math/rand/v2"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 )
-
-func sequenceOf(rows []Row) iter.Seq2[Row, error] {
-	return func(yield func(Row, error) bool) {
-		for _, row := range rows {
-			if !yield(row, nil) {
-				return
-			}
-		}
-	}
-}
 
 func TestADigestGivesTheSameStatusesAsWholeStories(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
@@ -53,24 +42,22 @@ func TestADigestGivesTheSameStatusesAsWholeStories(t *testing.T) {
 			add(&statusRows, id, storedStatus{current, s.Claim, s.Log})
 		}
 	}
-	stories, err := storiesOf(statusRows)
+	records := recordSet{}
+	require.NoError(t, records.readStatuses(seqOf(statusRows, nil), nil))
+	require.NoError(t, records.readOutcomes(seqOf(outcomeRows, nil), nil))
+	digest, err := digestOf(seqOf(statusRows, nil), seqOf(outcomeRows, nil))
 	require.NoError(t, err)
-	outcomes, err := outcomesOf(outcomeRows)
-	require.NoError(t, err)
-	attach(stories, outcomes)
-	digest, err := digestOf(sequenceOf(statusRows), sequenceOf(outcomeRows))
-	require.NoError(t, err)
-	require.Greater(t, len(digest.gists), messages/4)
+	require.Greater(t, len(digest.summaries), messages/4)
 
 	for n := range messages {
-		whole, told := stories[fmt.Sprint(n)]
-		brief, toldBriefly := digest.ReplayRecord(fmt.Sprint(n))
-		require.Equal(t, told, toldBriefly)
+		whole, found := records[fmt.Sprint(n)]
+		summarized, toldBriefly := digest.ReplayRecord(fmt.Sprint(n))
+		require.Equal(t, found, toldBriefly)
 		for replay := range 5 {
 			f, now := Failure{Replay: replay, RanAt: someTime(), Returned: replay > 0 && random.IntN(3) == 0}, someTime()
 			want, _ := whole.StatusOf(f, now)
-			got, _ := brief.StatusOf(f, now)
-			require.Equal(t, []any{want, whole.Rank(f)}, []any{got, brief.Rank(f)}, "%+v of %+v", f, whole)
+			got, _ := summarized.StatusOf(f, now)
+			require.Equal(t, []any{want, whole.Rank(f)}, []any{got, summarized.Rank(f)}, "%+v of %+v", f, whole)
 		}
 	}
 }

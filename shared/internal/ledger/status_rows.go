@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 )
 
-// Operators' rows never expire. A stage may lengthen its letters' life at any
-// time, and a letter that outlived its row would be open, and replayed, again.
+// Status and pause rows never expire. A stage can extend its letters' retention at any
+// time, and a letter that outlived its row would be open and could be replayed again.
 
 const (
 	statusPartition = "status"
@@ -23,16 +21,11 @@ type storedStatus struct {
 	Log   []Action `json:"log"`
 }
 
-func storyOf(row Row) (ReplayRecord, error) {
-	stored, err := documentOf[storedStatus](row)
-	return ReplayRecord{Claim: stored.Claim, Log: stored.Log, serial: row.Serial}, err
-}
-
 func (l Ledger) statusKey(id string) Key { return Key{l.partition(statusPartition), id} }
 
-// SaveStory writes a story that was read from the ledger and then changed. It
-// fails with ErrConflict if another operator wrote first.
-func (l Ledger) SaveStory(ctx context.Context, id string, s *ReplayRecord) error {
+// SaveRecord writes a record that was read from the ledger and then changed. It fails
+// with ErrConflict if another operator wrote first.
+func (l Ledger) SaveRecord(ctx context.Context, id string, s *ReplayRecord) error {
 	return l.save(ctx, l.statusKey(id), s)
 }
 
@@ -48,72 +41,50 @@ func (l Ledger) save(ctx context.Context, key Key, s *ReplayRecord) error {
 	return err
 }
 
-// AllStories returns the story of each message that has one, by ID.
-func (l Ledger) AllStories(ctx context.Context) (map[string]ReplayRecord, error) {
-	rows, err := l.Table.List(ctx, l.partition(statusPartition), 0)
-	if err != nil {
+// AllRecords returns the record of each message that has one, by ID.
+func (l Ledger) AllRecords(ctx context.Context) (map[string]ReplayRecord, error) {
+	set := recordSet{}
+	if err := set.readStatuses(seqOf(l.Table.List(ctx, l.partition(statusPartition), 0)), nil); err != nil {
 		return nil, err
 	}
-	stories, err := storiesOf(rows)
-	if err != nil {
-		return nil, err
-	}
-	if rows, err = l.Table.List(ctx, l.partition(outcomesPartition), 0); err != nil {
-		return nil, err
-	}
-	outcomes, err := outcomesOf(rows)
-	attach(stories, outcomes)
-	return stories, err
+	return set, set.readOutcomes(seqOf(l.Table.List(ctx, l.partition(outcomesPartition), 0)), nil)
 }
 
-// Stories is AllStories for the messages whose latest failures are given by ID.
-// Of replays before the last, it has only the outcomes that can decide a status.
-func (l Ledger) Stories(ctx context.Context, failures map[string]Failure) (map[string]ReplayRecord, error) {
+// Records returns the records of the given messages, from their latest failures by ID. For replays
+// before the last, it reads only successful outcomes, as no others affect a status.
+func (l Ledger) Records(ctx context.Context, failures map[string]Failure) (map[string]ReplayRecord, error) {
 	var keys []Key
 	for id := range failures {
 		keys = append(keys, l.statusKey(id))
 	}
-	rows, err := l.get(ctx, keys)
-	if err != nil {
-		return nil, err
-	}
-	stories, err := storiesOf(rows)
-	if err != nil {
+	set := recordSet{}
+	if err := set.readStatuses(l.get(ctx, keys), nil); err != nil {
 		return nil, err
 	}
 	keys = nil
 	for id, f := range failures {
-		claim := stories[id].Claim
-		for n := range stories[id].LastReplay(f) {
+		claim := set[id].Claim
+		for n := range set[id].LastReplay(f) {
 			keys = append(keys, l.outcomeKey(id, n+1, Handled))
 		}
 		if claim.Replay > 0 {
 			keys = append(keys, l.outcomeKeys(cmp.Or(claim.Copy, id), claim.Replay)...)
 		}
 	}
-	if rows, err = l.get(ctx, keys); err != nil {
-		return nil, err
-	}
-	outcomes, err := outcomesOf(rows)
-	attach(stories, outcomes)
-	return stories, err
+	return set, set.readOutcomes(l.get(ctx, keys), nil)
 }
 
-// Outcomes returns how each of the replays, given as a number by ID, has ended.
-// It leaves out those that have not.
+// Outcomes takes a replay number for each message ID, and returns the outcomes of the
+// replays that have ended.
 func (l Ledger) Outcomes(ctx context.Context, replays map[string]int) (map[string]Outcome, error) {
 	var keys []Key
 	for id, replay := range replays {
 		keys = append(keys, l.outcomeKeys(id, replay)...)
 	}
-	rows, err := l.get(ctx, keys)
-	if err != nil {
-		return nil, err
-	}
-	outcomes, err := outcomesOf(rows)
-	best := make(map[string]Outcome, len(outcomes))
-	for id, all := range outcomes {
-		best[id], _ = ReplayRecord{Outcomes: all}.Outcome(replays[id])
+	set, best := recordSet{}, map[string]Outcome{}
+	err := set.readOutcomes(l.get(ctx, keys), nil)
+	for id, r := range set {
+		best[id], _ = r.Outcome(replays[id])
 	}
 	return best, err
 }
@@ -125,58 +96,38 @@ func (l Ledger) outcomeKeys(id string, replay int) (keys []Key) {
 	return keys
 }
 
-// get returns the rows of keys, which may repeat, in order of sort key.
-func (l Ledger) get(ctx context.Context, keys []Key) ([]Row, error) {
-	if len(keys) == 0 {
-		return nil, nil
-	}
-	bySort := func(a, b Key) int { return cmp.Compare(a.Sort, b.Sort) }
-	slices.SortFunc(keys, bySort)
-	rows, err := l.Table.Get(ctx, slices.Compact(keys))
-	return slices.SortedFunc(maps.Values(rows), func(a, b Row) int { return bySort(a.Key, b.Key) }), err
+// recordSet holds ReplayRecords by message ID. Every reader of statuses fills
+// one, first from the status rows and then from the outcome rows.
+type recordSet map[string]ReplayRecord
+
+// readStatuses adds a record for each row. If skip is not nil and returns true,
+// the record is left out.
+func (set recordSet) readStatuses(rows rowSeq, skip func(id string, r ReplayRecord) bool) error {
+	return decodeEach(rows, func(row Row, stored storedStatus) {
+		if r := (ReplayRecord{Claim: stored.Claim, Log: stored.Log, serial: row.Serial}); skip == nil || !skip(row.Sort, r) {
+			set[row.Sort] = r
+		}
+	})
 }
 
-func storiesOf(rows []Row) (map[string]ReplayRecord, error) {
-	stories := map[string]ReplayRecord{}
-	for _, row := range rows {
-		story, err := storyOf(row)
-		if err != nil {
-			return nil, err
+// readOutcomes adds each outcome to its message's record, unless skip returns
+// true. The outcome of an edited copy is also added to the original's record.
+func (set recordSet) readOutcomes(rows rowSeq, skip func(Outcome) bool) error {
+	err := decodeEach(rows, func(_ Row, stored storedOutcome) {
+		if r := set[stored.ID]; skip == nil || !skip(stored.Outcome) {
+			r.Outcomes = append(r.Outcomes, stored.Outcome)
+			set[stored.ID] = r
 		}
-		stories[row.Sort] = story
-	}
-	return stories, nil
-}
-
-func outcomesOf(rows []Row) (map[string][]Outcome, error) {
-	outcomes := map[string][]Outcome{}
-	for _, row := range rows {
-		stored, err := documentOf[storedOutcome](row)
-		if err != nil {
-			return nil, err
-		}
-		outcomes[stored.ID] = append(outcomes[stored.ID], stored.Outcome)
-	}
-	return outcomes, nil
-}
-
-func attach(stories map[string]ReplayRecord, outcomes map[string][]Outcome) {
-	for id, own := range outcomes {
-		s := stories[id]
-		s.Outcomes = own
-		stories[id] = s
-	}
-	for id, s := range stories {
-		if s.Claim.Copy == "" {
-			continue
-		}
-		for _, o := range outcomes[s.Claim.Copy] {
-			if o.Replay == s.Claim.Replay {
-				s.Outcomes = append(s.Outcomes, o)
+	})
+	for id, r := range set {
+		for _, o := range set[r.Claim.Copy].Outcomes {
+			if o.ID == r.Claim.Copy && o.Replay == r.Claim.Replay {
+				r.Outcomes = append(r.Outcomes, o)
+				set[id] = r
 			}
 		}
-		stories[id] = s
 	}
+	return err
 }
 
 // Pauses returns the latest pauses and resumes of the consumer, oldest first.
@@ -201,9 +152,7 @@ func (l Ledger) LogPause(ctx context.Context, a Action) error {
 func (l Ledger) pauseKey() Key { return Key{l.partition(pausePartition), "-"} }
 
 func (l Ledger) pauses(ctx context.Context) (ReplayRecord, error) {
-	rows, err := l.Table.Get(ctx, []Key{l.pauseKey()})
-	if row, ok := rows[l.pauseKey()]; ok {
-		return storyOf(row)
-	}
-	return ReplayRecord{}, err
+	set := recordSet{}
+	err := set.readStatuses(l.get(ctx, []Key{l.pauseKey()}), nil)
+	return set[l.pauseKey().Sort], err
 }

@@ -25,6 +25,37 @@ type Kind interface {
 	Messages(payload []byte) ([]message.Message, error)
 	// EventOf returns a Lambda event that delivers only m, as it first came.
 	EventOf(m message.Message) ([]byte, error)
+	// Describe returns what `siding show` and the console say about an origin.
+	Describe(message.Origin) Description
+	// Position returns the ordered stream that a message came from and its
+	// decimal sequence number there. Both are empty if the source has none.
+	Position(message.Origin) (stream, sequence string)
+}
+
+// Description is a message's origin, worded for an operator.
+type Description struct {
+	// Address identifies the queue or cluster.
+	Address string
+	// Summary is the short form, for a terminal. Sections is the full form.
+	Summary  []Fact
+	Sections []Section
+	// EmptyKey is true if the message has a key of zero bytes, rather than no key.
+	EmptyKey bool
+}
+
+// Section is a titled list of facts.
+type Section struct {
+	Title string
+	Facts []Fact
+}
+
+// Fact is one labelled value. A fact with no Value, At or Remark is not shown.
+type Fact struct {
+	Name, Value string
+	// At replaces Value for a time, which each front end formats in its own way.
+	At time.Time
+	// Remark is Siding's own note, shown apart from the message's text.
+	Remark string
 }
 
 // ErrDamaged means that an event holds a message which cannot be decoded.

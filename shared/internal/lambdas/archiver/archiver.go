@@ -1,5 +1,5 @@
-// Package archiver drains a stage's DLQs into its archive, and acknowledges
-// only what is stored.
+// Package archiver is the Lambda function that moves letters from a stage's DLQs to
+// its archive. It acknowledges a message only after storing it.
 package archiver
 
 import (
@@ -22,24 +22,24 @@ func Start() {
 	s, err := settings.FromEnv[settings.Archiver]()
 	awsdeps.ExitIf(err, "archiver")
 	if megabytes := lambdacontext.MemoryLimitInMB; megabytes > 0 {
-		// Left alone, Go lets garbage grow as large as the live heap.
+		// Without a limit, Go lets the heap grow to twice the live data before collecting.
 		debug.SetMemoryLimit(int64(megabytes) << 20 / 2)
 	}
-	world, err := awsdeps.Connect(context.Background(), s.Stage)
+	deps, err := awsdeps.Connect(context.Background(), s.Stage)
 	awsdeps.ExitIf(err, "archiver")
-	lambda.Start(New(s, world))
+	lambda.Start(New(s, deps))
 }
 
 // Archiver is the function's handler.
 type Archiver struct {
 	settings.Archiver
-	world awsdeps.Deps
-	log   *slog.Logger
+	deps awsdeps.Deps
+	log  *slog.Logger
 }
 
-// New returns an archiver that lives in the given world.
-func New(s settings.Archiver, world awsdeps.Deps) *Archiver {
-	return &Archiver{s, world, world.Logger()}
+// New returns an archiver that uses deps to reach AWS.
+func New(s settings.Archiver, deps awsdeps.Deps) *Archiver {
+	return &Archiver{s, deps, deps.Logger()}
 }
 
 // Invoke stores one batch from a DLQ and lists what it could not store.
@@ -66,7 +66,7 @@ func (a *Archiver) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	var counts metrics.Set
 	counts.Add(settings.MetricArchived, len(records)-len(failed))
 	counts.Add(settings.MetricArchiveFailed, len(failed))
-	if err := counts.Publish(a.world.Output, a.Stage.Name, consumer, a.world.Now()); err != nil {
+	if err := counts.Publish(a.deps.Output, a.Stage.Name, consumer, a.deps.Now()); err != nil {
 		log.Warn("metrics were not published", "error", err)
 	}
 	return sqsio.Response(failed)

@@ -22,18 +22,19 @@ const (
 	strayText    = "it was found in the DLQ with no record of why"
 )
 
-// reader makes a letter of whatever is in one consumer's DLQ.
+// reader converts any message in one consumer's DLQ to a letter.
 type reader struct {
 	stage, consumer string
 	spills          handoff.Spills
 	deliveries      map[string]ledger.Delivery
 	now             time.Time
-	// holds gathers the Kafka keys that redriven envelopes hold, by record.
+	// holds collects the key holds that redriven envelopes carry. They are released once
+	// the letter is stored.
 	holds map[*sqsio.Record]ledger.Hold
 }
 
 func (a *Archiver) newReader(ctx context.Context, consumer string, records []sqsio.Record, log *slog.Logger) reader {
-	r := reader{stage: a.Stage.Name, consumer: consumer, spills: handoff.Spills{Store: a.world.Objects, Consumer: consumer}, now: a.world.Now()}
+	r := reader{stage: a.Stage.Name, consumer: consumer, spills: handoff.Spills{Store: a.deps.Objects, Consumer: consumer}, now: a.deps.Now()}
 	r.holds = map[*sqsio.Record]ledger.Hold{}
 	var bare []string
 	for i := range records {
@@ -44,15 +45,15 @@ func (a *Archiver) newReader(ctx context.Context, consumer string, records []sqs
 	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
 	var err error
-	if r.deliveries, err = (ledger.Ledger{Table: a.world.Table, Consumer: consumer}).Deliveries(ctx, bare); err != nil {
-		// The history is worth having but not worth holding the message for.
+	if r.deliveries, err = (ledger.Ledger{Table: a.deps.Table, Consumer: consumer}).Deliveries(ctx, bare); err != nil {
+		// The history is optional, so a ledger failure does not delay archiving.
 		log.Warn("redriven messages are archived without their history", "error", err)
 	}
 	return r
 }
 
-// kindOf returns what a record may be opened as. Whatever came from the source
-// queue is a user's message, however much it looks like a parcel.
+// kindOf says whether a record is a letter, an envelope or neither. A record that was redriven from
+// the source queue is always a user's message, even if it looks like a letter or an envelope.
 func (r reader) kindOf(record *sqsio.Record) handoff.Kind {
 	from, redriven := record.Redriven()
 	retryQueue := settings.RetryQueueName(r.stage, r.consumer, settings.IsFIFO(record.QueueARN))
@@ -66,7 +67,7 @@ func (r reader) kindOf(record *sqsio.Record) handoff.Kind {
 	}
 }
 
-// letterOf fails only when trying again may help.
+// letterOf converts a record to a letter. It returns an error only if a retry could succeed.
 func (r reader) letterOf(ctx context.Context, record *sqsio.Record) (letter.Letter, error) {
 	l, err := letter.Letter{}, handoff.ErrNotDocument
 	switch r.kindOf(record) {
@@ -92,6 +93,7 @@ func (r reader) letterOf(ctx context.Context, record *sqsio.Record) (letter.Lett
 	}
 }
 
+// bare returns a letter for a user's message that reached the DLQ without an envelope.
 func (r reader) bare(record *sqsio.Record) letter.Letter {
 	m, text := record.Message(), strayText
 	if from, redriven := record.Redriven(); redriven {

@@ -13,12 +13,11 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// maxRoutedBytes bounds the bodies that are held for one round of sends.
+// maxRoutedBytes limits the size of the bodies held in memory between sends.
 const maxRoutedBytes = 2 << 20
 
-// route passes stored letters to the consumer's dead-letter handlers, through
-// their retry queues. A letter that does not get there is no longer counted as
-// stored, so it stays in the DLQ and comes again.
+// route sends stored letters to the retry queues of the consumer's dead-letter handlers. If a send
+// fails it clears stored[i], so the letter stays in the DLQ and is delivered again.
 func (a *Archiver) route(ctx context.Context, r reader, records []sqsio.Record, stored []bool, log *slog.Logger) {
 	archived := slices.Clone(stored)
 	keep := func(i int, to string, err error) {
@@ -26,12 +25,12 @@ func (a *Archiver) route(ctx context.Context, r reader, records []sqsio.Record, 
 		stored[i] = false
 	}
 	for _, route := range a.Routes[r.consumer] {
-		post := a.postTo(route)
+		sender := a.senderTo(route)
 		var envelopes []handoff.Envelope
 		var senders []int
 		size := 0
 		send := func() {
-			for n, err := range post.SendEnvelopes(ctx, envelopes, r.now) {
+			for n, err := range sender.SendEnvelopes(ctx, envelopes, r.now) {
 				if err != nil {
 					keep(senders[n], route.To, err)
 				}
@@ -42,7 +41,7 @@ func (a *Archiver) route(ctx context.Context, r reader, records []sqsio.Record, 
 			if !archived[i] {
 				continue
 			}
-			// Read again, since keeping each spilled letter would take any amount of memory.
+			// Read the letter again, because keeping every spilled letter in memory could exhaust it.
 			switch l, err := r.letterOf(ctx, &records[i]); {
 			case err != nil:
 				keep(i, route.To, err)
@@ -57,13 +56,13 @@ func (a *Archiver) route(ctx context.Context, r reader, records []sqsio.Record, 
 	}
 }
 
-func (a *Archiver) postTo(route settings.Route) handoff.Sender {
+func (a *Archiver) senderTo(route settings.Route) handoff.Sender {
 	retry := settings.Queue{URL: a.QueueURLPrefix + settings.RetryQueueName(a.Stage.Name, route.To, route.FIFO), FIFO: route.FIFO}
-	return handoff.Sender{SQS: a.world.SQS, Spills: handoff.Spills{Store: a.world.Objects, Consumer: route.To}, Queues: settings.Queues{Retry: retry}}
+	return handoff.Sender{SQS: a.deps.SQS, Spills: handoff.Spills{Store: a.deps.Objects, Consumer: route.To}, Queues: settings.Queues{Retry: retry}}
 }
 
-// noticeOf is a letter's message with its cause. Its ID is the letter's
-// identity, so a handler can tell a second copy from a second failure.
+// noticeOf returns the message that a dead-letter handler receives: the original plus its cause.
+// Its ID includes the replay number, so the handler can tell a duplicate from a new failure.
 func noticeOf(l letter.Letter) message.Message {
 	m := l.Message
 	m.ID = fmt.Sprintf("%s.%s.%d", l.Consumer, l.ID, l.Replay)

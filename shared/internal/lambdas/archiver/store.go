@@ -12,8 +12,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 )
 
-// maxObjectBytes bounds memory: a small batch of pointers to spills can stand
-// for gigabytes, which pass through one letter and one object at a time.
+// maxObjectBytes is the size at which an object is written out. It limits memory,
+// because a small batch of spilled letters can refer to gigabytes in S3.
 const maxObjectBytes = 8 << 20
 
 // pending is an object being filled and the records that are in it.
@@ -26,18 +26,18 @@ type pending struct {
 // store writes records to the archive and reports which may be acknowledged.
 func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.Record, log *slog.Logger) []bool {
 	stored := make([]bool, len(records))
-	book := ledger.Ledger{Table: a.world.Table, Consumer: consumer}
+	consumerLedger := ledger.Ledger{Table: a.deps.Table, Consumer: consumer}
 	open := map[string]*pending{} // by folder, as a batch can span days
 	flush := func(prefix string) {
 		object := open[prefix]
 		delete(open, prefix)
 		key, data, err := object.Close()
 		if err == nil {
-			// The index goes first, so that it never lacks a letter that is stored.
-			err = book.SavePlaces(ctx, key, object.ids, a.world.Now(), a.Stage.LetterDays)
+			// Write the index first, so that every stored letter is in it.
+			err = consumerLedger.SaveIndex(ctx, key, object.ids, a.deps.Now(), a.Stage.LetterDays)
 		}
 		if err == nil {
-			err = a.world.Objects.Put(ctx, key, data)
+			err = a.deps.Objects.Put(ctx, key, data)
 		}
 		if err != nil {
 			log.Error("letters stay in the DLQ", "letters", len(object.records), "error", err)
@@ -76,10 +76,11 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 		flush(prefix)
 	}
 	a.route(ctx, reader, records, stored, log)
-	// No consumer will see these envelopes again, so their keys are ours to release.
+	// Release the keys that archived envelopes held, because no consumer will see those
+	// envelopes again.
 	for i := range records {
 		if hold, ok := reader.holds[&records[i]]; ok && stored[i] {
-			if err := book.Release(ctx, hold); err != nil {
+			if err := consumerLedger.Release(ctx, hold); err != nil {
 				log.Error("a letter stays in the DLQ until its key is released", "message_id", records[i].MessageID, "error", err)
 				stored[i] = false
 			}

@@ -23,7 +23,7 @@ type app struct {
 
 	target ops.Target
 	json   bool
-	// started says that the command line was accepted.
+	// started is true once cobra has parsed the command line. An earlier error is a usage error.
 	started bool
 }
 
@@ -58,8 +58,8 @@ and archives them. This tool runs a stage on your machine, and looks into any st
 	return root
 }
 
-// refuseUnknownTopics mends cobra's own verbs, which answer a wrong argument
-// with help and exit status 0.
+// refuseUnknownTopics makes cobra's help and completion commands fail on a wrong
+// argument. By default they print help and exit 0.
 func refuseUnknownTopics(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
@@ -94,12 +94,12 @@ func (a *app) start(*cobra.Command, []string) error {
 	return nil
 }
 
-// notef tells the user something, on stderr.
+// notef prints a line to stderr, with control characters escaped.
 func (a *app) notef(format string, args ...any) {
 	_, _ = fmt.Fprintln(a.stderr, printable(fmt.Sprintf(format, args...)))
 }
 
-// arguments accepts from least to most of them, and otherwise shows the verb's form.
+// arguments checks the number of positional arguments. Its error shows the command's usage.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(verb *cobra.Command, args []string) error {
 		switch form := strings.TrimSuffix(verb.UseLine(), " [flags]"); {
@@ -113,7 +113,8 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// refuseFlags refuses the shared flags that a verb would otherwise ignore.
+// refuseFlags returns an error if any of the named global flags is set, for a command
+// that would ignore them.
 func refuseFlags(verb *cobra.Command, names ...string) error {
 	for _, name := range names {
 		if verb.Flags().Changed(name) {
@@ -125,8 +126,8 @@ func refuseFlags(verb *cobra.Command, names ...string) error {
 
 var errInterrupted = errors.New("interrupted")
 
-// interruptible is for the verbs that must clean up or report when they are
-// stopped. The others just end, as does one that is still waiting on stdin.
+// interruptible returns a context that a signal cancels, for commands that must clean up or report
+// before they exit. Until it is called, a signal ends the process at once.
 func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }

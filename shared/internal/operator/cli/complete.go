@@ -9,7 +9,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-// completeWithin keeps a stage that does not answer from freezing the shell.
+// completeWithin is the timeout for shell completion, so that an unreachable stage
+// cannot freeze the shell.
 const completeWithin = 3 * time.Second
 
 func completeFlag(verb *cobra.Command, name string, with cobra.CompletionFunc) {

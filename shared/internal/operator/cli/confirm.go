@@ -41,10 +41,19 @@ func (c *changeFlags) parse(ids []string) (ops.Filter, error) {
 	return filter, err
 }
 
-// maxPreviewRows keeps the question on the screen with its total.
+// review previews a change and, unless the flags say otherwise, asks for confirmation.
+func (a *app) review(verb string, p ops.Preview, damage ops.Damage, flags *changeFlags) error {
+	if err := a.preview(verb, p, damage, flags.dryRun); err != nil || flags.dryRun || flags.yes || p.Letters == 0 {
+		return err
+	}
+	return a.confirm(verb, p.Letters)
+}
+
+// maxPreviewRows limits the preview, so that the total and the prompt fit on one screen.
 const maxPreviewRows = 20
 
-// preview describes a selection. It is the data of a dry run, and otherwise a note.
+// preview prints a summary of the selected letters: to stdout for a dry run without
+// --json, and otherwise to stderr.
 func (a *app) preview(verb string, p ops.Preview, damage ops.Damage, dryRun bool) error {
 	text := fmt.Sprintf("No letters to %s in stage %s.\n", verb, a.target.Stage)
 	if p.Letters > 0 {
@@ -84,7 +93,7 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// confirm asks, and fails unless the answer is yes.
+// confirm prompts the user, and returns an error unless the answer is yes.
 func (a *app) confirm(verb string, letters int) error {
 	if !isTerminal(a.stdin) {
 		return usagef("there is no terminal to ask on, so nothing was done: add --yes to %s, or --dry-run to look", verb)

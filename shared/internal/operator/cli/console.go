@@ -49,8 +49,7 @@ lets in only a browser that has opened the address it prints.`,
 	return verb
 }
 
-// console serves a stage until ctx ends. It opens a browser only for a person
-// at a terminal.
+// console serves a stage's console until ctx ends. It opens a browser only if stdout is a terminal.
 func (a *app) console(ctx context.Context, target ops.Target, o consoleOptions) error {
 	stage, err := ops.Open(ctx, target)
 	if err != nil {
@@ -68,7 +67,8 @@ func (a *app) console(ctx context.Context, target ops.Target, o consoleOptions) 
 	a.notef("The console for stage %s is at that address. Keep its token to yourself; Ctrl-C stops it.", stage.Name)
 	if !o.noOpen && isTerminal(a.stdout) {
 		browser.Stdout, browser.Stderr = nil, nil
-		// Some openers last as long as the browser. If there is none, the address is on the screen.
+		// Run in the background, because some launchers block until the browser exits. A
+		// failure is ignored, as the URL is already printed.
 		go func() { _ = browser.OpenURL(pages.OneTimeURL()) }()
 	}
 	return pages.Serve(ctx)

@@ -53,7 +53,7 @@ handled or archived. It needs only Go, and runs from any folder.`,
 }
 
 func (a *app) demo(ctx context.Context, withConsole bool) error {
-	// The tool's own source, as a user's project has no drill function.
+	// Build from the source embedded in this binary, because a user's project has no drill function.
 	root, err := scaffold.Unpacked()
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (a *app) reportTally(tally demo.Tally) error {
 		var t table
 		t.row("KIND", "SENT", "HANDLED", "ARCHIVED", "LOST", "REASON")
 		for _, c := range tally[:len(tally)-1] {
-			t.row(c.Kind, c.Sent, c.Handled, c.Archived, c.Lost, list(c.Reasons))
+			t.row(c.Kind, c.Sent, c.Handled, c.Archived, c.Lost, ops.Join(c.Reasons))
 		}
 		total, sign := tally.Total(), "="
 		if total.Sent != total.Handled+total.Archived {

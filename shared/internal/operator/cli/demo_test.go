@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/demo"
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
 func TestDemoAccountsForEveryMessageFromAnyFolder(t *testing.T) {
@@ -29,7 +30,7 @@ func TestDemoAccountsForEveryMessageFromAnyFolder(t *testing.T) {
 	}
 	for _, c := range tally[:len(tally)-1] {
 		assert.Positive(t, c.Sent, c.Kind)
-		assert.Equal(t, reasons[c.Kind], list(c.Reasons), c.Kind)
+		assert.Equal(t, reasons[c.Kind], ops.Join(c.Reasons), c.Kind)
 		if reasons[c.Kind] == "" {
 			assert.Equal(t, c.Sent, c.Handled, c.Kind)
 		} else {

@@ -54,20 +54,14 @@ type statusChange struct {
 }
 
 func (a *app) changeStatus(ctx context.Context, ids []string, flags *changeFlags, change statusChange) error {
-	filter, err := flags.parse(ids)
-	if err != nil {
-		return err
-	}
-	stage, err := a.openLetters(ctx, filter.Consumer)
+	stage, filter, err := a.openLetters(ctx, flags.parse, ids)
 	if err != nil {
 		return err
 	}
 	plan, damage, err := change.plan(stage, ctx, filter)
 	if err == nil {
-		err = a.preview(change.verb, plan.Preview, damage, flags.dryRun)
-	}
-	if err == nil && !flags.dryRun && !flags.yes && len(ids) == 0 && plan.Letters > 0 {
-		err = a.confirm(change.verb, plan.Letters)
+		flags.yes = flags.yes || len(ids) > 0
+		err = a.review(change.verb, plan.Preview, damage, flags)
 	}
 	switch {
 	case err != nil:

@@ -37,7 +37,7 @@ whole, as JSON Lines. --format chooses.`,
   siding export --stage prod --since yesterday --format csv > letters.csv`,
 	}
 	filter := a.addFilter(verb)
-	verb.Flags().StringVar(&format, "format", "", "the `FORMAT`: "+list(formats))
+	verb.Flags().StringVar(&format, "format", "", "the `FORMAT`: "+ops.Join(formats))
 	completeFlag(verb, "format", completeFrom(formats))
 	verb.RunE = func(verb *cobra.Command, ids []string) error { return a.export(verb.Context(), ids, filter, format) }
 	return verb
@@ -49,17 +49,13 @@ func (a *app) export(ctx context.Context, ids []string, flags *filterFlags, form
 	}
 	switch format = cmp.Or(strings.ToLower(format), formatJSONL); {
 	case !slices.Contains(formats, format):
-		return usagef("--format cannot be %q: choose from %s", format, list(formats))
+		return usagef("--format cannot be %q: choose from %s", format, ops.Join(formats))
 	case format == formatEvent && len(ids) != 1:
 		return usagef("an event is of one letter: give its id")
 	case format != formatJSONL && a.json:
 		return usagef("--json prints JSON Lines, so it cannot go with --format %s", format)
 	}
-	filter, err := flags.parse(ids)
-	if err != nil {
-		return err
-	}
-	stage, err := a.openLetters(ctx, filter.Consumer)
+	stage, filter, err := a.openLetters(ctx, flags.parse, ids)
 	if err != nil {
 		return err
 	}
@@ -104,15 +100,15 @@ func csvRow(l ops.Letter) (row []string) {
 	return row
 }
 
-// maxCell is within Excel's 32,767 UTF-16 units, past which a cell runs over
-// into a new row and could start a formula there.
+// maxCell keeps a cell under Excel's limit of 32,767 UTF-16 units. A longer cell
+// overflows into a new row, where it could start a formula.
 const maxCell = 16000
 
-// formulaStart also looks after a semicolon, a tab or a line break, where a
-// spreadsheet that is set to another separator starts a cell.
+// formulaStart matches text that a spreadsheet would run as a formula. It also matches
+// after a semicolon, tab or line break, which start a cell in some locales.
 var formulaStart = regexp.MustCompile(`(^|[;\t\n])([\pZ"]*[=+\-@＝＋－＠])`)
 
-// inertCell keeps a spreadsheet from taking text for a formula.
+// inertCell escapes text so that a spreadsheet cannot run it as a formula.
 func inertCell(text string) string {
 	return shorten(formulaStart.ReplaceAllString(printable(text), "$1'$2"), maxCell)
 }

@@ -21,14 +21,14 @@ type filterFlags struct {
 func (a *app) addFilter(verb *cobra.Command) *filterFlags {
 	f := &filterFlags{set: pflag.NewFlagSet("filter", pflag.ContinueOnError)}
 	f.set.Var(&once{text: &f.Consumer}, "consumer", "only letters of the consumer `NAME`")
-	f.set.StringSliceVar(&f.Reasons, "reason", nil, "only these `REASONS`: "+list(letter.Reasons()))
+	f.set.StringSliceVar(&f.Reasons, "reason", nil, "only these `REASONS`: "+ops.Join(letter.Reasons()))
 	f.set.Var(&once{text: &f.Cause}, "cause", "only this cause: its id, or `TEXT` in the error")
 	f.set.Var(&once{text: &f.Since}, "since", "only failures from this `TIME` on: "+ops.TimeExamples)
 	f.set.Var(&once{text: &f.Until}, "until", "only failures before this `TIME`; a date includes that day")
 	f.set.Var(&once{text: &f.Key}, "key", "only messages with this `KEY`")
 	f.set.Var(&once{text: &f.Contains}, "contains", "only bodies that hold this `TEXT`")
 	f.set.Var(&once{text: &f.Where}, "where", "only JSON bodies that meet this `CONDITION`, such as 'customer.id == 42'")
-	f.set.StringSliceVar(&f.Statuses, "status", nil, "only these `STATUSES`: "+list(ops.Statuses()))
+	f.set.StringSliceVar(&f.Statuses, "status", nil, "only these `STATUSES`: "+ops.Join(ops.Statuses()))
 	verb.Flags().AddFlagSet(f.set)
 	verb.ValidArgsFunction = cobra.NoFileCompletions
 	completeFlag(verb, "consumer", a.completeConsumers)
@@ -37,8 +37,8 @@ func (a *app) addFilter(verb *cobra.Command) *filterFlags {
 	return f
 }
 
-// once is a text flag that refuses a second value. To drop the first, as flags
-// usually do, would widen a selection.
+// once is a string flag that rejects a second value. Silently dropping the first could
+// select more letters than intended.
 type once struct {
 	text  *string
 	given bool
@@ -56,7 +56,7 @@ func (o *once) String() string { return *o.text }
 func (o *once) Type() string   { return "string" }
 
 func (f *filterFlags) parse(ids []string) (filter ops.Filter, err error) {
-	// An unset shell variable must not widen a selection.
+	// Reject empty values, so that an unset shell variable cannot select more letters than intended.
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		many, isList := flag.Value.(pflag.SliceValue)
 		if flag.Changed && (flag.Value.String() == "" || (isList && len(many.GetSlice()) == 0)) {
@@ -76,16 +76,22 @@ func (f *filterFlags) parse(ids []string) (filter ops.Filter, err error) {
 	return filter, nil
 }
 
-// openLetters opens the stage, and says which of its letters no search can find.
-func (a *app) openLetters(ctx context.Context, consumer string) (*ops.Stage, error) {
-	stage, err := ops.Open(ctx, a.target)
+// openLetters parses the filter and opens the stage for a search.
+func (a *app) openLetters(ctx context.Context, parse func(ids []string) (ops.Filter, error), ids []string) (*ops.Stage, ops.Filter, error) {
+	filter, err := parse(ids)
 	if err != nil {
-		return nil, err
+		return nil, filter, err
 	}
+	stage, err := ops.Open(ctx, a.target)
+	if err == nil {
+		a.noteUnarchived(stage, filter.Consumer)
+	}
+	return stage, filter, err
+}
+
+// noteUnarchived warns about letters that a search cannot find because archiving is off.
+func (a *app) noteUnarchived(stage *ops.Stage, consumer string) {
 	for _, note := range stage.Unarchived(consumer) {
 		a.notef("%s", note)
 	}
-	return stage, nil
 }
-
-func list[T ~string](values []T) string { return ops.Join(values) }

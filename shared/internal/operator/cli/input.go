@@ -30,7 +30,7 @@ func (a *app) readInput(name string, limit int, whoseLimit string) ([]byte, erro
 	return data, err
 }
 
-// asText reads a file as its editor meant it: a BOM picks the encoding and is dropped.
+// asText decodes data by its byte order mark, if it has one, and drops the mark.
 func asText(data []byte) ([]byte, error) {
 	return io.ReadAll(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))
 }

@@ -6,16 +6,18 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-// The widths past which the table cuts a cell. --json cuts nothing.
+// The widths at which the table truncates a cell. --json truncates nothing.
 const (
 	keyWidth   = 24
 	errorWidth = 80
 )
 
 func (a *app) lsCommand() *cobra.Command {
-	verb := &cobra.Command{
+	return listCommand(a, (*ops.Stage).Letters, lettersTable, &cobra.Command{
 		Use:   "ls",
 		Short: "List archived letters",
 		Long: `Lists the letters that meet every filter given, newest first. A message is listed
@@ -24,38 +26,39 @@ once, with its latest failure. Reading changes nothing.`,
   siding ls --reason timeout,crashed --since yesterday
   siding ls --contains order-123 --json
   siding ls --where 'customer.id == 42 && total > 100'`,
-		Args: arguments(0, 0),
-	}
-	filter := a.addFilter(verb)
-	verb.RunE = func(verb *cobra.Command, _ []string) error { return a.ls(verb.Context(), filter) }
-	return verb
+	})
 }
 
-func (a *app) ls(ctx context.Context, flags *filterFlags) error {
-	filter, err := flags.parse(nil)
-	if err != nil {
-		return err
+func lettersTable(t *table, letters []ops.Summary) {
+	t.row("ID", "CONSUMER", "FAILED", "REASON", "ATTEMPTS", "STATUS", "KEY", "ERROR")
+	for _, l := range letters {
+		t.row(l.ID, l.Consumer, timestamp(l.FailedAt), l.Reason, l.Attempts, l.Status, cmp.Or(shorten(l.Key, keyWidth), "-"), shorten(l.Error, errorWidth))
 	}
-	stage, err := a.openLetters(ctx, filter.Consumer)
-	if err != nil {
-		return err
-	}
-	letters, damage, err := stage.Letters(ctx, filter)
-	if err != nil {
-		return err
-	}
-	switch {
-	case a.json:
-		err = writeJSONLines(a.stdout, letters...)
-	case len(letters) == 0:
-		a.notef("No letters match.")
-	default:
-		var t table
-		t.row("ID", "CONSUMER", "FAILED", "REASON", "ATTEMPTS", "STATUS", "KEY", "ERROR")
-		for _, l := range letters {
-			t.row(l.ID, l.Consumer, timestamp(l.FailedAt), l.Reason, l.Attempts, l.Status, cmp.Or(shorten(l.Key, keyWidth), "-"), shorten(l.Error, errorWidth))
+}
+
+// listCommand completes a command that searches the archive with the filter
+// flags, and prints the results as a table or as JSON Lines.
+func listCommand[T any](a *app, search func(*ops.Stage, context.Context, ops.Filter) ([]T, ops.Damage, error), fill func(*table, []T), verb *cobra.Command) *cobra.Command {
+	flags := a.addFilter(verb)
+	verb.Args = arguments(0, 0)
+	verb.RunE = func(verb *cobra.Command, _ []string) error {
+		stage, filter, err := a.openLetters(verb.Context(), flags.parse, nil)
+		if err != nil {
+			return err
 		}
-		err = t.write(a.stdout)
+		rows, damage, err := search(stage, verb.Context(), filter)
+		switch {
+		case err != nil:
+		case a.json:
+			err = writeJSONLines(a.stdout, rows...)
+		case len(rows) == 0:
+			a.notef("No letters match.")
+		default:
+			var t table
+			fill(&t, rows)
+			err = t.write(a.stdout)
+		}
+		return errors.Join(err, damage.Err())
 	}
-	return errors.Join(err, damage.Err())
+	return verb
 }

@@ -1,4 +1,5 @@
-// Package cli is the siding command, with a file for each verb. docs/cli.md is its manual.
+// Package cli owns the siding command's flags, output and exit status, with one file
+// for each subcommand. Package ops does the work. docs/cli.md is the manual.
 package cli
 
 import (
@@ -21,8 +22,8 @@ const (
 
 // Main runs the command in os.Args and exits.
 func Main() {
-	// A search's memory is mostly tables with no pointers, which cost the collector
-	// next to nothing, so there is no call to let garbage double them.
+	// Collect garbage early to keep a search's memory low. That costs little CPU, because
+	// most of the heap has no pointers to scan.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(25)
 	}
@@ -49,7 +50,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return exitFailed
 }
 
-// usageError is a fault in the command line that a verb finds itself.
+// usageError is a mistake in the command line, which gives exit status 2.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }

@@ -17,8 +17,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// printable spells out all that a terminal could act on, but line breaks and
-// tabs. It uses JSON's escapes, so JSON keeps its meaning.
+// printable escapes control characters, except line breaks and tabs, so that text
+// cannot control the terminal. It uses JSON's escapes, so JSON stays valid.
 func printable(text string) string {
 	var out strings.Builder
 	for len(text) > 0 {
@@ -40,7 +40,7 @@ func printable(text string) string {
 
 var lineBreaks = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")
 
-// oneLine is printable for text that must not start a line or a column.
+// oneLine is printable with line breaks and tabs replaced by spaces.
 func oneLine(text string) string { return printable(lineBreaks.Replace(text)) }
 
 // shorten cuts text to at most the given number of characters.
@@ -51,7 +51,7 @@ func shorten(text string, most int) string {
 	return fmt.Sprintf("%.*s…", most-1, text)
 }
 
-// timestamp is in the user's zone, in a form that --since reads back.
+// timestamp formats t in the local zone, in a form that --since accepts.
 func timestamp(t time.Time) string { return t.Local().Format(time.RFC3339) }
 
 func writeJSONLines[T any](w io.Writer, values ...T) error {
@@ -93,7 +93,8 @@ func (t *table) write(w io.Writer) error {
 	return err
 }
 
-// terminal passes on whole lines from any goroutine, made printable.
+// terminal is a writer that escapes control characters. It is safe for concurrent use
+// if each write is whole lines.
 type terminal struct {
 	mu  sync.Mutex
 	out io.Writer

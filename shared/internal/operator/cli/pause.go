@@ -77,7 +77,7 @@ func describePause(stage *ops.Stage, consumer string, p ops.Pause) string {
 		deleted = fmt.Sprintf("SQS starts deleting messages %s, at %s, or sooner for any that were already waiting.", fromNow(p.DeletesBy), timestamp(p.DeletesBy))
 	}
 	text += fmt.Sprintf("\n  Its retention is %s: %s\n", plan.FormatDuration(time.Duration(p.RetentionSeconds)*time.Second), deleted)
-	if c, _ := stage.Consumer(consumer); c.Kafka != nil || c.RabbitMQ != nil {
+	if c, _ := stage.Consumer(consumer); c.OnBroker() {
 		text += "  That is for its retry queue. Its source's own retention, which may be shorter, is set on the broker.\n"
 	}
 	return text

@@ -39,7 +39,7 @@ fails again it stops, and exits 1. It is safe to interrupt and to run again.`,
 	flags := verb.Flags()
 	flags.BoolVar(&o.Wait, "wait", false, "wait for every outcome, not only the trial's")
 	flags.Float64Var(&o.Rate, "rate", replay.DefaultRate, "send at most `N` letters a second")
-	flags.DurationVar(&o.OutageBackoff, "timeout", replay.DefaultPatience, "stop when no outcome has come for this `DURATION`")
+	flags.DurationVar(&o.OutageBackoff, "timeout", replay.DefaultTimeout, "stop when no outcome has come for this `DURATION`")
 	flags.IntVar(&o.Tolerate, "tolerate", 0, "go on until more than `N` letters have failed again")
 	flags.StringVar(&o.bodyFile, "body", "", "send one letter as a copy with the bytes of `FILE` (- for stdin) as its body")
 	return verb
@@ -71,19 +71,17 @@ func (a *app) replay(ctx context.Context, ids []string, o replayOptions) error {
 			return err
 		}
 	}
-	stage, err := a.openLetters(ctx, filter.Consumer)
+	stage, err := ops.Open(ctx, a.target)
 	if err != nil {
 		return err
 	}
+	a.noteUnarchived(stage, filter.Consumer)
 	plan, damage, err := stage.PlanReplay(ctx, filter)
 	if err == nil && o.edited {
 		err = plan.Edit(string(body))
 	}
 	if err == nil {
-		err = a.preview("replay", plan.Preview, damage, o.dryRun)
-	}
-	if err == nil && !o.dryRun && !o.yes && plan.Letters > 0 {
-		err = a.confirm("replay", plan.Letters)
+		err = a.review("replay", plan.Preview, damage, o.changeFlags)
 	}
 	switch {
 	case err != nil:

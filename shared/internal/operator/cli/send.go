@@ -68,9 +68,9 @@ gets the messages. Kafka and RabbitMQ brokers must be reachable from this machin
 	return verb
 }
 
-// template returns all that the messages share, which is all but the body.
+// template returns a message with every field but the body set from the flags.
 func (o sendOptions) template(verb *cobra.Command) (m publisher.Message, err error) {
-	// An unset shell variable must not pass for no key, or no delay.
+	// Reject empty values, so that an unset shell variable does not silently drop a key or a delay.
 	for _, name := range []string{"key", "delay", "ttl", "priority", "routing-key"} {
 		if flag := verb.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
 			return m, usagef("--%s is empty: give it a value, or leave it out", name)
@@ -92,16 +92,16 @@ func (o sendOptions) template(verb *cobra.Command) (m publisher.Message, err err
 }
 
 func (a *app) send(ctx context.Context, to, file string, lines bool, template publisher.Message) error {
-	// Before the input, which may be someone typing.
+	// Check the stage and destination before reading the input, which someone may be typing.
 	stage, err := ops.Open(ctx, a.target)
 	if err != nil {
 		return err
 	}
-	target, err := stage.Destination(ctx, to)
+	target, err := stage.Destination(to)
 	if err != nil {
 		return err
 	}
-	bodies, err := a.readBodies(file, lines, target.Kafka != nil || target.RabbitMQ != nil)
+	bodies, err := a.readBodies(file, lines, target.OnBroker())
 	if err != nil {
 		return err
 	}
@@ -169,7 +169,7 @@ func (a *app) readBodies(file string, lines, broker bool) ([]body, error) {
 	return splitLines(data)
 }
 
-// splitLines leaves out what belongs to the file: its BOM, line endings and blank lines.
+// splitLines returns one body for each line. It drops the BOM, line endings and blank lines.
 func splitLines(data []byte) ([]body, error) {
 	text, err := asText(data)
 	if err != nil {

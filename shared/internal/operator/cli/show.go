@@ -1,13 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/source/registry"
 
 	"github.com/spf13/cobra"
 
@@ -58,9 +59,7 @@ func (a *app) show(ctx context.Context, id string, o showOptions) error {
 	l, damage, err := stage.Find(ctx, o.consumer, id)
 	switch {
 	case errors.Is(err, ops.ErrNoLetter):
-		for _, note := range stage.Unarchived(o.consumer) {
-			a.notef("%s", note)
-		}
+		a.noteUnarchived(stage, o.consumer)
 	case err != nil:
 	case o.body && l.MessageLost != "":
 		err = fmt.Errorf("letter %s has no body: %s", l.ID, l.MessageLost)
@@ -93,22 +92,19 @@ func listFacts(facts []fact) string {
 }
 
 func describeOrigin(o message.Origin) string {
-	record, rabbit, death, dead := o.Kafka, o.RabbitMQ, o.RabbitMQ.Death, o.DeadLetter
-	return listFacts([]fact{
-		{"Source", string(o.Source) + " " + cmp.Or(o.ARN, record.BootstrapServers), o.Source != ""},
-		{"Record", fmt.Sprintf("topic %s, partition %d, offset %d", record.Topic, record.Partition, record.Offset), record.Topic != ""},
-		{"Queue", rabbit.Queue + ", in virtual host " + rabbit.VirtualHost, rabbit.Queue != ""},
-		{"Redelivered", "yes", rabbit.Redelivered},
-		{"Properties", rabbit.Properties, rabbit.Properties != ""},
-		{"Died in", fmt.Sprintf("queue %s: %s, count %d", death.Queue, death.Reason, death.Count), death.Reason != ""},
-		{"Published to", fmt.Sprintf("exchange %s, with routing keys %s", cmp.Or(death.Exchange, "(default)"), list(death.RoutingKeys)), death.Reason != ""},
+	origin, dead := registry.KindOfOrigin(o).Describe(o), o.DeadLetter
+	facts := []fact{{"Source", string(o.Source) + " " + origin.Address, o.Source != ""}}
+	for _, f := range origin.Summary {
+		facts = append(facts, fact{f.Name, f.Value + f.Remark, f.Value+f.Remark != ""})
+	}
+	return listFacts(append(facts, []fact{
 		{"Dead letter", dead.ID + " of " + dead.Consumer, dead.Consumer != ""},
 		{"Given up", fmt.Sprintf("%s, %s, attempts %d", timestamp(dead.FailedAt), dead.Reason, dead.Attempts), dead.Consumer != ""},
 		{"Its error", dead.Error, dead.Error != ""},
-	})
+	}...))
 }
 
-// bodyWidth keeps a body from pushing its error off the screen.
+// bodyWidth is how much of a body is shown on a terminal, so that the error stays on screen.
 const bodyWidth = 4000
 
 func describeLetter(l ops.Letter, onTerminal bool) string {
@@ -177,7 +173,8 @@ func describeAction(action ops.Action, outcomes []ops.Outcome) string {
 	return text
 }
 
-// block indents text under a title, so that no line of it can pass for one of ours.
+// block indents text under a title, so that a message's text cannot be mistaken for
+// the CLI's own output.
 func block(title, text string) string {
 	if text == "" {
 		return ""

@@ -18,13 +18,13 @@ const (
 )
 
 const (
-	// firstBytes keeps a letter's page quick. The rest is one click away.
+	// firstBytes is how much of a body is shown by default, so that the page loads quickly.
 	firstBytes = 64 << 10
-	// maxDepth keeps indentation from multiplying a body's size.
+	// maxDepth is the deepest JSON that is indented. Deeper nesting would multiply the body's size.
 	maxDepth = 32
 )
 
-// bodyView is a body in one of the ways that suit it.
+// bodyView is a body prepared for display, with the other views that it offers.
 type bodyView struct {
 	Size   int
 	Kind   string
@@ -89,7 +89,7 @@ func isShallowJSON(body string) bool {
 // jsonString also matches a string that was cut short.
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"?`)
 
-// colour sets the keys and strings of indented JSON apart.
+// colour splits indented JSON into pieces for syntax highlighting.
 func colour(text string) []piece {
 	var all []piece
 	done := 0

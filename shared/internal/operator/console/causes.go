@@ -57,7 +57,7 @@ func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
 	read, err := c.groups.get(r, c.keyOf(s), func() ([]ops.Group, ops.Damage, error) { return c.stage.Groups(r.Context(), filter) })
 	p.Damage, p.Problem, view.ReadAt = read.damage, err, read.at
 
-	// What still needs someone comes first.
+	// Causes with the most open letters come first.
 	groups := slices.Clone(read.value)
 	slices.SortStableFunc(groups, func(a, b ops.Group) int { return cmp.Compare(b.Statuses[ops.StatusOpen], a.Statuses[ops.StatusOpen]) })
 	for _, g := range groups {

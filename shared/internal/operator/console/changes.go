@@ -15,13 +15,14 @@ import (
 )
 
 const (
-	// A frozen selection can be large, so only the latest few are kept.
+	// maxProposals is how many previews are kept, as each can list many letters.
 	maxProposals = 8
-	// proposalLife keeps a forgotten tab from acting on what was true long ago.
+	// proposalLife is how long a preview can be confirmed, so that a forgotten tab cannot
+	// act on stale data.
 	proposalLife = 30 * time.Minute
 )
 
-// proposal is a frozen selection that waits for a yes. It has one of the plans.
+// proposal is a previewed action that awaits confirmation. Either replay or status is set.
 type proposal struct {
 	ID, Verb string
 	Search   search
@@ -34,11 +35,11 @@ type proposal struct {
 	status *ops.StatusPlan
 }
 
-// Name is the verb as a heading starts with it.
+// Name returns the capitalized verb, for a heading.
 func (p proposal) Name() string { return capital(p.Verb) }
 
-// Back is the page of the selected letters. It leaves out the status, which a
-// change alters.
+// Back returns the URL that lists the selected letters. It drops the status filter,
+// because the change alters their status.
 func (p proposal) Back() string {
 	if p.Search["id"] != "" {
 		return letterURL(p.Search["consumer"], p.Search["id"])
@@ -46,14 +47,14 @@ func (p proposal) Back() string {
 	return p.Search.URL("/letters", "status", "")
 }
 
-// change is a proposal that was agreed to.
+// change is a confirmed proposal and its progress.
 type change struct {
 	proposal
 	Note         string
 	Began, Ended time.Time
 	Progress     replay.Progress
 	Err          error
-	// Halted says that it was told to stop.
+	// Halted is true if the change was asked to stop.
 	Halted bool
 
 	cancel context.CancelFunc
@@ -64,8 +65,8 @@ func (c change) Running() bool { return c.Ended.IsZero() }
 
 type work func(context.Context, func(replay.Progress)) (replay.Progress, error)
 
-// changes holds what this run of the console has offered and done. A change
-// belongs to no request, so it goes on when its tab is closed.
+// changes holds this console's proposals and changes. A change runs in the background,
+// so closing its tab does not stop it.
 type changes struct {
 	// epoch rises whenever a change may have altered a letter.
 	epoch atomic.Int64
@@ -78,7 +79,7 @@ type changes struct {
 }
 
 func (cs *changes) propose(p *proposal) {
-	p.ID, p.made = rand.Text(), time.Now().Round(0) // the wall clock counts a laptop's sleep
+	p.ID, p.made = rand.Text(), time.Now().Round(0) // use the wall clock, which advances while a laptop sleeps
 	if p.Letters == 0 {
 		return
 	}
@@ -98,7 +99,7 @@ func (cs *changes) proposed(id string) *proposal {
 	return nil
 }
 
-// start does a proposal's work, once however often it is called.
+// start runs a proposal in the background. Repeated calls for the same proposal do nothing.
 func (cs *changes) start(p *proposal, note string, do work) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
@@ -108,7 +109,7 @@ func (cs *changes) start(p *proposal, note string, do work) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &change{proposal: *p, Note: note, Began: time.Now(), Progress: replay.Progress{Selected: p.Letters, Unsent: p.Letters}, cancel: cancel}
-	c.replay, c.status = nil, nil // the record outlives the selection
+	c.replay, c.status = nil, nil // free the letter list, as the change is kept until exit
 	cs.proposals, cs.started = slices.Delete(cs.proposals, at, at+1), append(cs.started, c)
 	update := func(set func()) {
 		cs.mu.Lock()
@@ -146,7 +147,7 @@ func (cs *changes) running() int {
 	return len(slices.DeleteFunc(cs.all(), func(c change) bool { return !c.Running() }))
 }
 
-// halt tells the running changes that it picks to stop, and returns their IDs.
+// halt cancels the running changes for which pick is true, and returns their IDs.
 func (cs *changes) halt(pick func(id string) bool) (ids []string) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()

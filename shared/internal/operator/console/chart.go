@@ -9,13 +9,13 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-// colours is how many causes have one of their own. The rest share the next.
+// colours is how many causes get their own colour in the chart. All others share one more.
 const colours = 5
 
 func colourOf(rank int) string { return fmt.Sprint("s", min(rank, colours)) }
 
-// percent is a place or length in a chart, so that it fits any width and its
-// labels keep their size.
+// percent is a position or length in a chart. Percentages let the chart fit any width
+// without scaling its labels.
 type percent float64
 
 func (p percent) String() string { return fmt.Sprintf("%.2f%%", float64(p)) }
@@ -36,9 +36,9 @@ type chart struct {
 
 type bar struct {
 	X, Width percent
-	// Label is under some bars, and Title says what each holds.
+	// Label is the axis label, which only some bars have. Title is the tooltip.
 	Label, Title, URL string
-	// Minor labels give way on a narrow screen.
+	// Minor labels are hidden on a narrow screen.
 	Minor  bool
 	Blocks []block
 }
@@ -88,7 +88,7 @@ func chartOf(groups []ops.Group, s search) (c chart) {
 	return c
 }
 
-// roundUp returns a round number, at least n, whose half is whole.
+// roundUp returns a round, even number that is at least n, for the top of the axis.
 func roundUp(n int) int {
 	for scale := 1; ; scale *= 10 {
 		for _, top := range []int{2, 4, 6, 8, 10, 12, 16} {
@@ -127,7 +127,7 @@ func labelLayout(step time.Duration) string {
 	}
 }
 
-// sparkOf draws one cause on a scale of its own.
+// sparkOf draws one cause's sparkline, scaled to its own maximum.
 func sparkOf(h ops.Histogram) (blocks []block) {
 	top := slices.Max(h.Counts)
 	for i, n := range h.Counts {

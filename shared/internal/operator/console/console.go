@@ -1,5 +1,5 @@
-// Package console serves a stage's letters as web pages, on loopback. What it
-// shows and does comes from package ops, as it does for the CLI.
+// Package console owns the web pages for a stage's letters, served on loopback only.
+// Like the CLI, it reads and changes letters through package ops.
 package console
 
 import (
@@ -19,7 +19,8 @@ import (
 var files embed.FS
 
 const (
-	// DefaultAddress is fixed so that links outlast a run, and work for a colleague.
+	// DefaultAddress is a fixed port, so that links still work after a restart or on a
+	// colleague's machine.
 	DefaultAddress = "127.0.0.1:7070"
 	// maxFormBytes holds the largest body that can be edited, percent-encoded.
 	maxFormBytes = 8 << 20
@@ -27,8 +28,7 @@ const (
 
 // Options say how to serve.
 type Options struct {
-	// Listen must be on loopback. It defaults to DefaultAddress, or to a free
-	// port if that is taken.
+	// Listen must be on loopback. It defaults to DefaultAddress, or to a free port if that is taken.
 	Listen string
 	// ReadOnly refuses every change.
 	ReadOnly bool
@@ -61,7 +61,7 @@ func Listen(ctx context.Context, stage *ops.Stage, o Options) (*Console, error) 
 	return &Console{stage: stage, guard: newGuard(o.ReadOnly), listener: listener}, nil
 }
 
-// CheckAddress reports an address that the console would not listen on.
+// CheckAddress returns an error unless address is a loopback host and port.
 func CheckAddress(address string) error {
 	if host, _, err := net.SplitHostPort(address); err != nil || !isLoopback(host) {
 		return fmt.Errorf("the console acts with your credentials, so it takes only a loopback address and port, such as 127.0.0.1:7070, not %q", address)
@@ -72,8 +72,8 @@ func CheckAddress(address string) error {
 // URL signs a browser in, for as long as the console runs.
 func (c *Console) URL() string { return c.urlWith(c.guard.token) }
 
-// OneTimeURL signs in one browser. It is for a command line, which other users
-// of the machine can read.
+// OneTimeURL signs in one browser, once. It is safe to pass as a process argument,
+// which other users of the machine can read.
 func (c *Console) OneTimeURL() string { return c.urlWith(c.guard.ticket) }
 
 func (c *Console) urlWith(token string) string {

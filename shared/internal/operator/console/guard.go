@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	tokenParameter = "token"
-	readOnlyText   = "This console is read-only. Start it without --read-only to change anything."
-	strangerText   = "Open the address that `siding console` printed, with its token. Links then work in this browser until that console stops."
+	tokenParameter   = "token"
+	readOnlyText     = "This console is read-only. Start it without --read-only to change anything."
+	unauthorizedText = "Open the address that `siding console` printed, with its token. Links then work in this browser until that console stops."
 )
 
 var safetyHeaders = map[string]string{
@@ -27,14 +27,15 @@ var safetyHeaders = map[string]string{
 	"Cache-Control": "no-store",
 }
 
-// guard lets in only the operator's browser. The console acts with their
-// credentials, and every page that they have open can send it requests.
+// guard authenticates requests. The console uses the operator's AWS credentials, and
+// any page open in their browser can send it requests.
 //
-// It sets no cookie, as that would go to every port of the host. An address
-// gives a blank page, whose script asks again with the token in a header.
+// It uses no cookie, because a browser sends cookies to every port of a host. A
+// request without the token gets a blank page, whose script repeats the request with
+// the token in a header.
 type guard struct {
 	readOnly bool
-	// token signs in any number of times, and ticket once.
+	// token can be used any number of times. ticket can be exchanged for it once.
 	token, ticket string
 	ticketUsed    atomic.Bool
 	origins       http.CrossOriginProtection
@@ -61,7 +62,7 @@ func (g *guard) protect(next http.Handler) http.Handler {
 		case reads && authorization == "":
 			g.serveBlank(w, r.URL.Query().Get(tokenParameter))
 		case !same(authorization, "Bearer "+g.token):
-			http.Error(w, strangerText, http.StatusUnauthorized)
+			http.Error(w, unauthorizedText, http.StatusUnauthorized)
 		case g.readOnly && !reads:
 			http.Error(w, readOnlyText, http.StatusForbidden)
 		default:
@@ -70,7 +71,8 @@ func (g *guard) protect(next http.Handler) http.Handler {
 	})
 }
 
-// serveBlank gives the token to a browser whose address has it, or the ticket.
+// serveBlank serves the blank page. It includes the token if the URL has the token or
+// the unused ticket.
 func (g *guard) serveBlank(w http.ResponseWriter, given string) {
 	token := ""
 	if same(given, g.token) || (same(given, g.ticket) && !g.ticketUsed.Swap(true)) {
@@ -80,7 +82,8 @@ func (g *guard) serveBlank(w http.ResponseWriter, given string) {
 	_ = templates().ExecuteTemplate(w, "blank.html", token) // the browser has gone
 }
 
-// embedded is true of all that another origin asks for, but a link to follow.
+// embedded reports whether another origin made the request, other than by a link that
+// the user followed.
 func embedded(r *http.Request) bool {
 	site := r.Header.Get("Sec-Fetch-Site")
 	return (site == "cross-site" || site == "same-site") && r.Header.Get("Sec-Fetch-Dest") != "document"

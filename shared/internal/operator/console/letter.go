@@ -17,7 +17,7 @@ type oneLetter struct {
 	Log      []logEntry
 }
 
-// logEntry is an action with what came of it.
+// logEntry is an operator's action and, for a replay, how it ended.
 type logEntry struct {
 	ops.Action
 	Ending string
@@ -68,7 +68,7 @@ func (c *Console) downloadEvent(w http.ResponseWriter, r *http.Request) error {
 	return c.download(w, r, "event.json", c.stage.Event)
 }
 
-// download sends a file that no browser will show, whatever it holds.
+// download sends a letter's content as an attachment, so that the browser never renders it.
 func (c *Console) download(w http.ResponseWriter, r *http.Request, name string, content func(ops.Letter) ([]byte, error)) error {
 	l, _, damage, err := c.find(r)
 	if err != nil {

@@ -36,13 +36,14 @@ func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
 
 const rowsPerPage = 100
 
-// paging places one page of rows among all. First and Last count from 1.
+// paging says which rows a page shows. First and Last count from 1.
 type paging struct {
 	First, Last, Of int
 	Previous, Next  string
 }
 
-// onePage takes a page past the end to mean the last, since lists shrink.
+// onePage returns the requested page of rows. A page past the end gives the last page,
+// because a list can shrink between requests.
 func onePage[T any](rows []T, r *http.Request, s search) ([]T, paging) {
 	last := max(1, (len(rows)+rowsPerPage-1)/rowsPerPage)
 	n, _ := strconv.Atoi(r.URL.Query().Get("page")) // anything else is the first
@@ -57,8 +58,8 @@ func onePage[T any](rows []T, r *http.Request, s search) ([]T, paging) {
 	return rows[p.First-1 : p.Last], p
 }
 
-// shortID is the start of a UUID, which the CLI takes. Of other IDs it is the
-// end, where a Kafka record has its partition and offset.
+// shortID abbreviates an ID. It keeps the start of a UUID, which the CLI accepts, and
+// the end of any other ID, which is usually the part that differs.
 func shortID(id string) string {
 	const most = 24
 	switch runes := []rune(id); {

@@ -13,7 +13,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-// Parsed on first use, as the CLI's other verbs have no need of them.
+// templates are parsed on first use, because the CLI's other commands do not need them.
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"pieces": pieces, "brief": brief, "number": number, "counted": counted, "ago": ago, "clock": clock,
@@ -23,12 +23,12 @@ var templates = sync.OnceValue(func() *template.Template {
 	}).ParseFS(files, "pages/*.html"))
 })
 
-// page is what the frame around every page shows.
+// page is the data for the layout that all pages share.
 type page struct {
 	Title, Tab string
 	Search     search
 	Damage     ops.Damage
-	// Problem is why the page lacks its Content, or what to mend in its form.
+	// Problem is an error to show instead of the Content, or beside its form.
 	Problem error
 	Content any
 
@@ -39,10 +39,10 @@ type page struct {
 	Running    int
 }
 
-// maxDamageShown keeps a ruined archive from filling the page.
+// maxDamageShown limits how many damaged objects a page lists.
 const maxDamageShown = 5
 
-// FirstDamage is the damage that the page names.
+// FirstDamage returns the damage that the page lists.
 func (p page) FirstDamage() ops.Damage { return p.Damage[:min(len(p.Damage), maxDamageShown)] }
 
 func (c *Console) render(w http.ResponseWriter, name string, p page) error {
@@ -71,7 +71,7 @@ func describe(problem error) string {
 	return strings.TrimSpace(problem.Error() + "\n" + ops.NextStep(problem))
 }
 
-// refusal is a fault in a request.
+// refusal is an error caused by the request, with its HTTP status.
 type refusal struct {
 	error
 	status int

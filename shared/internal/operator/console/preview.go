@@ -26,13 +26,13 @@ const (
 	maxPreviewRows   = 20
 )
 
-// editable is true of a body that comes back from a text box as it went in.
+// editable reports whether a browser's text box would return the body unaltered.
 func editable(l ops.Letter) bool {
 	body := l.Message.Body
 	return l.MessageLost == "" && len(body) <= maxEditableBytes && utf8.ValidString(body) && !strings.ContainsAny(body, "\r\x00")
 }
 
-// choices is a preview's form, as it was typed.
+// choices holds the fields of a preview's form, as they were typed.
 type choices struct{ Note, Rate, Tolerate, Body string }
 
 type preview struct {
@@ -53,7 +53,7 @@ func (c *Console) previewPage(verb string) func(http.ResponseWriter, *http.Reque
 		}
 		p := &proposal{Verb: verb, Search: s, Edit: verb == verbReplay && r.URL.Query().Has("edit")}
 		typed := choices{Rate: strconv.Itoa(replay.DefaultRate), Tolerate: "0"}
-		if err = c.freeze(r.Context(), p, filter); err == nil && p.Edit {
+		if err = c.plan(r.Context(), p, filter); err == nil && p.Edit {
 			typed.Body, err = c.bodyToEdit(r)
 		}
 		if err != nil {
@@ -64,7 +64,7 @@ func (c *Console) previewPage(verb string) func(http.ResponseWriter, *http.Reque
 	}
 }
 
-func (c *Console) freeze(ctx context.Context, p *proposal, filter ops.Filter) (err error) {
+func (c *Console) plan(ctx context.Context, p *proposal, filter ops.Filter) (err error) {
 	switch p.Verb {
 	case verbReplay:
 		p.replay, p.damage, err = c.stage.PlanReplay(ctx, filter)
@@ -96,7 +96,7 @@ func (c *Console) showPreview(w http.ResponseWriter, p *proposal, typed choices,
 	return c.render(w, "preview", page{Title: p.Name(), Search: p.Search, Damage: p.damage, Problem: problem, Content: view})
 }
 
-// confirm starts what a preview showed: those letters, and no others.
+// confirm starts a previewed change, on exactly the letters that the preview showed.
 func (c *Console) confirm(w http.ResponseWriter, r *http.Request) error {
 	if err := r.ParseForm(); err != nil {
 		return refusef(http.StatusBadRequest, "The form could not be read, so nothing was done: %w", err)
@@ -139,7 +139,8 @@ func (typed choices) options(p *proposal) (replay.Options, error) {
 	}
 }
 
-// work is the plan as a job. A discard's or restore's letters count as succeeded.
+// work returns the function that carries out the proposal. For a discard or restore,
+// changed letters count as succeeded.
 func (p *proposal) work(o replay.Options, body string) work {
 	return func(ctx context.Context, report func(replay.Progress)) (replay.Progress, error) {
 		if p.status != nil {

@@ -32,7 +32,7 @@ func (c *Console) stop(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// state is where a change stands, in a word and in a sentence.
+// state describes a change's progress. Tone is a CSS class.
 type state struct{ Word, Tone, Sentence string }
 
 // State says where the change stands, and what to do next.
@@ -75,7 +75,7 @@ func (c change) Took() time.Duration {
 	return c.Ended.Sub(c.Began).Round(100 * time.Millisecond)
 }
 
-// Meter divides a bar among the letters that have gone.
+// Meter returns the segments of the progress bar.
 func (c change) Meter() (blocks []block) {
 	p, x := c.Progress, percent(0)
 	for _, part := range []struct {

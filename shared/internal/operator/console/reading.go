@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// A reading that is quicker than slowReading is simply done again.
+	// A search is cached for keepReading, but only if it took at least slowReading.
 	slowReading = 2 * time.Second
 	keepReading = 5 * time.Minute
 )
@@ -25,12 +25,12 @@ type reading[T any] struct {
 
 type readingKey struct {
 	search string
-	// epoch is that of the console's changes, so that none goes unseen.
+	// epoch is changes.epoch at the time of the search, so that any change invalidates the cache.
 	epoch int64
 }
 
-// lastReading keeps a slow reading, so that turning a page or coming back from
-// a letter does not read a large archive again. Reloading the page does.
+// lastReading caches the last slow search, so that paging or going back does not read
+// a large archive again. Reloading the page bypasses it.
 type lastReading[T any] struct{ kept atomic.Pointer[reading[T]] }
 
 func (l *lastReading[T]) get(r *http.Request, key readingKey, read func() (T, ops.Damage, error)) (*reading[T], error) {

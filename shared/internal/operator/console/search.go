@@ -17,12 +17,13 @@ type search map[string]string
 
 var (
 	filterNames = []string{"id", "consumer", "status", "reason", "cause", "key", "contains", "where", "since", "until"}
-	// otherNames say how to show what is selected.
+	// otherNames are the query parameters that control display and do not filter.
 	otherNames = []string{"page", "view", "whole", "edit"}
 )
 
-// searchOf returns what was typed even with an error, to put back in the form.
-// It refuses what it does not understand, which would widen the selection.
+// searchOf parses the filter in a request's URL. It returns the search even with an
+// error, to refill the form. An unknown parameter is an error, because ignoring it
+// would select more letters than intended.
 func searchOf(r *http.Request) (search, ops.Filter, error) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	s := search{}
@@ -109,7 +110,8 @@ func (c *Console) formFor(path string, s search) form {
 	}}
 }
 
-// newMenu also offers what the address has, such as a consumer that was removed.
+// newMenu builds a drop-down list. It includes the URL's value even if that is not a
+// choice, such as a removed consumer.
 func newMenu[T ~string](s search, name, label string, choices []T) menu {
 	m := menu{Name: name, Label: label, Chosen: s[name]}
 	for _, choice := range choices {

@@ -14,8 +14,8 @@ type piece struct{ Class, Text string }
 
 const unseenClass = "unseen"
 
-// pieces splits text so that what a reader could not see, or what would reorder
-// its neighbours, is spelled out, in a style that the text cannot imitate.
+// pieces splits text for display. Invisible and direction-changing characters are
+// replaced by their code points, in a style that ordinary text cannot imitate.
 func pieces(text string) []piece { return appendPieces(nil, "", text) }
 
 func appendPieces(all []piece, class, text string) []piece {
@@ -39,7 +39,8 @@ func appendPieces(all []piece, class, text string) []piece {
 	return all
 }
 
-// spell names the unseen characters and stray bytes that text starts with.
+// spell returns the codes of the invisible characters and invalid bytes at the start
+// of text, and the rest of it.
 func spell(text string) (names, rest string) {
 	var out []string
 	for text != "" {
@@ -57,7 +58,7 @@ func spell(text string) (names, rest string) {
 	return strings.Join(out, " "), text
 }
 
-// next returns the width of text's first character, and whether it leaves a mark.
+// next returns the size in bytes of text's first character, and whether it is visible.
 func next(text string) (width int, seen bool) {
 	const brailleBlank = '\u2800'
 	r, width := utf8.DecodeRuneInString(text)
@@ -86,10 +87,10 @@ func brief(text string) string {
 	return text
 }
 
-// capital is for our own words, which are ASCII.
+// capital upper-cases the first letter of text, which must be ASCII.
 func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
-// number groups the digits of a count.
+// number formats n with thousands separators.
 func number(n int) string {
 	digits := strconv.Itoa(n)
 	for i := len(digits) - 3; i > 0; i -= 3 {
@@ -105,7 +106,7 @@ func counted(n int, noun string) string {
 	return number(n) + " " + noun
 }
 
-// ago is kept up to date in the browser by console.js, in the same words.
+// ago formats the time since t. console.js updates it in the browser and must use the same wording.
 func ago(t time.Time) string {
 	switch age := max(time.Since(t), 0); {
 	case age < time.Minute:

@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	// maxNoteBytes keeps a full log far inside a ledger row.
+	// maxNoteBytes keeps a full action log well under DynamoDB's item size limit.
 	maxNoteBytes   = 1000
 	parallelWrites = 16
 )
 
-// CheckNote reports a note that is too long to keep.
+// CheckNote returns an error if a note is too long to store.
 func CheckNote(note string) error {
 	if len(note) > maxNoteBytes {
 		return fmt.Errorf("the note has %d bytes and the limit is %d", len(note), maxNoteBytes)
@@ -27,34 +27,34 @@ func CheckNote(note string) error {
 	return nil
 }
 
-// StatusPlan is a frozen selection of letters to discard or to restore.
+// StatusPlan is a fixed list of letters to discard or restore.
 type StatusPlan struct {
 	Preview
 	stage   *Stage
 	kind    ledger.ActionKind
-	letters []*sighting
+	letters []*storedCopy
 }
 
 // PlanDiscard selects the open letters that meet f. It changes nothing.
 func (s *Stage) PlanDiscard(ctx context.Context, f Filter) (*StatusPlan, Damage, error) {
-	return s.planStatus(ctx, f, ledger.ActionDiscard, func(c *sighting) bool { return c.head.Status == StatusOpen })
+	return s.planStatus(ctx, f, ledger.ActionDiscard, func(c *storedCopy) bool { return c.head.Status == StatusOpen })
 }
 
-// PlanRestore selects the discarded letters that meet f. If f asks for those
-// that are replaying it takes them too, for a replay that will never end.
+// PlanRestore selects the discarded letters that meet f. If f asks for replaying
+// letters it selects those too, so that a lost replay can be reopened.
 func (s *Stage) PlanRestore(ctx context.Context, f Filter) (*StatusPlan, Damage, error) {
-	return s.planStatus(ctx, f, ledger.ActionRestore, func(c *sighting) bool {
-		return c.head.Status == StatusDiscarded || (c.head.Status == StatusReplaying && c.story.Claim.Sent && len(f.Statuses) > 0)
+	return s.planStatus(ctx, f, ledger.ActionRestore, func(c *storedCopy) bool {
+		return c.head.Status == StatusDiscarded || (c.head.Status == StatusReplaying && c.record.Claim.Sent && len(f.Statuses) > 0)
 	})
 }
 
-func (s *Stage) planStatus(ctx context.Context, f Filter, kind ledger.ActionKind, applies func(*sighting) bool) (*StatusPlan, Damage, error) {
-	selected, search, err := s.freeze(ctx, f)
+func (s *Stage) planStatus(ctx context.Context, f Filter, kind ledger.ActionKind, applies func(*storedCopy) bool) (*StatusPlan, Damage, error) {
+	selected, search, err := s.selectForAction(ctx, f)
 	if err != nil {
 		return nil, search.damage, err
 	}
 	leftOut := map[string]int{}
-	selected = slices.DeleteFunc(selected, func(c *sighting) bool {
+	selected = slices.DeleteFunc(selected, func(c *storedCopy) bool {
 		if !applies(c) {
 			leftOut[string(c.head.Status)]++
 		}
@@ -70,8 +70,8 @@ type Changes struct {
 	Skipped int `json:"skipped"`
 }
 
-// Apply changes the letters' status, and records the note with who and when.
-// The count is right even with an error.
+// Apply changes the letters' status, and records the note, operator and time. The
+// counts are valid even with an error.
 func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, err error) {
 	if err := CheckNote(note); err != nil {
 		return changes, err
@@ -85,10 +85,11 @@ func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, e
 	writes.SetLimit(parallelWrites)
 	for _, c := range p.letters {
 		writes.Go(func() error {
-			// Never before the run, or a slow clock would make the letter look new.
+			// Date the action no earlier than the letter's last run. Otherwise a slow local clock
+			// would make the letter look like a new failure.
 			at := later(time.Now(), c.failure.RanAt).UTC()
-			story := c.story.With(Action{Kind: p.kind, By: by, At: at, Note: note, Replay: c.story.LastReplay(c.failure)})
-			err := p.stage.ledgerOf(c.head.Consumer).SaveStory(ctx, c.head.ID, &story)
+			record := c.record.With(Action{Kind: p.kind, By: by, At: at, Note: note, Replay: c.record.LastReplay(c.failure)})
+			err := p.stage.ledgerOf(c.head.Consumer).SaveRecord(ctx, c.head.ID, &record)
 			mu.Lock()
 			defer mu.Unlock()
 			switch {

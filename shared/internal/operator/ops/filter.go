@@ -11,7 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// Status is how far an operator has got with a letter.
+// Status says whether a letter is open, being replayed, resolved or discarded.
 type Status = ledger.Status
 
 // The statuses a letter can have.
@@ -29,16 +29,16 @@ func Statuses() []Status {
 
 // Filter selects the letters that meet all of its parts. Its zero value selects all.
 type Filter struct {
-	// IDs are whole IDs or their starts. Each must name exactly one letter.
+	// IDs are full IDs or prefixes. Each must match exactly one letter.
 	IDs      []string
 	Consumer string
 	Reasons  []letter.Reason
-	// Cause is a cause's id, or text that the cause or the error holds, in either case.
+	// Cause is a cause's ID, or text to find in the cause or error, ignoring case.
 	Cause string
 	// Since is inclusive and Until exclusive. Both apply to the latest failure.
 	Since, Until time.Time
 	Key          string
-	// Contains is text that the body holds, exactly.
+	// Contains is text to find in the body, matching case.
 	Contains string
 	// Where is a condition on the fields of a JSON body. TypedFilter makes one.
 	Where    *where.Condition
@@ -51,8 +51,8 @@ func (f Filter) IsZero() bool {
 		f.Since.IsZero() && f.Until.IsZero() && f.Where == nil
 }
 
-// matches leaves out IDs, Consumer and Statuses, which an entry alone cannot
-// decide or the archive decides by its folders.
+// matches reports whether e passes the filter. It ignores IDs, Consumer and Statuses,
+// which the search applies in other steps.
 func (f Filter) matches(e *archive.Entry) (bool, error) {
 	l := &e.Head
 	head := anyOf(f.Reasons, l.Reason) &&

@@ -13,16 +13,16 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// The errors of a filter's IDs.
+// Errors for an ID that matches no letter, or several.
 var (
 	ErrNoLetter  = errors.New("no letter")
 	ErrAmbiguous = errors.New("more than one letter")
 )
 
-// maxCandidates is how many letters an ambiguous prefix is answered with.
+// maxCandidates is how many letters the error for an ambiguous prefix lists.
 const maxCandidates = 5
 
-// Action is a thing that an operator did.
+// Action is an entry in the log of what operators did.
 type Action = ledger.Action
 
 // Outcome is how a replay ended.
@@ -32,16 +32,17 @@ type Outcome = ledger.Outcome
 type Letter struct {
 	letter.Letter
 	Status Status `json:"status"`
-	// StatusDetail is a discard's note, or what led to a status that is not plain.
+	// StatusDetail is a discard's note, or an explanation of an unusual status.
 	StatusDetail string `json:"status_detail,omitempty"`
 	// Actions are the latest 20, oldest first.
 	Actions []Action `json:"actions,omitempty"`
-	// Outcomes has at least that of the last replay, once it has ended.
+	// Outcomes lists how replays ended. It always includes the last replay, once that has
+	// ended, but may omit earlier ones.
 	Outcomes []Outcome `json:"outcomes,omitempty"`
 }
 
-func (c *sighting) letter(l letter.Letter) Letter {
-	return Letter{l, c.head.Status, c.detail, c.story.Log, c.story.Outcomes}
+func (c *storedCopy) letter(l letter.Letter) Letter {
+	return Letter{l, c.head.Status, c.detail, c.record.Log, c.record.Outcomes}
 }
 
 // Event returns a Lambda event that delivers the letter's message alone.
@@ -49,7 +50,7 @@ func (s *Stage) Event(l Letter) ([]byte, error) {
 	if l.MessageLost != "" {
 		return nil, fmt.Errorf("letter %s has no message: %s", l.ID, l.MessageLost)
 	}
-	c, _ := s.Consumer(l.Consumer) // one that was removed has no retry queue to name
+	c, _ := s.Consumer(l.Consumer) // a removed consumer has no retry queue, so the zero value is right
 	return registry.ExportEvent(c, l.Message)
 }
 
@@ -67,14 +68,14 @@ func (s *Stage) Find(ctx context.Context, consumer, prefix string) (found Letter
 	return found, damage, err
 }
 
-// readNamed visits the letters that the filter's IDs name, and reads only their
-// rows of the ledger. An ID means the same whatever the other filters are.
-func (s *search) readNamed(ctx context.Context, visit func(*sighting)) error {
-	names, err := s.findNames(ctx)
+// readNamed visits the letters that the filter's IDs name, and reads only their ledger rows. IDs
+// are resolved before the other filters apply, so a prefix always means the same letter.
+func (s *search) readNamed(ctx context.Context, visit func(*storedCopy)) error {
+	names, err := s.findIDs(ctx)
 	if err != nil {
 		return err
 	}
-	byConsumer := map[string][]*sighting{}
+	byConsumer := map[string][]*storedCopy{}
 	for _, id := range s.filter.IDs {
 		copies, err := names.byText[id].resolve(id, s.Name)
 		if err != nil {
@@ -89,32 +90,33 @@ func (s *search) readNamed(ctx context.Context, visit func(*sighting)) error {
 				failures[c.head.ID] = c.failure
 			}
 		}
-		stories, err := s.ledgerOf(consumer).Stories(ctx, failures)
+		records, err := s.ledgerOf(consumer).Records(ctx, failures)
 		if err != nil {
 			return unknownStatus(err)
 		}
 		for _, c := range copies {
-			c.story = stories[c.head.ID]
+			c.record = records[c.head.ID]
 			visit(c)
 		}
 	}
 	return nil
 }
 
-// findNames reads only the objects that the index gives for a single ID. The
-// index may lack letters that were copied in or have outlived their rows, so
-// whatever it does not settle is looked for everywhere, as is a letter to act on.
-func (s *search) findNames(ctx context.Context) (names, error) {
+// findIDs finds the letters that match the filter's IDs. For a single ID it first
+// reads only the objects in the archive index. The index can lack letters that were
+// copied in or have outlived their rows, so it scans the whole archive if the index
+// gives no clear answer, or if the letters will be changed.
+func (s *search) findIDs(ctx context.Context) (idMatches, error) {
 	q := archive.Query{Consumer: s.filter.Consumer}
 	if len(s.filter.IDs) == 1 {
 		q.IDPrefix = s.filter.IDs[0]
 	}
-	if q.IDPrefix == "" || s.thorough {
+	if q.IDPrefix == "" || s.forAction {
 		return s.gather(ctx, q)
 	}
-	objects, complete, err := s.places(ctx, q.IDPrefix)
+	objects, complete, err := s.indexedObjects(ctx, q.IDPrefix)
 	if err != nil {
-		return names{}, err
+		return idMatches{}, err
 	}
 	if len(objects) > 0 {
 		found, err := s.gather(ctx, archive.Query{IDPrefix: q.IDPrefix, Objects: objects})
@@ -122,12 +124,12 @@ func (s *search) findNames(ctx context.Context) (names, error) {
 		if err != nil || len(n.whole.names) > 0 || len(n.partial.names) > 1 || (complete && len(n.partial.names) == 1) {
 			return found, err
 		}
-		s.damage = nil // it will be met again
+		s.damage = nil // the full scan reports it again
 	}
 	return s.gather(ctx, q)
 }
 
-func (s *search) places(ctx context.Context, prefix string) (objects []string, complete bool, err error) {
+func (s *search) indexedObjects(ctx context.Context, prefix string) (objects []string, complete bool, err error) {
 	consumers := []string{s.filter.Consumer}
 	if s.filter.Consumer == "" {
 		if consumers, err = s.archive.Consumers(ctx); err != nil {
@@ -136,7 +138,7 @@ func (s *search) places(ctx context.Context, prefix string) (objects []string, c
 	}
 	complete = true
 	for _, consumer := range consumers {
-		found, all, err := s.table.Places(ctx, consumer, prefix)
+		found, all, err := s.table.IndexedObjects(ctx, consumer, prefix)
 		if err != nil {
 			return nil, false, unknownStatus(err)
 		}
@@ -145,37 +147,37 @@ func (s *search) places(ctx context.Context, prefix string) (objects []string, c
 	return objects, complete, nil
 }
 
-func (s *search) gather(ctx context.Context, q archive.Query) (names, error) {
-	found := newNames(s.filter.IDs)
-	return found, s.scan(ctx, q, found.add, func(e *archive.Entry) (*sighting, bool, error) {
+func (s *search) gather(ctx context.Context, q archive.Query) (idMatches, error) {
+	found := newIDMatches(s.filter.IDs)
+	return found, s.scan(ctx, q, found.add, func(e *archive.Entry) (*storedCopy, bool, error) {
 		if len(found.of(e.Head.ID)) == 0 {
 			return nil, false, nil
 		}
-		c, err := s.sight(e, true)
+		c, err := s.decode(e, true)
 		return c, true, err
 	})
 }
 
-// names gathers the letters that each of several IDs or prefixes could mean.
-type names struct {
-	byText  map[string]*name
+// idMatches collects the letters that match each of several IDs or prefixes.
+type idMatches struct {
+	byText  map[string]*idMatch
 	lengths []int
 }
 
-type name struct{ whole, partial candidates }
+type idMatch struct{ whole, partial candidates }
 
-func newNames(ids []string) names {
-	n := names{byText: map[string]*name{}}
+func newIDMatches(ids []string) idMatches {
+	n := idMatches{byText: map[string]*idMatch{}}
 	for _, id := range ids {
-		n.byText[id], n.lengths = &name{}, append(n.lengths, len(id))
+		n.byText[id], n.lengths = &idMatch{}, append(n.lengths, len(id))
 	}
 	slices.Sort(n.lengths)
 	n.lengths = slices.Compact(n.lengths)
 	return n
 }
 
-// of returns the names that id starts with.
-func (n names) of(id string) (texts []string) {
+// of returns the requested IDs or prefixes that id starts with.
+func (n idMatches) of(id string) (texts []string) {
 	for _, length := range n.lengths {
 		if length <= len(id) && n.byText[id[:length]] != nil {
 			texts = append(texts, id[:length])
@@ -184,7 +186,7 @@ func (n names) of(id string) (texts []string) {
 	return texts
 }
 
-func (n names) add(c *sighting) {
+func (n idMatches) add(c *storedCopy) {
 	for _, text := range n.of(c.head.ID) {
 		if text == c.head.ID {
 			n.byText[text].whole.add(c)
@@ -194,8 +196,9 @@ func (n names) add(c *sighting) {
 	}
 }
 
-// resolve prefers a whole ID, since one Kafka ID can be the start of another.
-func (n *name) resolve(text, stage string) ([]*sighting, error) {
+// resolve returns the copies of the one message that text names. An exact match wins
+// over a prefix match, because one ID can be the start of another.
+func (n *idMatch) resolve(text, stage string) ([]*storedCopy, error) {
 	found := n.whole
 	if len(found.names) == 0 {
 		found = n.partial
@@ -212,13 +215,14 @@ func (n *name) resolve(text, stage string) ([]*sighting, error) {
 	}
 }
 
-// candidates holds the copies of one message's letters, and the names of a few more.
+// candidates holds the stored copies of the first matching message, and the names of
+// the first few matches for an error.
 type candidates struct {
-	copies []*sighting
+	copies []*storedCopy
 	names  []string
 }
 
-func (c *candidates) add(s *sighting) {
+func (c *candidates) add(s *storedCopy) {
 	name := fmt.Sprintf("%q of %s", s.head.ID, s.head.Consumer)
 	if len(c.names) == 0 || name == c.names[0] {
 		c.copies = append(c.copies, s)

@@ -16,7 +16,7 @@ type Group struct {
 	CauseID string `json:"cause_id"`
 	Cause   string `json:"cause"`
 	Count   int    `json:"count"`
-	// Statuses, Consumers and Reasons each divide Count.
+	// Statuses, Consumers and Reasons are three breakdowns of Count.
 	Statuses  map[Status]int        `json:"statuses"`
 	Consumers map[string]int        `json:"consumers"`
 	Reasons   map[letter.Reason]int `json:"reasons"`
@@ -39,11 +39,11 @@ type Trend string
 
 // The trends.
 const (
-	TrendNew     Trend = "new" // all are of the last hour
+	TrendNew     Trend = "new" // every letter is from the last hour
 	TrendRising  Trend = "rising"
 	TrendSteady  Trend = "steady"
 	TrendFalling Trend = "falling"
-	TrendQuiet   Trend = "quiet" // none is of the last hour
+	TrendQuiet   Trend = "quiet" // no letter is from the last hour
 )
 
 func (g *Group) trend() Trend {
@@ -86,13 +86,15 @@ func newHistogram(first, last time.Time) Histogram {
 	}
 }
 
-// facet is what many letters share, so that each needs only its number.
+// facet holds the fields that many letters have in common. Each letter stores only its
+// facet's number, which saves memory.
 type facet struct {
 	consumer, causeID string
 	reason            letter.Reason
 	status            Status
 }
 
+// member is one letter in a group, as numbers for its facet and archive object, and its line there.
 type member struct{ facet, object, line int32 }
 
 // numbering gives each distinct value a small number.
@@ -115,7 +117,7 @@ func (s *Stage) Groups(ctx context.Context, f Filter) ([]Group, Damage, error) {
 	search := s.search(f)
 	facets, objects := numbering[facet]{numbers: map[facet]int32{}}, numbering[string]{numbers: map[string]int32{}}
 	causes := map[string]string{}
-	members, err := latest(ctx, search, func(c *sighting) member {
+	members, err := latest(ctx, search, func(c *storedCopy) member {
 		causes[c.head.CauseID] = c.head.Cause
 		return member{facets.of(facet{c.head.Consumer, c.head.CauseID, c.head.Reason, c.head.Status}), objects.of(c.place.Object), int32(c.place.Line)}
 	})
@@ -133,20 +135,20 @@ func (s *Stage) Groups(ctx context.Context, f Filter) ([]Group, Damage, error) {
 	byCause := map[string]*Group{}
 	examples := map[*Group]Status{}
 	for at, m := range members {
-		its := facets.values[m.facet]
-		g := byCause[its.causeID]
+		fields := facets.values[m.facet]
+		g := byCause[fields.causeID]
 		if g == nil {
 			g = &Group{
-				CauseID: its.causeID, Cause: causes[its.causeID], FirstSeen: at, Histogram: newHistogram(first, last),
+				CauseID: fields.causeID, Cause: causes[fields.causeID], FirstSeen: at, Histogram: newHistogram(first, last),
 				Statuses: map[Status]int{}, Consumers: map[string]int{}, Reasons: map[letter.Reason]int{},
 			}
-			byCause[its.causeID] = g
+			byCause[fields.causeID] = g
 		}
 		place := archive.Place{Object: objects.values[m.object], Line: int(m.line)}
 		if cmp.Or(at.Compare(g.LastSeen), cmp.Compare(place.Object, g.example.Object), cmp.Compare(place.Line, g.example.Line)) > 0 {
-			g.LastSeen, g.example, examples[g] = at, place, its.status
+			g.LastSeen, g.example, examples[g] = at, place, fields.status
 		}
-		g.add(its, at, search.now)
+		g.add(fields, at, search.now)
 	}
 
 	byExample := map[archive.Place]*Group{}
@@ -168,11 +170,11 @@ func (s *Stage) Groups(ctx context.Context, f Filter) ([]Group, Damage, error) {
 	return groups, search.damage, err
 }
 
-func (g *Group) add(its facet, at, now time.Time) {
+func (g *Group) add(fields facet, at, now time.Time) {
 	g.Count++
-	g.Statuses[its.status]++
-	g.Consumers[its.consumer]++
-	g.Reasons[its.reason]++
+	g.Statuses[fields.status]++
+	g.Consumers[fields.consumer]++
+	g.Reasons[fields.reason]++
 	g.FirstSeen = earlier(g.FirstSeen, at)
 	g.Histogram.Counts[(at.Unix()-g.Histogram.Start.Unix())/g.Histogram.StepSeconds]++
 	switch age := now.Sub(at); {

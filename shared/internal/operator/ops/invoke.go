@@ -14,7 +14,7 @@ import (
 // MaxEventBytes is the size of the largest event that Lambda takes.
 const MaxEventBytes = 6 << 20
 
-// Invocation is a function's answer.
+// Invocation is a function's response.
 type Invocation struct {
 	Payload []byte
 	// Failed says that the function returned an error, crashed or timed out.

@@ -38,8 +38,8 @@ func summaryOf(l *letter.Letter) Summary {
 	}
 }
 
-// Damage lists the parts of the archive that could not be read. What comes
-// with it is from all the rest.
+// Damage lists the parts of the archive that could not be read. The results returned
+// with it cover everything else.
 type Damage []*archive.DamagedError
 
 // Err returns the damage as one error, or nil if there is none.
@@ -63,7 +63,7 @@ func (d Damage) tainted() map[string]bool {
 // Letters lists each selected message once, by its latest failure, newest first.
 func (s *Stage) Letters(ctx context.Context, f Filter) ([]Summary, Damage, error) {
 	search := s.search(f)
-	selected, err := latest(ctx, search, func(c *sighting) *Summary { return new(c.head) })
+	selected, err := latest(ctx, search, func(c *storedCopy) *Summary { return new(c.head) })
 	if err != nil {
 		return nil, search.damage, err
 	}
@@ -77,19 +77,19 @@ func (s *Stage) Letters(ctx context.Context, f Filter) ([]Summary, Damage, error
 	return list, search.damage, nil
 }
 
-// Each visits the whole of each selected letter, in the archive's order: by
-// consumer, and then roughly oldest first. It holds one body at a time.
+// Each calls visit with each selected letter in full, in the archive's order: by
+// consumer, then roughly oldest first. It keeps one body in memory at a time.
 func (s *Stage) Each(ctx context.Context, f Filter, visit func(Letter) error) (Damage, error) {
 	search := s.search(f)
-	search.logs = true
-	selected, err := latest(ctx, search, func(c *sighting) *sighting {
+	search.fullRecords = true
+	selected, err := latest(ctx, search, func(c *storedCopy) *storedCopy {
 		c.head = Summary{Status: c.head.Status} // the rest is read again
 		return c
 	})
 	if err != nil {
 		return search.damage, err
 	}
-	byPlace := map[archive.Place]*sighting{}
+	byPlace := map[archive.Place]*storedCopy{}
 	for _, c := range selected {
 		byPlace[c.place] = c
 	}
@@ -128,8 +128,8 @@ func linesByObject(places iter.Seq[archive.Place]) map[string]map[int]bool {
 	return objects
 }
 
-// Unarchived says, for each consumer that has archiving off, where its letters
-// are. An empty name stands for all consumers.
+// Unarchived returns a note for each consumer that has archiving off, saying where its
+// letters are. An empty name selects all consumers.
 func (s *Stage) Unarchived(consumer string) (notes []string) {
 	for _, c := range s.Consumers {
 		if !c.Archived && cmp.Or(consumer, c.Name) == c.Name {

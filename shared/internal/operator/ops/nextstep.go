@@ -6,8 +6,8 @@ import (
 	"github.com/aws/smithy-go"
 )
 
-// NextStep says what to do about a refusal from AWS, which any call can meet.
-// For other errors, which carry their own advice, it returns "".
+// NextStep returns advice for an AWS credentials or permissions error. It returns ""
+// for other errors, which carry their own advice.
 func NextStep(err error) string {
 	refusal, ok := errors.AsType[smithy.APIError](err)
 	if !ok {

@@ -23,18 +23,19 @@ var ErrPaused = errors.New("is paused")
 type Pause struct {
 	// Paused is true if any of its mappings is off, whoever turned it off.
 	Paused bool `json:"paused"`
-	// Action is the pause or resume that left it so, if that was done with Siding.
+	// Action is the pause or resume that led to this state, if Siding did it.
 	Action *Action `json:"pause_action,omitempty"`
-	// Retention is the shortest of its queues'. A broker's is not known.
+	// RetentionSeconds is the shortest retention of the consumer's SQS queues. A broker's
+	// retention is not known.
 	RetentionSeconds int64 `json:"retention_seconds,omitempty"`
-	// DeletesBy is when SQS deletes a message that came as the pause began.
-	// Any that was already waiting goes sooner, by its age.
+	// DeletesBy is when SQS deletes a message that arrived as the pause began. Older
+	// messages are deleted sooner.
 	DeletesBy time.Time `json:"deletes_by,omitzero"`
 }
 
-// SetPaused turns all of a consumer's mappings off or on, and waits until Lambda
-// has done so. The archiver's and the timer's are other functions', so letters
-// are still archived, and waits that end move to the retry queue.
+// SetPaused disables or enables all of a consumer's event source mappings, and waits
+// until Lambda has done so. The archiver and the timer keep running, so letters are
+// still archived and delayed messages still reach the retry queue.
 func (s *Stage) SetPaused(ctx context.Context, consumer string, paused bool, note string) (Pause, error) {
 	c, err := s.Consumer(consumer)
 	if err = errors.Join(err, CheckNote(note)); err != nil {
@@ -61,7 +62,7 @@ func (s *Stage) SetPaused(ctx context.Context, consumer string, paused bool, not
 			return Pause{}, fmt.Errorf("change mapping %s of %s, which is %s; run this again to finish: %w", aws.ToString(m.UUID), c.Name, aws.ToString(m.State), err)
 		}
 	}
-	// The mappings come first: a ledger that is down must not keep a consumer running.
+	// Record the action after changing the mappings, so that a ledger outage cannot prevent a pause.
 	p, err := s.describePause(ctx, c, paused)
 	if err == nil && (changed || (paused && p.Action == nil)) {
 		action := Action{Kind: pauseKind(paused), By: by, At: time.Now().UTC(), Note: note}
@@ -73,8 +74,9 @@ func (s *Stage) SetPaused(ctx context.Context, consumer string, paused bool, not
 	return p, s.awaitMappings(ctx, c, paused)
 }
 
-// settleWithin is well past the minute or two that a broker's mapping takes.
-const settleWithin = 5 * time.Minute
+// mappingTimeout is the longest wait for a mapping to change state. A broker's mapping
+// takes a minute or two.
+const mappingTimeout = 5 * time.Minute
 
 func (s *Stage) awaitMappings(ctx context.Context, c settings.DeployedConsumer, paused bool) error {
 	wanted := "Enabled"
@@ -88,8 +90,8 @@ func (s *Stage) awaitMappings(ctx context.Context, c settings.DeployedConsumer, 
 			return err
 		}
 		waited := time.Since(began)
-		if m := mappings[late]; waited > settleWithin {
-			return fmt.Errorf("mapping %s of %s is still %s after %s: run this again", aws.ToString(m.UUID), c.Name, aws.ToString(m.State), settleWithin)
+		if m := mappings[late]; waited > mappingTimeout {
+			return fmt.Errorf("mapping %s of %s is still %s after %s: run this again", aws.ToString(m.UUID), c.Name, aws.ToString(m.State), mappingTimeout)
 		}
 		if err := (replay.SystemClock{}).Sleep(ctx, min(100*time.Millisecond+waited/4, 5*time.Second)); err != nil {
 			return err
@@ -162,7 +164,7 @@ func isOff(m mapping) bool {
 	return state == "Disabled" || state == "Disabling"
 }
 
-// isChanging is true of a state that does not say which way the mapping will end up.
+// isChanging reports whether m is in a state that could end as either enabled or disabled.
 func isChanging(m mapping) bool {
 	state := aws.ToString(m.State)
 	return state == "Creating" || state == "Updating"

@@ -19,14 +19,13 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// Preview describes a frozen selection.
+// Preview summarizes the letters that an action will apply to.
 type Preview struct {
 	// Letters is how many the action applies to.
 	Letters int `json:"letters"`
-	// Causes divides them, the largest first.
+	// Causes breaks Letters down by cause, the largest first.
 	Causes []CauseCount `json:"causes"`
-	// Notes are sentences to read before agreeing: what is left out, and why,
-	// and what may surprise.
+	// Notes are warnings to show before confirming, such as which letters are left out and why.
 	Notes []string `json:"notes,omitempty"`
 }
 
@@ -38,7 +37,7 @@ type CauseCount struct {
 	Count    int    `json:"count"`
 }
 
-func previewOf(letters []*sighting, leftOut map[string]int) Preview {
+func previewOf(letters []*storedCopy, leftOut map[string]int) Preview {
 	counts := map[CauseCount]int{}
 	for _, c := range letters {
 		counts[CauseCount{Consumer: c.head.Consumer, CauseID: c.head.CauseID, Cause: c.head.Cause}]++
@@ -57,12 +56,13 @@ func previewOf(letters []*sighting, leftOut map[string]int) Preview {
 	return p
 }
 
-// freeze returns the selected letters, with what it takes to act on them.
-func (s *Stage) freeze(ctx context.Context, f Filter) (letters []*sighting, search *search, err error) {
+// selectForAction returns the selected letters with the ledger records and positions
+// that an action needs.
+func (s *Stage) selectForAction(ctx context.Context, f Filter) (letters []*storedCopy, search *search, err error) {
 	search = s.search(f)
-	search.thorough, search.logs = true, true
-	selected, err := latest(ctx, search, func(c *sighting) *sighting {
-		c.head.Error = "" // it can be 4 KB, and the cause stands for it
+	search.forAction, search.fullRecords = true, true
+	selected, err := latest(ctx, search, func(c *storedCopy) *storedCopy {
+		c.head.Error = "" // saves up to 4 KB a letter; previews show only the cause
 		return c
 	})
 	if err != nil {
@@ -74,7 +74,7 @@ func (s *Stage) freeze(ctx context.Context, f Filter) (letters []*sighting, sear
 	return letters, search, nil
 }
 
-// ReplayPlan is a frozen selection of letters to replay. It holds no bodies.
+// ReplayPlan is a fixed list of letters to replay. It holds no bodies.
 type ReplayPlan struct {
 	Preview
 	stage  *Stage
@@ -85,19 +85,19 @@ type ReplayPlan struct {
 
 // PlanReplay selects the open letters that meet f. It changes nothing.
 func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, error) {
-	selected, search, err := s.freeze(ctx, f)
+	selected, search, err := s.selectForAction(ctx, f)
 	if err != nil {
 		return nil, search.damage, err
 	}
 	p := &ReplayPlan{stage: s, places: map[identity]archive.Place{}}
-	var going []*sighting
+	var toSend []*storedCopy
 	leftOut, deployed, tainted := map[string]int{}, map[string]bool{}, search.damage.tainted()
 	for _, c := range s.Consumers {
 		deployed[c.Name] = true
 	}
 	for _, c := range selected {
 		head := letter.Letter{Consumer: c.head.Consumer, ID: c.head.ID, CauseID: c.head.CauseID, Message: message.Message{Key: c.head.Key}}
-		item, wanted := replay.ItemOf(head, c.failure, c.position, c.story, search.now)
+		item, wanted := replay.ItemOf(head, c.failure, c.position, c.record, search.now)
 		switch {
 		case !wanted:
 			leftOut["already "+string(c.head.Status)]++
@@ -111,10 +111,10 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 			leftOut["already replaying"]++
 			p.items = append(p.items, item)
 		default:
-			going, p.items, p.places[identity{item.Consumer, item.ID}] = append(going, c), append(p.items, item), c.place
+			toSend, p.items, p.places[identity{item.Consumer, item.ID}] = append(toSend, c), append(p.items, item), c.place
 		}
 	}
-	p.Preview = previewOf(going, leftOut)
+	p.Preview = previewOf(toSend, leftOut)
 	for _, c := range s.Consumers {
 		if !slices.ContainsFunc(p.Causes, func(cause CauseCount) bool { return cause.Consumer == c.Name }) {
 			continue
@@ -148,8 +148,8 @@ func (p *ReplayPlan) Edit(body string) error {
 	return nil
 }
 
-// Run replays the plan's letters, and sets o.By itself. The count is right
-// even with an error. Cancelling ctx stops it with nothing half sent.
+// Run replays the plan's letters, and fills in o.By. The counts are valid even with an
+// error. Cancelling ctx stops it after the current batch is sent.
 func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Progress, err error) {
 	s := p.stage
 	final = replay.Progress{Phase: replay.Stopped, Selected: p.Letters, Unsent: p.Letters}
@@ -161,8 +161,8 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 	}
 	bodies := newSpool(s.archive, maps.Values(p.places))
 	defer func() { err = errors.Join(err, bodies.close()) }()
-	world := replay.Deps{Table: s.table, Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{}, Inquire: s.inquire}
-	world.Load = func(ctx context.Context, item replay.Item) (message.Message, error) {
+	deps := replay.Deps{Table: s.table, Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{}, ArchivedReplays: s.archivedReplays}
+	deps.Load = func(ctx context.Context, item replay.Item) (message.Message, error) {
 		m, err := bodies.message(ctx, p.places[identity{item.Consumer, item.ID}])
 		if p.edited != nil {
 			m.ID, m.Origin.CopyOf, m.Body, m.Tombstone = uuid.NewString(), m.ID, *p.edited, false
@@ -176,25 +176,25 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		if err := s.checkRunning(ctx, c.Name); err != nil {
 			return final, err
 		}
-		post := handoff.Sender{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
-		world.Consumers[c.Name] = replay.Consumer{Sender: post, Ordered: c.Queues.Retry.FIFO, Retention: c.Queues.Retry.Retention}
+		sender := handoff.Sender{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
+		deps.Consumers[c.Name] = replay.Consumer{Sender: sender, Ordered: c.Queues.Retry.FIFO, Retention: c.Queues.Retry.Retention}
 	}
-	return replay.Run(ctx, world, p.items, o)
+	return replay.Run(ctx, deps, p.items, o)
 }
 
 // clockSlack is how far an operator's clock may be ahead of AWS's.
 const clockSlack = 15 * time.Minute
 
-// inquire is replay.Deps's Inquire.
-func (s *Stage) inquire(ctx context.Context, consumer string, since time.Time) (map[string]int, error) {
+// archivedReplays implements replay.Deps.ArchivedReplays.
+func (s *Stage) archivedReplays(ctx context.Context, consumer string, since time.Time) (map[string]int, error) {
 	if err := s.checkRunning(ctx, consumer); err != nil {
 		return nil, err
 	}
 	replays := map[string]int{}
 	err := s.search(Filter{}).scan(ctx, archive.Query{Consumer: consumer, Since: since.Add(-clockSlack)},
-		func(c *sighting) { replays[c.head.ID] = max(replays[c.head.ID], c.head.Replay) },
-		func(e *archive.Entry) (*sighting, bool, error) {
-			return &sighting{head: summaryOf(&e.Head)}, e.Head.Replay > 0, nil
+		func(c *storedCopy) { replays[c.head.ID] = max(replays[c.head.ID], c.head.Replay) },
+		func(e *archive.Entry) (*storedCopy, bool, error) {
+			return &storedCopy{head: summaryOf(&e.Head)}, e.Head.Replay > 0, nil
 		})
 	return replays, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"iter"
+	"math"
 	"sync"
 	"time"
 
@@ -15,66 +16,64 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// sighting is one stored copy of a letter. It is small, as thousands are read ahead.
-type sighting struct {
+// storedCopy is one copy of a letter in the archive. It is kept small because a scan
+// buffers thousands.
+type storedCopy struct {
 	head    Summary
 	place   archive.Place
 	matches bool
-	// lost says that the letter has no message.
+	// lost is true if the letter has no message.
 	lost bool
-	// failure has its time only if there is a story or the search is thorough.
+	// failure.RanAt is set only if the message has a ledger record, or the search is for an action.
 	failure  ledger.Failure
 	position replay.Position
-	story    ledger.ReplayRecord
+	record   ledger.ReplayRecord
 	detail   string
 }
 
-// search is one reading of the archive and the ledger.
+// search is one pass over the archive and the ledger.
 type search struct {
 	*Stage
 	filter Filter
 	now    time.Time
-	// thorough is for acting on letters, which needs their order and last runs.
-	thorough bool
-	// logs asks for whole stories, where a status and a rank would not do.
-	logs   bool
-	damage Damage
+	// forAction also decodes each letter's position and last run, which a replay or discard needs.
+	forAction bool
+	// fullRecords reads whole ledger records, with their action logs, instead of a ledger.Digest.
+	fullRecords bool
+	damage      Damage
 
 	mu        sync.Mutex
-	stories   map[string]stories
+	records   map[string]recordLookup
 	ledgerErr error
 }
 
-// stories looks up one consumer's by ID.
-type stories func(id string) (story ledger.ReplayRecord, told bool)
+// recordLookup finds one consumer's ledger records by message ID.
+type recordLookup func(id string) (record ledger.ReplayRecord, found bool)
 
 func (s *Stage) search(f Filter) *search {
-	return &search{Stage: s, filter: f, now: time.Now(), stories: map[string]stories{}}
+	return &search{Stage: s, filter: f, now: time.Now(), records: map[string]recordLookup{}}
 }
 
-// latest returns what keep makes of the latest letter of each selected message.
-// Memory goes on what keep returns and 32 bytes for each message in the archive.
-func latest[T any](ctx context.Context, s *search, keep func(*sighting) T) (iter.Seq2[time.Time, T], error) {
-	// A letter that does not match is remembered too, as it supersedes ones that do.
-	type leader struct {
-		failedAt   int64
-		rank, slot int32
-	}
+// latest finds the latest letter of each selected message, and yields its failure time and the
+// result of keep. It uses 32 bytes for each message in the archive, plus whatever keep returns.
+func latest[T any](ctx context.Context, s *search, keep func(*storedCopy) T) (iter.Seq2[time.Time, T], error) {
+	// Letters that fail the filter are tracked too, because they can supersede an earlier
+	// letter that passes it.
 	const unselected = -1
-	leaders := map[[2]uint64]leader{}
+	byMessage := map[[2]uint64]latestLetter{}
 	seeds := [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 	var kept []T
-	visit := func(c *sighting) {
-		who := identity{c.head.Consumer, c.head.ID}
-		key := [2]uint64{maphash.Comparable(seeds[0], who), maphash.Comparable(seeds[1], who)}
-		next := leader{c.head.FailedAt.UnixMicro(), c.rank(), unselected}
-		if old, seen := leaders[key]; seen && (old.rank > next.rank || (old.rank == next.rank && old.failedAt >= next.failedAt)) {
+	visit := func(c *storedCopy) {
+		id := identity{c.head.Consumer, c.head.ID}
+		key := [2]uint64{maphash.Comparable(seeds[0], id), maphash.Comparable(seeds[1], id)}
+		next := latestLetter{c.head.FailedAt.UnixMicro(), unselected, uint16(min(c.record.Rank(c.failure), math.MaxUint16)), c.head.Reason == letter.Redriven}
+		if old, seen := byMessage[key]; seen && !next.letter().Supersedes(old.letter()) {
 			return
 		}
-		if c.head.Status, c.detail = c.story.StatusOf(c.failure, s.now); c.matches && anyOf(s.filter.Statuses, c.head.Status) {
+		if c.head.Status, c.detail = c.record.StatusOf(c.failure, s.now); c.matches && anyOf(s.filter.Statuses, c.head.Status) {
 			next.slot, kept = int32(len(kept)), append(kept, keep(c))
 		}
-		leaders[key] = next
+		byMessage[key] = next
 	}
 	read := s.readAll
 	if len(s.filter.IDs) > 0 {
@@ -82,7 +81,7 @@ func latest[T any](ctx context.Context, s *search, keep func(*sighting) T) (iter
 	}
 	err := read(ctx, visit)
 	return func(yield func(time.Time, T) bool) {
-		for _, l := range leaders {
+		for _, l := range byMessage {
 			if l.slot != unselected && !yield(time.UnixMicro(l.failedAt).UTC(), kept[l.slot]) {
 				return
 			}
@@ -90,79 +89,87 @@ func latest[T any](ctx context.Context, s *search, keep func(*sighting) T) (iter
 	}, err
 }
 
-// identity is what all the letters of one message share.
+// identity identifies a message. All of its letters have the same one.
 type identity struct{ consumer, id string }
 
-// rank is the order of letter.Supersedes, but for a message that failed anew.
-func (c *sighting) rank() int32 {
-	rank := 2 * int32(c.story.Rank(c.failure))
-	if c.head.Reason != letter.Redriven {
-		rank++
-	}
-	return rank
+// latestLetter is a message's latest letter so far, packed into 16 bytes.
+type latestLetter struct {
+	failedAt int64
+	// slot is its index among the selected letters.
+	slot     int32
+	rank     uint16
+	redriven bool
 }
 
-func (s *search) readAll(ctx context.Context, visit func(*sighting)) error {
+// letter returns the fields that letter.Supersedes compares, with the ledger's
+// rank in place of the replay number.
+func (l latestLetter) letter() letter.Letter {
+	head := letter.Letter{Replay: int(l.rank), FailedAt: time.UnixMicro(l.failedAt)}
+	if l.redriven {
+		head.Reason = letter.Redriven
+	}
+	return head
+}
+
+func (s *search) readAll(ctx context.Context, visit func(*storedCopy)) error {
 	q := archive.Query{Consumer: s.filter.Consumer, Since: s.filter.Since}
-	return s.scan(ctx, q, visit, func(e *archive.Entry) (*sighting, bool, error) {
-		story, told, err := s.storyOf(ctx, &e.Head)
+	return s.scan(ctx, q, visit, func(e *archive.Entry) (*storedCopy, bool, error) {
+		record, found, err := s.recordOf(ctx, &e.Head)
 		if err != nil {
 			return nil, false, err
 		}
-		c, err := s.sight(e, told)
-		c.story = story
+		c, err := s.decode(e, found)
+		c.record = record
 		return c, true, err
 	})
 }
 
-// storyOf reads a consumer's part of the ledger when it first meets its letters.
-func (s *search) storyOf(ctx context.Context, l *letter.Letter) (story ledger.ReplayRecord, told bool, err error) {
+// recordOf returns l's ledger record. It loads all of a consumer's records on the
+// first call for that consumer.
+func (s *search) recordOf(ctx context.Context, l *letter.Letter) (record ledger.ReplayRecord, found bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ledgerErr == nil && s.stories[l.Consumer] == nil {
-		s.stories[l.Consumer], s.ledgerErr = s.readStories(ctx, l.Consumer)
+	if s.ledgerErr == nil && s.records[l.Consumer] == nil {
+		s.records[l.Consumer], s.ledgerErr = s.readRecords(ctx, l.Consumer)
 	}
 	if s.ledgerErr != nil {
-		return story, false, unknownStatus(s.ledgerErr)
+		return record, false, unknownStatus(s.ledgerErr)
 	}
-	story, told = s.stories[l.Consumer](l.ID)
-	return story, told, nil
+	record, found = s.records[l.Consumer](l.ID)
+	return record, found, nil
 }
 
-func (s *search) readStories(ctx context.Context, consumer string) (stories, error) {
-	if !s.logs {
+func (s *search) readRecords(ctx context.Context, consumer string) (recordLookup, error) {
+	if !s.fullRecords {
 		digest, err := s.table.Digest(ctx, consumer)
 		return digest.ReplayRecord, err
 	}
-	all, err := s.ledgerOf(consumer).AllStories(ctx)
+	all, err := s.ledgerOf(consumer).AllRecords(ctx)
 	return func(id string) (ledger.ReplayRecord, bool) {
-		story, told := all[id]
-		return story, told
+		record, found := all[id]
+		return record, found
 	}, err
 }
 
 func unknownStatus(err error) error {
-	if err == nil {
-		return nil
-	}
 	return fmt.Errorf("%w, so open letters cannot be told from resolved ones: %w", ErrNoLedger, err)
 }
 
-// sight decodes no more of an entry than the search needs.
-func (s *search) sight(e *archive.Entry, withRuns bool) (c *sighting, err error) {
-	c = &sighting{head: summaryOf(&e.Head), place: e.Place, lost: e.Head.MessageLost != "", failure: ledger.Failure{Replay: e.Head.Replay}}
+// decode returns the parts of an entry that the search needs.
+func (s *search) decode(e *archive.Entry, withRuns bool) (c *storedCopy, err error) {
+	c = &storedCopy{head: summaryOf(&e.Head), place: e.Place, lost: e.Head.MessageLost != "", failure: ledger.Failure{Replay: e.Head.Replay}}
 	if c.matches, err = s.filter.matches(e); err != nil {
 		return c, err
 	}
-	thorough := s.thorough && c.matches
-	if thorough {
+	forAction := s.forAction && c.matches
+	if forAction {
 		origin, err := e.Origin()
 		if err != nil {
 			return c, err
 		}
 		c.position = replay.PositionOf(origin)
 	}
-	if thorough || withRuns {
+	if forAction || withRuns {
 		l := e.Head
 		l.History, err = e.History()
 		c.failure = ledger.FailureOf(l)
@@ -170,7 +177,7 @@ func (s *search) sight(e *archive.Entry, withRuns bool) (c *sighting, err error)
 	return c, err
 }
 
-func (s *search) scan(ctx context.Context, q archive.Query, visit func(*sighting), pick archive.Pick[*sighting]) error {
+func (s *search) scan(ctx context.Context, q archive.Query, visit func(*storedCopy), pick archive.Pick[*storedCopy]) error {
 	found := false
 	for c, err := range archive.Scan(ctx, s.archive, q, pick) {
 		found = true
@@ -184,7 +191,8 @@ func (s *search) scan(ctx context.Context, q archive.Query, visit func(*sighting
 			return fmt.Errorf("read the archive: %w", err)
 		}
 	}
-	// Checked last, because letters outlive a consumer that was removed.
+	// Check the consumer's name only if nothing was found, because a removed consumer can
+	// still have letters.
 	if !found && q.Consumer != "" {
 		_, err := s.Consumer(q.Consumer)
 		return err

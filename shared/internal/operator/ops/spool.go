@@ -11,9 +11,9 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// spool returns selected messages in any order, yet reads each object once and
-// holds none in memory: the first use of an object copies its selected messages
-// to a temporary file.
+// spool gives access to selected messages in any order without holding them in memory.
+// The first use of an archive object copies its selected messages to a temporary file,
+// so each object is read once.
 type spool struct {
 	archive *archive.Reader
 	unread  map[string]map[int]bool
@@ -63,7 +63,7 @@ func (s *spool) add(l archive.Stored) error {
 		if s.file, err = os.CreateTemp("", "siding-replay"); err != nil {
 			return err
 		}
-		// Removed while open, where the system allows, so that a kill leaves no bodies.
+		// Unlink the open file where the OS allows it, so that a killed process leaves no bodies on disk.
 		s.unlinked = os.Remove(s.file.Name()) == nil
 	}
 	n, err := s.file.Write(data)

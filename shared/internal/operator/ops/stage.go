@@ -1,24 +1,22 @@
-// Package ops is what an operator does to a stage: send, invoke, pause, and
-// find, replay or discard its letters. It prints nothing, so any front end can call it.
+// Package ops owns the operator's actions on a deployed stage: sending, invoking and
+// pausing, and finding, replaying or discarding letters. It prints nothing, so the CLI
+// and the console can share it.
 package ops
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
-	"path"
-	"slices"
 	"strings"
+
+	"github.com/siding-dlq/siding/shared/internal/manifest"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
@@ -27,21 +25,19 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// The errors that a caller may want to tell apart. Each is wrapped in a message
-// that gives the next step.
+// Errors that a caller may want to tell apart. Each is wrapped in a message that says
+// what to do next.
 var (
 	ErrUnreachable     = errors.New("nothing answers")
 	ErrNoCredentials   = errors.New("no AWS credentials")
-	ErrNotDeployed     = errors.New("not deployed")
+	ErrNotDeployed     = manifest.ErrNotDeployed
 	ErrNoLedger        = errors.New("the ledger cannot be read")
 	ErrUnknownConsumer = errors.New("unknown consumer")
 )
 
 // Stage is a deployed stage, as its manifest describes it.
 type Stage struct {
-	settings.Stage
-	// Consumers are sorted by name.
-	Consumers []settings.DeployedConsumer
+	manifest.Manifest
 
 	aws     aws.Config
 	sqs     *sqs.Client
@@ -52,14 +48,14 @@ type Stage struct {
 	table   ledger.DynamoDB
 }
 
-// Open finds a stage's resources. It needs no checkout.
+// Open reads a stage's manifest and connects to its resources. It needs no project files.
 func Open(ctx context.Context, target Target) (*Stage, error) {
 	cfg, err := target.config(ctx)
 	if err != nil {
 		return nil, err
 	}
 	s := &Stage{aws: cfg, sqs: sqs.NewFromConfig(cfg), lambda: lambda.NewFromConfig(cfg)}
-	if err := s.readManifest(ctx, ssm.NewFromConfig(cfg), target.Stage); err != nil {
+	if s.Manifest, err = manifest.Read(ctx, cfg, target.Stage); err != nil {
 		return nil, explain(err, target.Stage, cfg)
 	}
 	buckets := s3.NewFromConfig(cfg, func(o *s3.Options) {
@@ -71,36 +67,7 @@ func Open(ctx context.Context, target Target) (*Stage, error) {
 	return s, nil
 }
 
-func (s *Stage) readManifest(ctx context.Context, client *ssm.Client, stage string) error {
-	in := &ssm.GetParametersByPathInput{Path: aws.String(settings.ManifestPath(stage)), Recursive: aws.Bool(true)}
-	for pages := ssm.NewGetParametersByPathPaginator(client, in); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return err
-		}
-		for _, parameter := range page.Parameters {
-			name, value := aws.ToString(parameter.Name), []byte(aws.ToString(parameter.Value))
-			switch name {
-			case settings.StageParameter(stage):
-				err = json.Unmarshal(value, &s.Stage)
-			case settings.ConsumerParameter(stage, path.Base(name)):
-				var c settings.DeployedConsumer
-				err = json.Unmarshal(value, &c)
-				s.Consumers = append(s.Consumers, c)
-			}
-			if err != nil {
-				return fmt.Errorf("%s is not as Siding wrote it: %w", name, err)
-			}
-		}
-	}
-	if s.Name == "" {
-		return ErrNotDeployed
-	}
-	slices.SortFunc(s.Consumers, func(a, b settings.DeployedConsumer) int { return cmp.Compare(a.Name, b.Name) })
-	return nil
-}
-
-// explain turns a failure to read the manifest into the next step.
+// explain adds advice to an error from reading the manifest.
 func explain(err error, stage string, cfg aws.Config) error {
 	endpoint := aws.ToString(cfg.BaseEndpoint)
 	var network *net.OpError
@@ -116,7 +83,7 @@ func explain(err error, stage string, cfg aws.Config) error {
 		return fmt.Errorf("stage %q is %w in %s for these credentials: check AWS_PROFILE and AWS_REGION, or run `cdk deploy -c stage=%s`",
 			stage, err, cfg.Region, stage)
 	default:
-		return fmt.Errorf("read the SSM parameters under %s: %w", settings.ManifestPath(stage), err)
+		return err
 	}
 }
 

@@ -7,26 +7,27 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 	"unique"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq/rabbitclient"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Depths says where a consumer's pending messages are. SQS's counts are approximate.
 type Depths struct {
-	// Backlog is waiting on the source, at any priority. For a topic it is the group's lag.
+	// Backlog counts messages waiting on the source, at any priority. For a topic it is
+	// the consumer group's lag.
 	Backlog int `json:"backlog"`
 	// BacklogUnknown is why a broker's backlog could not be read quickly.
 	BacklogUnknown string `json:"backlog_unknown,omitempty"`
-	// InFlight is hidden on the source: running or in a backoff, which SQS
-	// does not tell apart.
+	// InFlight counts messages that are invisible on the source, because they are running
+	// or in a backoff. SQS does not tell the two apart.
 	InFlight int `json:"in_flight"`
-	// Retrying is in the retry queue, or in the timer's on its way there.
+	// Retrying counts messages in the retry queue or the timer queue.
 	Retrying int `json:"retrying"`
 	DLQ      int `json:"dlq"`
 }
@@ -38,17 +39,22 @@ type ConsumerStatus struct {
 	OpenLetters int `json:"open_letters"`
 	// Archived is false when letters stay in the DLQ, and so are not counted as open.
 	Archived bool `json:"archived"`
-	// OnBroker is true when the source is Kafka or RabbitMQ, of which InFlight is not known.
+	// OnBroker is true when the source is not SQS. InFlight is then unknown.
 	OnBroker bool `json:"on_broker,omitempty"`
 	Pause
 }
 
-// parallelConsumers overlaps the waits for brokers that are out of reach.
+// parallelConsumers is how many consumers are read at once, so that unreachable
+// brokers time out together.
 const parallelConsumers = 8
+
+// brokerTimeout is short because an operator is often outside the broker's network.
+const brokerTimeout = 3 * time.Second
 
 // Status reports on every consumer.
 func (s *Stage) Status(ctx context.Context) ([]ConsumerStatus, Damage, error) {
-	// Queues first: a letter that is archived meanwhile counts twice, not never.
+	// Read the queues before the archive. A letter that is archived in between is then
+	// counted twice instead of missed.
 	statuses := make([]ConsumerStatus, len(s.Consumers))
 	var reads errgroup.Group
 	reads.SetLimit(parallelConsumers)
@@ -56,7 +62,7 @@ func (s *Stage) Status(ctx context.Context) ([]ConsumerStatus, Damage, error) {
 		reads.Go(func() error {
 			depths, depthsErr := s.Depths(ctx, c.Name)
 			pause, pauseErr := s.PauseOf(ctx, c.Name)
-			statuses[i] = ConsumerStatus{Consumer: c.Name, Depths: depths, Archived: c.Archived, OnBroker: c.Kafka != nil || c.RabbitMQ != nil, Pause: pause}
+			statuses[i] = ConsumerStatus{Consumer: c.Name, Depths: depths, Archived: c.Archived, OnBroker: c.OnBroker(), Pause: pause}
 			return cmp.Or(depthsErr, pauseErr)
 		})
 	}
@@ -64,7 +70,7 @@ func (s *Stage) Status(ctx context.Context) ([]ConsumerStatus, Damage, error) {
 		return nil, nil, err
 	}
 	search := s.search(Filter{Statuses: []Status{StatusOpen}})
-	letters, err := latest(ctx, search, func(c *sighting) unique.Handle[string] { return unique.Make(c.head.Consumer) })
+	letters, err := latest(ctx, search, func(c *storedCopy) unique.Handle[string] { return unique.Make(c.head.Consumer) })
 	if err != nil {
 		return nil, nil, err
 	}
@@ -85,17 +91,21 @@ func (s *Stage) Depths(ctx context.Context, consumer string) (Depths, error) {
 		return Depths{}, err
 	}
 	var d Depths
-	switch {
-	case c.Kafka != nil:
-		d.Backlog, d.BacklogUnknown = s.lag(ctx, *c.Kafka)
-	case c.RabbitMQ != nil:
-		d.Backlog, d.BacklogUnknown = s.brokerDepth(ctx, *c.RabbitMQ)
+	if c.OnBroker() {
+		ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
+		defer cancel()
+		if backlog, err := brokers[c.Source()].backlog(ctx, s.aws, c); err != nil {
+			d.BacklogUnknown = err.Error()
+		} else {
+			d.Backlog = backlog
+		}
 	}
 	type count struct {
 		queue           settings.Queue
 		waiting, hidden *int
 	}
-	// In the order that messages move, so that none is missed on its way.
+	// Count the queues in the order that messages move through them, so that a moving
+	// message is not missed.
 	var counts []count
 	for _, source := range sourcesOf(c) {
 		counts = append(counts, count{source, &d.Backlog, &d.InFlight})
@@ -120,19 +130,6 @@ func sourcesOf(c settings.DeployedConsumer) []settings.Queue {
 		return nil
 	}
 	return slices.AppendSeq([]settings.Queue{c.Queues.Source}, maps.Values(c.Queues.Levels))
-}
-
-// brokerDepth is a RabbitMQ consumer's backlog, or else why that is not known.
-func (s *Stage) brokerDepth(ctx context.Context, queue settings.RabbitMQQueue) (backlog int, unknown string) {
-	ctx, cancel := context.WithTimeout(ctx, lagWithin)
-	defer cancel()
-	client := rabbitclient.New(s.aws, queue)
-	defer client.Close()
-	backlog, err := client.Depth(ctx, queue.Queue)
-	if err != nil {
-		return 0, err.Error()
-	}
-	return backlog, ""
 }
 
 func (s *Stage) depth(ctx context.Context, q settings.Queue) (waiting, hidden int, err error) {

@@ -39,7 +39,8 @@ func (t Target) config(ctx context.Context) (aws.Config, error) {
 		}
 	}
 	if t.Stage == LocalStage {
-		// Built by hand, so that no profile or variable can lead it to an account.
+		// Ignore the shared AWS configuration, so that no profile or variable can point the
+		// local stage at a real account.
 		return aws.Config{
 			Region:       emulatorRegion,
 			Credentials:  credentials.NewStaticCredentialsProvider("test", "test", ""),
@@ -66,7 +67,7 @@ func (t Target) config(ctx context.Context) (aws.Config, error) {
 	return cfg, nil
 }
 
-// CheckEndpoint reports an endpoint that is not an HTTP URL.
+// CheckEndpoint returns an error unless endpoint is an HTTP or HTTPS URL.
 func CheckEndpoint(endpoint string) error {
 	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return fmt.Errorf("the endpoint must be a URL such as http://%s, not %q", LocalAddress, endpoint)

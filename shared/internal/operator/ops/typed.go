@@ -12,17 +12,17 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// TypedFilter is a Filter as people type it. An empty part selects all.
+// TypedFilter is a Filter as text, from flags or a URL. An empty field matches everything.
 type TypedFilter struct {
 	IDs                            []string
 	Consumer, Cause, Key, Contains string
-	// Since and Until are like TimeExamples. A date as Until includes that day.
+	// Since and Until take the forms in TimeExamples. A date as Until includes that day.
 	Since, Until      string
 	Where             string
 	Reasons, Statuses []string
 }
 
-// FilterError is a fault in one part of a TypedFilter.
+// FilterError reports an invalid field of a TypedFilter.
 type FilterError struct {
 	// Part is id, reason, status, since, until or where.
 	Part string
@@ -33,7 +33,8 @@ func (e *FilterError) Error() string { return e.Part + ": " + e.Err.Error() }
 
 func (e *FilterError) Unwrap() error { return e.Err }
 
-// Parse fails with a *FilterError. A time with no zone is in now's.
+// Parse validates t and returns its Filter, or a *FilterError. A time with no zone
+// uses the zone of now.
 func (t TypedFilter) Parse(now time.Time) (Filter, error) {
 	f := Filter{IDs: t.IDs, Consumer: t.Consumer, Cause: t.Cause, Key: t.Key, Contains: t.Contains}
 	if slices.Contains(t.IDs, "") {
@@ -89,8 +90,8 @@ const TimeExamples = "2h, 7d, yesterday, 2026-12-31, 2026-12-31 14:30 or RFC 333
 
 var momentLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04"}
 
-// parseTime returns the start and end of the day that text names, or a moment
-// as both. A time with no zone is in now's. Empty text gives zero times.
+// parseTime returns the start and end of the day that text names. For an instant, both
+// are that instant. Empty text gives zero times.
 func parseTime(text string, now time.Time) (start, end time.Time, err error) {
 	if text == "" {
 		return time.Time{}, time.Time{}, nil

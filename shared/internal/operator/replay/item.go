@@ -2,107 +2,104 @@ package replay
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strconv"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/source/registry"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// Item is what a run holds of a letter until it is its turn.
+// Item is a letter to replay, without its message, which is loaded just before it is sent.
 type Item struct {
 	Consumer, ID string
-	// Underway says that an earlier run has sent it, so it is only waited for.
+	// Underway is true if an earlier run sent the letter. This run only waits for its outcome.
 	Underway bool
 
 	key, cause string
 	failure    ledger.Failure
 	position   Position
-	// over is the last replay that had ended, or lapsed, when it was selected.
-	// The failure of a later one is news, and stops the run.
-	over  int
-	claim ledger.Claim
+	// lastEnded is the last replay that had ended or expired when the letter was selected.
+	// If a later replay fails, that counts against this run.
+	lastEnded int
+	claim     ledger.Claim
 }
 
-// ItemOf freezes a message's latest letter, of which it needs only the head.
-// It returns false for one that is resolved or discarded.
-func ItemOf(l letter.Letter, f ledger.Failure, at Position, story ledger.ReplayRecord, now time.Time) (Item, bool) {
-	item := Item{Consumer: l.Consumer, ID: l.ID, key: l.Message.Key, cause: l.CauseID, failure: f, position: at, over: story.LastReplay(f)}
-	status, _ := story.StatusOf(f, now)
+// ItemOf returns the Item for a message's latest letter, of which it uses only the consumer, ID,
+// key and cause. It returns false if the letter is resolved or discarded.
+func ItemOf(l letter.Letter, f ledger.Failure, at Position, record ledger.ReplayRecord, now time.Time) (Item, bool) {
+	item := Item{Consumer: l.Consumer, ID: l.ID, key: l.Message.Key, cause: l.CauseID, failure: f, position: at, lastEnded: record.LastReplay(f)}
+	status, _ := record.StatusOf(f, now)
 	if status == ledger.StatusReplaying {
-		item.Underway, item.claim, item.over = story.Claim.Sent, story.Claim, story.Claim.Replay-1
+		item.Underway, item.claim, item.lastEnded = record.Claim.Sent, record.Claim, record.Claim.Replay-1
 	}
 	return item, status == ledger.StatusOpen || status == ledger.StatusReplaying
 }
 
-// Position is a message's place among those of its key.
+// Position orders a message among others with the same key.
 type Position struct {
 	sent time.Time
-	// sequence is a decimal number, as SQS's take 128 bits. It compares only
-	// within one stream.
+	// sequence is a decimal string, because SQS's sequence numbers have 128 bits.
+	// Sequences are comparable only within one stream.
 	stream, sequence string
 }
 
 // PositionOf returns the position of a message from that origin.
 func PositionOf(o message.Origin) Position {
-	if o.Source == message.Kafka {
-		return Position{o.SentAt, fmt.Sprint(o.Kafka.Topic, "/", o.Kafka.Partition), strconv.FormatInt(o.Kafka.Offset, 10)}
-	}
-	if sequence := o.SQS.Get("SequenceNumber"); sequence != "" {
-		return Position{o.SentAt, o.ARN, sequence}
-	}
-	return Position{sent: o.SentAt}
+	stream, sequence := registry.KindOfOrigin(o).Position(o)
+	return Position{o.SentAt, stream, sequence}
 }
 
-// lane is letters that must go in order, from next on.
-type lane struct {
+// orderingGroup is a list of letters that must be sent in order. next is the index of
+// the first one still to send.
+type orderingGroup struct {
 	jobs []*job
 	next int
 }
 
-func (l *lane) head() *job {
-	if l.next == len(l.jobs) {
+func (g *orderingGroup) head() *job {
+	if g.next == len(g.jobs) {
 		return nil
 	}
-	return l.jobs[l.next]
+	return g.jobs[g.next]
 }
 
-// lanesOf gives each key of an ordered consumer a lane, and each other letter
-// one of its own, oldest first.
-func lanesOf(jobs []*job, consumers map[string]Consumer) []*lane {
+// groupsOf puts the letters of each key of an ordered consumer in one group, and every
+// other letter in a group by itself. The oldest group comes first.
+func groupsOf(jobs []*job, consumers map[string]Consumer) []*orderingGroup {
 	slices.SortFunc(jobs, func(a, b *job) int {
 		return cmp.Or(a.position.sent.Compare(b.position.sent), a.failure.RanAt.Compare(b.failure.RanAt), cmp.Compare(a.ID, b.ID))
 	})
-	var lanes []*lane
-	keyed := map[[2]string]*lane{}
+	var groups []*orderingGroup
+	keyed := map[[2]string]*orderingGroup{}
 	for _, j := range jobs {
 		key := [2]string{j.Consumer, j.key}
-		if j.lane = keyed[key]; j.lane == nil {
-			j.lane = &lane{}
-			lanes = append(lanes, j.lane)
+		if j.group = keyed[key]; j.group == nil {
+			j.group = &orderingGroup{}
+			groups = append(groups, j.group)
 			if j.key != "" && consumers[j.Consumer].Ordered {
-				keyed[key] = j.lane
+				keyed[key] = j.group
 			}
 		}
-		j.lane.jobs = append(j.lane.jobs, j)
+		j.group.jobs = append(j.group.jobs, j)
 	}
-	for _, l := range keyed {
-		l.sortBySequence()
+	for _, g := range keyed {
+		g.sortBySequence()
 	}
-	return lanes
+	return groups
 }
 
-// sortBySequence overrules producers' clocks. A key that moved to another
-// partition has its streams in the order that they began.
-func (l *lane) sortBySequence() {
+// sortBySequence orders a group by the source's sequence numbers, which are more
+// reliable than producers' clocks. If the key moved between partitions, the partition
+// with the oldest message comes first.
+func (g *orderingGroup) sortBySequence() {
 	began := map[string]int{}
-	for i, j := range slices.Backward(l.jobs) {
+	for i, j := range slices.Backward(g.jobs) {
 		began[j.position.stream] = i
 	}
-	slices.SortStableFunc(l.jobs, func(a, b *job) int {
+	slices.SortStableFunc(g.jobs, func(a, b *job) int {
 		p, q := a.position, b.position
 		return cmp.Or(cmp.Compare(began[p.stream], began[q.stream]), cmp.Compare(len(p.sequence), len(q.sequence)), cmp.Compare(p.sequence, q.sequence))
 	})

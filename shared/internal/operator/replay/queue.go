@@ -5,33 +5,34 @@ import (
 	"slices"
 )
 
-// job is an item in a run.
+// job is an Item and its state during a run.
 type job struct {
 	Item
-	lane *lane
-	kind *kind
-	// trial marks the letters of the trial, and own those that this run sent.
+	group *orderingGroup
+	fix   *fixState
+	// trial is true for a letter in the trial, and own for one that this run sent.
 	trial, own bool
-	// leased says that another run had a lease on it when it was last looked at.
+	// leased is true if another run held a lease on the letter at the last check.
 	leased bool
 }
 
-// kind is the letters of one consumer and cause. A fix is proven for a kind,
-// not for the run, so until one has succeeded they go one at a time.
-type kind struct {
+// fixState tracks the letters that share a consumer and a cause. A fix for one cause
+// may not fix another, so they are sent one at a time until one succeeds.
+type fixState struct {
 	proven bool
-	// out counts those taken and not yet ended.
-	out    int
-	parked []*lane
+	// inFlight counts the letters that were taken and have not ended.
+	inFlight int
+	// parked groups wait for this cause's letter in flight to end.
+	parked []*orderingGroup
 }
 
-// queue decides which letters may go next. A lane is in one place at a time:
-// ready, parked, held, or with its head.
+// queue decides which letters may be sent next. At any time a group is ready, parked,
+// held, or waiting on its first letter.
 type queue struct {
-	lanes []*lane
-	ready []*lane
-	// held lanes start with a letter that another run has a lease on.
-	held []*lane
+	groups []*orderingGroup
+	ready  []*orderingGroup
+	// held groups start with a letter that another run has a lease on.
+	held []*orderingGroup
 	// trial counts the letters of the trial that have not ended.
 	trial int
 }
@@ -39,55 +40,55 @@ type queue struct {
 const usualTrial = 10
 
 func newQueue(jobs []*job, consumers map[string]Consumer) *queue {
-	q := &queue{lanes: lanesOf(jobs, consumers)}
+	q := &queue{groups: groupsOf(jobs, consumers)}
 	q.pickTrial()
-	for _, l := range q.lanes {
-		q.offer(l)
+	for _, g := range q.groups {
+		q.offer(g)
 	}
 	return q
 }
 
-// pickTrial samples the kinds in turn. A letter takes those ahead of it in its
-// lane along, so it prefers the letters nearest the front.
+// pickTrial chooses the trial by taking a letter from each cause in turn. Choosing a letter also
+// chooses those before it in its group, so letters near the front of a group are preferred.
 func (q *queue) pickTrial() {
 	type candidate struct {
 		*job
 		depth int
 	}
 	var all []candidate
-	for _, l := range q.lanes {
-		for depth, j := range l.jobs[:min(len(l.jobs), MaxTrial)] {
+	for _, g := range q.groups {
+		for depth, j := range g.jobs[:min(len(g.jobs), MaxTrial)] {
 			all = append(all, candidate{j, depth})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Compare(a.depth, b.depth) })
-	sampled := map[*kind]int{}
+	sampled := map[*fixState]int{}
 	for round := range usualTrial {
 		limit := usualTrial
 		if round == 0 {
 			limit = MaxTrial
 		}
 		for _, c := range all {
-			if c.trial || sampled[c.kind] > round {
+			if c.trial || sampled[c.fix] > round {
 				continue
 			}
-			added := slices.DeleteFunc(slices.Clone(c.lane.jobs[:c.depth+1]), func(j *job) bool { return j.trial })
+			added := slices.DeleteFunc(slices.Clone(c.group.jobs[:c.depth+1]), func(j *job) bool { return j.trial })
 			if q.trial+len(added) > limit {
 				continue
 			}
 			for _, j := range added {
 				j.trial = true
-				sampled[j.kind]++
+				sampled[j.fix]++
 			}
 			q.trial += len(added)
 		}
 	}
 }
 
-// offer makes a lane ready, if it has a letter that may go in this phase.
-func (q *queue) offer(l *lane) {
-	if head := l.head(); head != nil && (head.trial || q.trial == 0) {
-		q.ready = append(q.ready, l)
+// offer marks a group ready if its first letter may be sent in the current phase.
+func (q *queue) offer(g *orderingGroup) {
+	if head := g.head(); head != nil && (head.trial || q.trial == 0) {
+		q.ready = append(q.ready, g)
 	}
 }
 
@@ -96,60 +97,63 @@ func (q *queue) take() *job {
 	for len(q.ready) > 0 {
 		j := q.ready[0].head()
 		q.ready = q.ready[1:]
-		if j.trial || j.kind.proven || j.kind.out == 0 {
-			j.kind.out++
+		if j.trial || j.fix.proven || j.fix.inFlight == 0 {
+			j.fix.inFlight++
 			return j
 		}
-		j.kind.parked = append(j.kind.parked, j.lane)
+		j.fix.parked = append(j.fix.parked, j.group)
 	}
 	return nil
 }
 
-// hold takes back a letter that cannot go yet, until release.
+// hold returns a taken letter that cannot be sent yet. It waits until release is called.
 func (q *queue) hold(j *job) {
-	q.held = append(q.held, j.lane)
-	q.free(j.kind)
+	q.held = append(q.held, j.group)
+	q.free(j.fix)
 }
 
 func (q *queue) release() {
 	q.ready, q.held = append(q.ready, q.held...), nil
 }
 
-// sent lets the next of j's lane follow at once if j is likely to succeed.
-// Otherwise it waits for j's end, so that a stop leaves the key in order.
+// sent makes the next letter in j's group ready at once if j is likely to succeed. Otherwise that
+// letter waits for j's outcome, so that stopping keeps the key in order.
 func (q *queue) sent(j *job) {
-	if j.kind.proven && !j.trial {
-		q.pass(j)
+	if j.fix.proven && !j.trial {
+		q.advance(j)
 	}
 }
 
-// end is called once for each letter that was taken and not held.
+// end records a letter's result. Call it once for each letter that was taken and not held.
 func (q *queue) end(j *job, succeeded bool) {
-	j.kind.proven = j.kind.proven || succeeded
-	q.free(j.kind)
-	q.pass(j)
+	j.fix.proven = j.fix.proven || succeeded
+	q.free(j.fix)
+	q.advance(j)
 	if !j.trial {
 		return
 	}
 	if q.trial--; q.trial == 0 {
-		for _, l := range q.lanes {
-			q.offer(l)
+		for _, g := range q.groups {
+			q.offer(g)
 		}
 	}
 }
 
-func (q *queue) pass(j *job) {
-	if j.lane.head() == j {
-		j.lane.next++
-		q.offer(j.lane)
+// advance moves j's group on to its next letter.
+func (q *queue) advance(j *job) {
+	if j.group.head() == j {
+		j.group.next++
+		q.offer(j.group)
 	}
 }
 
-func (q *queue) free(k *kind) {
-	k.out--
-	n := len(k.parked)
-	if !k.proven {
+// free ends one letter in flight, and unparks one group, or all of them if the cause
+// is proven fixed.
+func (q *queue) free(c *fixState) {
+	c.inFlight--
+	n := len(c.parked)
+	if !c.proven {
 		n = min(n, 1)
 	}
-	q.ready, k.parked = append(q.ready, k.parked[:n]...), k.parked[n:]
+	q.ready, c.parked = append(q.ready, c.parked[:n]...), c.parked[n:]
 }

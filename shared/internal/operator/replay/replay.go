@@ -1,6 +1,6 @@
-// Package replay sends letters back to their consumers and checks what becomes
-// of them: a small trial first, then the rest under a rate limit, stopping as
-// soon as letters fail again.
+// Package replay owns the sending of letters back to their consumers. It sends a small
+// trial first, then the rest under a rate limit, and stops when letters fail again.
+// Leases in the ledger keep two runs from sending the same letter.
 package replay
 
 import (
@@ -15,27 +15,27 @@ import (
 
 // The defaults of Options.
 const (
-	DefaultRate     = 100
-	DefaultPatience = 10 * time.Minute
+	DefaultRate    = 100
+	DefaultTimeout = 10 * time.Minute
 )
 
 const (
-	// MaxTrial is the most letters that go before any has been seen to succeed.
+	// MaxTrial is the most letters that are sent before one is known to have succeeded.
 	MaxTrial = 20
-	// MaxUnanswered is the most letters that are ever sent and not yet answered.
+	// MaxUnanswered is the most letters that may be awaiting an outcome at once.
 	MaxUnanswered = 100
-	// Lease is how long a letter is kept from others before it is sent, and so
-	// the longest that a run waits for one that was killed.
+	// Lease is how long a run reserves a letter in order to send it. It is also the
+	// longest that a killed run can block another.
 	Lease = 20 * time.Second
 )
 
-// The reasons that a run stops early. Each is wrapped in the details.
+// Errors for a run that stops early. Each is wrapped with details.
 var (
 	ErrFailedAgain = errors.New("letters failed again")
 	ErrNoAnswer    = errors.New("no answer")
 )
 
-// Clock is the time that leases, rates and waits are measured in.
+// Clock measures leases, rates and waits. Tests replace it.
 type Clock interface {
 	Now() time.Time
 	Sleep(ctx context.Context, d time.Duration) error
@@ -65,34 +65,36 @@ type Sender interface {
 // Consumer is where one consumer's letters go.
 type Consumer struct {
 	Sender Sender
-	// Ordered says that the retry queue is FIFO, and Retention is that queue's.
+	// Ordered is true if the retry queue is FIFO. Retention is that queue's retention period.
 	Ordered   bool
 	Retention time.Duration
 }
 
-// Deps is all that a run uses. Run calls its functions from one goroutine.
+// Deps holds the ledger, clock and queues that a run uses. Run calls its functions
+// from one goroutine.
 type Deps struct {
 	Table     ledger.Table
 	Clock     Clock
 	Consumers map[string]Consumer
-	// Load returns an item's message. One with another ID is an edited copy.
+	// Load returns an item's message. If the message's ID differs from the item's, it is
+	// an edited copy.
 	Load func(ctx context.Context, item Item) (message.Message, error)
-	// Inquire, if set, is asked about a consumer that has been silent for a while.
-	// It returns the highest replay number, by ID, of the letters archived since
-	// the run began, which is the only trace of a replay that was redriven. An
-	// error, such as that the consumer is paused, ends the run.
-	Inquire func(ctx context.Context, consumer string, since time.Time) (map[string]int, error)
+	// ArchivedReplays is optional, and is called when a consumer has reported no outcome
+	// for a while. It returns the highest replay number, by ID, among letters archived
+	// since the run began. That detects a replay which SQS moved to the DLQ, as those have
+	// no outcome row. An error ends the run.
+	ArchivedReplays func(ctx context.Context, consumer string, since time.Time) (map[string]int, error)
 }
 
 // Options are an operator's choices. The zero value has the defaults.
 type Options struct {
-	// By names the operator, and Note is kept with the name.
+	// By names the operator. It is stored in the ledger with Note.
 	By, Note string
 	// Rate is the most letters sent in a second.
 	Rate float64
-	// Wait waits for the last outcomes. Those of the trial are always waited for.
+	// Wait makes the run wait for every outcome. It always waits for those of the trial.
 	Wait bool
-	// OutageBackoff is how long to wait while nothing answers.
+	// OutageBackoff is how long the run waits for an outcome before it fails with ErrNoAnswer.
 	OutageBackoff time.Duration
 	// Tolerate is how many letters may fail again before the run stops.
 	Tolerate int
@@ -124,7 +126,7 @@ type Progress struct {
 	// Skipped letters were sent or discarded by someone else first.
 	Skipped int `json:"skipped"`
 	Unsent  int `json:"unsent"`
-	// WaitingFor says what holds the run up, if that is another run's doing.
+	// WaitingFor is set when another run is blocking this one, and says how.
 	WaitingFor string `json:"waiting_for,omitempty"`
 	// Failures has one example for each of the first few causes of failing again.
 	Failures []Failure `json:"failures,omitempty"`

@@ -42,7 +42,7 @@ func TestAFixedBugResolvesEveryLetterOnce(t *testing.T) {
 		assert.Equal(t, replay.Progress{Phase: replay.Done, Selected: 500, Sent: 500, Succeeded: 500}, final)
 		assert.Equal(t, []replay.Phase{replay.Trial, replay.Sending, replay.Waiting}, slices.Compact(phases))
 		assert.Equal(t, allResolved(w), w.statuses())
-		assert.Equal(t, "on call", w.stories()["00007"].Log[0].By)
+		assert.Equal(t, "on call", w.records()["00007"].Log[0].By)
 		assert.Zero(t, w.sent[0].History, "a fresh attempt budget")
 
 		_, err = w.replay(waiting)
@@ -98,7 +98,7 @@ func TestFailuresAfterTheTrialStopTheRest(t *testing.T) {
 	_, err = w.replay(waiting)
 	require.NoError(t, err)
 	assert.Equal(t, allResolved(w), w.statuses())
-	assert.Equal(t, 2, w.stories()["00500"].Claim.Replay)
+	assert.Equal(t, 2, w.records()["00500"].Claim.Replay)
 }
 
 func TestToleratedFailuresAreStillReported(t *testing.T) {
@@ -234,7 +234,7 @@ func TestALetterDiscardedAfterTheSelectionStays(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 3, 1)
 	frozen := w.selection()
-	require.NoError(t, w.book().SaveStory(t.Context(), "00001", new(ledger.ReplayRecord{}.With(ledger.Action{Kind: ledger.ActionDiscard, At: dawn}))))
+	require.NoError(t, w.book().SaveRecord(t.Context(), "00001", new(ledger.ReplayRecord{}.With(ledger.Action{Kind: ledger.ActionDiscard, At: dawn}))))
 	final, err := w.run(t.Context(), frozen, waiting)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"00000", "00002"}, w.sentIDs())

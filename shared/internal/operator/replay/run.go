@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// Outcomes are polled often while they come, and ever less when they do not.
+	// Polling for outcomes slows from quickPoll to slowPoll while none arrive.
 	quickPoll, slowPoll = 100 * time.Millisecond, 2 * time.Second
-	// afterFailure is the patience for the last answers of a run that has failed.
+	// afterFailure is how long a failed run waits for its remaining outcomes.
 	afterFailure = 30 * time.Second
-	// maxRate is out of reach, and keeps the limiter's sums finite.
+	// maxRate caps the rate at an unreachable value, so that the limiter never computes with infinity.
 	maxRate = 1e6
 )
 
@@ -33,42 +33,43 @@ type run struct {
 	queue   *queue
 	limiter *rate.Limiter
 
-	// flying are sent, by this run or one beside it, and not yet answered.
-	flying []*job
-	// underway were sent before the selection, and hold nothing else up.
+	// pending letters were sent, by this run or a concurrent one, and have no outcome yet.
+	pending []*job
+	// underway letters were sent before this run began. They do not block other letters.
 	underway []*job
-	// answered and failed count other runs' letters too.
+	// answered and failed include letters that other runs sent.
 	answered, failed int
 	// leased counts the letters last seen under another run's lease.
 	leased int
-	// moved is when a letter last went or was answered.
-	moved, polled, inquired time.Time
+	// lastActivity is when a letter was last sent or answered. polled and archiveChecked
+	// are when the ledger and the archive were last read.
+	lastActivity, polled, archiveChecked time.Time
 
-	tally, reported Progress
+	counts, reported Progress
 }
 
 // Run replays items and returns the final count, with an error too if it
 // stopped early or any letter failed again. Cancelling ctx stops it cleanly.
-func Run(ctx context.Context, w Deps, items []Item, o Options) (Progress, error) {
-	o.Rate, o.OutageBackoff = cmp.Or(o.Rate, DefaultRate), cmp.Or(o.OutageBackoff, DefaultPatience)
+func Run(ctx context.Context, deps Deps, items []Item, o Options) (Progress, error) {
+	o.Rate, o.OutageBackoff = cmp.Or(o.Rate, DefaultRate), cmp.Or(o.OutageBackoff, DefaultTimeout)
 	o.Rate = min(o.Rate, maxRate)
-	now := w.Clock.Now()
-	r := &run{Deps: w, Options: o, id: rand.Text(), began: now, moved: now, polled: now}
+	now := deps.Clock.Now()
+	r := &run{Deps: deps, Options: o, id: rand.Text(), began: now, lastActivity: now, polled: now}
 	r.limiter = rate.NewLimiter(rate.Limit(o.Rate), int(math.Ceil(min(o.Rate/4, MaxUnanswered))))
-	kinds := map[[2]string]*kind{}
+	causes := map[[2]string]*fixState{}
 	var jobs []*job
 	for _, item := range items {
 		name := [2]string{item.Consumer, item.cause}
-		if kinds[name] == nil {
-			kinds[name] = &kind{}
+		if causes[name] == nil {
+			causes[name] = &fixState{}
 		}
-		if j := (&job{Item: item, kind: kinds[name]}); item.Underway {
+		if j := (&job{Item: item, fix: causes[name]}); item.Underway {
 			r.underway = append(r.underway, j)
 		} else {
 			jobs = append(jobs, j)
 		}
 	}
-	r.queue, r.tally.Selected = newQueue(jobs, w.Consumers), len(jobs)
+	r.queue, r.counts.Selected = newQueue(jobs, deps.Consumers), len(jobs)
 
 	err := r.loop(ctx)
 	if r.failed > 0 {
@@ -102,7 +103,7 @@ func (r *run) loop(ctx context.Context) error {
 			}
 			r.queue.release()
 		}
-		if r.stopping() && r.silence() >= min(afterFailure, r.OutageBackoff) {
+		if r.stopping() && r.idleTime() >= min(afterFailure, r.OutageBackoff) {
 			return nil
 		}
 	}
@@ -111,22 +112,23 @@ func (r *run) loop(ctx context.Context) error {
 
 func (r *run) stopping() bool { return r.failed > r.Tolerate }
 
-func (r *run) unsent() int { return r.tally.Selected - r.tally.Sent - r.tally.Skipped }
+func (r *run) unsent() int { return r.counts.Selected - r.counts.Sent - r.counts.Skipped }
 
-func (r *run) silence() time.Duration { return r.Clock.Now().Sub(r.moved) }
+func (r *run) idleTime() time.Duration { return r.Clock.Now().Sub(r.lastActivity) }
 
 func (r *run) finished() bool {
 	switch waits := r.Wait || r.queue.trial > 0; {
 	case r.stopping():
-		return !waits || len(r.flying) == 0
+		return !waits || len(r.pending) == 0
 	case r.unsent() > 0:
 		return false
 	default:
-		return !waits || len(r.flying)+len(r.watched()) == 0
+		return !waits || len(r.pending)+len(r.watched()) == 0
 	}
 }
 
-// watched returns the letters of earlier runs, once there is nothing else to do.
+// watched returns the earlier runs' letters to wait for. It is empty until this run
+// has sent all of its own.
 func (r *run) watched() []*job {
 	if r.Wait && r.unsent() == 0 {
 		return r.underway
@@ -134,12 +136,12 @@ func (r *run) watched() []*job {
 	return nil
 }
 
-// nextBatch takes what the rate and the window allow. The window grows by one
-// with each success, so it doubles with each round trip.
+// nextBatch takes as many letters as the rate limit and the window allow. The window limits pending
+// letters. It grows by one with each success, so it doubles with each round trip.
 func (r *run) nextBatch() (batch []*job) {
 	now := r.Clock.Now()
 	window := min(max(MaxTrial, r.answered-r.failed), MaxUnanswered)
-	for !r.stopping() && len(batch) < min(maxBatch, window-len(r.flying)) && r.limiter.TokensAt(now) >= 1 {
+	for !r.stopping() && len(batch) < min(maxBatch, window-len(r.pending)) && r.limiter.TokensAt(now) >= 1 {
 		j := r.queue.take()
 		if j == nil {
 			break
@@ -151,19 +153,20 @@ func (r *run) nextBatch() (batch []*job) {
 }
 
 func (r *run) idle(ctx context.Context) error {
-	waitingFor := len(r.flying) + len(r.watched())
+	waitingFor := len(r.pending) + len(r.watched())
 	if waitingFor == 0 {
-		// Only the rate or a lease is in the way, and both pass by themselves.
-		r.moved = r.Clock.Now()
+		// The run is waiting only for the rate limit or a lease. Both end by themselves, so
+		// this wait does not count towards the timeout.
+		r.lastActivity = r.Clock.Now()
 	}
-	if r.silence() >= r.OutageBackoff {
+	if r.idleTime() >= r.OutageBackoff {
 		return fmt.Errorf("%w for %s, with %d still in the retry queue: they may yet run", ErrNoAnswer, r.OutageBackoff, waitingFor)
 	}
-	return r.Clock.Sleep(ctx, min(max(quickPoll, r.silence()/4), slowPoll))
+	return r.Clock.Sleep(ctx, min(max(quickPoll, r.idleTime()/4), slowPoll))
 }
 
 func (r *run) progress() Progress {
-	p := r.tally
+	p := r.counts
 	p.Unsent, p.Pending, p.Failures = r.unsent(), p.Sent-p.Succeeded-p.FailedAgain, slices.Clone(p.Failures)
 	switch {
 	case r.queue.trial > 0:
@@ -173,7 +176,7 @@ func (r *run) progress() Progress {
 	default:
 		p.Phase = Waiting
 	}
-	if others := len(r.flying) + len(r.watched()) - p.Pending; r.leased > 0 {
+	if others := len(r.pending) + len(r.watched()) - p.Pending; r.leased > 0 {
 		p.WaitingFor = fmt.Sprintf("letters that another run has claimed: if that was killed, they are free within %s", Lease)
 	} else if others > 0 {
 		p.WaitingFor = fmt.Sprintf("the outcomes of %d that another run sent", others)
@@ -192,7 +195,7 @@ func (r *run) ledgerOf(consumer string) ledger.Ledger {
 	return ledger.Ledger{Table: r.Table, Consumer: consumer}
 }
 
-// byConsumer splits jobs, in an order that is the same in every run.
+// byConsumer groups jobs by consumer, in a deterministic order.
 func byConsumer(jobs []*job) (groups [][]*job) {
 	index := map[string]int{}
 	for _, j := range jobs {

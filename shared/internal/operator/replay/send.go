@@ -19,20 +19,21 @@ const (
 	// A batch is small enough to claim and send well within a lease.
 	maxBatch      = 25
 	maxBatchBytes = 2 << 20
-	// sendWithin leaves the end of a lease for the difference between two clocks.
+	// sendWithin is shorter than Lease to allow for clock skew between operators.
 	sendWithin     = Lease * 3 / 4
 	parallelWrites = 10
 )
 
-// outgoing is a letter on its way: loaded, claimed, sent, and then confirmed.
+// outgoing is a letter being sent. It is loaded, claimed, sent, and then marked as
+// sent in the ledger.
 type outgoing struct {
 	*job
 	message message.Message
-	story   ledger.ReplayRecord
+	record  ledger.ReplayRecord
 	err     error
 }
 
-// send sends letters of different lanes.
+// send sends a batch, in which no two letters are from the same ordering group.
 func (r *run) send(ctx context.Context, batch []*job) error {
 	for _, jobs := range byConsumer(batch) {
 		var loaded []*outgoing
@@ -47,7 +48,7 @@ func (r *run) send(ctx context.Context, batch []*job) error {
 				continue
 			}
 			if loaded, err = r.stillOpen(ctx, loaded); err == nil {
-				// An interrupt waits for this, so that it leaves no letter half sent.
+				// Ignore cancellation here, so that an interrupt leaves no letter claimed but unsent.
 				err = r.deliver(context.WithoutCancel(ctx), loaded)
 			}
 			if err != nil {
@@ -59,35 +60,35 @@ func (r *run) send(ctx context.Context, batch []*job) error {
 	return nil
 }
 
-// stillOpen reads the letters' stories afresh, deals with those that someone
-// else has got to, and returns the rest.
+// stillOpen rereads the letters' ledger records and returns those that are still open.
+// It holds or skips those that another operator has acted on.
 func (r *run) stillOpen(ctx context.Context, letters []*outgoing) (open []*outgoing, err error) {
 	failures := map[string]ledger.Failure{}
 	for _, o := range letters {
 		failures[o.ID] = o.failure
 	}
-	stories, err := r.ledgerOf(letters[0].Consumer).Stories(ctx, failures)
+	records, err := r.ledgerOf(letters[0].Consumer).Records(ctx, failures)
 	if err != nil {
 		return nil, err
 	}
 	for _, o := range letters {
-		o.story = stories[o.ID]
-		claim := o.story.Claim
-		status, _ := o.story.StatusOf(o.failure, r.Clock.Now())
-		outcome, ended := o.story.Outcome(claim.Replay)
+		o.record = records[o.ID]
+		claim := o.record.Claim
+		status, _ := o.record.StatusOf(o.failure, r.Clock.Now())
+		outcome, ended := o.record.Outcome(claim.Replay)
 		r.setLeased(o.job, status == ledger.StatusReplaying && !claim.Sent)
 		switch {
 		case o.leased:
 			r.queue.hold(o.job)
-		case status == ledger.StatusReplaying, ended && claim.Replay > o.over:
-			r.tally.Skipped++
+		case status == ledger.StatusReplaying, ended && claim.Replay > o.lastEnded:
+			r.counts.Skipped++
 			if ended {
 				r.queue.end(o.job, r.count(o.job, outcome))
 			} else {
-				r.fly(o.job, claim)
+				r.addPending(o.job, claim)
 			}
 		case status != ledger.StatusOpen:
-			r.tally.Skipped++
+			r.counts.Skipped++
 			r.queue.end(o.job, false)
 		default:
 			open = append(open, o)
@@ -121,8 +122,8 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 	now := r.Clock.Now()
 	envelopes := make([]handoff.Envelope, len(claimed))
 	for i, o := range claimed {
-		// The outcome never expires, as the letter's status rests on it.
-		envelopes[i] = handoff.Envelope{Replay: o.story.Claim.Replay, Born: now, Message: o.message}
+		// The envelope has no expiry, because the letter's status depends on the replay's outcome.
+		envelopes[i] = handoff.Envelope{Replay: o.record.Claim.Replay, Born: now, Message: o.message}
 	}
 	errs := slices.Repeat([]error{errors.New("its lease ran out first")}, len(claimed))
 	if now.Sub(began) < sendWithin {
@@ -131,13 +132,13 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 	var sendErr error
 	for i, o := range claimed {
 		if errs[i] != nil {
-			o.story.Claim.Until = began // open again at once
+			o.record.Claim.Until = began // end the lease, which reopens the letter
 			sendErr = cmp.Or(sendErr, fmt.Errorf("send letter %s: %w", o.ID, errs[i]))
 			continue
 		}
-		o.story.Claim.Sent, o.story.Claim.Until, o.own = true, now.Add(consumer.Retention).UTC(), true
-		r.tally.Sent++
-		r.fly(o.job, o.story.Claim)
+		o.record.Claim.Sent, o.record.Claim.Until, o.own = true, now.Add(consumer.Retention).UTC(), true
+		r.counts.Sent++
+		r.addPending(o.job, o.record.Claim)
 	}
 
 	confirming, cancel := context.WithTimeout(ctx, Lease)
@@ -148,12 +149,12 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 // claim returns the letters that it got a lease on.
 func (r *run) claim(ctx context.Context, letters []*outgoing, now time.Time) (claimed []*outgoing, err error) {
 	for _, o := range letters {
-		claim := ledger.Claim{Replay: o.story.LastReplay(o.failure) + 1, Run: r.id, Until: now.Add(Lease).UTC()}
+		claim := ledger.Claim{Replay: o.record.LastReplay(o.failure) + 1, Run: r.id, Until: now.Add(Lease).UTC()}
 		if o.message.ID != o.ID {
 			claim.Copy = o.message.ID
 		}
-		o.story = o.story.With(ledger.Action{Kind: ledger.ActionReplay, By: r.By, At: now.UTC(), Note: r.Note, Replay: claim.Replay, Copy: claim.Copy})
-		o.story.Claim = claim
+		o.record = o.record.With(ledger.Action{Kind: ledger.ActionReplay, By: r.By, At: now.UTC(), Note: r.Note, Replay: claim.Replay, Copy: claim.Copy})
+		o.record.Claim = claim
 	}
 	err = r.save(ctx, letters)
 	for _, o := range letters {
@@ -166,13 +167,13 @@ func (r *run) claim(ctx context.Context, letters []*outgoing, now time.Time) (cl
 	return claimed, err
 }
 
-// save writes each story and returns the first error that is not a conflict.
+// save writes each letter's record and returns the first error that is not a conflict.
 func (r *run) save(ctx context.Context, letters []*outgoing) error {
 	var writes errgroup.Group
 	writes.SetLimit(parallelWrites)
 	for _, o := range letters {
 		writes.Go(func() error {
-			if o.err = r.ledgerOf(o.Consumer).SaveStory(ctx, o.ID, &o.story); errors.Is(o.err, ledger.ErrConflict) {
+			if o.err = r.ledgerOf(o.Consumer).SaveRecord(ctx, o.ID, &o.record); errors.Is(o.err, ledger.ErrConflict) {
 				return nil
 			}
 			return o.err
@@ -181,7 +182,7 @@ func (r *run) save(ctx context.Context, letters []*outgoing) error {
 	return writes.Wait()
 }
 
-func (r *run) fly(j *job, claim ledger.Claim) {
-	j.claim, r.flying, r.moved = claim, append(r.flying, j), r.Clock.Now()
+func (r *run) addPending(j *job, claim ledger.Claim) {
+	j.claim, r.pending, r.lastActivity = claim, append(r.pending, j), r.Clock.Now()
 	r.queue.sent(j)
 }

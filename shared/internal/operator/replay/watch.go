@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	inquireAfter = 10 * time.Second
-	maxFailures  = 10
+	checkArchiveAfter = 10 * time.Second
+	maxFailures       = 10
 
 	redrivenCause  = "it reached the DLQ without the consumer's verdict"
 	discardedCause = "on_exhausted discarded it, so the old letter is open again"
@@ -20,20 +20,20 @@ const (
 // poll looks for the outcomes of what has been sent.
 func (r *run) poll(ctx context.Context) error {
 	r.polled = r.Clock.Now()
-	inquire := r.Inquire != nil && r.silence() >= inquireAfter && r.polled.Sub(r.inquired) >= max(inquireAfter, r.silence()/4)
-	if inquire {
-		r.inquired = r.polled
+	checkArchive := r.ArchivedReplays != nil && r.idleTime() >= checkArchiveAfter && r.polled.Sub(r.archiveChecked) >= max(checkArchiveAfter, r.idleTime()/4)
+	if checkArchive {
+		r.archiveChecked = r.polled
 	}
 	watched := r.watched()
 	ended := map[*job]bool{}
 	defer func() {
 		isEnded := func(j *job) bool { return ended[j] }
-		if r.flying = slices.DeleteFunc(r.flying, isEnded); len(watched) > 0 {
+		if r.pending = slices.DeleteFunc(r.pending, isEnded); len(watched) > 0 {
 			r.underway = slices.DeleteFunc(r.underway, isEnded)
 		}
 	}()
-	for _, jobs := range byConsumer(slices.Concat(r.flying, watched[:min(len(watched), MaxUnanswered)])) {
-		outcomes, err := r.outcomesOf(ctx, jobs, inquire)
+	for _, jobs := range byConsumer(slices.Concat(r.pending, watched[:min(len(watched), MaxUnanswered)])) {
+		outcomes, err := r.outcomesOf(ctx, jobs, checkArchive)
 		if err != nil {
 			return err
 		}
@@ -51,12 +51,12 @@ func (r *run) poll(ctx context.Context) error {
 
 func (j *job) sentAs() string { return cmp.Or(j.claim.Copy, j.ID) }
 
-func (r *run) outcomesOf(ctx context.Context, jobs []*job, inquire bool) (map[string]ledger.Outcome, error) {
+func (r *run) outcomesOf(ctx context.Context, jobs []*job, checkArchive bool) (map[string]ledger.Outcome, error) {
 	consumer := jobs[0].Consumer
 	var archived map[string]int
-	if inquire {
+	if checkArchive {
 		var err error
-		if archived, err = r.Inquire(ctx, consumer, r.began); err != nil {
+		if archived, err = r.ArchivedReplays(ctx, consumer, r.began); err != nil {
 			return nil, err
 		}
 	}
@@ -78,25 +78,25 @@ func (r *run) outcomesOf(ctx context.Context, jobs []*job, inquire bool) (map[st
 
 // count adds an outcome to the tally and reports whether it is a success.
 func (r *run) count(j *job, o ledger.Outcome) bool {
-	r.answered, r.moved = r.answered+1, r.Clock.Now()
+	r.answered, r.lastActivity = r.answered+1, r.Clock.Now()
 	if o.Ending == ledger.Handled {
 		if j.own {
-			r.tally.Succeeded++
+			r.counts.Succeeded++
 		}
 		return true
 	}
 	if r.failed++; j.own {
-		r.tally.FailedAgain++
+		r.counts.FailedAgain++
 	}
 	cause := o.Cause
 	if o.Ending == ledger.Discarded {
 		cause = discardedCause
 	}
-	known := slices.IndexFunc(r.tally.Failures, func(f Failure) bool { return f.Consumer == j.Consumer && f.Cause == cause })
+	known := slices.IndexFunc(r.counts.Failures, func(f Failure) bool { return f.Consumer == j.Consumer && f.Cause == cause })
 	if known >= 0 {
-		r.tally.Failures[known].Count++
-	} else if len(r.tally.Failures) < maxFailures {
-		r.tally.Failures = append(r.tally.Failures, Failure{j.Consumer, cause, 1, o.ID})
+		r.counts.Failures[known].Count++
+	} else if len(r.counts.Failures) < maxFailures {
+		r.counts.Failures = append(r.counts.Failures, Failure{j.Consumer, cause, 1, o.ID})
 	}
 	return false
 }

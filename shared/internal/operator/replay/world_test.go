@@ -66,16 +66,16 @@ func always(ending ledger.Ending) func(handoff.Envelope) ledger.Ending {
 
 func (w *world) book() ledger.Ledger { return ledger.Ledger{Table: w, Consumer: consumer} }
 
-func (w *world) stories() map[string]ledger.ReplayRecord {
-	stories, err := w.book().AllStories(w.t.Context())
+func (w *world) records() map[string]ledger.ReplayRecord {
+	records, err := w.book().AllRecords(w.t.Context())
 	require.NoError(w.t, err)
-	return stories
+	return records
 }
 
 func (w *world) selection() (items []replay.Item) {
-	stories := w.stories()
+	records := w.records()
 	for _, l := range w.letters {
-		if item, wanted := replay.ItemOf(l, ledger.FailureOf(l), replay.PositionOf(l.Message.Origin), stories[l.ID], w.now); wanted {
+		if item, wanted := replay.ItemOf(l, ledger.FailureOf(l), replay.PositionOf(l.Message.Origin), records[l.ID], w.now); wanted {
 			items = append(items, item)
 		}
 	}
@@ -83,9 +83,9 @@ func (w *world) selection() (items []replay.Item) {
 }
 
 func (w *world) statuses() map[ledger.Status]int {
-	counts, stories := map[ledger.Status]int{}, w.stories()
+	counts, records := map[ledger.Status]int{}, w.records()
 	for _, l := range w.letters {
-		status, _ := stories[l.ID].StatusOf(ledger.FailureOf(l), w.now)
+		status, _ := records[l.ID].StatusOf(ledger.FailureOf(l), w.now)
 		counts[status]++
 	}
 	return counts
@@ -101,7 +101,7 @@ func (w *world) run(ctx context.Context, items []replay.Item, o replay.Options) 
 		messages[l.ID] = l.Message
 	}
 	final, err := replay.Run(ctx, replay.Deps{
-		Table: w, Clock: w, Inquire: w.inquire,
+		Table: w, Clock: w, ArchivedReplays: w.inquire,
 		Consumers: map[string]replay.Consumer{consumer: {Sender: w, Ordered: w.ordered, Retention: 24 * time.Hour}},
 		Load:      func(_ context.Context, item replay.Item) (message.Message, error) { return messages[item.ID], nil },
 	}, items, o)

@@ -12,7 +12,8 @@ import (
 	"github.com/expr-lang/expr/vm/runtime"
 )
 
-// maxDigits keeps a body from making big.Int's quadratic parse slow.
+// maxDigits limits the integers that are parsed exactly, because big.Int takes
+// quadratic time to parse.
 const maxDigits = 1000
 
 // numberOf returns an int if text fits one, a *big.Int for any other integer,
@@ -26,7 +27,7 @@ func numberOf(text string) any {
 			return n
 		}
 	}
-	f, _ := strconv.ParseFloat(text, 64) // out of range is infinite, which compares rightly
+	f, _ := strconv.ParseFloat(text, 64) // an overflow gives an infinity, which still compares correctly
 	return f
 }
 
@@ -60,8 +61,8 @@ func quoteBigIntegers(source string) string {
 
 func bigInteger(arguments ...any) (any, error) { return numberOf(fmt.Sprint(arguments...)), nil }
 
-// compare takes an operator and its operands. Expr's own would round an integer
-// to compare it with a float.
+// compare takes an operator and two operands, and compares numbers exactly. Expr's own
+// comparison would round a large integer to a float.
 func compare(arguments ...any) (any, error) {
 	operator, a, b := arguments[0], arguments[1], arguments[2]
 	if x, y := exact(a), exact(b); x != nil && y != nil {

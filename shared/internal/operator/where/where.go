@@ -20,9 +20,10 @@ import (
 // Condition is a compiled expression. It is safe for concurrent use.
 type Condition struct{ test test }
 
+// truth is a value of three-valued logic, as in SQL.
 type truth int
 
-// In this order, "and" is the least of two and "or" the greatest.
+// With the values in this order, "and" is min, "or" is max and "not" is negation.
 const (
 	no truth = iota - 1
 	unknown
@@ -31,10 +32,10 @@ const (
 
 type test func(scope) truth
 
-// scope is what a compiled expression sees.
+// scope holds the variables that a compiled expression can use.
 type scope struct{ Body any }
 
-// Compile refuses an expression that is not a condition.
+// Compile parses a condition. It returns an error if source is not a boolean expression.
 func Compile(source string) (*Condition, error) {
 	tree, err := parser.Parse(quoteBigIntegers(source))
 	if err != nil {
@@ -146,7 +147,8 @@ func (patcher) Visit(node *ast.Node) {
 
 var errMissing = errors.New("no such field")
 
-// root reads a top-level field. The name "body" is the whole, unless a field has it.
+// root returns a top-level field. The name "body" means the whole document, unless it
+// has a field with that name.
 func root(arguments ...any) (any, error) {
 	value, err := field(arguments...)
 	if err != nil && arguments[1] == "body" {

@@ -134,33 +134,33 @@ func TestLedgerRows(t *testing.T) {
 	ctx, kinds := t.Context(), map[string]bool{}
 	for _, r := range rows {
 		parts := append(strings.SplitN(r.PK, "#", 3), "")
-		book, kind, rest := ledger.Ledger{Table: stage.Deps.Table, Consumer: parts[0]}, parts[1], parts[2]
-		stories, err := book.AllStories(ctx)
+		consumerLedger, kind, rest := ledger.Ledger{Table: stage.Deps.Table, Consumer: parts[0]}, parts[1], parts[2]
+		records, err := consumerLedger.AllRecords(ctx)
 		require.NoError(t, err)
 		kinds[kind] = true
 		switch kind {
 		case "delivery":
-			found, err := book.Deliveries(ctx, []string{rest})
+			found, err := consumerLedger.Deliveries(ctx, []string{rest})
 			require.NoError(t, err)
 			assertWhole(t, string(r.Data), found[rest])
 		case "markers":
-			found, err := book.Markers(ctx, []string{r.SK})
+			found, err := consumerLedger.Markers(ctx, []string{r.SK})
 			require.NoError(t, err)
 			assertWhole(t, string(r.Data), found[r.SK])
 		case "holds":
-			tickets, err := book.Tickets(ctx, rest, []string{"k\xe9"})
+			tickets, err := consumerLedger.Tickets(ctx, rest, []string{"k\xe9"})
 			require.NoError(t, err)
 			assert.Equal(t, r.Serial, tickets[ledger.HoldKey("k\xe9")])
 		case "status":
-			assertWhole(t, string(r.Data), map[string]any{"claim": stories[r.SK].Claim, "log": stories[r.SK].Log})
-			status, _ := stories[r.SK].StatusOf(ledger.Failure{}, time.Now())
+			assertWhole(t, string(r.Data), map[string]any{"claim": records[r.SK].Claim, "log": records[r.SK].Log})
+			status, _ := records[r.SK].StatusOf(ledger.Failure{}, time.Now())
 			assert.Equal(t, ledger.StatusResolved, status)
 		case "outcomes":
 			id, _, _ := strings.Cut(r.SK, "#")
-			outcome, _ := stories[id].Outcome(1)
+			outcome, _ := records[id].Outcome(1)
 			assertWhole(t, string(r.Data), outcome)
 		case "pauses":
-			log, err := book.Pauses(ctx)
+			log, err := consumerLedger.Pauses(ctx)
 			require.NoError(t, err)
 			assertWhole(t, string(r.Data), map[string]any{"log": log})
 		case "places":
@@ -169,7 +169,7 @@ func TestLedgerRows(t *testing.T) {
 			require.NoError(t, json.Unmarshal(r.Data, &place))
 			id, _, _ := strings.Cut(r.SK, " ")
 			before := stage.Rows(r.PK)
-			require.NoError(t, book.SavePlaces(ctx, place.Object, []string{id}, time.Now(), 0))
+			require.NoError(t, consumerLedger.SaveIndex(ctx, place.Object, []string{id}, time.Now(), 0))
 			assert.Equal(t, before, stage.Rows(r.PK))
 		default:
 			t.Errorf("nothing reads the row %s", r.PK)

@@ -13,8 +13,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// replay is an operator who replays every open letter. Faults strike this
-// process as they do a function's, so its errors are to be expected.
+// replay acts as an operator who replays every open letter. Faults are injected into
+// it too, so its errors are expected.
 func (w *world) replay(ctx context.Context) {
 	process := memstack.NewProcess()
 	ctx = process.Own(ctx)
@@ -32,16 +32,16 @@ func (w *world) replay(ctx context.Context) {
 	retry := w.rig.Settings.Queues.Retry
 	_, _ = replay.Run(ctx, replay.Deps{
 		Table:     w.rig.Deps.Table,
-		Clock:     mortalClock{},
+		Clock:     killableClock{},
 		Consumers: map[string]replay.Consumer{consumerName: {Sender: w.rig.Sender(), Ordered: retry.FIFO, Retention: retry.Retention}},
 		Load:      func(_ context.Context, item replay.Item) (message.Message, error) { return messages[item.ID], nil },
 	}, items, replay.Options{By: "sim", Tolerate: len(items)})
 }
 
-// mortalClock stops a replay whose process has been killed.
-type mortalClock struct{ replay.SystemClock }
+// killableClock stops a replay whose process has been killed.
+type killableClock struct{ replay.SystemClock }
 
-func (mortalClock) Sleep(ctx context.Context, d time.Duration) error {
+func (killableClock) Sleep(ctx context.Context, d time.Duration) error {
 	if !pass(ctx, d) {
 		return memstack.ErrCrashed
 	}
@@ -53,30 +53,32 @@ func (w *world) letters() ([]letter.Letter, error) {
 	return slices.DeleteFunc(all, func(l letter.Letter) bool { return l.Consumer != consumerName }), err
 }
 
-type storied struct {
+type recordedLetter struct {
 	letter.Letter
 	story ledger.ReplayRecord
 }
 
 // latestLetters returns each message's latest letter, in order of ID.
-func (w *world) latestLetters(ctx context.Context) ([]storied, error) {
+func (w *world) latestLetters(ctx context.Context) ([]recordedLetter, error) {
 	letters, err := w.letters()
 	if err != nil || len(letters) == 0 {
 		return nil, err
 	}
-	stories, err := ledger.Ledger{Table: w.rig.Deps.Table, Consumer: consumerName}.AllStories(ctx)
+	records, err := ledger.Ledger{Table: w.rig.Deps.Table, Consumer: consumerName}.AllRecords(ctx)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(letters, func(a, b letter.Letter) int { return a.FailedAt.Compare(b.FailedAt) })
-	byID := map[string]storied{}
+	ranked := func(l letter.Letter) letter.Letter {
+		l.Replay = records[l.ID].Rank(ledger.FailureOf(l))
+		return l
+	}
+	byID := map[string]recordedLetter{}
 	for _, l := range letters {
-		story := stories[l.ID]
-		if known, ok := byID[l.ID]; !ok || story.Rank(ledger.FailureOf(l)) >= story.Rank(ledger.FailureOf(known.Letter)) {
-			byID[l.ID] = storied{l, story}
+		if known, ok := byID[l.ID]; !ok || ranked(l).Supersedes(ranked(known.Letter)) {
+			byID[l.ID] = recordedLetter{l, records[l.ID]}
 		}
 	}
-	var latest []storied
+	var latest []recordedLetter
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		latest = append(latest, byID[id])
 	}

@@ -20,7 +20,7 @@ func (s *stage) archive(t *testing.T, letters ...letter.Letter) {
 	for _, l := range letters {
 		ids = append(ids, l.ID)
 	}
-	require.NoError(t, ledger.Ledger{Table: s.table, Consumer: letters[0].Consumer}.SavePlaces(t.Context(), key, ids, time.Now(), 7))
+	require.NoError(t, ledger.Ledger{Table: s.table, Consumer: letters[0].Consumer}.SaveIndex(t.Context(), key, ids, time.Now(), 7))
 }
 
 // fortyObjects are those of four consumers on ten days.

@@ -67,11 +67,11 @@ func (t *pagedTable) Advance(ctx context.Context, row ledger.Row) error {
 }
 
 func (t *pagedTable) resolve(b *testing.B, l letter.Letter) {
-	book, at := ledger.Ledger{Table: t, Consumer: l.Consumer}, l.FailedAt.Add(time.Hour)
-	story := ledger.ReplayRecord{Claim: ledger.Claim{Replay: 1, Run: rand.Text(), Sent: true, Until: at.AddDate(0, 0, 14)}}.
+	consumerLedger, at := ledger.Ledger{Table: t, Consumer: l.Consumer}, l.FailedAt.Add(time.Hour)
+	record := ledger.ReplayRecord{Claim: ledger.Claim{Replay: 1, Run: rand.Text(), Sent: true, Until: at.AddDate(0, 0, 14)}}.
 		With(ledger.Action{Kind: ledger.ActionReplay, By: "arn:aws:sts::123456789012:assumed-role/siding-operator/on-call", At: at, Replay: 1})
-	require.NoError(b, book.SaveStory(b.Context(), l.ID, &story))
-	require.NoError(b, book.SaveOutcome(b.Context(), ledger.Outcome{ID: l.ID, Replay: 1, Ending: ledger.Handled, At: at}))
+	require.NoError(b, consumerLedger.SaveRecord(b.Context(), l.ID, &record))
+	require.NoError(b, consumerLedger.SaveOutcome(b.Context(), ledger.Outcome{ID: l.ID, Replay: 1, Ending: ledger.Handled, At: at}))
 }
 
 // serve returns an endpoint that passes all but queries on to the other one.

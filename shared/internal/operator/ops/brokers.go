@@ -1,0 +1,42 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/siding-dlq/siding/shared/internal/source/kafka/kafkaclient"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq/rabbitclient"
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/publisher"
+	"github.com/siding-dlq/siding/shared/publisher/kafka"
+	"github.com/siding-dlq/siding/shared/publisher/rabbitmq"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// brokers lists how to publish to each source other than SQS, and how to count
+// its backlog. These are not in source.Kind because they need the broker's
+// client library, which a consumer must not link.
+var brokers = map[message.Source]struct {
+	driver  publisher.Driver
+	backlog func(context.Context, aws.Config, settings.DeployedConsumer) (int, error)
+}{
+	message.Kafka:    {kafka.Driver, kafkaLag},
+	message.RabbitMQ: {rabbitmq.Driver, rabbitMQDepth},
+}
+
+func kafkaLag(ctx context.Context, cfg aws.Config, c settings.DeployedConsumer) (int, error) {
+	client, err := kafkaclient.Connect(ctx, cfg, *c.Kafka)
+	if err != nil {
+		return 0, err
+	}
+	defer client.Close()
+	lag, err := client.Lag(ctx)
+	return int(lag), err
+}
+
+func rabbitMQDepth(ctx context.Context, cfg aws.Config, c settings.DeployedConsumer) (int, error) {
+	client := rabbitclient.New(cfg, *c.RabbitMQ)
+	defer client.Close()
+	return client.Depth(ctx, c.RabbitMQ.Queue)
+}
