@@ -130,7 +130,7 @@ func TestLinesAsEditorsSaveThem(t *testing.T) {
 
 func TestInvoke(t *testing.T) {
 	t.Parallel()
-	event, err := os.ReadFile(filepath.Join("..", "..", "events", "sqs-orders.json"))
+	event, err := os.ReadFile(filepath.Join("..", "..", "..", "..", "events", "sqs-orders.json"))
 	require.NoError(t, err)
 	assert.Contains(t, siding(t, "\ufeff"+string(event), "invoke", "orders", "-").done(t), `{"batchItemFailures":`)
 

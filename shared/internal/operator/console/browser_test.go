@@ -126,6 +126,7 @@ func TestBrowserFromCausesToAFinishedReplay(t *testing.T) {
 	staysText("#causes", "<img class=planted src=x")
 	b.press("/\bnumber-\r") // chromedp types the slash, though the page takes it as a shortcut
 	assert.Equal(t, v.base+"/?contains=number-", run(b, chromedp.Location()))
+	b.shows("#causes", "<img class=planted src=x") // the content arrives after the blank page
 	assert.Positive(t, run(b, chromedp.Evaluate[float64](`document.querySelector(".chart .s0").getBoundingClientRect().height`)))
 	b.press("j\r")
 	b.shows("#summary", "3 open")
