@@ -118,7 +118,8 @@ func TestInstalledFromGit(t *testing.T) {
 	t.Run("upgrades a project of the first release", func(t *testing.T) { upgradeFirstRelease(t, siding) })
 	t.Run("the project's copy of the CLI can run init", func(t *testing.T) {
 		parent, second := shell{t: t, dir: project.dir}, shell{t: t, dir: t.TempDir()}
-		parent.run("go", "tool", "siding", "init", second.dir, "--module", "example.com/second")
+		// Not `go tool`, which would compile every dependency again instead of sharing the build cache.
+		parent.run("go", "run", module+"/scripts/siding", "init", second.dir, "--module", "example.com/second")
 		assert.Equal(t, parent.read(".gitignore"), second.read(".gitignore"))
 		second.run("diff", "-r", "third_party", filepath.Join(parent.dir, "third_party"))
 	})
