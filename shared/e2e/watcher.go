@@ -13,16 +13,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/manifest"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -77,15 +76,11 @@ func newWatcher(t *testing.T, target Target, consumer string) *watcher {
 		o.UsePathStyle = o.BaseEndpoint != nil
 		o.DisableLogOutputChecksumValidationSkipped = true
 	})
-	manifest := map[string]any{
-		settings.StageParameter(target.Stage):              &w.stage,
-		settings.ConsumerParameter(target.Stage, consumer): &w.consumer,
-	}
-	for name, into := range manifest {
-		out, err := ssm.NewFromConfig(target.Config).GetParameter(t.Context(), &ssm.GetParameterInput{Name: &name})
-		require.NoError(t, err, name)
-		require.NoError(t, json.Unmarshal([]byte(aws.ToString(out.Parameter.Value)), into), name)
-	}
+	deployed, err := manifest.Read(t.Context(), target.Config, target.Stage)
+	require.NoError(t, err)
+	i := slices.IndexFunc(deployed.Consumers, func(c settings.DeployedConsumer) bool { return c.Name == consumer })
+	require.NotEqual(t, -1, i, "stage %s has no consumer %s", target.Stage, consumer)
+	w.stage, w.consumer = deployed.Stage, deployed.Consumers[i]
 	switch given, ok := target.Sources[consumer]; {
 	case ok:
 		w.source = given
