@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	json "github.com/goccy/go-json"
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/siding-dlq/siding/shared/letter"
@@ -84,37 +83,34 @@ type Entry struct {
 
 // parts mirrors the stored form of letter.Letter.
 type parts struct {
-	Version     int            `json:"version"`
-	Consumer    string         `json:"consumer"`
-	ID          string         `json:"id"`
-	Replay      int            `json:"replay"`
-	Reason      letter.Reason  `json:"reason"`
-	Error       string         `json:"error"`
-	ErrorType   string         `json:"error_type"`
-	Cause       string         `json:"cause"`
-	CauseID     string         `json:"cause_id"`
-	FailedAt    time.Time      `json:"failed_at"`
-	Attempts    int            `json:"attempts"`
-	MessageLost string         `json:"message_lost"`
-	History     jsontext.Value `json:"history"`
+	Version     int             `json:"version"`
+	Consumer    string          `json:"consumer"`
+	ID          string          `json:"id"`
+	Replay      int             `json:"replay"`
+	Reason      letter.Reason   `json:"reason"`
+	Error       string          `json:"error"`
+	ErrorType   string          `json:"error_type"`
+	Cause       string          `json:"cause"`
+	CauseID     string          `json:"cause_id"`
+	FailedAt    time.Time       `json:"failed_at"`
+	Attempts    int             `json:"attempts"`
+	MessageLost string          `json:"message_lost"`
+	History     json.RawMessage `json:"history"`
 	Message     struct {
-		Key        string         `json:"key"`
-		KeyBase64  []byte         `json:"key_base64"`
-		Body       jsontext.Value `json:"body"`
-		BodyBase64 jsontext.Value `json:"body_base64"`
-		Origin     jsontext.Value `json:"origin"`
+		Key        string          `json:"key"`
+		KeyBase64  []byte          `json:"key_base64"`
+		Body       json.RawMessage `json:"body"`
+		BodyBase64 json.RawMessage `json:"body_base64"`
+		Origin     json.RawMessage `json:"origin"`
 	} `json:"message"`
 }
-
-// lenient accepts duplicate names and invalid UTF-8, as letter.Parse does.
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // read decodes l into e, reusing e's buffers.
 func (e *Entry) read(l line) error {
 	p, old := &e.parts, e.parts.Message
 	*p = parts{History: p.History[:0]}
 	p.Message.Body, p.Message.BodyBase64, p.Message.Origin = old.Body[:0], old.BodyBase64[:0], old.Origin[:0]
-	err := json.Unmarshal(l.text, p, lenient)
+	err := json.Unmarshal(l.text, p)
 	e.line, e.Head = l, letter.Letter{
 		Version: p.Version, Consumer: p.Consumer, ID: p.ID, Replay: p.Replay, Reason: p.Reason,
 		Failure: letter.Failure{Error: p.Error, ErrorType: p.ErrorType}, Cause: p.Cause, CauseID: p.CauseID,
@@ -145,9 +141,9 @@ func (e *Entry) Origin() (message.Origin, error) {
 	return decodePart[message.Origin](e, e.parts.Message.Origin)
 }
 
-func decodePart[T any](e *Entry, part jsontext.Value) (value T, err error) {
+func decodePart[T any](e *Entry, part json.RawMessage) (value T, err error) {
 	if len(part) > 0 {
-		err = json.Unmarshal(part, &value, lenient)
+		err = json.Unmarshal(part, &value)
 	}
 	return value, e.damaged(err)
 }
