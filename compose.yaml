@@ -1,4 +1,4 @@
-# LocalStack, for scripts/localstack. See docs/localstack.md.
+# LocalStack, for scripts/localstack. See docs/local.md#localstack.
 name: siding
 
 services:
@@ -8,7 +8,7 @@ services:
       # Loopback only: it checks no credentials, and it can start containers.
       - "127.0.0.1:${LOCALSTACK_PORT:-4566}:4566"
     environment:
-      LOCALSTACK_AUTH_TOKEN: ${LOCALSTACK_AUTH_TOKEN:?LocalStack needs an auth token; see docs/localstack.md}
+      LOCALSTACK_AUTH_TOKEN: ${LOCALSTACK_AUTH_TOKEN:?LocalStack needs an auth token; see docs/local.md#localstack}
       DISABLE_EVENTS: "1"
       # An arm64 function starts slowly on an x86 host.
       LAMBDA_RUNTIME_ENVIRONMENT_TIMEOUT: "120"

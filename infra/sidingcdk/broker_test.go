@@ -17,13 +17,13 @@ import (
 // mskExamples makes one stage of the manual's examples, each of which must also
 // be a stage file by itself.
 func mskExamples() (*plan.Plan, error) {
-	blocks, err := examples("msk.md", "yaml")
+	blocks, err := examples("kafka.md", "yaml")
 	if err != nil {
 		return nil, err
 	}
 	whole := map[string]map[string]yaml.Node{}
 	for _, block := range blocks {
-		if _, err := plan.Parse("msk", "msk.md", []byte(block)); err != nil {
+		if _, err := plan.Parse("msk", "kafka.md", []byte(block)); err != nil {
 			return nil, err
 		}
 		var sections map[string]map[string]yaml.Node
@@ -39,7 +39,7 @@ func mskExamples() (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return plan.Parse("msk", "msk.md", text)
+	return plan.Parse("msk", "kafka.md", text)
 }
 
 // The whole of each mapping is compared, so none has a retry limit, a record

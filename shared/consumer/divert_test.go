@@ -39,7 +39,7 @@ func TestALongDiversionGoesOnWhereItStopped(t *testing.T) {
 			return fakesqs.Fault{Fail: toRetry(c) && sends > 20} // all that an invocation has time for
 		}
 		turn := 0
-		stream := w.StreamPoller(func(ctx context.Context, payload []byte) ([]byte, error) {
+		stream := w.BrokerPoller(func(ctx context.Context, payload []byte) ([]byte, error) {
 			sends, turn = 0, turn+1
 			return sandboxes[turn%processes].Invoke(ctx, payload)
 		})

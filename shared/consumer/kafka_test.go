@@ -32,7 +32,7 @@ func inBothModes(t *testing.T, test func(t *testing.T, source string)) {
 // stepStream delivers one batch of the topic and returns the function's answer.
 func (w *world) stepStream() (response []byte, err error) {
 	w.t.Helper()
-	delivered, _ := w.StreamPoller(func(ctx context.Context, payload []byte) ([]byte, error) {
+	delivered, _ := w.BrokerPoller(func(ctx context.Context, payload []byte) ([]byte, error) {
 		response, err = w.Invoke(ctx, payload)
 		return response, err
 	}).Step(w.t.Context())

@@ -80,6 +80,6 @@ func (t *trial) replay(p *probe) error {
 	planned, _, err := t.operator().PlanReplay(t.Context(), ops.Filter{Consumer: t.consumer.Name, IDs: []string{p.messageID}})
 	require.NoError(t, err)
 	defer t.sent()
-	_, err = planned.Run(t.Context(), replay.Options{Wait: true, OutageBackoff: maxWait})
+	_, err = planned.Run(t.Context(), replay.Options{Wait: true, Timeout: maxWait})
 	return err
 }

@@ -32,8 +32,8 @@ func (r *Consumer) Queues() []plan.ConsumerQueue {
 	return queues
 }
 
-// ReaderOf returns a new sandbox of the function that reads q.
-func (r *Consumer) ReaderOf(q plan.ConsumerQueue) *Sandbox {
+// SandboxFor returns a new sandbox of the function that reads q.
+func (r *Consumer) SandboxFor(q plan.ConsumerQueue) *Sandbox {
 	switch q.Role {
 	case plan.RoleDLQ:
 		return &Sandbox{stage: r.Stage, function: r.Plan.Archiver, start: func(deps awsdeps.Deps) Program {
@@ -56,9 +56,9 @@ func (r *Consumer) QueuePoller(q plan.ConsumerQueue, f Function) poller.SQS {
 	}
 }
 
-// StreamPoller returns a poller that feeds the consumer's broker to f, starting at
+// BrokerPoller returns a poller that feeds the consumer's broker to f, starting at
 // the first unacknowledged message. The consumer must read a broker.
-func (r *Consumer) StreamPoller(f Function) Poller { return r.broker.newPoller(f) }
+func (r *Consumer) BrokerPoller(f Function) Poller { return r.broker.newPoller(f) }
 
 // SourcePoller feeds the source queue to the consumer.
 func (r *Consumer) SourcePoller() poller.SQS { return r.pollerOf(plan.RoleSource) }
@@ -83,13 +83,13 @@ func (r *Consumer) sharedPoller(q plan.ConsumerQueue) poller.SQS {
 	if q.Reader == r.plan.Function.Name {
 		return r.QueuePoller(q, r.Invoke)
 	}
-	return r.QueuePoller(q, r.ReaderOf(q).Invoke)
+	return r.QueuePoller(q, r.SandboxFor(q).Invoke)
 }
 
 // pollers returns a poller for each mapping, in the order that a message passes through them.
 func (r *Consumer) pollers() (all []Poller) {
 	if r.broker != nil {
-		all = append(all, r.StreamPoller(r.Invoke))
+		all = append(all, r.BrokerPoller(r.Invoke))
 	}
 	for _, q := range slices.Backward(r.Queues()) {
 		all = append(all, r.sharedPoller(q))

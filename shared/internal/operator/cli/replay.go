@@ -39,7 +39,7 @@ fails again it stops, and exits 1. It is safe to interrupt and to run again.`,
 	flags := verb.Flags()
 	flags.BoolVar(&o.Wait, "wait", false, "wait for every outcome, not only the trial's")
 	flags.Float64Var(&o.Rate, "rate", replay.DefaultRate, "send at most `N` letters a second")
-	flags.DurationVar(&o.OutageBackoff, "timeout", replay.DefaultTimeout, "stop when no outcome has come for this `DURATION`")
+	flags.DurationVar(&o.Timeout, "timeout", replay.DefaultTimeout, "stop when no outcome has come for this `DURATION`")
 	flags.IntVar(&o.Tolerate, "tolerate", 0, "go on until more than `N` letters have failed again")
 	flags.StringVar(&o.bodyFile, "body", "", "send one letter as a copy with the bytes of `FILE` (- for stdin) as its body")
 	return verb
@@ -49,7 +49,7 @@ func (o replayOptions) check(ids []string) error {
 	switch {
 	case !(o.Rate > 0):
 		return usagef("--rate must be above 0")
-	case o.OutageBackoff <= 0:
+	case o.Timeout <= 0:
 		return usagef("--timeout must be above 0")
 	case o.Tolerate < 0:
 		return usagef("--tolerate cannot be negative")

@@ -94,8 +94,8 @@ type Options struct {
 	Rate float64
 	// Wait makes the run wait for every outcome. It always waits for those of the trial.
 	Wait bool
-	// OutageBackoff is how long the run waits for an outcome before it fails with ErrNoAnswer.
-	OutageBackoff time.Duration
+	// Timeout is how long the run waits for an outcome before it fails with ErrNoAnswer.
+	Timeout time.Duration
 	// Tolerate is how many letters may fail again before the run stops.
 	Tolerate int
 	// Progress, if set, is called on each change, from the goroutine that called Run.

@@ -254,7 +254,7 @@ func TestSilenceEndsARun(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 100, 1)
 	w.verdict = always("")
-	final, err := w.replay(replay.Options{OutageBackoff: time.Minute})
+	final, err := w.replay(replay.Options{Timeout: time.Minute})
 	require.ErrorIs(t, err, replay.ErrNoAnswer)
 	assert.InDelta(t, 60, w.now.Sub(dawn).Seconds(), 5)
 	assert.Equal(t, map[ledger.Status]int{ledger.StatusReplaying: final.Pending, ledger.StatusOpen: final.Unsent}, w.statuses())

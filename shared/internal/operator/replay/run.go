@@ -51,7 +51,7 @@ type run struct {
 // Run replays items and returns the final count, with an error too if it
 // stopped early or any letter failed again. Cancelling ctx stops it cleanly.
 func Run(ctx context.Context, deps Deps, items []Item, o Options) (Progress, error) {
-	o.Rate, o.OutageBackoff = cmp.Or(o.Rate, DefaultRate), cmp.Or(o.OutageBackoff, DefaultTimeout)
+	o.Rate, o.Timeout = cmp.Or(o.Rate, DefaultRate), cmp.Or(o.Timeout, DefaultTimeout)
 	o.Rate = min(o.Rate, maxRate)
 	now := deps.Clock.Now()
 	r := &run{Deps: deps, Options: o, id: rand.Text(), began: now, lastActivity: now, polled: now}
@@ -103,7 +103,7 @@ func (r *run) loop(ctx context.Context) error {
 			}
 			r.queue.release()
 		}
-		if r.stopping() && r.idleTime() >= min(afterFailure, r.OutageBackoff) {
+		if r.stopping() && r.idleTime() >= min(afterFailure, r.Timeout) {
 			return nil
 		}
 	}
@@ -159,8 +159,8 @@ func (r *run) idle(ctx context.Context) error {
 		// this wait does not count towards the timeout.
 		r.lastActivity = r.Clock.Now()
 	}
-	if r.idleTime() >= r.OutageBackoff {
-		return fmt.Errorf("%w for %s, with %d still in the retry queue: they may yet run", ErrNoAnswer, r.OutageBackoff, waitingFor)
+	if r.idleTime() >= r.Timeout {
+		return fmt.Errorf("%w for %s, with %d still in the retry queue: they may yet run", ErrNoAnswer, r.Timeout, waitingFor)
 	}
 	return r.Clock.Sleep(ctx, min(max(quickPoll, r.idleTime()/4), slowPoll))
 }

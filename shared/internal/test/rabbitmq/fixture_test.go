@@ -121,7 +121,7 @@ func (w *world) replay(t *testing.T, l ops.Letter) (replay.Progress, error) {
 	if err != nil {
 		return replay.Progress{}, err
 	}
-	return p.Run(t.Context(), replay.Options{Wait: true, OutageBackoff: patience})
+	return p.Run(t.Context(), replay.Options{Wait: true, Timeout: patience})
 }
 
 // channel is a producer's or a consumer's own, with none of Siding's code.

@@ -43,7 +43,7 @@ type sqsEvent struct {
 
 // deliverTo wraps f with the faults that can occur between a mapping and its function. Unordered is
 // set for a standard queue, which may reorder and repeat.
-func (w *world) deliverTo(f *function, mapping string, unordered bool) memstack.Function {
+func (w *simulation) deliverTo(f *function, mapping string, unordered bool) memstack.Function {
 	invoke := wrapped(w.breakage.Function, func(ctx context.Context, payload []byte) ([]byte, error) {
 		d := w.diceFor(mapping, "recycle")
 		return f.invoke(ctx, payload, w.Faults.occurs(d))
@@ -85,7 +85,7 @@ func (w *world) deliverTo(f *function, mapping string, unordered bool) memstack.
 // longestExit is how long a process with a hung handler may outlive its answer.
 const longestExit = time.Second
 
-func (w *world) exit(ctx context.Context, after time.Duration) {
+func (w *simulation) exit(ctx context.Context, after time.Duration) {
 	if p := deliveryOf(ctx).exiting; p != nil {
 		w.after(after, p.Kill)
 	}

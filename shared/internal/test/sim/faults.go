@@ -69,7 +69,7 @@ func (f Faults) occurs(d dice) bool {
 
 // diceFor returns a random source for one decision. It depends on the seed, the time and what is being
 // decided, and not on the order in which goroutines ask.
-func (w *world) diceFor(what ...any) dice {
+func (w *simulation) diceFor(what ...any) dice {
 	h := fnv.New64a()
 	fmt.Fprintln(h, elapsed().Nanoseconds(), what)
 	return dice{rand.New(rand.NewPCG(w.Seed, h.Sum64()))}
@@ -95,7 +95,7 @@ func identity(call memstack.Call) string {
 }
 
 // intercept delays each AWS call of a process, and decides whether it fails.
-func (w *world) intercept(call memstack.Call) fakesqs.Fault {
+func (w *simulation) intercept(call memstack.Call) fakesqs.Fault {
 	defer w.wakeUp() // it may put a message in a queue
 	d, process := w.diceFor(identity(call)), memstack.ProcessOf(call.Context)
 	if !pass(call.Context, time.Millisecond+d.upTo(30*time.Millisecond)) || !process.Alive() {
@@ -112,7 +112,7 @@ func (w *world) intercept(call memstack.Call) fakesqs.Fault {
 	return fault
 }
 
-func (w *world) faultFor(call memstack.Call, d dice) (fault fakesqs.Fault, what string) {
+func (w *simulation) faultFor(call memstack.Call, d dice) (fault fakesqs.Fault, what string) {
 	for _, outage := range w.Faults.Outages {
 		if outage.Service == call.Service && outage.now() {
 			if outage.Silent {

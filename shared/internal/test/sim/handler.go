@@ -19,7 +19,7 @@ type body struct {
 var errScripted = errors.New("as the script says")
 
 // handlerFor returns a handler that follows each message's script and records its runs.
-func (w *world) handlerFor(handling settings.Handling) engine.Handler {
+func (w *simulation) handlerFor(handling settings.Handling) engine.Handler {
 	return wrapped(w.breakage.Handler, func(ctx context.Context, call engine.Call) error {
 		run := w.history.begin(call)
 		run.Act = Garble // unless the body decodes
@@ -44,7 +44,7 @@ func (s *Script) actAt(attempt, replay int) Act {
 	}
 }
 
-func (w *world) act(ctx context.Context, run *Run) error {
+func (w *simulation) act(ctx context.Context, run *Run) error {
 	d, process := w.diceFor(run.Name, run.Attempt), memstack.ProcessOf(ctx)
 	if !pass(ctx, time.Microsecond+d.upTo(pick(d, 10*time.Millisecond, handlerTimeout/2))) {
 		run.Act = ""
@@ -80,7 +80,7 @@ func (w *world) act(ctx context.Context, run *Run) error {
 }
 
 // noticeHandler is the dead-letter handler.
-func (w *world) noticeHandler(settings.Handling) engine.Handler {
+func (w *simulation) noticeHandler(settings.Handling) engine.Handler {
 	return func(ctx context.Context, call engine.Call) error {
 		w.history.notice(call.Message)
 		return ctx.Err()

@@ -15,7 +15,7 @@ import (
 
 // replay acts as an operator who replays every open letter. Faults are injected into
 // it too, so its errors are expected.
-func (w *world) replay(ctx context.Context) {
+func (w *simulation) replay(ctx context.Context) {
 	process := memstack.NewProcess()
 	ctx = process.Own(ctx)
 	latest, err := w.latestLetters(ctx)
@@ -25,15 +25,15 @@ func (w *world) replay(ctx context.Context) {
 	var items []replay.Item
 	messages := map[string]message.Message{}
 	for _, l := range latest {
-		if item, open := replay.ItemOf(l.Letter, ledger.FailureOf(l.Letter), replay.PositionOf(l.Message.Origin), l.story, time.Now()); open {
+		if item, open := replay.ItemOf(l.Letter, ledger.FailureOf(l.Letter), replay.PositionOf(l.Message.Origin), l.record, time.Now()); open {
 			items, messages[l.ID] = append(items, item), l.Message
 		}
 	}
-	retry := w.rig.Settings.Queues.Retry
+	retry := w.consumer.Settings.Queues.Retry
 	_, _ = replay.Run(ctx, replay.Deps{
-		Table:     w.rig.Deps.Table,
+		Table:     w.consumer.Deps.Table,
 		Clock:     killableClock{},
-		Consumers: map[string]replay.Consumer{consumerName: {Sender: w.rig.Sender(), Ordered: retry.FIFO, Retention: retry.Retention}},
+		Consumers: map[string]replay.Consumer{consumerName: {Sender: w.consumer.Sender(), Ordered: retry.FIFO, Retention: retry.Retention}},
 		Load:      func(_ context.Context, item replay.Item) (message.Message, error) { return messages[item.ID], nil },
 	}, items, replay.Options{By: "sim", Tolerate: len(items)})
 }
@@ -48,23 +48,23 @@ func (killableClock) Sleep(ctx context.Context, d time.Duration) error {
 	return nil
 }
 
-func (w *world) letters() ([]letter.Letter, error) {
-	all, err := w.rig.Letters()
+func (w *simulation) letters() ([]letter.Letter, error) {
+	all, err := w.consumer.Letters()
 	return slices.DeleteFunc(all, func(l letter.Letter) bool { return l.Consumer != consumerName }), err
 }
 
 type recordedLetter struct {
 	letter.Letter
-	story ledger.ReplayRecord
+	record ledger.ReplayRecord
 }
 
 // latestLetters returns each message's latest letter, in order of ID.
-func (w *world) latestLetters(ctx context.Context) ([]recordedLetter, error) {
+func (w *simulation) latestLetters(ctx context.Context) ([]recordedLetter, error) {
 	letters, err := w.letters()
 	if err != nil || len(letters) == 0 {
 		return nil, err
 	}
-	records, err := ledger.Ledger{Table: w.rig.Deps.Table, Consumer: consumerName}.AllRecords(ctx)
+	records, err := ledger.Ledger{Table: w.consumer.Deps.Table, Consumer: consumerName}.AllRecords(ctx)
 	if err != nil {
 		return nil, err
 	}

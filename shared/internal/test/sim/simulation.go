@@ -20,11 +20,11 @@ const (
 	longestStreamBackoff = time.Minute
 )
 
-// world holds the state of one simulation: the stage, its pollers and the history so far.
-type world struct {
+// simulation holds the state of one simulation: the stage, its pollers and the history so far.
+type simulation struct {
 	Scenario
 	breakage Breakage
-	rig      *memstack.Consumer
+	consumer *memstack.Consumer
 	history  *History
 	mappings []*mapping
 	// busy counts the goroutines that may yet change something.
@@ -48,7 +48,7 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, s.StageFile)
 	}
-	w := &world{Scenario: s, breakage: b, history: newHistory(s), wake: make(chan struct{}, 1)}
+	w := &simulation{Scenario: s, breakage: b, history: newHistory(s), wake: make(chan struct{}, 1)}
 	stage := memstack.NewStage(p, memstack.Options{Output: &w.history.log, Seed: s.Seed, Now: time.Now})
 	stage.Fault, stage.Deps.Rand = w.intercept, func() float64 { return w.diceFor("jitter").Float64() }
 	stage.Deps.Table = wrapped(b.Table, stage.Deps.Table)
@@ -62,12 +62,12 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 			return nil, err
 		}
 		if c.Name == consumerName {
-			w.rig, w.history.Policy, w.history.Routed = r, c.Handling.Retry, len(c.Routes) > 0
+			w.consumer, w.history.Policy, w.history.Routed = r, c.Handling.Retry, len(c.Routes) > 0
 		}
 		w.connect(r)
 	}
-	if w.rig.BrokerQueue != nil {
-		w.rig.BrokerQueue.Anonymous = s.Anonymous
+	if w.consumer.BrokerQueue != nil {
+		w.consumer.BrokerQueue.Anonymous = s.Anonymous
 	}
 
 	w.after(0, w.produce)
@@ -83,11 +83,11 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 	return w.history, w.conclude(ctx)
 }
 
-func (w *world) connect(r *memstack.Consumer) {
+func (w *simulation) connect(r *memstack.Consumer) {
 	functions := map[string]*function{}
 	for _, q := range r.Queues() {
 		if functions[q.Reader] == nil {
-			functions[q.Reader] = &function{isConsumer: r == w.rig && q.Role != plan.RoleDLQ && q.Role != plan.RoleTimer, create: func() *memstack.Sandbox { return r.ReaderOf(q) }}
+			functions[q.Reader] = &function{isConsumer: r == w.consumer && q.Role != plan.RoleDLQ && q.Role != plan.RoleTimer, create: func() *memstack.Sandbox { return r.SandboxFor(q) }}
 		}
 		poller := r.QueuePoller(q, w.deliverTo(functions[q.Reader], q.Name, !q.FIFO))
 		w.mappings = append(w.mappings, &mapping{
@@ -101,7 +101,7 @@ func (w *world) connect(r *memstack.Consumer) {
 	}
 	c, _ := r.Plan.Consumer(r.Settings.Name)
 	deliver := w.deliverTo(functions[c.Function.Name], "stream", false)
-	poller, backoff := r.StreamPoller(deliver), time.Duration(0)
+	poller, backoff := r.BrokerPoller(deliver), time.Duration(0)
 	w.mappings = append(w.mappings, &mapping{
 		name: "stream", limit: 1,
 		look: func() (int, bool) { return r.Backlog(), r.Backlog() > 0 },
@@ -114,13 +114,13 @@ func (w *world) connect(r *memstack.Consumer) {
 			backoff = min(2*backoff+100*time.Millisecond, longestStreamBackoff)
 			time.Sleep(backoff)
 			if w.Faults.occurs(w.diceFor("rebalance")) {
-				poller = r.StreamPoller(deliver)
+				poller = r.BrokerPoller(deliver)
 			}
 		},
 	})
 }
 
-func (w *world) produce() {
+func (w *simulation) produce() {
 	for _, s := range w.Scripts {
 		if wait := s.SentAt - elapsed(); wait > 0 {
 			w.wakeUp()
@@ -128,9 +128,9 @@ func (w *world) produce() {
 		}
 		id, err := "", error(nil)
 		if s.Urgent {
-			id, err = w.rig.Send(w.rig.Settings.Queues.Levels["urgent"], s.Message)
+			id, err = w.consumer.Send(w.consumer.Settings.Queues.Levels["urgent"], s.Message)
 		} else {
-			id, err = w.rig.Publish(s.Message)
+			id, err = w.consumer.Publish(s.Message)
 		}
 		must(err)
 		w.history.accept(s, id)
@@ -138,7 +138,7 @@ func (w *world) produce() {
 }
 
 // after runs f in a goroutine that settle waits for.
-func (w *world) after(d time.Duration, f func()) {
+func (w *simulation) after(d time.Duration, f func()) {
 	w.busy.Add(1)
 	go func() {
 		defer w.wakeUp()
@@ -148,7 +148,7 @@ func (w *world) after(d time.Duration, f func()) {
 	}()
 }
 
-func (w *world) wakeUp() {
+func (w *simulation) wakeUp() {
 	select {
 	case w.wake <- struct{}{}:
 	default:
@@ -156,7 +156,7 @@ func (w *world) wakeUp() {
 }
 
 // settle polls each source that has something to deliver, until all is quiet.
-func (w *world) settle(ctx context.Context) {
+func (w *simulation) settle(ctx context.Context) {
 	for {
 		synctest.Wait()
 		for _, m := range w.mappings {
@@ -170,7 +170,7 @@ func (w *world) settle(ctx context.Context) {
 			}
 		}
 		var due <-chan time.Time
-		if next, pending := w.rig.SQS.NextChange(); pending && elapsed() < maxDuration {
+		if next, pending := w.consumer.SQS.NextChange(); pending && elapsed() < maxDuration {
 			due = time.After(time.Until(next))
 		} else if w.busy.Load() == 0 && len(w.wake) == 0 {
 			return
@@ -183,14 +183,14 @@ func (w *world) settle(ctx context.Context) {
 }
 
 // conclude adds to the history what is left in each place.
-func (w *world) conclude(ctx context.Context) (err error) {
+func (w *simulation) conclude(ctx context.Context) (err error) {
 	h := w.history
 	for _, m := range w.mappings {
 		if pending, _ := m.look(); pending > 0 {
 			h.Pending = append(h.Pending, fmt.Sprintf("%d in %s", pending, m.name))
 		}
 	}
-	if holds := w.rig.Rows(ledger.HoldsInfix); len(holds) > 0 {
+	if holds := w.consumer.Rows(ledger.HoldsInfix); len(holds) > 0 {
 		h.Pending = append(h.Pending, fmt.Sprintf("%d keys held", len(holds)))
 	}
 	if h.Letters, err = w.letters(); err != nil {
@@ -198,7 +198,7 @@ func (w *world) conclude(ctx context.Context) (err error) {
 	}
 	latest, err := w.latestLetters(ctx)
 	for _, l := range latest {
-		status, _ := l.story.StatusOf(ledger.FailureOf(l.Letter), time.Now())
+		status, _ := l.record.StatusOf(ledger.FailureOf(l.Letter), time.Now())
 		h.Statuses = append(h.Statuses, Status{nameIn(l.Message.Body), l.ID, status})
 	}
 	h.conclude()
