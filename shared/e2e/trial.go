@@ -146,8 +146,7 @@ func (v checker) firstAt(p *probe, attempt int) time.Time {
 	return v.runs[p.ID][i].Time
 }
 
-func outcomes(l letter.Letter) []letter.Outcome {
-	var all []letter.Outcome
+func outcomes(l letter.Letter) (all []letter.Outcome) {
 	for _, r := range l.History {
 		all = append(all, r.Outcome)
 	}

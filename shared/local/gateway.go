@@ -66,12 +66,6 @@ func listen(ctx context.Context, address string) (*gateway, error) {
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-func (g *gateway) url() string { return "http://" + g.listener.Addr().String() }
-
-func (g *gateway) serve() {
-	go func() { _ = g.server.Serve(g.listener) }() // it ends with close
-}
-
 func (g *gateway) close() error {
 	err := g.server.Close()
 	_ = g.listener.Close() // already closed, unless it was never served

@@ -44,19 +44,15 @@ func (g *gateway) invoke(w http.ResponseWriter, r *http.Request) {
 	default:
 		// As on Lambda, the function keeps running if its caller disconnects.
 		response, err := pool.Invoke(context.WithoutCancel(r.Context()), payload)
-		writeInvocation(w, response, err)
+		if failure, ok := errors.AsType[*fakelambda.FunctionError](err); ok {
+			w.Header().Set("X-Amz-Function-Error", "Unhandled")
+			response = failure.Document
+		} else if err != nil {
+			refuse(w, serviceLambda, http.StatusInternalServerError, "ServiceException", err.Error())
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("X-Amz-Executed-Version", "$LATEST")
+		_, _ = w.Write(response) // fails only if the caller has gone
 	}
-}
-
-func writeInvocation(w http.ResponseWriter, response []byte, err error) {
-	if failure, ok := errors.AsType[*fakelambda.FunctionError](err); ok {
-		w.Header().Set("X-Amz-Function-Error", "Unhandled")
-		response = failure.Document
-	} else if err != nil {
-		refuse(w, serviceLambda, http.StatusInternalServerError, "ServiceException", err.Error())
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Amz-Executed-Version", "$LATEST")
-	_, _ = w.Write(response) // fails only if the caller has gone
 }

@@ -83,7 +83,14 @@ func (g *gateway) lambda(w http.ResponseWriter, r *http.Request) {
 	case action == "":
 		g.invoke(w, r)
 	case action == "ListEventSourceMappings":
-		g.listMappings(w, r.FormValue("FunctionName"), r.FormValue("EventSourceArn"))
+		function, sourceARN := r.FormValue("FunctionName"), r.FormValue("EventSourceArn")
+		found := []mapping{}
+		for _, m := range g.mappings {
+			if slices.Contains([]string{"", m.function, m.FunctionArn}, function) && (sourceARN == "" || sourceARN == m.EventSourceArn) {
+				found = append(found, m.current())
+			}
+		}
+		writeJSON(w, http.StatusOK, map[string][]mapping{"EventSourceMappings": found})
 	case at < 0:
 		refuse(w, serviceLambda, http.StatusNotFound, "ResourceNotFoundException", "There is no event source mapping "+id+".")
 	case action == "GetEventSourceMapping":
@@ -91,16 +98,6 @@ func (g *gateway) lambda(w http.ResponseWriter, r *http.Request) {
 	default:
 		g.mappings[at].update(w, r.Body)
 	}
-}
-
-func (g *gateway) listMappings(w http.ResponseWriter, function, sourceARN string) {
-	found := []mapping{}
-	for _, m := range g.mappings {
-		if slices.Contains([]string{"", m.function, m.FunctionArn}, function) && (sourceARN == "" || sourceARN == m.EventSourceArn) {
-			found = append(found, m.current())
-		}
-	}
-	writeJSON(w, http.StatusOK, map[string][]mapping{"EventSourceMappings": found})
 }
 
 func (m mapping) current() mapping {

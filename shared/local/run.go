@@ -37,7 +37,7 @@ func (s *Stack) run(ctx context.Context, functions []fakelambda.Function) error 
 		s.onClose(pool.Close)
 		s.gateway.pools[f.Name], s.gateway.callers[f.AccessKeyID] = pool, f.Name
 	}
-	s.gateway.serve()
+	go func() { _ = s.gateway.server.Serve(s.gateway.listener) }() // it ends with gateway.close
 
 	polling, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup

@@ -108,7 +108,7 @@ func open(ctx context.Context, o Options, prepare func(*Stack) ([]fakelambda.Fun
 // Endpoint is the URL that serves SQS, S3, DynamoDB, SSM and parts of SNS,
 // Lambda and STS. It is also the publish function's URL.
 // Its host is an IP address, which makes the SDK use path-style S3.
-func (s *Stack) Endpoint() string { return s.gateway.url() }
+func (s *Stack) Endpoint() string { return "http://" + s.gateway.listener.Addr().String() }
 
 // Config returns what an SDK client needs to call the stack.
 func (s *Stack) Config() aws.Config { return Config(s.Endpoint(), s.gateway.region) }

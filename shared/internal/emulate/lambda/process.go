@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -66,8 +67,16 @@ func launch(script, dir string, env []string, lines io.Writer, args ...string) (
 		close(p.exited)
 	}()
 	go func() {
-		copyLines(lines, output)
-		close(p.drained)
+		defer close(p.drained)
+		for reader := bufio.NewReader(output); ; {
+			line, err := reader.ReadString('\n')
+			if line != "" { // a last line gets a newline too, or the next process's line would join it
+				_, _ = lines.Write([]byte(strings.TrimSuffix(line, "\n") + "\n")) // a broken log must not block the function
+			}
+			if err != nil {
+				return
+			}
+		}
 	}()
 	return p, nil
 }
@@ -92,22 +101,6 @@ func (p *Process) Stop() {
 func closeAll(files ...*os.File) {
 	for _, f := range files {
 		_ = f.Close() // nothing is buffered
-	}
-}
-
-func copyLines(to io.Writer, from io.Reader) {
-	lines := bufio.NewReader(from)
-	for {
-		line, err := lines.ReadBytes('\n')
-		if err != nil && len(line) > 0 {
-			line = append(line, '\n') // or the next process's line would join it
-		}
-		if len(line) > 0 {
-			_, _ = to.Write(line) // a broken log must not block the function
-		}
-		if err != nil {
-			return
-		}
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 const (
@@ -71,8 +70,6 @@ func (c config) number(name string) int {
 	n, _ := strconv.Atoi(c.attributes[name]) // checked when it was set
 	return n
 }
-
-func (c config) duration(name string) time.Duration { return seconds(c.number(name)) }
 
 // configure returns c with the changes, for the queue of the given name.
 func (s *Server) configure(name string, c config, changes map[string]string) (config, *apiError) {
@@ -139,7 +136,7 @@ func (s *Server) parseRedrive(source string, fifo bool, text string) (dlq string
 	case target.fifo != fifo:
 		return invalid("Dead-letter queue must be same type of queue as the source")
 	}
-	if allow, _ := parseAllowPolicy(target.attributes[attrRedriveAllow]); !allow.admits(ARN(source)) {
+	if allow, _ := parseAllowPolicy(target.attributes[attrRedriveAllow]); allow.Permission != "allowAll" && !slices.Contains(allow.Sources, ARN(source)) {
 		return invalid("The dead-letter queue does not allow this source")
 	}
 	return dlq, maxReceives, nil
@@ -162,8 +159,4 @@ func parseAllowPolicy(text string) (p allowPolicy, valid bool) {
 		return p, len(p.Sources) > 0 && len(p.Sources) <= maxSources
 	}
 	return p, len(p.Sources) == 0 && (p.Permission == "allowAll" || p.Permission == "denyAll")
-}
-
-func (p allowPolicy) admits(arn string) bool {
-	return p.Permission == "allowAll" || slices.Contains(p.Sources, arn)
 }

@@ -1,6 +1,7 @@
 package sqs
 
 import (
+	"cmp"
 	"crypto/md5"
 	"encoding/binary"
 	"encoding/hex"
@@ -98,10 +99,7 @@ func trimNumber(text string) string {
 	if parts == nil || parts[2]+parts[3] == "" {
 		return ""
 	}
-	whole := strings.TrimLeft(parts[2], "0")
-	if whole == "" {
-		whole = "0"
-	}
+	whole := cmp.Or(strings.TrimLeft(parts[2], "0"), "0")
 	return parts[1] + whole + strings.TrimRight("."+parts[3], ".0") + parts[4]
 }
 

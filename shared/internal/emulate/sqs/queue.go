@@ -46,13 +46,6 @@ type group struct {
 	readyIndex int
 }
 
-func (g *group) first() *message {
-	if front := g.messages.Front(); front != nil {
-		return front.Value.(*message)
-	}
-	return nil
-}
-
 // queue keeps its messages in heaps, so that no call scans the backlog.
 type queue struct {
 	name string
@@ -96,7 +89,7 @@ func newQueue(name string, c config, now time.Time) *queue {
 // advance deletes the messages whose retention has ended, reveals those whose delay or
 // visibility timeout has, and forgets old deduplication ids.
 func (q *queue) advance(now time.Time) {
-	cutoff := now.Add(-q.duration(attrRetention))
+	cutoff := now.Add(-seconds(q.number(attrRetention)))
 	for m, ok := q.byAge.first(); ok && !m.sentAt.After(cutoff); m, ok = q.byAge.first() {
 		q.remove(m)
 	}
@@ -162,8 +155,8 @@ func (q *queue) addToCounts(m *message, change int) {
 // updateReady keeps g in the ready heap exactly while a receive may take from it.
 func (q *queue) updateReady(g *group) {
 	q.ready.remove(g)
-	if m := g.first(); m != nil && m.state == visible && g.inFlight == 0 {
-		g.head = m.sequence
+	if front := g.messages.Front(); front != nil && front.Value.(*message).state == visible && g.inFlight == 0 {
+		g.head = front.Value.(*message).sequence
 		q.ready.add(g)
 		q.wake()
 	}

@@ -77,7 +77,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/x-amz-json-1.0")
 	result, err := s.serve(w, r)
 	if err != nil {
-		err.writeHeader(w)
+		status, side := http.StatusBadRequest, ";Sender"
+		if !err.senderFault() {
+			status, side = http.StatusInternalServerError, ";Receiver"
+		}
+		w.Header().Set("X-Amzn-Query-Error", err.code.legacy+side)
+		w.WriteHeader(status)
 		result = err
 	}
 	encoder := json.NewEncoder(w)

@@ -2,7 +2,6 @@ package sqs
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 )
@@ -109,12 +108,3 @@ func refuse(code errorCode, format string, args ...any) *apiError {
 }
 
 func (e *apiError) senderFault() bool { return e.code != codeInternal }
-
-func (e *apiError) writeHeader(w http.ResponseWriter) {
-	status, side := http.StatusBadRequest, ";Sender"
-	if !e.senderFault() {
-		status, side = http.StatusInternalServerError, ";Receiver"
-	}
-	w.Header().Set("X-Amzn-Query-Error", e.code.legacy+side)
-	w.WriteHeader(status)
-}
