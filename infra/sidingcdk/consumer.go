@@ -35,7 +35,11 @@ func (s *Stage) newConsumer(scope constructs.Construct, p plan.Consumer) *Consum
 	c := &Consumer{Construct: constructs.NewConstruct(scope, &p.Name), Levels: map[string]awssqs.Queue{}, plan: p}
 	for _, q := range s.plan.QueuesOf(p) {
 		if q.Existing != nil {
-			c.Source = s.existingQueue(c, q)
+			c.Source = awssqs.Queue_FromQueueAttributes(c.Construct, new("ExistingSource"), &awssqs.QueueAttributes{
+				QueueArn: &q.Existing.ARN,
+				KeyArn:   optional(q.Existing.KMSKeyARN),
+			})
+			s.queues[q.Name] = c.Source
 			continue
 		}
 		switch queue := s.newQueue(c.Construct, queueID(q), q, c.DLQ); q.Role {

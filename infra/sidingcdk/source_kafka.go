@@ -131,18 +131,11 @@ func (k kafkaSource) on(kind string, actions ...string) statement {
 	for i, action := range actions {
 		actions[i] = "kafka-cluster:" + action
 	}
-	switch kind {
-	case "topic":
-		return allow(actions, mskResourceARN(k.topic.ClusterARN, kind, k.Topic))
-	case "group":
-		return allow(actions, mskResourceARN(k.topic.ClusterARN, kind, k.GroupID))
-	default:
+	if kind == "cluster" {
 		return allow(actions, k.topic.ClusterARN)
 	}
-}
-
-// mskResourceARN returns the ARN of a cluster's topic or group. clusterARN may be a CDK token.
-func mskResourceARN(clusterARN, kind, name string) string {
-	parts := *awscdk.Fn_Split(new(":cluster/"), &clusterARN, new(2.0))
-	return *parts[0] + ":" + kind + "/" + *parts[1] + "/" + name
+	// The cluster's ARN may be a CDK token, so CloudFormation has to split it.
+	parts := *awscdk.Fn_Split(new(":cluster/"), &k.topic.ClusterARN, new(2.0))
+	name := map[string]string{"topic": k.Topic, "group": k.GroupID}[kind]
+	return allow(actions, *parts[0]+":"+kind+"/"+*parts[1]+"/"+name)
 }

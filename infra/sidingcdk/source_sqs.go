@@ -3,7 +3,6 @@ package sidingcdk
 import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 	"github.com/aws/aws-cdk-go/awscdk/v2/customresources"
 
 	"github.com/siding-dlq/siding/shared/plan"
@@ -22,16 +21,6 @@ func (q sqsSource) alarms(c plan.Consumer) []alarm {
 		all = append(all, q.stage.ageAlarm("source-age-"+level.Priority, level.Queue, c.Alarms.SourceAge))
 	}
 	return all
-}
-
-// existingQueue refers to a source queue that someone else created.
-func (s *Stage) existingQueue(c *Consumer, q plan.ConsumerQueue) awssqs.IQueue {
-	queue := awssqs.Queue_FromQueueAttributes(c.Construct, new("ExistingSource"), &awssqs.QueueAttributes{
-		QueueArn: &q.Existing.ARN,
-		KeyArn:   optional(q.Existing.KMSKeyARN),
-	})
-	s.queues[q.Name] = queue
-	return queue
 }
 
 // prepareExistingQueue sets the queue's attributes, or tells its owner to.

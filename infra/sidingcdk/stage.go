@@ -1,13 +1,8 @@
 // Package sidingcdk turns a plan.Plan into CDK constructs: queues, functions, storage, IAM policies,
 // alarms and a dashboard. Every setting comes from the plan.
 //
-// Construct ids become logical ids, and
-// CloudFormation replaces a resource whose logical id changes. So never change the id of a queue, a
-// table, the bucket, or a construct that contains one.
-//
-// Construct ids become logical ids, and CloudFormation replaces a resource whose
-// logical id changes. So the ids above a queue, a table or the bucket are
-// fixed for good.
+// Construct ids become logical ids, and CloudFormation replaces a resource whose logical id changes.
+// So never change the id of a queue, a table, the bucket, or a construct that contains one.
 package sidingcdk
 
 import (

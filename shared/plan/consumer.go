@@ -34,7 +34,8 @@ type draft struct {
 // results.
 func (p *Plan) readConsumer(f *field) *draft {
 	d := &draft{Consumer: Consumer{Name: f.name, Handling: settings.DefaultHandling()}, plan: p, at: f}
-	d.fields = f.section(slices.Concat([]string{"handler", "memory", "environment", "vpc", "grants", "table"}, sourceKeys(), []string{
+	brokerKeys := collect(brokerKinds, func(kind brokerKind) string { return kind.key })
+	d.fields = f.section(slices.Concat([]string{"handler", "memory", "environment", "vpc", "grants", "table", "sqs"}, brokerKeys, []string{
 		"batch_size", "batch_window", "concurrency", "max_concurrency",
 		"timeout", "function_timeout", "visibility", "retry", "archive", "alarms",
 		"long_delays", "ttl", "max_length", "on_overflow", "priorities", "default_priority",

@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -24,11 +22,6 @@ type Problem struct {
 	// Field is the setting's path, such as consumers.orders.timeout.
 	Field   string
 	Message string
-}
-
-func newError(file string, problems []Problem) *Error {
-	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
-	return &Error{File: file, Problems: slices.Compact(problems)}
 }
 
 // Error prints one problem per line, as FILE:LINE: FIELD: MESSAGE.

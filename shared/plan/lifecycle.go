@@ -28,11 +28,6 @@ var storageClasses = map[string]storageClass{
 	"GLACIER_IR":          {rank: 3, minimumDays: 90},
 }
 
-// earliestExit is the first age at which a letter may leave t's class.
-func (t Transition) earliestExit() int {
-	return t.AfterDays + max(1, storageClasses[t.Class].minimumDays)
-}
-
 func readArchive(s section, retain bool) Archive {
 	a := Archive{Versioned: s["versioned"].boolean(retain), SpillExpireDays: spillExpireDays}
 	if a.Versioned {
@@ -77,9 +72,11 @@ func readClass(f *field) string {
 // checkMinimumDays refuses a transition or expiry that comes before the previous class's minimum
 // duration.
 func checkMinimumDays(f *field, days int, last *Transition) {
-	if last == nil || !valid(f) || days >= last.earliestExit() {
+	if last == nil || !valid(f) {
 		return
 	}
-	f.refuse("must be at least %dd, as letters move to %s after %dd and must stay there %dd",
-		last.earliestExit(), last.Class, last.AfterDays, last.earliestExit()-last.AfterDays)
+	if stay := max(1, storageClasses[last.Class].minimumDays); days < last.AfterDays+stay {
+		f.refuse("must be at least %dd, as letters move to %s after %dd and must stay there %dd",
+			last.AfterDays+stay, last.Class, last.AfterDays, stay)
+	}
 }

@@ -2,12 +2,14 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,7 +50,8 @@ func Parse(stage, filename string, data []byte) (*Plan, error) {
 		doc.problems = []Problem{{Message: fmt.Sprintf("its aliases expand to more than %d MiB", maxExpandedBytes>>20)}}
 	}
 	if len(doc.problems) > 0 {
-		return nil, newError(filename, doc.problems)
+		slices.SortStableFunc(doc.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+		return nil, &Error{File: filename, Problems: slices.Compact(doc.problems)}
 	}
 	return p, nil
 }

@@ -32,12 +32,8 @@ func (d *draft) readRetry() {
 	d.readOnExhausted()
 	d.checkBackoffIsUsed()
 
-	d.Retry = Queue{
-		Name:       settings.RetryQueueName(d.plan.Stage, d.Name, d.ordered),
-		FIFO:       d.ordered,
-		Visibility: d.Retry.Visibility,
-		Retention:  maxRetention,
-	}
+	d.Retry.Name = settings.RetryQueueName(d.plan.Stage, d.Name, d.ordered)
+	d.Retry.FIFO, d.Retry.Retention = d.ordered, maxRetention
 	d.RetryMapping = Mapping{
 		BatchSize:      1,
 		MaxConcurrency: s["max_concurrency"].integer(defaultRetryConcurrency, minConcurrency, maxConcurrency),

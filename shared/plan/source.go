@@ -74,15 +74,6 @@ type sourceTraits struct {
 	useOwnFunction func()
 }
 
-// sourceKeys returns the names of the blocks that describe a source.
-func sourceKeys() []string {
-	keys := []string{"sqs"}
-	for _, kind := range brokerKinds {
-		keys = append(keys, kind.key)
-	}
-	return keys
-}
-
 func (d *draft) readSource() {
 	const oneSource = "a consumer has one source and this one's is "
 	for _, kind := range brokerKinds {

@@ -146,10 +146,7 @@ func (l *linker) checkExistingQueues() {
 
 // addSQS adds the queues that a publisher to c sends to and measures.
 func (r *Reach) addSQS(c Consumer) {
-	queues := []Queue{c.SQS.Queue}
-	for _, level := range c.SQS.Levels {
-		queues = append(queues, level.Queue)
-	}
+	queues := append([]Queue{c.SQS.Queue}, collect(c.SQS.Levels, func(l Level) Queue { return l.Queue })...)
 	r.Send = append(r.Send, queues...)
 	if c.Intake.MaxLength > 0 {
 		r.Measure = append(r.Measure, queues...)

@@ -67,14 +67,13 @@ func (f *field) texts(as format) []string {
 func oneOf[T ~string](f *field, fallback T, choices ...T) T {
 	names := asStrings(choices)
 	text, ok := f.scalar("one of " + strings.Join(names, ", "))
-	if !ok {
-		return fallback
+	if ok && slices.Contains(names, text) {
+		return T(text)
 	}
-	if !slices.Contains(names, text) {
+	if ok {
 		f.refuse("cannot be %s; %s", quote(text), hint(text, names))
-		return fallback
 	}
-	return T(text)
+	return fallback
 }
 
 func asStrings[T ~string](values []T) []string {

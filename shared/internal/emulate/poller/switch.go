@@ -16,7 +16,7 @@ type Switch struct {
 	active map[*context.CancelFunc]bool
 }
 
-// Set active polling on or off.
+// Set turns polling on or off.
 func (s *Switch) Set(on bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
-
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
 
@@ -97,12 +95,4 @@ func (e entry) check(fifo bool) *apiError {
 		}
 	}
 	return nil
-}
-
-func (e entry) sqsAttributes() map[string]types.MessageAttributeValue {
-	values := map[string]types.MessageAttributeValue{}
-	for name, a := range e.attributes {
-		values[name] = fakesqs.AttributeValue(a.dataType, a.value)
-	}
-	return values
 }

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/google/uuid"
+
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 const deduplicationWindow = 5 * time.Minute
@@ -35,8 +38,6 @@ type topic struct {
 	recent map[string]receipt
 }
 
-func isFIFO(name string) bool { return strings.HasSuffix(name, ".fifo") }
-
 // AddTopic makes a topic, which is FIFO if its ARN ends in .fifo.
 func (s *Server) AddTopic(arn string, subscriptions ...Subscription) error {
 	t := &topic{arn: arn, recent: map[string]receipt{}}
@@ -45,9 +46,9 @@ func (s *Server) AddTopic(arn string, subscriptions ...Subscription) error {
 		switch {
 		case err != nil:
 			return fmt.Errorf("subscribe %s: %w", sub.QueueURL, err)
-		case isFIFO(sub.QueueURL) && !isFIFO(arn):
+		case settings.IsFIFO(sub.QueueURL) && !settings.IsFIFO(arn):
 			return fmt.Errorf("subscribe %s: a FIFO queue takes only a FIFO topic", sub.QueueURL)
-		case isFIFO(sub.QueueURL) != isFIFO(sub.DLQURL):
+		case settings.IsFIFO(sub.QueueURL) != settings.IsFIFO(sub.DLQURL):
 			return fmt.Errorf("subscribe %s: its DLQ must be of the same type", sub.QueueURL)
 		}
 		t.subscribers = append(t.subscribers, subscriber{sub, f})
@@ -59,11 +60,11 @@ func (s *Server) AddTopic(arn string, subscriptions ...Subscription) error {
 }
 
 func (s *Server) publish(t *topic, e entry) (receipt, *apiError) {
-	if failure := e.check(isFIFO(t.arn)); failure != nil {
+	if failure := e.check(settings.IsFIFO(t.arn)); failure != nil {
 		return receipt{}, failure
 	}
 	sent := receipt{MessageID: uuid.NewString()}
-	if isFIFO(t.arn) {
+	if settings.IsFIFO(t.arn) {
 		id := *e.deduplicationID
 		if first, repeated := t.recent[id]; repeated {
 			return first, nil
@@ -93,8 +94,11 @@ func (s *Server) publish(t *topic, e entry) (receipt, *apiError) {
 // deliver does not take the caller's context: a message that SNS has accepted
 // reaches every subscriber, even if its publisher has gone.
 func (s *Server) deliver(queueURL string, e entry) error {
-	in := &sqs.SendMessageInput{QueueUrl: &queueURL, MessageBody: &e.body, MessageAttributes: e.sqsAttributes(), MessageGroupId: e.groupID}
-	if isFIFO(queueURL) {
+	in := &sqs.SendMessageInput{QueueUrl: &queueURL, MessageBody: &e.body, MessageAttributes: map[string]types.MessageAttributeValue{}, MessageGroupId: e.groupID}
+	for name, a := range e.attributes {
+		in.MessageAttributes[name] = fakesqs.AttributeValue(a.dataType, a.value)
+	}
+	if settings.IsFIFO(queueURL) {
 		in.MessageDeduplicationId = e.deduplicationID
 	}
 	_, err := s.queues.SendMessage(context.Background(), in)

@@ -37,10 +37,6 @@ func (f *function) invoke(ctx context.Context, payload []byte, recycle bool) ([]
 	return response, err
 }
 
-type sqsEvent struct {
-	Records []json.RawMessage
-}
-
 // deliverTo wraps f with the faults that can occur between a mapping and its function. Unordered is
 // set for a standard queue, which may reorder and repeat.
 func (w *simulation) deliverTo(f *function, mapping string, unordered bool) memstack.Function {
@@ -92,7 +88,7 @@ func (w *simulation) exit(ctx context.Context, after time.Duration) {
 }
 
 func shuffled(d dice, payload []byte) []byte {
-	var event sqsEvent
+	var event struct{ Records []json.RawMessage }
 	must(json.Unmarshal(payload, &event))
 	if len(event.Records) < 2 {
 		return payload

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,12 +60,7 @@ func (d dice) faults() Faults {
 
 // occurs decides at random whether a fault happens now.
 func (f Faults) occurs(d dice) bool {
-	for _, period := range f.Periods {
-		if period.now() {
-			return d.oneIn(f.Odds)
-		}
-	}
-	return false
+	return slices.ContainsFunc(f.Periods, Period.now) && d.oneIn(f.Odds)
 }
 
 // diceFor returns a random source for one decision. It depends on the seed, the time and what is being

@@ -85,14 +85,6 @@ type event struct {
 	kill, dead bool
 }
 
-func newHistory(s Scenario) *History {
-	h := &History{Scenario: s}
-	for _, script := range s.Scripts {
-		h.Traces = append(h.Traces, &Trace{Script: script})
-	}
-	return h
-}
-
 // trace returns nil for a name that no script has.
 func (h *History) trace(name string) *Trace {
 	if i := slices.IndexFunc(h.Traces, func(l *Trace) bool { return l.Name == name }); i >= 0 {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -78,9 +79,5 @@ func (w *simulation) latestLetters(ctx context.Context) ([]recordedLetter, error
 			byID[l.ID] = recordedLetter{l, records[l.ID]}
 		}
 	}
-	var latest []recordedLetter
-	for _, id := range slices.Sorted(maps.Keys(byID)) {
-		latest = append(latest, byID[id])
-	}
-	return latest, nil
+	return slices.SortedFunc(maps.Values(byID), func(a, b recordedLetter) int { return cmp.Compare(a.ID, b.ID) }), nil
 }

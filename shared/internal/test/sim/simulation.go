@@ -48,7 +48,10 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, s.StageFile)
 	}
-	w := &simulation{Scenario: s, breakage: b, history: newHistory(s), wake: make(chan struct{}, 1)}
+	w := &simulation{Scenario: s, breakage: b, history: &History{Scenario: s}, wake: make(chan struct{}, 1)}
+	for _, script := range s.Scripts {
+		w.history.Traces = append(w.history.Traces, &Trace{Script: script})
+	}
 	stage := memstack.NewStage(p, memstack.Options{Output: &w.history.log, Seed: s.Seed, Now: time.Now})
 	stage.Fault, stage.Deps.Rand = w.intercept, func() float64 { return w.diceFor("jitter").Float64() }
 	stage.Deps.Table = wrapped(b.Table, stage.Deps.Table)
