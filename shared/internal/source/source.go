@@ -34,10 +34,6 @@ type Kind interface {
 
 // Description is a message's origin, worded for an operator.
 type Description struct {
-	// Address identifies the queue or cluster.
-	Address string
-	// Summary is the short form, for a terminal. Sections is the full form.
-	Summary  []Fact
 	Sections []Section
 	// EmptyKey is true if the message has a key of zero bytes, rather than no key.
 	EmptyKey bool

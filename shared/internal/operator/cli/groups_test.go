@@ -89,10 +89,10 @@ func TestShowPrintsEachOrigin(t *testing.T) {
 	p := plantStage(t, "origins")
 	death := message.RabbitMQDeath{Queue: "work", Exchange: "shop", RoutingKeys: []string{"eu"}, Count: 2, Reason: "expired"}
 	for want, origin := range map[string]message.Origin{
-		`kafka b:9092\n +Record +topic t, partition 1, offset 7`: {
+		`(?s)kafka\n +Topic +t\n +Partition +1\n +Offset +7\n.*Brokers +b:9092`: {
 			Source: message.Kafka, Kafka: message.KafkaOrigin{BootstrapServers: "b:9092", Topic: "t", Partition: 1, Offset: 7},
 		},
-		`dead, in virtual host /\n +Died in +queue work: expired, count 2\n.*exchange shop, with routing keys eu`: {
+		`(?s)Queue +dead\n +Virtual host +/\n.*Reason +expired\n +Queue +work\n +Exchange +shop\n +Routing keys +eu\n +Times +2`: {
 			Source: message.RabbitMQ, RabbitMQ: message.RabbitMQOrigin{Queue: "dead", VirtualHost: "/", Death: death},
 		},
 		`Dead letter +m1 of orders\n.*rejected, attempts 3\n +Its error +no card`: {

@@ -92,10 +92,13 @@ func listFacts(facts []fact) string {
 }
 
 func describeOrigin(o message.Origin) string {
-	origin, dead := registry.KindOfOrigin(o).Describe(o), o.DeadLetter
-	facts := []fact{{"Source", string(o.Source) + " " + origin.Address, o.Source != ""}}
-	for _, f := range origin.Summary {
-		facts = append(facts, fact{f.Name, f.Value + f.Remark, f.Value+f.Remark != ""})
+	facts, dead := []fact{{"Source", o.Source, o.Source != ""}}, o.DeadLetter
+	for i, s := range registry.KindOfOrigin(o).Describe(o).Sections {
+		facts = append(facts, fact{s.Title + ":", "", i > 0})
+		for _, f := range s.Facts {
+			text := strings.TrimSpace(f.Value + " " + f.Remark)
+			facts = append(facts, fact{f.Name, text, text != ""}, fact{f.Name, timestamp(f.At), !f.At.IsZero()})
+		}
 	}
 	return listFacts(append(facts, []fact{
 		{"Dead letter", dead.ID + " of " + dead.Consumer, dead.Consumer != ""},

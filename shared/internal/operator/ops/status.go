@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 	"unique"
 
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -114,12 +112,12 @@ func (s *Stage) Depths(ctx context.Context, consumer string) (Depths, error) {
 		counts = append(counts, count{c.Queues.Timer, &d.Retrying, &d.Retrying})
 	}
 	for _, count := range append(counts, count{c.Queues.Retry, &d.Retrying, &d.Retrying}, count{c.Queues.DLQ, &d.DLQ, &d.DLQ}) {
-		waiting, hidden, err := s.depth(ctx, count.queue)
+		depth, err := sqsio.Client{API: s.sqs}.Depth(ctx, count.queue.URL)
 		if err != nil {
 			return Depths{}, fmt.Errorf("count the messages in %s: %w", settings.QueueNameOf(count.queue.ARN), err)
 		}
-		*count.waiting += waiting
-		*count.hidden += hidden
+		*count.waiting += depth.Ready + depth.Delayed
+		*count.hidden += depth.InFlight
 	}
 	return d, nil
 }
@@ -130,23 +128,4 @@ func sourcesOf(c settings.DeployedConsumer) []settings.Queue {
 		return nil
 	}
 	return slices.AppendSeq([]settings.Queue{c.Queues.Source}, maps.Values(c.Queues.Levels))
-}
-
-func (s *Stage) depth(ctx context.Context, q settings.Queue) (waiting, hidden int, err error) {
-	names := []types.QueueAttributeName{
-		types.QueueAttributeNameApproximateNumberOfMessages,
-		types.QueueAttributeNameApproximateNumberOfMessagesDelayed,
-		types.QueueAttributeNameApproximateNumberOfMessagesNotVisible,
-	}
-	out, err := s.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &q.URL, AttributeNames: names})
-	if err != nil {
-		return 0, 0, err
-	}
-	counts := make([]int, len(names))
-	for i, name := range names {
-		if counts[i], err = strconv.Atoi(out.Attributes[string(name)]); err != nil {
-			return 0, 0, fmt.Errorf("read %s: %w", name, err)
-		}
-	}
-	return counts[0] + counts[1], counts[2], nil
 }

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/siding-dlq/siding/shared/internal/source"
@@ -12,9 +11,7 @@ import (
 func (Kind) Describe(o message.Origin) source.Description {
 	k := o.Kafka
 	return source.Description{
-		Address:  cmp.Or(o.ARN, k.BootstrapServers),
 		EmptyKey: k.EmptyKey,
-		Summary:  []source.Fact{{Name: "Record", Value: fmt.Sprintf("topic %s, partition %d, offset %d", k.Topic, k.Partition, k.Offset)}},
 		Sections: []source.Section{{Title: "From Kafka", Facts: []source.Fact{
 			{Name: "Topic", Value: k.Topic},
 			{Name: "Partition", Value: fmt.Sprint(k.Partition)},

@@ -17,22 +17,16 @@ func (Kind) Describe(o message.Origin) source.Description {
 		redelivered.Remark = "yes"
 	}
 	d := source.Description{
-		Address: o.ARN,
-		Summary: []source.Fact{{Name: "Queue", Value: r.Queue + ", in virtual host " + r.VirtualHost}, redelivered, properties},
 		Sections: []source.Section{{Title: "From RabbitMQ", Facts: []source.Fact{
 			{Name: "Queue", Value: r.Queue}, {Name: "Virtual host", Value: r.VirtualHost}, redelivered, {Name: "Broker", Value: o.ARN}, properties,
 		}}},
 	}
 	if death := r.Death; death.Reason != "" {
-		keys := strings.Join(death.RoutingKeys, ", ")
-		d.Summary = append(d.Summary,
-			source.Fact{Name: "Died in", Value: fmt.Sprintf("queue %s: %s, count %d", death.Queue, death.Reason, death.Count)},
-			source.Fact{Name: "Published to", Value: fmt.Sprintf("exchange %s, with routing keys %s", cmp.Or(death.Exchange, "(default)"), keys)})
 		d.Sections = append(d.Sections, source.Section{Title: "Dead-lettered by the broker", Facts: []source.Fact{
 			{Name: "Reason", Value: death.Reason},
 			{Name: "Queue", Value: death.Queue},
-			{Name: "Exchange", Value: death.Exchange},
-			{Name: "Routing keys", Value: keys},
+			{Name: "Exchange", Value: cmp.Or(death.Exchange, "(default)")},
+			{Name: "Routing keys", Value: strings.Join(death.RoutingKeys, ", ")},
 			{Name: "Times", Value: fmt.Sprint(death.Count)},
 		}})
 	}

@@ -17,7 +17,7 @@ func (Kind) Describe(o message.Origin) source.Description {
 	for _, name := range slices.Sorted(maps.Keys(system)) {
 		facts = append(facts, systemFact(name, system[name]))
 	}
-	return source.Description{Address: o.ARN, Sections: []source.Section{{Title: "From SQS", Facts: facts}}}
+	return source.Description{Sections: []source.Section{{Title: "From SQS", Facts: facts}}}
 }
 
 // systemFact gives one of SQS's system attributes a readable name.
