@@ -45,10 +45,6 @@ type Action struct {
 
 const maxLog = 20
 
-func appendToLog(log []Action, a Action) []Action {
-	return append(slices.Clone(log[max(0, len(log)-maxLog+1):]), a)
-}
-
 // Claim records the latest replay of a message, and which run owns it.
 type Claim struct {
 	Replay int `json:"replay"`
@@ -211,6 +207,6 @@ func (s ReplayRecord) statusOfClaim(now time.Time) (Status, string) {
 
 // With returns the record with a added to its log.
 func (s ReplayRecord) With(a Action) ReplayRecord {
-	s.Log = appendToLog(s.Log, a)
+	s.Log = append(slices.Clone(s.Log[max(0, len(s.Log)-maxLog+1):]), a)
 	return s
 }

@@ -18,20 +18,14 @@ func completeFlag(verb *cobra.Command, name string, with cobra.CompletionFunc) {
 }
 
 func completeFrom[T ~string](values []T) cobra.CompletionFunc {
-	choices := make([]cobra.Completion, len(values))
-	for i, v := range values {
-		choices[i] = string(v)
-	}
-	return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+	return cobra.FixedCompletions(ops.Texts(values), cobra.ShellCompDirectiveNoFileComp)
 }
 
 func (a *app) completeConsumers(verb *cobra.Command, _ []string, _ string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(verb.Context(), completeWithin)
 	defer cancel()
 	if stage, err := ops.Open(ctx, a.target); err == nil {
-		for _, c := range stage.Consumers {
-			names = append(names, c.Name)
-		}
+		names = stage.ConsumerNames()
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

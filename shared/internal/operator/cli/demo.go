@@ -81,22 +81,17 @@ func (a *app) demo(ctx context.Context, withConsole bool) error {
 }
 
 func (a *app) reportTally(tally demo.Tally) error {
-	var err error
-	if a.json {
-		err = writeJSONLines(a.stdout, tally...)
-	} else {
-		var t table
-		t.row("KIND", "SENT", "HANDLED", "ARCHIVED", "LOST", "REASON")
-		for _, c := range tally[:len(tally)-1] {
-			t.row(c.Kind, c.Sent, c.Handled, c.Archived, c.Lost, ops.Join(c.Reasons))
-		}
-		total, sign := tally.Total(), "="
-		if total.Sent != total.Handled+total.Archived {
-			sign = "≠"
-		}
-		_, err = fmt.Fprintf(a.stdout, "\n%s\nsent %d %s handled %d + archived %d, lost %d\n", &t, total.Sent, sign, total.Handled, total.Archived, total.Lost)
+	var t table
+	t.row("KIND", "SENT", "HANDLED", "ARCHIVED", "LOST", "REASON")
+	for _, c := range tally[:len(tally)-1] {
+		t.row(c.Kind, c.Sent, c.Handled, c.Archived, c.Lost, ops.Join(c.Reasons))
 	}
-	if err != nil {
+	total, sign := tally.Total(), "="
+	if total.Sent != total.Handled+total.Archived {
+		sign = "≠"
+	}
+	text := fmt.Sprintf("\n%s\nsent %d %s handled %d + archived %d, lost %d\n", &t, total.Sent, sign, total.Handled, total.Archived, total.Lost)
+	if err := report(a, text, tally...); err != nil {
 		return err
 	}
 	return tally.Check()

@@ -74,12 +74,8 @@ func (a *app) changeStatus(ctx context.Context, ids []string, flags *changeFlags
 	return errors.Join(err, damage.Err())
 }
 
-func (a *app) reportChanges(done string, changes ops.Changes) (err error) {
-	if a.json {
-		err = writeJSONLines(a.stdout, changes)
-	} else {
-		_, err = fmt.Fprintf(a.stdout, "%s %d\n", done, changes.Changed)
-	}
+func (a *app) reportChanges(done string, changes ops.Changes) error {
+	err := report(a, fmt.Sprintf("%s %d\n", done, changes.Changed), changes)
 	if err == nil && changes.Skipped > 0 {
 		err = fmt.Errorf("%s not %s, as someone else got there first: run this again to see", letterCount(changes.Skipped), done)
 	}

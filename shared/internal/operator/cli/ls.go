@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -56,7 +57,7 @@ func listCommand[T any](a *app, search func(*ops.Stage, context.Context, ops.Fil
 		default:
 			var t table
 			fill(&t, rows)
-			err = t.write(a.stdout)
+			_, err = io.WriteString(a.stdout, t.String())
 		}
 		return errors.Join(err, damage.Err())
 	}

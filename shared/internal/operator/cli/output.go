@@ -66,6 +66,15 @@ func writeJSONLines[T any](w io.Writer, values ...T) error {
 	return out.Flush()
 }
 
+// report prints a result: the values with --json, and otherwise the text.
+func report[T any](a *app, text string, values ...T) error {
+	if a.json {
+		return writeJSONLines(a.stdout, values...)
+	}
+	_, err := io.WriteString(a.stdout, text)
+	return err
+}
+
 // table is rows in aligned columns. Its cells are safe to fill with users' text.
 type table struct{ cells bytes.Buffer }
 
@@ -86,11 +95,6 @@ func (t *table) String() string {
 	_ = columns.Flush()
 	// An empty last cell leaves the padding of the one before it.
 	return trailingSpace.ReplaceAllString(out.String(), "\n")
-}
-
-func (t *table) write(w io.Writer) error {
-	_, err := io.WriteString(w, t.String())
-	return err
 }
 
 // terminal is a writer that escapes control characters. It is safe for concurrent use

@@ -54,14 +54,10 @@ func (a *app) pause(ctx context.Context, consumer string, paused bool, note stri
 	if err != nil {
 		return err
 	}
-	if a.json {
-		return writeJSONLines(a.stdout, struct {
-			Consumer string `json:"consumer"`
-			ops.Pause
-		}{consumer, p})
-	}
-	_, err = fmt.Fprint(a.stdout, describePause(stage, consumer, p))
-	return err
+	return report(a, describePause(stage, consumer, p), struct {
+		Consumer string `json:"consumer"`
+		ops.Pause
+	}{consumer, p})
 }
 
 func describePause(stage *ops.Stage, consumer string, p ops.Pause) string {

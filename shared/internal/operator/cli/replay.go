@@ -114,11 +114,7 @@ func (a *app) runReplay(ctx context.Context, plan *ops.ReplayPlan, o replayOptio
 	case err == nil && final.Pending > 0:
 		a.notef("`siding ls --status replaying --stage %s` lists those still pending.", a.target.Stage)
 	}
-	if a.json {
-		return errors.Join(err, writeJSONLines(a.stdout, final))
-	}
-	_, writeErr := fmt.Fprintln(a.stdout, describeProgress(final))
-	return errors.Join(err, writeErr)
+	return errors.Join(err, report(a, describeProgress(final)+"\n", final))
 }
 
 // replayProgress prints a line for each new phase or wait, and else one a second.

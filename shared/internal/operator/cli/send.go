@@ -215,12 +215,7 @@ func (a *app) reportSent(bodies []body, receipts []publisher.Result) error {
 		results[i].Error = r.Err.Error()
 		a.notef("%s%v", bodies[i].place(), r.Err)
 	}
-	var err error
-	if a.json {
-		err = writeJSONLines(a.stdout, results...)
-	} else {
-		err = ids.write(a.stdout)
-	}
+	err := report(a, ids.String(), results...)
 	if len(receipts) == 0 {
 		a.notef("The input has no lines, so nothing was sent.")
 	}

@@ -67,10 +67,8 @@ func (a *app) show(ctx context.Context, id string, o showOptions) error {
 		_, err = io.WriteString(a.stdout, printable(l.Message.Body))
 	case o.body:
 		_, err = io.WriteString(a.stdout, l.Message.Body)
-	case a.json:
-		err = writeJSONLines(a.stdout, l)
 	default:
-		_, err = io.WriteString(a.stdout, describeLetter(l, isTerminal(a.stdout)))
+		err = report(a, describeLetter(l, isTerminal(a.stdout)), l)
 	}
 	return errors.Join(err, damage.Err())
 }

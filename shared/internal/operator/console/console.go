@@ -5,6 +5,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"embed"
 	"errors"
 	"fmt"
@@ -58,7 +59,7 @@ func Listen(ctx context.Context, stage *ops.Stage, o Options) (*Console, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Console{stage: stage, guard: newGuard(o.ReadOnly), listener: listener}, nil
+	return &Console{stage: stage, guard: &guard{readOnly: o.ReadOnly, token: rand.Text(), ticket: rand.Text()}, listener: listener}, nil
 }
 
 // CheckAddress returns an error unless address is a loopback host and port.
@@ -100,8 +101,8 @@ func (c *Console) routes() http.Handler {
 		"GET /{$}":                c.causesPage,
 		"GET /letters":            c.lettersPage,
 		"GET /letter":             c.letterPage,
-		"GET /letter/body":        c.downloadBody,
-		"GET /letter/event":       c.downloadEvent,
+		"GET /letter/body":        c.download("body.bin", func(l ops.Letter) ([]byte, error) { return []byte(l.Message.Body), nil }),
+		"GET /letter/event":       c.download("event.json", c.stage.Event),
 		"GET /consumers":          c.consumersPage,
 		"GET /replay":             c.previewPage(verbReplay),
 		"GET /discard":            c.previewPage(verbDiscard),

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"crypto/rand"
 	"crypto/subtle"
 	"net"
 	"net/http"
@@ -39,10 +38,6 @@ type guard struct {
 	token, ticket string
 	ticketUsed    atomic.Bool
 	origins       http.CrossOriginProtection
-}
-
-func newGuard(readOnly bool) *guard {
-	return &guard{readOnly: readOnly, token: rand.Text(), ticket: rand.Text()}
 }
 
 func (g *guard) protect(next http.Handler) http.Handler {

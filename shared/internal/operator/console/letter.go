@@ -60,29 +60,23 @@ func (c *Console) letterPage(w http.ResponseWriter, r *http.Request) error {
 	return c.render(w, "letter", page{Title: "Letter " + shortID(l.ID), Tab: "letter", Search: s, Damage: damage, Content: view})
 }
 
-func (c *Console) downloadBody(w http.ResponseWriter, r *http.Request) error {
-	return c.download(w, r, "body.bin", func(l ops.Letter) ([]byte, error) { return []byte(l.Message.Body), nil })
-}
-
-func (c *Console) downloadEvent(w http.ResponseWriter, r *http.Request) error {
-	return c.download(w, r, "event.json", c.stage.Event)
-}
-
-// download sends a letter's content as an attachment, so that the browser never renders it.
-func (c *Console) download(w http.ResponseWriter, r *http.Request, name string, content func(ops.Letter) ([]byte, error)) error {
-	l, _, damage, err := c.find(r)
-	if err != nil {
-		return errors.Join(err, damage.Err())
+// download returns a handler that sends a letter's content as an attachment, so that the browser never renders it.
+func (c *Console) download(name string, content func(ops.Letter) ([]byte, error)) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		l, _, damage, err := c.find(r)
+		if err != nil {
+			return errors.Join(err, damage.Err())
+		}
+		if l.MessageLost != "" {
+			return refusef(http.StatusNotFound, "The letter has no message: %s", l.MessageLost)
+		}
+		data, err := content(l)
+		if err != nil {
+			return err
+		}
+		w.Header().Set("Content-Type", "application/octet-stream")
+		w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
+		_, _ = w.Write(data) // the browser has gone
+		return nil
 	}
-	if l.MessageLost != "" {
-		return refusef(http.StatusNotFound, "The letter has no message: %s", l.MessageLost)
-	}
-	data, err := content(l)
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
-	_, _ = w.Write(data) // the browser has gone
-	return nil
 }

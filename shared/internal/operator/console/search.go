@@ -101,22 +101,15 @@ type menu struct {
 }
 
 func (c *Console) formFor(path string, s search) form {
-	var consumers []string
-	for _, consumer := range c.stage.Consumers {
-		consumers = append(consumers, consumer.Name)
-	}
 	return form{s, path, []menu{
-		newMenu(s, "consumer", "Consumer", consumers), newMenu(s, "status", "Status", ops.Statuses()), newMenu(s, "reason", "Reason", letter.Reasons()),
+		newMenu(s, "consumer", "Consumer", c.stage.ConsumerNames()), newMenu(s, "status", "Status", ops.Statuses()), newMenu(s, "reason", "Reason", letter.Reasons()),
 	}}
 }
 
 // newMenu builds a drop-down list. It includes the URL's value even if that is not a
 // choice, such as a removed consumer.
 func newMenu[T ~string](s search, name, label string, choices []T) menu {
-	m := menu{Name: name, Label: label, Chosen: s[name]}
-	for _, choice := range choices {
-		m.Choices = append(m.Choices, string(choice))
-	}
+	m := menu{Name: name, Label: label, Chosen: s[name], Choices: ops.Texts(choices)}
 	if m.Chosen != "" && !slices.Contains(m.Choices, m.Chosen) {
 		m.Choices = append(m.Choices, m.Chosen)
 	}

@@ -91,10 +91,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 	}
 	p := &ReplayPlan{stage: s, places: map[identity]archive.Place{}}
 	var toSend []*storedCopy
-	leftOut, deployed, tainted := map[string]int{}, map[string]bool{}, search.damage.tainted()
-	for _, c := range s.Consumers {
-		deployed[c.Name] = true
-	}
+	leftOut, deployed, tainted := map[string]int{}, s.ConsumerNames(), search.damage.tainted()
 	for _, c := range selected {
 		head := letter.Letter{Consumer: c.head.Consumer, ID: c.head.ID, CauseID: c.head.CauseID, Message: message.Message{Key: c.head.Key}}
 		item, wanted := replay.ItemOf(head, c.failure, c.position, c.record, search.now)
@@ -105,7 +102,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 			leftOut["whose message was lost, which can only be discarded"]++
 		case tainted[c.place.Object]:
 			leftOut["in a damaged object, whose bytes cannot be trusted"]++
-		case !deployed[item.Consumer]:
+		case !slices.Contains(deployed, item.Consumer):
 			leftOut["of "+item.Consumer+", which the stage no longer has"]++
 		case item.Underway:
 			leftOut["already replaying"]++
@@ -159,7 +156,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 	if o.By, err = s.Operator(ctx); err != nil {
 		return final, err
 	}
-	bodies := newSpool(s.archive, maps.Values(p.places))
+	bodies := &spool{archive: s.archive, unread: linesByObject(maps.Values(p.places)), spans: map[archive.Place]span{}}
 	defer func() { err = errors.Join(err, bodies.close()) }()
 	deps := replay.Deps{Table: s.table, Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{}, ArchivedReplays: s.archivedReplays}
 	deps.Load = func(ctx context.Context, item replay.Item) (message.Message, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"os"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
@@ -25,10 +24,6 @@ type spool struct {
 }
 
 type span struct{ start, length int64 }
-
-func newSpool(r *archive.Reader, places iter.Seq[archive.Place]) *spool {
-	return &spool{archive: r, unread: linesByObject(places), spans: map[archive.Place]span{}}
-}
 
 func (s *spool) message(ctx context.Context, place archive.Place) (m message.Message, err error) {
 	if lines, ok := s.unread[place.Object]; ok {

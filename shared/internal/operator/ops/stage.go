@@ -8,7 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
+	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/manifest"
 
@@ -89,14 +89,18 @@ func explain(err error, stage string, cfg aws.Config) error {
 
 // Consumer returns the consumer of that name.
 func (s *Stage) Consumer(name string) (settings.DeployedConsumer, error) {
-	names := make([]string, len(s.Consumers))
-	for i, c := range s.Consumers {
-		if c.Name == name {
-			return c, nil
-		}
-		names[i] = c.Name
+	if i := slices.Index(s.ConsumerNames(), name); i >= 0 {
+		return s.Consumers[i], nil
 	}
-	return settings.DeployedConsumer{}, fmt.Errorf("%w %q: stage %s has %s", ErrUnknownConsumer, name, s.Name, strings.Join(names, ", "))
+	return settings.DeployedConsumer{}, fmt.Errorf("%w %q: stage %s has %s", ErrUnknownConsumer, name, s.Name, Join(s.ConsumerNames()))
+}
+
+// ConsumerNames returns the consumers' names, sorted.
+func (s *Stage) ConsumerNames() (names []string) {
+	for _, c := range s.Consumers {
+		names = append(names, c.Name)
+	}
+	return names
 }
 
 func (s *Stage) ledgerOf(consumer string) ledger.Ledger {
