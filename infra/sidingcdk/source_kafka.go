@@ -26,7 +26,7 @@ type kafkaSource struct {
 }
 
 // kafkaTopic returns the source's topic, with the ARN and brokers filled in if it is on the stage's
-// own cluster. A producer in that VPC then needs no route to MSK's API.
+// own cluster. A producer can then connect without asking MSK's API for the brokers.
 func (s *Stage) kafkaTopic(source plan.KafkaSource) settings.KafkaTopic {
 	if source.OnOwnCluster() {
 		source.ClusterARN, source.Brokers = *s.Cluster.Serverless.AttrArn(), []string{*s.Cluster.brokers}

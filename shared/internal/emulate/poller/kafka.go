@@ -25,7 +25,8 @@ type Log interface {
 //
 // Where AWS does not say what happens, it does what is harder on a consumer: a
 // batch mixes all the partitions that have records, a failed batch may come back
-// with more records, and listed failures come back after the next batch.
+// with more records, and records that the function reports as failed are
+// redelivered after the next batch.
 type Kafka struct {
 	Log   Log
 	Topic string

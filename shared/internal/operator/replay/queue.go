@@ -31,8 +31,8 @@ type fixState struct {
 type queue struct {
 	groups []*orderingGroup
 	ready  []*orderingGroup
-	// held groups start with a letter that another run has a lease on.
-	held []*orderingGroup
+	// postponed groups start with a letter that another run has a lease on.
+	postponed []*orderingGroup
 	// trial counts the letters of the trial that have not ended.
 	trial int
 }
@@ -106,14 +106,14 @@ func (q *queue) take() *job {
 	return nil
 }
 
-// hold returns a taken letter that cannot be sent yet. It waits until release is called.
-func (q *queue) hold(j *job) {
-	q.held = append(q.held, j.group)
+// postpone puts back a letter that another run has claimed. Its group waits until release is called.
+func (q *queue) postpone(j *job) {
+	q.postponed = append(q.postponed, j.group)
 	q.free(j.fix)
 }
 
 func (q *queue) release() {
-	q.ready, q.held = append(q.ready, q.held...), nil
+	q.ready, q.postponed = append(q.ready, q.postponed...), nil
 }
 
 // sent makes the next letter in j's group ready at once if j is likely to succeed. Otherwise that

@@ -79,7 +79,7 @@ func (r *run) stillOpen(ctx context.Context, letters []*outgoing) (open []*outgo
 		r.setLeased(o.job, status == ledger.StatusReplaying && !claim.Sent)
 		switch {
 		case o.leased:
-			r.queue.hold(o.job)
+			r.queue.postpone(o.job)
 		case status == ledger.StatusReplaying, ended && claim.Replay > o.lastEnded:
 			r.counts.Skipped++
 			if ended {
@@ -161,7 +161,7 @@ func (r *run) claim(ctx context.Context, letters []*outgoing, now time.Time) (cl
 		if o.err == nil {
 			claimed = append(claimed, o)
 		} else {
-			r.queue.hold(o.job)
+			r.queue.postpone(o.job)
 		}
 	}
 	return claimed, err

@@ -2,14 +2,11 @@
 // deliveries: Kafka and RabbitMQ.
 //
 // The first time a process sees a stream (a partition or a queue), it sets a marker in the ledger
-// before it runs anything, and clears the marker before it answers. A batch that always crashes is
-// soon some process's first, and the next process finds the marker still set. It then sends the
-// batch's messages to the retry queue as suspects. A warm process makes no call. A marker that is
-// left behind for another reason only slows one batch.
-//
-// A process that abandoned a handler exits after it answers, and AWS does not say whether that
-// fails the batch. So the process leaves the message's fingerprint in the marker, and a batch that
-// brings the message back is treated as suspect.
+// before it runs anything, and clears the marker before it answers. Later batches from that stream
+// make no ledger call. Each crash starts a new process, so a batch that always crashes soon
+// becomes the first batch of a process and leaves the marker set. The next process finds the
+// marker, and sends the batch's messages to the retry queue as suspects. A marker that is left
+// behind for another reason only slows one batch.
 package crashwatch
 
 import (

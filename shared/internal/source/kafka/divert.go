@@ -43,8 +43,10 @@ func (b *batch) divert(ctx context.Context, leaving []*entry) {
 	for _, d := range leaving {
 		envelope := handoff.Envelope{Born: d.Born, History: d.HistoryForEnvelope(), Message: d.Message, Suspect: b.suspect}
 		if l := keys[d.OrderingKey]; l != nil {
-			// Even a write that failed may have landed, so any next ticket must be higher.
-			if d.ticket, d.err = l.hold.Ticket, l.err; d.err != nil {
+			// Remember the ticket even if writing the hold failed. The ledger may have
+			// stored it, so the next ticket must be higher.
+			d.ticket, d.err = l.hold.Ticket, l.err
+			if d.err != nil {
 				continue
 			}
 			if d == l.last {
