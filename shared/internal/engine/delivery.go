@@ -79,11 +79,19 @@ type Isolation struct {
 	Unfinished *ledger.Start
 }
 
-// BrokerVerdict is why a broker dead-lettered a message.
+// BrokerVerdict is why a source gave up on a message, usually because its broker had.
 type BrokerVerdict struct {
 	Reason   letter.Reason
 	Failure  letter.Failure
 	Attempts int
+	// MessageLost is as in letter.Letter.
+	MessageLost string
+}
+
+// MarkLost dead-letters a delivery whose body is gone, as no retry can bring it back.
+func (d *Delivery) MarkLost(why error) {
+	failure := letter.NewFailure("the message's copy in S3 is missing or damaged", "source", "")
+	d.BrokerVerdict = &BrokerVerdict{Reason: letter.Malformed, Failure: failure, Attempts: d.History.Total, MessageLost: why.Error()}
 }
 
 // MarkMalformed makes the delivery a malformed letter, without running it.

@@ -82,6 +82,9 @@ func (inv *invocation) letterFor(d *Delivery) letter.Letter {
 	}
 	l := letter.New(inv.Settings.Name, d.Message, d.reason, failure, inv.Now())
 	l.Replay, l.Attempts, l.History = d.Replay, attempts, d.History.Brief()
+	if d.BrokerVerdict != nil {
+		l.MessageLost = d.BrokerVerdict.MessageLost
+	}
 	l.Function = inv.Function
 	l.Function.RequestID = inv.requestID
 	return l

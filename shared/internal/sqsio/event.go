@@ -32,8 +32,9 @@ type Record struct {
 
 // system holds a record's system attributes: all of them as sent, and those that Siding reads.
 type system struct {
-	all   message.SystemAttributes
-	known struct {
+	all     message.SystemAttributes
+	damaged bool
+	known   struct {
 		ApproximateReceiveCount          string
 		ApproximateFirstReceiveTimestamp string
 		SentTimestamp                    string
@@ -46,13 +47,42 @@ type system struct {
 
 func (s *system) UnmarshalJSON(data []byte) error {
 	s.all = message.SystemAttributes(data)
-	return json.Unmarshal(data, &s.known)
+	s.damaged = json.Unmarshal(data, &s.known) != nil
+	return nil
 }
 
 type recordAttribute struct {
 	DataType    string  `json:"dataType"`
 	StringValue *string `json:"stringValue"`
 	BinaryValue []byte  `json:"binaryValue"`
+	damaged     bool
+}
+
+// UnmarshalJSON keeps an attribute that cannot be decoded as its JSON text, so
+// that it fails only its own record.
+func (a *recordAttribute) UnmarshalJSON(data []byte) error {
+	type plain recordAttribute
+	if json.Unmarshal(data, (*plain)(a)) != nil {
+		*a = recordAttribute{DataType: "JSON", StringValue: new(string(data)), damaged: true}
+	}
+	return nil
+}
+
+// Damage names a part of the record that could not be decoded, or is nil.
+func (r *Record) Damage() error {
+	if r.System.damaged {
+		return errors.New("a system attribute is not a string")
+	}
+	var names []string
+	for name, a := range r.MessageAttributes {
+		if a.damaged {
+			names = append(names, name)
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return fmt.Errorf("the value of attribute %.260q is neither a string nor valid base64", slices.Min(names))
 }
 
 // ParseEvent returns the records of an SQS event, and an error for any other

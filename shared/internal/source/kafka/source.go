@@ -35,6 +35,9 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not a Kafka event: %w", err)
 	}
+	if s.progress == nil {
+		s.progress = progress{}
+	}
 	b := &batch{Source: s, streams: crashwatch.Streams{}, entries: make([]entry, len(records))}
 	now := s.Now()
 	for i := range records {
@@ -105,7 +108,7 @@ func (b *batch) Open(ctx context.Context, report engine.Report) []*engine.Delive
 	if b.suspect, err = b.Crashes.Begin(ctx, b.streams); err != nil {
 		report("mark the batch", first, err)
 	}
-	b.progress.resume(b.entries)
+	b.progress.resume(b.entries, b.Now())
 	if b.suspect {
 		return nil
 	}
@@ -169,16 +172,16 @@ func (b *batch) Answer() ([]byte, error) {
 	if b.holdsErr != nil {
 		return nil, fmt.Errorf("nothing was run, as the held keys are unknown: %w", b.holdsErr)
 	}
-	b.progress = nil
 	var left []*Record
 	for _, d := range b.uncommittable(anyRecord) {
 		// An on-demand mapping would commit a listed record, and AWS does not say
 		// that a provisioned one retries it before the rest of its key.
 		if !b.Provisioned || d.OrderingKey != "" {
-			b.progress = progressOf(b.entries)
+			b.progress.remember(b.entries, b.Now())
 			return nil, fmt.Errorf("the batch must be retried, as record %s did not reach the retry queue: %w", d.Message.ID, d.err)
 		}
 		left = append(left, d.record)
 	}
+	b.progress.forget(b.entries)
 	return Response(left)
 }

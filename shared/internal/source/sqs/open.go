@@ -85,6 +85,9 @@ func (b *batch) describe(d *entry, index int, now time.Time) {
 // may go to the engine.
 func (b *batch) unwrap(ctx context.Context, d *entry) bool {
 	if !b.retries {
+		if err := d.record.Damage(); err != nil {
+			d.MarkMalformed("the record is damaged: "+err.Error(), b.Now())
+		}
 		return true
 	}
 	envelope, err := handoff.Envelope{}, handoff.ErrNotDocument
@@ -94,12 +97,15 @@ func (b *batch) unwrap(ctx context.Context, d *entry) bool {
 	switch {
 	case errors.Is(err, handoff.ErrNotDocument):
 		d.MarkMalformed("it was sent to the retry queue and is not one of Siding's envelopes", b.Now())
-	case err != nil:
+	case err != nil && !errors.Is(err, handoff.ErrSpillLost):
 		b.report("open the envelope", d.record.MessageID, err)
 		return false
 	default:
 		d.Message, d.Replay, d.Born, d.History = envelope.Message, envelope.Replay, envelope.Born, envelope.History
 		d.envelope, d.suspect = &envelope, envelope.Suspect || envelope.History.MayEndProcess()
+		if err != nil {
+			d.MarkLost(err)
+		}
 	}
 	return true
 }
