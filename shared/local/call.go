@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -65,7 +66,7 @@ func serviceOf(r *http.Request) (service, accessKeyID string) {
 	}
 	target := r.Header.Get("X-Amz-Target")
 	switch _, isInvoke := invokedFunction(r); {
-	case isInvoke || strings.HasPrefix(r.URL.Path, mappingsPath):
+	case isInvoke || strings.HasPrefix(r.URL.Path, mappings.Path):
 		return serviceLambda, ""
 	case strings.HasPrefix(target, fakesqs.TargetPrefix):
 		return serviceSQS, ""
@@ -90,7 +91,7 @@ func (g *gateway) describe(r *http.Request, service string) ([]Call, error) {
 	case serviceURL:
 		return []Call{{Service: serviceLambda, Action: "lambda:InvokeFunctionUrl", Resource: g.arn(serviceLambda, "function:"+g.publish)}}, nil
 	case serviceLambda:
-		if action, id := mappingRequest(r); action != "" {
+		if action, id := mappings.Request(r); action != "" {
 			return []Call{call(action, "event-source-mapping:"+cmp.Or(id, "*"))}, nil
 		}
 		name, _ := invokedFunction(r)

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
+	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 )
 
 // gateway is the one endpoint that functions and tools call in place of AWS.
@@ -32,7 +33,7 @@ type gateway struct {
 	// pools is keyed by function name. callers maps access key ids to function names.
 	pools    map[string]*fakelambda.Pool
 	callers  map[string]string
-	mappings []*mapping
+	mappings *mappings.Server
 
 	mu    sync.Mutex
 	calls []Call
@@ -60,6 +61,7 @@ func listen(ctx context.Context, address string) (*gateway, error) {
 		return nil, err
 	}
 	g := &gateway{listener: listener, region: Region, account: Account, pools: map[string]*fakelambda.Pool{}, callers: map[string]string{}}
+	g.mappings = mappings.New(time.Now)
 	g.server.Handler, g.server.ReadHeaderTimeout = g, time.Minute
 	return g, nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	fakekafka "github.com/siding-dlq/siding/shared/internal/emulate/kafka"
+	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -36,13 +37,13 @@ func (s *Stack) openKafka(ctx context.Context, c plan.Consumer) error {
 		return err
 	}
 	s.onClose(log.Close)
-	m := s.addMapping(c.Function.Name, "", poller.Mapping(source.Mapping))
+	m := s.addMapping(c.Function.Name, mappings.Config{Topics: []string{source.Topic}}, poller.Mapping(source.Mapping))
 	p := &poller.Kafka{
 		Log: log, Topic: source.Topic, BootstrapServers: strings.Join(s.options.KafkaBrokers, ","),
 		Mapping: poller.Mapping(source.Mapping), Provisioned: source.Provisioned != nil,
-		Invoke: m.invoke, OnError: m.onError, Switch: m.enabled,
+		Invoke: m.Observe(m.invoke), OnError: m.onError, Switch: &m.Switch,
 	}
-	m.Topics, m.poll = []string{source.Topic}, p.Run
+	m.poll = p.Run
 	return nil
 }
 

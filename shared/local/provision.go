@@ -19,7 +19,7 @@ var brokers = []func(*Stack, context.Context, plan.Consumer) error{(*Stack).open
 
 // provision creates the plan's resources and builds its functions.
 func (s *Stack) provision(ctx context.Context, p *plan.Plan) ([]fakelambda.Function, error) {
-	s.sqs = fakesqs.New(fakesqs.Options{})
+	s.sqs = fakesqs.New(fakesqs.Options{Limits: s.options.SQSLimits})
 	s.gateway.sqs = s.sqs
 	s.locations = plan.Locations{
 		Bucket: settings.ResourceName(p.Stage, "archive"), Table: p.TableName,

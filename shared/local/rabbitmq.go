@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq/rabbitclient"
 	"github.com/siding-dlq/siding/shared/plan"
@@ -32,9 +33,9 @@ func (s *Stack) openRabbitMQ(ctx context.Context, c plan.Consumer) error {
 	if err := declareIfMissing(connection, source.Queue); err != nil {
 		return fmt.Errorf("declare queue %s: %w", source.Queue, err)
 	}
-	m := s.addMapping(c.Function.Name, source.BrokerARN, p.Mapping)
-	p.Invoke, p.OnError, p.Switch = m.invoke, m.onError, m.enabled
-	m.Queues, m.poll = []string{source.Queue}, p.Run
+	m := s.addMapping(c.Function.Name, mappings.Config{EventSourceArn: source.BrokerARN, Queues: []string{source.Queue}}, p.Mapping)
+	p.Invoke, p.OnError, p.Switch = m.Observe(m.invoke), m.onError, &m.Switch
+	m.poll = p.Run
 	return nil
 }
 

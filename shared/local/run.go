@@ -25,7 +25,7 @@ func (s *Stack) run(ctx context.Context, functions []fakelambda.Function) error 
 	for i, f := range functions {
 		f.Region, f.Endpoint, f.AccessKeyID = s.gateway.region, s.Endpoint(), fmt.Sprintf("SIDINGLOCAL%09d", i)
 		size := spareEnvironments
-		for _, m := range s.gateway.mappings {
+		for _, m := range s.feeds {
 			if m.function == f.Name {
 				size += m.concurrency
 			}
@@ -41,7 +41,7 @@ func (s *Stack) run(ctx context.Context, functions []fakelambda.Function) error 
 
 	polling, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
-	for _, m := range s.gateway.mappings {
+	for _, m := range s.feeds {
 		running.Go(func() { m.poll(polling) })
 	}
 	s.onClose(running.Wait)

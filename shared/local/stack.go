@@ -43,6 +43,8 @@ type Options struct {
 	// RabbitMQ is the AMQP URL of a broker. Without one, RabbitMQ consumers run
 	// but have no mapping on their queue.
 	RabbitMQ string
+	// SQSLimits scales down the limits of each queue. The default is AWS's.
+	SQSLimits fakesqs.Limits
 	// Logs gets the functions' output, unchanged, one whole line in each write.
 	Logs io.Writer
 	// Progress gets lines for a person: what is being built, and the stack's
@@ -55,6 +57,7 @@ type Stack struct {
 	gateway        *gateway
 	builder        *fakelambda.Builder
 	sqs            *fakesqs.Server
+	feeds          []*feed
 	options        Options
 	locations      plan.Locations
 	logs, progress io.Writer
@@ -162,6 +165,22 @@ func (s *Stack) Redeploy(function string) error {
 		return fmt.Errorf("the stack has no function %s", function)
 	}
 	pool.Replace()
+	return nil
+}
+
+// UpdateQueues updates each of the plan's queues in place, as a deploy that changes it
+// does. See fakesqs.Server.UpdateQueue. An attached stack has no queues of its own.
+func (s *Stack) UpdateQueues(ctx context.Context) error {
+	if s.sqs == nil {
+		return errors.New("an attached stack has no queues of its own")
+	}
+	for _, c := range s.options.Plan.Consumers {
+		for _, q := range s.options.Plan.QueuesOf(c) {
+			if err := s.sqs.UpdateQueue(ctx, q.Name, q.Attributes(fakesqs.ARN(c.DLQ.Name))); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 

@@ -4,6 +4,7 @@
 package memstack
 
 import (
+	"context"
 	"encoding/binary"
 	"io"
 	"maps"
@@ -31,6 +32,8 @@ type Options struct {
 	// Now replaces the simulated clock, so that Advance has no effect. Under
 	// testing/synctest, time.Now makes timeouts simulated too.
 	Now func() time.Time
+	// SQSLimits scales down the limits of each queue. The default is AWS's.
+	SQSLimits fakesqs.Limits
 }
 
 // Stage holds the queues, bucket, ledger and clock that a plan's consumers share.
@@ -66,7 +69,7 @@ func NewStage(p *plan.Plan, o Options) *Stage {
 	if o.Now == nil {
 		o.Now = s.simulatedNow
 	}
-	s.SQS = fakesqs.New(fakesqs.Options{Now: o.Now, Rand: rand.NewChaCha8(seed)})
+	s.SQS = fakesqs.New(fakesqs.Options{Now: o.Now, Rand: rand.NewChaCha8(seed), Limits: o.SQSLimits})
 	s.SQS.SetHook(func(call fakesqs.Call) fakesqs.Fault { return s.faultFor(Call{SQS, call}) })
 	s.Bucket = &Bucket{stage: s, objects: map[string][]byte{}}
 	s.table = &table{stage: s, rows: map[ledger.Key]ledger.Row{}}
@@ -104,6 +107,19 @@ func (s *Stage) randomFloat() float64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.random.Float64()
+}
+
+// UpdateQueues updates each consumer's queues in place, as a deploy that changes them
+// does. See fakesqs.Server.UpdateQueue.
+func (s *Stage) UpdateQueues(ctx context.Context) error {
+	for _, r := range s.consumers {
+		for _, q := range r.Queues() {
+			if err := s.SQS.UpdateQueue(ctx, q.Name, q.Attributes(fakesqs.ARN(r.plan.DLQ.Name))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Letters returns every letter in the archive, copies included.

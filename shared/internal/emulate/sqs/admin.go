@@ -25,7 +25,7 @@ func (s *Server) createQueue(req *request) (any, *apiError) {
 	}
 	q, exists := s.queues[name]
 	if !exists {
-		q = newQueue(name, c, req.now)
+		q = newQueue(name, c, s.limits.LookAhead, req.now)
 		s.queues[name] = q
 	}
 	for key, value := range req.Attributes {

@@ -3,8 +3,10 @@ package sqs
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -46,6 +48,17 @@ func (c inProcess) Do(r *http.Request) (*http.Response, error) {
 func (s *Server) CreateQueue(ctx context.Context, name string, attributes map[string]string) error {
 	if _, err := s.Client().CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes}); err != nil {
 		return fmt.Errorf("create queue %s: %w", name, err)
+	}
+	return nil
+}
+
+// UpdateQueue sets a queue's attributes as a CloudFormation update does. If they omit
+// MaximumMessageSize, it becomes 256 KiB, although a new queue's default is 1 MiB.
+func (s *Server) UpdateQueue(ctx context.Context, name string, attributes map[string]string) error {
+	changes := map[string]string{attrMaxSize: strconv.Itoa(256 << 10)}
+	maps.Copy(changes, attributes)
+	if _, err := s.Client().SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: &name, Attributes: changes}); err != nil {
+		return fmt.Errorf("update queue %s: %w", name, err)
 	}
 	return nil
 }

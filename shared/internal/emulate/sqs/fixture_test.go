@@ -24,9 +24,11 @@ type world struct {
 	sent   int
 }
 
-func newWorld(tb testing.TB) *world {
+func newWorld(tb testing.TB) *world { return newLimitedWorld(tb, fakesqs.Limits{}) }
+
+func newLimitedWorld(tb testing.TB, limits fakesqs.Limits) *world {
 	w := &world{TB: tb, now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)}
-	w.server = fakesqs.New(fakesqs.Options{Now: func() time.Time { return w.now }})
+	w.server = fakesqs.New(fakesqs.Options{Now: func() time.Time { return w.now }, Limits: limits})
 	w.Client = w.server.Client()
 	return w
 }

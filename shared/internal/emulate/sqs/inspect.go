@@ -28,5 +28,15 @@ func (s *Server) Contents(name string) (messages int, ready bool) {
 	}
 	q.advance(s.now())
 	_, ready = q.ready.first()
-	return len(q.messages), ready
+	return len(q.messages), ready && q.count[inFlight] < s.limits.InFlight
+}
+
+// PeakInFlight returns the most messages that the named queue has had in flight at once.
+func (s *Server) PeakInFlight(name string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if q, ok := s.queues[name]; ok {
+		return q.peakInFlight
+	}
+	return 0
 }

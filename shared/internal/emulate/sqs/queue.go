@@ -1,6 +1,7 @@
 package sqs
 
 import (
+	"cmp"
 	"container/list"
 	"time"
 )
@@ -34,6 +35,8 @@ type message struct {
 	group                 *group
 	element               *list.Element
 	hiddenIndex, ageIndex int
+	// beyond is the message's place in the queue's list of that name, if it is there.
+	beyond *list.Element
 }
 
 // group holds messages that are delivered in order. On a standard queue each
@@ -58,6 +61,11 @@ type queue struct {
 	ready    indexedHeap[*group]
 	hidden   indexedHeap[*message]
 	byAge    indexedHeap[*message]
+	// beyond holds, oldest first, the messages of a FIFO queue that come after the first
+	// lookAhead. They cannot be received.
+	beyond       list.List
+	lookAhead    int
+	peakInFlight int
 	// recent is oldest first, and recentResults has the result of each by its key.
 	recent        []recentSend
 	recentResults map[string]result
@@ -65,9 +73,9 @@ type queue struct {
 	changed chan struct{}
 }
 
-func newQueue(name string, c config, now time.Time) *queue {
+func newQueue(name string, c config, lookAhead int, now time.Time) *queue {
 	return &queue{
-		name: name, config: c, createdAt: now, modifiedAt: now,
+		name: name, config: c, lookAhead: lookAhead, createdAt: now, modifiedAt: now,
 		messages:      map[uint64]*message{},
 		groups:        map[string]*group{},
 		recentResults: map[string]result{},
@@ -112,6 +120,9 @@ func (q *queue) add(c content, sequence uint64) *message {
 	}
 	m := &message{content: c, sequence: sequence, group: g}
 	m.element = g.messages.PushBack(m)
+	if q.fifo && len(q.messages) >= q.lookAhead {
+		m.beyond = q.beyond.PushBack(m)
+	}
 	q.messages[sequence] = m
 	q.byAge.add(m)
 	q.addToCounts(m, 1)
@@ -129,6 +140,13 @@ func (q *queue) remove(m *message) {
 		delete(q.groups, m.groupID)
 	}
 	q.updateReady(m.group)
+
+	// One message leaves beyond: m itself, or the oldest, which takes m's place.
+	if leaving := cmp.Or(m.beyond, q.beyond.Front()); leaving != nil {
+		next := q.beyond.Remove(leaving).(*message)
+		next.beyond = nil
+		q.updateReady(next.group)
+	}
 }
 
 func (q *queue) setState(m *message, to state, visibleAt time.Time) {
@@ -149,14 +167,21 @@ func (q *queue) addToCounts(m *message, change int) {
 	q.count[m.state] += change
 	if m.state == inFlight {
 		m.group.inFlight += change
+		q.peakInFlight = max(q.peakInFlight, q.count[inFlight])
+		if change < 0 && len(q.ready.items) > 0 {
+			q.wake() // a long poll may be waiting at the in-flight limit
+		}
 	}
 }
 
 // updateReady keeps g in the ready heap exactly while a receive may take from it.
 func (q *queue) updateReady(g *group) {
 	q.ready.remove(g)
-	if front := g.messages.Front(); front != nil && front.Value.(*message).state == visible && g.inFlight == 0 {
-		g.head = front.Value.(*message).sequence
+	if g.messages.Len() == 0 || g.inFlight > 0 {
+		return
+	}
+	if first := g.messages.Front().Value.(*message); first.state == visible && first.beyond == nil {
+		g.head = first.sequence
 		q.ready.add(g)
 		q.wake()
 	}

@@ -8,8 +8,6 @@ import (
 	"time"
 )
 
-const maxInFlight = 120_000
-
 type received struct {
 	MessageID              string `json:"MessageId"`
 	ReceiptHandle          string
@@ -67,11 +65,11 @@ func (s *Server) poll(req *request) (poll, *apiError) {
 		return poll{}, refuse(codeInvalidParameter, "WaitTimeSeconds must be from 0 to 20.")
 	case !numberAttributes[attrVisibility].allow(visibility):
 		return poll{}, refuse(codeInvalidParameter, "VisibilityTimeout must be from 0 to 43200.")
-	case !q.fifo && wait == 0 && q.count[inFlight] >= maxInFlight:
-		return poll{}, refuse(codeOverLimit, "The queue has %d messages in flight.", maxInFlight)
+	case !q.fifo && wait == 0 && q.count[inFlight] >= s.limits.InFlight:
+		return poll{}, refuse(codeOverLimit, "The queue has %d messages in flight.", s.limits.InFlight)
 	}
 	p := poll{wait: seconds(wait), nextVisible: seconds(wait)}
-	for _, m := range s.take(q, min(limit, maxInFlight-q.count[inFlight]), req.now, seconds(visibility)) {
+	for _, m := range s.take(q, min(limit, s.limits.InFlight-q.count[inFlight]), req.now, seconds(visibility)) {
 		p.Messages = append(p.Messages, q.describe(m, req))
 	}
 	if len(p.Messages) == 0 && wait > 0 {
@@ -92,7 +90,7 @@ func (s *Server) take(q *queue, limit int, now time.Time, visibility time.Durati
 	for g, ok := q.ready.first(); ok && len(taken) < limit; g, ok = q.ready.first() {
 		for next := g.messages.Front(); next != nil && len(taken) < limit; {
 			m := next.Value.(*message)
-			if next = next.Next(); m.state != visible {
+			if next = next.Next(); m.state != visible || m.beyond != nil {
 				break
 			}
 			if s.redrive(q, m, now) {

@@ -100,7 +100,7 @@ func (q *queue) checkParameters(e entry) *apiError {
 	case e.MessageBody == "":
 		return refuse(codeMissingParameter, "The request must contain the parameter MessageBody.")
 	case e.size() > q.number(attrMaxSize):
-		return refuse(codeInvalidParameter, "Message must be shorter than %d bytes.", q.number(attrMaxSize))
+		return refuse(codeInvalidParameter, "One or more parameters are invalid. Reason: Message must be shorter than %d bytes.", q.number(attrMaxSize))
 	case !numberAttributes[attrDelay].allow(delay):
 		return refuse(codeInvalidParameter, "Value %d for parameter DelaySeconds is invalid. Reason: it must be from 0 to 900.", delay)
 	case q.fifo && delay != 0:

@@ -44,19 +44,32 @@ const maxRequestBytes = 8 * maxMessageBytes
 // ARN returns the ARN of the queue with the given name.
 func ARN(name string) string { return "arn:aws:sqs:" + Region + ":" + Account + ":" + name }
 
-// Options are a server's clock and source of randomness.
+// Limits are the limits of each queue. A field that is zero has AWS's value, 120,000.
+type Limits struct {
+	// InFlight is how many messages may be received and not yet deleted.
+	InFlight int
+	// LookAhead is how many of its oldest messages a FIFO queue looks through for a
+	// group that it can deliver.
+	LookAhead int
+}
+
+const defaultLimit = 120_000
+
+// Options are a server's clock, source of randomness and limits.
 type Options struct {
 	// Now defaults to time.Now.
 	Now func() time.Time
 	// Rand is where message ids come from. It defaults to crypto/rand; a
 	// seeded rand.ChaCha8 makes a run repeatable.
-	Rand io.Reader
+	Rand   io.Reader
+	Limits Limits
 }
 
 // Server is one account's queues. It is an http.Handler.
 type Server struct {
-	now  func() time.Time
-	rand io.Reader
+	now    func() time.Time
+	rand   io.Reader
+	limits Limits
 
 	mu       sync.Mutex
 	queues   map[string]*queue
@@ -69,7 +82,8 @@ func New(o Options) *Server {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	return &Server{now: o.Now, rand: cmp.Or(o.Rand, rand.Reader), queues: map[string]*queue{}}
+	o.Limits = Limits{cmp.Or(o.Limits.InFlight, defaultLimit), cmp.Or(o.Limits.LookAhead, defaultLimit)}
+	return &Server{now: o.Now, limits: o.Limits, rand: cmp.Or(o.Rand, rand.Reader), queues: map[string]*queue{}}
 }
 
 // ServeHTTP answers one SQS request.
