@@ -7,8 +7,11 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// The errors below may be wrapped, and the outermost decides. None of the functions returns nil,
-// even for a nil err, so that a mistake cannot acknowledge a message.
+// The errors below may be wrapped, and the outermost decides. Among errors that are joined, by
+// errors.Join or by several %w, the most patient decides, whatever their order: Unavailable, then
+// the longest RetryAfter, then Permanent, then any other error.
+//
+// None of the functions returns nil, even for a nil err, so that a mistake cannot acknowledge a message.
 
 // Permanent says that trying again cannot help. The message is dead-lettered
 // now, as rejected.

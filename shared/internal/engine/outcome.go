@@ -26,19 +26,55 @@ func (e *OutcomeError) Error() string {
 
 func (e *OutcomeError) Unwrap() error { return e.Err }
 
-// resultOf turns a handler's error into a result. The outermost OutcomeError decides, even if the
-// run also timed out.
+// resultOf turns a handler's error into a result. An OutcomeError in it decides, even if the run
+// also timed out.
 func resultOf(err error, timedOut bool) retry.Result {
 	if err == nil {
 		return retry.Result{Run: letter.Run{Outcome: letter.OutcomeHandled}}
 	}
 	result := failed(letter.OutcomeFailed, err.Error(), typeOf(err), "")
-	if picked, ok := errors.AsType[*OutcomeError](err); ok {
+	if picked := decidingError(err); picked != nil {
 		result.Outcome, result.RetryAfter = picked.Outcome, picked.RetryAfter
 	} else if timedOut {
 		result.Outcome = letter.OutcomeTimedOut
 	}
 	return result
+}
+
+// decidingError returns the OutcomeError that decides err's outcome, or nil: the outermost of a
+// chain, and the most patient of joined errors.
+func decidingError(err error) (picked *OutcomeError) {
+	var branches []error
+	switch e := err.(type) { //nolint:errorlint // this function does the unwrapping
+	case *OutcomeError:
+		return e
+	case interface{ Unwrap() []error }:
+		branches = e.Unwrap()
+	case interface{ Unwrap() error }:
+		branches = []error{e.Unwrap()}
+	}
+	// Some libraries' lists of errors offer the first through As, and the rest through Unwrap.
+	if list, ok := err.(interface{ As(any) bool }); ok && len(branches) <= 1 {
+		list.As(&picked)
+	}
+	for _, branch := range branches {
+		if e := decidingError(branch); e != nil && (picked == nil || e.morePatientThan(picked)) {
+			picked = e
+		}
+	}
+	return picked
+}
+
+// morePatientThan orders Unavailable before the longest RetryAfter, and that before Permanent.
+func (e *OutcomeError) morePatientThan(other *OutcomeError) bool {
+	switch {
+	case other.Outcome == letter.OutcomeUnavailable:
+		return false
+	case e.Outcome == letter.OutcomeUnavailable:
+		return true
+	default:
+		return e.RetryAfter != nil && (other.RetryAfter == nil || *e.RetryAfter > *other.RetryAfter)
+	}
 }
 
 // typeOf names the first error in the chain that is more than a wrapper.
