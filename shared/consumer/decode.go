@@ -2,39 +2,73 @@ package consumer
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"reflect"
+	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	fastjson "github.com/goccy/go-json"
+
+	"github.com/siding-dlq/siding/shared/internal/payload"
 )
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
 // decoderFor returns the function that decodes bodies into a T.
-//
-// Decoding is most of a healthy message's cost, and go-json does it several
-// times faster than encoding/json. The two differ on some struct tags (`,string`
-// takes "Inf" in one) and on a null that overwrites a []byte, so a type with
-// either is left to encoding/json.
 func decoderFor[T any]() func(raw string, body *T) error {
-	switch t := reflect.TypeFor[T](); {
-	case t == reflect.TypeFor[[]byte]():
+	t := reflect.TypeFor[T]()
+	if t == reflect.TypeFor[[]byte]() {
 		return func(raw string, body *T) error {
 			*any(body).(*[]byte) = []byte(raw)
 			return nil
 		}
-	case decodesAlike(t, map[reflect.Type]bool{}):
-		return func(raw string, body *T) error {
-			// go-json works on a copy of its input, so this one can be reused.
-			buffer := buffers.Get().(*[]byte)
-			defer buffers.Put(buffer)
-			*buffer = append((*buffer)[:0], raw...)
-			return fastjson.Unmarshal(*buffer, body)
-		}
-	default:
-		return func(raw string, body *T) error { return json.Unmarshal([]byte(raw), body) }
 	}
+	// Decoding is most of a healthy message's cost, and go-json does it several
+	// times faster than encoding/json. The two differ on some struct tags (`,string`
+	// takes "Inf" in one) and on a null that overwrites a []byte, so a type with
+	// either is left to encoding/json.
+	d := &jsonDecoder[T]{unmarshal: unmarshalCopy}
+	if decodesAlike(t, map[reflect.Type]bool{}) {
+		d.unmarshal = fastjson.Unmarshal // it makes its own copy of the text
+	}
+	for i := range d.accepts {
+		d.accepts[i].Store(t.Size() == 0) // struct{} asks for nothing, so it misses nothing
+	}
+	return func(raw string, body *T) error {
+		return payload.WithText(raw, func(text []byte) error { return d.decode(text, body) })
+	}
+}
+
+// unmarshalCopy decodes a copy of text, because text is reused and an UnmarshalJSON method may keep its argument.
+func unmarshalCopy(text []byte, body any) error { return json.Unmarshal(slices.Clone(text), body) }
+
+// jsonDecoder decodes JSON into a T, and refuses a wrapper whose payload T
+// ignores. JSON decoding skips unknown fields, so an SNS notification would
+// otherwise be handled as an empty T and its payload lost.
+type jsonDecoder[T any] struct {
+	unmarshal func(text []byte, body any) error
+	// accepts is set for each kind of wrapper that T is known to read.
+	accepts [len(payload.Wrappers)]atomic.Bool
+}
+
+func (d *jsonDecoder[T]) decode(text []byte, body *T) error {
+	err := d.unmarshal(text, body)
+	for i := range payload.Wrappers {
+		wrapper := &payload.Wrappers[i]
+		if d.accepts[i].Load() || !wrapper.Matches(text) {
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("%w; %s", err, wrapper.Advice)
+		}
+		// Trying it, unlike looking at T's fields, also works for a type that decodes itself.
+		var without T
+		if d.unmarshal(wrapper.WithoutPayload(text), &without) == nil && reflect.DeepEqual(body, &without) {
+			return errors.New(wrapper.Advice)
+		}
+		d.accepts[i].Store(true)
+	}
+	return err
 }
 
 func decodesAlike(t reflect.Type, seen map[reflect.Type]bool) bool {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/internal/payload"
 )
 
 type inner struct {
@@ -105,7 +107,8 @@ func FuzzDecodeMatchesEncodingJSON(f *testing.F) {
 func sameAsEncodingJSON[T any](t *testing.T, body []byte) {
 	t.Helper()
 	var want, got T
-	wantErr, gotErr := json.Unmarshal(body, &want), decoderFor[T]()(string(body), &got)
+	wantErr := payload.WithText(string(body), func(text []byte) error { return json.Unmarshal(text, &want) })
+	gotErr := decoderFor[T]()(string(body), &got)
 	// A value must not point into a buffer that the next body will overwrite.
 	_ = decoderFor[T]()(strings.Repeat("#", len(body)), new(T))
 	require.Equal(t, wantErr == nil, gotErr == nil, "%T of %q: encoding/json says %v, and we say %v", want, body, wantErr, gotErr)

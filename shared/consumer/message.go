@@ -8,6 +8,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/payload"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -63,7 +64,7 @@ func (h Handler[T]) forEngine(handling settings.Handling) engine.Handler {
 	return func(ctx context.Context, call engine.Call) error {
 		delivered := call.Message
 		if handling.UnwrapSNS {
-			delivered = unwrapSNS(delivered)
+			delivered = payload.UnwrapSNS(delivered)
 		}
 		m := Message[T]{
 			ID:          delivered.ID,

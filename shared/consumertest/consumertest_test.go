@@ -63,8 +63,8 @@ func TestSNSNotificationIsUnwrappedAndArchivedWhole(t *testing.T) {
 	c.Run(consumertest.Message{Body: `{"order_id":"raw"}`})
 	assert.Equal(t, "raw", seen.Body.ID)
 
-	consumertest.New(t, handle).RunEvent(path)
-	assert.Contains(t, seen.Raw, `"TopicArn"`, "unwrapping is opt-in")
+	got = consumertest.New(t, handle).RunEvent(path)
+	assert.Contains(t, got[0].Letter.Error, "unwrap_sns", "unwrapping is opt-in")
 }
 
 func TestOneHandlerRunsOnEachSourceOfAStage(t *testing.T) {

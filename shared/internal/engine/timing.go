@@ -3,8 +3,10 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/payload"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/retry"
@@ -23,8 +25,9 @@ func (inv *invocation) applyTiming(d *Delivery) {
 	if d.Replay > 0 || d.Message.Origin.DeadLetter.Consumer != "" {
 		return // the times applied to the original delivery only
 	}
-	due, dueErr := d.Message.Attributes.Time(message.AttributeNotBefore)
-	expires, expiresErr := d.Message.Attributes.Time(message.AttributeExpiresAt)
+	attributes := inv.timingAttributes(&d.Message)
+	due, dueErr := attributes.Time(message.AttributeNotBefore)
+	expires, expiresErr := attributes.Time(message.AttributeExpiresAt)
 	if err := errors.Join(dueErr, expiresErr); err != nil {
 		d.MarkMalformed(err.Error(), inv.Now())
 		return
@@ -53,6 +56,16 @@ func (inv *invocation) applyTiming(d *Delivery) {
 		return
 	}
 	d.History.NotBefore = due
+}
+
+// timingAttributes returns the attributes that hold m's delay and expiry, if it has any. In an SNS
+// notification they are in the body, which is parsed only if it names one of them.
+func (inv *invocation) timingAttributes(m *message.Message) message.Attributes {
+	if inv.Settings.Handling.UnwrapSNS &&
+		(strings.Contains(m.Body, message.AttributeNotBefore) || strings.Contains(m.Body, message.AttributeExpiresAt)) {
+		return payload.UnwrapSNS(*m).Attributes
+	}
+	return m.Attributes
 }
 
 func (inv *invocation) decide(d *Delivery) retry.Verdict {

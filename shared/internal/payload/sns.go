@@ -1,4 +1,4 @@
-package consumer
+package payload
 
 import (
 	"encoding/base64"
@@ -19,12 +19,15 @@ type notification struct {
 	MessageAttributes map[string]struct{ Type, Value string }
 }
 
-// unwrapSNS returns m with the body and attributes that were published. Any
+func (n notification) isFromSNS() bool { return n.TopicArn != "" && n.Message != nil }
+
+// UnwrapSNS returns m with the body and attributes that were published. Any
 // other message is returned as it is, so raw delivery can be switched on
 // while notifications are still queued.
-func unwrapSNS(m message.Message) message.Message {
+func UnwrapSNS(m message.Message) message.Message {
 	var n notification
-	if json.Unmarshal([]byte(m.Body), &n) != nil || n.Type != "Notification" || n.TopicArn == "" || n.Message == nil {
+	err := WithText(m.Body, func(text []byte) error { return json.Unmarshal(text, &n) })
+	if err != nil || !n.isFromSNS() || n.Type != "Notification" {
 		return m
 	}
 	m.Body, m.Attributes = *n.Message, slices.Clone(m.Attributes)

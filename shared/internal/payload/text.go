@@ -1,0 +1,35 @@
+// Package payload finds what a producer meant to send in a message's body: the
+// text of a file as an editor saved it, or the message inside an SNS
+// notification. It also recognises the other wrappers that AWS puts around a
+// message. It never changes the message that is retried or archived.
+package payload
+
+import (
+	"bytes"
+	"sync"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// textDecoder is pooled so that a healthy message allocates nothing here.
+type textDecoder struct {
+	byMark    transform.Transformer
+	raw, text []byte
+}
+
+var textDecoders = sync.Pool{New: func() any { return &textDecoder{byMark: unicode.BOMOverride(transform.Nop)} }}
+
+// WithText calls use with body as UTF-8 text. A byte order mark chooses the
+// encoding and is dropped, as are trailing white space and the Ctrl-Z with
+// which some Windows tools end a file. The text is valid only during the call.
+func WithText(body string, use func(text []byte) error) error {
+	d := textDecoders.Get().(*textDecoder)
+	defer textDecoders.Put(d)
+	d.raw = append(d.raw[:0], body...)
+	var err error
+	if d.text, _, err = transform.Append(d.byMark, d.text[:0], d.raw); err != nil {
+		return err
+	}
+	return use(bytes.TrimRight(d.text, "\x1a \t\r\n"))
+}
