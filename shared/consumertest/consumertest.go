@@ -19,7 +19,6 @@ import (
 	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
-	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/source/registry"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -44,7 +43,7 @@ type Result struct {
 	Handled   bool
 	Discarded bool
 	Letter    *letter.Letter
-	// Runs has, for each time the message ran, how long after the send it was.
+	// Runs has, for each call of the handler, how long after the send it was.
 	Runs []time.Duration
 }
 
@@ -52,6 +51,8 @@ type Result struct {
 type Consumer struct {
 	t     testing.TB
 	stack *memstack.Consumer
+	// environment is the stage's variables for the consumer.
+	environment map[string]string
 
 	mu      sync.Mutex
 	runs    map[string][]time.Time
@@ -64,9 +65,8 @@ func New[T any](t testing.TB, h consumer.Handler[T], option ...Option) *Consumer
 	c := &Consumer{t: t}
 	p, planned, err := planOf(option)
 	c.must(err)
-	c.stack, err = memstack.New(p, planned, func(handling settings.Handling) engine.Handler {
-		return c.watch(adapt.Handler(h)(handling))
-	}, t.Output())
+	c.environment = planned.Function.Environment
+	c.stack, err = memstack.New(p, planned, adapt.Handler(watch(c, h)), t.Output())
 	c.must(err)
 	return c
 }
@@ -75,6 +75,7 @@ func New[T any](t testing.TB, h consumer.Handler[T], option ...Option) *Consumer
 func (c *Consumer) Now() time.Time { return c.stack.Now() }
 
 // Run sends the messages, runs until none is pending and returns their results.
+// Meanwhile the variables of the stage's environment are set, except those that already were.
 func (c *Consumer) Run(messages ...Message) []Result {
 	c.t.Helper()
 	ids := make([]string, len(messages))
@@ -112,6 +113,9 @@ func (c *Consumer) drain(ids []string) []Result {
 	c.mu.Lock()
 	c.runs, c.handled = map[string][]time.Time{}, map[string]bool{}
 	c.mu.Unlock()
+	restore, err := setEnvironment(c.environment)
+	defer restore()
+	c.must(err)
 	sent := c.Now()
 	c.must(c.stack.Drain(c.t.Context()))
 	letters, err := c.stack.Letters()
@@ -139,13 +143,14 @@ func (c *Consumer) drain(ids []string) []Result {
 	return results
 }
 
-func (c *Consumer) watch(handler engine.Handler) engine.Handler {
-	return func(ctx context.Context, call engine.Call) error {
-		id := call.Message.ID
+// watch returns a handler that records each call of h.
+func watch[T any](c *Consumer, h consumer.Handler[T]) consumer.Handler[T] {
+	return func(ctx context.Context, m consumer.Message[T]) error {
+		id := m.ID
 		c.mu.Lock()
 		c.runs[id] = append(c.runs[id], c.Now())
 		c.mu.Unlock()
-		err := handler(ctx, call)
+		err := h(ctx, m)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.handled[id] = c.handled[id] || err == nil

@@ -3,7 +3,8 @@ package consumertest
 import (
 	"errors"
 	"fmt"
-	"strings"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/siding-dlq/siding/shared/plan"
 )
@@ -21,11 +22,30 @@ func FromStage(path, consumer string) Option {
 }
 
 // WithSettings takes a consumer's settings as they are written in a stage file,
-// without the handler: "retry: {attempts: 5}".
-func WithSettings(yaml string) Option {
-	const indent = "\n    "
-	stage := "consumers:\n  test:" + indent + "handler: ./test" + indent + strings.ReplaceAll(yaml, "\n", indent)
-	return Option{func() (*plan.Plan, error) { return plan.Parse("test", "settings", []byte(stage)) }, "test"}
+// without the handler: "retry: {attempts: 5}" or "{timeout: 100ms}".
+func WithSettings(settings string) Option {
+	return Option{func() (*plan.Plan, error) { return planWith(settings) }, "test"}
+}
+
+// planWith returns the plan of a stage whose one consumer has the given settings.
+func planWith(settings string) (*plan.Plan, error) {
+	var document yaml.Node // a node keeps each value as it was typed
+	if err := yaml.Unmarshal([]byte(settings), &document); err != nil {
+		return nil, fmt.Errorf("settings: %w", err)
+	}
+	fields := &yaml.Node{Kind: yaml.MappingNode}
+	if len(document.Content) > 0 {
+		fields = document.Content[0]
+	}
+	if fields.Kind != yaml.MappingNode {
+		return nil, errors.New(`settings must be keys and values, such as "timeout: 5s"`)
+	}
+	fields.Content = append(fields.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: "handler"}, &yaml.Node{Kind: yaml.ScalarNode, Value: "./test"})
+	stage, err := yaml.Marshal(map[string]any{"consumers": map[string]any{"test": fields}})
+	if err != nil {
+		return nil, fmt.Errorf("settings: %w", err)
+	}
+	return plan.Parse("test", "settings", stage)
 }
 
 func planOf(options []Option) (*plan.Plan, plan.Consumer, error) {
