@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +11,6 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/publisher"
-)
-
-// All of the input is checked before any is sent, so all of it is held in memory.
-const (
-	maxLinesBytes = 256 << 20
-	maxLines      = 1_000_000
 )
 
 type sendOptions struct {
@@ -36,6 +29,9 @@ func (a *app) sendCommand() *cobra.Command {
 		Long: `Publishes FILE, or stdin, as one message, byte for byte. With --lines each line
 that is not blank is a message. All of it is checked before any is sent. Prints the
 id that the handler will see for each message.
+
+SQS and SNS cannot carry UTF-16 or Ctrl-Z, so for them UTF-16 is sent as UTF-8 and
+a final Ctrl-Z is dropped.
 
 A topic's name may stand in place of CONSUMER. The ids are then SNS's, and each
 subscriber's copy gets another.
@@ -138,56 +134,6 @@ func parseAttributes(pairs []string) (map[string]string, error) {
 		attributes[name] = value
 	}
 	return attributes, nil
-}
-
-// body is one message of the input. Its line is 0 if it is the whole input.
-type body struct {
-	text string
-	line int
-}
-
-func (b body) place() string {
-	if b.line == 0 {
-		return ""
-	}
-	return fmt.Sprintf("line %d: ", b.line)
-}
-
-func (a *app) readBodies(file string, lines, broker bool) ([]body, error) {
-	if !lines {
-		limit, whose := publisher.MaxQueueBytes, "SQS's"
-		if broker {
-			limit, whose = publisher.MaxBrokerBytes, "a broker message's"
-		}
-		data, err := a.readInput(file, limit, whose)
-		return []body{{text: string(data)}}, err
-	}
-	data, err := a.readInput(file, maxLinesBytes, "one send's")
-	if err != nil {
-		return nil, err
-	}
-	return splitLines(data)
-}
-
-// splitLines returns one body for each line. It drops the BOM, line endings and blank lines.
-func splitLines(data []byte) ([]body, error) {
-	text, err := asText(data)
-	if err != nil {
-		return nil, err
-	}
-	var bodies []body
-	n := 0
-	for line := range bytes.Lines(text) {
-		if n++; len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		if len(bodies) == maxLines {
-			return nil, fmt.Errorf("the input is over one send's limit of %d messages", maxLines)
-		}
-		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
-		bodies = append(bodies, body{string(line), n})
-	}
-	return bodies, nil
 }
 
 type sentLine struct {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -114,18 +113,6 @@ func TestAPartlyFailedSendNamesTheLines(t *testing.T) {
 	require.EqualError(t, err, "sent 1 of 2")
 	assert.Equal(t, "id-1\n", stdout.String())
 	assert.Equal(t, "line 4: not sent, after an earlier failure\n", stderr.String())
-}
-
-func TestLinesAsEditorsSaveThem(t *testing.T) {
-	t.Parallel()
-	const crlf = " é \r\n \t\r\nb\rc\r\n"
-	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
-	require.NoError(t, err)
-	for _, input := range []string{" é \n\nb\rc", crlf, "\ufeff" + crlf + "\r\n", utf16} {
-		bodies, err := splitLines([]byte(input))
-		require.NoError(t, err)
-		assert.Equal(t, []body{{" é ", 1}, {"b\rc", 3}}, bodies, "%q", input)
-	}
 }
 
 func TestInvoke(t *testing.T) {

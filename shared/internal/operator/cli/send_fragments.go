@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// maxAccidentalLines is how far a JSON parser gets when a line is merely cut
+// short: the next line can pass as the missing value, and the third is an error.
+const maxAccidentalLines = 3
+
+// refuseFragments returns an error if lines are parts of one JSON array or
+// object, as each would become a malformed letter. A line that is only broken
+// JSON is let through: sending one is how a malformed message is rehearsed.
+func refuseFragments(lines []body) error {
+	for len(lines) > 0 {
+		first := strings.TrimSpace(lines[0].text)
+		if (first[0] != '[' && first[0] != '{') || json.Valid([]byte(first)) {
+			lines = lines[1:]
+			continue
+		}
+		reader := &lineReader{lines: lines}
+		complete := json.NewDecoder(reader).Decode(new(json.RawMessage)) == nil
+		if (complete && reader.started > 1) || reader.started > maxAccidentalLines {
+			return fmt.Errorf("nothing was sent: %sa JSON array or object goes on over several lines, and --lines would send each line as a message. "+
+				"Leave out --lines to send it whole, or put one message on each line: jq -c '.[]' for an array, jq -c . for objects", lines[0].place())
+		}
+		lines = lines[1:]
+	}
+	return nil
+}
+
+// lineReader reads at most one line in each call, so that started tells how far a parser got.
+type lineReader struct {
+	lines   []body
+	started int
+	rest    string
+}
+
+func (r *lineReader) Read(p []byte) (int, error) {
+	if r.rest == "" {
+		if r.started == len(r.lines) {
+			return 0, io.EOF
+		}
+		r.rest = r.lines[r.started].text + "\n"
+		r.started++
+	}
+	n := copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
+}
