@@ -14,7 +14,8 @@ type Wrapper struct {
 	// Advice says what the wrapper is and how to get the message itself.
 	Advice string
 
-	// marker is in every such document. Looking for it spares other bodies a second parse.
+	// marker is in every such document. Looking for it spares other bodies a second
+	// parse, and is quickest if its first byte is rare.
 	marker  []byte
 	matches func(text []byte) bool
 	// payloadKey matches the keys that only a reader of this wrapper would ask for.
@@ -41,7 +42,7 @@ var Wrappers = [...]Wrapper{
 	},
 	{
 		Advice: "the body is an EventBridge event: set the target's input path to $.detail, or give the type a Detail field",
-		marker: []byte(`-type"`), payloadKey: regexp.MustCompile(`"detail(-type)?"\s*:`),
+		marker: []byte(`ype"`), payloadKey: regexp.MustCompile(`"detail(-type)?"\s*:`),
 		matches: isEventWithDetail,
 	},
 }
@@ -77,6 +78,9 @@ func isS3Pointer(text []byte) bool {
 // isEventWithDetail does not match an event with an empty detail, such as a
 // scheduled one, as it has no payload to lose.
 func isEventWithDetail(text []byte) bool {
+	if !bytes.Contains(text, []byte(`"detail-type"`)) { // the marker is also in any "type" field
+		return false
+	}
 	var event struct {
 		DetailType string `json:"detail-type"`
 		Source     string
