@@ -82,7 +82,7 @@ func (p planted) queue(name string, messages int) settings.Queue {
 		_, err := client.SendMessage(p.t.Context(), &sqs.SendMessageInput{QueueUrl: q.QueueUrl, MessageBody: aws.String("x")})
 		require.NoError(p.t, err)
 	}
-	return settings.Queue{URL: *q.QueueUrl}
+	return settings.Queue{URL: *q.QueueUrl, ARN: "arn:aws:sqs:us-east-1:000000000000:" + p.name + name}
 }
 
 func (p planted) run(args ...string) result {
@@ -226,11 +226,11 @@ func TestStatusCountsEachPlace(t *testing.T) {
 	l := newLetter("pay", "a", letter.Rejected, "", 0)
 	p.archive(l, l)
 
-	assert.Equal(t, `CONSUMER  BACKLOG  IN FLIGHT  RETRYING  DLQ  OPEN LETTERS
-pay       7        1          6         3    1
-quiet     7        1          6         3    0  (archiving is off)
-`, p.run("status").done(t))
+	assert.Contains(t, p.run("status").done(t), `CONSUMER  BACKLOG  IN FLIGHT  RETRYING  DLQ  OPEN LETTERS           HEALTH
+pay       7        1          6         3    1                      missing
+quiet     7        1          6         3    0  (archiving is off)  missing
+`)
 	assert.Contains(t, p.run("status", "--json").done(t),
-		`{"consumer":"pay","backlog":7,"in_flight":1,"retrying":6,"dlq":3,"open_letters":1,"archived":true,"paused":false}`+"\n")
+		`{"consumer":"pay","backlog":7,"in_flight":1,"retrying":6,"dlq":3,"open_letters":1,"archived":true,"paused":false,`)
 	p.run("ls", "--consumer", "quiet").refused(t, exitDone, "Archiving is off for quiet")
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -16,7 +17,8 @@ func (a *app) pauseCommand() *cobra.Command {
 		Use:   "pause CONSUMER",
 		Short: "Stop a consumer from taking messages",
 		Long: `Turns off the consumer's mappings: its source's, at every priority, and its retry
-queue's. It returns once Lambda has done so, which can take a minute or two. Messages
+queue's. It returns once Lambda has done so, which can take a minute or two. It waits
+up to 5 minutes in all, also for a mapping that a deploy is creating or updating. Messages
 wait and spend no attempts, but only for as long as their queue or topic keeps them.
 Batches that are running finish, and letters are still archived.`,
 		Example: `  siding pause orders --stage prod --note "payments are down"`,
@@ -50,31 +52,80 @@ func (a *app) pause(ctx context.Context, consumer string, paused bool, note stri
 		return err
 	}
 	a.notef("Waiting for Lambda to change the mappings of %s.", consumer)
+	stage.OnBusy = func(m ops.Mapping) {
+		a.notef("Lambda cannot change the mapping of %s yet (it is %s). Trying again for up to %s.",
+			oneLine(m.Source), oneLine(m.State), plan.FormatDuration(ops.MappingTimeout))
+	}
 	p, err := stage.SetPaused(ctx, consumer, paused, note)
 	if err != nil {
 		return err
 	}
-	return report(a, describePause(stage, consumer, p), struct {
+	mappings := newMappingTable()
+	mappings.add(consumer, p.Mappings)
+	err = report(a, describePause(stage, consumer, p)+"\n"+mappings.String(), struct {
 		Consumer string `json:"consumer"`
 		ops.Pause
 	}{consumer, p})
+	// A failing mapping is no error here, as its last result may date from before the pause.
+	if err == nil && !paused && p.Health == ops.HealthMissing {
+		return fmt.Errorf("%s lacks an event source mapping, so it is not fully resumed", consumer)
+	}
+	return err
 }
 
-func describePause(stage *ops.Stage, consumer string, p ops.Pause) string {
-	if !p.Paused {
-		return consumer + " is running.\n"
+// mappingTable lists event source mappings.
+type mappingTable struct{ table }
+
+func newMappingTable() *mappingTable {
+	t := &mappingTable{}
+	t.row("CONSUMER", "MAPPING", "HEALTH", "STATE", "LAST RESULT")
+	return t
+}
+
+func (t *mappingTable) add(consumer string, mappings []ops.Mapping) {
+	for _, m := range mappings {
+		state := cmp.Or(m.State, "-")
+		if m.Health == ops.HealthChanging && !m.ModifiedAt.IsZero() {
+			state += " since " + timestamp(m.ModifiedAt)
+		}
+		if reason := m.LambdaReason(); reason != "" {
+			state += " (" + reason + ")"
+		}
+		t.row(consumer, m.Source, m.Health, state, cmp.Or(m.LastResult, "-"))
 	}
-	text := consumer + " is paused, and not by `siding pause`."
-	deleted := "SQS deletes each message at that age."
-	if a := p.Action; a != nil {
-		if text = fmt.Sprintf("%s was paused at %s by %s", consumer, timestamp(a.At), oneLine(a.By)); a.Note != "" {
+}
+
+// describePause says whether a consumer is taking messages, and what to do if it is not.
+func describePause(stage *ops.Stage, consumer string, p ops.Pause) string {
+	text := consumer + " " + p.Health.Explain() + "\n"
+	if a := p.Action; a != nil && (p.Paused || p.Undone) {
+		if p.Health == ops.HealthPaused {
+			text = consumer
+		} else {
+			text += "  It"
+		}
+		if text += fmt.Sprintf(" was paused at %s by %s", timestamp(a.At), oneLine(a.By)); a.Note != "" {
 			text += ": " + oneLine(a.Note)
 		}
-		deleted = fmt.Sprintf("SQS starts deleting messages %s, at %s, or sooner for any that were already waiting.", fromNow(p.DeletesBy), timestamp(p.DeletesBy))
+		text += "\n"
 	}
-	text += fmt.Sprintf("\n  Its retention is %s: %s\n", plan.FormatDuration(time.Duration(p.RetentionSeconds)*time.Second), deleted)
+	if p.Undone {
+		text += "  That pause no longer holds: a mapping is enabled, as after a deploy. Run `siding pause` again, or `siding resume` to end it.\n"
+	}
+	if !p.Paused {
+		return text
+	}
+	retention, when := plan.FormatDuration(time.Duration(p.RetentionSeconds)*time.Second), "after that long"
+	if !p.DeletesBy.IsZero() {
+		when = fromNow(p.DeletesBy) + ", at " + timestamp(p.DeletesBy)
+	}
+	if p.OfOffsets {
+		text += fmt.Sprintf("  Kafka keeps an idle group's offsets for %s by default: it forgets them %s, and the whole topic then runs again.\n", retention, when)
+	} else {
+		text += fmt.Sprintf("  Its queues' retention is %s: SQS starts deleting messages %s, or sooner for any that were already waiting.\n", retention, when)
+	}
 	if c, _ := stage.Consumer(consumer); c.OnBroker() {
-		text += "  That is for its retry queue. Its source's own retention, which may be shorter, is set on the broker.\n"
+		text += "  Its source's own retention, which may be shorter, is set on the broker.\n"
 	}
 	return text
 }

@@ -262,7 +262,7 @@ func aPause(t *testing.T, s shop) {
 		status = s.run("", "status").done(t)
 		return regexp.MustCompile(`\nkafka +\d+ +- `).MatchString(status)
 	})
-	assert.Regexp(t, `\npaused +2 +0 +0 +0 +10\n`, status)
+	assert.Regexp(t, `\npaused +2 +0 +0 +0 +10 +paused\n`, status)
 	assert.Regexp(t, `\nrabbit +\? +- `, status, "no broker is there")
 	assert.Contains(t, status, "payments are down")
 	r := s.letters("replay", "--yes")
@@ -270,7 +270,7 @@ func aPause(t *testing.T, s shop) {
 	assert.Contains(t, r.stderr, "siding resume paused")
 	assert.Empty(t, s.handled())
 
-	assert.Equal(t, "paused is running.\n", s.run("", "resume", s.name).done(t))
+	assert.Regexp(t, `^paused is running.\n\n.*\n(paused .* running +Enabled .*\n){3}$`, s.run("", "resume", s.name).done(t))
 	assert.Equal(t, 10, s.replay(exitDone).Succeeded)
 	s.await("both priorities run", func() bool { return len(s.handled()) == 12 })
 }

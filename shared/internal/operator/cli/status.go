@@ -14,7 +14,7 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
-		Short: "Count each consumer's pending messages and open letters",
+		Short: "Show each consumer's pending messages, open letters and health",
 		Long: `Counts, for each consumer:
 
   BACKLOG       waiting on the source, at any priority; for a topic, the group's lag
@@ -23,7 +23,9 @@ func (a *app) statusCommand() *cobra.Command {
   DLQ           dead-lettered and not yet archived
   OPEN LETTERS  archived and not yet dealt with
 
-It also says who paused a consumer, and when retention starts deleting.`,
+HEALTH is "running" only if all of the consumer's event source mappings are enabled and
+Lambda reports no problem. Each mapping's state and last result follow, then who paused
+a consumer and when retention starts deleting.`,
 		Example: `  siding status
   siding status --stage prod --json`,
 		Args: arguments(0, 0),
@@ -44,8 +46,9 @@ func (a *app) status(ctx context.Context) error {
 		return errors.Join(writeJSONLines(a.stdout, statuses...), damage.Err())
 	}
 	var t table
-	var pauses string
-	t.row("CONSUMER", "BACKLOG", "IN FLIGHT", "RETRYING", "DLQ", "OPEN LETTERS")
+	var notes string
+	mappings := newMappingTable()
+	t.row("CONSUMER", "BACKLOG", "IN FLIGHT", "RETRYING", "DLQ", "OPEN LETTERS", "HEALTH")
 	for _, s := range statuses {
 		open := strconv.Itoa(s.OpenLetters)
 		if !s.Archived {
@@ -59,11 +62,12 @@ func (a *app) status(ctx context.Context) error {
 			backlog = "?"
 			a.notef("The backlog of %s is not known: %s", s.Consumer, oneLine(s.BacklogUnknown))
 		}
-		t.row(s.Consumer, backlog, inFlight, s.Retrying, s.DLQ, open)
-		if s.Paused {
-			pauses += "\n" + describePause(stage, s.Consumer, s.Pause)
+		t.row(s.Consumer, backlog, inFlight, s.Retrying, s.DLQ, open, s.Health)
+		mappings.add(s.Consumer, s.Mappings)
+		if s.Health != ops.HealthRunning || s.Undone {
+			notes += "\n" + describePause(stage, s.Consumer, s.Pause)
 		}
 	}
-	_, err = io.WriteString(a.stdout, t.String()+pauses)
+	_, err = io.WriteString(a.stdout, t.String()+"\n"+mappings.String()+notes)
 	return errors.Join(err, damage.Err())
 }

@@ -14,15 +14,16 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// brokers lists how to publish to each source other than SQS, and how to count
-// its backlog. These are not in source.Kind because they need the broker's
-// client library, which a consumer must not link.
+// brokers lists how to publish to each source other than SQS, how to count
+// its backlog and what its mapping reads. These are not in source.Kind because they
+// need the broker's client library, which a consumer must not link.
 var brokers = map[message.Source]struct {
 	driver  publisher.Driver
 	backlog func(context.Context, aws.Config, settings.DeployedConsumer) (int, error)
+	name    func(settings.DeployedConsumer) string
 }{
-	message.Kafka:    {kafka.Driver, kafkaLag},
-	message.RabbitMQ: {rabbitmq.Driver, rabbitMQDepth},
+	message.Kafka:    {kafka.Driver, kafkaLag, func(c settings.DeployedConsumer) string { return c.Kafka.Topic }},
+	message.RabbitMQ: {rabbitmq.Driver, rabbitMQDepth, func(c settings.DeployedConsumer) string { return c.RabbitMQ.Queue }},
 }
 
 func kafkaLag(ctx context.Context, cfg aws.Config, c settings.DeployedConsumer) (int, error) {

@@ -1,35 +1,50 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // ErrPaused means that a consumer would not run what was sent to it.
 var ErrPaused = errors.New("is paused")
 
+// MappingTimeout is the longest that SetPaused waits for Lambda. A broker's mapping takes
+// a minute or two to change state.
+const MappingTimeout = 5 * time.Minute
+
+// kafkaOffsetRetention is how long Kafka, by default, keeps the offsets of a group that
+// has no members. A paused consumer's group has none.
+const kafkaOffsetRetention = 7 * 24 * time.Hour
+
 // Pause says whether a consumer is taking messages.
 type Pause struct {
 	// Paused is true if any of its mappings is off, whoever turned it off.
 	Paused bool `json:"paused"`
-	// Action is the pause or resume that led to this state, if Siding did it.
+	// Health is the worst of its mappings'.
+	Health   Health    `json:"health"`
+	Mappings []Mapping `json:"mappings"`
+	// Action is the last pause, unless a resume followed it. After a resume, SetPaused
+	// returns that instead.
 	Action *Action `json:"pause_action,omitempty"`
-	// RetentionSeconds is the shortest retention of the consumer's SQS queues. A broker's
-	// retention is not known.
+	// Undone is true if a mapping has been enabled since that pause, as a deploy may do.
+	Undone bool `json:"pause_undone,omitempty"`
+	// RetentionSeconds is the shortest retention of the consumer's SQS queues and Kafka
+	// offsets. A broker's retention of messages is not known.
 	RetentionSeconds int64 `json:"retention_seconds,omitempty"`
-	// DeletesBy is when SQS deletes a message that arrived as the pause began. Older
-	// messages are deleted sooner.
+	// OfOffsets is true if that retention is Kafka's, of the group's offsets.
+	OfOffsets bool `json:"retention_of_offsets,omitempty"`
+	// DeletesBy is when that retention ends, counted from the pause. SQS deletes messages
+	// that were already waiting sooner.
 	DeletesBy time.Time `json:"deletes_by,omitzero"`
 }
 
@@ -45,104 +60,151 @@ func (s *Stage) SetPaused(ctx context.Context, consumer string, paused bool, not
 	if err != nil {
 		return Pause{}, err
 	}
-	mappings, err := s.mappings(ctx, c)
+	action := &Action{Kind: ledger.ActionResume, By: by, Note: note}
+	if paused {
+		action.Kind = ledger.ActionPause
+	}
+	// The action is recorded as soon as a mapping changes, so that an interrupted wait
+	// leaves a record. A ledger outage does not stop the other mappings from changing.
+	var ledgerErr error
+	record := func() {
+		if action.At.IsZero() {
+			action.At = time.Now().UTC()
+			ledgerErr = s.ledgerOf(c.Name).LogPause(ctx, *action)
+		}
+	}
+	mappings, err := s.switchMappings(ctx, c, !paused, record)
+	if err == nil && action.At.IsZero() {
+		// No mapping needed a change, but the record may disagree with them.
+		var last *Action
+		if last, ledgerErr = s.lastPause(ctx, c); ledgerErr == nil && paused != (last != nil) {
+			record()
+		} else {
+			action = last
+		}
+	}
+	if ledgerErr != nil {
+		err = errors.Join(err, fmt.Errorf("the change to %s is not on record, so run this again: %w", c.Name, ledgerErr))
+	}
 	if err != nil {
 		return Pause{}, err
 	}
-	if len(mappings) == 0 {
-		return Pause{}, fmt.Errorf("function %s has no event source mapping: deploy the stage again", c.Function)
-	}
-	changed := false
-	for _, m := range mappings {
-		if isOff(m) == paused && !isChanging(m) {
-			continue
-		}
-		changed = true
-		if _, err := s.lambda.UpdateEventSourceMapping(ctx, &lambda.UpdateEventSourceMappingInput{UUID: m.UUID, Enabled: aws.Bool(!paused)}); err != nil {
-			return Pause{}, fmt.Errorf("change mapping %s of %s, which is %s; run this again to finish: %w", aws.ToString(m.UUID), c.Name, aws.ToString(m.State), err)
-		}
-	}
-	// Record the action after changing the mappings, so that a ledger outage cannot prevent a pause.
-	p, err := s.describePause(ctx, c, paused)
-	if err == nil && (changed || (paused && p.Action == nil)) {
-		action := Action{Kind: pauseKind(paused), By: by, At: time.Now().UTC(), Note: note}
-		p, err = pauseOf(c, paused, &action), s.ledgerOf(c.Name).LogPause(ctx, action)
-	}
-	if err != nil {
-		return p, fmt.Errorf("the %s of %s is under way, but is not on record: %w", pauseKind(paused), c.Name, err)
-	}
-	return p, s.awaitMappings(ctx, c, paused)
+	return pauseOf(c, mappings, action), nil
 }
 
-// mappingTimeout is the longest wait for a mapping to change state. A broker's mapping
-// takes a minute or two.
-const mappingTimeout = 5 * time.Minute
-
-func (s *Stage) awaitMappings(ctx context.Context, c settings.DeployedConsumer, paused bool) error {
-	wanted := "Enabled"
-	if paused {
-		wanted = "Disabled"
+// switchMappings enables or disables c's mappings, and returns them once all have changed.
+// It calls changed whenever Lambda has accepted an update.
+func (s *Stage) switchMappings(ctx context.Context, c settings.DeployedConsumer, enable bool, changed func()) ([]Mapping, error) {
+	wanted, underWay := stateDisabled, stateDisabling
+	if enable {
+		wanted, underWay = stateEnabled, stateEnabling
 	}
-	for began := time.Now(); ; {
+	updated, reported := map[string]bool{}, map[string]bool{}
+	for began := s.clock.Now(); ; {
 		mappings, err := s.mappings(ctx, c)
-		late := slices.IndexFunc(mappings, func(m mapping) bool { return aws.ToString(m.State) != wanted })
-		if err != nil || late < 0 {
-			return err
+		if err != nil {
+			return nil, err
 		}
-		waited := time.Since(began)
-		if m := mappings[late]; waited > mappingTimeout {
-			return fmt.Errorf("mapping %s of %s is still %s after %s: run this again", aws.ToString(m.UUID), c.Name, aws.ToString(m.State), mappingTimeout)
+		late := slices.DeleteFunc(slices.Clone(mappings), func(m Mapping) bool { return m.UUID == "" || m.State == wanted })
+		if len(late) == 0 {
+			return mappings, nil
 		}
-		if err := (replay.SystemClock{}).Sleep(ctx, min(100*time.Millisecond+waited/4, 5*time.Second)); err != nil {
-			return err
+		for _, m := range late {
+			if m.State == underWay {
+				continue
+			}
+			accepted, updateErr := s.updateMapping(ctx, m, enable)
+			switch {
+			case updateErr != nil:
+				err = cmp.Or(err, fmt.Errorf("change the mapping of %s, which is %s; run this again to finish: %w", m.Source, m.State, updateErr))
+			case accepted:
+				updated[m.UUID] = true
+			case !updated[m.UUID] && !reported[m.UUID] && s.OnBusy != nil:
+				reported[m.UUID] = true
+				s.OnBusy(m)
+			}
+		}
+		if len(updated) > 0 {
+			changed()
+		}
+		waited := s.clock.Now().Sub(began)
+		if m := late[0]; err == nil && waited > MappingTimeout {
+			err = fmt.Errorf("the mapping of %s is still %s after %s: see `siding status --stage %s`, and run this again", m.Source, m.State, MappingTimeout, s.Name)
+		}
+		if err == nil {
+			err = s.clock.Sleep(ctx, min(100*time.Millisecond+waited/4, 5*time.Second))
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 }
 
-// PauseOf reports whether a consumer is paused.
+// updateMapping asks Lambda to enable or disable m. It returns false if Lambda is busy
+// creating, updating or deleting it.
+func (s *Stage) updateMapping(ctx context.Context, m Mapping, enable bool) (accepted bool, err error) {
+	if slices.Contains([]string{"Creating", "Updating", "Deleting"}, m.State) {
+		return false, nil
+	}
+	_, err = s.lambda.UpdateEventSourceMapping(ctx, &lambda.UpdateEventSourceMappingInput{UUID: &m.UUID, Enabled: &enable})
+	if _, busy := errors.AsType[*types.ResourceInUseException](err); busy {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// PauseOf reports whether a consumer is taking messages.
 func (s *Stage) PauseOf(ctx context.Context, consumer string) (Pause, error) {
 	c, err := s.Consumer(consumer)
 	if err != nil {
 		return Pause{}, err
 	}
 	mappings, err := s.mappings(ctx, c)
-	if err != nil || !slices.ContainsFunc(mappings, isOff) {
+	if err != nil {
 		return Pause{}, err
 	}
-	return s.describePause(ctx, c, true)
-}
-
-func (s *Stage) describePause(ctx context.Context, c settings.DeployedConsumer, paused bool) (Pause, error) {
-	log, err := s.ledgerOf(c.Name).Pauses(ctx)
-	if len(log) > 0 && log[len(log)-1].Kind == pauseKind(paused) {
-		return pauseOf(c, paused, &log[len(log)-1]), err
+	last, err := s.lastPause(ctx, c)
+	// Only the health of a mapping that is off depends on the ledger.
+	if err != nil && slices.ContainsFunc(mappings, Mapping.isOff) {
+		return Pause{}, err
 	}
-	return pauseOf(c, paused, nil), err
+	return pauseOf(c, mappings, last), nil
 }
 
-func pauseOf(c settings.DeployedConsumer, paused bool, action *Action) Pause {
-	p := Pause{Paused: paused, Action: action}
-	if !paused {
+// lastPause returns c's last recorded pause, or nil if there is none or a resume followed it.
+func (s *Stage) lastPause(ctx context.Context, c settings.DeployedConsumer) (*Action, error) {
+	log, err := s.ledgerOf(c.Name).Pauses(ctx)
+	if err != nil || len(log) == 0 || log[len(log)-1].Kind != ledger.ActionPause {
+		return nil, err
+	}
+	return &log[len(log)-1], nil
+}
+
+// pauseOf judges c's mappings by the last action on record, which may be nil.
+func pauseOf(c settings.DeployedConsumer, mappings []Mapping, action *Action) Pause {
+	p := Pause{Paused: slices.ContainsFunc(mappings, Mapping.isOff), Mappings: mappings, Action: action}
+	onRecord := action != nil && action.Kind == ledger.ActionPause
+	for i, m := range mappings {
+		mappings[i].Health = m.health(onRecord)
+		p.Undone = p.Undone || (onRecord && (m.State == stateEnabled || m.State == stateEnabling))
+	}
+	if p.Health = healthOf(mappings); !p.Paused {
 		return p
 	}
 	retention := c.Queues.Retry.Retention
 	for _, source := range sourcesOf(c) {
 		retention = min(retention, source.Retention)
 	}
-	if p.RetentionSeconds = int64(retention.Seconds()); action != nil {
+	if p.OfOffsets = c.Kafka != nil && kafkaOffsetRetention < retention; p.OfOffsets {
+		retention = kafkaOffsetRetention
+	}
+	if p.RetentionSeconds = int64(retention.Seconds()); onRecord {
 		p.DeletesBy = action.At.Add(retention)
 	}
 	return p
 }
 
-func pauseKind(paused bool) ledger.ActionKind {
-	if paused {
-		return ledger.ActionPause
-	}
-	return ledger.ActionResume
-}
-
-// checkRunning fails with ErrPaused if nothing reads the consumer's retry queue.
+// checkRunning fails with ErrPaused if the mapping of the consumer's retry queue is off.
 func (s *Stage) checkRunning(ctx context.Context, consumer string) error {
 	c, err := s.Consumer(consumer)
 	if err != nil {
@@ -150,34 +212,9 @@ func (s *Stage) checkRunning(ctx context.Context, consumer string) error {
 	}
 	mappings, err := s.mappings(ctx, c)
 	for _, m := range mappings {
-		if isOff(m) && aws.ToString(m.EventSourceArn) == c.Queues.Retry.ARN {
+		if m.isOff() && m.Source == settings.QueueNameOf(c.Queues.Retry.ARN) {
 			return fmt.Errorf("%s %w, so it would not run a replay: run `siding resume %s --stage %s` first", c.Name, ErrPaused, c.Name, s.Name)
 		}
 	}
 	return err
-}
-
-type mapping = types.EventSourceMappingConfiguration
-
-func isOff(m mapping) bool {
-	state := aws.ToString(m.State)
-	return state == "Disabled" || state == "Disabling"
-}
-
-// isChanging reports whether m is in a state that could end as either enabled or disabled.
-func isChanging(m mapping) bool {
-	state := aws.ToString(m.State)
-	return state == "Creating" || state == "Updating"
-}
-
-func (s *Stage) mappings(ctx context.Context, c settings.DeployedConsumer) (all []mapping, err error) {
-	in := &lambda.ListEventSourceMappingsInput{FunctionName: &c.Function}
-	for pages := lambda.NewListEventSourceMappingsPaginator(s.lambda, in); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("list the event source mappings of %s: %w", c.Function, err)
-		}
-		all = append(all, page.EventSourceMappings...)
-	}
-	return all, nil
 }

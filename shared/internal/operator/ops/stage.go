@@ -22,6 +22,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -38,7 +39,11 @@ var (
 // Stage is a deployed stage, as its manifest describes it.
 type Stage struct {
 	manifest.Manifest
+	// OnBusy, if set, is told once of each mapping that SetPaused must wait for before it can
+	// change it.
+	OnBusy func(Mapping)
 
+	clock   replay.Clock
 	aws     aws.Config
 	sqs     *sqs.Client
 	lambda  *lambda.Client
@@ -54,7 +59,7 @@ func Open(ctx context.Context, target Target) (*Stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Stage{aws: cfg, sqs: sqs.NewFromConfig(cfg), lambda: lambda.NewFromConfig(cfg)}
+	s := &Stage{clock: replay.SystemClock{}, aws: cfg, sqs: sqs.NewFromConfig(cfg), lambda: lambda.NewFromConfig(cfg)}
 	if s.Manifest, err = manifest.Read(ctx, cfg, target.Stage); err != nil {
 		return nil, explain(err, target.Stage, cfg)
 	}

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -30,7 +29,7 @@ type Depths struct {
 	DLQ      int `json:"dlq"`
 }
 
-// ConsumerStatus is one consumer's queues and letters.
+// ConsumerStatus is one consumer's queues, letters and mappings.
 type ConsumerStatus struct {
 	Consumer string `json:"consumer"`
 	Depths
@@ -42,26 +41,26 @@ type ConsumerStatus struct {
 	Pause
 }
 
-// parallelConsumers is how many consumers are read at once, so that unreachable
-// brokers time out together.
-const parallelConsumers = 8
-
 // brokerTimeout is short because an operator is often outside the broker's network.
 const brokerTimeout = 3 * time.Second
 
-// Status reports on every consumer.
+// Status reports on every consumer. It reads them all at once, so that unreachable brokers
+// time out together.
 func (s *Stage) Status(ctx context.Context) ([]ConsumerStatus, Damage, error) {
 	// Read the queues before the archive. A letter that is archived in between is then
 	// counted twice instead of missed.
 	statuses := make([]ConsumerStatus, len(s.Consumers))
 	var reads errgroup.Group
-	reads.SetLimit(parallelConsumers)
 	for i, c := range s.Consumers {
-		reads.Go(func() error {
-			depths, depthsErr := s.Depths(ctx, c.Name)
-			pause, pauseErr := s.PauseOf(ctx, c.Name)
-			statuses[i] = ConsumerStatus{Consumer: c.Name, Depths: depths, Archived: c.Archived, OnBroker: c.OnBroker(), Pause: pause}
-			return cmp.Or(depthsErr, pauseErr)
+		status := &statuses[i]
+		*status = ConsumerStatus{Consumer: c.Name, Archived: c.Archived, OnBroker: c.OnBroker()}
+		reads.Go(func() (err error) {
+			status.Depths, err = s.Depths(ctx, c.Name)
+			return err
+		})
+		reads.Go(func() (err error) {
+			status.Pause, err = s.PauseOf(ctx, c.Name)
+			return err
 		})
 	}
 	if err := reads.Wait(); err != nil {
