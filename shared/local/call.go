@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
 	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -164,20 +165,16 @@ func describeS3(r *http.Request) Call {
 
 // request has the fields of SQS, SSM and DynamoDB requests that name resources.
 type request struct {
-	QueueURL                  string `json:"QueueUrl"`
-	QueueName, Name, Path     string
-	Names                     []string
-	TableName                 string
-	Key, Item                 item
-	Keys                      []item
-	KeyConditionExpression    string
-	ExpressionAttributeNames  map[string]string
-	ExpressionAttributeValues item
-	RequestItems              map[string]json.RawMessage
-	TransactItems             []map[string]request
+	QueueURL              string `json:"QueueUrl"`
+	QueueName, Name, Path string
+	Names                 []string
+	TableName             string
+	Key, Item             dynamo.Item
+	Keys                  []dynamo.Item
+	dynamo.KeyCondition
+	RequestItems  map[string]json.RawMessage
+	TransactItems []map[string]request
 }
-
-type item map[string]struct{ S string }
 
 type tableAccess struct {
 	action, table string
@@ -212,19 +209,11 @@ func (in request) tableAccesses(action string) []tableAccess {
 	return accesses
 }
 
-// equality captures the attribute and the value of `name = :value`.
-var equality = regexp.MustCompile(`([#\w]+)\s*=\s*(:\w+)`)
-
 func (in request) partitionKeys() []string {
 	var keys []string
-	for _, row := range append(in.Keys, in.Key, in.Item) {
+	for _, row := range append(in.Keys, in.Key, in.Item, in.Equalities()) {
 		if value, ok := row[settings.LedgerPartitionKey]; ok {
 			keys = append(keys, value.S)
-		}
-	}
-	for _, match := range equality.FindAllStringSubmatch(in.KeyConditionExpression, -1) {
-		if cmp.Or(in.ExpressionAttributeNames[match[1]], match[1]) == settings.LedgerPartitionKey {
-			keys = append(keys, in.ExpressionAttributeValues[match[2]].S)
 		}
 	}
 	return keys

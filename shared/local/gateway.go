@@ -24,10 +24,13 @@ import (
 // gateway is the one endpoint that functions and tools call in place of AWS.
 // The fields above mu do not change once it is serving.
 type gateway struct {
-	listener         net.Listener
-	server           http.Server
-	region, account  string
-	sqs, sns, stores http.Handler
+	listener        net.Listener
+	server          http.Server
+	region, account string
+	// stores serves S3 and SSM, and is behind tables.
+	sqs, sns, stores, tables http.Handler
+	latency                  time.Duration
+	discardCalls             bool
 	// publish names the function that has a URL, if there is one.
 	publish string
 	// pools is keyed by function name. callers maps access key ids to function names.
@@ -38,6 +41,8 @@ type gateway struct {
 	mu    sync.Mutex
 	calls []Call
 	hook  func(Call) error
+	// cannotList is true for each function whose role lacks s3:ListBucket.
+	cannotList sync.Map
 }
 
 // CheckListen reports an address that a stack cannot listen on.
@@ -88,7 +93,11 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		backend = g.sns
 	case serviceURL:
 		backend = http.HandlerFunc(g.functionURL)
-	case serviceS3, serviceDynamoDB, serviceSSM:
+	case serviceS3:
+		backend = g.objects(g.callers[keyID])
+	case serviceDynamoDB:
+		backend = g.tables
+	case serviceSSM:
 		backend = g.stores
 	case serviceLambda:
 		backend = http.HandlerFunc(g.lambda)
@@ -97,6 +106,13 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		refuse(w, service, http.StatusBadRequest, "UnsupportedOperation", "The local stack serves SQS, S3, DynamoDB, SSM and parts of SNS, Lambda and STS, and not "+service+".")
 		return
+	}
+	if g.latency > 0 {
+		select {
+		case <-time.After(g.latency):
+		case <-r.Context().Done():
+			return
+		}
 	}
 	if err := g.observe(r, service, g.callers[keyID]); err != nil {
 		refuse(w, service, http.StatusServiceUnavailable, "ServiceUnavailable", err.Error())
@@ -117,13 +133,14 @@ func (g *gateway) observe(r *http.Request, service, function string) error {
 	g.mu.Lock()
 	hook := g.hook
 	g.mu.Unlock()
-	if function == "" && hook == nil {
+	record := function != "" && !g.discardCalls
+	if !record && hook == nil {
 		return nil
 	}
 	calls, err := g.describe(r, service)
 	for _, call := range calls {
 		call.Function = function
-		if function != "" {
+		if record {
 			g.mu.Lock()
 			g.calls = append(g.calls, call)
 			g.mu.Unlock()

@@ -38,10 +38,13 @@ func (s *Stack) openKafka(ctx context.Context, c plan.Consumer) error {
 	}
 	s.onClose(log.Close)
 	m := s.addMapping(c.Function.Name, mappings.Config{Topics: []string{source.Topic}}, poller.Mapping(source.Mapping))
+	invoke := func(ctx context.Context, event []byte) ([]byte, error) {
+		return s.gateway.pools[c.Function.Name].InvokeInTurn(ctx, event)
+	}
 	p := &poller.Kafka{
 		Log: log, Topic: source.Topic, BootstrapServers: strings.Join(s.options.KafkaBrokers, ","),
 		Mapping: poller.Mapping(source.Mapping), Provisioned: source.Provisioned != nil,
-		Invoke: m.Observe(m.invoke), OnError: m.onError, Switch: &m.Switch,
+		Invoke: m.Observe(invoke), OnError: m.onError, Switch: &m.Switch,
 	}
 	m.poll = p.Run
 	return nil

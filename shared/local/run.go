@@ -7,10 +7,11 @@ import (
 	"sync"
 
 	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
+	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 )
 
 const (
-	// spareEnvironments let direct invocations run while every poller is busy.
+	// spareEnvironments let direct invocations run while every poller is busy, below poller.MaxProcesses.
 	spareEnvironments = 2
 	// urlEnvironments is how many requests to a function's URL run at once.
 	urlEnvironments = 8
@@ -33,7 +34,7 @@ func (s *Stack) run(ctx context.Context, functions []fakelambda.Function) error 
 		if f.Name == s.gateway.publish {
 			size += urlEnvironments
 		}
-		pool := fakelambda.NewPool(emulator, f, size, s.logs)
+		pool := fakelambda.NewPool(emulator, f, min(size, poller.MaxProcesses), s.logs)
 		s.onClose(pool.Close)
 		s.gateway.pools[f.Name], s.gateway.callers[f.AccessKeyID] = pool, f.Name
 	}

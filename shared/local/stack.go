@@ -11,10 +11,12 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
 	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/plan"
@@ -45,6 +47,12 @@ type Options struct {
 	RabbitMQ string
 	// SQSLimits scales down the limits of each queue. The default is AWS's.
 	SQSLimits fakesqs.Limits
+	// DynamoDBLimits scales down the throughput of each partition key. The default is AWS's.
+	DynamoDBLimits DynamoDBLimits
+	// Latency is added to each call to the endpoint, to stand for the round trip to AWS.
+	Latency time.Duration
+	// DiscardCalls leaves Stack.Calls empty, so that a long run does not grow in memory.
+	DiscardCalls bool
 	// Logs gets the functions' output, unchanged, one whole line in each write.
 	Logs io.Writer
 	// Progress gets lines for a person: what is being built, and the stack's
@@ -57,6 +65,7 @@ type Stack struct {
 	gateway        *gateway
 	builder        *fakelambda.Builder
 	sqs            *fakesqs.Server
+	ledger         *dynamo.Throughput
 	feeds          []*feed
 	options        Options
 	locations      plan.Locations
@@ -91,6 +100,7 @@ func open(ctx context.Context, o Options, prepare func(*Stack) ([]fakelambda.Fun
 		return nil, err
 	}
 	s.closers = append(s.closers, s.gateway.close)
+	s.gateway.latency, s.gateway.discardCalls = o.Latency, o.DiscardCalls
 	if o.Plan.Publish != nil {
 		s.gateway.publish = o.Plan.Publish.Function.Name
 	}

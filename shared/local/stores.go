@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -14,12 +15,25 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
 	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
 const storesPackage = "github.com/siding-dlq/siding/shared/local/stores"
+
+// DynamoDBLimits are the units that one partition key may use in a second.
+type DynamoDBLimits = dynamo.Limits
+
+// Throttled returns how many of the ledger's reads and writes were throttled, by
+// partition key. An attached stack throttles none.
+func (s *Stack) Throttled() map[string]int {
+	if s.ledger == nil {
+		return nil
+	}
+	return s.ledger.Throttled()
+}
 
 // provisionStores starts S3, DynamoDB and SSM and gives them the plan's bucket,
 // tables and parameters.
@@ -40,7 +54,13 @@ func (s *Stack) provisionStores(ctx context.Context, p *plan.Plan) error {
 			tables = append(tables, *c.Table)
 		}
 	}
+	limited := dynamo.NewProxy(s.gateway.stores, s.options.DynamoDBLimits, time.Now)
+	s.gateway.tables = limited
 	for _, table := range tables {
+		throughput := limited.AddTable(table.Name, dynamo.Schema{PartitionKey: table.PartitionKey, SortKey: table.SortKey})
+		if table.Name == at.Table {
+			s.ledger = throughput
+		}
 		if err := createTable(ctx, dynamodb.NewFromConfig(cfg), table); err != nil {
 			return fmt.Errorf("create table %s: %w", table.Name, err)
 		}

@@ -36,6 +36,17 @@ func NewPool(runtimeEmulator Binary, f Function, size int, logs io.Writer) *Pool
 // Invoke runs the function on one event, waiting for a free environment. The
 // error is a *FunctionError if the fault was the function's.
 func (p *Pool) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	return p.invoke(ctx, payload, p.popNewest)
+}
+
+// InvokeInTurn is Invoke, but it takes the environments in turn, and uses at least two.
+// Lambda does not keep a Kafka partition on one environment, and this shows what follows.
+func (p *Pool) InvokeInTurn(ctx context.Context, payload []byte) ([]byte, error) {
+	return p.invoke(ctx, payload, p.popOldest)
+}
+
+// invoke runs the event in the idle environment that pop returns, or else in a new one.
+func (p *Pool) invoke(ctx context.Context, payload []byte, pop func() *emulator) ([]byte, error) {
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()
@@ -48,7 +59,7 @@ func (p *Pool) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	defer cancel()
 	defer context.AfterFunc(p.lifetime, cancel)()
 
-	e, err := p.take(ctx)
+	e, err := p.take(ctx, pop)
 	if err != nil {
 		return nil, err
 	}
@@ -70,8 +81,8 @@ func (p *Pool) keep(e *emulator) bool {
 	return true
 }
 
-func (p *Pool) take(ctx context.Context) (*emulator, error) {
-	for e := p.popIdle(); e != nil; e = p.popIdle() {
+func (p *Pool) take(ctx context.Context, pop func() *emulator) (*emulator, error) {
+	for e := pop(); e != nil; e = pop() {
 		if e.alive() {
 			return e, nil
 		}
@@ -114,7 +125,20 @@ func (p *Pool) Replace() {
 	}
 }
 
-func (p *Pool) popIdle() *emulator {
+// popOldest takes the environment that has been idle longest, unless it is the only one.
+func (p *Pool) popOldest() *emulator {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 || len(p.current) < 2 {
+		return nil
+	}
+	e := p.idle[0]
+	p.idle = p.idle[1:]
+	return e
+}
+
+// popNewest takes the environment that became idle last.
+func (p *Pool) popNewest() *emulator {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	last := len(p.idle) - 1

@@ -9,11 +9,17 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/aws/smithy-go"
+
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
 
 // Bucket is a bucket in memory.
 type Bucket struct {
+	// DenyList makes the functions' roles lack s3:ListBucket, so that S3 answers them
+	// with AccessDenied for a missing object.
+	DenyList bool
+
 	stage   *Stage
 	mu      sync.Mutex
 	objects map[string][]byte
@@ -32,11 +38,17 @@ func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
 // Get implements blobstore.Store.
 func (b *Bucket) Get(ctx context.Context, key string) (data []byte, err error) {
 	err = b.stage.callStore(ctx, Call{S3, fakesqs.Call{Action: "Get", Queue: key}}, func([]string) error {
+		b.mu.Lock()
+		defer b.mu.Unlock()
 		var ok bool
-		if data, ok = b.Objects(key)[key]; !ok {
+		switch data, ok = b.objects[key]; {
+		case ok:
+			return nil
+		case b.DenyList && ProcessOf(ctx) != nil:
+			return fmt.Errorf("%s: %w", key, &smithy.GenericAPIError{Code: "AccessDenied", Message: "not authorized to perform: s3:ListBucket"})
+		default:
 			return fmt.Errorf("%s: %w", key, fs.ErrNotExist)
 		}
-		return nil
 	})
 	if err != nil {
 		return nil, err

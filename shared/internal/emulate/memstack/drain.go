@@ -66,6 +66,10 @@ func (s *Stage) round(ctx context.Context, pollers []Poller) (busy, stalled bool
 		before := s.backlog()
 		delivered, err := p.Step(ctx)
 		switch {
+		case errors.Is(err, poller.ErrTooLarge):
+			s.mu.Lock()
+			s.skipped, busy = append(s.skipped, err), true
+			s.mu.Unlock()
 		case err != nil && !errors.Is(err, poller.ErrInvoke):
 			return false, false, err
 		case !isQueue && delivered > 0 && s.backlog() == before:
@@ -75,6 +79,14 @@ func (s *Stage) round(ctx context.Context, pollers []Poller) (busy, stalled bool
 		}
 	}
 	return busy, stalled, nil
+}
+
+// Skipped returns an error for each broker record that Drain skipped, as Lambda does,
+// because it fits in no event.
+func (s *Stage) Skipped() []error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.skipped)
 }
 
 func (s *Stage) backlog() (n int) {

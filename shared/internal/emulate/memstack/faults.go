@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
@@ -31,15 +32,17 @@ func (s *Stage) Calls() []Call {
 
 func (s *Stage) faultFor(call Call) fakesqs.Fault {
 	p := ProcessOf(call.Context)
-	switch {
-	case p == nil:
+	if p == nil {
 		return fakesqs.Fault{}
-	case !p.Alive():
+	}
+	if sleep(call.Context, s.options.Latency) != nil || !p.Alive() {
 		return fakesqs.Fault{Fail: true}
 	}
-	s.mu.Lock()
-	s.calls = append(s.calls, call)
-	s.mu.Unlock()
+	if !s.options.DiscardCalls {
+		s.mu.Lock()
+		s.calls = append(s.calls, call)
+		s.mu.Unlock()
+	}
 	if s.Fault == nil {
 		return fakesqs.Fault{}
 	}
@@ -63,4 +66,16 @@ func (s *Stage) callStore(ctx context.Context, call Call, apply func(except []st
 		return failure
 	}
 	return err
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/message"
@@ -56,9 +57,14 @@ func (q *BrokerQueue) backlog() int {
 	return len(q.waiting)
 }
 
+var rabbitQueue = settings.RabbitMQQueue{BrokerARN: "arn:aws:mq:us-east-1:000000000000:broker:rig:b-0", VirtualHost: "/", Queue: "rig"}
+
+func (q *BrokerQueue) source() mappings.Config {
+	return mappings.Config{EventSourceArn: rabbitQueue.BrokerARN, Queues: []string{rabbitQueue.Queue}, BatchSize: q.mapping.BatchSize}
+}
+
 func (q *BrokerQueue) newPoller(f Function) Poller {
-	queue := settings.RabbitMQQueue{BrokerARN: "arn:aws:mq:us-east-1:000000000000:broker:rig:b-0", VirtualHost: "/", Queue: "rig"}
-	return &poller.RabbitMQ{Broker: q, Queue: queue, Mapping: q.mapping, Invoke: f}
+	return &poller.RabbitMQ{Broker: q, Queue: rabbitQueue, Mapping: q.mapping, Invoke: f}
 }
 
 // Peek implements poller.RabbitQueue.

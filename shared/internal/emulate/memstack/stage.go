@@ -15,6 +15,8 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
+	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
@@ -34,6 +36,12 @@ type Options struct {
 	Now func() time.Time
 	// SQSLimits scales down the limits of each queue. The default is AWS's.
 	SQSLimits fakesqs.Limits
+	// DynamoDBLimits scales down the throughput of each partition key. The default is AWS's.
+	DynamoDBLimits dynamo.Limits
+	// Latency is how long each call of a process sleeps. It does not move the simulated clock.
+	Latency time.Duration
+	// DiscardCalls leaves Stage.Calls empty, so that a long run does not grow in memory.
+	DiscardCalls bool
 }
 
 // Stage holds the queues, bucket, ledger and clock that a plan's consumers share.
@@ -46,17 +54,22 @@ type Stage struct {
 	// Fault, if set, chooses the fault for each call that a process makes.
 	Fault func(Call) fakesqs.Fault
 
+	options   Options
 	table     *table
 	locations plan.Locations
 	consumers []*Consumer
 
+	mappingsMu sync.Mutex
+	mappings   *mappings.Server
+
 	// outputMu serialises the writes to Deps.Output.
 	outputMu sync.Mutex
 
-	mu     sync.Mutex
-	now    time.Time
-	random *rand.Rand
-	calls  []Call
+	mu      sync.Mutex
+	now     time.Time
+	random  *rand.Rand
+	calls   []Call
+	skipped []error
 }
 
 const queueURLPrefix = "http://sqs.invalid/" + fakesqs.Account + "/"
@@ -65,14 +78,15 @@ const queueURLPrefix = "http://sqs.invalid/" + fakesqs.Account + "/"
 func NewStage(p *plan.Plan, o Options) *Stage {
 	var seed [32]byte
 	binary.LittleEndian.PutUint64(seed[:], o.Seed)
-	s := &Stage{Plan: p, now: time.Now().Truncate(time.Second), random: rand.New(rand.NewPCG(o.Seed, 1))}
+	s := &Stage{Plan: p, options: o, now: time.Now().Truncate(time.Second), random: rand.New(rand.NewPCG(o.Seed, 1))}
 	if o.Now == nil {
 		o.Now = s.simulatedNow
 	}
 	s.SQS = fakesqs.New(fakesqs.Options{Now: o.Now, Rand: rand.NewChaCha8(seed), Limits: o.SQSLimits})
 	s.SQS.SetHook(func(call fakesqs.Call) fakesqs.Fault { return s.faultFor(Call{SQS, call}) })
 	s.Bucket = &Bucket{stage: s, objects: map[string][]byte{}}
-	s.table = &table{stage: s, rows: map[ledger.Key]ledger.Row{}}
+	s.table = &table{stage: s, partitions: map[string]map[string]ledger.Row{}, throughput: dynamo.NewThroughput(o.DynamoDBLimits, o.Now)}
+	s.mappings = mappings.New(o.Now)
 	s.Deps = awsdeps.Deps{
 		SQS:     sqsio.Client{API: s.SQSClient(awsdeps.StartNewChain)},
 		Table:   s.table,

@@ -3,35 +3,56 @@ package memstack
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
 // table implements ledger.Table in memory.
 type table struct {
-	stage *Stage
-	mu    sync.Mutex
-	rows  map[ledger.Key]ledger.Row
+	stage      *Stage
+	throughput *dynamo.Throughput
+
+	mu sync.Mutex
+	// partitions holds the rows by partition key and then by sort key.
+	partitions map[string]map[string]ledger.Row
+}
+
+func (t *table) store(row ledger.Row) {
+	if t.partitions[row.Partition] == nil {
+		t.partitions[row.Partition] = map[string]ledger.Row{}
+	}
+	t.partitions[row.Partition][row.Sort] = row
 }
 
 func entryID(key ledger.Key) string { return key.Partition + " " + key.Sort }
 
-// do makes a call that names the given rows, and runs apply with the table locked.
-func (t *table) do(ctx context.Context, action, partition string, rows []ledger.Row, apply func(except []string) error) error {
+// do makes a call that names the given rows, and runs apply with the table locked
+// once admit has let it through.
+func (t *table) do(ctx context.Context, action, partition string, rows []ledger.Row, admit func() error, apply func(except []string) error) error {
 	call := Call{Ledger, fakesqs.Call{Action: action, Queue: partition}}
 	for _, row := range rows {
 		call.Entries = append(call.Entries, fakesqs.Entry{ID: entryID(row.Key), Body: row.Data})
 	}
 	slices.SortFunc(call.Entries, func(a, b fakesqs.Entry) int { return cmp.Compare(a.ID, b.ID) })
 	return t.stage.callStore(ctx, call, func(except []string) error {
+		if err := admit(); err != nil {
+			return err
+		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		return apply(except)
 	})
+}
+
+// write is do for a call that writes the rows.
+func (t *table) write(ctx context.Context, action, partition string, rows []ledger.Row, apply func(except []string) error) error {
+	return t.do(ctx, action, partition, rows, func() error { return t.admit(ctx, rows, t.mayWrite) }, apply)
 }
 
 func (t *table) Get(ctx context.Context, keys []ledger.Key) (map[ledger.Key]ledger.Row, error) {
@@ -40,9 +61,11 @@ func (t *table) Get(ctx context.Context, keys []ledger.Key) (map[ledger.Key]ledg
 		asked[i].Key = key
 	}
 	found := map[ledger.Key]ledger.Row{}
-	err := t.do(ctx, "Get", "", asked, func([]string) error {
+	admit := func() error { return t.admit(ctx, asked, t.mayRead) }
+	err := t.do(ctx, "Get", "", asked, admit, func([]string) error {
 		for _, key := range keys {
-			if row, ok := t.rows[key]; ok {
+			if row, ok := t.partitions[key.Partition][key.Sort]; ok {
+				t.returned(key.Partition, row)
 				found[key] = row
 			}
 		}
@@ -55,10 +78,10 @@ func (t *table) Get(ctx context.Context, keys []ledger.Key) (map[ledger.Key]ledg
 }
 
 func (t *table) Put(ctx context.Context, rows []ledger.Row) error {
-	return t.do(ctx, "Put", "", rows, func(except []string) error {
+	return t.write(ctx, "Put", "", rows, func(except []string) error {
 		for _, row := range rows {
 			if !slices.Contains(except, entryID(row.Key)) {
-				t.rows[row.Key] = row
+				t.store(row)
 			}
 		}
 		return nil
@@ -66,55 +89,53 @@ func (t *table) Put(ctx context.Context, rows []ledger.Row) error {
 }
 
 func (t *table) List(ctx context.Context, partition string, limit int) (rows []ledger.Row, err error) {
-	err = t.do(ctx, "List", partition, nil, func([]string) error {
-		rows = t.where(func(key ledger.Key) bool { return key.Partition == partition })
+	admit := func() error { return t.retry(ctx, func() bool { return t.throughput.Read(partition, true) }) }
+	err = t.do(ctx, "List", partition, nil, admit, func([]string) error {
+		if rows = t.sorted(partition); limit > 0 {
+			rows = rows[:min(limit, len(rows))]
+		}
+		t.returned(partition, rows...)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	if limit > 0 {
-		rows = rows[:min(limit, len(rows))]
-	}
 	return rows, nil
 }
 
 func (t *table) Advance(ctx context.Context, row ledger.Row) error {
-	return t.do(ctx, "Advance", row.Partition, []ledger.Row{row}, func(except []string) error {
-		if old := t.rows[row.Key]; old.Serial > row.Serial || (old.Serial == row.Serial && old.Data != row.Data) {
+	return t.write(ctx, "Advance", row.Partition, []ledger.Row{row}, func(except []string) error {
+		if old := t.partitions[row.Partition][row.Sort]; old.Serial > row.Serial || (old.Serial == row.Serial && old.Data != row.Data) {
 			return ledger.ErrConflict
 		}
 		if len(except) == 0 {
-			t.rows[row.Key] = row
+			t.store(row)
 		}
 		return nil
 	})
 }
 
 func (t *table) Release(ctx context.Context, key ledger.Key, serial int64) error {
-	return t.do(ctx, "Release", key.Partition, []ledger.Row{{Key: key}}, func(except []string) error {
-		if len(except) == 0 && t.rows[key].Serial == serial {
-			delete(t.rows, key)
+	return t.write(ctx, "Release", key.Partition, []ledger.Row{{Key: key}}, func(except []string) error {
+		if len(except) == 0 && t.partitions[key.Partition][key.Sort].Serial == serial {
+			delete(t.partitions[key.Partition], key.Sort)
 		}
 		return nil
 	})
 }
 
-func (t *table) where(keep func(ledger.Key) bool) (rows []ledger.Row) {
-	for key, row := range t.rows {
-		if keep(key) {
-			rows = append(rows, row)
-		}
-	}
-	slices.SortFunc(rows, func(a, b ledger.Row) int {
-		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Sort, b.Sort))
-	})
-	return rows
+func (t *table) sorted(partition string) []ledger.Row {
+	return slices.SortedFunc(maps.Values(t.partitions[partition]), func(a, b ledger.Row) int { return cmp.Compare(a.Sort, b.Sort) })
 }
 
 // Rows returns the ledger rows whose partition key has the given text in it.
-func (s *Stage) Rows(text string) []ledger.Row {
+func (s *Stage) Rows(text string) (rows []ledger.Row) {
 	s.table.mu.Lock()
 	defer s.table.mu.Unlock()
-	return s.table.where(func(key ledger.Key) bool { return strings.Contains(key.Partition, text) })
+	for _, partition := range slices.Sorted(maps.Keys(s.table.partitions)) {
+		if strings.Contains(partition, text) {
+			rows = append(rows, s.table.sorted(partition)...)
+		}
+	}
+	return rows
 }

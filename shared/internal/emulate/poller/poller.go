@@ -4,7 +4,7 @@
 //
 // There is one poller for each kind of source, and both the local stack and memstack
 // use it. Its Run method polls in real time. Its Step method delivers one batch
-// without waiting, for a simulated clock. No poller filters events or scales.
+// without waiting, for a simulated clock. No poller filters events.
 package poller
 
 import (
@@ -19,8 +19,6 @@ import (
 const MaxEventBytes = 6 << 20
 
 const (
-	// startingBatches is how many batches Lambda runs at once before it scales.
-	startingBatches = 5
 	longPoll        = 20 * time.Second
 	pauseAfterError = 250 * time.Millisecond
 	// These are Lambda's defaults for every broker, such as Kafka or RabbitMQ.
@@ -48,14 +46,6 @@ type Mapping struct {
 	Window time.Duration
 	// MaxConcurrency limits the batches that run at once. Zero sets no limit.
 	MaxConcurrency int
-}
-
-// Concurrency is the most batches that Run has in the function at once.
-func (m Mapping) Concurrency() int {
-	if m.MaxConcurrency == 0 {
-		return startingBatches
-	}
-	return min(m.MaxConcurrency, startingBatches)
 }
 
 // nextBackoff returns the wait before a broker's failed batch is tried again.

@@ -41,28 +41,45 @@ func (p SQS) Step(ctx context.Context) (delivered int, err error) {
 	return len(records), errors.Join(err, p.deliver(ctx, records))
 }
 
-// Run polls until ctx ends, and returns once its invocations have.
+// Run polls until ctx ends, and returns once its invocations have. It scales as Lambda
+// does: five batches at once at first, and five more each second while there is a backlog.
 func (p SQS) Run(ctx context.Context) {
 	// One worker gathers at a time, so that a window fills one batch and not several.
 	gathering := make(chan struct{}, 1)
+	scale := newScaler(p.Mapping.Concurrency())
 	var workers sync.WaitGroup
 	for range p.Mapping.Concurrency() {
 		workers.Go(func() {
 			p.Switch.repeat(ctx, func(polling context.Context) {
 				gathering <- struct{}{}
-				records, err := p.gather(polling, longPoll, p.Mapping.Window)
-				report(polling, p.OnError, err)
-				if err != nil && len(records) == 0 {
-					sleep(polling, pauseAfterError)
-				}
+				records := p.nextBatch(polling, scale)
 				<-gathering
-				if ctx.Err() == nil {
+				if len(records) > 0 && ctx.Err() == nil {
 					report(ctx, p.OnError, p.deliver(ctx, records))
+					scale.release()
 				}
 			})
 		})
 	}
 	workers.Wait()
+}
+
+// nextBatch waits until another batch may run, and gathers it. Unless the batch is
+// empty, the caller must release scale.
+func (p SQS) nextBatch(ctx context.Context, scale *scaler) []record {
+	if ctx.Err() != nil || !scale.acquire(ctx) {
+		return nil
+	}
+	records, err := p.gather(ctx, longPoll, p.Mapping.Window)
+	report(ctx, p.OnError, err)
+	if len(records) == 0 {
+		scale.release()
+		scale.shrink()
+		if err != nil {
+			sleep(ctx, pauseAfterError)
+		}
+	}
+	return records
 }
 
 // gather waits up to timeout for a first message, and then up to window for

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,7 @@ import (
 type localOptions struct {
 	listen, logs, rabbitMQ string
 	brokers                []string
+	latency                time.Duration
 }
 
 func (a *app) localCommand() *cobra.Command {
@@ -49,10 +51,14 @@ with "ready" when it is. Nothing reaches AWS, and nothing is kept afterwards.`,
 	verb.Flags().StringVar(&o.logs, "logs", "", "append the functions' log lines, unchanged, to `FILE` (default: show them on stderr)")
 	verb.Flags().StringSliceVar(&o.brokers, "kafka", nil, "use these plaintext `BROKERS`, as HOST:PORT with commas between (default: an embedded broker)")
 	verb.Flags().StringVar(&o.rabbitMQ, "rabbitmq", "", "feed RabbitMQ consumers from the broker at this AMQP `URL` (default: none)")
+	verb.Flags().DurationVar(&o.latency, "latency", 0, "add this `DURATION`, such as 20ms, to each AWS call")
 	return verb
 }
 
 func (o localOptions) check() error {
+	if o.latency < 0 {
+		return fmt.Errorf("--latency cannot be negative, and is %s", o.latency)
+	}
 	for _, broker := range o.brokers {
 		host, port, err := net.SplitHostPort(broker)
 		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" {
@@ -72,7 +78,10 @@ func (a *app) local(ctx context.Context, o localOptions) (err error) {
 		return err
 	}
 	screen := &terminal{out: a.stderr}
-	options := local.Options{Plan: p, Dir: root, Listen: o.listen, KafkaBrokers: o.brokers, RabbitMQ: o.rabbitMQ, Logs: screen, Progress: screen}
+	options := local.Options{
+		Plan: p, Dir: root, Listen: o.listen, KafkaBrokers: o.brokers, RabbitMQ: o.rabbitMQ,
+		Latency: o.latency, DiscardCalls: true, Logs: screen, Progress: screen,
+	}
 	if o.logs != "" {
 		file, openErr := os.OpenFile(o.logs, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 		if openErr != nil {

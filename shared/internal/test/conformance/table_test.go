@@ -2,6 +2,7 @@ package conformance_test
 
 import (
 	"bufio"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
@@ -16,10 +17,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-	"github.com/sivchari/kumo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
@@ -34,9 +35,8 @@ var tables = map[string]func(*testing.T) ledger.Table{
 		return memstack.NewStage(&plan.Plan{}, memstack.Options{Output: io.Discard}).Deps.Table
 	},
 	"kumo": func(t *testing.T) ledger.Table {
-		server := kumo.NewServer()
-		t.Cleanup(server.Close)
-		return createTable(t, server.URL)
+		table, _ := limitedKumo(t, dynamo.Limits{}, time.Now)
+		return table
 	},
 	"dynalite": func(t *testing.T) ledger.Table { return createTable(t, startDynalite(t)) },
 }
@@ -49,6 +49,7 @@ func TestTables(t *testing.T) {
 			t.Run("large batches", func(t *testing.T) { testLargeBatches(t, table) })
 			t.Run("advance and release", func(t *testing.T) { testAdvanceAndRelease(t, table) })
 			t.Run("list", func(t *testing.T) { testList(t, table) })
+			t.Run("sizes", func(t *testing.T) { testSizes(t, table) })
 		})
 	}
 }
@@ -126,10 +127,11 @@ func list(t *testing.T, table ledger.Table, partition string, limit int) []ledge
 	return rows
 }
 
-func createTable(t *testing.T, endpoint string) ledger.Table {
+func createTable(t *testing.T, endpoint string) ledger.DynamoDB {
 	t.Helper()
 	client := dynamodb.New(dynamodb.Options{Region: "us-east-1", BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")})
-	name, partitionKey, sortKey := aws.String("ledger"), aws.String(settings.LedgerPartitionKey), aws.String(settings.LedgerSortKey)
+	// The name is new each time, because all kumo servers in a process share their tables.
+	name, partitionKey, sortKey := aws.String(rand.Text()), aws.String(settings.LedgerPartitionKey), aws.String(settings.LedgerSortKey)
 	_, err := client.CreateTable(t.Context(), &dynamodb.CreateTableInput{
 		TableName: name, BillingMode: types.BillingModePayPerRequest,
 		AttributeDefinitions: []types.AttributeDefinition{
