@@ -140,9 +140,14 @@ func TestOrderedConsumer(t *testing.T) {
 		assert.True(t, q.FIFO, name)
 	}
 	receives := c.Handling.Retry.WorstCase(c.Retry.Visibility).Receives
-	assert.Equal(t, 4*receives+10, c.SQS.Queue.MaxReceiveCount, "the last of a batch waits out the three before it")
-	assert.Equal(t, receives+10, c.Retry.MaxReceiveCount)
+	assert.Equal(t, 4*(receives+1)+56+10, c.SQS.Queue.MaxReceiveCount, "the last of a batch waits out the three before it")
+	assert.Equal(t, receives+1+56+10, c.Retry.MaxReceiveCount, "14 days of waits take 56 receives")
 	assert.Equal(t, &plan.Mapping{BatchSize: 10}, c.ArchiveMapping)
+}
+
+func TestAllowanceForWaitsNeverRefusesAPlan(t *testing.T) {
+	c := consumer(t, "sqs: {fifo: true}", "retry: {attempts: 97, max_outage: 0s}")
+	assert.Equal(t, 1000, c.SQS.Queue.MaxReceiveCount)
 }
 
 func TestExistingQueue(t *testing.T) {

@@ -154,19 +154,25 @@ func (d *draft) deriveReceiveCounts() {
 		// The messages behind a failing one are received each time it is.
 		sharing = d.mapping.BatchSize
 	}
-	tightest.MaxReceiveCount = worst.Receives*sharing + throttleAllowance
+	needed := worst.Receives*sharing + throttleAllowance
+	tightest.MaxReceiveCount = needed
+	if d.ordered {
+		// On a standard queue, a long wait goes on as a new message.
+		d.Retry.MaxReceiveCount = withWaitsInPlace(worst.Receives+throttleAllowance, 1)
+		tightest.MaxReceiveCount = withWaitsInPlace(needed, sharing)
+	}
 
 	if !valid(d.retry["attempts"], d.retry["backoff"], d.retry["max_outage"], d.fields["batch_size"]) {
 		return
 	}
 	at := firstSet(d.fields["retry"], d.retention, d.fields["visibility"], d.at)
-	if tightest.MaxReceiveCount > maxReceiveCount {
+	if needed > maxReceiveCount {
 		batch := ""
 		if sharing > 1 {
 			batch = "batch_size (a FIFO batch is received together), "
 		}
 		at.refuse("one message may need %d receives, and an SQS redrive policy allows %d; lower %s%s",
-			tightest.MaxReceiveCount, maxReceiveCount, batch, toLower)
+			needed, maxReceiveCount, batch, toLower)
 	}
 	if safe := retry.UsableRetention(tightest.Retention); worst.Time > safe && valid(d.retention, d.fields["visibility"]) {
 		longer := ""
@@ -176,4 +182,11 @@ func (d *draft) deriveReceiveCounts() {
 		at.refuse("one message may be retried for %s, and only %s of the queue's %s retention is safe to use; lower visibility, %s%s",
 			FormatDuration(worst.Time), FormatDuration(safe), FormatDuration(tightest.Retention), toLower, longer)
 	}
+}
+
+// withWaitsInPlace adds to a FIFO queue's receives those that RetryAfter and delays can use, as far as
+// SQS allows. Each of the messages that share a batch may be received once before it is due. The
+// longest retention is assumed, because an existing queue's may be longer than the stage file says.
+func withWaitsInPlace(receives, sharing int) int {
+	return min(receives+sharing+retry.ReceivesForWaits(maxRetention), maxReceiveCount)
 }

@@ -38,6 +38,11 @@ func (p Policy) WorstCase(visibility time.Duration) Budget {
 	return b
 }
 
+// ReceivesForWaits returns how many receives all the waits of one message can add to its budget, on
+// a queue with the given retention. A handler or a producer may ask for any wait, so only retention
+// bounds them. It counts the steps of MaxHide, and not the shorter one that ends each wait.
+func ReceivesForWaits(retention time.Duration) int { return int(retention / MaxHide) }
+
 // UsableRetention returns the part of a queue's retention that retries may use. The
 // rest is left for the dead-letter write, and for the archiver, since a
 // redriven message keeps its age in the DLQ.
