@@ -44,6 +44,7 @@ func (s *Stage) consumerStatements(c *Consumer) []statement {
 	all := []statement{
 		allow(sendActions, s.queueARNs(p.Retry, p.DLQ)...),
 		allow([]string{"s3:PutObject", "s3:GetObject"}, s.objects(settings.SpillsPrefixOf(p.Name))),
+		s.missingSpillStatement(),
 		s.onRows(rowActions, settings.LedgerPrefixOf(p.Name)+"*"),
 	}
 	if p.Timer != nil {
@@ -64,15 +65,20 @@ func (s *Stage) archiverStatements() []statement {
 		s.readerStatement(s.plan.Archiver, mappingActions),
 		allow([]string{"s3:PutObject"}, s.objects(settings.LettersPrefix)),
 		allow([]string{"s3:GetObject"}, s.objects(settings.SpillsPrefix)),
-		// Without ListBucket, S3 answers 403 for a missing spill, which the archiver could not tell from a
-		// failure that is worth retrying.
-		allow([]string{"s3:ListBucket"}, *s.Bucket.BucketArn()),
+		s.missingSpillStatement(),
 		allow([]string{"dynamodb:BatchGetItem"}, *s.Table.TableArn()),
 		// The archiver records which object holds each letter.
 		s.onRows([]string{"dynamodb:BatchWriteItem"}, anyConsumer+"places"),
 		// The archiver releases the hold on a key when a redrive policy has moved its envelope to the DLQ.
 		s.onRows([]string{"dynamodb:DeleteItem"}, anyConsumer+"holds#*"),
 	}
+}
+
+// missingSpillStatement makes S3 answer NoSuchKey for a missing spill. Without it the answer is 403,
+// which a reader cannot tell from a failure that is worth retrying. It has no s3:prefix condition,
+// because AWS does not document that key for GetObject.
+func (s *Stage) missingSpillStatement() statement {
+	return allow([]string{"s3:ListBucket"}, *s.Bucket.BucketArn())
 }
 
 // readerStatement allows actions on the queues that have a mapping to f.

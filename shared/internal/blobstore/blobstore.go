@@ -39,6 +39,9 @@ func (s S3) Get(ctx context.Context, key string) ([]byte, error) {
 	data, err := s.get(ctx, key)
 	if _, missing := errors.AsType[*types.NoSuchKey](err); missing {
 		err = fs.ErrNotExist
+	} else if errors.Is(err, fs.ErrNotExist) {
+		// A local file is missing, such as a credentials token. That says nothing about the object.
+		err = errors.New(err.Error())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read s3://%s/%s: %w", s.Bucket, key, err)
