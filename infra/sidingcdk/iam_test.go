@@ -27,7 +27,7 @@ func TestRolesHoldExactlyThesePermissions(t *testing.T) {
 		return slices.Concat(
 			polled(name+"-retry"+fifo, "sqs:ChangeMessageVisibility", "sqs:SendMessage"),
 			queue(name+"-dlq"+fifo, "sqs:SendMessage"),
-			on(bucket+"/spills/"+name+"/*", "s3:PutObject", "s3:GetObject"),
+			on(bucket+"/spills/"+name+"/*", "s3:PutObject", "s3:GetObject"), on(bucket, "s3:ListBucket"),
 			on(ledger, "dynamodb:BatchGetItem", "dynamodb:BatchWriteItem"),
 		)
 	}
@@ -50,7 +50,7 @@ func TestRolesHoldExactlyThesePermissions(t *testing.T) {
 			on("*", "ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface", "ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses",
 				"ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets", "ec2:DescribeVpcs", "ec2:DescribeSecurityGroups"),
 		),
-		"timer": slices.Concat(polled("ranked-timer", "sqs:SendMessage"), queue("ranked-retry", "sqs:SendMessage")),
+		"timer": slices.Concat(polled("ranked-timer", "sqs:SendMessage"), queue("ranked-retry", "sqs:SendMessage"), on(bucket+"/spills/ranked/*", "s3:PutObject")),
 		"publish": slices.Concat(
 			queue("ranked", "sqs:SendMessage", "sqs:GetQueueAttributes"), queue("ranked-urgent", "sqs:SendMessage", "sqs:GetQueueAttributes"),
 			queue("ranked-dlq", "sqs:SendMessage"), on(bucket+"/spills/ranked/*", "s3:PutObject"),
@@ -86,6 +86,17 @@ func TestArchiverWritesOnlyPlacesAndDeletesOnlyHolds(t *testing.T) {
 	assert.False(t, p.allows(s.onRows("dynamodb:BatchWriteItem", "local", "drill-kafka#places", "drill-kafka#outcomes")))
 }
 
+// S3 answers 403 for a missing object unless the caller may list the bucket.
+func TestEveryReaderOfSpillsIsToldWhenOneIsMissing(t *testing.T) {
+	t.Parallel()
+	s := stageNamed(t, "full")
+	for _, f := range s.plan.Functions() {
+		p := s.policyOf(t, f.Name)
+		reads := slices.ContainsFunc(p.permissions(), func(granted permission) bool { return granted.action == "s3:GetObject" })
+		assert.Equal(t, reads, p.allows(request{"s3:ListBucket", "arn:aws:s3:::archive", nil}), f.Name)
+	}
+}
+
 // One name starts with the other, so a careless prefix would let drill in.
 func TestConsumerIsKeptFromTheArchiveAndItsNeighbour(t *testing.T) {
 	t.Parallel()
@@ -100,7 +111,6 @@ func TestConsumerIsKeptFromTheArchiveAndItsNeighbour(t *testing.T) {
 		{"s3:GetObject", "arn:aws:s3:::archive/letters/consumer=drill/a", nil},
 		{"s3:PutObject", "arn:aws:s3:::archive/letters/consumer=drill/a", nil},
 		{"s3:DeleteObject", "arn:aws:s3:::archive/letters/consumer=drill/a", nil},
-		{"s3:ListBucket", "arn:aws:s3:::archive", nil},
 		{"s3:GetObject", "arn:aws:s3:::archive/spills/drill-fifo/a", nil},
 		{"sqs:ReceiveMessage", s.arn("sqs", "siding-dev-drill-dlq"), nil},
 		{"sqs:SendMessage", s.arn("sqs", "siding-dev-drill-fifo-dlq.fifo"), nil},

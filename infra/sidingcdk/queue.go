@@ -11,13 +11,14 @@ import (
 // newQueue makes a queue that redrives to dlq, or a DLQ if that is nil.
 func (s *Stage) newQueue(scope constructs.Construct, id string, q plan.ConsumerQueue, dlq awssqs.IQueue) awssqs.Queue {
 	props := &awssqs.QueueProps{
-		QueueName:         &q.Name,
-		Fifo:              optional(q.FIFO),
-		VisibilityTimeout: seconds(q.Visibility),
-		RetentionPeriod:   seconds(q.Retention),
-		Encryption:        awssqs.QueueEncryption_SQS_MANAGED,
-		EnforceSSL:        new(true),
-		RemovalPolicy:     s.removal(),
+		QueueName:           &q.Name,
+		Fifo:                optional(q.FIFO),
+		VisibilityTimeout:   seconds(q.Visibility),
+		RetentionPeriod:     seconds(q.Retention),
+		MaxMessageSizeBytes: new(float64(plan.MaxMessageBytes)),
+		Encryption:          awssqs.QueueEncryption_SQS_MANAGED,
+		EnforceSSL:          new(true),
+		RemovalPolicy:       s.removal(),
 	}
 	if s.key != nil {
 		props.Encryption, props.EncryptionMasterKey = awssqs.QueueEncryption_KMS, s.key

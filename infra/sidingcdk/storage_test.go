@@ -55,6 +55,7 @@ func TestQueuesFollowThePlan(t *testing.T) {
 					"QueueName":              q.Name,
 					"VisibilityTimeout":      q.Visibility.Seconds(),
 					"MessageRetentionPeriod": q.Retention.Seconds(),
+					"MaximumMessageSize":     float64(1 << 20),
 				}
 				if q.FIFO {
 					want["FifoQueue"] = true

@@ -65,7 +65,7 @@ func TestTheTimerIsOnlyForLongWaits(t *testing.T) {
 		if c.timer {
 			assert.True(t, p.Timer.MayLoop)
 			assert.Equal(t, []string{"siding-dev-a-retry", "siding-dev-a-timer"}, queueNames(p.Timer.Reach.Send))
-			assert.Equal(t, settings.Timer{Stage: "dev", QueueURLPrefix: "url/"}, decoded[settings.Timer](t, p.Environment(*p.Timer, somewhere, "")[settings.EnvSettings]))
+			assert.Equal(t, settings.Timer{Stage: "dev", Bucket: somewhere.Bucket, QueueURLPrefix: "url/"}, decoded[settings.Timer](t, p.Environment(*p.Timer, somewhere, "")[settings.EnvSettings]))
 		}
 	}
 }

@@ -82,6 +82,7 @@ func (l *linker) addToTimer(c Consumer) {
 		l.Timer = &Function{Name: l.timerName(), Package: TimerPackage, MemoryMB: timerMemoryMB, Timeout: timerTimeout, MayLoop: true}
 	}
 	l.Timer.Reach.Send = append(l.Timer.Reach.Send, c.Retry, *c.Timer)
+	l.Timer.Reach.Spills = append(l.Timer.Reach.Spills, c.Name)
 }
 
 // readRoutes reads a consumer's dead-letter handlers.

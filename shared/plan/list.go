@@ -77,11 +77,16 @@ func (p *Plan) Consumer(name string) (Consumer, bool) {
 	return Consumer{}, false
 }
 
+// MaxMessageBytes is the MaximumMessageSize of every queue that Siding creates, and the most that SQS
+// allows. It must be given, because CloudFormation resets an omitted one to 256 KiB on an update.
+const MaxMessageBytes = 1 << 20
+
 // Attributes returns q's settings as SQS's API takes them.
 func (q Queue) Attributes(dlqARN string) map[string]string {
 	attributes := map[string]string{
 		"VisibilityTimeout":      strconv.Itoa(int(q.Visibility.Seconds())),
 		"MessageRetentionPeriod": strconv.Itoa(int(q.Retention.Seconds())),
+		"MaximumMessageSize":     strconv.Itoa(MaxMessageBytes),
 	}
 	if q.FIFO {
 		attributes["FifoQueue"] = "true"

@@ -91,7 +91,7 @@ func (p *Plan) ArchiverSettings(at Locations) settings.Archiver {
 
 // TimerSettings returns the settings of the timer function.
 func (p *Plan) TimerSettings(at Locations) settings.Timer {
-	return settings.Timer{Stage: p.Stage, QueueURLPrefix: at.QueueURLPrefix}
+	return settings.Timer{Stage: p.Stage, Bucket: at.Bucket, QueueURLPrefix: at.QueueURLPrefix}
 }
 
 // Parameters returns all of the stage's SSM parameters, by name.

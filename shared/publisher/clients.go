@@ -72,8 +72,8 @@ type call struct {
 	// message shares a batch with fresh ones, whose own delayed messages would inherit its count until
 	// Lambda refused healthy traffic.
 	newChain bool
-	// stopped is set when a request fails as a whole. The rest would only fail
-	// too, each after its own retries.
+	// stopped is set when a request fails as a whole, other than for its size. The rest would
+	// only fail too, each after its own retries.
 	stopped atomic.Bool
 }
 
@@ -94,7 +94,7 @@ func applyCall(stack *middleware.Stack) error {
 		if c.newChain {
 			in.Request.(*smithyhttp.Request).Header.Del(traceHeader)
 		}
-		if out, metadata, err = next.HandleBuild(ctx, in); err != nil {
+		if out, metadata, err = next.HandleBuild(ctx, in); err != nil && !sqsio.RefusedSize(err) {
 			c.stopped.Store(true)
 		}
 		return out, metadata, err

@@ -1,6 +1,8 @@
 package publisher
 
 import (
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -17,6 +19,9 @@ const (
 	// MaxBrokerBytes keeps a message within the 6 MB of a Lambda event, where it is base64.
 	MaxBrokerBytes = 4 << 20
 )
+
+// maxEventBytes is Lambda's 6 MiB, less ample room for the event's own fields.
+const maxEventBytes = 6_000_000
 
 const (
 	maxAttributes    = 10
@@ -44,7 +49,21 @@ func CheckBrokerSize(m message.Message) error {
 	if BrokerSize(m) > MaxBrokerBytes {
 		return fmt.Errorf("%w: it is over %d bytes, and Lambda could not deliver it", ErrTooLarge, MaxBrokerBytes)
 	}
+	if size := eventSize(m); size > maxEventBytes {
+		return fmt.Errorf("%w: it takes up to %d bytes in a Lambda event, which holds 6 MB", ErrTooLarge, size)
+	}
 	return nil
+}
+
+// eventSize returns the most that a broker's message takes in a Lambda event. The key and body are
+// base64, and a header is a JSON name with a list of signed numbers.
+func eventSize(m message.Message) int {
+	size := base64.StdEncoding.EncodedLen(len(m.Key)) + base64.StdEncoding.EncodedLen(len(m.Body))
+	for _, a := range m.Attributes {
+		name, _ := json.Marshal(a.Name) // a string always encodes
+		size += len(name) + len(`:{"bytes":[]},`) + len(a.Value)*len("-128,")
+	}
+	return size
 }
 
 // sizeOf returns a message's size as SQS and SNS count it.

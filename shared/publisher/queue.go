@@ -50,6 +50,8 @@ func unconfirmed(ctx context.Context, service string, err error) error {
 		return fmt.Errorf("%w: %w", ErrNotSent, ctx.Err())
 	case held:
 		return ErrNotSent
+	case sqsio.RefusedSize(err):
+		return fmt.Errorf("%w for %s: %w", ErrTooLarge, service, err)
 	default:
 		return fmt.Errorf("%s did not confirm it: %w", service, err)
 	}

@@ -108,6 +108,8 @@ type Route struct {
 // Timer holds the timer's settings. The timer finds a message's consumer from the name of the queue.
 type Timer struct {
 	Stage string `json:"stage"`
+	// Bucket takes the spills of envelopes that a queue refuses for their size.
+	Bucket string `json:"bucket"`
 	// QueueURLPrefix and a queue's name make its URL.
 	QueueURLPrefix string `json:"queue_url_prefix"`
 }

@@ -71,29 +71,65 @@ type storedLetter struct {
 // ErrNotDocument means that a body is not the expected kind of document.
 var ErrNotDocument = errors.New("not one of Siding's documents")
 
+// NewerError means that a document has a format that only a later release can read.
+type NewerError struct {
+	Kind Kind
+	// Version is the document's, and Newest is the last that this release reads.
+	Version, Newest int
+}
+
+func (e *NewerError) Error() string {
+	return fmt.Sprintf("%s has format version %d and this release reads up to %d", e.Kind, e.Version, e.Newest)
+}
+
+// whyUnreadable returns a NewerError or ErrNotDocument. It decodes the version alone, because a newer
+// format may have changed any other field.
+func whyUnreadable(body string, kind Kind, newest int) error {
+	var head struct {
+		Version int `json:"version"`
+	}
+	if json.Unmarshal([]byte(body), &head) == nil && head.Version > newest {
+		return &NewerError{Kind: kind, Version: head.Version, Newest: newest}
+	}
+	return ErrNotDocument
+}
+
+func parseEnvelope(body string) (storedEnvelope, error) {
+	var stored storedEnvelope
+	err := json.Unmarshal([]byte(body), &stored)
+	if err != nil || stored.Version < 1 || stored.Version > envelopeVersion || stored.Message.ID == "" {
+		return storedEnvelope{}, whyUnreadable(body, KindEnvelope, envelopeVersion)
+	}
+	return stored, nil
+}
+
 // OpenEnvelope reads an envelope, and fetches its message if that was spilled. If the error is
 // ErrSpillLost, the rest of the envelope is still returned.
 func (s Spills) OpenEnvelope(ctx context.Context, body string) (Envelope, error) {
-	var stored storedEnvelope
-	err := json.Unmarshal([]byte(body), &stored)
-	switch {
-	case stored.Version > envelopeVersion:
-		return Envelope{}, fmt.Errorf("envelope has format version %d and this release reads up to %d", stored.Version, envelopeVersion)
-	case err != nil || stored.Version < 1 || stored.Message.ID == "":
-		return Envelope{}, ErrNotDocument
+	stored, err := parseEnvelope(body)
+	if err != nil {
+		return Envelope{}, err
 	}
 	err = s.fetch(ctx, stored.spilled, &stored.Message)
 	return stored.Envelope, err
 }
 
+// HoldOf returns the hold of an envelope of any version, if it has one that this release can read.
+func HoldOf(body string) ledger.Hold {
+	var envelope struct {
+		Hold ledger.Hold `json:"hold"`
+	}
+	if json.Unmarshal([]byte(body), &envelope) != nil {
+		return ledger.Hold{}
+	}
+	return envelope.Hold
+}
+
 // OpenLetter is OpenEnvelope for a letter.
 func (s Spills) OpenLetter(ctx context.Context, body string) (letter.Letter, error) {
 	var stored storedLetter
-	if err := json.Unmarshal([]byte(body), &stored); err != nil {
-		return letter.Letter{}, ErrNotDocument
-	}
-	if stored.Check() != nil || stored.Consumer != s.Consumer {
-		return letter.Letter{}, ErrNotDocument
+	if json.Unmarshal([]byte(body), &stored) != nil || stored.Check() != nil || stored.Consumer != s.Consumer {
+		return letter.Letter{}, whyUnreadable(body, KindLetter, letter.Version)
 	}
 	err := s.fetch(ctx, stored.spilled, &stored.Message)
 	return stored.Letter, err

@@ -104,11 +104,11 @@ func (s Sender) wrap(ctx context.Context, queue settings.Queue, kind Kind, d dra
 	}
 	body, err := message.Marshal(d.document)
 	if err == nil && len(body) > maxBodyBytes {
-		if err = s.Spills.put(ctx, d.spilled, d.message); err == nil {
-			body, err = message.Marshal(d.document)
-		}
+		out.Body, err = s.Spills.spill(ctx, d)
+		return out, err
 	}
 	out.Body = string(body)
+	out.Spill = func(ctx context.Context) (string, error) { return s.Spills.spill(ctx, d) }
 	return out, err
 }
 

@@ -28,6 +28,28 @@ type spilled struct {
 // ErrSpillLost means that a spill is gone or damaged, and waiting will not help.
 var ErrSpillLost = errors.New("the message's copy in S3 is missing or damaged")
 
+// spill stores a draft's message, and returns the document that points to it.
+func (s Spills) spill(ctx context.Context, d draft) (string, error) {
+	if err := s.put(ctx, d.spilled, d.message); err != nil {
+		return "", err
+	}
+	body, err := message.Marshal(d.document)
+	return string(body), err
+}
+
+// SpillEnvelope stores the message of an envelope that is already encoded, and returns the envelope
+// that points to it.
+func (s Spills) SpillEnvelope(ctx context.Context, body string) (string, error) {
+	stored, err := parseEnvelope(body)
+	if err != nil {
+		return "", err
+	}
+	if stored.Spill != "" {
+		return body, nil
+	}
+	return s.spill(ctx, draft{document: &stored, message: &stored.Message, spilled: &stored.spilled})
+}
+
 // put stores m and leaves a stub in its place.
 func (s Spills) put(ctx context.Context, at *spilled, m *message.Message) error {
 	data, err := m.MarshalJSON()

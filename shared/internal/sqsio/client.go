@@ -3,7 +3,6 @@ package sqsio
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -69,6 +68,11 @@ func (c Client) Delete(ctx context.Context, queueURL string, receiptHandles []st
 // result is what one call said of each entry id.
 type result map[string]error
 
+// entryError is SQS's refusal of one entry, in a call that succeeded.
+type entryError struct{ code, text string }
+
+func (e entryError) Error() string { return e.code + ": " + e.text }
+
 var errUnconfirmed = errors.New("SQS did not confirm the entry")
 
 func resultOf[E any](failed []types.BatchResultErrorEntry, successful []E, id func(E) *string) result {
@@ -77,7 +81,7 @@ func resultOf[E any](failed []types.BatchResultErrorEntry, successful []E, id fu
 		r[aws.ToString(id(e))] = nil
 	}
 	for _, e := range failed {
-		r[aws.ToString(e.Id)] = fmt.Errorf("%s: %s", aws.ToString(e.Code), aws.ToString(e.Message))
+		r[aws.ToString(e.Id)] = entryError{aws.ToString(e.Code), aws.ToString(e.Message)}
 	}
 	return r
 }

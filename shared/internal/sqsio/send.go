@@ -18,6 +18,9 @@ type Outgoing struct {
 	Delay           time.Duration
 	GroupID         string
 	DeduplicationID string
+	// Spill, if set, is called when SQS refuses the message's size. It returns a smaller body, which
+	// is sent before any later message of the group.
+	Spill func(context.Context) (body string, err error)
 }
 
 // Size is what the message counts for against MaxBytes.
@@ -67,7 +70,8 @@ func (c Client) Send(ctx context.Context, queueURL string, messages []Outgoing) 
 				going = append(going, e)
 			}
 		}
-		errs := inBatches(going, (*entry).Size, func(batch []*entry) (result, error) { return c.sendBatch(ctx, queueURL, batch) })
+		errs := c.sendEntries(ctx, queueURL, going)
+		c.resendRefused(ctx, queueURL, going, errs)
 		for i, err := range errs {
 			if err != nil {
 				going[i].result.Err, stopped[going[i].GroupID] = err, true
@@ -80,6 +84,10 @@ func (c Client) Send(ctx context.Context, queueURL string, messages []Outgoing) 
 type entry struct {
 	*Outgoing
 	result *Sent
+}
+
+func (c Client) sendEntries(ctx context.Context, queueURL string, entries []*entry) []error {
+	return inBatches(entries, (*entry).Size, func(batch []*entry) (result, error) { return c.sendBatch(ctx, queueURL, batch) })
 }
 
 func (c Client) sendBatch(ctx context.Context, queueURL string, batch []*entry) (result, error) {

@@ -20,6 +20,7 @@ import (
 const (
 	redrivenText = "a redrive policy moved it to the DLQ before the consumer reached a verdict"
 	strayText    = "it was found in the DLQ with no record of why"
+	newerText    = ", so all of it is kept as the body"
 )
 
 // reader converts any message in one consumer's DLQ to a letter.
@@ -78,11 +79,13 @@ func (r reader) letterOf(ctx context.Context, record *sqsio.Record) (letter.Lett
 		envelope, err = r.spills.OpenEnvelope(ctx, record.Body)
 		l = r.redriven(record, envelope.Message, envelope.History, redrivenText)
 		l.Replay = envelope.Replay
-		if envelope.Hold != (ledger.Hold{}) {
-			r.holds[record] = envelope.Hold
+		if hold := handoff.HoldOf(record.Body); hold != (ledger.Hold{}) && !errors.Is(err, handoff.ErrNotDocument) {
+			r.holds[record] = hold
 		}
 	}
-	switch {
+	switch newer, isNewer := errors.AsType[*handoff.NewerError](err); {
+	case isNewer:
+		return r.redriven(record, record.Message(), retry.History{}, newer.Error()+newerText), nil
 	case errors.Is(err, handoff.ErrNotDocument):
 		return r.bare(record), nil
 	case errors.Is(err, handoff.ErrSpillLost):

@@ -22,7 +22,7 @@ import (
 func Start() {
 	s, err := settings.FromEnv[settings.Timer]()
 	awsdeps.ExitIf(err, "timer")
-	deps, err := awsdeps.Connect(context.Background(), settings.Stage{Name: s.Stage})
+	deps, err := awsdeps.Connect(context.Background(), settings.Stage{Name: s.Stage, Bucket: s.Bucket})
 	awsdeps.ExitIf(err, "timer")
 	lambda.Start(New(s, deps))
 }
@@ -58,7 +58,7 @@ func (t *Timer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		log.Error("hand-off failed", "message_id", sqsID, "step", "send on from the timer", "error", err)
 		failed = append(failed, sqsID)
 	}
-	now := t.deps.Now()
+	now, spills := t.deps.Now(), handoff.Spills{Store: t.deps.Objects, Consumer: consumer}
 	retryQueue, timerQueue := settings.RetryQueueName(stage, consumer, false), settings.TimerQueueName(stage, consumer)
 	outgoing, ids := map[string][]sqsio.Outgoing{}, map[string][]string{}
 	for i := range records {
@@ -66,6 +66,9 @@ func (t *Timer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		if err != nil {
 			fail(records[i].MessageID, err)
 			continue
+		}
+		if handoff.KindOf(&records[i]) == handoff.KindEnvelope {
+			out.Spill = func(ctx context.Context) (string, error) { return spills.SpillEnvelope(ctx, records[i].Body) }
 		}
 		queue := retryQueue
 		if again {
