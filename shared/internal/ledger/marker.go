@@ -33,4 +33,4 @@ func (l Ledger) SaveMarkers(ctx context.Context, markers map[string]Marker, now 
 	return putAll(ctx, l, markers, now.Add(markerLife), l.markerKey, func(m Marker) any { return storedMarker{current, m} })
 }
 
-func (l Ledger) markerKey(stream string) Key { return Key{l.partition("markers"), stream} }
+func (l Ledger) markerKey(stream string) Key { return l.key("markers", stream) }

@@ -45,5 +45,5 @@ func (l Ledger) SaveOutcome(ctx context.Context, o Outcome) error {
 }
 
 func (l Ledger) outcomeKey(id string, replay int, ending Ending) Key {
-	return Key{l.partition(outcomesPartition), fmt.Sprintf("%s#%d#%s", id, replay, ending)}
+	return l.key(outcomesPartition, fmt.Sprintf("%s#%d#%s", id, replay, ending))
 }

@@ -39,7 +39,7 @@ func TestADigestGivesTheSameStatusesAsWholeStories(t *testing.T) {
 			s = s.With(Action{Kind: kind, At: someTime(), Replay: s.Claim.Replay})
 		}
 		if len(s.Log) > 0 {
-			add(&statusRows, id, storedStatus{current, s.Claim, s.Log})
+			add(&statusRows, id, storedStatus{versioned: current, Claim: s.Claim, Log: s.Log})
 		}
 	}
 	records := recordSet{}

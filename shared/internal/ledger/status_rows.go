@@ -17,20 +17,26 @@ const (
 
 type storedStatus struct {
 	versioned
+	// ID is set only if the sort key is too short to hold it.
+	ID    string   `json:"id,omitempty"`
 	Claim Claim    `json:"claim,omitzero"`
 	Log   []Action `json:"log"`
 }
 
-func (l Ledger) statusKey(id string) Key { return Key{l.partition(statusPartition), id} }
+func (l Ledger) statusKey(id string) Key { return l.key(statusPartition, id) }
 
 // SaveRecord writes a record that was read from the ledger and then changed. It fails
 // with ErrConflict if another operator wrote first.
 func (l Ledger) SaveRecord(ctx context.Context, id string, s *ReplayRecord) error {
-	return l.save(ctx, l.statusKey(id), s)
+	return l.save(ctx, statusPartition, id, s)
 }
 
-func (l Ledger) save(ctx context.Context, key Key, s *ReplayRecord) error {
-	row, err := rowWith(key, storedStatus{current, s.Claim, s.Log}, time.Time{})
+func (l Ledger) save(ctx context.Context, partition, id string, s *ReplayRecord) error {
+	key, stored := l.key(partition, id), storedStatus{versioned: current, Claim: s.Claim, Log: s.Log}
+	if key.Sort != id {
+		stored.ID = id
+	}
+	row, err := rowWith(key, stored, time.Time{})
 	if err != nil {
 		return err
 	}
@@ -104,8 +110,9 @@ type recordSet map[string]ReplayRecord
 // the record is left out.
 func (set recordSet) readStatuses(rows rowSeq, skip func(id string, r ReplayRecord) bool) error {
 	return decodeEach(rows, func(row Row, stored storedStatus) {
-		if r := (ReplayRecord{Claim: stored.Claim, Log: stored.Log, serial: row.Serial}); skip == nil || !skip(row.Sort, r) {
-			set[row.Sort] = r
+		id := cmp.Or(stored.ID, row.Sort)
+		if r := (ReplayRecord{Claim: stored.Claim, Log: stored.Log, serial: row.Serial}); skip == nil || !skip(id, r) {
+			set[id] = r
 		}
 	})
 }
@@ -141,7 +148,7 @@ func (l Ledger) LogPause(ctx context.Context, a Action) error {
 	for {
 		s, err := l.pauses(ctx)
 		if err == nil {
-			err = l.save(ctx, l.pauseKey(), new(s.With(a)))
+			err = l.save(ctx, pausePartition, l.pauseKey().Sort, new(s.With(a)))
 		}
 		if !errors.Is(err, ErrConflict) {
 			return err

@@ -52,4 +52,6 @@ type Ledger struct {
 
 // partition returns a partition key. It starts with the consumer's prefix, because IAM
 // limits each consumer to its own.
-func (l Ledger) partition(name string) string { return settings.LedgerPrefixOf(l.Consumer) + name }
+func (l Ledger) partition(name string) string {
+	return fit(settings.LedgerPrefixOf(l.Consumer)+name, maxPartitionBytes)
+}

@@ -1,0 +1,28 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+)
+
+// DynamoDB's limits on the two parts of a key.
+const (
+	maxPartitionBytes = 2048
+	maxSortBytes      = 1024
+)
+
+// key returns the key of one of the consumer's rows, shortened if DynamoDB would refuse it.
+func (l Ledger) key(partition, sort string) Key {
+	return Key{l.partition(partition), fit(sort, maxSortBytes)}
+}
+
+// fit returns text unchanged if it has at most limit bytes. Otherwise it replaces the end
+// with a hash of the whole, so that different texts stay different.
+func fit(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	hash := fmt.Sprintf("#%x", sha256.Sum256([]byte(text)))
+	return strings.ToValidUTF8(text[:limit-len(hash)], "") + hash
+}
