@@ -17,8 +17,19 @@ func ID(messageID, diedIn string, body []byte) string {
 	if messageID == "" {
 		messageID = strings.ToLower(rand.Text())
 	}
-	return fmt.Sprintf("%.255s%s", messageID, seal(diedIn, body))
+	if len(messageID) > maxMessageIDBytes {
+		sum := sha256.Sum256([]byte(messageID))
+		messageID = fmt.Sprintf("%s-%x", strings.ToValidUTF8(messageID[:keptIDBytes], ""), sum[:16])
+	}
+	return messageID + seal(diedIn, body)
 }
+
+const (
+	// maxMessageIDBytes is AMQP 0-9-1's limit. A longer id is cut to keptIDBytes, and followed by
+	// a hash of all of it.
+	maxMessageIDBytes = 255
+	keptIDBytes       = 200
+)
 
 func seal(diedIn string, body []byte) string {
 	hash := sha256.New()
@@ -42,7 +53,7 @@ func Replayed(m message.Message) (id string, replay int, ok bool) {
 	mark, _ := m.Attributes.Get(ReplayHeader)
 	number, id, _ := strings.Cut(mark, ":")
 	n, err := strconv.ParseInt(number, 10, 16)
-	if err != nil || n < 1 || len(id) > longestID || !message.IsText(id) || !strings.HasSuffix(id, seal(m.Origin.RabbitMQ.Death.Queue, []byte(m.Body))) {
+	if err != nil || n < 1 || len(id) > longestID || !message.IsText(id) || !strings.HasSuffix(untagged(id), seal(m.Origin.RabbitMQ.Death.Queue, []byte(m.Body))) {
 		return "", 0, false
 	}
 	return id, int(n), true

@@ -21,7 +21,10 @@ func (Kind) New(s settings.Consumer, deps source.Deps) engine.Source {
 	if s.RabbitMQ == nil {
 		return nil
 	}
-	return &Source{RabbitMQ: *s.RabbitMQ, Deps: deps, Crashes: crashwatch.New(deps.Ledger, deps.Now)}
+	return &tagger{
+		Source:         &Source{RabbitMQ: *s.RabbitMQ, Deps: deps, Crashes: crashwatch.New(deps.Ledger, deps.Now)},
+		unacknowledged: map[string]failedIDs{},
+	}
 }
 
 // Messages implements source.Kind.
