@@ -2,12 +2,10 @@ package kafka
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	json "github.com/goccy/go-json"
 
@@ -36,6 +34,8 @@ type Record struct {
 	// Damage names the fields that could not be decoded. They are kept unchanged in the origin's
 	// Extra.
 	Damage error
+
+	identity Identity
 }
 
 // ParseEvent returns the records of a Kafka event, by partition and offset. Its
@@ -58,7 +58,7 @@ func ParseEvent(payload []byte) ([]Record, error) {
 				return nil, fmt.Errorf("record %d of %.260q: %w", i+1, stream, err)
 			}
 			origin := &r.Message.Origin
-			r.Stream, r.Message.ID = stream, idIn(cluster, origin.Kafka.Topic, origin.Kafka.Partition, origin.Kafka.Offset)
+			r.Stream, r.Message.ID = stream, idIn(cluster, r.identity)
 			if origin.ARN = e.ARN; e.ARN == "" {
 				origin.Kafka.BootstrapServers = e.BootstrapServers
 			}
@@ -72,24 +72,6 @@ func ParseEvent(payload []byte) ([]Record, error) {
 		return nil, errors.New("it has no records")
 	}
 	return records, nil
-}
-
-// ID returns a record's message ID. The cluster is known by its ARN or, lacking
-// one, by its comma-separated bootstrap servers in any order.
-func ID(clusterARN, bootstrapServers, topic string, partition int32, offset int64) string {
-	return idIn(clusterHash(clusterARN, bootstrapServers), topic, partition, offset)
-}
-
-func clusterHash(arn, bootstrapServers string) string {
-	if arn == "" {
-		arn = strings.Join(slices.Sorted(strings.SplitSeq(bootstrapServers, ",")), ",")
-	}
-	sum := sha256.Sum256([]byte(arn))
-	return fmt.Sprintf("%x", sum[:4])
-}
-
-func idIn(cluster, topic string, partition int32, offset int64) string {
-	return fmt.Sprintf("%s-%s-%d-%d", cluster, topic, partition, offset)
 }
 
 // EventOf implements source.Kind.

@@ -48,9 +48,25 @@ func TestDamageStaysWithItsRecord(t *testing.T) {
 }
 
 func TestIDNamesTheClusterTopicPartitionAndOffset(t *testing.T) {
-	assert.Equal(t, kafka.ID("arn", "", "t", 0, 7), recordWith(t, ``).Message.ID)
-	assert.NotEqual(t, kafka.ID("arn", "", "t", 0, 7), kafka.ID("other", "", "t", 0, 7))
-	assert.Equal(t, kafka.ID("", "a:1,b:1", "t", 0, 7), kafka.ID("", "b:1,a:1", "t", 0, 7))
+	r := kafka.Identity{Topic: "t", Offset: 7}
+	assert.Regexp(t, `^[0-9a-f]{8}-t-0-7-[0-9a-f]{8}$`, kafka.ID("arn", "", r))
+	assert.Equal(t, kafka.ID("arn", "", r), recordWith(t, ``).Message.ID)
+	assert.NotEqual(t, kafka.ID("arn", "", r), kafka.ID("other", "", r))
+	assert.Equal(t, kafka.ID("", "a:1,b:1", r), kafka.ID("", "b:1,a:1", r))
+}
+
+func TestARepeatedOffsetHasAnotherID(t *testing.T) {
+	const original = `,"timestamp":5,"key":"aw==","value":"QQ=="`
+	id := recordWith(t, original).Message.ID
+	assert.Equal(t, id, recordWith(t, original).Message.ID, "a redelivery")
+	for _, other := range []string{
+		`,"timestamp":6,"key":"aw==","value":"QQ=="`,
+		`,"timestamp":5,"key":"bA==","value":"QQ=="`,
+		`,"timestamp":5,"key":"aw==","value":"Qg=="`,
+		`,"timestamp":5,"value":"a0E="`,
+	} {
+		assert.NotEqual(t, id, recordWith(t, other).Message.ID, other)
+	}
 }
 
 func TestSampleEventOfAWSLambdaGo(t *testing.T) {

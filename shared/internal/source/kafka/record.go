@@ -49,16 +49,18 @@ func (f fields) record() (Record, error) {
 	keyErr, valueErr, headersErr := f.take("key", &key), f.take("value", &value), f.take("headers", &headers)
 
 	var m message.Message
+	identity := Identity{Topic: k.Topic, Partition: k.Partition, Offset: k.Offset, Timestamp: k.Timestamp}
 	if keyErr == nil && key != nil {
-		m.Key, k.EmptyKey = string(*key), len(*key) == 0
+		m.Key, k.EmptyKey, identity.Key = string(*key), len(*key) == 0, *key
 	}
 	switch {
 	case valueErr != nil:
 		m.Body = strings.Trim(string(f["value"]), `"`)
+		identity.Value = f["value"]
 	case value == nil:
 		m.Tombstone = true
 	default:
-		m.Body = string(*value)
+		m.Body, identity.Value = string(*value), *value
 	}
 	if headersErr == nil {
 		m.Attributes = attributesOf(headers)
@@ -74,7 +76,7 @@ func (f fields) record() (Record, error) {
 	if at := time.UnixMilli(k.Timestamp).UTC(); k.Timestamp > 0 && k.Timestamp < endOfYear9999 {
 		m.Origin.SentAt = at
 	}
-	return Record{Message: m, Damage: errors.Join(keyErr, valueErr, headersErr)}, nil
+	return Record{Message: m, Damage: errors.Join(keyErr, valueErr, headersErr), identity: identity}, nil
 }
 
 // endOfYear9999 is the latest plausible timestamp. A producer that sends microseconds exceeds it.

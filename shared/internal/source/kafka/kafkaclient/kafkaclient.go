@@ -90,9 +90,12 @@ func RecordOf(m message.Message) *kgo.Record {
 	return r
 }
 
-// MessageID returns the ID that a handler will see for a record that was produced.
+// MessageID returns the ID that a handler will see for a record that was produced. If the
+// broker replaces the timestamp (LogAppendTime), only the checksum at its end differs.
 func (c *Client) MessageID(r *kgo.Record) string {
-	return kafka.ID(c.topic.ClusterARN, strings.Join(c.topic.Brokers, ","), r.Topic, r.Partition, r.Offset)
+	return kafka.ID(c.topic.ClusterARN, strings.Join(c.topic.Brokers, ","), kafka.Identity{
+		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli(), Key: r.Key, Value: r.Value,
+	})
 }
 
 // Lag returns how many offsets the group has yet to commit. A partition with no
