@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	kafkasource "github.com/siding-dlq/siding/shared/internal/source/kafka"
 	"github.com/siding-dlq/siding/shared/publisher"
@@ -29,7 +30,24 @@ func send(t *testing.T, limit int, messages ...publisher.Message) (results []pub
 	defer p.Close()
 	results, err = p.PublishBatch(t.Context(), "c", messages)
 	require.NoError(t, err)
-	return results, func(offset int) string { return kafkasource.ID("", topic.Brokers[0], "log", 0, int64(offset)) }
+
+	reader, err := kgo.NewClient(kgo.SeedBrokers(topic.Brokers...), kgo.ConsumeTopics("log"))
+	require.NoError(t, err)
+	defer reader.Close()
+	var stored []*kgo.Record
+	for _, result := range results {
+		if result.Err == nil {
+			fetched := reader.PollRecords(t.Context(), 1)
+			require.NoError(t, fetched.Err())
+			stored = append(stored, fetched.Records()...)
+		}
+	}
+	return results, func(offset int) string {
+		r := stored[offset]
+		return kafkasource.ID("", topic.Brokers[0], kafkasource.Identity{
+			Topic: "log", Offset: int64(offset), Timestamp: r.Timestamp.UnixMilli(), Key: r.Key, Value: r.Value,
+		})
+	}
 }
 
 // noise returns a message that does not compress.
