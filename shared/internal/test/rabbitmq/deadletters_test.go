@@ -41,6 +41,7 @@ var deadLetterTests = tests{
 		},
 	}.test,
 	"dies again":        diesAgain,
+	"equal messages":    equalMessages,
 	"after a delay":     afterADelay,
 	"copies":            copiesAreNotSentAgain,
 	"missing queue":     missingQueue,
@@ -143,6 +144,24 @@ func diesAgain(t *testing.T, w *world) {
 	require.NoError(t, ch.take(queue).Ack(false))
 	w.giveBack(t, third)
 	assert.Equal(t, ops.StatusResolved, w.letter(t, dead, text, 2).Status)
+}
+
+func equalMessages(t *testing.T, w *world) {
+	ch, text := w.channel(t), rand.Text()
+	queue := ch.declare(dying(nil))
+	var letters []ops.Letter
+	for n := 1; n <= 2; n++ {
+		ch.publish("", queue, amqp.Publishing{Body: []byte(text), MessageId: "same"})
+		require.NoError(t, ch.take(queue).Reject(false))
+		eventually(t, func(c *assert.CollectT) {
+			letters = w.letters(t, dead, text)
+			assert.Len(c, letters, n)
+		})
+	}
+	for _, l := range letters {
+		w.giveBack(t, l)
+	}
+	assert.Equal(t, 2, w.held(t, queue))
 }
 
 // afterADelay has a message wait out its own expiration in a queue that nothing reads.
