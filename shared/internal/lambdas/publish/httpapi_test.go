@@ -208,19 +208,21 @@ func TestKafkaHasTheRecordBeforeTheAnswer(t *testing.T) {
 
 	status, a := w.post(t, `{"consumer":"log","key":"a key","message":"","attributes":{"h":"v"}}`)
 	require.Equal(t, http.StatusOK, status, w.log.String())
-	assert.Equal(t, kafkasource.ID("", brokers[0], "log", 0, 0), a.ID)
+	first := a.ID
 	status, _ = w.post(t, `{"consumer":"log","message":"x","delay":"3s"}`)
 	assert.Equal(t, http.StatusBadRequest, status, "it is ordered")
 	status, _ = w.post(t, `{"consumer":"log","message":"`+strings.Repeat("x", publisher.MaxBrokerBytes+1)+`"}`)
 	assert.Equal(t, http.StatusRequestEntityTooLarge, status)
 	_, a = w.post(t, `{"consumer":"log","message":"second"}`)
-	assert.Equal(t, kafkasource.ID("", brokers[0], "log", 0, 1), a.ID)
+	assert.Contains(t, a.ID, "-log-0-1-")
 
 	reader, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.ConsumeTopics("log"))
 	require.NoError(t, err)
 	defer reader.Close()
 	records := reader.PollRecords(t.Context(), 1).Records()
 	require.Len(t, records, 1)
+	stored := kafkasource.Identity{Topic: "log", Timestamp: records[0].Timestamp.UnixMilli(), Key: records[0].Key, Value: records[0].Value}
+	assert.Equal(t, kafkasource.ID("", brokers[0], stored), first)
 	assert.Equal(t, "a key", string(records[0].Key))
 	assert.Equal(t, []byte{}, records[0].Value, "an empty body is no tombstone")
 	assert.Equal(t, []kgo.RecordHeader{{Key: "h", Value: []byte("v")}}, records[0].Headers)
