@@ -53,6 +53,9 @@ type jsonDecoder[T any] struct {
 
 func (d *jsonDecoder[T]) decode(text []byte, body *T) error {
 	err := d.unmarshal(text, body)
+	if !payload.MayBeWrapper(text) {
+		return err
+	}
 	for i := range payload.Wrappers {
 		wrapper := &payload.Wrappers[i]
 		if d.accepts[i].Load() || !wrapper.Matches(text) {

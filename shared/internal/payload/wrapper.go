@@ -47,6 +47,21 @@ var Wrappers = [...]Wrapper{
 	},
 }
 
+// MayBeWrapper rules out most bodies without reading past their first string,
+// which in a wrapper is one of its own keys or a pointer's class name.
+func MayBeWrapper(text []byte) bool {
+	_, rest, _ := bytes.Cut(text, []byte(`"`))
+	first, _, _ := bytes.Cut(rest, []byte(`"`))
+	switch string(first) {
+	case "Type", "MessageId", "SequenceNumber", "TopicArn", "Subject", "Message", "MessageAttributes", "Timestamp",
+		"Signature", "SignatureVersion", "SigningCertURL", "SubscribeURL", "UnsubscribeURL", "Token",
+		"version", "id", "detail-type", "source", "account", "time", "region", "resources", "detail", "replay-name",
+		"s3BucketName", "s3Key":
+		return true
+	}
+	return bytes.HasSuffix(first, []byte("S3Pointer"))
+}
+
 // Matches reports whether text is a wrapper of this kind.
 func (w *Wrapper) Matches(text []byte) bool { return bytes.Contains(text, w.marker) && w.matches(text) }
 
