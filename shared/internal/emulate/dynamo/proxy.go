@@ -99,9 +99,7 @@ func (p *Proxy) serve(r *http.Request) (*httptest.ResponseRecorder, error) {
 		return nil, err
 	}
 	var in request
-	if json.Unmarshal(body, &in) != nil {
-		return p.forward(r, body), nil
-	}
+	_ = json.Unmarshal(body, &in) // the emulator refuses what is malformed
 	t, known := p.table(in.TableName)
 	switch _, action, _ := strings.Cut(r.Header.Get("X-Amz-Target"), "."); {
 	case action == "BatchWriteItem":
