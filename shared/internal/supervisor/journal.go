@@ -1,0 +1,128 @@
+package supervisor
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// The journal's limits. Only the pages that are written take up memory.
+const (
+	maxEventBytes  = 8 << 20 // Lambda's limit is 6 MB
+	maxMessages    = 1 << 18 // more than fit in an event
+	maxDetailBytes = 32 << 20
+	maxReportBytes = 64 << 10
+	maxTextBytes   = 2 << 10
+)
+
+// Journal holds the invocation that is under way. It lies in shared memory, so
+// it must contain no pointers. A worker can die between any two writes, so the
+// atomic field that announces a value is always written after that value.
+type Journal struct {
+	// active is set from Begin to End.
+	active atomic.Bool
+	// served is set once any invocation has begun.
+	served atomic.Bool
+	// replacing is set by a worker that exits in order to be replaced.
+	replacing atomic.Bool
+
+	requestID, functionARN, traceID text
+	deadlineMS                      int64
+
+	// The supervisor sets these three before it starts a replacement.
+	restarts int
+	status   text
+	report   struct {
+		length int
+		bytes  [maxReportBytes]byte
+	}
+
+	eventLength              int
+	slotsUsed, detailsLength atomic.Int64
+	slots                    [maxMessages]slot
+	event                    [maxEventBytes]byte
+	details                  [maxDetailBytes]byte
+}
+
+// slot is one message's progress.
+type slot struct {
+	flags atomic.Uint32
+	// detail is the offset and length of its latest entry in Journal.details.
+	detail atomic.Uint64
+}
+
+// text is a short string.
+type text struct {
+	length int
+	bytes  [maxTextBytes]byte
+}
+
+func (t *text) set(s string)   { t.length = copy(t.bytes[:], s) }
+func (t *text) String() string { return string(t.bytes[:t.length]) }
+
+// Invocation is what Lambda gave the function.
+type Invocation struct {
+	RequestID, FunctionARN, TraceID string
+	Deadline                        time.Time
+	Event                           []byte
+}
+
+// Begin records a new invocation. It returns false if the event is too big.
+func (j *Journal) Begin(inv Invocation) bool {
+	if len(inv.Event) > maxEventBytes {
+		return false
+	}
+	clear(j.slots[:j.slotsUsed.Swap(0)])
+	j.detailsLength.Store(0)
+	j.requestID.set(inv.RequestID)
+	j.functionARN.set(inv.FunctionARN)
+	j.traceID.set(inv.TraceID)
+	j.deadlineMS, j.restarts = inv.Deadline.UnixMilli(), 0
+	j.eventLength = copy(j.event[:], inv.Event)
+	j.served.Store(true)
+	j.active.Store(true)
+	return true
+}
+
+// End records that the invocation is about to be answered.
+func (j *Journal) End() { j.active.Store(false) }
+
+// Unfinished returns the invocation that an earlier worker left, if there is one.
+func (j *Journal) Unfinished() (Invocation, bool) {
+	return Invocation{
+		j.requestID.String(), j.functionARN.String(), j.traceID.String(),
+		time.UnixMilli(j.deadlineMS), j.event[:j.eventLength],
+	}, j.active.Load()
+}
+
+// Restarts returns how many workers have ended during this invocation.
+func (j *Journal) Restarts() int { return j.restarts }
+
+// LastCrash returns how the last of those workers ended, such as "exit status 1",
+// and what the Go runtime printed about it. Both are empty if it asked to be replaced.
+func (j *Journal) LastCrash() (status, report string) {
+	return j.status.String(), string(j.report.bytes[:j.report.length])
+}
+
+// RequestReplacement tells the supervisor that this worker's exit is not a crash.
+func (j *Journal) RequestReplacement() { j.replacing.Store(true) }
+
+// Load returns what Store recorded for the message at an index.
+func (j *Journal) Load(index int) (flags uint32, detail []byte) {
+	at := j.slots[index].detail.Load()
+	return j.slots[index].flags.Load(), j.details[at>>32:][:uint32(at)]
+}
+
+// Store records a message's flags and, unless it is nil, a new detail. A detail
+// that no longer fits is dropped. Different indexes may be stored concurrently.
+func (j *Journal) Store(index int, flags uint32, detail []byte) {
+	for used := j.slotsUsed.Load(); used <= int64(index); used = j.slotsUsed.Load() {
+		j.slotsUsed.CompareAndSwap(used, int64(index)+1)
+	}
+	if size := int64(len(detail)); size > 0 {
+		if end := j.detailsLength.Add(size); end <= maxDetailBytes {
+			copy(j.details[end-size:], detail)
+			j.slots[index].detail.Store(uint64(end-size)<<32 | uint64(size))
+		}
+	}
+	j.slots[index].flags.Store(flags)
+}
