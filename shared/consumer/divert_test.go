@@ -163,6 +163,7 @@ func TestAHungMessageKeepsItsKeyUntilItsProcessIsGone(t *testing.T) {
 			}
 			return nil
 		})
+		w.RemoveSupervisor()
 		w.send("A1", "A2")
 		w.drain()
 		l := w.onlyLetter()

@@ -63,6 +63,7 @@ func TestOnlyTheHungMessageIsCharged(t *testing.T) {
 func TestFollowerNeverRunsBesideAHungHandler(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, fifo+", retry: {attempts: 1}", hanging(t, "A1"))
+		w.RemoveSupervisor()
 		w.send("A1", "A2", "B1")
 		w.drain()
 		w.requireHandled("A2", "B1")

@@ -27,12 +27,15 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asFunction) == "" {
 		os.Exit(m.Run())
 	}
+	startUp()
 	consumer.Start(func(_ context.Context, m raw) error {
 		switch m.Raw {
 		case "hang":
 			time.Sleep(time.Hour)
 		case "reject":
 			return consumer.Permanent(errBoom)
+		default:
+			misbehave(m)
 		}
 		return nil
 	})
@@ -55,19 +58,6 @@ func settingsEnv(t *testing.T) string {
 
 func eventWith(body string) []byte {
 	return fmt.Appendf(nil, `{"Records":[{"eventSource":"aws:sqs","eventSourceARN":"source","messageId":"m1","receiptHandle":"r","body":%q}]}`, body)
-}
-
-func TestProcessAnswersAndThenExitsAfterAHang(t *testing.T) {
-	t.Parallel()
-	f := runtimeapi.Start(t, function(t, settingsEnv(t)), http.NotFoundHandler())
-	assert.JSONEq(t, `{"batchItemFailures":[]}`, string(f.Invoke(t, eventWith("ok"))))
-	assert.JSONEq(t, `{"batchItemFailures":[{"itemIdentifier":"m1"}]}`, string(f.Invoke(t, eventWith("hang"))))
-	select {
-	case <-f.Exited:
-	case <-time.After(time.Minute):
-		t.Fatal("the process lives on")
-	}
-	assert.EqualValues(t, 2, f.Polls.Load(), "it must not ask for a third event")
 }
 
 func TestSendsStartANewChainAndNameTheFunction(t *testing.T) {

@@ -39,6 +39,15 @@ func CauseOf(errorText string) string {
 	return string(cause)
 }
 
+// ToCause returns the cause under which a failure is grouped. Crashes in
+// different functions have different causes.
+func (f Failure) ToCause() string {
+	if f.Place != "" {
+		return "in " + f.Place + ": " + CauseOf(f.Error)
+	}
+	return CauseOf(f.Error)
+}
+
 // CauseID returns the short hash by which logs and the CLI name a cause.
 func CauseID(cause string) string {
 	sum := sha256.Sum256([]byte(cause))

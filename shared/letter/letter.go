@@ -69,7 +69,7 @@ type Function struct {
 
 // New starts a letter for m and derives its cause from the failure.
 func New(consumer string, m message.Message, reason Reason, failure Failure, at time.Time) Letter {
-	cause := CauseOf(failure.Error)
+	cause := failure.ToCause()
 	return Letter{
 		Version:  Version,
 		Consumer: consumer,

@@ -38,6 +38,8 @@ type Failure struct {
 	Error     string `json:"error"`
 	ErrorType string `json:"error_type,omitempty"`
 	Stack     string `json:"stack,omitempty"`
+	// Place is the function in which a process crashed.
+	Place string `json:"place,omitempty"`
 }
 
 // These limits keep a failure small enough for a ledger row or a queue message.
@@ -50,7 +52,7 @@ const (
 
 // NewFailure cuts each text to its limit and marks the cut.
 func NewFailure(text, errorType, stack string) Failure {
-	return Failure{cut(text, maxErrorBytes), cut(errorType, maxTypeBytes), cut(stack, maxStackBytes)}
+	return Failure{Error: cut(text, maxErrorBytes), ErrorType: cut(errorType, maxTypeBytes), Stack: cut(stack, maxStackBytes)}
 }
 
 // Brief returns f with a shorter error and no stack, as it is stored for earlier runs.

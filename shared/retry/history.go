@@ -38,12 +38,35 @@ func (h History) Last() letter.Run {
 	return h.Runs[len(h.Runs)-1]
 }
 
-// MayEndProcess reports whether the message has crashed or timed out before. If it does so again
-// it can interrupt its neighbours.
-func (h History) MayEndProcess() bool {
+// The error types of runs that cost their process.
+const (
+	// Abandoned is that of a handler that ignored its timeout.
+	Abandoned = "timeout"
+	// SandboxLost is that of a crash that left only a start in the ledger.
+	SandboxLost = "crash"
+)
+
+func (h History) has(outcome letter.Outcome, errorType string) bool {
 	return slices.ContainsFunc(h.Runs, func(r letter.Run) bool {
-		return r.Outcome == letter.OutcomeCrashed || r.Outcome == letter.OutcomeTimedOut
+		return r.Outcome == outcome && (errorType == "" || r.ErrorType == errorType)
 	})
+}
+
+// HasCrashed reports whether a process has died while the message ran alone.
+func (h History) HasCrashed() bool { return h.has(letter.OutcomeCrashed, "") }
+
+// HasLostSandbox reports whether such a crash took the whole sandbox, supervisor included.
+func (h History) HasLostSandbox() bool { return h.has(letter.OutcomeCrashed, SandboxLost) }
+
+// HasEndedProcess reports whether the message has crashed or hung.
+func (h History) HasEndedProcess() bool {
+	return h.HasCrashed() || h.has(letter.OutcomeTimedOut, Abandoned)
+}
+
+// NeedsIsolation reports whether the message's next run must have the process to itself. That
+// is so if it may end the process, or if it has timed out and this is its last attempt.
+func (p Policy) NeedsIsolation(h History) bool {
+	return h.HasEndedProcess() || (h.NextAttempt() >= p.Attempts && h.has(letter.OutcomeTimedOut, ""))
 }
 
 // Result is a run that did not succeed, with the wait its error asked for.
@@ -51,8 +74,8 @@ type Result struct {
 	letter.Run
 	// RetryAfter, if set, replaces the backoff.
 	RetryAfter *time.Duration
-	// Shared is set if other messages ran in the same invocation.
-	Shared bool
+	// Uncertain is set if a timeout or a crash may have been another message's fault.
+	Uncertain bool
 }
 
 // Record returns h with one more failed run, which ended at the given time.
@@ -62,8 +85,8 @@ func (p Policy) Record(h History, r Result, ended time.Time, random float64) His
 	if r.Outcome == letter.OutcomeMalformed {
 		return h // the handler never ran, so this is no attempt
 	}
-	if r.Outcome == letter.OutcomeTimedOut && r.Shared && h.Spent+1 >= p.Attempts {
-		return h // it may have been stuck on a neighbour's lock, so it gets a last try alone
+	if r.Uncertain && (r.Outcome == letter.OutcomeTimedOut || r.Outcome == letter.OutcomeCrashed) && h.NextAttempt() >= p.Attempts {
+		return h // it gets its last attempt again, alone
 	}
 	if r.Outcome != letter.OutcomeUnavailable {
 		h.OutageSince = time.Time{}

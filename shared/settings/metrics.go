@@ -14,6 +14,7 @@ type Metric string
 const (
 	MetricHandled      Metric = "Handled"      // messages that succeeded
 	MetricFailed       Metric = "Failed"       // attempts that did not
+	MetricCrashed      Metric = "Crashed"      // worker processes that died during an invocation
 	MetricUnavailable  Metric = "Unavailable"  // runs that reported an outage
 	MetricDeadLettered Metric = "DeadLettered" // letters that the DLQ accepted
 	MetricDiscarded    Metric = "Discarded"    // messages dropped by on_exhausted: discard

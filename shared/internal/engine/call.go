@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/retry"
@@ -20,38 +19,42 @@ type Call struct {
 	Message message.Message
 	Attempt int
 	Replay  int
+	// MayHaveRun is as in consumer.Message.
+	MayHaveRun bool
 	// Logger returns the run's logger. It is a function because most runs never log.
 	Logger func() *slog.Logger
 }
 
 // call runs the handler once and reports how that ended.
-func (inv *invocation) call(d *Delivery, on *guard) retry.Result {
+func (inv *invocation) call(d *Delivery, on *guard, isAlone bool) retry.Result {
 	handling := inv.Settings.Handling
 	attempt := d.History.NextAttempt()
-	call := Call{d.Message, attempt, d.Replay, func() *slog.Logger { return inv.logger(d).With("attempt", attempt) }}
+	call := Call{d.Message, attempt, d.Replay, d.mayHaveRun(), func() *slog.Logger { return inv.logger(d).With("attempt", attempt) }}
 	run := &runContext{parent: inv.handlerCtx, deadline: time.Now().Add(handling.Timeout)}
 	defer run.end()
 
-	d.Ran = true
+	flags := running
+	if isAlone {
+		flags |= alone
+	}
+	if inv.engine.used.Load() || inv.engine.used.Swap(true) {
+		flags |= afterOthers
+	}
+	inv.update(d, flags, alone|afterOthers)
 	started := inv.Now()
 	result, returned := on.run(job{run, inv.Handler, call, d.Index}, handling.Timeout+min(handling.Reserve/graceShare, maxGrace))
 	if !returned {
 		d.Abandoned = true
-		inv.engine.mustExit.Store(true)
+		inv.mustExit.Store(true)
 		text := fmt.Sprintf("the handler ignored its timeout of %s and was abandoned", handling.Timeout)
-		result = failed(letter.OutcomeTimedOut, text, "timeout", stacksOf(d.Index))
+		result = failed(letter.OutcomeTimedOut, text, retry.Abandoned, stacksOf(d.Index))
 	}
 	if d.Abandoned || result.Outcome == letter.OutcomePanicked {
 		on.close() // its goroutine is stuck, or may have exited
 	}
+	result.Uncertain = !isAlone && len(inv.deliveries) > 1
 	result.Attempt, result.RequestID = attempt, inv.requestID
 	result.StartedAt, result.DurationMS = started.UTC(), inv.Now().Sub(started).Milliseconds()
-	return result
-}
-
-func crashOf(start ledger.Start, attempt int) retry.Result {
-	result := failed(letter.OutcomeCrashed, "the process ended while the handler ran on this message alone (an exit, a fatal error or lack of memory)", "crash", "")
-	result.Attempt, result.StartedAt, result.RequestID = attempt, start.At, start.RequestID
 	return result
 }
 

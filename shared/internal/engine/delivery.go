@@ -27,7 +27,9 @@ type Delivery struct {
 	// Receives counts the message's deliveries so far. Those with the most run
 	// first, so that the same message is not left over each time.
 	Receives int
-	// Isolation is set if the message must run alone.
+	// Redelivered is set if the broker says that it has delivered the message before.
+	Redelivered bool
+	// Isolation is set if the message may have ended a whole sandbox.
 	Isolation *Isolation
 	// BrokerVerdict is set if the broker has already given up on the message.
 	// It is then dead-lettered without running.
@@ -44,8 +46,6 @@ type Status struct {
 	// Until is when an unfinished delivery should come back. Zero leaves that
 	// to the source.
 	Until time.Time
-	// Ran is set if the handler was called.
-	Ran bool
 	// Abandoned is set if the handler ignored its timeout and is still running.
 	Abandoned bool
 
@@ -53,8 +53,10 @@ type Status struct {
 	reason letter.Reason
 	// expiresAt is the end of the message's time to live, or zero.
 	expiresAt time.Time
-	// settled is set once the delivery has been passed to Batch.Settle.
-	settled bool
+	progress  progress
+	// diedJustNow is set if the message was running when the last worker died. The other
+	// two are set if the crash report pointed at this message, or at a neighbour.
+	diedJustNow, likelyCulprit, likelyInnocent bool
 }
 
 // State is how far a delivery has got.
@@ -70,8 +72,8 @@ const (
 	pendingDeadLetter              // its letter has yet to be sent
 )
 
-// Isolation lets a crash be traced to a message that runs alone: its start is
-// recorded first, and a start that is later found with no end was a crash.
+// Isolation traces the loss of a whole sandbox to its message. The message runs alone and its
+// start is recorded in the ledger first. A start that is later found with no end was a crash.
 type Isolation struct {
 	// RecordStart is called just before the handler.
 	RecordStart func(context.Context, ledger.Start) error
@@ -110,8 +112,6 @@ func (d *Delivery) HistoryForEnvelope() retry.History {
 	return h
 }
 
-func (d *Delivery) finish(ending ledger.Ending) { d.State, d.Ending = Finished, ending }
-
 // orderingGroup is the deliveries that share an ordering key, in order. A
 // delivery with no key is a group of its own.
 type orderingGroup []*Delivery
@@ -130,4 +130,13 @@ func groupsOf(deliveries []*Delivery) []orderingGroup {
 		groups = append(groups, deliveries[i:i+1:i+1])
 	}
 	return groups
+}
+
+// blockFollowers makes the rest of the group wait for its first delivery.
+func (g orderingGroup) blockFollowers() {
+	for _, follower := range g[1:] {
+		if follower.State != Finished {
+			follower.State, follower.Until = Blocked, g[0].Until
+		}
+	}
 }

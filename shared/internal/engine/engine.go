@@ -37,31 +37,33 @@ type Config struct {
 
 // Engine handles the invocations of one process, one at a time.
 type Engine struct {
-	cfg      Config
-	mustExit atomic.Bool
+	cfg Config
+	// used is set once this process has run a handler.
+	used atomic.Bool
 }
 
 // New returns an engine.
 func New(cfg Config) *Engine { return &Engine{cfg: cfg} }
 
-// MustExit reports whether a hung handler was abandoned. Go cannot stop it,
-// and it could wake in a later invocation and write out of order, so the
-// process must end as soon as it has answered.
-func (e *Engine) MustExit() bool { return e.mustExit.Load() }
+// ErrMustExit means that a hung handler was abandoned. Go cannot stop it, and it could
+// wake up later and write out of order, so the process must exit without answering.
+var ErrMustExit = errors.New("a handler hung, so this process must exit")
 
-// Invoke processes one event and returns the response.
-func (e *Engine) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
-	if e.MustExit() {
-		return nil, errors.New("this process abandoned a hung handler and may run nothing more")
-	}
+// Invoke processes one event and returns the response. The journal is nil if
+// the process has no supervisor. After ErrMustExit the next worker finishes the
+// invocation; with no supervisor, the batch has been settled as far as it can be.
+func (e *Engine) Invoke(ctx context.Context, payload []byte, journal Journal) ([]byte, error) {
 	batch, err := e.parse(payload)
 	if err != nil {
 		return nil, err
 	}
-	inv := &invocation{Config: &e.cfg, engine: e, batch: batch, requestID: awsdeps.RequestID(ctx)}
+	inv := &invocation{Config: &e.cfg, engine: e, batch: batch, journal: journal, requestID: awsdeps.RequestID(ctx)}
 	inv.process(ctx)
-	if err := inv.metrics.Publish(e.cfg.Metrics, e.cfg.Settings.Stage.Name, e.cfg.Settings.Name, e.cfg.Now()); err != nil {
-		e.cfg.Log.Warn("metrics were not published", "error", err)
+	if !inv.mustExit.Load() || journal == nil {
+		inv.publish(&inv.metrics)
+	}
+	if inv.mustExit.Load() {
+		return nil, ErrMustExit
 	}
 	return batch.Answer()
 }
@@ -83,6 +85,7 @@ type invocation struct {
 	*Config
 	engine     *Engine
 	batch      Batch
+	journal    Journal
 	deliveries []*Delivery
 	requestID  string
 	// handlerCtx is the parent of each run's context. handOffCtx is for Siding's own
@@ -91,5 +94,7 @@ type invocation struct {
 	// lastStart is the latest time at which a run may start and still have its whole timeout. It
 	// is zero if the invocation has no deadline.
 	lastStart time.Time
-	metrics   metrics.Set
+	// mustExit is set once a handler has been abandoned.
+	mustExit atomic.Bool
+	metrics  metrics.Set
 }

@@ -8,29 +8,48 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// runIsolated runs groups one message at a time, so that a crash can be traced to
-// its message. Groups that have crashed or hung before go last, where they delay no other.
-func (inv *invocation) runIsolated(groups []orderingGroup) {
-	var on guard
-	defer on.close()
-	var risky []orderingGroup
-	for _, group := range groups {
-		if slices.ContainsFunc(group, func(d *Delivery) bool { return d.History.MayEndProcess() }) {
-			risky = append(risky, group)
-		} else {
-			inv.runGroup(group, &on, inv.prepareIsolatedRun)
-		}
-	}
-	for _, group := range risky {
-		inv.runGroup(group, &on, inv.prepareIsolatedRun)
-	}
+// mustRunAlone reports whether a delivery needs the process to itself, so that a
+// crash or a timeout can be traced to it.
+func (inv *invocation) mustRunAlone(d *Delivery) bool {
+	return d.Isolation != nil || (d.Interrupted() && !d.likelyInnocent) || inv.Settings.Handling.Retry.NeedsIsolation(d.History)
 }
 
-// prepareIsolatedRun makes it safe for d to end the process, and reports whether d may start.
+// runIsolated runs each group's leading messages that must run alone, one at a time, and
+// returns the groups that have more to run. Messages that are expected to crash or
+// hang wait until no other group has anything to run.
+func (inv *invocation) runIsolated(groups []orderingGroup) (rest []orderingGroup) {
+	isRisky := func(g orderingGroup) bool { return g[0].likelyCulprit || g[0].History.HasEndedProcess() }
+	allRisky := !slices.ContainsFunc(groups, func(g orderingGroup) bool { return !isRisky(g) })
+	var on guard
+	defer on.close()
+	for _, group := range groups {
+		if allRisky || !isRisky(group) {
+			group = inv.runGroup(group, &on, true)
+		}
+		if group != nil {
+			rest = append(rest, group)
+		}
+	}
+	if len(rest) > 0 && inv.hasOpenStart() {
+		inv.settleBefore(nil)
+	}
+	return rest
+}
+
+// hasOpenStart reports whether the ledger has the start of a run that has ended. If
+// another message now ended the sandbox, that run would get the blame.
+func (inv *invocation) hasOpenStart() bool {
+	return inv.canRunMore() && slices.ContainsFunc(inv.deliveries, func(d *Delivery) bool {
+		return d.Isolation != nil && d.Ran() && d.isDecided() && !d.progress.has(settled)
+	})
+}
+
+// isDecided reports whether the engine has done all that it will with a delivery.
+func (d *Delivery) isDecided() bool { return d.State != NotRun || !d.Until.IsZero() }
+
+// prepareIsolatedRun makes it safe for d to end the sandbox, and reports whether d may still start.
 func (inv *invocation) prepareIsolatedRun(d *Delivery) bool {
-	// A start that is still recorded for another message would get the blame for d's crash.
-	hasOpenStart := func(other *Delivery) bool { return other.Isolation != nil && other.Ran && !other.settled }
-	if inv.canRunMore() && (d.Isolation != nil || slices.ContainsFunc(inv.deliveries, hasOpenStart)) {
+	if d.Isolation != nil || inv.hasOpenStart() {
 		inv.settleBefore(d)
 	}
 	if !inv.canRunMore() {
@@ -42,22 +61,20 @@ func (inv *invocation) prepareIsolatedRun(d *Delivery) bool {
 	return true
 }
 
-// settleBefore settles every delivery whose state is decided, so that a crash of
-// next repeats nothing. If next has crashed or hung before, it also hands back
-// the other groups that have yet to run.
+// settleBefore settles every delivery that is decided, so that losing the sandbox repeats
+// nothing. If the next to run has ended a sandbox before, the other groups are handed back too.
 func (inv *invocation) settleBefore(next *Delivery) {
 	var ready []*Delivery
 	for _, d := range inv.deliveries {
-		if d == next || d.settled {
+		if d == next || d.progress.has(settled) {
 			continue
 		}
-		if undecided := d.State == NotRun && d.Until.IsZero(); undecided {
-			if d.OrderingKey == next.OrderingKey || !next.History.MayEndProcess() {
-				continue
-			}
+		if !d.isDecided() && next != nil && next.History.HasLostSandbox() && (d.OrderingKey != next.OrderingKey || d.OrderingKey == "") {
 			d.Until = inv.Now()
 		}
-		ready = append(ready, d)
+		if d.isDecided() {
+			ready = append(ready, d)
+		}
 	}
 	if len(ready) > 0 {
 		ctx, cancel := awsdeps.WithHalfDeadline(inv.handOffCtx)
@@ -74,6 +91,6 @@ func (inv *invocation) recordStart(d *Delivery) {
 	ctx, cancel := context.WithTimeout(inv.handOffCtx, handling.Reserve/graceShare)
 	defer cancel()
 	if err := d.Isolation.RecordStart(ctx, start); err != nil {
-		inv.reportHandOff("record the start", d.Message.ID, err)
+		inv.Report("record the start", d.Message.ID, err)
 	}
 }

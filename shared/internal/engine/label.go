@@ -25,6 +25,12 @@ func labelOf(index int) context.Context {
 	return ctx.(context.Context)
 }
 
+// hasLabel reports whether a goroutine's stack, as a crash report has it, is labelled with an index.
+func hasLabel(stack string, index int) bool {
+	header, _, _ := strings.Cut(stack, "\n")
+	return strings.Contains(header, fmt.Sprintf(`%q: "%d"`, indexLabel, index))
+}
+
 // stacksOf returns the stacks of the goroutines that work on a delivery, which
 // show where a hung handler is stuck.
 func stacksOf(index int) string {

@@ -3,6 +3,7 @@ package engine
 import (
 	"log/slog"
 
+	"github.com/siding-dlq/siding/shared/internal/metrics"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -20,14 +21,21 @@ func (inv *invocation) logger(d *Delivery) *slog.Logger {
 
 // logRun logs a failed run. It leaves out the error's text, which often quotes the body.
 func (inv *invocation) logRun(d *Delivery, run letter.Run) {
-	args := []any{"attempt", run.Attempt, "outcome", run.Outcome, "error_type", run.ErrorType, "cause_id", letter.CauseID(letter.CauseOf(run.Error))}
+	args := []any{"attempt", run.Attempt, "outcome", run.Outcome, "error_type", run.ErrorType, "cause_id", letter.CauseID(run.ToCause())}
 	if run.Stack != "" {
 		args = append(args, "stack", run.Stack)
 	}
 	inv.logger(d).Warn("message failed", args...)
 }
 
-func (inv *invocation) reportHandOff(step, messageID string, err error) {
+func (inv *invocation) publish(set *metrics.Set) {
+	if err := set.Publish(inv.Metrics, inv.Settings.Stage.Name, inv.Settings.Name, inv.Now()); err != nil {
+		inv.Log.Warn("metrics were not published", "error", err)
+	}
+}
+
+// Report implements Tracker.
+func (inv *invocation) Report(step, messageID string, err error) {
 	inv.metrics.Add(settings.MetricHandOffFailed, 1)
 	inv.Log.Error("hand-off failed", "request_id", inv.requestID, "message_id", messageID, "step", step, "error", err)
 }

@@ -2,13 +2,11 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/retry"
-	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Handling.Reserve, at the end of an invocation, is divided up: a quarter for a
@@ -31,16 +29,17 @@ func (inv *invocation) process(ctx context.Context) {
 	}
 	inv.open()
 
-	var concurrent, isolated []orderingGroup
-	for _, group := range groupsOf(inv.deliveries) {
-		if slices.ContainsFunc(group, func(d *Delivery) bool { return d.Isolation != nil }) {
-			isolated = append(isolated, group)
-		} else {
-			concurrent = append(concurrent, group)
-		}
+	// A group leaves the concurrent mode when it comes to a message that must run alone,
+	// and returns to it afterwards.
+	for groups := groupsOf(inv.deliveries); len(groups) > 0; {
+		groups = inv.runIsolated(inv.runConcurrently(groups))
 	}
-	inv.runConcurrently(concurrent)
-	inv.runIsolated(isolated)
+	if inv.mustExit.Load() {
+		if inv.journal != nil {
+			return // the next worker goes on from here
+		}
+		inv.delayHung()
+	}
 	inv.settleRest()
 }
 
@@ -53,68 +52,64 @@ func (inv *invocation) open() {
 		ctx, cancel = context.WithTimeout(ctx, max(time.Until(inv.lastStart), inv.Settings.Handling.Reserve)/2)
 		defer cancel()
 	}
-	inv.deliveries = inv.batch.Open(ctx, inv.reportHandOff)
+	inv.deliveries = inv.batch.Open(ctx, inv)
+	if inv.Resumed() {
+		inv.traceWorkerCrash()
+	}
 	for _, d := range inv.deliveries {
-		if d.Isolation != nil && d.Isolation.Unfinished != nil {
-			start := *d.Isolation.Unfinished
-			inv.record(d, crashOf(start, d.History.NextAttempt()), start.At)
+		if d.Isolation != nil && d.Isolation.Unfinished != nil && !d.Ran() {
+			inv.chargeLostSandbox(d, *d.Isolation.Unfinished)
 		}
 		inv.applyTiming(d)
 	}
 }
 
-// runGroup takes a group's deliveries in order, until one is left unfinished.
-// It calls mayStart just before each run.
-func (inv *invocation) runGroup(group orderingGroup, on *guard, mayStart func(*Delivery) bool) {
+// runGroup takes a group's deliveries in order, until one is left unfinished. If it
+// comes to one that needs the other mode, it stops and returns the rest of the group.
+func (inv *invocation) runGroup(group orderingGroup, on *guard, isolated bool) (rest orderingGroup) {
 	for i, d := range group {
-		if d.settled {
-			return // it was handed back before an isolated run
+		if d.State != Finished && !d.progress.has(settled) {
+			verdict := inv.decide(d)
+			if verdict.Action != retry.Run {
+				inv.apply(d, verdict)
+			} else if inv.mustRunAlone(d) != isolated {
+				return group[i:]
+			} else {
+				inv.run(d, on, isolated)
+			}
 		}
-		inv.step(d, on, mayStart)
-		followers := group[i+1:]
-		if d.State == pendingDeadLetter && len(followers) > 0 {
-			inv.sendLetters(inv.handOffCtx, group[i:i+1]) // they may run only once the letter is durable
+		if d.State == pendingDeadLetter && i+1 < len(group) {
+			inv.sendLetters(inv.handOffCtx, group[i:i+1]) // the rest may run only once the letter is durable
 		}
 		if d.State != Finished {
-			for _, follower := range followers {
-				follower.State, follower.Until = Blocked, d.Until
-			}
-			return
+			group[i:].blockFollowers()
+			break
 		}
 	}
+	return nil
 }
 
-// step runs a delivery once, if it is due, and sets its state.
-func (inv *invocation) step(d *Delivery, on *guard, mayStart func(*Delivery) bool) {
-	if d.State == Finished {
+// run runs a delivery once, if it may start, and sets its state.
+func (inv *invocation) run(d *Delivery, on *guard, isolated bool) {
+	if d.progress.has(settling) || !inv.canRunMore() || (isolated && !inv.prepareIsolatedRun(d)) {
+		d.Until = inv.Now()
 		return
 	}
-	verdict := inv.decide(d)
-	if verdict.Action == retry.Run {
-		if !mayStart(d) {
-			d.Until = inv.Now()
-			return
-		}
-		result := inv.call(d, on)
-		if result.Outcome == letter.OutcomeHandled {
-			inv.metrics.Add(settings.MetricHandled, 1)
-			d.finish(ledger.Handled)
-			return
-		}
-		result.Shared = d.Isolation == nil && len(inv.deliveries) > 1
-		inv.record(d, result, inv.Now())
-		verdict = inv.decide(d)
-		// Giving up now would let the rest of its key run while the hung handler still does.
-		if d.Abandoned && d.OrderingKey != "" && verdict.Action != retry.Run && verdict.Action != retry.Wait {
-			d.History.Hung, d.History.NotBefore = true, inv.Now().UTC().Add(inv.Settings.Handling.Reserve)
-			verdict = retry.Verdict{Action: retry.Wait}
-		}
+	result := inv.call(d, on, isolated)
+	if result.Outcome == letter.OutcomeHandled {
+		inv.finish(d, ledger.Handled)
+		return
 	}
-	inv.apply(d, verdict)
+	inv.record(d, result, inv.Now())
+	// Nothing is decided for a hung handler until its process has ended.
+	if !d.Abandoned {
+		inv.apply(d, inv.decide(d))
+	}
 }
 
-// canRunMore reports whether a whole timeout still fits and no handler has been
-// abandoned. An abandoned handler may hold a lock that the next one needs.
+// canRunMore reports whether another run may start. Its whole timeout must fit, and no
+// handler may have been abandoned, as that one could hold a lock which the next needs.
 func (inv *invocation) canRunMore() bool {
-	return !inv.engine.MustExit() && (inv.lastStart.IsZero() || time.Now().Before(inv.lastStart))
+	hasTime := inv.lastStart.IsZero() || time.Now().Before(inv.lastStart)
+	return hasTime && !inv.mustExit.Load() && (inv.journal == nil || inv.journal.Restarts() < maxRestarts)
 }

@@ -15,27 +15,50 @@ import (
 // record adds a failed run to a delivery's history.
 func (inv *invocation) record(d *Delivery, result retry.Result, ended time.Time) {
 	d.History = inv.Settings.Handling.Retry.Record(d.History, result, ended, inv.Rand())
-	switch result.Outcome {
+	inv.saveHistory(d)
+	inv.countFailure(d)
+	inv.logRun(d, result.Run)
+}
+
+// countFailure counts the last run in a delivery's history.
+func (inv *invocation) countFailure(d *Delivery) {
+	switch d.History.Last().Outcome {
 	case letter.OutcomeUnavailable:
 		inv.metrics.Add(settings.MetricUnavailable, 1)
-		inv.metrics.Max(settings.MetricOutageSeconds, int(ended.Sub(d.History.OutageSince).Seconds()))
+		inv.metrics.Max(settings.MetricOutageSeconds, int(inv.Now().Sub(d.History.OutageSince).Seconds()))
 	case letter.OutcomeMalformed:
 	default:
 		inv.metrics.Add(settings.MetricFailed, 1)
 	}
-	inv.logRun(d, result.Run)
+}
+
+// finish records how a delivery ended, and counts it.
+func (inv *invocation) finish(d *Delivery, ending ledger.Ending) {
+	d.State, d.Ending = Finished, ending
+	switch ending {
+	case ledger.Handled:
+		inv.update(d, handled|ran, running|interrupted)
+		inv.metrics.Add(settings.MetricHandled, 1)
+	case ledger.DeadLettered:
+		inv.update(d, deadLettered, 0)
+		inv.metrics.Add(settings.MetricDeadLettered, 1)
+	case ledger.Discarded:
+		inv.update(d, discarded, 0)
+		inv.metrics.Add(settings.MetricDiscarded, 1)
+	}
 }
 
 // apply sets a delivery's state from a verdict.
 func (inv *invocation) apply(d *Delivery, verdict retry.Verdict) {
 	switch verdict.Action {
-	case retry.Run, retry.Wait: // Run here is a wait that is already over
+	case retry.Run: // it has just run, and has no wait
+		d.State, d.Until = Waiting, inv.Now()
+	case retry.Wait:
 		d.State, d.Until = Waiting, d.History.NotBefore
 	case retry.DeadLetter:
 		d.State, d.reason = pendingDeadLetter, verdict.Reason
 	case retry.Discard:
-		d.finish(ledger.Discarded)
-		inv.metrics.Add(settings.MetricDiscarded, 1)
+		inv.finish(d, ledger.Discarded)
 		inv.logger(d).Warn("message discarded", "reason", verdict.Reason)
 	case retry.Requeue:
 		now := inv.Now()
@@ -64,11 +87,10 @@ func (inv *invocation) sendLetters(ctx context.Context, deliveries []*Delivery) 
 		d := pending[i]
 		if err != nil {
 			d.State = Waiting
-			inv.reportHandOff("send the letter", d.Message.ID, err)
+			inv.Report("send the letter", d.Message.ID, err)
 			continue
 		}
-		d.finish(ledger.DeadLettered)
-		inv.metrics.Add(settings.MetricDeadLettered, 1)
+		inv.finish(d, ledger.DeadLettered)
 		inv.logger(d).Error("message dead-lettered", "reason", letters[i].Reason, "cause_id", letters[i].CauseID, "attempts", letters[i].Attempts)
 	}
 }
@@ -92,36 +114,39 @@ func (inv *invocation) letterFor(d *Delivery) letter.Letter {
 
 func (inv *invocation) settle(ctx context.Context, deliveries []*Delivery, mayExit bool) {
 	inv.sendLetters(ctx, deliveries)
+	for _, d := range deliveries {
+		inv.update(d, settling, 0)
+	}
 	inv.batch.Settle(ctx, deliveries, mayExit)
 	for _, d := range deliveries {
-		d.settled = true
+		inv.update(d, settled, 0)
 	}
 }
 
-// settleRest settles the deliveries that are left. After a hang it delays that message and the
-// rest of its group until this process is sure to have ended.
+// settleRest settles the deliveries that are left.
 func (inv *invocation) settleRest() {
-	ctx := inv.handOffCtx
-	deliveries := slices.DeleteFunc(slices.Clone(inv.deliveries), func(d *Delivery) bool { return d.settled })
-	mayExit := inv.engine.MustExit()
-	if mayExit {
+	ctx, mustExit := inv.handOffCtx, inv.mustExit.Load()
+	if mustExit {
+		// The hung message comes back after the reserve, and this process must be gone by then.
 		reserve := inv.Settings.Handling.Reserve
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, reserve-reserve/answerShare)
 		defer cancel()
-		delayHungGroups(deliveries, inv.Now().Add(reserve))
 	}
-	inv.settle(ctx, deliveries, mayExit)
+	inv.settle(ctx, slices.DeleteFunc(slices.Clone(inv.deliveries), func(d *Delivery) bool { return d.progress.has(settled) }), mustExit)
 }
 
-func delayHungGroups(deliveries []*Delivery, gone time.Time) {
-	for _, group := range groupsOf(deliveries) {
-		hung := slices.IndexFunc(group, func(d *Delivery) bool { return d.Abandoned })
-		if hung < 0 {
-			continue
-		}
-		for _, d := range group[hung:] {
-			d.Until = later(d.Until, gone)
+// delayHung keeps the messages whose handlers were abandoned, and those behind them,
+// from running anywhere until this process has exited. A supervised process has no
+// need of it, as it exits before anything is settled.
+func (inv *invocation) delayHung() {
+	gone := inv.Now().UTC().Add(inv.Settings.Handling.Reserve)
+	for _, group := range groupsOf(inv.deliveries) {
+		if i := slices.IndexFunc(group, func(d *Delivery) bool { return d.Abandoned }); i >= 0 {
+			hung := group[i]
+			hung.History.Hung, hung.History.NotBefore = true, later(hung.History.NotBefore, gone)
+			hung.State, hung.Until = Waiting, hung.History.NotBefore
+			group[i:].blockFollowers()
 		}
 	}
 }

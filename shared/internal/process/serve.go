@@ -3,13 +3,16 @@ package process
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
+	"runtime/debug"
 
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/supervisor"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -26,36 +29,58 @@ func Serve(handlerFor func(settings.Handling) engine.Handler) error {
 	if err != nil {
 		return err
 	}
-	e := Assemble(s, deps, handlerFor(s.Handling))
-	lambda.StartWithOptions(e, lambda.WithContext(afterEachAnswer(func() {
-		if e.MustExit() {
-			deps.Logger().Warn("exiting to stop an abandoned handler", "consumer", s.Name)
-			os.Exit(0)
+	limitStack()
+	f := function{Assemble(s, deps, handlerFor(s.Handling)), deps.Logger().With("consumer", s.Name), supervisor.Current}
+	if f.journal != nil {
+		if unfinished, ok := f.journal.Unfinished(); ok {
+			if err := redeliver(unfinished); err != nil {
+				return err
+			}
 		}
-	})))
+	}
+	lambda.Start(f)
 	return nil
 }
 
-// afterEachAnswer returns a base context that calls hook between posting a
-// response and asking for the next event, for which aws-lambda-go has no hook.
-// It cancels each invocation's context just then, and the context package
-// tells a parent with an AfterFunc method so, on the same goroutine.
-func afterEachAnswer(hook func()) context.Context {
-	return hookedContext{context.Background(), make(chan struct{}), hook}
-}
-
-type hookedContext struct {
-	context.Context
-	never chan struct{}
-	hook  func()
-}
-
-// Done is not nil, or children would not register with this context at all.
-func (c hookedContext) Done() <-chan struct{} { return c.never }
-
-func (c hookedContext) AfterFunc(func()) (stop func() bool) {
-	return func() bool {
-		c.hook()
-		return true
+// limitStack makes endless recursion overflow the stack before it exhausts the
+// function's memory, so that the crash comes with a stack trace. A stack
+// grows by copying itself into one of twice the size.
+func limitStack() {
+	if limit := lambdacontext.MemoryLimitInMB << 20 / 3; limit > 0 {
+		debug.SetMaxStack(min(limit, debug.SetMaxStack(limit)))
 	}
+}
+
+// function is the lambda.Handler of a consumer.
+type function struct {
+	engine *engine.Engine
+	log    *slog.Logger
+	// journal is nil if the process has no supervisor.
+	journal *supervisor.Journal
+}
+
+func (f function) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	var journal engine.Journal
+	if f.journal != nil && f.journal.Begin(invocationOf(ctx, payload)) {
+		journal = f.journal
+		defer f.journal.End()
+	}
+	response, err := f.engine.Invoke(ctx, payload, journal)
+	if errors.Is(err, engine.ErrMustExit) {
+		f.log.Warn("exiting to stop an abandoned handler")
+		if journal != nil {
+			f.journal.RequestReplacement()
+		}
+		os.Exit(1)
+	}
+	return response, err
+}
+
+func invocationOf(ctx context.Context, payload []byte) supervisor.Invocation {
+	inv := supervisor.Invocation{TraceID: os.Getenv("_X_AMZN_TRACE_ID"), Event: payload}
+	inv.Deadline, _ = ctx.Deadline()
+	if lc, ok := lambdacontext.FromContext(ctx); ok {
+		inv.RequestID, inv.FunctionARN = lc.AwsRequestID, lc.InvokedFunctionArn
+	}
+	return inv
 }

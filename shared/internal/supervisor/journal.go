@@ -66,8 +66,12 @@ type Invocation struct {
 	Event                           []byte
 }
 
-// Begin records a new invocation. It returns false if the event is too big.
+// Begin records a new invocation, unless one is unfinished: a replacement worker's
+// first invocation is that one. It returns false if the event is too big.
 func (j *Journal) Begin(inv Invocation) bool {
+	if j.active.Load() {
+		return true
+	}
 	if len(inv.Event) > maxEventBytes {
 		return false
 	}

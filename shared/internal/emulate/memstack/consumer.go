@@ -56,13 +56,13 @@ func (s *Stage) Add(c plan.Consumer, handlerFor HandlerFor) (*Consumer, error) {
 
 // NewSandbox returns one more execution environment of the consumer's function.
 func (r *Consumer) NewSandbox() *Sandbox {
-	return &Sandbox{stage: r.Stage, function: r.plan.Function, start: func(deps awsdeps.Deps) Program {
-		return process.Assemble(r.Settings, deps, func(ctx context.Context, call engine.Call) error {
+	return &Sandbox{stage: r.Stage, function: r.plan.Function, Supervised: true, start: func(deps awsdeps.Deps) Program {
+		return consumerProgram{process.Assemble(r.Settings, deps, func(ctx context.Context, call engine.Call) error {
 			if !ProcessOf(ctx).Alive() {
 				return ErrCrashed
 			}
 			return r.handler(ctx, call)
-		})
+		})}
 	}}
 }
 
@@ -71,9 +71,12 @@ func (r *Consumer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	return r.sandbox.Invoke(ctx, payload)
 }
 
-// Crash ends the process that Invoke uses: none of its later calls has any
-// effect, no more handlers start, and it never answers.
+// Crash ends the whole sandbox that Invoke uses: none of its later calls has any effect, no more
+// handlers start, and it never answers.
 func (r *Consumer) Crash() { r.sandbox.Recycle() }
+
+// RemoveSupervisor makes Invoke run the function as a single process.
+func (r *Consumer) RemoveSupervisor() { r.sandbox.Supervised = false }
 
 // Process returns the number of the process that Invoke uses, counting from 1.
 func (r *Consumer) Process() int64 { return r.sandbox.process.Load().Number }

@@ -3,67 +3,13 @@ package memstack
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/plan"
 )
-
-// ErrCrashed is the error of an invocation whose process ended.
-var ErrCrashed = errors.New("the process ended")
-
-// Process simulates an operating system process. Once it is killed, none of
-// the calls made under its context has any effect.
-type Process struct {
-	// Number counts its sandbox's processes, from 1.
-	Number   int64
-	lifetime context.Context
-	kill     context.CancelFunc
-}
-
-type processKey struct{}
-
-// NewProcess returns a live process.
-func NewProcess() *Process {
-	p := &Process{}
-	p.lifetime, p.kill = context.WithCancel(context.Background())
-	return p
-}
-
-// ProcessOf returns the process that ctx belongs to, or nil.
-func ProcessOf(ctx context.Context) *Process {
-	p, _ := ctx.Value(processKey{}).(*Process)
-	return p
-}
-
-// Own returns a context that belongs to p.
-func (p *Process) Own(ctx context.Context) context.Context {
-	return context.WithValue(ctx, processKey{}, p)
-}
-
-// Kill ends the process.
-func (p *Process) Kill() { p.kill() }
-
-// Alive reports whether the process is still running.
-func (p *Process) Alive() bool { return p.lifetime.Err() == nil }
-
-// Ended is closed when the process ends.
-func (p *Process) Ended() <-chan struct{} { return p.lifetime.Done() }
-
-// processOutput is a process's log. It drops what is written after the process has ended.
-type processOutput struct {
-	process *Process
-	stage   *Stage
-}
-
-func (w processOutput) Write(line []byte) (int, error) {
-	if !w.process.Alive() {
-		return len(line), nil
-	}
-	w.stage.outputMu.Lock()
-	defer w.stage.outputMu.Unlock()
-	return w.stage.Deps.Output.Write(line)
-}
 
 // Program is a function's code in one process.
 type Program interface {
@@ -76,12 +22,10 @@ type Sandbox struct {
 	stage    *Stage
 	function plan.Function
 	start    func(awsdeps.Deps) Program
+	// Supervised makes a new process finish the invocation of one that exits, as package
+	// supervisor does. It starts out set for a consumer.
+	Supervised bool
 
-	// Exit, if set, is called with a process that has answered and must now exit.
-	// It must kill the process, and may do so later.
-	Exit func(*Process)
-
-	exiting bool
 	program Program
 	process atomic.Pointer[Process]
 }
@@ -92,43 +36,100 @@ func (s *Sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := s.process.Load()
-	if p == nil || !p.Alive() || s.exiting {
-		next := NewProcess()
-		if next.Number = 1; p != nil {
-			next.Number += p.Number
-		}
-		deps := s.stage.Deps
-		deps.Output = processOutput{next, s.stage}
-		p, s.program, s.exiting = next, s.start(deps), false
-		s.process.Store(p)
-	}
-	ctx, cancel := context.WithTimeout(p.Own(ctx), s.function.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, s.function.Timeout)
 	defer cancel()
 	stopTimeout := context.AfterFunc(ctx, func() {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			p.Kill()
+			s.Recycle()
 		}
 	})
 	defer stopTimeout()
 
-	response, err := s.program.Invoke(ctx, payload)
-	if !p.Alive() {
-		return nil, ErrCrashed
-	}
-	if e, ok := s.program.(interface{ MustExit() bool }); ok && e.MustExit() {
-		if s.exiting = true; s.Exit == nil {
-			p.Kill()
-		} else {
-			s.Exit(p)
+	for j := (journal{slots: &sync.Map{}}); ctx.Err() == nil; j.restarts++ {
+		j.process = s.liveProcess()
+		own := j.process.Own(ctx)
+		if s.Supervised {
+			own = context.WithValue(own, journalKey{}, j)
+		}
+		response, err := s.program.Invoke(own, payload)
+		if errors.Is(err, engine.ErrMustExit) {
+			j.process.kill(err)
+		}
+		switch end := context.Cause(j.process.lifetime); {
+		case end == nil:
+			return response, err
+		case !s.Supervised || errors.Is(end, ErrCrashed):
+			return nil, ErrCrashed
+		case errors.Is(end, errExited):
+			j.lastCrash = end.Error()
+		default:
+			j.lastCrash = ""
 		}
 	}
-	return response, err
+	return nil, ErrCrashed
 }
 
-// Recycle ends the current process, as a deploy does.
+// liveProcess returns the current process, or starts a new one if that has ended.
+func (s *Sandbox) liveProcess() *Process {
+	last := s.process.Load()
+	if last != nil && last.Alive() {
+		return last
+	}
+	p := NewProcess()
+	if p.Number = 1; last != nil {
+		p.Number += last.Number
+	}
+	deps := s.stage.Deps
+	deps.Output = processOutput{p, s.stage}
+	s.program = s.start(deps)
+	s.process.Store(p)
+	return p
+}
+
+// Recycle ends the sandbox's process, as a deploy does.
 func (s *Sandbox) Recycle() {
 	if p := s.process.Load(); p != nil {
 		p.Kill()
 	}
+}
+
+// journal is one process's view of an invocation's engine.Journal.
+type journal struct {
+	process   *Process
+	slots     *sync.Map // of slot, by index
+	restarts  int
+	lastCrash string
+}
+
+type journalKey struct{}
+
+type slot struct {
+	flags  uint32
+	detail []byte
+}
+
+func (j journal) Restarts() int                      { return j.restarts }
+func (j journal) LastCrash() (status, report string) { return j.lastCrash, "" }
+
+func (j journal) Load(index int) (flags uint32, detail []byte) {
+	stored, _ := j.slots.Load(index)
+	s, _ := stored.(slot)
+	return s.flags, s.detail
+}
+
+func (j journal) Store(index int, flags uint32, detail []byte) {
+	if detail == nil {
+		_, detail = j.Load(index)
+	}
+	if j.process.Alive() {
+		j.slots.Store(index, slot{flags, detail})
+	}
+}
+
+// consumerProgram is an engine as a Program.
+type consumerProgram struct{ engine *engine.Engine }
+
+func (c consumerProgram) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	j, _ := ctx.Value(journalKey{}).(engine.Journal)
+	return c.engine.Invoke(ctx, payload, j)
 }

@@ -1,23 +1,19 @@
-// Package crashwatch detects a batch that keeps ending the process, on sources that do not count
-// deliveries: Kafka and RabbitMQ.
+// Package crashwatch detects a batch that keeps ending the whole sandbox, on sources that do not
+// count deliveries: Kafka and RabbitMQ.
 //
 // The first time a process sees a stream (a partition or a queue), it sets a marker in the ledger
 // before it runs anything, and clears the marker before it answers. Later batches from that stream
-// make no ledger call. Each crash starts a new process, so a batch that always crashes soon
-// becomes the first batch of a process and leaves the marker set. The next process finds the
-// marker, and sends the batch's messages to the retry queue as suspects. A marker that is left
-// behind for another reason only slows one batch.
+// make no ledger call. Each lost sandbox is replaced by a new one, so a batch that always ends its
+// sandbox soon becomes the first batch of a process and leaves the marker set. The next sandbox
+// finds the marker, and sends the batch's messages to the retry queue as suspects. A marker that
+// is left behind for another reason only slows one batch.
 package crashwatch
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
@@ -31,14 +27,11 @@ type Watch struct {
 // New returns a watch that has seen no stream.
 func New(l ledger.Ledger, now func() time.Time) *Watch { return &Watch{l, now, map[string]bool{}} }
 
-// Streams holds a batch's deliveries by the stream that each is from.
-type Streams map[string][]*engine.Delivery
-
-// Begin sets the markers and reports whether the batch is suspect, and so must not run. One
-// suspect stream makes the whole batch suspect, or two streams could take turns to end the
-// process. After an error the batch may run; a crash is then found a little later.
-func (w *Watch) Begin(ctx context.Context, streams Streams) (suspect bool, err error) {
-	unseen := slices.DeleteFunc(slices.Collect(maps.Keys(streams)), func(s string) bool { return w.survived[s] })
+// Begin sets the streams' markers and reports whether the batch is suspect, and so must not
+// run. One suspect stream makes the whole batch suspect, or two streams could take turns to
+// end the sandbox. After an error the batch may run; a crash is then found a little later.
+func (w *Watch) Begin(ctx context.Context, streams []string) (suspect bool, err error) {
+	unseen := w.unseen(streams)
 	if len(unseen) == 0 {
 		return false, nil
 	}
@@ -46,41 +39,37 @@ func (w *Watch) Begin(ctx context.Context, streams Streams) (suspect bool, err e
 	if err != nil {
 		return false, err
 	}
-	running := map[string]ledger.Marker{}
-	for _, stream := range unseen {
-		marker := found[stream]
-		isBack := func(d *engine.Delivery) bool { return fingerprint(d) == marker.Hung }
-		if marker.Running || (marker.Hung != "" && slices.ContainsFunc(streams[stream], isBack)) {
-			return true, nil
-		}
-		running[stream] = ledger.Marker{Running: true}
+	if slices.ContainsFunc(unseen, func(stream string) bool { return found[stream].Running }) {
+		return true, nil
 	}
-	return false, w.ledger.SaveMarkers(ctx, running, w.now())
+	return false, w.MarkSuspect(ctx, unseen)
+}
+
+// MarkSuspect sets the streams' markers, so that the next process treats their batch as suspect.
+func (w *Watch) MarkSuspect(ctx context.Context, streams []string) error {
+	return w.save(ctx, streams, ledger.Marker{Running: true})
 }
 
 // End clears the markers. Call it once no suspect in the batch can be delivered again.
-func (w *Watch) End(ctx context.Context, streams Streams) error {
-	markers := map[string]ledger.Marker{}
-	for stream, deliveries := range streams {
-		if hung := slices.IndexFunc(deliveries, func(d *engine.Delivery) bool { return d.Abandoned }); hung >= 0 {
-			markers[stream] = ledger.Marker{Hung: fingerprint(deliveries[hung])}
-		} else if !w.survived[stream] {
-			markers[stream] = ledger.Marker{}
-		}
-	}
-	if err := w.ledger.SaveMarkers(ctx, markers, w.now()); err != nil {
+func (w *Watch) End(ctx context.Context, streams []string) error {
+	unseen := w.unseen(streams)
+	if err := w.save(ctx, unseen, ledger.Marker{}); err != nil {
 		return err
 	}
-	for stream := range markers {
+	for _, stream := range unseen {
 		w.survived[stream] = true
 	}
 	return nil
 }
 
-// fingerprint identifies a message across redeliveries. The ID cannot, as a RabbitMQ message may
-// get a new one each time.
-func fingerprint(d *engine.Delivery) string {
-	m := d.Message
-	sum := sha256.Sum256(fmt.Append(nil, m.Origin.Kafka.Offset, m.Body))
-	return fmt.Sprintf("%x", sum[:8])
+func (w *Watch) unseen(streams []string) []string {
+	return slices.DeleteFunc(slices.Clone(streams), func(stream string) bool { return w.survived[stream] })
+}
+
+func (w *Watch) save(ctx context.Context, streams []string, marker ledger.Marker) error {
+	markers := map[string]ledger.Marker{}
+	for _, stream := range streams {
+		markers[stream] = marker
+	}
+	return w.ledger.SaveMarkers(ctx, markers, w.now())
 }

@@ -11,22 +11,29 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// Settle implements engine.Batch. No record runs alone here, so it is called
-// once, and deals with the whole batch.
-func (b *batch) Settle(ctx context.Context, _ []*engine.Delivery, _ bool) {
+// Settle implements engine.Batch. No record has Isolation, so it is called once and deals with the
+// whole batch.
+func (b *batch) Settle(ctx context.Context, _ []*engine.Delivery, mayExit bool) {
+	if mayExit {
+		// Lambda will redeliver the whole batch, and the next process will divert it.
+		if err := b.Crashes.MarkSuspect(ctx, b.streams); err != nil {
+			b.tracker.Report("mark the batch", b.entries[0].Message.ID, err)
+		}
+		return
+	}
 	if b.holdsErr != nil {
 		return
 	}
 	b.divert(ctx, b.uncommittable(anyRecord))
 	left := b.uncommittable(anyRecord)
 	for _, d := range left {
-		b.report("divert to the retry queue", d.Message.ID, d.err)
+		b.tracker.Report("divert to the retry queue", d.Message.ID, d.err)
 	}
 	if b.suspect && len(left) > 0 {
 		return // they will be back, and are suspects still
 	}
 	if err := b.Crashes.End(ctx, b.streams); err != nil {
-		b.report("clear the batch's marker", b.entries[0].Message.ID, err)
+		b.tracker.Report("clear the batch's marker", b.entries[0].Message.ID, err)
 	}
 }
 
@@ -41,7 +48,7 @@ func (b *batch) divert(ctx context.Context, leaving []*entry) {
 	var going []*entry
 	var envelopes []handoff.Envelope
 	for _, d := range leaving {
-		envelope := handoff.Envelope{Born: d.Born, History: d.HistoryForEnvelope(), Message: d.Message, Suspect: b.suspect}
+		envelope := handoff.Envelope{Born: d.Born, History: d.HistoryForEnvelope(), Message: d.Message, Suspect: b.suspect || d.Interrupted()}
 		if l := keys[d.OrderingKey]; l != nil {
 			// Remember the ticket even if writing the hold failed. The ledger may have
 			// stored it, so the next ticket must be higher.
@@ -56,7 +63,9 @@ func (b *batch) divert(ctx context.Context, leaving []*entry) {
 		going, envelopes = append(going, d), append(envelopes, envelope)
 	}
 	for i, err := range b.Sender.SendEnvelopes(ctx, envelopes, b.Now()) {
-		going[i].diverted, going[i].err = err == nil, err
+		if going[i].diverted, going[i].err = err == nil, err; err == nil {
+			b.tracker.MarkHandedOff(&going[i].Delivery)
+		}
 	}
 }
 

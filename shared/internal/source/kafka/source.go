@@ -38,7 +38,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	if s.progress == nil {
 		s.progress = progress{}
 	}
-	b := &batch{Source: s, streams: crashwatch.Streams{}, entries: make([]entry, len(records))}
+	b := &batch{Source: s, entries: make([]entry, len(records))}
 	now := s.Now()
 	for i := range records {
 		d, r := &b.entries[i], &records[i]
@@ -50,7 +50,9 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 		if r.Damage != nil {
 			d.MarkMalformed("the record is damaged: "+r.Damage.Error(), now)
 		}
-		b.streams[r.Stream] = append(b.streams[r.Stream], &d.Delivery)
+		if i == 0 || r.Stream != records[i-1].Stream {
+			b.streams = append(b.streams, r.Stream)
+		}
 	}
 	return b, nil
 }
@@ -58,8 +60,8 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 type batch struct {
 	*Source
 	entries []entry
-	streams crashwatch.Streams
-	report  engine.Report
+	streams []string
+	tracker engine.Tracker
 	// suspect is set if the last batch of one of its streams never answered.
 	suspect bool
 	// holdsErr is set if the holds could not be read. Nothing may run then.
@@ -97,16 +99,21 @@ func anyRecord(*entry) bool { return true }
 func isHeld(d *entry) bool { return d.ticket != 0 }
 
 // Open implements engine.Batch. Settle diverts the records that it leaves out.
-func (b *batch) Open(ctx context.Context, report engine.Report) []*engine.Delivery {
-	b.report = report
+func (b *batch) Open(ctx context.Context, tracker engine.Tracker) []*engine.Delivery {
+	b.tracker = tracker
+	for i := range b.entries {
+		b.entries[i].diverted = tracker.Restore(&b.entries[i].Delivery)
+	}
 	first := b.entries[0].Message.ID
 	if b.holdsErr = b.readHolds(ctx); b.holdsErr != nil {
-		report("read the held keys", first, b.holdsErr)
+		tracker.Report("read the held keys", first, b.holdsErr)
 		return nil
 	}
-	var err error
-	if b.suspect, err = b.Crashes.Begin(ctx, b.streams); err != nil {
-		report("mark the batch", first, err)
+	if !tracker.Resumed() { // or it would find this invocation's own marker
+		var err error
+		if b.suspect, err = b.Crashes.Begin(ctx, b.streams); err != nil {
+			tracker.Report("mark the batch", first, err)
+		}
 	}
 	b.progress.resume(b.entries, b.Now())
 	if b.suspect {
@@ -170,6 +177,7 @@ func (b *batch) readHolds(ctx context.Context) error {
 // Answer implements engine.Batch.
 func (b *batch) Answer() ([]byte, error) {
 	if b.holdsErr != nil {
+		b.progress.remember(b.entries, b.Now())
 		return nil, fmt.Errorf("nothing was run, as the held keys are unknown: %w", b.holdsErr)
 	}
 	var left []*Record

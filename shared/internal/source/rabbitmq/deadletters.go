@@ -14,7 +14,7 @@ import (
 type deadLetters []*engine.Delivery
 
 // Open implements engine.Batch.
-func (b deadLetters) Open(context.Context, engine.Report) []*engine.Delivery {
+func (b deadLetters) Open(context.Context, engine.Tracker) []*engine.Delivery {
 	for _, d := range b {
 		d.BrokerVerdict = brokerVerdictOf(d.Message.Origin.RabbitMQ.Death)
 		if id, replay, ok := Replayed(d.Message); ok {

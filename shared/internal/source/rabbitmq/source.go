@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
@@ -32,7 +33,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	}
 	deliveries, now := make([]*engine.Delivery, len(records)), s.Now()
 	for i, r := range records {
-		deliveries[i] = &engine.Delivery{Index: i, Message: r.Message, Born: now, KeptUntil: s.Sender.KeptUntil(now)}
+		deliveries[i] = &engine.Delivery{Index: i, Message: r.Message, Redelivered: r.Message.Origin.RabbitMQ.Redelivered, Born: now, KeptUntil: s.Sender.KeptUntil(now)}
 		if r.Damage != nil {
 			deliveries[i].MarkMalformed("the message is damaged: "+r.Damage.Error(), now)
 		}
@@ -43,14 +44,14 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	return &batch{Source: s, deliveries: deliveries, err: errors.New("the batch was not settled")}, nil
 }
 
-// stream names the crash marker. One is enough, as a mapping has one queue and one invocation at a
-// time.
-const stream = "rabbitmq"
+// streams names the crash marker. One is enough, as a mapping has one queue and one
+// invocation at a time.
+var streams = []string{"rabbitmq"}
 
 type batch struct {
 	*Source
 	deliveries []*engine.Delivery
-	report     engine.Report
+	tracker    engine.Tracker
 	// suspect is set if the last batch never answered. The redelivered flag is
 	// no guide, as Lambda may retry a batch without going back to the broker.
 	suspect bool
@@ -58,38 +59,52 @@ type batch struct {
 }
 
 // Open implements engine.Batch.
-func (b *batch) Open(ctx context.Context, report engine.Report) []*engine.Delivery {
-	b.report = report
-	var err error
-	if b.suspect, err = b.Crashes.Begin(ctx, crashwatch.Streams{stream: b.deliveries}); err != nil {
-		report("mark the batch", b.deliveries[0].Message.ID, err)
+func (b *batch) Open(ctx context.Context, tracker engine.Tracker) []*engine.Delivery {
+	b.tracker = tracker
+	if tracker.Resumed() { // the marker is this invocation's own
+		b.deliveries = slices.DeleteFunc(b.deliveries, tracker.Restore)
+		return b.deliveries
 	}
+	var err error
+	b.suspect, err = b.Crashes.Begin(ctx, streams)
+	b.reportIf(err, "mark the batch")
 	if b.suspect {
 		return nil
 	}
 	return b.deliveries
 }
 
-// Settle implements engine.Batch. It is called once, as nothing runs alone here.
-func (b *batch) Settle(ctx context.Context, _ []*engine.Delivery, _ bool) {
-	var envelopes []handoff.Envelope
-	for _, d := range b.deliveries {
-		if d.State != engine.Finished {
-			envelopes = append(envelopes, handoff.Envelope{Born: d.Born, History: d.HistoryForEnvelope(), Message: d.Message, Suspect: b.suspect})
-		}
+// Settle implements engine.Batch. No message has Isolation, so it is called once and deals
+// with the whole batch.
+func (b *batch) Settle(ctx context.Context, _ []*engine.Delivery, mayExit bool) {
+	if mayExit {
+		// Lambda will redeliver the whole batch, and the next process will divert it.
+		b.reportIf(b.Crashes.MarkSuspect(ctx, streams), "mark the batch")
+		return
+	}
+	leaving := slices.DeleteFunc(slices.Clone(b.deliveries), func(d *engine.Delivery) bool { return d.State == engine.Finished })
+	envelopes := make([]handoff.Envelope, len(leaving))
+	for i, d := range leaving {
+		envelopes[i] = handoff.Envelope{Born: d.Born, History: d.HistoryForEnvelope(), Message: d.Message, Suspect: b.suspect || d.Interrupted()}
 	}
 	b.err = nil
 	for i, err := range b.Sender.SendEnvelopes(ctx, envelopes, b.Now()) {
-		if id := envelopes[i].Message.ID; err != nil {
-			b.report("divert to the retry queue", id, err)
+		if id := leaving[i].Message.ID; err != nil {
+			b.tracker.Report("divert to the retry queue", id, err)
 			b.err = fmt.Errorf("message %q did not reach the retry queue: %w", id, err)
+		} else {
+			b.tracker.MarkHandedOff(leaving[i])
 		}
 	}
 	if b.suspect && b.err != nil {
 		return // they will be back, and are suspects still
 	}
-	if err := b.Crashes.End(ctx, crashwatch.Streams{stream: b.deliveries}); err != nil {
-		b.report("clear the batch's marker", b.deliveries[0].Message.ID, err)
+	b.reportIf(b.Crashes.End(ctx, streams), "clear the batch's marker")
+}
+
+func (b *batch) reportIf(err error, step string) {
+	if err != nil {
+		b.tracker.Report(step, "", err)
 	}
 }
 

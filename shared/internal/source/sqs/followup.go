@@ -6,7 +6,6 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // needsFollowUp reports whether a finished message needs one more ledger write: the outcome of its
@@ -24,7 +23,7 @@ func (b *batch) followUp(ctx context.Context, d *entry) {
 	if d.Replay > 0 {
 		outcome := ledger.Outcome{ID: d.Message.ID, Replay: d.Replay, Ending: d.Ending, At: b.Now().UTC()}
 		if d.Ending != ledger.Handled {
-			outcome.Cause = letter.CauseOf(d.History.Last().Error)
+			outcome.Cause = d.History.Last().ToCause()
 		}
 		err = b.Ledger.SaveOutcome(ctx, outcome)
 		b.reportIf(err, "record the replay's outcome", d)

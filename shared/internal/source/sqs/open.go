@@ -13,8 +13,8 @@ import (
 
 // Open implements engine.Batch. A message that is neither returned nor moved comes back when its
 // visibility timeout ends.
-func (b *batch) Open(ctx context.Context, report engine.Report) []*engine.Delivery {
-	b.report = report
+func (b *batch) Open(ctx context.Context, tracker engine.Tracker) []*engine.Delivery {
+	b.tracker = tracker
 	rows, ledgerErr := b.readLedger(ctx)
 	now := b.Now()
 	deliveries := make([]*engine.Delivery, 0, len(b.entries))
@@ -23,13 +23,13 @@ func (b *batch) Open(ctx context.Context, report engine.Report) []*engine.Delive
 	for i := range b.entries {
 		d := &b.entries[i]
 		b.describe(d, i, now)
-		if blocked[d.OrderingKey] {
-			continue
-		}
-		switch {
-		case !b.unwrap(ctx, d) || !b.loadHistory(d, rows, ledgerErr, now):
+		opened := !blocked[d.OrderingKey] && b.unwrap(ctx, d)
+		loaded := opened && b.loadHistory(d, rows, ledgerErr, now)
+		switch d.done = tracker.Restore(&d.Delivery); {
+		case d.done:
+		case !loaded && (!opened || d.State != engine.Finished):
 			blocked[d.OrderingKey] = b.fifo
-		case d.suspect && b.mayMove():
+		case d.suspect && b.mayMove() && !d.Ran():
 			suspects = append(suspects, d)
 		default:
 			if d.suspect {
@@ -98,11 +98,11 @@ func (b *batch) unwrap(ctx context.Context, d *entry) bool {
 	case errors.Is(err, handoff.ErrNotDocument):
 		d.MarkMalformed("it was sent to the retry queue and is not one of Siding's envelopes", b.Now())
 	case err != nil && !errors.Is(err, handoff.ErrSpillLost):
-		b.report("open the envelope", d.record.MessageID, err)
+		b.tracker.Report("open the envelope", d.record.MessageID, err)
 		return false
 	default:
 		d.Message, d.Replay, d.Born, d.History = envelope.Message, envelope.Replay, envelope.Born, envelope.History
-		d.envelope, d.suspect = &envelope, envelope.Suspect || envelope.History.MayEndProcess()
+		d.envelope, d.suspect = &envelope, envelope.Suspect || envelope.History.HasLostSandbox()
 		if err != nil {
 			d.MarkLost(err)
 		}
@@ -118,10 +118,15 @@ func (b *batch) loadHistory(d *entry, rows map[string]ledger.Delivery, ledgerErr
 	}
 	if ledgerErr != nil {
 		// Without its history it could run before its backoff ends, or crash its neighbours again.
-		b.report("read the history", d.Message.ID, ledgerErr)
+		b.tracker.Report("read the history", d.Message.ID, ledgerErr)
 		return false
 	}
 	row, found := rows[d.record.MessageID]
+	// A row for this very receive is from an earlier worker of this invocation.
+	if b.tracker.Resumed() && row.Receives == d.Receives {
+		d.History, d.suspect = row.History, d.suspect || row.Suspect || row.Started != nil
+		return true
+	}
 	if row.Started != nil && now.Before(row.Started.Until) {
 		return false // SQS delivered it twice, and the other run may be alive
 	}
@@ -137,7 +142,7 @@ func (b *batch) loadHistory(d *entry, rows map[string]ledger.Delivery, ledgerErr
 	}
 	// A receive with no row was lost to a crash or a throttle. The two look the same, so no
 	// attempt is spent, and the message runs alone.
-	d.suspect = d.suspect || row.Receives < d.Receives-1 || row.Suspect || row.Started != nil || d.History.MayEndProcess()
+	d.suspect = d.suspect || row.Receives < d.Receives-1 || row.Suspect || row.Started != nil || d.History.HasLostSandbox()
 	return true
 }
 

@@ -27,6 +27,11 @@ func (b *batch) Settle(ctx context.Context, deliveries []*engine.Delivery, mayEx
 	for _, d := range filter(all, needsFollowUp) {
 		b.followUp(ctx, d)
 	}
+	for _, d := range all {
+		if d.done {
+			b.tracker.MarkHandedOff(&d.Delivery)
+		}
+	}
 	b.hide(ctx, filter(all, func(d *entry) bool { return !d.done && !d.Until.IsZero() }))
 	if mayExit {
 		b.delete(ctx, filter(all, func(d *entry) bool { return d.done }))
@@ -57,10 +62,13 @@ func (b *batch) shouldMove(d *entry) bool {
 }
 
 // needsRow reports whether a message's state must be saved. A finished message needs a row too if
-// it must clear a recorded start or remember a hang, in case the acknowledgement is lost.
+// it must clear a recorded start, in case the acknowledgement is lost.
 func needsRow(d *entry) bool {
-	return !d.done || d.Abandoned || (d.Ran && d.Isolation != nil) || needsFollowUp(d)
+	return !d.done || (d.Ran() && d.Isolation != nil) || needsFollowUp(d)
 }
+
+// staysSuspect reports whether a message has yet to show that it did not cause a crash.
+func (d *entry) staysSuspect() bool { return (d.suspect && !d.Ran()) || d.Interrupted() }
 
 // move sends messages to the retry queue, and marks done those that got there.
 func (b *batch) move(ctx context.Context, moving []*entry) {
@@ -75,10 +83,12 @@ func (b *batch) move(ctx context.Context, moving []*entry) {
 			envelopes[i] = *d.envelope
 		}
 		envelopes[i].Born, envelopes[i].History, envelopes[i].Message = d.Born, d.HistoryForEnvelope(), d.Message
-		envelopes[i].Suspect = d.suspect
+		envelopes[i].Suspect = d.staysSuspect()
 	}
 	for i, err := range b.Sender.SendEnvelopes(ctx, envelopes, b.Now()) {
-		moving[i].done = err == nil
+		if moving[i].done = err == nil; moving[i].done {
+			b.tracker.MarkHandedOff(&moving[i].Delivery)
+		}
 		b.reportIf(err, "move to the retry queue", moving[i])
 	}
 }
@@ -91,7 +101,7 @@ func (b *batch) saveRows(ctx context.Context, saving []*entry) {
 	defer cancel()
 	rows := make(map[string]ledger.Delivery, len(saving))
 	for _, d := range saving {
-		row := ledger.Delivery{Receives: d.Receives, History: d.History, Suspect: d.suspect && !d.Ran}
+		row := ledger.Delivery{Receives: d.Receives, History: d.History, Suspect: d.staysSuspect()}
 		if b.retries {
 			row.Ended = d.Ending
 		}
@@ -109,7 +119,7 @@ func (b *batch) waitWithoutRows(unsaved []*entry, err error, now time.Time) {
 	leftStarted := slices.ContainsFunc(unsaved, func(d *entry) bool { return d.started })
 	hung := slices.ContainsFunc(unsaved, func(d *entry) bool { return d.Abandoned })
 	for _, d := range unsaved {
-		b.report("save the history", d.Message.ID, err)
+		b.tracker.Report("save the history", d.Message.ID, err)
 		switch {
 		case leftStarted && !hung:
 			// The start is still recorded, and the next receive would take it for a crash. So the
@@ -165,7 +175,7 @@ func (b *batch) receiptHandle(d *entry) string {
 
 func (b *batch) reportIf(err error, step string, d *entry) {
 	if err != nil {
-		b.report(step, d.Message.ID, err)
+		b.tracker.Report(step, d.Message.ID, err)
 	}
 }
 

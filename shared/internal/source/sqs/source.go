@@ -56,7 +56,7 @@ type batch struct {
 	// retries is set for a batch of envelopes from the retry queue.
 	retries bool
 	entries []entry
-	report  engine.Report
+	tracker engine.Tracker
 }
 
 // entry is a delivery with its SQS record and state.

@@ -20,6 +20,7 @@ import (
 	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/process"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -127,7 +128,7 @@ func BenchmarkHealthyMessage(b *testing.B) {
 	powertools := startPowertools(b, event)
 	var plains, peers, sidings []float64
 	for b.Loop() { // in turns, so that both meet the same noise
-		plains, sidings = append(plains, cpuPerMessage(plain)), append(sidings, cpuPerMessage(siding))
+		plains, sidings = append(plains, cpuPerMessage(plain)), append(sidings, cpuPerMessage(unsupervised{siding}))
 		peers = append(peers, powertools())
 	}
 	b.ReportMetric(0, "ns/op")
@@ -136,6 +137,13 @@ func BenchmarkHealthyMessage(b *testing.B) {
 	b.ReportMetric(median(peers), "powertools-µs/msg")
 	b.ReportMetric(median(sidings)/median(plains), "siding/plain")
 	b.ReportMetric(median(sidings)/median(peers), "siding/powertools")
+}
+
+// unsupervised is an engine with no journal.
+type unsupervised struct{ engine *engine.Engine }
+
+func (u unsupervised) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	return u.engine.Invoke(ctx, payload, nil)
 }
 
 func cpuTime(b *testing.B) time.Duration {

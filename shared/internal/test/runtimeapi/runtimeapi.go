@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -22,6 +23,8 @@ type Function struct {
 	Polls atomic.Int32
 	// Exited is closed when the process has ended.
 	Exited chan struct{}
+	// Process is the one that Lambda would have started.
+	Process *os.Process
 
 	events, responses chan []byte
 }
@@ -46,6 +49,7 @@ func Start(t testing.TB, cmd *exec.Cmd, aws http.Handler) *Function {
 		"AWS_LAMBDA_FUNCTION_NAME=function", "AWS_LAMBDA_FUNCTION_VERSION=7", "AWS_REGION=us-east-1",
 		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true")
 	require.NoError(t, cmd.Start())
+	f.Process = cmd.Process
 	go func() {
 		_ = cmd.Wait() // the test judges how it ended
 		close(f.Exited)

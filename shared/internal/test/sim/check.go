@@ -221,7 +221,9 @@ func checkDrains(h *History, fail report) {
 	if len(h.Pending) > 0 {
 		fail(fmt.Sprint("the faults ended, and there are still ", h.Pending))
 	}
-	calm := h.Injected == 0 && !slices.ContainsFunc(h.Traces, func(l *Trace) bool { return l.Act == Crash })
+	calm := h.Injected == 0 && !slices.ContainsFunc(h.Traces, func(l *Trace) bool {
+		return l.Act == CrashSandbox || (h.Unsupervised && (l.Act == Crash || l.Act == Hang))
+	})
 	for _, l := range h.Traces {
 		if calm && l.Duplicates() > 0 {
 			fail("nothing went wrong, and it was finished twice", l)

@@ -29,7 +29,6 @@ func (f *function) invoke(ctx context.Context, payload []byte, recycle bool) ([]
 	if recycle {
 		sandbox.Recycle()
 	}
-	sandbox.Exit = func(p *memstack.Process) { deliveryOf(ctx).exiting = p }
 	response, err := sandbox.Invoke(ctx, payload)
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -60,30 +59,14 @@ func (w *simulation) deliverTo(f *function, mapping string, unordered bool) mems
 			w.after(d.upTo(pick(d, time.Second, time.Minute)), func() {
 				again := w.history.deliver(ctx, mapping, payload)
 				_, _ = invoke(again, payload)
-				w.exit(again, 0)
 			})
 		}
 		response, err := invoke(ctx, payload)
-		// AWS does not say whether exiting just after the answer fails the invocation.
-		if exits := deliveryOf(ctx).exiting != nil; err == nil && (w.Faults.occurs(d) || (exits && w.Faults.ExitFails)) {
+		if err == nil && w.Faults.strike(d) {
 			w.history.fault(ctx, "acknowledgement lost")
-			err = errors.New("the response was lost")
+			return nil, errors.New("the response was lost")
 		}
-		if err != nil {
-			w.exit(ctx, 0)
-			return nil, err
-		}
-		w.exit(ctx, d.upTo(longestExit))
-		return response, nil
-	}
-}
-
-// longestExit is how long a process with a hung handler may outlive its answer.
-const longestExit = time.Second
-
-func (w *simulation) exit(ctx context.Context, after time.Duration) {
-	if p := deliveryOf(ctx).exiting; p != nil {
-		w.after(after, p.Kill)
+		return response, err
 	}
 }
 

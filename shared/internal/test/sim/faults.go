@@ -21,8 +21,6 @@ type Faults struct {
 	Outages []Outage
 	// BrokenDeploy is when the consumer cannot start. It outlasts a message's receives.
 	BrokenDeploy Period
-	// ExitFails is set if a process that exits after answering fails that invocation.
-	ExitFails bool
 }
 
 // Period is a stretch of time.
@@ -46,7 +44,7 @@ func (d dice) faults() Faults {
 	for _, at := range []time.Duration{15 * time.Minute, longBackoff} {
 		f.Periods = append(f.Periods, Period{at, at + 2*time.Minute})
 	}
-	if f.ExitFails = d.oneIn(4); d.oneIn(8) {
+	if d.oneIn(8) {
 		from := d.upTo(sendingTime)
 		f.BrokenDeploy = Period{from, from + 2*longBackoff}
 		f.Periods = append(f.Periods, f.BrokenDeploy)
@@ -122,11 +120,9 @@ func (w *simulation) faultFor(call memstack.Call, d dice) (fault fakesqs.Fault, 
 	}
 	switch d.IntN(7) {
 	case 0:
-		memstack.ProcessOf(call.Context).Kill()
-		return fakesqs.Fault{Fail: true}, "killed before"
+		return fakesqs.Fault{Fail: true}, kill(memstack.ProcessOf(call.Context), d) + " before"
 	case 1:
-		memstack.ProcessOf(call.Context).Kill()
-		return fakesqs.Fault{LoseReply: true}, "killed after"
+		return fakesqs.Fault{LoseReply: true}, kill(memstack.ProcessOf(call.Context), d) + " after"
 	case 2:
 		return fakesqs.Fault{Throttle: true}, "throttled"
 	case 3:
@@ -153,4 +149,14 @@ func pass(ctx context.Context, d time.Duration) bool {
 	case <-memstack.ProcessOf(ctx).Ended():
 	}
 	return false
+}
+
+// kill ends either a process or its whole sandbox, and says which.
+func kill(p *memstack.Process, d dice) string {
+	if d.oneIn(2) {
+		p.Kill()
+		return "sandbox killed"
+	}
+	p.Exit()
+	return "worker killed"
 }

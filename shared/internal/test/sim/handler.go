@@ -21,7 +21,7 @@ var errScripted = errors.New("as the script says")
 // handlerFor returns a handler that follows each message's script and records its runs.
 func (w *simulation) handlerFor(handling settings.Handling) engine.Handler {
 	return wrapped(w.breakage.Handler, func(ctx context.Context, call engine.Call) error {
-		run := w.history.begin(call)
+		run := w.history.begin(memstack.ProcessOf(ctx), call)
 		run.Act = Garble // unless the body decodes
 		defer func() { w.history.end(run, memstack.ProcessOf(ctx).Alive()) }()
 		return adapt.Handler(consumer.Handler[body](func(ctx context.Context, m consumer.Message[body]) error {
@@ -53,9 +53,11 @@ func (w *simulation) act(ctx context.Context, run *Run) error {
 	switch run.Act {
 	case Succeed:
 		if w.Faults.occurs(d) && d.oneIn(3) {
-			process.Kill()
-			w.history.fault(ctx, "killed in the handler")
+			w.history.fault(ctx, kill(process, d)+" in the handler")
 			w.history.noteKill(ctx)
+			if run.MayHaveRun && w.history.runsAlone(run) {
+				w.history.note(event{at: elapsed(), subjects: []string{run.Name}, text: "killed while it ran again, alone", kill: true})
+			}
 		}
 		return nil
 	case Postpone:
@@ -73,6 +75,8 @@ func (w *simulation) act(ctx context.Context, run *Run) error {
 	case Hang:
 		<-process.Ended()
 	case Crash:
+		process.Exit()
+	case CrashSandbox:
 		process.Kill()
 	default:
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -68,7 +69,10 @@ type Run struct {
 	// Act is empty if the process ended before the handler had done anything.
 	Act Act
 	// Survived is set if the process outlived the run.
-	Survived bool
+	Survived   bool
+	MayHaveRun bool
+
+	process *memstack.Process
 }
 
 // Status is how an operator would see a letter at the end.
@@ -99,13 +103,21 @@ func (h *History) accept(s *Script, id string) {
 	h.trace(s.Name).ID = id
 }
 
-func (h *History) begin(call engine.Call) *Run {
+func (h *History) begin(p *memstack.Process, call engine.Call) *Run {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	run := &Run{Name: nameIn(call.Message.Body), Message: call.Message, Attempt: call.Attempt, Replay: call.Replay, Began: elapsed()}
+	run := &Run{Name: nameIn(call.Message.Body), Message: call.Message, Attempt: call.Attempt, Replay: call.Replay, MayHaveRun: call.MayHaveRun, Began: elapsed(), process: p}
 	trace := h.trace(run.Name)
 	trace.Runs = append(trace.Runs, run)
 	return run
+}
+
+// runsAlone reports whether no other run is under way in the same process.
+func (h *History) runsAlone(run *Run) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	beside := func(r *Run) bool { return r != run && r.process == run.process && r.Ended == 0 }
+	return !slices.ContainsFunc(h.Traces, func(t *Trace) bool { return slices.ContainsFunc(t.Runs, beside) })
 }
 
 func (h *History) end(run *Run, survived bool) {

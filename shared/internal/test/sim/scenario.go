@@ -52,6 +52,8 @@ type Scenario struct {
 	Seed      uint64
 	Source    Source
 	StageFile string
+	// Unsupervised is set if the consumer runs as one process, as when a worker cannot be started.
+	Unsupervised bool
 	// Anonymous is set if RabbitMQ messages have no id.
 	Anonymous bool
 	// SlowRetries is set if each backoff is longBackoff.
@@ -76,6 +78,7 @@ func ScenarioOf(seed uint64) Scenario {
 	s := Scenario{Seed: seed, Source: Sources[seed%uint64(len(Sources))], Anonymous: d.oneIn(2)}
 	s.Anonymous = s.Anonymous && s.Source.Name == "rabbitmq"
 
+	s.Unsupervised = d.oneIn(8)
 	attempts := 1 + d.IntN(4)
 	retry := fmt.Sprint("attempts: ", attempts)
 	if attempts > 1 {

@@ -90,7 +90,11 @@ func (w *simulation) connect(r *memstack.Consumer) {
 	functions := map[string]*function{}
 	for _, q := range r.Queues() {
 		if functions[q.Reader] == nil {
-			functions[q.Reader] = &function{isConsumer: r == w.consumer && q.Role != plan.RoleDLQ && q.Role != plan.RoleTimer, create: func() *memstack.Sandbox { return r.SandboxFor(q) }}
+			functions[q.Reader] = &function{isConsumer: r == w.consumer && q.Role != plan.RoleDLQ && q.Role != plan.RoleTimer, create: func() *memstack.Sandbox {
+				sandbox := r.SandboxFor(q)
+				sandbox.Supervised = sandbox.Supervised && !w.Unsupervised
+				return sandbox
+			}}
 		}
 		poller := r.QueuePoller(q, w.deliverTo(functions[q.Reader], q.Name, !q.FIFO))
 		w.mappings = append(w.mappings, &mapping{

@@ -16,16 +16,17 @@ type Act string
 
 // The acts.
 const (
-	Succeed     Act = "succeed"
-	Fail        Act = "fail"
-	Postpone    Act = "postpone" // RetryAfter
-	Reject      Act = "reject"
-	Garble      Act = "garble" // its body does not decode
-	Panic       Act = "panic"
-	Overrun     Act = "overrun" // returns when its context ends
-	Hang        Act = "hang"    // ignores its context
-	Crash       Act = "crash"
-	Unavailable Act = "unavailable"
+	Succeed      Act = "succeed"
+	Fail         Act = "fail"
+	Postpone     Act = "postpone" // RetryAfter
+	Reject       Act = "reject"
+	Garble       Act = "garble" // its body does not decode
+	Panic        Act = "panic"
+	Overrun      Act = "overrun" // returns when its context ends
+	Hang         Act = "hang"    // ignores its context
+	Crash        Act = "crash"   // ends the worker
+	CrashSandbox Act = "crash the sandbox"
+	Unavailable  Act = "unavailable"
 )
 
 const always = math.MaxInt
@@ -88,7 +89,7 @@ func (d dice) traffic(t traits) []*Script {
 }
 
 func (d dice) misbehave(s *Script, attempts int) {
-	s.Act = pick(d, Fail, Fail, Postpone, Reject, Garble, Panic, Overrun, Hang, Crash, Crash, Unavailable)
+	s.Act = pick(d, Fail, Fail, Postpone, Reject, Garble, Panic, Overrun, Hang, Crash, Crash, CrashSandbox, Unavailable)
 	s.Times, s.BadReplays = always, pick(d, 0, 0, 0, 1)
 	switch {
 	case s.Act == Unavailable:

@@ -20,8 +20,6 @@ import (
 type delivery struct {
 	// subjects and ids have the name and the ID of each of its messages, in the same order.
 	subjects, ids []string
-	// exiting is its process, if that abandoned a handler.
-	exiting *memstack.Process
 
 	mu sync.Mutex
 	// started has the subjects whose start is recorded, and not yet their end.
