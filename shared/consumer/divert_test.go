@@ -155,7 +155,8 @@ func TestADelayThatABrokerSourceCannotKeepIsRefusedAtOnce(t *testing.T) {
 }
 
 func TestAHungMessageKeepsItsKeyUntilItsProcessIsGone(t *testing.T) {
-	for _, source := range []string{fifo, kafka("")} {
+	// With no supervisor a hang fails the invocation, so Kafka delivers the record once more.
+	for source, runs := range map[string][]string{fifo: {"A1", "A2"}, kafka(""): {"A1", "A1", "A2"}} {
 		w := newWorld(t, source+", batch_size: 1, timeout: 50ms, function_timeout: 2s, retry: {attempts: 1}", func(ctx context.Context, m raw) error {
 			if m.Raw == "A1" {
 				<-memstack.ProcessOf(ctx).Ended()
@@ -168,7 +169,7 @@ func TestAHungMessageKeepsItsKeyUntilItsProcessIsGone(t *testing.T) {
 		w.drain()
 		l := w.onlyLetter()
 		assert.Equal(t, []any{letter.Timeout, 1}, []any{l.Reason, l.Attempts})
-		assert.Equal(t, []string{"A1", "A2"}, w.order("A"))
+		assert.Equal(t, runs, w.order("A"))
 		assert.GreaterOrEqual(t, w.runsOf("A2")[0].at.Sub(w.runsOf("A1")[0].at), w.Settings.Handling.Reserve)
 	}
 }

@@ -30,6 +30,10 @@ type Message[T any] struct {
 	Attributes message.Attributes
 	// Attempt counts from 1. It does not rise after Unavailable.
 	Attempt int
+	// MayHaveRun is set if the handler may have run on this message before, even though
+	// Attempt may be the same: a neighbour's crash can interrupt a run at any point.
+	// False is no proof of a first run, as brokers can repeat a message without saying so.
+	MayHaveRun bool
 	// IsReplay is set when an operator sent the message again from the archive.
 	IsReplay bool
 	Origin   message.Origin
@@ -73,6 +77,7 @@ func (h Handler[T]) forEngine(handling settings.Handling) engine.Handler {
 			Key:         delivered.Key,
 			Attributes:  slices.Clone(delivered.Attributes),
 			Attempt:     call.Attempt,
+			MayHaveRun:  call.MayHaveRun,
 			IsReplay:    call.Replay > 0,
 			Origin:      delivered.Origin,
 			TraceHeader: delivered.TraceHeader,

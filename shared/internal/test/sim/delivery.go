@@ -62,7 +62,7 @@ func (w *simulation) deliverTo(f *function, mapping string, unordered bool) mems
 			})
 		}
 		response, err := invoke(ctx, payload)
-		if err == nil && w.Faults.strike(d) {
+		if err == nil && w.Faults.occurs(d) {
 			w.history.fault(ctx, "acknowledgement lost")
 			return nil, errors.New("the response was lost")
 		}
