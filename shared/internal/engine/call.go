@@ -33,6 +33,9 @@ func (inv *invocation) call(d *Delivery, on *guard, isAlone bool) retry.Result {
 	run := &runContext{parent: inv.handlerCtx, deadline: time.Now().Add(handling.Timeout)}
 	defer run.end()
 
+	if d.RandomID {
+		inv.saveDetail(d)
+	}
 	flags := running
 	if isAlone {
 		flags |= alone

@@ -27,6 +27,8 @@ type Delivery struct {
 	// Receives counts the message's deliveries so far. Those with the most run
 	// first, so that the same message is not left over each time.
 	Receives int
+	// RandomID is set if parsing the event again could give the message another ID.
+	RandomID bool
 	// Redelivered is set if the broker says that it has delivered the message before.
 	Redelivered bool
 	// Isolation is set if the message may have ended a whole sandbox.

@@ -51,12 +51,29 @@ func (inv *invocation) update(d *Delivery, set, unset progress) {
 	}
 }
 
-// saveHistory records that a run has failed, together with the history that shows how.
-func (inv *invocation) saveHistory(d *Delivery) {
-	if d.progress = d.progress&^(running|interrupted) | ran; inv.journal != nil {
-		history, _ := json.Marshal(d.History) // it has no field that can fail to encode
-		inv.journal.Store(d.Index, uint32(d.progress), history)
+// detail is what the journal keeps of a delivery besides its flags.
+type detail struct {
+	ID string
+	// History is nil until a run has failed.
+	History *retry.History `json:",omitempty"`
+}
+
+func (inv *invocation) saveDetail(d *Delivery) {
+	if inv.journal == nil {
+		return
 	}
+	saved := detail{ID: d.Message.ID}
+	if d.Ran() {
+		saved.History = &d.History
+	}
+	data, _ := json.Marshal(saved) // it has no field that can fail to encode
+	inv.journal.Store(d.Index, uint32(d.progress), data)
+}
+
+// saveFailure records that a run has failed, together with the history that shows how.
+func (inv *invocation) saveFailure(d *Delivery) {
+	d.progress = d.progress&^(running|interrupted) | ran
+	inv.saveDetail(d)
 }
 
 // Resumed implements Tracker.
@@ -70,11 +87,14 @@ func (inv *invocation) Restore(d *Delivery) (isHandedOff bool) {
 	if !inv.Resumed() {
 		return false
 	}
-	flags, detail := inv.journal.Load(d.Index)
+	flags, data := inv.journal.Load(d.Index)
 	d.progress = progress(flags)
+	saved := detail{ID: d.Message.ID}
+	_ = json.Unmarshal(data, &saved) // most deliveries have none
+	d.Message.ID = saved.ID
 	// The earlier workers published no metrics, so what they did is counted again.
-	if history := (retry.History{}); json.Unmarshal(detail, &history) == nil {
-		d.History = history
+	if saved.History != nil {
+		d.History = *saved.History
 		inv.countFailure(d)
 	}
 	for ending, flag := range endings {

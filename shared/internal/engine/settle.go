@@ -15,7 +15,7 @@ import (
 // record adds a failed run to a delivery's history.
 func (inv *invocation) record(d *Delivery, result retry.Result, ended time.Time) {
 	d.History = inv.Settings.Handling.Retry.Record(d.History, result, ended, inv.Rand())
-	inv.saveHistory(d)
+	inv.saveFailure(d)
 	inv.countFailure(d)
 	inv.logRun(d, result.Run)
 }
