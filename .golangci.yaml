@@ -92,6 +92,9 @@ linters:
             - github.com/siding-dlq/siding/shared/internal/adapt
             - github.com/siding-dlq/siding/shared/internal/source
             - github.com/siding-dlq/siding/shared/internal/process
+            - github.com/siding-dlq/siding/shared/internal/supervisor
+            - github.com/siding-dlq/siding/shared/internal/crashreport
+            - github.com/siding-dlq/siding/shared/internal/payload
         lambdas:
           files:
             - "**/shared/internal/lambdas/**"

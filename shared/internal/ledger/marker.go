@@ -8,13 +8,13 @@ import (
 // markerLife is how long a marker is kept. It only has to outlast Lambda's retry of a batch.
 const markerLife = 7 * 24 * time.Hour
 
-// Marker records whether a stream's last batch crashed or hung. The zero value means
-// that it did neither.
+// Marker records whether a stream's last batch ended its sandbox. The zero value means that it did
+// not.
 type Marker struct {
 	// Running is set before a batch runs and cleared when it ends. Finding it set means
 	// that the batch crashed.
 	Running bool `json:"running,omitempty"`
-	// Hung is the fingerprint of a message whose handler was abandoned.
+	// Hung is set only in rows of the first release, after a handler hung. It counts as Running.
 	Hung string `json:"hung,omitempty"`
 }
 

@@ -39,7 +39,7 @@ func (w *Watch) Begin(ctx context.Context, streams []string) (suspect bool, err 
 	if err != nil {
 		return false, err
 	}
-	if slices.ContainsFunc(unseen, func(stream string) bool { return found[stream].Running }) {
+	if slices.ContainsFunc(unseen, func(stream string) bool { return found[stream] != ledger.Marker{} }) {
 		return true, nil
 	}
 	return false, w.MarkSuspect(ctx, unseen)
