@@ -68,9 +68,19 @@ func (inv *invocation) apply(d *Delivery, verdict retry.Verdict) {
 	}
 }
 
+// Renamer is a Batch whose messages may share an ID, which their letters must not.
+type Renamer interface {
+	// Rename makes the IDs of unfinished deliveries distinct. It is called before letters are
+	// built, perhaps more than once.
+	Rename(ctx context.Context)
+}
+
 // sendLetters sends the letters of the deliveries that have one pending, and finishes those that
 // the DLQ accepts.
 func (inv *invocation) sendLetters(ctx context.Context, deliveries []*Delivery) {
+	if batch, ok := inv.batch.(Renamer); ok {
+		batch.Rename(ctx)
+	}
 	var pending []*Delivery
 	var letters []letter.Letter
 	for _, d := range deliveries {
