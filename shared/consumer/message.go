@@ -9,6 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/payload"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -82,6 +83,9 @@ func (h Handler[T]) forEngine(handling settings.Handling) engine.Handler {
 			Origin:      delivered.Origin,
 			TraceHeader: delivered.TraceHeader,
 			logger:      call.Logger,
+		}
+		if delivered.Origin.Source == message.RabbitMQ {
+			m.ID = rabbitmq.SharedID(m.ID) // so that the handler can drop a producer's resend
 		}
 		if delivered.Origin.DeadLetter.Consumer != "" {
 			m.DeadLetter = new(delivered.Origin.DeadLetter)

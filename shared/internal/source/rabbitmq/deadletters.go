@@ -11,17 +11,18 @@ import (
 
 // deadLetters is a batch from the broker's own dead-letter queue. No handler runs: each message
 // becomes a letter with the broker's reason.
-type deadLetters []*engine.Delivery
+type deadLetters struct{ *numbering }
 
 // Open implements engine.Batch.
-func (b deadLetters) Open(context.Context, engine.Tracker) []*engine.Delivery {
-	for _, d := range b {
+func (b deadLetters) Open(_ context.Context, tracker engine.Tracker) []*engine.Delivery {
+	b.tracker = tracker
+	for _, d := range b.deliveries {
 		d.BrokerVerdict = brokerVerdictOf(d.Message.Origin.RabbitMQ.Death)
 		if id, replay, ok := Replayed(d.Message); ok {
 			d.Message.ID, d.Replay = id, replay
 		}
 	}
-	return b
+	return b.deliveries
 }
 
 // Settle implements engine.Batch. Nothing may go to the retry queue, where it
@@ -30,8 +31,9 @@ func (deadLetters) Settle(context.Context, []*engine.Delivery, bool) {}
 
 // Answer implements engine.Batch.
 func (b deadLetters) Answer() ([]byte, error) {
-	for _, d := range b {
+	for _, d := range b.deliveries {
 		if d.State != engine.Finished {
+			b.keepForRetry()
 			return nil, fmt.Errorf("the batch must be retried: message %q did not reach the DLQ", d.Message.ID)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -38,6 +39,19 @@ func seal(diedIn string, body []byte) string {
 	return fmt.Sprintf("-%x", hash.Sum(nil)[:4])
 }
 
+// suffixSeparator comes before the suffix that tells equal messages apart.
+const suffixSeparator = "~"
+
+var suffixed = regexp.MustCompile(`^(?s)(.*-[0-9a-f]{8})` + suffixSeparator + `[0-9a-z]+$`)
+
+// SharedID returns the ID that equal messages share, which is id without its suffix.
+func SharedID(id string) string {
+	if !strings.Contains(id, suffixSeparator) {
+		return id
+	}
+	return suffixed.ReplaceAllString(id, "$1")
+}
+
 // ReplayHeader marks a dead letter that is replayed to the broker. If the message dies again, the
 // header says which letter it was.
 const ReplayHeader = "x-siding-replay"
@@ -53,7 +67,7 @@ func Replayed(m message.Message) (id string, replay int, ok bool) {
 	mark, _ := m.Attributes.Get(ReplayHeader)
 	number, id, _ := strings.Cut(mark, ":")
 	n, err := strconv.ParseInt(number, 10, 16)
-	if err != nil || n < 1 || len(id) > longestID || !message.IsText(id) || !strings.HasSuffix(untagged(id), seal(m.Origin.RabbitMQ.Death.Queue, []byte(m.Body))) {
+	if err != nil || n < 1 || len(id) > longestID || !message.IsText(id) || !strings.HasSuffix(SharedID(id), seal(m.Origin.RabbitMQ.Death.Queue, []byte(m.Body))) {
 		return "", 0, false
 	}
 	return id, int(n), true

@@ -21,10 +21,7 @@ func (Kind) New(s settings.Consumer, deps source.Deps) engine.Source {
 	if s.RabbitMQ == nil {
 		return nil
 	}
-	return &tagger{
-		Source:         &Source{RabbitMQ: *s.RabbitMQ, Deps: deps, Crashes: crashwatch.New(deps.Ledger, deps.Now)},
-		unacknowledged: map[string]failedIDs{},
-	}
+	return &Source{RabbitMQ: *s.RabbitMQ, Deps: deps, Crashes: crashwatch.New(deps.Ledger, deps.Now), letterDays: s.Stage.LetterDays}
 }
 
 // Messages implements source.Kind.

@@ -13,16 +13,21 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/source"
 	"github.com/siding-dlq/siding/shared/internal/source/crashwatch"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Source implements engine.Source.
+// Source implements engine.Source. It serves one invocation at a time.
 type Source struct {
 	settings.RabbitMQ
 	source.Deps
 	Crashes *crashwatch.Watch
+
+	letterDays int
+	// unacknowledged holds the IDs that failed batches gave out, by shared ID.
+	unacknowledged map[string]failedIDs
 }
 
 // Parse implements engine.Source.
@@ -39,9 +44,9 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 		}
 	}
 	if s.DeadLetters {
-		return deadLetters(deliveries), nil
+		return deadLetters{s.numberingOf(deliveries)}, nil
 	}
-	return &batch{Source: s, deliveries: deliveries, err: errors.New("the batch was not settled")}, nil
+	return &batch{numbering: s.numberingOf(deliveries), err: errors.New("the batch was not settled")}, nil
 }
 
 // streams names the crash marker. One is enough, as a mapping has one queue and one
@@ -49,9 +54,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 var streams = []string{"rabbitmq"}
 
 type batch struct {
-	*Source
-	deliveries []*engine.Delivery
-	tracker    engine.Tracker
+	*numbering
 	// suspect is set if the last batch never answered. The redelivered flag is
 	// no guide, as Lambda may retry a batch without going back to the broker.
 	suspect bool
@@ -62,7 +65,9 @@ type batch struct {
 func (b *batch) Open(ctx context.Context, tracker engine.Tracker) []*engine.Delivery {
 	b.tracker = tracker
 	if tracker.Resumed() { // the marker is this invocation's own
+		all := len(b.deliveries)
 		b.deliveries = slices.DeleteFunc(b.deliveries, tracker.Restore)
+		b.partlySent = len(b.deliveries) < all || slices.ContainsFunc(b.deliveries, func(d *engine.Delivery) bool { return d.Ending == ledger.DeadLettered })
 		return b.deliveries
 	}
 	var err error
@@ -111,6 +116,7 @@ func (b *batch) reportIf(err error, step string) {
 // Answer implements engine.Batch.
 func (b *batch) Answer() ([]byte, error) {
 	if b.err != nil {
+		b.keepForRetry()
 		return nil, fmt.Errorf("the batch must be retried: %w", b.err)
 	}
 	return acknowledged()

@@ -33,24 +33,31 @@ func TestTwoMessagesAreTwoLetters(t *testing.T) {
 	require.NoError(t, err)
 
 	body := base64.StdEncoding.EncodeToString([]byte(`{"id":"a","do":"permanent"}`))
+	rabbit := func(id string, redelivered bool) []byte {
+		const event = `{"eventSource":"aws:rmq","rmqMessagesByQueue":{"q::/":[{"basicProperties":{"messageId":"%s"},"redelivered":%t,"data":%q}]}}`
+		return fmt.Appendf(nil, event, id, redelivered, body)
+	}
 	testtool.Together(t, map[string]func(*testing.T){
 		"a repeated Kafka offset": func(t *testing.T) {
 			const event = `{"eventSource":"aws:kafka","eventSourceArn":"arn","records":{"remade-0":[
 				{"topic":"remade","partition":0,"offset":0,"timestamp":%d,"key":"aw==","value":%q}]}}`
-			expectTwoLetters(t, stage, "kafka", fmt.Appendf(nil, event, 1000, body), fmt.Appendf(nil, event, 2000, body))
+			first := fmt.Appendf(nil, event, 1000, body)
+			expectTwoLetters(t, stage, "kafka", first, first, fmt.Appendf(nil, event, 2000, body))
 		},
 		"RabbitMQ ids of 2 KB": func(t *testing.T) {
-			const event = `{"eventSource":"aws:rmq","rmqMessagesByQueue":{"long::/":[{"basicProperties":{"messageId":"%s"},"data":%q}]}}`
 			long := strings.Repeat("😀", 512)
-			expectTwoLetters(t, stage, "rabbit", fmt.Appendf(nil, event, long+"a", body), fmt.Appendf(nil, event, long+"b", body))
+			expectTwoLetters(t, stage, "rabbit", rabbit(long+"a", false), rabbit(long+"a", true), rabbit(long+"b", false))
+		},
+		"one RabbitMQ id and body": func(t *testing.T) {
+			expectTwoLetters(t, stage, "twins", rabbit("m", false), rabbit("m", true), rabbit("m", false), rabbit("m", true))
 		},
 	})
 }
 
-// expectTwoLetters delivers first twice and second once, and replays each letter on its own.
-func expectTwoLetters(t *testing.T, stage *ops.Stage, consumer string, first, second []byte) {
+// expectTwoLetters delivers events that hold two messages between them, and replays each letter on its own.
+func expectTwoLetters(t *testing.T, stage *ops.Stage, consumer string, events ...[]byte) {
 	ctx := t.Context()
-	for _, event := range [][]byte{first, first, second} {
+	for _, event := range events {
 		answer, err := stage.Invoke(ctx, consumer, event)
 		require.NoError(t, err)
 		require.False(t, answer.Failed)

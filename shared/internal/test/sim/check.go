@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/retry"
@@ -205,7 +206,7 @@ func checkFaithful(h *History, fail report) {
 			if o, first := m.Origin, copies[0].Origin; o.Source != first.Source || o.ARN != first.ARN || o.Kafka != first.Kafka {
 				fail(fmt.Sprintf("its origin changed from %+v to %+v", first, o), l)
 			}
-			if m.ID != l.ID && !h.Anonymous {
+			if rabbitmq.SharedID(m.ID) != l.ID && !h.Anonymous {
 				fail("its ID changed from "+l.ID+" to "+m.ID, l)
 			}
 		}

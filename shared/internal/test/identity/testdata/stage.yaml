@@ -18,3 +18,11 @@ consumers:
       broker: arn:aws:mq:us-east-1:000000000000:broker:local:b-local
       secret: arn:aws:secretsmanager:us-east-1:000000000000:secret:rabbitmq-Local0
       queue: long
+
+  twins:
+    <<: *drill
+    archive: {interval: 1s}
+    rabbitmq:
+      broker: arn:aws:mq:us-east-1:000000000000:broker:local:b-local
+      secret: arn:aws:secretsmanager:us-east-1:000000000000:secret:rabbitmq-Local0
+      queue: twins
