@@ -26,6 +26,7 @@ import (
 
 const (
 	envAtStart = "TEST_AT_START"
+	envLog     = "TEST_LOG"
 	secret     = "4111-1111-1111-1111"
 	noFailures = `{"batchItemFailures":[]}`
 )
@@ -36,6 +37,10 @@ func startUp() {
 	switch os.Getenv(envAtStart) {
 	case "panic":
 		panic("no configuration")
+	case "second fails":
+		if logged, _ := os.ReadFile(os.Getenv(envLog)); strings.Count(string(logged), "main has begun") == 2 {
+			log.Fatal("no database")
+		}
 	case "trap":
 		signals := make(chan os.Signal, 1)
 		signal.Notify(signals, syscall.SIGTERM)
@@ -102,7 +107,7 @@ func startFunction(t *testing.T, timeout time.Duration, env ...string) *realFunc
 	output, err := os.OpenFile(f.logPath, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	require.NoError(t, err)
 	defer output.Close()
-	cmd := function(t, append(env, settings.EnvSettings+"="+string(text), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE=128")...)
+	cmd := function(t, append(env, settings.EnvSettings+"="+string(text), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE=128", envLog+"="+f.logPath)...)
 	cmd.Stdout, cmd.Stderr = output, output
 	f.Function = runtimeapi.Start(t, cmd, http.HandlerFunc(f.acceptLetters))
 	return f
@@ -203,6 +208,17 @@ func TestACrashAtStartEndsTheFunction(t *testing.T) {
 	f.waitForExit(t)
 	assert.Zero(t, f.Polls.Load())
 	assert.Equal(t, 1, strings.Count(f.log(t), "panic: no configuration"))
+}
+
+func TestAWorkerThatFailsToStartDoesNotHideTheCrashBeforeIt(t *testing.T) {
+	t.Parallel()
+	f := startFunction(t, time.Minute, envAtStart+"=second fails")
+	assert.JSONEq(t, noFailures, string(f.Invoke(t, batchOf("billing"))))
+	assert.Contains(t, f.log(t), "a new worker ended as it started (exit status 1)")
+	require.NotEmpty(t, f.letters["billing"].History)
+	for _, run := range f.letters["billing"].History {
+		assert.Contains(t, run.Error, "panic: card")
+	}
 }
 
 func TestACrashBetweenInvocationsEndsTheFunction(t *testing.T) {

@@ -19,6 +19,9 @@ type Crash struct {
 	Stack, Place string
 }
 
+// runtimeExit is how the Go runtime ends a process after a crash report.
+const runtimeExit = "exit status 2"
+
 // Parse describes a crash, given the process's exit status and its crash report, which may be empty.
 func Parse(status, report string) Crash {
 	c := Crash{Status: status}
@@ -28,6 +31,8 @@ func Parse(status, report string) Crash {
 	if stacks != "" {
 		c.Stack, _, _ = strings.Cut("goroutine "+stacks, "\n\n")
 		c.Place = PlaceOf(c.Stack)
+	} else if status != runtimeExit {
+		heading = "" // it was other output that looked like a report
 	}
 	// A fatal error may come after lines of addresses, which would differ each time.
 	switch fatal := strings.Index(heading, "fatal error: "); {

@@ -22,6 +22,8 @@ type Journal struct {
 	active atomic.Bool
 	// served is set once any invocation has begun.
 	served atomic.Bool
+	// taken is set once the current worker has called Begin.
+	taken atomic.Bool
 	// replacing is set by a worker that exits in order to be replaced.
 	replacing atomic.Bool
 
@@ -69,6 +71,7 @@ type Invocation struct {
 // Begin records a new invocation, unless one is unfinished: a replacement worker's
 // first invocation is that one. It returns false if the event is too big.
 func (j *Journal) Begin(inv Invocation) bool {
+	j.taken.Store(true)
 	if j.active.Load() {
 		return true
 	}

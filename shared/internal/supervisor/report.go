@@ -5,20 +5,17 @@ import (
 	"bytes"
 	"io"
 	"os"
-	"slices"
 	"time"
 )
-
-// reportStarts are the ways in which the Go runtime begins a crash report.
-var reportStarts = []string{"panic: ", "fatal error: ", "runtime: ", "unexpected fault address", "SIG"}
 
 const (
 	// maxValueBytes limits the part of a report before its first stack, so
 	// that a huge panic value leaves room for the stack.
 	maxValueBytes = 8 << 10
-	// reportLinger is how long a pipe is read after its worker has ended. A
-	// program that the worker started may hold the pipe open for ever.
-	reportLinger = 100 * time.Millisecond
+	// reportLinger is the longest that a pipe is read after its worker has ended, as
+	// a program that C code started may hold it open for ever. It allows for a small
+	// function, which can go without CPU for hundreds of milliseconds.
+	reportLinger = time.Second
 )
 
 // readReport reads what a worker writes straight to descriptor 2. Lines before a
@@ -26,30 +23,52 @@ const (
 // the worker has ended, to get the report.
 func readReport(pipe *os.File, log io.Writer) (finish func() []byte) {
 	done := make(chan []byte)
-	go func() {
-		var report []byte
-		limit := maxValueBytes
-		for lines := bufio.NewReader(pipe); ; {
-			line, err := lines.ReadSlice('\n')
-			if isStackHeader(line) && len(report) > 0 && limit == maxValueBytes {
-				report, limit = append(bytes.TrimRight(report, "\n"), "\n\n"...), maxReportBytes
-			}
-			switch startsReport := func(start string) bool { return bytes.HasPrefix(line, []byte(start)) }; {
-			case len(report) == 0 && !slices.ContainsFunc(reportStarts, startsReport):
-				_, _ = log.Write(line) // a broken log must not block the worker
-			case len(report) < limit:
-				report = append(report, line...)
-			}
-			if err != nil && err != bufio.ErrBufferFull { //nolint:errorlint // ReadSlice returns it unwrapped
-				done <- report
-				return
-			}
-		}
-	}()
+	go func() { done <- extractReport(pipe, log) }()
 	return func() []byte {
 		_ = pipe.SetReadDeadline(time.Now().Add(reportLinger)) // pipes take deadlines
 		return <-done
 	}
+}
+
+// extractReport reads output to its end. A long line arrives in several pieces, and only
+// the first can be a heading or a stack's header: the others may be part of a panic's value.
+func extractReport(output io.Reader, log io.Writer) (report []byte) {
+	lines, limit := bufio.NewReader(output), maxValueBytes
+	for startsLine := true; ; {
+		piece, err := lines.ReadSlice('\n')
+		switch at := reportStart(piece); {
+		case len(report) == 0:
+			_, _ = log.Write(piece[:at]) // a broken log must not block the worker
+			piece = piece[at:]
+		case !startsLine || limit == maxReportBytes:
+		case isStackHeader(piece):
+			report, limit = append(bytes.TrimRight(report, "\n"), "\n\n"...), maxReportBytes
+		case at == 0 && len(piece) > 0: // no stack followed the earlier heading, so it only looked like one
+			report = nil
+		}
+		if len(report) < limit {
+			report = append(report, piece...)
+		}
+		if startsLine = err == nil; !startsLine && err != bufio.ErrBufferFull { //nolint:errorlint // ReadSlice returns it unwrapped
+			return report
+		}
+	}
+}
+
+// reportStart returns where in a line a crash report begins, or else the line's length. The
+// runtime does not start a new line first, so a report can follow other text.
+func reportStart(line []byte) int {
+	// A fatal signal's heading is like "SIGABRT: abort".
+	if name, _, ok := bytes.Cut(line, []byte(": ")); ok && bytes.HasPrefix(name, []byte("SIG")) && !bytes.Contains(name, []byte(" ")) {
+		return 0
+	}
+	at := len(line)
+	for _, heading := range []string{"panic: ", "fatal error: "} {
+		if i := bytes.Index(line[:at], []byte(heading)); i >= 0 {
+			at = i
+		}
+	}
+	return at
 }
 
 // isStackHeader relies on the runtime indenting every line of a panic's value but the first.
@@ -57,23 +76,18 @@ func isStackHeader(line []byte) bool {
 	return bytes.HasPrefix(line, []byte("goroutine ")) || bytes.HasPrefix(line, []byte("runtime stack:"))
 }
 
-// SplitReport divides a crash report into its heading, which may hold a panic's
-// value, and its stacks.
-func SplitReport(report []byte) (heading, stacks []byte) {
-	at := 0
+// withoutPanicValue returns a report that is safe to log. Besides a panic's own heading,
+// "fatal error: panic while printing panic value" quotes a value.
+func withoutPanicValue(report []byte) []byte {
+	stacksAt := 0
 	for line := range bytes.Lines(report) {
 		if isStackHeader(line) {
 			break
 		}
-		at += len(line)
+		stacksAt += len(line)
 	}
-	return report[:at], report[at:]
-}
-
-func withoutPanicValue(report []byte) []byte {
-	heading, stacks := SplitReport(report)
-	if bytes.Contains(heading, []byte("panic: ")) {
-		return append([]byte("panic: (value not logged)\n\n"), stacks...)
+	if bytes.Contains(report[:stacksAt], []byte("panic")) {
+		return append([]byte("panic: (value not logged)\n\n"), report[stacksAt:]...)
 	}
 	return report
 }

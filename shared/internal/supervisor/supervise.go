@@ -111,11 +111,16 @@ func (s *supervisor) runWorker() (state *os.ProcessState, report []byte, err err
 
 // recordEnd tells the next worker how the last one ended.
 func (s *supervisor) recordEnd(state *os.ProcessState, report []byte) {
+	s.journal.restarts++
+	if !s.journal.taken.Swap(false) {
+		// It died in main, so the earlier worker's end is still the one to explain.
+		fmt.Fprintf(os.Stderr, "siding: a new worker ended as it started (%s)\n%s", state, withoutPanicValue(report))
+		return
+	}
 	status := state.String()
 	if s.journal.replacing.Swap(false) {
 		status, report = "", nil
 	}
-	s.journal.restarts++
 	s.journal.status.set(status)
 	s.journal.report.length = copy(s.journal.report.bytes[:], report)
 }
