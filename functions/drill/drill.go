@@ -10,7 +10,7 @@ import (
 )
 
 // actions are the values of a drill's "do" field.
-var actions = []string{"ok", "fail", "permanent", "unavailable", "panic", "hang", "crash"}
+var actions = []string{"ok", "fail", "permanent", "unavailable", "unreachable", "panic", "gopanic", "hang", "crash"}
 
 // drill is a message's body.
 type drill struct {
@@ -19,6 +19,8 @@ type drill struct {
 	Times   *int       `json:"times"`
 	Until   *time.Time `json:"until"`
 	SleepMS int32      `json:"sleep_ms"`
+	// Error replaces the text of the failure.
+	Error string `json:"error"`
 	// UntilReplayIn names the only function that misbehaves, which stops once the drill is replayed.
 	UntilReplayIn string `json:"until_replay_in"`
 }

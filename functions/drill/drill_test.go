@@ -1,6 +1,8 @@
 package main
 
 import (
+	"net"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,6 +39,21 @@ func TestOrders(t *testing.T) {
 	} {
 		assert.Equal(t, []letter.Reason{want}, reasonsOf(c.Run(consumertest.Message{Body: body})), body)
 	}
+}
+
+func TestErrorSetsTheText(t *testing.T) {
+	c := consumertest.New(t, handle, consumertest.WithSettings("retry: {attempts: 1, max_outage: 0s}"))
+	for _, do := range []string{"fail", "permanent", "unavailable", "unreachable"} {
+		got := c.Run(consumertest.Message{Body: `{"id":"a","error":"100% \"gone\"","do":"` + do + `"}`})
+		assert.Equal(t, `100% "gone"`, got[0].Letter.Error, do)
+	}
+}
+
+func TestUnreachableIsARefusedConnection(t *testing.T) {
+	err := (&drill{Do: "unreachable"}).fail()
+	assert.ErrorIs(t, err, syscall.ECONNREFUSED)
+	assert.ErrorAs(t, err, new(*net.OpError))
+	assert.ErrorContains(t, err, "connection refused")
 }
 
 func TestSampleEvents(t *testing.T) {

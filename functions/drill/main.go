@@ -4,9 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
@@ -30,7 +27,7 @@ func handle(ctx context.Context, m consumer.Message[drill]) error {
 	if d.UntilReplayIn != "" && (m.IsReplay || d.UntilReplayIn != lambdacontext.FunctionName) {
 		ok = true
 	}
-	m.Logger().Info("drill", "drill", d.ID, "ok", ok)
+	m.Logger().Info("drill", "drill", d.ID, "ok", ok, "may_have_run", m.MayHaveRun)
 
 	if d.SleepMS > 0 {
 		select {
@@ -42,17 +39,5 @@ func handle(ctx context.Context, m consumer.Message[drill]) error {
 	if ok {
 		return nil
 	}
-	switch d.Do {
-	case "permanent":
-		return consumer.Permanent(fmt.Errorf("drill %q was rejected", d.ID))
-	case "unavailable":
-		return consumer.Unavailable(errors.New("the drill's dependency is down"))
-	case "panic":
-		panic(fmt.Sprintf("drill %q panicked", d.ID))
-	case "hang":
-		time.Sleep(24 * time.Hour)
-	case "crash":
-		os.Exit(1)
-	}
-	return fmt.Errorf("drill %q failed", d.ID)
+	return d.fail()
 }

@@ -77,7 +77,7 @@ func panics(t *trial) {
 		l := v.archived(p, letter.Exhausted, policy.Attempts)
 		assert.Equal(v, everyAttempt(letter.OutcomePanicked), outcomes(l))
 		assert.Contains(v, l.Error, p.ID)
-		assert.Contains(v, l.Stack, "drill/main.go")
+		assert.Contains(v, l.Stack, "drill/fail.go")
 	})
 }
 
