@@ -44,9 +44,8 @@ func fateOf(p *probe) fate {
 	return fate{reasons[p.Do], policy.Attempts}
 }
 
-// load returns the records. Each crash sends a batch's keys, with all their
-// later records, through the retry queue one invocation at a time, so the
-// crashes come late to keep the test cheap.
+// load returns the records. Each crash sends its key's later records through
+// the retry queue, so the crashes come late to keep the test cheap.
 func (t *trial) load() []*probe {
 	chance := rand.New(rand.NewPCG(1, 2))
 	probes := make([]*probe, loadRecords)

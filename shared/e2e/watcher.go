@@ -59,12 +59,13 @@ type snapshot struct {
 
 // drillRun is the line that the drill function logs as it starts on a message.
 type drillRun struct {
-	Time      time.Time `json:"time"`
-	Consumer  string    `json:"consumer"`
-	MessageID string    `json:"message_id"`
-	Drill     string    `json:"drill"`
-	Attempt   int       `json:"attempt"`
-	OK        bool      `json:"ok"`
+	Time       time.Time `json:"time"`
+	Consumer   string    `json:"consumer"`
+	MessageID  string    `json:"message_id"`
+	Drill      string    `json:"drill"`
+	Attempt    int       `json:"attempt"`
+	OK         bool      `json:"ok"`
+	MayHaveRun bool      `json:"may_have_run"`
 	// DeadLetter is the reason that a dead-letter handler was given.
 	DeadLetter letter.Reason `json:"dead_letter"`
 }
