@@ -41,7 +41,7 @@ type emulator struct {
 
 // Environment is one of a function's execution environments, as it was when listed.
 type Environment struct {
-	// PID is the runtime emulator's. The function's process is its child.
+	// PID is the runtime emulator's. The function's process is its child, and a consumer's worker is the child of that.
 	PID         int
 	Invocations int
 	Busy        bool
@@ -53,8 +53,13 @@ type Environment struct {
 // latest invocation that it was given.
 func (e Environment) Kill() (requestID string) {
 	e.emulator.process.kill()
-	requestID, _ = e.emulator.request.Load().(string)
-	return requestID
+	return e.RequestID()
+}
+
+// RequestID returns the id of the latest invocation that the environment has been given by now.
+func (e Environment) RequestID() string {
+	id, _ := e.emulator.request.Load().(string)
+	return id
 }
 
 func startEmulator(ctx context.Context, program string, f Function, logs io.Writer) (e *emulator, err error) {

@@ -92,7 +92,7 @@ func BenchmarkArchiverMemory(b *testing.B) {
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(len(event))/megabyte, "event-MB")
-			b.ReportMetric(peakMegabytes(b, cmd.Process.Pid), "peak-MB")
+			b.ReportMetric(procMegabytes(b, cmd.Process.Pid, "status", "VmHWM"), "peak-MB")
 		})
 	}
 }
@@ -115,12 +115,18 @@ func dlqEvent(t testing.TB, bodyBytes int) []byte {
 	return mustJSON(event)
 }
 
-func peakMegabytes(b *testing.B, pid int) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+// procFile reads one of a process's files in /proc.
+func procFile(b *testing.B, pid int, name string) string {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
 	if err != nil {
-		b.Skip("SKIPPED: peak memory is read from Linux's /proc")
+		b.Skip("SKIPPED: memory is read from Linux's /proc")
 	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	return string(text)
+}
+
+func procMegabytes(b *testing.B, pid int, file, field string) float64 {
+	_, rest, found := strings.Cut(procFile(b, pid, file), "\n"+field+":")
+	require.True(b, found, field)
 	kibibytes, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
 	require.NoError(b, err)
 	return kibibytes * 1024 / megabyte

@@ -22,6 +22,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/process"
+	"github.com/siding-dlq/siding/shared/internal/supervisor"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -82,9 +83,11 @@ func sqsRecord(n int, queue, body string) events.SQSMessage {
 	}
 }
 
-func ordersEvent() []byte {
+func ordersEvent() []byte { return eventOfOrders(batchSize) }
+
+func eventOfOrders(count int) []byte {
 	var event events.SQSEvent
-	for n := range batchSize {
+	for n := range count {
 		event.Records = append(event.Records, sqsRecord(n, "orders", orderBody(n)))
 	}
 	return mustJSON(event)
@@ -110,7 +113,7 @@ func BenchmarkHealthyMessage(b *testing.B) {
 	s := settings.Consumer{Name: "orders", Handling: settings.DefaultHandling()}
 	siding := process.Assemble(s, awsdeps.Deps{Now: time.Now, Output: io.Discard}, adapt.Handler(handler)(s.Handling))
 
-	event := ordersEvent()
+	event, journal := ordersEvent(), new(supervisor.Journal)
 	cpuPerMessage := func(h lambda.Handler) float64 {
 		ctx, cancel := context.WithTimeout(b.Context(), time.Hour)
 		defer cancel()
@@ -128,7 +131,7 @@ func BenchmarkHealthyMessage(b *testing.B) {
 	powertools := startPowertools(b, event)
 	var plains, peers, sidings []float64
 	for b.Loop() { // in turns, so that both meet the same noise
-		plains, sidings = append(plains, cpuPerMessage(plain)), append(sidings, cpuPerMessage(unsupervised{siding}))
+		plains, sidings = append(plains, cpuPerMessage(plain)), append(sidings, cpuPerMessage(journaled{siding, journal}))
 		peers = append(peers, powertools())
 	}
 	b.ReportMetric(0, "ns/op")
@@ -139,11 +142,16 @@ func BenchmarkHealthyMessage(b *testing.B) {
 	b.ReportMetric(median(sidings)/median(peers), "siding/powertools")
 }
 
-// unsupervised is an engine with no journal.
-type unsupervised struct{ engine *engine.Engine }
+// journaled is an engine that keeps a journal, as a worker does.
+type journaled struct {
+	engine  *engine.Engine
+	journal *supervisor.Journal
+}
 
-func (u unsupervised) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
-	return u.engine.Invoke(ctx, payload, nil)
+func (j journaled) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	j.journal.Begin(supervisor.Invocation{Event: payload})
+	defer j.journal.End()
+	return j.engine.Invoke(ctx, payload, j.journal)
 }
 
 func cpuTime(b *testing.B) time.Duration {

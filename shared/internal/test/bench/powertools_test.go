@@ -47,9 +47,11 @@ func startPowertools(b *testing.B, event []byte) func() float64 {
 	return measure
 }
 
+const emulatorPackage = "github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie"
+
 func BenchmarkColdStart(b *testing.B) {
-	emulator := build(b, "github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie")
-	siding := build(b, "./shared/internal/test/bench/testdata/siding")
+	emulator := build(b, emulatorPackage)
+	siding := build(b, consumerPackage)
 	runtime, err := filepath.Abs("testdata/powertools/runtime.cjs")
 	require.NoError(b, err)
 	node := testtool.Require(b, "powertools")

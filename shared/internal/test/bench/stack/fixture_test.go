@@ -30,16 +30,19 @@ type stage struct {
 	holdRetries bool
 
 	mu sync.Mutex
-	// ran is when each drill began its first run that succeeded.
-	ran map[string]time.Time
+	// ran is when each drill began its first run that was to succeed, and ranLast its latest.
+	ran, ranLast map[string]time.Time
 }
 
 // start takes the consumer's settings. The caller closes the stage.
-func start(b *testing.B, consumer string) *stage {
+func start(b *testing.B, consumer string) *stage { return startWith(b, consumer, local.Options{}) }
+
+func startWith(b *testing.B, consumer string, options local.Options) *stage {
 	p, err := plan.Parse("bench", "bench.yaml", []byte("consumers: {drill: {"+consumer+"}}"))
 	require.NoError(b, err)
-	s := &stage{b: b, consumer: p.Consumers[0], ran: map[string]time.Time{}}
-	s.Stack, err = local.Start(b.Context(), local.Options{Plan: p, Dir: testtool.Root(b), Logs: s})
+	s := &stage{b: b, consumer: p.Consumers[0], ran: map[string]time.Time{}, ranLast: map[string]time.Time{}}
+	options.Plan, options.Dir, options.Logs = p, testtool.Root(b), s
+	s.Stack, err = local.Start(b.Context(), options)
 	require.NoError(b, err)
 	return s
 }
@@ -54,6 +57,7 @@ func (s *stage) Write(line []byte) (int, error) {
 	if json.Unmarshal(line, &run) == nil && run.OK {
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		s.ranLast[run.Drill] = time.Now()
 		if _, again := s.ran[run.Drill]; !again {
 			s.ran[run.Drill] = time.Now()
 		}

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -23,40 +24,89 @@ const (
 	mostGrowth = 1.1
 )
 
+// victims are what a soak kills.
+type victims string
+
+const (
+	// workers are replaced by their supervisors. Only consumers have them.
+	workers victims = "workers"
+	// sandboxes take their invocations with them.
+	sandboxes victims = "sandboxes"
+)
+
 // killer kills the soak's functions while they run. It spares the oldest
-// process of each, whose memory the gauge needs.
+// sandbox of each, whose memory the gauge needs.
 type killer struct {
 	*soak
-	kills map[string]int
+	victims   victims
+	functions []string
+	kills     map[string]int
 	// interrupted holds the request id that each victim was last given.
 	interrupted map[string]bool
 }
 
-func newKiller(s *soak) *killer { return &killer{s, map[string]int{}, map[string]bool{}} }
+func newKiller(s *soak, victims victims) *killer {
+	k := &killer{soak: s, victims: victims, kills: map[string]int{}, interrupted: map[string]bool{}}
+	for _, f := range s.plan.Functions() {
+		if victims == sandboxes || f.Name != s.plan.Archiver.Name {
+			k.functions = append(k.functions, f.Name)
+		}
+	}
+	return k
+}
 
 func (k *killer) run(ctx context.Context) {
-	functions, owed := k.plan.Functions(), map[string]int{}
+	owed := map[string]int{}
 	for drawn := int64(0); ctx.Err() == nil; time.Sleep(rand.N(40 * time.Millisecond)) {
 		for ; drawn < k.runs.Load()/runsPerKill; drawn++ {
-			owed[functions[rand.N(len(functions))].Name]++
+			owed[k.functions[rand.N(len(k.functions))]]++
 		}
 		for function, n := range owed {
-			running := k.Environments(function)
-			busy := slices.DeleteFunc(running[min(1, len(running)):], func(e local.Environment) bool { return !e.Busy || e.Invocations == 0 })
-			if n > k.kills[function] && len(busy) > 0 {
-				k.interrupted[busy[rand.N(len(busy))].Kill()] = true
+			if n > k.kills[function] && k.kill(function) {
 				k.kills[function]++
 			}
 		}
 	}
 }
 
+// kill kills one busy victim of a function, and reports whether it found one.
+func (k *killer) kill(function string) bool {
+	var children map[int]process
+	if k.victims == workers { // first, as an invocation is over sooner than ps
+		children = k.functionProcesses()
+	}
+	running := k.Environments(function)
+	busy := slices.DeleteFunc(running[min(1, len(running)):], func(e local.Environment) bool { return !e.Busy || e.Invocations == 0 })
+	if len(busy) == 0 {
+		return false
+	}
+	e := busy[rand.N(len(busy))]
+	if k.victims == sandboxes {
+		k.interrupted[e.Kill()] = true
+		return true
+	}
+	worker, found := children[children[e.PID].pid]
+	before := e.RequestID()
+	if !found || syscall.Kill(worker.pid, syscall.SIGKILL) != nil {
+		return false
+	}
+	k.interrupted[before], k.interrupted[e.RequestID()] = true, true
+	return true
+}
+
 func (k *killer) report() {
-	for _, f := range k.plan.Functions() {
-		k.b.ReportMetric(float64(k.kills[f.Name]), k.short(f.Name)+"-kills")
+	kills := 0
+	for _, function := range k.functions {
+		kills += k.kills[function]
+		k.b.ReportMetric(float64(k.kills[function]), k.short(function)+"-kills")
 		if !testing.Short() {
-			assert.Positive(k.b, k.kills[f.Name], "%s was never killed", f.Name)
+			assert.Positive(k.b, k.kills[function], "%s was never killed", function)
 		}
+	}
+	if survived := int(k.survived.Load()); k.victims == workers {
+		k.b.ReportMetric(float64(survived), "kills-survived")
+		assert.Positive(k.b, survived, "no invocation outlived its worker")
+		assert.LessOrEqual(k.b, survived, kills, "workers crashed by themselves")
 	}
 }
 
@@ -64,7 +114,7 @@ func (s *soak) short(function string) string {
 	return strings.TrimPrefix(function, "siding-"+s.plan.Stage+"-")
 }
 
-// gauge follows the resident memory of each function's oldest process.
+// gauge follows the resident memory of each function's oldest sandbox, supervisor and worker together.
 type gauge struct {
 	*soak
 	// lives are by function, and then by pid.
@@ -86,10 +136,7 @@ func newGauge(s *soak) *gauge {
 
 func (g *gauge) run(ctx context.Context) {
 	for ; ctx.Err() == nil; time.Sleep(time.Second) {
-		resident, err := residentByParent(g.b.Context())
-		if !assert.NoError(g.b, err) {
-			return
-		}
+		children := g.functionProcesses()
 		for function, lives := range g.lives {
 			running := g.Environments(function)
 			if len(running) == 0 {
@@ -97,25 +144,34 @@ func (g *gauge) run(ctx context.Context) {
 			}
 			// Not while it idles, when a leak would look flat.
 			e, life := running[0], lives[running[0].PID]
-			if resident[e.PID] > 0 && (life == nil || e.Invocations > life[len(life)-1].invocations) {
-				lives[e.PID] = append(life, reading{e.Invocations, resident[e.PID]})
+			child, started := children[e.PID]
+			if started && (life == nil || e.Invocations > life[len(life)-1].invocations) {
+				lives[e.PID] = append(life, reading{e.Invocations, child.mb + children[child.pid].mb})
 			}
 		}
 	}
 }
 
-// residentByParent returns the megabytes of each function, by its emulator's pid.
-func residentByParent(ctx context.Context) (map[int]float64, error) {
-	listing, err := exec.CommandContext(ctx, "ps", "-A", "-o", "ppid=", "-o", "rss=", "-o", "comm=").Output()
-	resident := map[int]float64{}
+type process struct {
+	pid int
+	mb  float64
+}
+
+// functionProcesses returns the processes of functions by their parents' pids. An
+// emulator's child is the archiver or a supervisor, and a supervisor's is its worker.
+func (s *soak) functionProcesses() map[int]process {
+	listing, err := exec.CommandContext(s.b.Context(), "ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "rss=", "-o", "comm=").Output()
+	assert.NoError(s.b, err)
+	children := map[int]process{}
 	for line := range strings.Lines(string(listing)) {
-		var parent, kilobytes int
+		var pid, parent, kilobytes int
 		var command string
-		if _, err := fmt.Sscan(line, &parent, &kilobytes, &command); err == nil && path.Base(command) == "bootstrap" {
-			resident[parent] = float64(kilobytes) / 1024
+		// In a container, a process can have parent 0, which is also what a failed lookup gives.
+		if _, err := fmt.Sscan(line, &pid, &parent, &kilobytes, &command); err == nil && parent != 0 && path.Base(command) == "bootstrap" {
+			children[parent] = process{pid, float64(kilobytes) / 1024}
 		}
 	}
-	return resident, err
+	return children
 }
 
 // report compares the second fifth of the longest life with its last. The first

@@ -67,11 +67,19 @@ type soak struct {
 	messages []soaked
 	// begun counts the messages that have run, and runs all their runs.
 	begun, runs atomic.Int64
+	// survived counts the crashes that a replacement worker has logged.
+	survived atomic.Int64
 }
 
 // BenchmarkSoak sends messages of which 5% fail through the real binaries, kills
-// their processes at random, and accounts for every message. It runs once.
+// their processes at random, and accounts for every message. Each part runs once.
 func BenchmarkSoak(b *testing.B) {
+	for _, victims := range []victims{workers, sandboxes} {
+		b.Run("kill="+string(victims), func(b *testing.B) { runSoak(b, victims) })
+	}
+}
+
+func runSoak(b *testing.B, victims victims) {
 	p, err := plan.Parse("soak", "soak.yaml", []byte(soakStage))
 	require.NoError(b, err)
 	s := &soak{b: b, plan: p, messages: soakTraffic(b, sized(soakMessages))}
@@ -84,7 +92,7 @@ func BenchmarkSoak(b *testing.B) {
 	require.NoError(b, err)
 	defer s.kafka.Close()
 
-	began, killer, gauge := time.Now(), newKiller(s), newGauge(s)
+	began, killer, gauge := time.Now(), newKiller(s, victims), newGauge(s)
 	ctx, stop := context.WithCancel(b.Context())
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -135,6 +143,7 @@ func (s *soak) Write(line []byte) (int, error) {
 	var run struct {
 		Drill *int `json:"drill,string"`
 		OK    bool
+		Msg   string
 	}
 	if json.Unmarshal(line, &run) == nil && run.Drill != nil {
 		m := &s.messages[*run.Drill]
@@ -145,6 +154,8 @@ func (s *soak) Write(line []byte) (int, error) {
 			m.successes++
 		}
 		s.runs.Add(1)
+	} else if run.Msg == "worker crashed" {
+		s.survived.Add(1)
 	}
 	return len(line), nil
 }
@@ -267,7 +278,7 @@ func (s *soak) account(interrupted map[string]bool) {
 
 // explains reports whether m had all its attempts, and each either failed as it
 // was told to or was in an invocation that was killed. docs/guarantees.md lets
-// such a kill be charged to a suspect that runs alone.
+// such a kill be charged to a message that runs alone.
 func (m soaked) explains(l letter.Letter, interrupted map[string]bool) bool {
 	told := map[string]letter.Outcome{"fail": letter.OutcomeFailed, "panic": letter.OutcomePanicked}[m.Do]
 	for _, run := range l.History {
@@ -276,7 +287,9 @@ func (m soaked) explains(l letter.Letter, interrupted map[string]bool) bool {
 			return false
 		}
 	}
-	return len(l.History) == retry.DefaultPolicy().Attempts || m.Do == "permanent" && l.Reason == letter.Rejected
+	// An attempt can have several runs, as a first crash may be bad luck.
+	hadAll := len(l.History) > 0 && l.History[len(l.History)-1].Attempt == retry.DefaultPolicy().Attempts
+	return hadAll || m.Do == "permanent" && l.Reason == letter.Rejected
 }
 
 func TestSoakExplainsALetterOnlyByFailuresAndKills(t *testing.T) {
