@@ -50,7 +50,7 @@ func (s *Stage) consumerGraphs(c plan.Consumer) []awscloudwatch.IWidget {
 		depths, ages = append(depths, m.visible(), m.inFlight()), append(ages, m.age())
 	}
 	graphs := []awscloudwatch.IWidget{
-		graph("Runs", own(settings.MetricHandled, settings.MetricFailed, settings.MetricUnavailable, settings.MetricRequeued)),
+		graph("Runs", own(settings.MetricHandled, settings.MetricFailed, settings.MetricCrashed, settings.MetricUnavailable, settings.MetricRequeued)),
 		graph("Letters", own(settings.MetricDeadLettered, settings.MetricArchived, settings.MetricDiscarded)),
 		graph("Failed hand-offs", own(settings.MetricHandOffFailed, settings.MetricArchiveFailed)),
 		graph("Messages waiting and in flight", depths),
