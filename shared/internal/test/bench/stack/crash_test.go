@@ -76,17 +76,17 @@ func (r *crashRounds) run(do string) (healthySeconds, letterSeconds float64) {
 			messages[i].Key = fmt.Sprint("key-", i%keys)
 		}
 	}
-	filter := ops.Filter{Consumer: r.consumer.Name}
+	var culpritID string
 	opened := r.behindAPause(func() {
 		receipts, err := r.operator.Send(r.b.Context(), r.consumer.Name, messages)
 		require.NoError(r.b, err)
-		filter.IDs = []string{receipts[culprit].ID}
+		culpritID = receipts[culprit].ID
 	})
 	r.await(slices.Delete(slices.Clone(ids), culprit, culprit+1))
 	if do != "ok" {
 		require.Eventually(r.b, func() bool {
-			letters, _, err := r.operator.Letters(r.b.Context(), filter)
-			return assert.NoError(r.b, err) && len(letters) > 0 && letters[0].Reason == letter.Crashed
+			letters, _, err := r.operator.Letters(r.b.Context(), ops.Filter{Consumer: r.consumer.Name})
+			return assert.NoError(r.b, err) && slices.ContainsFunc(letters, func(l ops.Summary) bool { return l.ID == culpritID && l.Reason == letter.Crashed })
 		}, patience, 100*time.Millisecond)
 		letterSeconds = time.Since(opened).Seconds()
 	}
