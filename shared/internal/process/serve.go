@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"os"
 	"runtime/debug"
 
@@ -30,6 +31,7 @@ func Serve(handlerFor func(settings.Handling) engine.Handler) error {
 		return err
 	}
 	limitStack()
+	limitHeap()
 	f := function{Assemble(s, deps, handlerFor(s.Handling)), deps.Logger().With("consumer", s.Name), supervisor.Current}
 	if f.journal != nil {
 		if unfinished, ok := f.journal.Unfinished(); ok {
@@ -48,6 +50,15 @@ func Serve(handlerFor func(settings.Handling) engine.Handler) error {
 func limitStack() {
 	if limit := lambdacontext.MemoryLimitInMB << 20 / 3; limit > 0 {
 		debug.SetMaxStack(min(limit, debug.SetMaxStack(limit)))
+	}
+}
+
+// limitHeap makes Go collect garbage before the function runs out of memory, unless the user
+// has set a limit. Without one, the heap grows to twice the live data.
+func limitHeap() {
+	const outsideMB = 40 // the binary, the journal and the supervisor
+	if megabytes := lambdacontext.MemoryLimitInMB - outsideMB; megabytes > 0 && debug.SetMemoryLimit(-1) == math.MaxInt64 {
+		debug.SetMemoryLimit(int64(megabytes) << 20)
 	}
 }
 
