@@ -163,7 +163,7 @@ func TestARedrivenEnvelopeReleasesItsKey(t *testing.T) {
 }
 
 func TestManyHeldKeysAreStillFound(t *testing.T) {
-	w := newWorld(t, kafka(""), func(_ context.Context, m raw) error {
+	w := newWorld(t, kafka("")+", retry: {brake: 0s}", func(_ context.Context, m raw) error {
 		if strings.HasSuffix(m.Raw, "first") && m.Attempt == 1 {
 			return errBoom
 		}

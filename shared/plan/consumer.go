@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	defaultRetryConcurrency = 10
+	defaultRetryConcurrency = 100
 	archiveBatchSize        = 1000
 	defaultArchiveInterval  = time.Minute
 )

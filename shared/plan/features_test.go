@@ -83,7 +83,7 @@ func TestEveryQueueIsListedWithItsReader(t *testing.T) {
 	}
 	assert.Equal(t, []row{
 		{"siding-dev-a-dlq", "siding-dev-archiver", 0, false},
-		{"siding-dev-a-retry", "siding-dev-a", 10, true},
+		{"siding-dev-a-retry", "siding-dev-a", 100, true},
 		{"siding-dev-a-timer", "siding-dev-timer", 0, true},
 		{"siding-dev-a", "siding-dev-a", 5, true},
 		{"siding-dev-a-urgent", "siding-dev-a", 20, true},

@@ -37,7 +37,7 @@ func TestKafkaDefaults(t *testing.T) {
 	}, c.Kafka)
 	assert.Equal(t, plan.Queue{
 		Name: "siding-dev-a-retry.fifo", FIFO: true, Visibility: 6 * time.Minute, Retention: 14 * day,
-		MaxReceiveCount: retry.DefaultPolicy().WorstCase(6*time.Minute).Receives + 1 + 10 + 1 + 56,
+		MaxReceiveCount: retry.DefaultPolicy().WorstCase(6*time.Minute).Receives + 1 + 10 + 1 + 56 + (10*17-1)*5, // each record of ten packs may take five
 	}, c.Retry)
 	assert.True(t, c.DLQ.FIFO)
 	assert.Equal(t, time.Minute, c.Function.Timeout)

@@ -193,6 +193,8 @@ type Consumer struct {
 	Intake       settings.Intake
 	Retry        Queue
 	RetryMapping Mapping
+	// Pack is how many messages of one key may share an envelope on the retry queue. Zero means one.
+	Pack int
 	// Timer is nil unless messages can wait for over 15 minutes. The stage's timer function reads it.
 	Timer        *Queue
 	TimerMapping Mapping

@@ -55,9 +55,9 @@ func TestDefaults(t *testing.T) {
 				Queue:   plan.Queue{Name: "siding-dev-a", Visibility: visibility, Retention: 14 * day, MaxReceiveCount: receives},
 				Mapping: plan.Mapping{BatchSize: 10},
 			},
-			Retry:          plan.Queue{Name: "siding-dev-a-retry", Visibility: visibility, Retention: 14 * day, MaxReceiveCount: receives},
+			Retry:          plan.Queue{Name: "siding-dev-a-retry", Visibility: visibility, Retention: 14 * day, MaxReceiveCount: receives + 9},
 			Intake:         settings.Intake{MaxDelay: 15 * time.Minute},
-			RetryMapping:   plan.Mapping{BatchSize: 1, MaxConcurrency: 10},
+			RetryMapping:   plan.Mapping{BatchSize: 10, MaxConcurrency: 100},
 			DLQ:            plan.Queue{Name: "siding-dev-a-dlq", Visibility: 7 * time.Minute, Retention: 14 * day},
 			ArchiveMapping: &plan.Mapping{BatchSize: 1000, Window: time.Minute},
 			Alarms: plan.Alarms{
@@ -141,7 +141,7 @@ func TestOrderedConsumer(t *testing.T) {
 	}
 	receives := c.Handling.Retry.WorstCase(c.Retry.Visibility).Receives
 	assert.Equal(t, 4*(receives+1)+56+10, c.SQS.Queue.MaxReceiveCount, "the last of a batch waits out the three before it")
-	assert.Equal(t, receives+1+56+10, c.Retry.MaxReceiveCount, "14 days of waits take 56 receives")
+	assert.Equal(t, receives+1+56+10+3*5, c.Retry.MaxReceiveCount, "14 days of waits take 56 receives")
 	assert.Equal(t, &plan.Mapping{BatchSize: 10}, c.ArchiveMapping)
 }
 

@@ -134,7 +134,7 @@ func (c Consumer) queues(at Locations) settings.Queues {
 		arn, url := at.Queue(q)
 		return settings.Queue{ARN: arn, URL: url, FIFO: q.FIFO, Retention: q.Retention}
 	}
-	queues := settings.Queues{Retry: locate(c.Retry), DLQ: locate(c.DLQ)}
+	queues := settings.Queues{Retry: locate(c.Retry), DLQ: locate(c.DLQ), Pack: c.Pack}
 	if c.SQS != nil {
 		queues.Source = locate(c.SQS.Queue)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -20,7 +21,7 @@ const (
 )
 
 func (d *draft) readRetry() {
-	s := d.fields["retry"].section("attempts", "backoff", "on_exhausted", "max_age", "max_outage", "max_concurrency")
+	s := d.fields["retry"].section("attempts", "backoff", "on_exhausted", "max_age", "max_outage", "brake", "max_concurrency")
 	d.retry = s
 	p := &d.Handling.Retry
 	p.Backoff = readBackoff(s["backoff"], p.Backoff)
@@ -29,14 +30,26 @@ func (d *draft) readRetry() {
 	}
 	p.Attempts = s["attempts"].integer(p.Attempts, 1, maxReceiveCount)
 	p.MaxOutage = s["max_outage"].duration(p.MaxOutage, 0, maxRetention)
+	d.readBrake()
 	d.readOnExhausted()
 	d.checkBackoffIsUsed()
 
 	d.Retry.Name = settings.RetryQueueName(d.plan.Stage, d.Name, d.ordered)
 	d.Retry.FIFO, d.Retry.Retention = d.ordered, maxRetention
 	d.RetryMapping = Mapping{
-		BatchSize:      1,
-		MaxConcurrency: s["max_concurrency"].integer(defaultRetryConcurrency, minConcurrency, maxConcurrency),
+		BatchSize:      min(d.mapping.BatchSize, maxPlainBatch),
+		MaxConcurrency: s["max_concurrency"].integer(min(cmp.Or(d.mapping.MaxConcurrency, defaultRetryConcurrency), defaultRetryConcurrency), minConcurrency, maxConcurrency),
+	}
+}
+
+func (d *draft) readBrake() {
+	p, f := &d.Handling.Retry, d.retry["brake"]
+	standard := min(p.Brake, p.MaxOutage)
+	if p.Attempts == 1 {
+		standard = 0 // a consumer with one attempt wants no message to run twice
+	}
+	if p.Brake = f.duration(standard, 0, maxRetention); p.Brake > p.MaxOutage && valid(d.retry["max_outage"]) {
+		f.refuse("%s is longer than max_outage (%s), within which it must fit; lower it or raise max_outage", FormatDuration(p.Brake), FormatDuration(p.MaxOutage))
 	}
 }
 
@@ -161,6 +174,7 @@ func (d *draft) deriveReceiveCounts() {
 		d.Retry.MaxReceiveCount = withWaitsInPlace(worst.Receives+throttleAllowance, 1)
 		tightest.MaxReceiveCount = withWaitsInPlace(needed, sharing)
 	}
+	d.batchRetries()
 
 	if !valid(d.retry["attempts"], d.retry["backoff"], d.retry["max_outage"], d.fields["batch_size"]) {
 		return
@@ -182,6 +196,24 @@ func (d *draft) deriveReceiveCounts() {
 		at.refuse("one message may be retried for %s, and only %s of the queue's %s retention is safe to use; lower visibility, %s%s",
 			FormatDuration(worst.Time), FormatDuration(safe), FormatDuration(tightest.Retention), toLower, longer)
 	}
+}
+
+// batchRetries lets as many messages share an invocation of the retry queue as its redrive
+// policy can cover, and raises that policy's count to match. Each message of a batch may cost
+// the others a receive. On a FIFO queue it may do so for each of its attempts.
+func (d *draft) batchRetries() {
+	each := 1
+	if d.ordered {
+		withoutOutages := d.Handling.Retry
+		withoutOutages.MaxOutage = 0 // an outage holds up the whole batch at once
+		each = withoutOutages.WorstCase(d.Retry.Visibility).Receives
+	}
+	room := 1 + max(maxReceiveCount-d.Retry.MaxReceiveCount, 0)/each
+	d.RetryMapping.BatchSize = min(d.RetryMapping.BatchSize, room)
+	if d.ordered && d.queue == nil {
+		d.Pack = min(room/d.RetryMapping.BatchSize, settings.MaxPack)
+	}
+	d.Retry.MaxReceiveCount += (d.RetryMapping.BatchSize*max(d.Pack, 1) - 1) * each
 }
 
 // withWaitsInPlace adds to a FIFO queue's receives those that RetryAfter and delays can use, as far as

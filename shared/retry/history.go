@@ -25,6 +25,8 @@ type History struct {
 	Hung bool `json:"hung,omitempty"`
 	// OutageSince is when the current stretch of Unavailable began.
 	OutageSince time.Time `json:"outage_since,omitzero"`
+	// OutageWaits adds up the message's waits in all outages, declared or detected.
+	OutageWaits time.Duration `json:"outage_waits,omitempty"`
 }
 
 // NextAttempt is the number the handler will see on the next run.
@@ -76,12 +78,14 @@ type Result struct {
 	RetryAfter *time.Duration
 	// Uncertain is set if a timeout or a crash may have been another message's fault.
 	Uncertain bool
+	// Unreachable is set if the error says that a dependency could not be reached or was throttling.
+	Unreachable bool
 }
 
 // Record returns h with one more failed run, which ended at the given time.
 func (p Policy) Record(h History, r Result, ended time.Time, random float64) History {
 	ended = ended.UTC()
-	h.Runs = h.withRun(r.Run)
+	h = h.With(r.Run)
 	if r.Outcome == letter.OutcomeMalformed {
 		return h // the handler never ran, so this is no attempt
 	}
@@ -94,9 +98,8 @@ func (p Policy) Record(h History, r Result, ended time.Time, random float64) His
 		if h.OutageSince.IsZero() {
 			h.OutageSince = ended
 		}
-		if lasted := ended.Sub(h.OutageSince); lasted < p.MaxOutage {
-			h.NotBefore = ended.Add(OutageBackoff(lasted, random))
-			return h
+		if ended.Sub(h.OutageSince) < p.MaxOutage {
+			return Hold(h, ended, time.Time{}, random)
 		}
 	}
 	h.Spent++
@@ -123,12 +126,14 @@ func StartOver(h History, now time.Time, age time.Duration, random float64) Hist
 	return h
 }
 
-func (h History) withRun(run letter.Run) []letter.Run {
+// With returns h with one more run, and no more attempts spent.
+func (h History) With(run letter.Run) History {
 	runs := h.Brief()
 	if len(runs) >= maxRuns {
 		runs = slices.Delete(runs, 1, len(runs)-maxRuns+2)
 	}
-	return append(runs, run)
+	h.Runs = append(runs, run)
+	return h
 }
 
 // Brief returns the runs with each failure shortened. A history keeps only its last failure in

@@ -18,6 +18,8 @@ type Policy struct {
 	// MaxOutage is how long Unavailable spends no attempt. After that it counts like any other
 	// error.
 	MaxOutage time.Duration `json:"max_outage"`
+	// Brake is the longest that an outage which Siding detects may last. Zero turns detection off.
+	Brake time.Duration `json:"brake,omitempty"`
 }
 
 // OnExhausted is what happens to a message with no attempts left.
@@ -37,6 +39,7 @@ func DefaultPolicy() Policy {
 		Backoff:     Backoff{Kind: Exponential, Initial: time.Second, Multiplier: 2, Max: 15 * time.Minute},
 		OnExhausted: OnExhaustedDeadLetter,
 		MaxOutage:   4 * time.Hour,
+		Brake:       time.Hour,
 	}
 }
 

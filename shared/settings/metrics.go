@@ -25,6 +25,11 @@ const (
 	// MetricOutageSeconds is the longest that a message of the batch has been
 	// Unavailable. Read it with the Maximum statistic.
 	MetricOutageSeconds Metric = "OutageSeconds"
+	// MetricHeld counts the times that the brake made a message wait.
+	MetricHeld Metric = "Held"
+	// MetricBrakeSeconds is how long the brake has been on for an outage that Siding
+	// detected. Read it with the Maximum statistic.
+	MetricBrakeSeconds Metric = "BrakeSeconds"
 )
 
 // The archiver's metrics, for the consumer whose DLQ it read.

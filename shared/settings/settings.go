@@ -54,7 +54,13 @@ type Queues struct {
 	// Levels are the source queues of the priorities other than the default,
 	// whose queue is Source.
 	Levels map[string]Queue `json:"levels,omitempty"`
+	// Pack is how many messages of one key may share an envelope on the retry queue.
+	// Zero means one.
+	Pack int `json:"pack,omitempty"`
 }
+
+// MaxPack is the most that Queues.Pack can be.
+const MaxPack = 25
 
 // Handling is how a consumer runs its handler.
 type Handling struct {

@@ -29,7 +29,8 @@ type Call struct {
 func (inv *invocation) call(d *Delivery, on *guard, isAlone bool) retry.Result {
 	handling := inv.Settings.Handling
 	attempt := d.History.NextAttempt()
-	call := Call{d.Message, attempt, d.Replay, d.mayHaveRun(), func() *slog.Logger { return inv.logger(d).With("attempt", attempt) }}
+	id, trace, replay := d.Message.ID, d.Message.TraceHeader, d.Replay // an abandoned handler may log late
+	call := Call{d.Message, attempt, d.Replay, d.mayHaveRun(), func() *slog.Logger { return inv.loggerFor(id, trace, replay).With("attempt", attempt) }}
 	run := &runContext{parent: inv.handlerCtx, deadline: time.Now().Add(handling.Timeout)}
 	defer run.end()
 

@@ -56,6 +56,10 @@ type Status struct {
 	// expiresAt is the end of the message's time to live, or zero.
 	expiresAt time.Time
 	progress  progress
+	// failure is set from a failed run until the brake has seen it.
+	failure *recentFailure
+	// pastBrake is set once the brake has let the delivery run.
+	pastBrake bool
 	// diedJustNow is set if the message was running when the last worker died. The other
 	// two are set if the crash report pointed at this message, or at a neighbour.
 	diedJustNow, likelyCulprit, likelyInnocent bool

@@ -10,10 +10,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/brake"
 	"github.com/siding-dlq/siding/shared/internal/metrics"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -28,11 +30,13 @@ type Config struct {
 	// SendLetters sends letters to the DLQ. It returns an error for each, which is nil if the DLQ
 	// accepted it.
 	SendLetters func(context.Context, []letter.Letter) []error
-	Function    letter.Function
-	Now         func() time.Time
-	Rand        func() float64
-	Log         *slog.Logger
-	Metrics     io.Writer
+	// Brake is nil if retry.brake is off.
+	Brake    *brake.Brake
+	Function letter.Function
+	Now      func() time.Time
+	Rand     func() float64
+	Log      *slog.Logger
+	Metrics  io.Writer
 }
 
 // Engine handles the invocations of one process, one at a time.
@@ -97,4 +101,12 @@ type invocation struct {
 	// mustExit is set once a handler has been abandoned.
 	mustExit atomic.Bool
 	metrics  metrics.Set
+
+	// succeeded is set once any run has succeeded. recovered has the ids of the causes
+	// that the latest successes had last failed with, and is guarded by mu.
+	succeeded atomic.Bool
+	mu        sync.Mutex
+	recovered []string
+	// probed has the outages for which this invocation has asked to run a probe.
+	probed []string
 }

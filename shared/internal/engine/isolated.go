@@ -18,7 +18,10 @@ func (inv *invocation) mustRunAlone(d *Delivery) bool {
 // returns the groups that have more to run. Messages that are expected to crash or
 // hang wait until no other group has anything to run.
 func (inv *invocation) runIsolated(groups []orderingGroup) (rest []orderingGroup) {
-	isRisky := func(g orderingGroup) bool { return g[0].likelyCulprit || g[0].History.HasEndedProcess() }
+	isRisky := func(g orderingGroup) bool {
+		d := g[0]
+		return (d.likelyCulprit || d.History.HasEndedProcess()) && !d.isDecided()
+	}
 	allRisky := !slices.ContainsFunc(groups, func(g orderingGroup) bool { return !isRisky(g) })
 	var on guard
 	defer on.close()

@@ -9,12 +9,16 @@ import (
 )
 
 func (inv *invocation) logger(d *Delivery) *slog.Logger {
-	log := inv.Log.With("request_id", inv.requestID, "message_id", d.Message.ID)
-	if d.Message.TraceHeader != "" {
-		log = log.With("trace_header", d.Message.TraceHeader)
+	return inv.loggerFor(d.Message.ID, d.Message.TraceHeader, d.Replay)
+}
+
+func (inv *invocation) loggerFor(messageID, traceHeader string, replay int) *slog.Logger {
+	log := inv.Log.With("request_id", inv.requestID, "message_id", messageID)
+	if traceHeader != "" {
+		log = log.With("trace_header", traceHeader)
 	}
-	if d.Replay > 0 {
-		log = log.With("replay", d.Replay)
+	if replay > 0 {
+		log = log.With("replay", replay)
 	}
 	return log
 }

@@ -38,6 +38,7 @@ func resultOf(err error, timedOut bool) retry.Result {
 	} else if timedOut {
 		result.Outcome = letter.OutcomeTimedOut
 	}
+	result.Unreachable = isUnreachable(err)
 	return result
 }
 

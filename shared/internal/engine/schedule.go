@@ -29,11 +29,17 @@ func (inv *invocation) process(ctx context.Context) {
 	}
 	inv.open()
 
-	// A group leaves the concurrent mode when it comes to a message that must run alone,
-	// and returns to it afterwards.
-	for groups := groupsOf(inv.deliveries); len(groups) > 0; {
-		groups = inv.runIsolated(inv.runConcurrently(groups))
+	if inv.Brake != nil {
+		inv.Brake.Begin()
 	}
+	// The batch runs in rounds. A group stops for the round when it needs the brake's
+	// decision, or comes to a message that must run alone.
+	for groups := groupsOf(inv.deliveries); len(groups) > 0; {
+		groups = inv.runConcurrently(groups)
+		inv.applyBrake(groups)
+		groups = inv.runIsolated(groups)
+	}
+	inv.applyBrake(nil) // for any success in the last isolated runs
 	if inv.mustExit.Load() {
 		if inv.journal != nil {
 			return // the next worker goes on from here
@@ -64,19 +70,25 @@ func (inv *invocation) open() {
 	}
 }
 
-// runGroup takes a group's deliveries in order, until one is left unfinished. If it
-// comes to one that needs the other mode, it stops and returns the rest of the group.
+// runGroup takes a group's deliveries in order, until one is left unfinished. If it comes to
+// one that needs the brake or the other mode, it stops and returns the rest of the group.
 func (inv *invocation) runGroup(group orderingGroup, on *guard, isolated bool) (rest orderingGroup) {
 	for i, d := range group {
-		if d.State != Finished && !d.progress.has(settled) {
-			verdict := inv.decide(d)
-			if verdict.Action != retry.Run {
+		if !d.isDecided() && !d.Abandoned && !d.progress.has(settled) {
+			switch verdict := inv.decide(d); {
+			case verdict.Action != retry.Run:
 				inv.apply(d, verdict)
-			} else if inv.mustRunAlone(d) != isolated {
+			case inv.waitsForBrake(d) || inv.mustRunAlone(d) != isolated:
 				return group[i:]
-			} else {
+			default:
 				inv.run(d, on, isolated)
 			}
+		}
+		if d.failure != nil {
+			if !isolated {
+				return group[i:]
+			}
+			inv.applyBrake([]orderingGroup{group[i:]})
 		}
 		if d.State == pendingDeadLetter && i+1 < len(group) {
 			inv.sendLetters(inv.handOffCtx, group[i:i+1]) // the rest may run only once the letter is durable
@@ -97,12 +109,15 @@ func (inv *invocation) run(d *Delivery, on *guard, isolated bool) {
 	}
 	result := inv.call(d, on, isolated)
 	if result.Outcome == letter.OutcomeHandled {
+		inv.noteSuccess(d)
 		inv.finish(d, ledger.Handled)
 		return
 	}
+	before := d.History
 	inv.record(d, result, inv.Now())
-	// Nothing is decided for a hung handler until its process has ended.
-	if !d.Abandoned {
+	if inv.Brake != nil && result.Outcome.MayBeOutage() && result.RetryAfter == nil {
+		d.failure = &recentFailure{result, before}
+	} else if !d.Abandoned { // nothing is decided for a hung handler until its process has ended
 		inv.apply(d, inv.decide(d))
 	}
 }

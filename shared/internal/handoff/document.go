@@ -15,6 +15,7 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/retry"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Kind is a type of document.
@@ -27,8 +28,11 @@ const (
 )
 
 const (
-	kindAttribute   = "siding"
-	envelopeVersion = 1
+	kindAttribute = "siding"
+	// An envelope with followers has version 2, so that a release which knows nothing of
+	// them refuses it. It would otherwise run the first record and delete the rest.
+	plainVersion    = 1
+	envelopeVersion = 2
 )
 
 // KindOf returns the kind that a record's attribute claims. Any producer can set that attribute,
@@ -55,6 +59,18 @@ type Envelope struct {
 	// Hold is set on the last envelope of those that were diverted together for a Kafka key. The
 	// hold is released when that envelope is finished. A replay has none.
 	Hold ledger.Hold `json:"hold,omitzero"`
+	// Followers are the next records of the same Kafka key, in order. They have no
+	// followers or hold of their own: the envelope's hold is released after the last.
+	Followers []Envelope `json:"followers,omitempty"`
+	// Tally is how many followers the key had before these.
+	Tally ledger.Tally `json:"tally,omitzero"`
+}
+
+func (e Envelope) stored() *storedEnvelope {
+	if len(e.Followers) > 0 {
+		return &storedEnvelope{Version: envelopeVersion, Envelope: e}
+	}
+	return &storedEnvelope{Version: plainVersion, Envelope: e}
 }
 
 type storedEnvelope struct {
@@ -97,7 +113,7 @@ func whyUnreadable(body string, kind Kind, newest int) error {
 func parseEnvelope(body string) (storedEnvelope, error) {
 	var stored storedEnvelope
 	err := json.Unmarshal([]byte(body), &stored)
-	if err != nil || stored.Version < 1 || stored.Version > envelopeVersion || stored.Message.ID == "" {
+	if err != nil || stored.Version < 1 || stored.Version > envelopeVersion || stored.Message.ID == "" || len(stored.Followers) >= settings.MaxPack {
 		return storedEnvelope{}, whyUnreadable(body, KindEnvelope, envelopeVersion)
 	}
 	return stored, nil

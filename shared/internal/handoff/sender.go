@@ -42,7 +42,7 @@ func (s Sender) SendLetters(ctx context.Context, letters []letter.Letter) []erro
 func (s Sender) SendEnvelopes(ctx context.Context, envelopes []Envelope, now time.Time) []error {
 	drafts, positions := map[settings.Queue][]draft{}, map[settings.Queue][]int{}
 	for i, envelope := range envelopes {
-		stored := &storedEnvelope{Version: envelopeVersion, Envelope: envelope}
+		stored := envelope.stored()
 		queue, delay := s.Queues.Retry, max(envelope.History.NotBefore.Sub(now), 0)
 		if hop, timed := timerHop(delay); timed && s.Queues.Timer.URL != "" {
 			queue, delay = s.Queues.Timer, hop

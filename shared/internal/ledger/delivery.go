@@ -17,7 +17,10 @@ const deliveryLife = 29 * 24 * time.Hour
 type Delivery struct {
 	// Receives is the last receive count that the consumer recorded. A gap after it means
 	// that an invocation ended without reporting.
-	Receives int           `json:"receives"`
+	Receives int `json:"receives"`
+	// Finished counts the records at the start of a packed envelope that need nothing more.
+	// The other fields describe the record after those.
+	Finished int           `json:"finished,omitempty"`
 	History  retry.History `json:"history,omitzero"`
 	// Suspect is true if the message was in a batch that crashed, and has not yet run alone.
 	Suspect bool `json:"suspect,omitempty"`

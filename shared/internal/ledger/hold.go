@@ -36,9 +36,24 @@ func HoldKey(key string) string {
 // fewHolds is about how many hold rows fit in one DynamoDB read unit.
 const fewHolds = 25
 
-// Tickets returns the tickets of a stream's held keys, by HoldKey. If few keys are
-// held it returns them all in one read. Otherwise it looks up only the given keys.
-func (l Ledger) Tickets(ctx context.Context, stream string, keys []string) (map[string]int64, error) {
+// HeldKey is the row of a held key.
+type HeldKey struct {
+	Ticket int64 `json:"-"`
+	// Offset is the last offset sent to the retry queue. It is stored only for debugging.
+	Offset int64 `json:"offset"`
+	// FirstTally and LastTally are the key's Tally when it was first held, and now.
+	FirstTally int64 `json:"first_tally,omitempty"`
+	LastTally  int64 `json:"last_tally,omitempty"`
+}
+
+type storedHold struct {
+	versioned
+	HeldKey
+}
+
+// Holds returns a stream's held keys, by HoldKey. If few keys are held it returns
+// them all in one read. Otherwise it looks up only the given keys.
+func (l Ledger) Holds(ctx context.Context, stream string, keys []string) (map[string]HeldKey, error) {
 	partition := l.holdsPartition(stream)
 	rows, err := l.Table.List(ctx, partition, fewHolds)
 	if err == nil && len(rows) == fewHolds {
@@ -50,27 +65,33 @@ func (l Ledger) Tickets(ctx context.Context, stream string, keys []string) (map[
 		found, err = l.Table.Get(ctx, slices.Collect(maps.Keys(wanted)))
 		rows = slices.Collect(maps.Values(found))
 	}
-	tickets := make(map[string]int64, len(rows))
-	for _, row := range rows {
-		tickets[row.Sort] = row.Serial
+	if err != nil {
+		return nil, err
 	}
-	return tickets, err
+	return heldKeysOf(rows)
 }
 
-type storedHold struct {
-	versioned
-	// Offset is the last offset sent to the retry queue. It is stored only for debugging.
-	Offset int64 `json:"offset"`
+func heldKeysOf(rows []Row) (map[string]HeldKey, error) {
+	held := make(map[string]HeldKey, len(rows))
+	for _, row := range rows {
+		stored, err := documentOf[storedHold](row)
+		if err != nil {
+			return nil, err
+		}
+		stored.Ticket = row.Serial
+		held[row.Sort] = stored.HeldKey
+	}
+	return held, nil
 }
 
 // Raise creates a hold or raises its ticket. A hold never expires, because later
 // records could then overtake those in the retry queue.
-func (l Ledger) Raise(ctx context.Context, h Hold, offset int64) error {
-	row, err := rowWith(Key{l.holdsPartition(h.Stream), h.Key}, storedHold{current, offset}, time.Time{})
+func (l Ledger) Raise(ctx context.Context, stream, key string, held HeldKey) error {
+	row, err := rowWith(Key{l.holdsPartition(stream), key}, storedHold{current, held}, time.Time{})
 	if err != nil {
 		return err
 	}
-	row.Serial = h.Ticket
+	row.Serial = held.Ticket
 	return l.Table.Advance(ctx, row)
 }
 

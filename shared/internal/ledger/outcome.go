@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -35,13 +37,17 @@ type storedOutcome struct {
 
 const outcomesPartition = "outcomes"
 
-// SaveOutcome records an outcome for ever, as a status depends on it.
-func (l Ledger) SaveOutcome(ctx context.Context, o Outcome) error {
-	row, err := rowWith(l.outcomeKey(o.ID, o.Replay, o.Ending), storedOutcome{current, o}, time.Time{})
-	if err != nil {
-		return err
+// SaveOutcome records outcomes for ever, as a status depends on them.
+func (l Ledger) SaveOutcome(ctx context.Context, outcomes ...Outcome) error {
+	rows := map[Key]Row{} // a batch can hold one replay twice
+	for _, o := range outcomes {
+		row, err := rowWith(l.outcomeKey(o.ID, o.Replay, o.Ending), storedOutcome{current, o}, time.Time{})
+		if err != nil {
+			return err
+		}
+		rows[row.Key] = row
 	}
-	return l.Table.Put(ctx, []Row{row})
+	return l.Table.Put(ctx, slices.Collect(maps.Values(rows)))
 }
 
 func (l Ledger) outcomeKey(id string, replay int, ending Ending) Key {

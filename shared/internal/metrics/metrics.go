@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -64,7 +65,7 @@ func (s *Set) Publish(w io.Writer, stage, consumer string, now time.Time) error 
 	d := directive{Namespace: settings.MetricNamespace, Dimensions: [][]string{{settings.DimensionStage, settings.DimensionConsumer}}}
 	for _, name := range slices.Sorted(maps.Keys(s.values)) {
 		unit := "Count"
-		if name == settings.MetricOutageSeconds {
+		if strings.HasSuffix(string(name), "Seconds") {
 			unit = "Seconds"
 		}
 		d.Metrics = append(d.Metrics, definition{name, unit})

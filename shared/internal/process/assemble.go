@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/brake"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -26,11 +27,16 @@ func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler) *e
 			sources = append(sources, own)
 		}
 	}
+	var outages *brake.Brake
+	if s.Handling.Retry.Brake > 0 {
+		outages = brake.New(shared.Ledger, s.Handling.Retry, deps.Now)
+	}
 	return engine.New(engine.Config{
 		Settings:    s,
 		Handler:     handler,
 		Sources:     sources,
 		SendLetters: shared.Sender.SendLetters,
+		Brake:       outages,
 		Function:    letter.Function{Name: lambdacontext.FunctionName, Version: lambdacontext.FunctionVersion, Build: os.Getenv(settings.EnvBuild)},
 		Now:         deps.Now,
 		Rand:        deps.Rand,

@@ -68,32 +68,44 @@ func (r reader) kindOf(record *sqsio.Record) handoff.Kind {
 	}
 }
 
-// letterOf converts a record to a letter. It returns an error only if a retry could succeed.
-func (r reader) letterOf(ctx context.Context, record *sqsio.Record) (letter.Letter, error) {
-	l, err := letter.Letter{}, handoff.ErrNotDocument
+// lettersOf converts a record to a letter, or a packed envelope to one for each unfinished
+// message. It returns an error only if a retry could succeed.
+func (r reader) lettersOf(ctx context.Context, record *sqsio.Record) ([]letter.Letter, error) {
+	letters, err := make([]letter.Letter, 1), handoff.ErrNotDocument
+	finished := 0
 	switch r.kindOf(record) {
 	case handoff.KindLetter:
-		l, err = r.spills.OpenLetter(ctx, record.Body)
+		letters[0], err = r.spills.OpenLetter(ctx, record.Body)
 	case handoff.KindEnvelope:
 		var envelope handoff.Envelope
 		envelope, err = r.spills.OpenEnvelope(ctx, record.Body)
-		l = r.redriven(record, envelope.Message, envelope.History, redrivenText)
-		l.Replay = envelope.Replay
+		letters, finished = nil, min(r.deliveries[record.MessageID].Finished, len(envelope.Followers))
+		for i, e := range envelope.Records() {
+			l := r.redriven(e.Message, r.historyOf(record, i, e.History), redrivenText)
+			l.Replay = e.Replay
+			letters = append(letters, l)
+		}
 		if hold := handoff.HoldOf(record.Body); hold != (ledger.Hold{}) && !errors.Is(err, handoff.ErrNotDocument) {
 			r.holds[record] = hold
 		}
 	}
 	switch newer, isNewer := errors.AsType[*handoff.NewerError](err); {
 	case isNewer:
-		return r.redriven(record, record.Message(), retry.History{}, newer.Error()+newerText), nil
+		return []letter.Letter{r.redriven(record.Message(), r.historyOf(record, 0, retry.History{}), newer.Error()+newerText)}, nil
 	case errors.Is(err, handoff.ErrNotDocument):
-		return r.bare(record), nil
+		return []letter.Letter{r.bare(record)}, nil
 	case errors.Is(err, handoff.ErrSpillLost):
-		l.MessageLost = err.Error()
-		return l, nil
-	default:
-		return l, err
+		letters[0].MessageLost, err = err.Error(), nil
 	}
+	return letters[finished:], err
+}
+
+// historyOf returns the ledger's history of the message at a place in a record, or else the given one.
+func (r reader) historyOf(record *sqsio.Record, place int, sent retry.History) retry.History {
+	if row, ok := r.deliveries[record.MessageID]; ok && row.Finished == place {
+		return row.History
+	}
+	return sent
 }
 
 // bare returns a letter for a user's message that reached the DLQ without an envelope.
@@ -105,13 +117,10 @@ func (r reader) bare(record *sqsio.Record) letter.Letter {
 			m.Origin.ARN = from
 		}
 	}
-	return r.redriven(record, m, retry.History{}, text)
+	return r.redriven(m, r.historyOf(record, 0, retry.History{}), text)
 }
 
-func (r reader) redriven(record *sqsio.Record, m message.Message, history retry.History, text string) letter.Letter {
-	if row, ok := r.deliveries[record.MessageID]; ok {
-		history = row.History
-	}
+func (r reader) redriven(m message.Message, history retry.History, text string) letter.Letter {
 	if last := history.Last(); last.Error != "" {
 		text += "; its last error: " + last.Error
 	}

@@ -42,14 +42,19 @@ func (a *Archiver) route(ctx context.Context, r reader, records []sqsio.Record, 
 				continue
 			}
 			// Read the letter again, because keeping every spilled letter in memory could exhaust it.
-			switch l, err := r.letterOf(ctx, &records[i]); {
-			case err != nil:
+			letters, err := r.lettersOf(ctx, &records[i])
+			if err != nil {
 				keep(i, route.To, err)
-			case len(route.Reasons) == 0 || slices.Contains(route.Reasons, l.Reason):
-				envelopes, senders = append(envelopes, handoff.Envelope{Born: r.now.UTC(), Message: noticeOf(l)}), append(senders, i)
-				if size += len(l.Message.Body); size > maxRoutedBytes {
-					send()
+				continue
+			}
+			for _, l := range letters {
+				if len(route.Reasons) == 0 || slices.Contains(route.Reasons, l.Reason) {
+					envelopes, senders = append(envelopes, handoff.Envelope{Born: r.now.UTC(), Message: noticeOf(l)}), append(senders, i)
+					size += len(l.Message.Body)
 				}
+			}
+			if size > maxRoutedBytes {
+				send()
 			}
 		}
 		send()

@@ -54,20 +54,22 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 	defer cancel()
 	reader := a.newReader(reading, consumer, records, log)
 	for i := range records {
-		l, err := reader.letterOf(reading, &records[i])
-		prefix := archive.PrefixOf(l)
+		letters, err := reader.lettersOf(reading, &records[i])
+		prefix := archive.PrefixOf(letters[0]) // a record's letters all fail at one time
 		object := open[prefix]
 		if object == nil {
 			object = &pending{}
 		}
-		if err == nil {
-			err = object.Add(l)
+		for _, l := range letters {
+			if err == nil {
+				err, object.ids = object.Add(l), append(object.ids, l.ID)
+			}
 		}
 		if err != nil {
 			log.Error("a letter stays in the DLQ", "message_id", records[i].MessageID, "error", err)
 			continue
 		}
-		open[prefix], object.records, object.ids = object, append(object.records, i), append(object.ids, l.ID)
+		open[prefix], object.records = object, append(object.records, i)
 		if object.Size() >= maxObjectBytes {
 			flush(prefix)
 		}

@@ -44,58 +44,86 @@ func (b *batch) divert(ctx context.Context, leaving []*entry) {
 	if len(leaving) == 0 {
 		return
 	}
-	keys := b.raiseHolds(ctx, leaving)
-	var going []*entry
+	diversions := b.diversionsOf(leaving)
+	b.raiseHolds(ctx, diversions)
 	var envelopes []handoff.Envelope
-	for _, d := range leaving {
-		envelope := handoff.Envelope{Born: d.Born, History: d.HistoryForEnvelope(), Message: d.Message, Suspect: b.suspect || d.Interrupted()}
-		if l := keys[d.OrderingKey]; l != nil {
+	var going []*entry
+	for _, v := range diversions {
+		for _, d := range v.entries {
 			// Remember the ticket even if writing the hold failed. The ledger may have
 			// stored it, so the next ticket must be higher.
-			d.ticket, d.err = l.hold.Ticket, l.err
-			if d.err != nil {
-				continue
-			}
-			if d == l.last {
-				envelope.Hold, d.sentTicket = l.hold, l.hold.Ticket
-			}
+			d.held, d.err = v.held, v.err
 		}
-		going, envelopes = append(going, d), append(envelopes, envelope)
+		if v.err == nil {
+			v.entries[len(v.entries)-1].sentTicket = v.held.Ticket
+			envelopes, going = append(envelopes, v.envelopes...), append(going, v.entries...)
+		}
 	}
 	for i, err := range b.Sender.SendEnvelopes(ctx, envelopes, b.Now()) {
-		if going[i].diverted, going[i].err = err == nil, err; err == nil {
-			b.tracker.MarkHandedOff(&going[i].Delivery)
+		records := 1 + len(envelopes[i].Followers)
+		for _, d := range going[:records] {
+			if d.diverted, d.err = err == nil, err; d.diverted {
+				b.tracker.MarkHandedOff(&d.Delivery)
+			}
 		}
+		going = going[records:]
 	}
 }
 
-// heldKey is a key's new hold, and the last of its records to be diverted.
-type heldKey struct {
-	last *entry
-	hold ledger.Hold
+// diversion is the records of one ordering key that leave together, or one record with no such key.
+type diversion struct {
+	entries   []*entry
+	envelopes []handoff.Envelope
+	// held is the key's new hold, and err why it could not be written.
+	held ledger.HeldKey
 	err  error
 }
 
-func (b *batch) raiseHolds(ctx context.Context, leaving []*entry) map[string]*heldKey {
-	keys := map[string]*heldKey{}
-	// Tickets come from the clock, so that they keep rising after a key's row is deleted.
-	fresh := b.Now().UnixMicro()
+func (b *batch) diversionsOf(leaving []*entry) (diversions []*diversion) {
+	byKey := map[string]*diversion{}
 	for _, d := range leaving {
-		if d.OrderingKey != "" {
-			hold := ledger.Hold{Stream: d.record.Stream, Key: ledger.HoldKey(d.Message.Key), Ticket: max(fresh, d.ticket+1)}
-			keys[d.OrderingKey] = &heldKey{last: d, hold: hold}
+		v := byKey[d.OrderingKey]
+		if v == nil || d.OrderingKey == "" {
+			v = &diversion{}
+			byKey[d.OrderingKey], diversions = v, append(diversions, v)
 		}
+		v.entries = append(v.entries, d)
+		v.envelopes = append(v.envelopes, handoff.Envelope{Born: d.Born, History: d.HistoryForEnvelope(), Message: d.Message, Suspect: b.suspect || d.Interrupted()})
 	}
+	return diversions
+}
+
+// raiseHolds packs each key's envelopes, and writes the hold that the last of them will release.
+func (b *batch) raiseHolds(ctx context.Context, diversions []*diversion) {
 	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
+	// Tickets come from the clock, so that they keep rising after a key's row is deleted.
+	fresh := b.Now().UnixMicro()
 	var writes errgroup.Group
 	writes.SetLimit(parallelCalls)
-	for _, l := range keys {
+	for _, v := range diversions {
+		last := v.entries[len(v.entries)-1]
+		if last.OrderingKey == "" {
+			continue
+		}
+		stream, key := last.record.Stream, ledger.HoldKey(last.Message.Key)
+		v.held = last.held
+		v.held.Ticket, v.held.Offset = max(fresh, v.held.Ticket+1), last.Message.Origin.Kafka.Offset
+		if v.held.FirstTally == 0 {
+			v.held.FirstTally, v.held.LastTally = v.held.Ticket, v.held.Ticket
+		}
+		v.envelopes = handoff.Pack(v.envelopes, b.Sender.Queues.Pack)
+		for i := range v.envelopes {
+			if e := &v.envelopes[i]; len(e.Followers) > 0 {
+				e.Tally = ledger.Tally{Stream: stream, Key: key, Count: v.held.LastTally}
+				v.held.LastTally += int64(len(e.Followers))
+			}
+		}
+		v.envelopes[len(v.envelopes)-1].Hold = ledger.Hold{Stream: stream, Key: key, Ticket: v.held.Ticket}
 		writes.Go(func() error {
-			l.err = b.Ledger.Raise(ctx, l.hold, l.last.Message.Origin.Kafka.Offset)
+			v.err = b.Ledger.Raise(ctx, stream, key, v.held)
 			return nil
 		})
 	}
-	_ = writes.Wait() // each key has its own error
-	return keys
+	_ = writes.Wait() // each diversion has its own error
 }

@@ -39,7 +39,7 @@ func (p progress) resume(entries []entry, now time.Time) {
 		past, found := p[d.Message.ID]
 		// Another process may have raised the hold since and sent no envelope with the new ticket.
 		// The key's last record is then sent again, to release the hold.
-		if found && (d.ticket == 0 || d.ticket == past.sentTicket || d != last[d.OrderingKey]) {
+		if found && (d.held.Ticket == 0 || d.held.Ticket == past.sentTicket || d != last[d.OrderingKey]) {
 			d.diverted, d.sentTicket = true, past.sentTicket
 		}
 	}

@@ -72,9 +72,10 @@ type batch struct {
 type entry struct {
 	engine.Delivery
 	record *Record
-	// ticket is the ticket of the hold on the record's key, and sentTicket the one in its
-	// envelope. Zero means none.
-	ticket, sentTicket int64
+	// held is the hold on the record's key. Its ticket is zero if there is none.
+	held ledger.HeldKey
+	// sentTicket is the ticket that the record will release, or zero.
+	sentTicket int64
 	// diverted is set once the record is in the retry queue or needs nothing more. err is why it
 	// could not be sent.
 	diverted bool
@@ -96,7 +97,7 @@ func (b *batch) uncommittable(wanted func(*entry) bool) (found []*entry) {
 
 func anyRecord(*entry) bool { return true }
 
-func isHeld(d *entry) bool { return d.ticket != 0 }
+func isHeld(d *entry) bool { return d.held.Ticket != 0 }
 
 // Open implements engine.Batch. Settle diverts the records that it leaves out.
 func (b *batch) Open(ctx context.Context, tracker engine.Tracker) []*engine.Delivery {
@@ -127,7 +128,7 @@ func (b *batch) Open(ctx context.Context, tracker engine.Tracker) []*engine.Deli
 	}
 	deliveries := make([]*engine.Delivery, 0, len(b.entries))
 	for i := range b.entries {
-		if d := &b.entries[i]; d.ticket == 0 && !d.diverted {
+		if d := &b.entries[i]; d.held.Ticket == 0 && !d.diverted {
 			deliveries = append(deliveries, &d.Delivery)
 		}
 	}
@@ -135,9 +136,9 @@ func (b *batch) Open(ctx context.Context, tracker engine.Tracker) []*engine.Deli
 }
 
 // hasLongDiversion reports whether a held key has so many records in the batch that they must be
-// diverted before any handler runs. Each takes a call of its own.
+// diverted before any handler runs. Each envelope takes a call of its own.
 func (b *batch) hasLongDiversion() bool {
-	const fitsInTheReserve = 100
+	fitsInTheReserve := 100 * max(b.Sender.Queues.Pack, 1)
 	depth := map[string]int{}
 	for _, d := range b.uncommittable(isHeld) {
 		if depth[d.OrderingKey]++; depth[d.OrderingKey] > fitsInTheReserve {
@@ -162,10 +163,10 @@ func (b *batch) readHolds(ctx context.Context) error {
 			for i, d := range entries {
 				keys[i] = d.Message.Key
 			}
-			tickets, err := b.Ledger.Tickets(ctx, stream, keys)
-			if len(tickets) > 0 {
+			holds, err := b.Ledger.Holds(ctx, stream, keys)
+			if len(holds) > 0 {
 				for _, d := range entries {
-					d.ticket = tickets[ledger.HoldKey(d.Message.Key)]
+					d.held = holds[ledger.HoldKey(d.Message.Key)]
 				}
 			}
 			return err

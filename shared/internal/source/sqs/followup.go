@@ -2,6 +2,7 @@ package sqs
 
 import (
 	"context"
+	"sync"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
@@ -14,25 +15,50 @@ func needsFollowUp(d *entry) bool {
 	return d.State == engine.Finished && d.envelope != nil && (d.Replay > 0 || d.envelope.Hold != ledger.Hold{})
 }
 
-// followUp makes that write. If it fails the message stays on its queue, and its row says that it
-// has ended, so that only the write is repeated.
-func (b *batch) followUp(ctx context.Context, d *entry) {
+// followUp makes those writes. If one fails its message stays on the queue, and the message's row
+// says that it has ended, so that only the write is repeated.
+func (b *batch) followUp(ctx context.Context, finished []*entry) {
+	if len(finished) == 0 {
+		return
+	}
 	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
-	var err error
-	if d.Replay > 0 {
-		outcome := ledger.Outcome{ID: d.Message.ID, Replay: d.Replay, Ending: d.Ending, At: b.Now().UTC()}
-		if d.Ending != ledger.Handled {
-			outcome.Cause = d.History.Last().ToCause()
+	keepIf := func(err error, step string, entries ...*entry) {
+		for _, d := range entries {
+			if b.reportIf(err, step, d); err != nil {
+				d.done = false
+				d.backOffAsForOutage(b.Now())
+			}
 		}
-		err = b.Ledger.SaveOutcome(ctx, outcome)
-		b.reportIf(err, "record the replay's outcome", d)
-	} else {
-		err = b.Ledger.Release(ctx, d.envelope.Hold)
-		b.reportIf(err, "release the key", d)
 	}
-	if err != nil {
-		d.done = false
-		d.backOffAsForOutage(b.Now())
+	var replays []*entry
+	var outcomes []ledger.Outcome
+	// Only a key's highest ticket can release it.
+	releasing := map[ledger.Hold]*entry{}
+	for _, d := range finished {
+		if d.Replay > 0 {
+			replays, outcomes = append(replays, d), append(outcomes, b.outcomeOf(d))
+			continue
+		}
+		key := ledger.Hold{Stream: d.envelope.Hold.Stream, Key: d.envelope.Hold.Key}
+		if other := releasing[key]; other == nil || other.envelope.Hold.Ticket <= d.envelope.Hold.Ticket {
+			releasing[key] = d
+		}
 	}
+	var writes sync.WaitGroup
+	for _, d := range releasing {
+		writes.Go(func() { keepIf(b.Ledger.Release(ctx, d.envelope.Hold), "release the key", d) })
+	}
+	if len(outcomes) > 0 {
+		keepIf(b.Ledger.SaveOutcome(ctx, outcomes...), "record the replay's outcome", replays...)
+	}
+	writes.Wait()
+}
+
+func (b *batch) outcomeOf(d *entry) ledger.Outcome {
+	outcome := ledger.Outcome{ID: d.Message.ID, Replay: d.Replay, Ending: d.Ending, At: b.Now().UTC()}
+	if d.Ending != ledger.Handled {
+		outcome.Cause = d.History.Last().ToCause()
+	}
+	return outcome
 }

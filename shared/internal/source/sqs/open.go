@@ -21,25 +21,30 @@ func (b *batch) Open(ctx context.Context, tracker engine.Tracker) []*engine.Deli
 	blocked := map[string]bool{}
 	var suspects []*entry
 	for i := range b.entries {
-		d := &b.entries[i]
-		b.describe(d, i, now)
-		opened := !blocked[d.OrderingKey] && b.unwrap(ctx, d)
-		loaded := opened && b.loadHistory(d, rows, ledgerErr, now)
-		switch d.done = tracker.Restore(&d.Delivery); {
-		case d.done:
-		case !loaded && (!opened || d.State != engine.Finished):
-			blocked[d.OrderingKey] = b.fifo
-		case d.suspect && b.mayMove() && !d.Ran():
-			suspects = append(suspects, d)
-		default:
-			if d.suspect {
-				d.Isolation = &engine.Isolation{Unfinished: d.unfinished, RecordStart: func(ctx context.Context, start ledger.Start) error {
-					err := b.saveStart(ctx, d, start)
-					d.started = err == nil
-					return err
-				}}
+		head := &b.entries[i]
+		b.describe(head, i, now)
+		opened := !blocked[head.OrderingKey] && b.unwrap(ctx, head)
+		loaded := opened && b.loadHistory(head, rows, ledgerErr, now)
+		entries := head.pack
+		if entries == nil {
+			entries = []*entry{head}
+		}
+		for _, d := range entries {
+			if d.State == engine.Finished && d.Ending == "" {
+				continue // an earlier receive finished this record of a pack
 			}
-			deliveries = append(deliveries, &d.Delivery)
+			switch d.done = tracker.Restore(&d.Delivery); {
+			case d.done:
+			case blocked[d.OrderingKey] || (!loaded && (!opened || d.State != engine.Finished)):
+				blocked[d.OrderingKey] = d.OrderingKey != ""
+			case d.suspect && b.mayMove() && !d.Ran():
+				suspects = append(suspects, d)
+			default:
+				if d.suspect {
+					d.Isolation = b.isolationOf(d)
+				}
+				deliveries = append(deliveries, &d.Delivery)
+			}
 		}
 	}
 	// Suspects move before anything runs, as a fresh message could end the process too.
@@ -47,11 +52,19 @@ func (b *batch) Open(ctx context.Context, tracker engine.Tracker) []*engine.Deli
 	for _, own := range deliveries {
 		// Record the start again under this receive. Otherwise a neighbour's crash would erase the
 		// evidence of this message's.
-		if d := &b.entries[own.Index]; d.unfinished != nil {
+		if d := b.entryOf(own); d.unfinished != nil {
 			b.reportIf(b.saveStart(ctx, d, *d.unfinished), "keep the recorded start", d)
 		}
 	}
 	return deliveries
+}
+
+func (b *batch) isolationOf(d *entry) *engine.Isolation {
+	return &engine.Isolation{Unfinished: d.unfinished, RecordStart: func(ctx context.Context, start ledger.Start) error {
+		err := b.saveStart(ctx, d, start)
+		d.started = err == nil
+		return err
+	}}
 }
 
 func (b *batch) readLedger(ctx context.Context) (map[string]ledger.Delivery, error) {
@@ -101,8 +114,7 @@ func (b *batch) unwrap(ctx context.Context, d *entry) bool {
 		b.tracker.Report("open the envelope", d.record.MessageID, err)
 		return false
 	default:
-		d.Message, d.Replay, d.Born, d.History = envelope.Message, envelope.Replay, envelope.Born, envelope.History
-		d.envelope, d.suspect = &envelope, envelope.Suspect || envelope.History.HasLostSandbox()
+		b.unpack(d, envelope)
 		if err != nil {
 			d.MarkLost(err)
 		}
@@ -123,13 +135,20 @@ func (b *batch) loadHistory(d *entry, rows map[string]ledger.Delivery, ledgerErr
 	}
 	row, found := rows[d.record.MessageID]
 	// A row for this very receive is from an earlier worker of this invocation.
-	if b.tracker.Resumed() && row.Receives == d.Receives {
-		d.History, d.suspect = row.History, d.suspect || row.Suspect || row.Started != nil
-		return true
-	}
-	if row.Started != nil && now.Before(row.Started.Until) {
+	ownRow := b.tracker.Resumed() && row.Receives == d.Receives
+	if row.Started != nil && now.Before(row.Started.Until) && !ownRow {
 		return false // SQS delivered it twice, and the other run may be alive
 	}
+	// A receive with no row was lost to a crash or a throttle. The two look the same, so no
+	// attempt is spent, and the message runs alone.
+	suspect := row.Receives < d.Receives-1 || row.Suspect || row.Started != nil
+	for i, record := range d.pack {
+		record.suspect = record.suspect || suspect
+		if i < row.Finished {
+			record.State = engine.Finished
+		}
+	}
+	d = d.current()
 	if found {
 		d.History = row.History
 	}
@@ -140,13 +159,11 @@ func (b *batch) loadHistory(d *entry, rows map[string]ledger.Delivery, ledgerErr
 	if row.Ended != "" {
 		d.State, d.Ending = engine.Finished, row.Ended
 	}
-	// A receive with no row was lost to a crash or a throttle. The two look the same, so no
-	// attempt is spent, and the message runs alone.
-	d.suspect = d.suspect || row.Receives < d.Receives-1 || row.Suspect || row.Started != nil || d.History.HasLostSandbox()
+	d.suspect = d.suspect || suspect || d.History.HasLostSandbox()
 	return true
 }
 
 func (b *batch) saveStart(ctx context.Context, d *entry, start ledger.Start) error {
-	row := ledger.Delivery{Receives: d.Receives, History: d.History, Started: &start}
+	row := ledger.Delivery{Receives: d.Receives, Finished: d.place, History: d.History, Started: &start}
 	return b.Ledger.SaveDeliveries(ctx, map[string]ledger.Delivery{d.record.MessageID: row}, b.Now())
 }

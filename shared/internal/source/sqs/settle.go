@@ -16,17 +16,19 @@ import (
 // Settle implements engine.Batch. No failure here loses a message: one that is not done is
 // delivered again, at worst late and as a suspect.
 func (b *batch) Settle(ctx context.Context, deliveries []*engine.Delivery, mayExit bool) {
-	all := make([]*entry, len(deliveries))
-	for i, d := range deliveries {
-		all[i] = &b.entries[d.Index]
-		all[i].done = d.State == engine.Finished
+	all := make([]*entry, 0, len(deliveries))
+	for _, own := range deliveries {
+		d := b.entryOf(own).current()
+		if d.pack == nil || !slices.Contains(all, d) {
+			d.done = d.State == engine.Finished
+			d.yetToRun = d.pack != nil && !d.done && !slices.Contains(deliveries, &d.Delivery)
+			all = append(all, d)
+		}
 	}
 	b.move(ctx, filter(all, b.shouldMove))
 	// Rows are saved before visibility is set, or a short wait could end before its row exists.
 	b.saveRows(ctx, filter(all, needsRow))
-	for _, d := range filter(all, needsFollowUp) {
-		b.followUp(ctx, d)
-	}
+	b.followUp(ctx, filter(all, needsFollowUp))
 	for _, d := range all {
 		if d.done {
 			b.tracker.MarkHandedOff(&d.Delivery)
@@ -36,26 +38,27 @@ func (b *batch) Settle(ctx context.Context, deliveries []*engine.Delivery, mayEx
 	if mayExit {
 		b.delete(ctx, filter(all, func(d *entry) bool { return d.done }))
 	}
+	b.saveTallies(ctx, all)
 }
 
-// receivesForAWait is how many receives a long wait may use before the message is sent anew.
-const receivesForAWait = 4
+// longestInFlight is the longest wait that is spent hidden in a standard queue. SQS
+// caps a queue's messages in flight, which a hidden one is and a delayed one is not.
+const longestInFlight = 5 * time.Second
 
-// shouldMove reports whether an unfinished message goes to the retry queue instead of waiting in place.
+// shouldMove reports whether an unfinished message goes to the retry queue instead of waiting in
+// place. As a new message it also has new receives, which slow neighbours cannot use up.
 func (b *batch) shouldMove(d *entry) bool {
+	if d.OrderingKey != "" {
+		return false
+	}
 	switch d.State {
 	case engine.Requeued:
-		return !b.fifo // as a new message, each round has its own receives and retention
+		return true
 	case engine.NotRun:
-		return b.mayMove() && d.Receives > 1 // slow neighbours must not use up its receives
+		return d.Receives > 1 && !d.Until.IsZero()
 	case engine.Waiting:
-		// SQS caps a queue's messages in flight, and a delayed one is not in flight.
-		long, delayed := d.Until.Sub(b.Now()) > sqsio.MaxDelay, len(d.History.Runs) == 0 && !d.Until.IsZero()
-		if b.retries {
-			// With no timer, a wait of days goes on as a new message before it has used up its receives.
-			return long && !b.fifo && (b.Sender.Queues.Timer.URL != "" || d.Receives >= receivesForAWait)
-		}
-		return b.mayMove() && (long || delayed)
+		delayed := !b.retries && len(d.History.Runs) == 0 && !d.Until.IsZero()
+		return delayed || d.Until.Sub(b.Now()) > longestInFlight
 	default:
 		return false
 	}
@@ -101,7 +104,7 @@ func (b *batch) saveRows(ctx context.Context, saving []*entry) {
 	defer cancel()
 	rows := make(map[string]ledger.Delivery, len(saving))
 	for _, d := range saving {
-		row := ledger.Delivery{Receives: d.Receives, History: d.History, Suspect: d.staysSuspect()}
+		row := ledger.Delivery{Receives: d.Receives, Finished: d.place, History: d.History, Suspect: d.staysSuspect()}
 		if b.retries {
 			row.Ended = d.Ending
 		}
@@ -121,6 +124,7 @@ func (b *batch) waitWithoutRows(unsaved []*entry, err error, now time.Time) {
 	for _, d := range unsaved {
 		b.tracker.Report("save the history", d.Message.ID, err)
 		switch {
+		case d.yetToRun:
 		case leftStarted && !hung:
 			// The start is still recorded, and the next receive would take it for a crash. So the
 			// message comes back at once. That receive is skipped, because the run could still be
@@ -167,10 +171,10 @@ func (b *batch) receiptHandle(d *entry) string {
 	if b.receiptHandles == nil {
 		b.receiptHandles = sqsio.ReceiptHandles(b.payload)
 	}
-	if d.Index >= len(b.receiptHandles) {
+	if d.position >= len(b.receiptHandles) {
 		return ""
 	}
-	return b.receiptHandles[d.Index]
+	return b.receiptHandles[d.position]
 }
 
 func (b *batch) reportIf(err error, step string, d *entry) {

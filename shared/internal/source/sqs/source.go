@@ -1,10 +1,10 @@
 // Package sqs is the source for SQS queues: a consumer's own, standard or FIFO, and every
 // consumer's retry queue.
 //
-// A message that must wait stays in its queue, hidden by its visibility timeout, and its history
-// is kept in the ledger. A suspect, or a message with a long wait, moves from a standard source
-// queue to the retry queue. Nothing moves from a FIFO queue, because that would let the rest of
-// its group overtake it.
+// A message with a short wait stays in its queue, hidden by its visibility timeout, and its
+// history is kept in the ledger. On a standard queue, a message with a longer wait is sent to the
+// retry queue with a delay, and so is a suspect. Nothing moves from a FIFO queue, because that
+// would let the rest of its group overtake it.
 package sqs
 
 import (
@@ -32,7 +32,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	// Only the ARN tells which queue a batch is from: a standard queue's messages may have group
 	// ids, and a user's body may look like an envelope.
 	arn, queues := records[0].QueueARN, s.Sender.Queues
-	b := &batch{Source: s, payload: payload, queue: queues.Source, fifo: settings.IsFIFO(arn), entries: make([]entry, len(records))}
+	b := &batch{Source: s, payload: payload, queue: queues.Source, fifo: settings.IsFIFO(arn), entries: make([]entry, len(records)), messages: make([]received, len(records))}
 	if arn == queues.Retry.ARN {
 		b.queue, b.retries = queues.Retry, true
 	}
@@ -42,7 +42,8 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 		}
 	}
 	for i := range records {
-		b.entries[i].record = &records[i]
+		b.messages[i] = received{record: &records[i], position: i}
+		b.entries[i].received = &b.messages[i]
 	}
 	return b, nil
 }
@@ -55,24 +56,38 @@ type batch struct {
 	fifo           bool
 	// retries is set for a batch of envelopes from the retry queue.
 	retries bool
-	entries []entry
-	tracker engine.Tracker
+	// messages and entries have one element for each record of the event.
+	messages []received
+	entries  []entry
+	tracker  engine.Tracker
 }
 
-// entry is a delivery with its SQS record and state.
+// received is one SQS message. A packed envelope holds several deliveries.
+type received struct {
+	record   *sqsio.Record
+	position int
+	// envelope is set if the message is from the retry queue.
+	envelope *handoff.Envelope
+	// pack has an entry for each record of a packed envelope, and is otherwise nil.
+	pack []*entry
+	// started is set once the start of a run is known to be in the ledger.
+	started bool
+	// yetToRun is set if only the start of a pack is being settled. It must stay hidden.
+	yetToRun bool
+	// done is set once the message may be deleted from its queue.
+	done bool
+}
+
+// entry is a delivery with its SQS message and state.
 type entry struct {
 	engine.Delivery
-	record *sqsio.Record
-	// envelope is what the message came in, if it is from the retry queue.
-	envelope *handoff.Envelope
+	*received
+	// place is its position in a pack.
+	place int
 	// suspect is set if the message was in a batch that never answered.
 	suspect bool
 	// unfinished is the start of an earlier run that never ended.
 	unfinished *ledger.Start
-	// started is set once the start of its run is known to be in the ledger.
-	started bool
-	// done is set once the message may be deleted from its queue.
-	done bool
 }
 
 // mayMove reports whether messages may leave this queue unfinished.
@@ -81,9 +96,9 @@ func (b *batch) mayMove() bool { return !b.fifo && !b.retries }
 // Answer implements engine.Batch.
 func (b *batch) Answer() ([]byte, error) {
 	var failed []string
-	for i := range b.entries {
-		if d := &b.entries[i]; !d.done {
-			failed = append(failed, d.record.MessageID)
+	for _, m := range b.messages {
+		if !m.done {
+			failed = append(failed, m.record.MessageID)
 		}
 	}
 	return sqsio.Response(failed)

@@ -148,9 +148,9 @@ func TestLedgerRows(t *testing.T) {
 			require.NoError(t, err)
 			assertWhole(t, string(r.Data), found[r.SK])
 		case "holds":
-			tickets, err := consumerLedger.Tickets(ctx, rest, []string{"k\xe9"})
+			holds, err := consumerLedger.Holds(ctx, rest, []string{"k\xe9"})
 			require.NoError(t, err)
-			assert.Equal(t, r.Serial, tickets[ledger.HoldKey("k\xe9")])
+			assert.Equal(t, r.Serial, holds[ledger.HoldKey("k\xe9")].Ticket)
 		case "status":
 			assertWhole(t, string(r.Data), map[string]any{"claim": records[r.SK].Claim, "log": records[r.SK].Log})
 			status, _ := records[r.SK].StatusOf(ledger.Failure{}, time.Now())

@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/source/registry"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/message"
@@ -18,12 +21,13 @@ import (
 
 // delivery is what is known of one invocation. Its context carries it.
 type delivery struct {
-	// subjects and ids have the name and the ID of each of its messages, in the same order.
-	subjects, ids []string
+	// subjects names its messages. packs has the same names by the ID of the record that holds them.
+	subjects []string
+	packs    map[string][]string
 
 	mu sync.Mutex
-	// started has the subjects whose start is recorded, and not yet their end.
-	started map[string]bool
+	// started has the subject whose start is recorded, and not yet its end, by record.
+	started map[string]string
 }
 
 // consumerDLQ is part of the name of the DLQ of the consumer under test.
@@ -41,17 +45,23 @@ func deliveryOf(ctx context.Context) *delivery {
 
 var enclosedID = regexp.MustCompile(`"message":\{"id":"([^"]+)"`)
 
-// subjectOf names the message in a body, which may be a letter or an envelope.
-func (h *History) subjectOf(body string) string {
-	name, enclosed := nameIn(body), enclosedID.FindStringSubmatch(body)
-	switch {
-	case enclosed == nil:
-	case name == "": // its body is in base64, or has spilled
-		return enclosed[1]
-	default:
-		h.names.Store(enclosed[1], name)
+// subjectsOf names the messages in a body, which may be a letter or an envelope.
+func (h *History) subjectsOf(body string) (subjects []string) {
+	found := enclosedID.FindAllStringSubmatchIndex(body, -1)
+	if found == nil {
+		return []string{nameIn(body)}
 	}
-	return name
+	for i, at := range found {
+		id, end := body[at[2]:at[3]], len(body)
+		if i+1 < len(found) {
+			end = found[i+1][0]
+		}
+		name := nameIn(body[at[1]:end]) // there is none if the body is in base64, or has spilled
+		if subjects = append(subjects, cmp.Or(name, id)); name != "" {
+			h.names.Store(id, name)
+		}
+	}
+	return subjects
 }
 
 // deliver notes a delivery, and returns a context that knows it.
@@ -63,16 +73,17 @@ func (h *History) deliver(ctx context.Context, mapping string, payload []byte) c
 		messages = append(messages, m)
 		// No call shows a redrive, but a FIFO DLQ stamps the message with the time of the move.
 		if _, redriven := records[i].Redriven(); redriven && strings.Contains(mapping, consumerDLQ) {
-			h.note(event{at: m.Origin.SentAt.Sub(epoch), subjects: []string{h.subjectOf(m.Body)}, text: "SQS moved it to the DLQ", dead: true})
+			h.note(event{at: m.Origin.SentAt.Sub(epoch), subjects: h.subjectsOf(m.Body), text: "SQS moved it to the DLQ", dead: true})
 		}
 	}
 	if err != nil {
 		messages, err = registry.Messages(payload)
 	}
 	must(err)
-	d := &delivery{started: map[string]bool{}}
+	d := &delivery{packs: map[string][]string{}, started: map[string]string{}}
 	for _, m := range messages {
-		d.subjects, d.ids = append(d.subjects, h.subjectOf(m.Body)), append(d.ids, m.ID)
+		d.packs[m.ID] = h.subjectsOf(m.Body)
+		d.subjects = append(d.subjects, d.packs[m.ID]...)
 	}
 	h.note(event{at: elapsed(), subjects: d.subjects, text: fmt.Sprint("delivered from ", mapping, " ", d.subjects)})
 	return context.WithValue(ctx, deliveryKey{}, d)
@@ -84,19 +95,21 @@ func (h *History) watch(call memstack.Call, fault fakesqs.Fault) {
 	for _, e := range call.Entries {
 		stored := !fault.Fail && !fault.Throttle && !slices.Contains(fault.FailEntries, e.ID)
 		if stored && call.Action == "SendMessageBatch" && strings.Contains(call.Queue, consumerDLQ) {
-			h.note(event{at: elapsed(), subjects: []string{h.subjectOf(e.Body)}, text: "its letter is in the DLQ", dead: true})
+			h.note(event{at: elapsed(), subjects: h.subjectsOf(e.Body), text: "its letter is in the DLQ", dead: true})
 		}
-		i := slices.IndexFunc(d.ids, func(id string) bool { return strings.Contains(e.ID, "#delivery#"+id) })
-		if call.Action != "Put" || i < 0 {
+		_, id, isDelivery := strings.Cut(strings.TrimSuffix(e.ID, " -"), "#delivery#")
+		if call.Action != "Put" || !isDelivery || d.packs[id] == nil {
 			continue
 		}
+		var row ledger.Delivery
+		must(json.Unmarshal([]byte(e.Body), &row))
 		d.mu.Lock()
-		switch subject := d.subjects[i]; {
-		case stored && strings.Contains(e.Body, `"started":`):
-			d.started[subject] = true
+		switch subject, open := d.started[id]; {
+		case stored && row.Started != nil:
+			d.started[id] = d.packs[id][row.Finished]
 		case stored:
-			delete(d.started, subject)
-		case d.started[subject]:
+			delete(d.started, id)
+		case open:
 			h.note(event{at: elapsed(), subjects: []string{subject}, text: "the end of its run is not recorded", kill: true})
 		}
 		d.mu.Unlock()
@@ -108,5 +121,5 @@ func (h *History) noteKill(ctx context.Context) {
 	d := deliveryOf(ctx)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	h.note(event{at: elapsed(), subjects: slices.Sorted(maps.Keys(d.started)), text: "killed with its start recorded", kill: true})
+	h.note(event{at: elapsed(), subjects: slices.Sorted(maps.Values(d.started)), text: "killed with its start recorded", kill: true})
 }

@@ -1,0 +1,119 @@
+package consumer_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/letter"
+)
+
+// divertAll delivers the topic's records, and none of the retry queue's.
+func (w *world) divertAll() {
+	for w.Backlog() > 0 {
+		_, err := w.stepStream()
+		require.NoError(w.t, err)
+	}
+}
+
+func flaky(bodies ...string) func(context.Context, raw) error {
+	return func(_ context.Context, m raw) error {
+		if m.Attempt == 1 && slices.Contains(bodies, m.Raw) {
+			return errBoom
+		}
+		return nil
+	}
+}
+
+func TestALongBacklogOfOneKeyTakesFewInvocations(t *testing.T) {
+	w := newWorld(t, kafka(""), flaky("A0", "A1500"))
+	bodies := numbered("A", 3000)
+	w.send(bodies...)
+	w.divertAll()
+	retries, invocations := w.RetryPoller(), 0
+	retries.Invoke = func(ctx context.Context, payload []byte) ([]byte, error) {
+		invocations++
+		return w.Invoke(ctx, payload)
+	}
+	require.NoError(t, w.Drain(t.Context(), retries))
+	assert.LessOrEqual(t, invocations, 25)
+	assert.Len(t, w.runs, 3002, "no finished record of a pack ran again")
+	assert.Equal(t, bodies, slices.Compact(w.order("A")))
+	w.requireKafkaDrained()
+}
+
+func TestEveryRecordOfFullPacksGetsItsAttempts(t *testing.T) {
+	bodies := numbered("A", 400)
+	w := newWorld(t, kafka(""), failing(errBoom, bodies...))
+	w.send(bodies...)
+	w.divertAll()
+	w.drain()
+	require.Len(t, w.letters(), 400)
+	for _, l := range w.letters() {
+		require.Equal(t, []any{letter.Exhausted, 3}, []any{l.Reason, l.Attempts})
+	}
+	w.requireKafkaDrained()
+}
+
+func TestARedrivenPackIsALetterForEachUnfinishedRecord(t *testing.T) {
+	w := newWorld(t, kafka(""), flaky("A0", "A2"))
+	w.send(numbered("A", 5)...)
+	w.divertAll()
+	retries := w.RetryPoller()
+	retries.Invoke = func(ctx context.Context, payload []byte) ([]byte, error) {
+		if len(w.runsOf("A2")) > 0 {
+			return nil, errors.New("cannot start")
+		}
+		return w.Invoke(ctx, payload)
+	}
+	require.NoError(t, w.Drain(t.Context(), retries, w.DLQPoller()))
+	var got []any
+	for _, l := range w.letters() {
+		got = append(got, l.Message.Body, l.Attempts)
+	}
+	assert.Equal(t, []any{"A2", 1, "A3", 0, "A4", 0}, got)
+	w.requireKafkaDrained()
+}
+
+func TestEnvelopesAndFollowersAddUpToTheRecordsThatWait(t *testing.T) {
+	w := newWorld(t, kafka("")+", retry: {backoff: {fixed: 1m}}", flaky("A0", "A30", "B0"))
+	waiting := func() int {
+		depth, err := w.Deps.SQS.Depth(t.Context(), w.Settings.Queues.Retry.URL)
+		require.NoError(t, err)
+		followers, err := ledger.Ledger{Table: w.Deps.Table, Consumer: "c"}.Followers(t.Context(), "topic-0")
+		require.NoError(t, err)
+		return depth.Ready + depth.InFlight + followers
+	}
+	w.send(append(numbered("A", 250), "B0", "B1")...)
+	w.divertAll()
+	assert.Equal(t, 252, waiting())
+	require.NoError(t, w.RunFor(t.Context(), 90*time.Second))
+	assert.Equal(t, 220, waiting())
+	w.drain()
+	assert.Zero(t, waiting())
+}
+
+func TestAPackStaysHiddenWhileItsRecordsStillRun(t *testing.T) {
+	w := newWorld(t, kafka(""), flaky("A0"))
+	w.send(numbered("A", 3)...)
+	w.divertAll()
+	w.Advance(time.Minute)
+	throttled := w.RetryPoller()
+	throttled.Invoke = func(context.Context, []byte) ([]byte, error) { return nil, errors.New("throttled") }
+	_, _ = throttled.Step(t.Context()) // which makes them suspects, whose starts and ends are recorded
+	w.Fault = func(c memstack.Call) fakesqs.Fault {
+		assert.NotEqual(t, "ChangeMessageVisibilityBatch", c.Action)
+		return fakesqs.Fault{Fail: c.Action == "Put" && !strings.Contains(c.Entries[0].Body, "started")}
+	}
+	w.drain()
+	assert.Equal(t, []string{"A0", "A0", "A1", "A2"}, w.order("A"))
+}

@@ -1,0 +1,70 @@
+package sqs
+
+import (
+	"context"
+
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// A packed envelope is one SQS message with several records of a Kafka key. They run in
+// order, so the message's state is that of its first unfinished record, and one ledger
+// row holds it. The message is deleted when the last record is finished.
+
+// unpack gives an envelope's message to head, and makes an entry for each follower.
+func (b *batch) unpack(head *entry, envelope handoff.Envelope) {
+	head.envelope = &envelope
+	fill := func(d *entry, e handoff.Envelope) {
+		d.Message, d.Replay, d.Born, d.History = e.Message, e.Replay, e.Born, e.History
+		d.suspect = e.Suspect || e.History.HasLostSandbox()
+	}
+	if len(envelope.Followers) > 0 {
+		head.pack = []*entry{head}
+		head.OrderingKey = "group " + head.record.GroupID()
+	}
+	for i, follower := range envelope.Followers {
+		d := &entry{Delivery: head.Delivery, received: head.received, place: i + 1}
+		// The index must be the same in every worker, whichever envelopes it can open.
+		d.Index = len(b.entries) + head.position*settings.MaxPack + d.place
+		fill(d, follower)
+		head.pack = append(head.pack, d)
+	}
+	fill(head, envelope)
+}
+
+func (b *batch) entryOf(d *engine.Delivery) *entry {
+	if n := d.Index - len(b.entries); n >= 0 {
+		return b.messages[n/settings.MaxPack].pack[n%settings.MaxPack]
+	}
+	return &b.entries[d.Index]
+}
+
+// current returns the entry that stands for d's SQS message: the first that is unfinished, or else the last.
+func (d *entry) current() *entry {
+	for _, d = range d.pack {
+		if d.State != engine.Finished {
+			break
+		}
+	}
+	return d
+}
+
+// saveTallies records how many followers are finished, for `siding status`.
+func (b *batch) saveTallies(ctx context.Context, settling []*entry) {
+	var tallies []ledger.Tally
+	for _, d := range settling {
+		if d.place > 0 && d.envelope.Tally != (ledger.Tally{}) {
+			tally := d.envelope.Tally
+			tally.Count += int64(d.place)
+			tallies = append(tallies, tally)
+		}
+	}
+	if tallies != nil {
+		ctx, cancel := awsdeps.WithHalfDeadline(ctx)
+		defer cancel()
+		_ = b.Ledger.SaveTallies(ctx, tallies, b.Now()) // the next one makes up for it
+	}
+}
