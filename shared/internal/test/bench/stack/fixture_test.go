@@ -98,7 +98,18 @@ func (s *stage) behindAPause(fill func()) time.Time {
 			require.NoError(s.b, err)
 		}
 	}
+	// A mapping refuses an update, and may still poll, until its last change is complete.
+	awaitChanges := func() {
+		for _, m := range listed.EventSourceMappings {
+			require.Eventually(s.b, func() bool {
+				got, err := client.GetEventSourceMapping(ctx, &lambda.GetEventSourceMappingInput{UUID: m.UUID})
+				return err == nil && (*got.State == "Enabled" || *got.State == "Disabled")
+			}, patience, 10*time.Millisecond)
+		}
+	}
+	awaitChanges()
 	set(false)
+	awaitChanges()
 	fill()
 	opened := time.Now()
 	set(true)
