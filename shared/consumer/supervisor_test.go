@@ -75,7 +75,7 @@ func misbehave(m raw) {
 	case "shipping":
 		go panicInShipping()
 	case "overflow":
-		recurse(0)
+		fmt.Println(recurse(0))
 	case "unlock":
 		new(sync.Mutex).Unlock() // a fatal error, like a concurrent map write, but a certain one
 	case "later":

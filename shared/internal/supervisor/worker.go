@@ -9,7 +9,7 @@ import (
 )
 
 // originalStderr keeps descriptor 2 from being closed by the garbage collector.
-var originalStderr os.File
+var originalStderr os.File //nolint:unused // holding it is its use
 
 // becomeWorker attaches this process to its supervisor.
 func becomeWorker() (*Journal, error) {
