@@ -4,9 +4,15 @@ retain: false
 archive:
   expire_after: 7d
 
+# Many failures in a row look like an outage. A short brake lets a trial with bad
+# messages settle soon.
+x-retry: &retry
+  brake: 2m
+
 consumers:
   orders:
     handler: ./functions/orders
+    retry: *retry
     table:
       partition_key: order_id
     publishes_to: [orders]
@@ -17,13 +23,16 @@ consumers:
 
   orders-notify:
     handler: ./functions/orders-notify
+    retry: *retry
 
   drill:
     handler: ./functions/drill
+    retry: *retry
     timeout: 5s
 
   drill-fifo:
     handler: ./functions/drill
+    retry: *retry
     sqs:
       fifo: true
     timeout: 5s

@@ -15,6 +15,7 @@ x-drill: &drill
   visibility: 30s
   max_concurrency: 2
   retry:
+    brake: 10s
     max_concurrency: 2
 
 consumers:

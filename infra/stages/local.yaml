@@ -1,5 +1,5 @@
-# The stage that `siding local` and `siding demo` run. Its timeouts are short,
-# so that a hang or a crash settles in seconds.
+# The stage that `siding local` and `siding demo` run. Its timeouts and its brake
+# are short, so that a hang, a crash or a run of bad messages settles in seconds.
 retain: false
 
 archive:
@@ -10,6 +10,8 @@ x-quick: &quick
   timeout: 1s
   function_timeout: 4s
   visibility: 5s
+  retry:
+    brake: 10s
 
 x-drill: &drill
   <<: *quick

@@ -45,3 +45,11 @@ func TestLocalNeverWaitsMinutes(t *testing.T) {
 		assert.Less(t, c.DLQ.Visibility, time.Minute, c.Name)
 	}
 }
+
+func TestOnlyProdBrakesForLong(t *testing.T) {
+	for stage, want := range map[string]time.Duration{"local": 10 * time.Second, "e2e": 10 * time.Second, "dev": 2 * time.Minute, "prod": time.Hour} {
+		for _, c := range loadStage(t, stage).Consumers {
+			assert.Equal(t, want, c.Handling.Retry.Brake, "%s of %s", c.Name, stage)
+		}
+	}
+}
