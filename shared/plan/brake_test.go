@@ -26,7 +26,8 @@ func TestBrake(t *testing.T) {
 func TestTheBrakeNeedsNoMoreReceives(t *testing.T) {
 	for _, source := range []string{"sqs: {}", "sqs: {fifo: true}", anyKafka} {
 		on, off := consumer(t, source), consumer(t, source, "retry: {brake: 0s}")
-		assert.Equal(t, off.Queues(), on.Queues(), source)
+		assert.Equal(t, off.Retry, on.Retry, source)
+		assert.Equal(t, off.SQS, on.SQS, source)
 	}
 }
 
