@@ -19,6 +19,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/test/sim"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/plan"
 )
 
 func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
@@ -30,6 +31,7 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 		{"Isolated", "passes an error on to a neighbour", sim.Breakage{Handler: shareErrors}},
 		{"Ordered", "skips the key hold", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return holdless{t} }}},
 		{"Fair", "charges for an outage", sim.Breakage{Handler: chargeOutages}},
+		{"Fair", "has no brake", sim.Breakage{Plan: func(c *plan.Consumer) { c.Handling.Retry.Brake = 0 }}},
 		{"Faithful", "changes the case of a header", sim.Breakage{Function: rewrite("tenant", "Tenant")}},
 		{"Drains", "never releases a key", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return possessive{t} }}},
 		{"Timely", "ignores a delay", sim.Breakage{Function: rewrite(message.AttributeNotBefore, "ignored")}},

@@ -28,7 +28,7 @@ func (v Violation) String() string {
 
 type report func(text string, about ...*Trace)
 
-// checkers has one for each guarantee, and one for delays and times to live.
+// checkers cover each guarantee but Recovers, which package storm checks, and delays and times to live.
 var checkers = []struct {
 	guarantee string
 	check     func(*History, report)
@@ -37,6 +37,7 @@ var checkers = []struct {
 	{"Isolated", checkIsolated},
 	{"Ordered", checkOrdered},
 	{"Fair", checkFair},
+	{"Fair", checkOutageLetters},
 	{"Faithful", checkFaithful},
 	{"Drains", checkDrains},
 	{"Timely", checkTimely},
@@ -116,11 +117,13 @@ func checkAccounted(h *History, fail report) {
 func checkIsolated(h *History, fail report) {
 	troubled := map[string]bool{}
 	for _, l := range h.Traces {
-		_, letters := l.original()
+		runs, letters := l.original()
 		for _, dead := range letters {
 			expired := dead.Reason == letter.Expired && l.ExpiresAt > 0 && dead.FailedAt.Sub(epoch) >= l.ExpiresAt
 			neverJudged := dead.Reason == letter.Redriven && h.Faults.BrokenDeploy.To > 0
-			if !l.Poison() && !expired && !neverJudged && (dead.Reason != letter.Crashed || l.Kills == 0) {
+			// Fair limits the attempts that its own runs in an outage may spend.
+			ownFailures := dead.Reason == letter.Exhausted && slices.ContainsFunc(runs, (*Run).metOutage)
+			if !l.Poison() && !ownFailures && !expired && !neverJudged && (dead.Reason != letter.Crashed || l.Kills == 0) {
 				fail("it would succeed alone, and was dead-lettered as "+string(dead.Reason), l)
 			}
 		}
@@ -131,6 +134,9 @@ func checkIsolated(h *History, fail report) {
 		key, healthy := l.Message.Key, l.Act == Succeed && l.Kills == 0
 		if at, _ := l.finished(); healthy && h.SlowRetries && h.Faults.BrokenDeploy.To == 0 && !troubled[key] && at-max(l.SentAt, l.NotBefore) >= longBackoff {
 			fail("it waited out another's backoff", l)
+		}
+		if at, _ := l.finished(); healthy && h.Incident.Act != "" && h.Injected == 0 && !troubled[key] && at-l.SentAt > promptly {
+			fail("it was slowed by an incident that it had no part in", l)
 		}
 		troubled[key] = troubled[key] || (h.Source.Ordered && key != "" && !healthy)
 	}
@@ -161,13 +167,15 @@ func checkOrdered(h *History, fail report) {
 }
 
 func checkFair(h *History, fail report) {
+	detected := h.detectedOutage()
 	for _, l := range h.Traces {
 		runs, letters := l.original()
 		// spent is the most attempts that can honestly have been charged by a time.
 		spent := func(by time.Duration) int {
 			n := l.Kills
 			for _, r := range runs {
-				if r.Began < by && !slices.Contains([]Act{"", Succeed, Unavailable, Garble}, r.Act) {
+				free := r.metOutage() && detected.has(r.Began)
+				if r.Began < by && !free && !slices.Contains([]Act{"", Succeed, Unavailable, Garble}, r.Act) {
 					n++
 				}
 			}

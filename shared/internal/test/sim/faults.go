@@ -26,7 +26,9 @@ type Faults struct {
 // Period is a stretch of time.
 type Period struct{ From, To time.Duration }
 
-func (s Period) now() bool { return s.From <= elapsed() && elapsed() < s.To }
+func (s Period) has(t time.Duration) bool { return s.From <= t && t < s.To }
+
+func (s Period) now() bool { return s.has(elapsed()) }
 
 // Outage is a period in which each call to a service fails, or never answers.
 type Outage struct {

@@ -3,6 +3,8 @@ package sim
 import (
 	"context"
 	"errors"
+	"net"
+	"syscall"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/consumer"
@@ -37,7 +39,7 @@ func (s *Script) actAt(attempt, replay int) Act {
 		return Succeed
 	case replay > 0:
 		return Reject
-	case attempt <= s.Times || elapsed() < s.Until:
+	case attempt <= s.Times || (Period{s.From, s.Until}).now():
 		return s.Act
 	default:
 		return Succeed
@@ -46,7 +48,11 @@ func (s *Script) actAt(attempt, replay int) Act {
 
 func (w *simulation) act(ctx context.Context, run *Run) error {
 	d, process := w.diceFor(run.Name, run.Attempt), memstack.ProcessOf(ctx)
-	if !pass(ctx, time.Microsecond+d.upTo(pick(d, 10*time.Millisecond, handlerTimeout/2))) {
+	longest := pick(d, 10*time.Millisecond, handlerTimeout/2)
+	if w.Incident.Act != "" {
+		longest = 10 * time.Millisecond // see invocationTime
+	}
+	if !pass(ctx, time.Microsecond+d.upTo(longest)) {
 		run.Act = ""
 		return memstack.ErrCrashed
 	}
@@ -66,6 +72,8 @@ func (w *simulation) act(ctx context.Context, run *Run) error {
 		return consumer.Permanent(errScripted)
 	case Unavailable:
 		return consumer.Unavailable(errScripted)
+	case Unreachable:
+		return &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
 	case Panic:
 		panic(errScripted)
 	case Overrun:

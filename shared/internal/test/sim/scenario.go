@@ -60,6 +60,7 @@ type Scenario struct {
 	SlowRetries bool
 	Scripts     []*Script
 	Faults      Faults
+	Incident    Incident
 	// Replays are when operators start one, before the last that finishes the job.
 	Replays []time.Duration
 }
@@ -77,6 +78,9 @@ func ScenarioOf(seed uint64) Scenario {
 	d := dice{rand.New(rand.NewPCG(seed, 0))}
 	s := Scenario{Seed: seed, Source: Sources[seed%uint64(len(Sources))], Anonymous: d.oneIn(2)}
 	s.Anonymous = s.Anonymous && s.Source.Name == "rabbitmq"
+	if seed%incidentEvery == 3 {
+		return d.incidentScenario(s)
+	}
 
 	s.Unsupervised = d.oneIn(8)
 	attempts := 1 + d.IntN(4)

@@ -56,6 +56,9 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 	stage.Fault, stage.Deps.Rand = w.intercept, func() float64 { return w.diceFor("jitter").Float64() }
 	stage.Deps.Table = wrapped(b.Table, stage.Deps.Table)
 	for _, c := range p.Consumers {
+		if b.Plan != nil {
+			b.Plan(&c)
+		}
 		handlerFor := w.handlerFor
 		if c.Name == handlerName {
 			handlerFor = w.noticeHandler

@@ -27,6 +27,8 @@ const (
 	Crash        Act = "crash"   // ends the worker
 	CrashSandbox Act = "crash the sandbox"
 	Unavailable  Act = "unavailable"
+	Down         Act = "find its dependency down"        // a plain error
+	Unreachable  Act = "find its dependency unreachable" // a refused connection
 )
 
 const always = math.MaxInt
@@ -37,10 +39,10 @@ type Script struct {
 	Message message.Message
 	SentAt  time.Duration
 	Urgent  bool
-	// Act is done on the first Times attempts, or, if it is Unavailable, until Until.
-	Act   Act
-	Times int
-	Until time.Duration
+	// Act is done on the first Times attempts, or, in an outage, between From and Until.
+	Act         Act
+	Times       int
+	From, Until time.Duration
 	// BadReplays is how many of its replays fail.
 	BadReplays int
 	// NotBefore and ExpiresAt are zero if it has none.
