@@ -1,0 +1,180 @@
+// Package storm runs one consumer under heavy, steady traffic and through one fault, on a
+// simulated clock and within AWS's limits. Package sim follows a few messages closely; this
+// one keeps only a few numbers for each, so that it can follow many.
+package storm
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/adapt"
+	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/plan"
+)
+
+// AWS's limits on a queue, and on a DynamoDB partition key each second.
+const (
+	inFlightCap, lookAhead = 120_000, 120_000
+	writeUnits, readUnits  = 1000, 3000
+)
+
+const (
+	// callLatency is how long each AWS call takes.
+	callLatency = 10 * time.Millisecond
+	// fullScaleTick is how often messages arrive and idle pollers look. It grows with the
+	// scale, so that batches are as full as they are at the full rate.
+	fullScaleTick = 20 * time.Millisecond
+	// maxDrain is how long a run goes on after its last message was sent.
+	maxDrain = 6 * time.Hour
+)
+
+// Scenario describes a run. Its times count from the start.
+type Scenario struct {
+	// Settings are the consumer's, as the entries of a YAML flow mapping.
+	Settings string
+	// Scale divides Messages, Keys, AWS's limits and each mapping's concurrency.
+	Scale int
+	// Messages arrive evenly over Sending, and take their turns on Keys ordering keys.
+	// An unordered consumer's messages have no key.
+	Messages, Keys int
+	Sending        time.Duration
+	// Work is how long each run of the handler takes.
+	Work time.Duration
+	// The handler returns a plain error for the length of Outage, from FaultAt.
+	FaultAt, Outage time.Duration
+	// Crash, if set, is called by the first run after FaultAt.
+	Crash func(*memstack.Process)
+	// Breakage, if set, changes the consumer's plan, to show that a checker notices.
+	Breakage func(*plan.Consumer)
+}
+
+// run holds the state of one run.
+type run struct {
+	start    time.Time
+	consumer *memstack.Consumer
+	ordered  bool
+	crash    sync.Once
+
+	mu sync.Mutex
+	Result
+}
+
+// Run runs a scenario to its end. It must be called in a synctest bubble.
+func Run(ctx context.Context, s Scenario) (*Result, error) {
+	p, err := plan.Parse("storm", "storm.yaml", []byte("consumers: {c: {handler: ./c, "+s.Settings+"}}"))
+	if err != nil {
+		return nil, err
+	}
+	if s.Breakage != nil {
+		s.Breakage(&p.Consumers[0])
+	}
+	s.Messages, s.Keys = s.Messages/s.Scale, s.Keys/s.Scale
+	r := &run{start: time.Now(), ordered: p.Consumers[0].Retry.FIFO}
+	r.Result = Result{Scenario: s, InFlightCap: inFlightCap / s.Scale, Traces: make([]Trace, s.Messages)}
+	stage := memstack.NewStage(p, memstack.Options{
+		Output: io.Discard, Now: time.Now, Latency: callLatency, DiscardCalls: true,
+		SQSLimits:      fakesqs.Limits{InFlight: r.InFlightCap, LookAhead: lookAhead / s.Scale},
+		DynamoDBLimits: dynamo.Limits{WriteUnits: writeUnits / s.Scale, ReadUnits: readUnits / s.Scale},
+	})
+	stage.Fault = r.Bill.addCall
+	if r.consumer, err = stage.Add(p.Consumers[0], adapt.Handler(consumer.Handler[int](r.handle))); err != nil {
+		return nil, err
+	}
+	mappings := r.mappings()
+	if err := r.drive(ctx, mappings); err != nil {
+		return nil, err
+	}
+	return &r.Result, r.conclude(mappings)
+}
+
+func (r *run) elapsed() time.Duration { return time.Since(r.start) }
+
+// drive sends the traffic and polls the sources, until nothing is left or maxDrain has passed.
+func (r *run) drive(ctx context.Context, mappings []*mapping) error {
+	// Only a process's calls are delayed and billed, so the pollers get one too.
+	ctx, stop := context.WithCancel(memstack.NewProcess().Own(ctx))
+	var pollers sync.WaitGroup
+	defer pollers.Wait()
+	defer stop()
+	tick := fullScaleTick * time.Duration(r.Scale)
+	for sent, busy := 0, true; (sent < r.Messages || busy) && r.elapsed() < r.Sending+maxDrain; time.Sleep(tick) {
+		for ; sent < r.Messages && r.Sending/time.Duration(r.Messages)*time.Duration(sent) <= r.elapsed(); sent++ {
+			if err := r.send(sent); err != nil {
+				return err
+			}
+		}
+		busy = false
+		for _, m := range mappings {
+			busy = m.poll(ctx, &pollers, tick) || busy
+		}
+	}
+	return nil
+}
+
+func (r *run) send(n int) error {
+	m := message.Message{Body: strconv.Itoa(n)}
+	if r.ordered {
+		m.Key = "k" + strconv.Itoa(n%r.Keys)
+	}
+	r.mu.Lock()
+	r.Traces[n].Sent = r.elapsed()
+	r.mu.Unlock()
+	_, err := r.consumer.Publish(m)
+	return err
+}
+
+var errDown = errors.New("the service answered 500")
+
+func (r *run) handle(ctx context.Context, m consumer.Message[int]) error {
+	began, process := r.elapsed(), memstack.ProcessOf(ctx)
+	if r.Crash != nil && began >= r.FaultAt {
+		r.crash.Do(func() { r.Crash(process) })
+	}
+	time.Sleep(r.Work)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	trace := &r.Traces[m.Body]
+	if r.Runs++; trace.Began == 0 {
+		trace.Began = began
+	}
+	if !process.Alive() || (r.FaultAt <= began && began < r.FaultAt+r.Outage) {
+		return errDown
+	}
+	if trace.Finished == 0 {
+		trace.Finished = r.elapsed()
+	}
+	return nil
+}
+
+// conclude adds the letters, and what is left in each place, to the result.
+func (r *run) conclude(mappings []*mapping) error {
+	r.Ordered, r.Pending = r.ordered, len(r.consumer.Rows(ledger.HoldsInfix))
+	for _, m := range mappings {
+		pending, _ := m.look()
+		r.Pending += pending
+		r.PeakInFlight = max(r.PeakInFlight, r.consumer.SQS.PeakInFlight(m.queue))
+	}
+	letters, err := r.consumer.Letters()
+	if err != nil {
+		return err
+	}
+	for _, l := range letters {
+		n, err := strconv.Atoi(l.Message.Body)
+		if err != nil {
+			return err
+		}
+		if r.Letters++; r.Traces[n].Finished == 0 {
+			r.Traces[n].Finished = l.FailedAt.Sub(r.start)
+		}
+	}
+	return nil
+}
