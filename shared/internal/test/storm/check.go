@@ -15,6 +15,8 @@ type Result struct {
 	Runs, Letters int
 	// Pending counts the messages and the key holds that were left at the end.
 	Pending int
+	// Throttled counts the reads and writes that DynamoDB refused.
+	Throttled int
 	// PeakInFlight is the highest of any queue.
 	PeakInFlight, InFlightCap int
 	Bill                      Bill

@@ -28,8 +28,8 @@ func TestALongOutage(t *testing.T) {
 			})
 			sqs, lambda, dynamoDB := r.Bill.Dollars()
 			full := float64(*scale)
-			t.Logf("%d messages, %d letters, %.2f runs a message, drained %s after the recovery, at most %d of %d in flight",
-				r.Messages, r.Letters, float64(r.Runs)/float64(r.Messages), (r.End() - calm - *outage).Round(time.Second), r.PeakInFlight, r.InFlightCap)
+			t.Logf("%d messages, %d letters, %.2f runs a message, drained %s after the recovery, at most %d of %d in flight, %d ledger throttles",
+				r.Messages, r.Letters, float64(r.Runs)/float64(r.Messages), (r.End() - calm - *outage).Round(time.Second), r.PeakInFlight, r.InFlightCap, r.Throttled)
 			t.Logf("requests, multiplied by the scale: $%.2f (SQS $%.2f, Lambda $%.2f, DynamoDB $%.2f)",
 				(sqs+lambda+dynamoDB)*full, sqs*full, lambda*full, dynamoDB*full)
 			assert.LessOrEqual(t, r.Letters, 10)

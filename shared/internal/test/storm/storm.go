@@ -163,6 +163,9 @@ func (r *run) conclude(mappings []*mapping) error {
 		r.Pending += pending
 		r.PeakInFlight = max(r.PeakInFlight, r.consumer.SQS.PeakInFlight(m.queue))
 	}
+	for _, n := range r.consumer.Throttled() {
+		r.Throttled += n
+	}
 	letters, err := r.consumer.Letters()
 	if err != nil {
 		return err
