@@ -32,7 +32,7 @@ type Query struct {
 	Since, Until time.Time
 	// IDPrefix selects the letters whose ID starts with it.
 	IDPrefix string
-	// Objects, if not empty, lists the only objects to read.
+	// Objects, if not empty, lists the only objects to read. A missing one is an fs.ErrNotExist.
 	Objects []string
 }
 

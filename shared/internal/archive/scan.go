@@ -80,7 +80,7 @@ func (s scan[T]) start(ctx context.Context, objects chan<- chan []result[T]) {
 			switch {
 			case err == nil:
 				s.decode(ctx, key, data, batches)
-			case !errors.Is(err, fs.ErrNotExist): // else it expired after it was listed
+			case len(s.Objects) > 0 || !errors.Is(err, fs.ErrNotExist): // else it expired after it was listed
 				batches <- []result[T]{{err: err}}
 			}
 		}()

@@ -96,8 +96,12 @@ func (d DynamoDB) List(ctx context.Context, partition string, limit int) (rows [
 	return rows, nil
 }
 
-// pageRows is about DynamoDB's own page of 1 MB, which not every emulator enforces.
-const pageRows = 5000
+const (
+	// pageRows is about DynamoDB's own page of 1 MB, which not every emulator enforces.
+	pageRows = 5000
+	// shardPageRows is smaller, because a page of every shard is in memory at once.
+	shardPageRows = 500
+)
 
 // query yields a partition's rows whose sort key starts with prefix, in order.
 func (d DynamoDB) query(ctx context.Context, partition, prefix string, pageSize int) rowSeq {

@@ -55,7 +55,7 @@ func TestLongNamesFitInKeysAndStayDistinct(t *testing.T) {
 	for _, name := range names {
 		require.NoError(t, l.SaveRecord(ctx, name, new(replayed(""))))
 		require.NoError(t, l.SaveOutcome(ctx, ledger.Outcome{ID: name, Replay: 1, Ending: ledger.Handled, At: hour(3)}))
-		require.NoError(t, l.SaveIndex(ctx, "object", []string{name}, hour(1), 0))
+		require.NoError(t, l.SaveIndex(ctx, "object", []ledger.IndexEntry{{ID: name}}, hour(1), 0))
 		require.NoError(t, l.SaveMarkers(ctx, map[string]ledger.Marker{name: {Running: true}}, hour(1)))
 		require.NoError(t, l.SaveDeliveries(ctx, map[string]ledger.Delivery{name: {Receives: 1}}, hour(1)))
 		require.NoError(t, l.Raise(ctx, name, ledger.HoldKey(name), ledger.HeldKey{Ticket: 1}))
@@ -65,7 +65,7 @@ func TestLongNamesFitInKeysAndStayDistinct(t *testing.T) {
 		assert.LessOrEqual(t, len(key.Sort), 1024)
 		assert.True(t, utf8.ValidString(key.Partition+key.Sort))
 	}
-	assert.Contains(t, table, ledger.Key{Partition: "c#status", Sort: longestWhole}, "a key that fits must not change")
+	assert.Contains(t, table, ledger.Key{Partition: "c#9#status", Sort: longestWhole}, "a key that fits must not change")
 
 	all, err := l.AllRecords(ctx)
 	require.NoError(t, err)

@@ -51,5 +51,5 @@ func (l Ledger) SaveOutcome(ctx context.Context, outcomes ...Outcome) error {
 }
 
 func (l Ledger) outcomeKey(id string, replay int, ending Ending) Key {
-	return l.key(outcomesPartition, fmt.Sprintf("%s#%d#%s", id, replay, ending))
+	return l.shardedKey(outcomesPartition, id, fmt.Sprintf("%s#%d#%s", id, replay, ending))
 }

@@ -66,6 +66,8 @@ type ReplayRecord struct {
 	// Outcomes include those of the claim's edited copy.
 	Outcomes []Outcome
 	serial   int64
+	// unsharded is true if the status row was read from the first release's key.
+	unsharded bool
 }
 
 // Failure holds the fields of a letter that decide its status.

@@ -66,7 +66,13 @@ func (d Digest) ReplayRecord(id string) (ReplayRecord, bool) {
 // Digest reads a consumer's records one page at a time, to limit memory.
 func (d DynamoDB) Digest(ctx context.Context, consumer string) (Digest, error) {
 	l := Ledger{Consumer: consumer}
-	return digestOf(d.query(ctx, l.partition(statusPartition), "", pageRows), d.query(ctx, l.partition(outcomesPartition), "", pageRows))
+	read := func(ctx context.Context, partition string) rowSeq {
+		if isUnsharded(Key{Partition: partition}) {
+			return d.query(ctx, partition, "", pageRows)
+		}
+		return d.query(ctx, partition, "", shardPageRows)
+	}
+	return digestOf(l.readShards(ctx, statusPartition, read), l.readShards(ctx, outcomesPartition, read))
 }
 
 func digestOf(statusRows, outcomeRows rowSeq) (Digest, error) {
@@ -82,6 +88,8 @@ func (d Digest) summarizeRecord(id string, r ReplayRecord) bool {
 	summary, ok := summaryOf(r)
 	if ok {
 		d.summaries[maphash.String(d.seed, id)] = summary
+	} else {
+		delete(d.summaries, maphash.String(d.seed, id))
 	}
 	return ok
 }

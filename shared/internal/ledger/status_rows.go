@@ -23,16 +23,20 @@ type storedStatus struct {
 	Log   []Action `json:"log"`
 }
 
-func (l Ledger) statusKey(id string) Key { return l.key(statusPartition, id) }
+func (l Ledger) statusKey(id string) Key { return l.shardedKey(statusPartition, id, id) }
 
 // SaveRecord writes a record that was read from the ledger and then changed. It fails
 // with ErrConflict if another operator wrote first.
 func (l Ledger) SaveRecord(ctx context.Context, id string, s *ReplayRecord) error {
-	return l.save(ctx, statusPartition, id, s)
+	// A row is never moved, so that all who read it write to the same key, and only one succeeds.
+	if s.unsharded {
+		return l.save(ctx, l.key(statusPartition, id), id, s)
+	}
+	return l.save(ctx, l.statusKey(id), id, s)
 }
 
-func (l Ledger) save(ctx context.Context, partition, id string, s *ReplayRecord) error {
-	key, stored := l.key(partition, id), storedStatus{versioned: current, Claim: s.Claim, Log: s.Log}
+func (l Ledger) save(ctx context.Context, key Key, id string, s *ReplayRecord) error {
+	stored := storedStatus{versioned: current, Claim: s.Claim, Log: s.Log}
 	if key.Sort != id {
 		stored.ID = id
 	}
@@ -50,10 +54,11 @@ func (l Ledger) save(ctx context.Context, partition, id string, s *ReplayRecord)
 // AllRecords returns the record of each message that has one, by ID.
 func (l Ledger) AllRecords(ctx context.Context) (map[string]ReplayRecord, error) {
 	set := recordSet{}
-	if err := set.readStatuses(seqOf(l.Table.List(ctx, l.partition(statusPartition), 0)), nil); err != nil {
+	list := func(ctx context.Context, partition string) rowSeq { return seqOf(l.Table.List(ctx, partition, 0)) }
+	if err := set.readStatuses(l.readShards(ctx, statusPartition, list), nil); err != nil {
 		return nil, err
 	}
-	return set, set.readOutcomes(seqOf(l.Table.List(ctx, l.partition(outcomesPartition), 0)), nil)
+	return set, set.readOutcomes(l.readShards(ctx, outcomesPartition, list), nil)
 }
 
 // Records returns the records of the given messages, from their latest failures by ID. For replays
@@ -64,7 +69,7 @@ func (l Ledger) Records(ctx context.Context, failures map[string]Failure) (map[s
 		keys = append(keys, l.statusKey(id))
 	}
 	set := recordSet{}
-	if err := set.readStatuses(l.get(ctx, keys), nil); err != nil {
+	if err := set.readStatuses(l.getSharded(ctx, statusPartition, keys), nil); err != nil {
 		return nil, err
 	}
 	keys = nil
@@ -77,22 +82,41 @@ func (l Ledger) Records(ctx context.Context, failures map[string]Failure) (map[s
 			keys = append(keys, l.outcomeKeys(cmp.Or(claim.Copy, id), claim.Replay)...)
 		}
 	}
-	return set, set.readOutcomes(l.get(ctx, keys), nil)
+	return set, set.readOutcomes(l.getSharded(ctx, outcomesPartition, keys), nil)
 }
 
 // Outcomes takes a replay number for each message ID, and returns the outcomes of the
 // replays that have ended.
 func (l Ledger) Outcomes(ctx context.Context, replays map[string]int) (map[string]Outcome, error) {
-	var keys []Key
-	for id, replay := range replays {
-		keys = append(keys, l.outcomeKeys(id, replay)...)
-	}
 	set, best := recordSet{}, map[string]Outcome{}
-	err := set.readOutcomes(l.get(ctx, keys), nil)
+	unanswered := func() (keys []Key) {
+		for id, replay := range replays {
+			if len(set[id].Outcomes) == 0 {
+				keys = append(keys, l.outcomeKeys(id, replay)...)
+			}
+		}
+		return keys
+	}
+	err := set.readOutcomes(l.get(ctx, unanswered()), nil)
+	if err == nil {
+		err = set.readOutcomes(l.unshardedOutcomes(ctx, unanswered()), nil)
+	}
 	for id, r := range set {
 		best[id], _ = r.Outcome(replays[id])
 	}
 	return best, err
+}
+
+// unshardedOutcomes reads outcomes from the first release's key. It first checks that there are any,
+// because a replay that polls for them would use up that key's read capacity.
+func (l Ledger) unshardedOutcomes(ctx context.Context, keys []Key) rowSeq {
+	if len(keys) == 0 {
+		return seqOf(nil, nil)
+	}
+	if first, err := l.Table.List(ctx, l.partition(outcomesPartition), 1); len(first) == 0 {
+		return seqOf(nil, err)
+	}
+	return l.get(ctx, l.unshardedKeys(outcomesPartition, keys))
 }
 
 func (l Ledger) outcomeKeys(id string, replay int) (keys []Key) {
@@ -107,11 +131,15 @@ func (l Ledger) outcomeKeys(id string, replay int) (keys []Key) {
 type recordSet map[string]ReplayRecord
 
 // readStatuses adds a record for each row. If skip is not nil and returns true,
-// the record is left out.
+// the record is left out. A later row of a message replaces an earlier one, so a sharded row
+// overrules one that the first release's CLI wrote without seeing it.
 func (set recordSet) readStatuses(rows rowSeq, skip func(id string, r ReplayRecord) bool) error {
-	return decodeEach(rows, func(row Row, stored storedStatus) {
+	return decodeEach(withoutFence(rows), func(row Row, stored storedStatus) {
 		id := cmp.Or(stored.ID, row.Sort)
-		if r := (ReplayRecord{Claim: stored.Claim, Log: stored.Log, serial: row.Serial}); skip == nil || !skip(id, r) {
+		r := ReplayRecord{Claim: stored.Claim, Log: stored.Log, serial: row.Serial, unsharded: isUnsharded(row.Key)}
+		if skip != nil && skip(id, r) {
+			delete(set, id)
+		} else {
 			set[id] = r
 		}
 	})
@@ -148,7 +176,7 @@ func (l Ledger) LogPause(ctx context.Context, a Action) error {
 	for {
 		s, err := l.pauses(ctx)
 		if err == nil {
-			err = l.save(ctx, pausePartition, l.pauseKey().Sort, new(s.With(a)))
+			err = l.save(ctx, l.pauseKey(), l.pauseKey().Sort, new(s.With(a)))
 		}
 		if !errors.Is(err, ErrConflict) {
 			return err

@@ -20,7 +20,7 @@ const maxObjectBytes = 8 << 20
 type pending struct {
 	archive.Object
 	records []int
-	ids     []string
+	index   []ledger.IndexEntry
 }
 
 // store writes records to the archive and reports which may be acknowledged.
@@ -33,8 +33,9 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 		delete(open, prefix)
 		key, data, err := object.Close()
 		if err == nil {
-			// Write the index first, so that every stored letter is in it.
-			err = consumerLedger.SaveIndex(ctx, key, object.ids, a.deps.Now(), a.Stage.LetterDays)
+			// Write the index first, so that every stored letter is in it. If either write fails, the
+			// letters are delivered again and their rows are replaced.
+			err = consumerLedger.SaveIndex(ctx, key, object.index, a.deps.Now(), a.Stage.LetterDays)
 		}
 		if err == nil {
 			err = a.deps.Objects.Put(ctx, key, data)
@@ -62,12 +63,15 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 		}
 		for _, l := range letters {
 			if err == nil {
-				err, object.ids = object.Add(l), append(object.ids, l.ID)
+				err = object.Add(l)
 			}
 		}
 		if err != nil {
 			log.Error("a letter stays in the DLQ", "message_id", records[i].MessageID, "error", err)
 			continue
+		}
+		for _, l := range letters {
+			object.index = append(object.index, ledger.IndexEntry{ID: l.ID, SQSID: records[i].MessageID})
 		}
 		open[prefix], object.records = object, append(object.records, i)
 		if object.Size() >= maxObjectBytes {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -105,7 +106,7 @@ func (s *search) readNamed(ctx context.Context, visit func(*storedCopy)) error {
 // findIDs finds the letters that match the filter's IDs. For a single ID it first
 // reads only the objects in the archive index. The index can lack letters that were
 // copied in or have outlived their rows, so it scans the whole archive if the index
-// gives no clear answer, or if the letters will be changed.
+// gives no clear answer or names a missing object, or if the letters will be changed.
 func (s *search) findIDs(ctx context.Context) (idMatches, error) {
 	q := archive.Query{Consumer: s.filter.Consumer}
 	if len(s.filter.IDs) == 1 {
@@ -121,7 +122,8 @@ func (s *search) findIDs(ctx context.Context) (idMatches, error) {
 	if len(objects) > 0 {
 		found, err := s.gather(ctx, archive.Query{IDPrefix: q.IDPrefix, Objects: objects})
 		n := found.byText[q.IDPrefix]
-		if err != nil || len(n.whole.names) > 0 || len(n.partial.names) > 1 || (complete && len(n.partial.names) == 1) {
+		answered := len(n.whole.names) > 0 || len(n.partial.names) > 1 || (complete && len(n.partial.names) == 1)
+		if !errors.Is(err, fs.ErrNotExist) && (err != nil || answered) {
 			return found, err
 		}
 		s.damage = nil // the full scan reports it again

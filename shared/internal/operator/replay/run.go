@@ -46,6 +46,8 @@ type run struct {
 	lastActivity, polled, archiveChecked time.Time
 
 	counts, reported Progress
+	// fenced lists the consumers whose fence row this run has written.
+	fenced []string
 }
 
 // Run replays items and returns the final count, with an error too if it

@@ -148,6 +148,12 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 
 // claim returns the letters that it got a lease on.
 func (r *run) claim(ctx context.Context, letters []*outgoing, now time.Time) (claimed []*outgoing, err error) {
+	if consumer := letters[0].Consumer; !slices.Contains(r.fenced, consumer) {
+		if err := r.ledgerOf(consumer).FenceUnsharded(ctx); err != nil {
+			return nil, err
+		}
+		r.fenced = append(r.fenced, consumer)
+	}
 	for _, o := range letters {
 		claim := ledger.Claim{Replay: o.record.LastReplay(o.failure) + 1, Run: r.id, Until: now.Add(Lease).UTC()}
 		if o.message.ID != o.ID {

@@ -31,7 +31,12 @@ var v1 = os.DirFS("testdata/v1")
 
 func lines(t testing.TB, name string) []string {
 	t.Helper()
-	data, err := fs.ReadFile(v1, name)
+	return linesOf(t, v1, name)
+}
+
+func linesOf(t testing.TB, samples fs.FS, name string) []string {
+	t.Helper()
+	data, err := fs.ReadFile(samples, name)
 	require.NoError(t, err)
 	return slices.Collect(strings.Lines(string(data)))
 }
@@ -42,10 +47,15 @@ type row struct {
 	Serial int64
 }
 
-// restore returns a stage whose bucket and ledger hold the samples.
+// restore returns a stage whose bucket and ledger hold the version 1 samples.
 func restore(t testing.TB) (*memstack.Stage, []row) {
 	t.Helper()
-	stage, ctx := memstack.NewStage(&plan.Plan{}, memstack.Options{Output: io.Discard}), context.Background()
+	return restoreTo(t, memstack.NewStage(&plan.Plan{}, memstack.Options{Output: io.Discard}))
+}
+
+func restoreTo(t testing.TB, stage *memstack.Stage) (*memstack.Stage, []row) {
+	t.Helper()
+	ctx := context.Background()
 	require.NoError(t, fs.WalkDir(v1, "bucket", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -54,14 +64,18 @@ func restore(t testing.TB) (*memstack.Stage, []row) {
 		require.NoError(t, err)
 		return stage.Bucket.Put(ctx, strings.TrimPrefix(path, "bucket/"), data)
 	}))
-	var rows []row
-	for _, line := range lines(t, "ledger.jsonl") {
+	return stage, putRows(t, stage, lines(t, "ledger.jsonl"))
+}
+
+func putRows(t testing.TB, stage *memstack.Stage, lines []string) (rows []row) {
+	t.Helper()
+	for _, line := range lines {
 		var r row
 		require.NoError(t, json.Unmarshal([]byte(line), &r))
-		require.NoError(t, stage.Deps.Table.Put(ctx, []ledger.Row{{Key: ledger.Key{Partition: r.PK, Sort: r.SK}, Data: string(r.Data), Serial: r.Serial}}))
+		require.NoError(t, stage.Deps.Table.Put(context.Background(), []ledger.Row{{Key: ledger.Key{Partition: r.PK, Sort: r.SK}, Data: string(r.Data), Serial: r.Serial}}))
 		rows = append(rows, r)
 	}
-	return stage, rows
+	return rows
 }
 
 // assertWhole checks that what was read has each field of the stored document.
@@ -164,13 +178,7 @@ func TestLedgerRows(t *testing.T) {
 			require.NoError(t, err)
 			assertWhole(t, string(r.Data), map[string]any{"log": log})
 		case "places":
-			// Only DynamoDB reads these, by their sort keys, so writing must give the same row.
-			var place struct{ Object string }
-			require.NoError(t, json.Unmarshal(r.Data, &place))
-			id, _, _ := strings.Cut(r.SK, " ")
-			before := stage.Rows(r.PK)
-			require.NoError(t, consumerLedger.SaveIndex(ctx, place.Object, []string{id}, time.Now(), 0))
-			assert.Equal(t, before, stage.Rows(r.PK))
+			// Only the DynamoDB client reads these: see TestShowReadsTheFirstReleasesIndex in bench/search.
 		default:
 			t.Errorf("nothing reads the row %s", r.PK)
 		}

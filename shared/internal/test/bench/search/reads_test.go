@@ -2,6 +2,8 @@ package search
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,16 +13,17 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // archive stores letters as the archiver does, with their places.
 func (s *stage) archive(t *testing.T, letters ...letter.Letter) {
 	key, _ := s.store(t, letters)
-	var ids []string
+	var entries []ledger.IndexEntry
 	for _, l := range letters {
-		ids = append(ids, l.ID)
+		entries = append(entries, ledger.IndexEntry{ID: l.ID, SQSID: key})
 	}
-	require.NoError(t, ledger.Ledger{Table: s.table, Consumer: letters[0].Consumer}.SaveIndex(t.Context(), key, ids, time.Now(), 7))
+	require.NoError(t, ledger.Ledger{Table: s.table, Consumer: letters[0].Consumer}.SaveIndex(t.Context(), key, entries, time.Now(), 7))
 }
 
 // fortyObjects are those of four consumers on ten days.
@@ -95,4 +98,32 @@ func TestShowReadsOnlyItsLettersObjects(t *testing.T) {
 	s.store(t, copiedIn)
 	id, _, _ = find(copiedIn[0].ID)
 	assert.Equal(t, copiedIn[0].ID, id, "a letter that the index lacks is still found")
+}
+
+func TestShowScansWhenTheIndexNamesAMissingObject(t *testing.T) {
+	s, opened := fortyObjects(t)
+	again := batch(17, 5)[3]
+	again.Replay = 1
+	// The letter was stored, and then delivered again in a batch whose object was not written.
+	key, _ := s.store(t, []letter.Letter{again})
+	entries := []ledger.IndexEntry{{ID: again.ID, SQSID: "again"}}
+	require.NoError(t, ledger.Ledger{Table: s.table, Consumer: again.Consumer}.SaveIndex(t.Context(), key+".unwritten", entries, time.Now(), 7))
+	l, damage, err := opened.Find(t.Context(), "", again.ID)
+	require.NoError(t, err)
+	assert.Empty(t, damage)
+	assert.Equal(t, 1, l.Replay)
+}
+
+func TestShowReadsTheFirstReleasesIndex(t *testing.T) {
+	s, opened := fortyObjects(t)
+	old := batch(99, 1)[0]
+	key, _ := s.store(t, []letter.Letter{old})
+	require.NoError(t, s.table.Put(t.Context(), []ledger.Row{{
+		Key:  ledger.Key{Partition: old.Consumer + "#places", Sort: old.ID + " 52c8f6f82782f628"},
+		Data: fmt.Sprintf(`{"version":1,"object":%q}`, key),
+	}}))
+	l, _, err := opened.Find(t.Context(), "", old.ID[:8])
+	require.NoError(t, err)
+	assert.Equal(t, old.ID, l.ID)
+	assert.Equal(t, []string{strings.TrimPrefix(key, settings.LettersPrefix)}, slices.Compact(s.reads()))
 }

@@ -85,7 +85,10 @@ func (t *pagedTable) serve(b *testing.B, other string) string {
 			proxy.ServeHTTP(w, r)
 			return
 		}
-		var in struct{ ExpressionAttributeValues, ExclusiveStartKey item }
+		var in struct {
+			ExpressionAttributeValues, ExclusiveStartKey item
+			Limit                                        int
+		}
 		assert.NoError(b, json.NewDecoder(r.Body).Decode(&in))
 		var out struct {
 			Items            []item
@@ -93,7 +96,7 @@ func (t *pagedTable) serve(b *testing.B, other string) string {
 		}
 		rows := t.rows[in.ExpressionAttributeValues[":partition"].S]
 		next, _ := strconv.Atoi(in.ExclusiveStartKey["next"].S) // the first page has none
-		for size := 0; next < len(rows) && size < 1<<20; next++ {
+		for size := 0; next < len(rows) && size < 1<<20 && len(out.Items) < in.Limit; next++ {
 			row := rows[next]
 			out.Items = append(out.Items, item{settings.LedgerPartitionKey: {row.Partition}, settings.LedgerSortKey: {row.Sort}, "data": {row.Data}})
 			size += len(row.Partition) + len(row.Sort) + len(row.Data)

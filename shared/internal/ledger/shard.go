@@ -1,0 +1,99 @@
+package ledger
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// DynamoDB takes about 1,000 writes a second on one partition key. So the kinds of row that are
+// written for every letter are spread over shards, by a hash of the message's ID. The first release
+// kept each kind under one unsharded key, and those rows are still read.
+
+// shardCount is part of the stored format, and can never change.
+const shardCount = 16
+
+// shardPartition returns a shard's partition key. It ends in the kind, which IAM policies match.
+func (l Ledger) shardPartition(kind string, shard int) string {
+	return l.partition(fmt.Sprintf("%x#%s", shard, kind))
+}
+
+// shardedKey returns the key of a row about the message with this ID.
+func (l Ledger) shardedKey(kind, id, sort string) Key {
+	return Key{l.shardPartition(kind, int(sha256.Sum256([]byte(id))[0])%shardCount), fit(sort, maxSortBytes)}
+}
+
+// isUnsharded reports whether a row of a sharded kind is under the first release's key.
+func isUnsharded(key Key) bool { return strings.Count(key.Partition, "#") == 1 }
+
+// unshardedKeys returns the first release's keys for the same rows.
+func (l Ledger) unshardedKeys(kind string, keys []Key) []Key {
+	unsharded := make([]Key, len(keys))
+	for i, key := range keys {
+		unsharded[i] = Key{l.partition(kind), key.Sort}
+	}
+	return unsharded
+}
+
+// getSharded reads the rows of sharded keys from both places, and yields the unsharded ones first.
+func (l Ledger) getSharded(ctx context.Context, kind string, keys []Key) rowSeq {
+	var unsharded, sharded []Row
+	for row, err := range l.get(ctx, slices.Concat(keys, l.unshardedKeys(kind, keys))) {
+		switch {
+		case err != nil:
+			return seqOf(nil, err)
+		case isUnsharded(row.Key):
+			unsharded = append(unsharded, row)
+		default:
+			sharded = append(sharded, row)
+		}
+	}
+	return seqOf(append(unsharded, sharded...), nil)
+}
+
+// readShards reads all partitions of a kind at once. It yields the unsharded rows first, and then
+// the shards' rows in no order.
+func (l Ledger) readShards(ctx context.Context, kind string, read func(ctx context.Context, partition string) rowSeq) rowSeq {
+	type result struct {
+		row Row
+		err error
+	}
+	return func(yield func(Row, error) bool) {
+		var readers sync.WaitGroup
+		defer readers.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		results := make(chan result, shardPageRows)
+		for shard := range shardCount {
+			readers.Go(func() {
+				for row, err := range read(ctx, l.shardPartition(kind, shard)) {
+					select {
+					case results <- result{row, err}:
+					case <-ctx.Done():
+						return
+					}
+				}
+			})
+		}
+		go func() {
+			readers.Wait()
+			close(results)
+		}()
+		for row, err := range read(ctx, l.partition(kind)) {
+			if !yield(row, err) || err != nil {
+				return
+			}
+		}
+		for r := range results {
+			if !yield(r.row, r.err) || r.err != nil {
+				return
+			}
+		}
+		if err := ctx.Err(); err != nil { // a reader may have stopped short
+			yield(Row{}, err)
+		}
+	}
+}
