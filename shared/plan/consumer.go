@@ -12,7 +12,11 @@ import (
 const (
 	defaultRetryConcurrency = 100
 	archiveBatchSize        = 1000
-	defaultArchiveInterval  = time.Minute
+	// These limit how many archivers one DLQ runs, so that a storm leaves the account's concurrency
+	// and the ledger's capacity to consumers. A FIFO batch has only ten letters, and so needs more.
+	archiveConcurrency     = 20
+	fifoArchiveConcurrency = 60
+	defaultArchiveInterval = time.Minute
 )
 
 // draft is a Consumer under construction, with the stage file's fields that it is read from.
@@ -75,7 +79,8 @@ func (d *draft) readArchiveMapping(f *field) *Mapping {
 	}
 	if d.ordered {
 		interval.forbid("an ordered consumer's DLQ is FIFO, and Lambda reads those without a batching window")
-		return &Mapping{BatchSize: maxPlainBatch}
+		return &Mapping{BatchSize: maxPlainBatch, MaxConcurrency: fifoArchiveConcurrency}
 	}
-	return &Mapping{BatchSize: archiveBatchSize, Window: interval.duration(defaultArchiveInterval, time.Second, maxWindow)}
+	window := interval.duration(defaultArchiveInterval, time.Second, maxWindow)
+	return &Mapping{BatchSize: archiveBatchSize, Window: window, MaxConcurrency: archiveConcurrency}
 }
