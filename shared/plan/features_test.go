@@ -82,7 +82,7 @@ func TestEveryQueueIsListedWithItsReader(t *testing.T) {
 		rows = append(rows, row{q.Name, q.Reader, q.Mapping.MaxConcurrency, q.MaxReceiveCount > 0})
 	}
 	assert.Equal(t, []row{
-		{"siding-dev-a-dlq", "siding-dev-archiver", 0, false},
+		{"siding-dev-a-dlq", "siding-dev-archiver", 20, false},
 		{"siding-dev-a-retry", "siding-dev-a", 100, true},
 		{"siding-dev-a-timer", "siding-dev-timer", 0, true},
 		{"siding-dev-a", "siding-dev-a", 5, true},

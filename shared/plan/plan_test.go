@@ -59,7 +59,7 @@ func TestDefaults(t *testing.T) {
 			Intake:         settings.Intake{MaxDelay: 15 * time.Minute},
 			RetryMapping:   plan.Mapping{BatchSize: 10, MaxConcurrency: 100},
 			DLQ:            plan.Queue{Name: "siding-dev-a-dlq", Visibility: 7 * time.Minute, Retention: 14 * day},
-			ArchiveMapping: &plan.Mapping{BatchSize: 1000, Window: time.Minute},
+			ArchiveMapping: &plan.Mapping{BatchSize: 1000, Window: time.Minute, MaxConcurrency: 20},
 			Alarms: plan.Alarms{
 				DLQDepth: 1, SourceAge: 45 * time.Minute, RetryAge: 45 * time.Minute, ArchiverStuck: 15 * time.Minute, Outage: 15 * time.Minute,
 			},
@@ -142,7 +142,7 @@ func TestOrderedConsumer(t *testing.T) {
 	receives := c.Handling.Retry.WorstCase(c.Retry.Visibility).Receives
 	assert.Equal(t, 4*(receives+1)+56+10, c.SQS.Queue.MaxReceiveCount, "the last of a batch waits out the three before it")
 	assert.Equal(t, receives+1+56+10+3*5, c.Retry.MaxReceiveCount, "14 days of waits take 56 receives")
-	assert.Equal(t, &plan.Mapping{BatchSize: 10}, c.ArchiveMapping)
+	assert.Equal(t, &plan.Mapping{BatchSize: 10, MaxConcurrency: 60}, c.ArchiveMapping)
 }
 
 func TestAllowanceForWaitsNeverRefusesAPlan(t *testing.T) {
@@ -186,7 +186,7 @@ func TestArchivingCanBeTunedOrTurnedOff(t *testing.T) {
 	assert.Nil(t, consumer(t, "archive: false").ArchiveMapping)
 	assert.Equal(t, consumer(t), consumer(t, "archive: true"))
 	c := consumer(t, "archive: {interval: 5m}")
-	assert.Equal(t, &plan.Mapping{BatchSize: 1000, Window: 5 * time.Minute}, c.ArchiveMapping)
+	assert.Equal(t, &plan.Mapping{BatchSize: 1000, Window: 5 * time.Minute, MaxConcurrency: 20}, c.ArchiveMapping)
 	assert.Equal(t, 11*time.Minute, c.DLQ.Visibility)
 }
 
