@@ -2,6 +2,7 @@ package compat
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -53,14 +54,15 @@ func upgrade(t *testing.T, name, source string) *upgraded {
 	return u
 }
 
-// enqueue puts a stored envelope on the retry queue.
-func (u *upgraded) enqueue(envelope string) {
+// enqueue puts a stored envelope on the retry queue, and returns its SQS ID.
+func (u *upgraded) enqueue(envelope string) string {
 	m := message.Message{Body: envelope, Attributes: message.Attributes{{Name: "siding", Value: "envelope"}}}
 	if u.Settings.Queues.Retry.FIFO {
-		m.Key = ledger.HoldKey("k\xe9")
+		m.Key = fmt.Sprintf("%x", sha256.Sum256([]byte("k\xe9"))) // the first release's group for the samples' key
 	}
-	_, err := u.Send(u.Settings.Queues.Retry, m)
+	id, err := u.Send(u.Settings.Queues.Retry, m)
 	require.NoError(u.t, err)
+	return id
 }
 
 func (u *upgraded) publish(m message.Message) string {
@@ -84,11 +86,11 @@ func (u *upgraded) drain() {
 
 func TestAHeldKafkaKeyDrainsInOrder(t *testing.T) {
 	u := upgrade(t, "kafka", fmt.Sprintf(kafka, 1))
-	// The later record arrives first, so only the stored hold can keep it back.
 	later := u.publish(message.Message{Key: "k\xe9", Body: "later"})
 	m := lines(t, "retry-queue.jsonl")
 	u.enqueue(m[0])
 	u.enqueue(m[1])
+	// The later record is delivered first, so only the stored hold can keep it back.
 	_, err := u.BrokerPoller(u.Invoke).Step(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, u.handled)
@@ -137,13 +139,18 @@ func TestMessagesWithDeliveryRowsDrain(t *testing.T) {
 	} {
 		u := upgrade(t, "sqs", "")
 		r := u.Rows("sqs#delivery#" + storedID)[0]
-		r.Partition = "sqs#delivery#" + u.publish(message.Message{Body: "a"})
+		queue := u.Settings.Queues.Source
+		if storedID == "running" { // a suspect runs from the retry queue
+			queue, r.Partition = u.Settings.Queues.Retry, "sqs#delivery#"+u.enqueue(lines(t, "retry-queue.jsonl")[4])
+		} else {
+			r.Partition = "sqs#delivery#" + u.publish(message.Message{Body: "a"})
+		}
 		require.NoError(t, u.Deps.Table.Put(t.Context(), []ledger.Row{r}))
 		// Receive it as often as the row says that the first release did.
 		var stored ledger.Delivery
 		require.NoError(t, json.Unmarshal([]byte(r.Data), &stored))
 		for range stored.Receives {
-			out, err := u.Deps.SQS.API.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &u.Settings.Queues.Source.URL, VisibilityTimeout: 60})
+			out, err := u.Deps.SQS.API.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &queue.URL, VisibilityTimeout: 60})
 			require.NoError(t, err)
 			require.Len(t, out.Messages, 1)
 			u.Advance(time.Minute)
