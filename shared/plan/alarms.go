@@ -44,14 +44,21 @@ func (d *draft) readAlarms() {
 		// A requeued message waits in the retry queue before its next round.
 		rest = max(retry.MaxOutageBackoff, p.Backoff.Wait(p.Attempts, 1))
 	}
+	inRetry := d.stayIn(d.Retry, rest)
+	if !d.ordered {
+		// A long wait goes on as a new message, so an old one means that the queue is not being
+		// read. The second visibility timeout allows for a lost sandbox.
+		inRetry.waiting = min(inRetry.waiting, retry.MaxOutageBackoff)
+		inRetry.slowest = min(inRetry.slowest, retry.MaxOutageBackoff+2*d.Retry.Visibility)
+	}
 	d.Alarms = Alarms{
 		DLQDepth:      s["dlq_depth"].integer(1, 1, math.MaxInt32),
-		RetryAge:      d.readAge(s["retry_age"], d.Retry, rest),
+		RetryAge:      d.readAge(s["retry_age"], d.Retry, inRetry),
 		ArchiverStuck: d.readArchiverStuck(s["archiver_stuck"]),
 		Outage:        d.readOutage(s["outage"]),
 	}
 	if d.queue != nil {
-		d.Alarms.SourceAge = d.readAge(s["source_age"], *d.queue, 0)
+		d.Alarms.SourceAge = d.readAge(s["source_age"], *d.queue, d.stayIn(*d.queue, 0))
 	} else {
 		s["source_age"].forbid("the source is not an SQS queue")
 	}
@@ -69,18 +76,27 @@ func (d *draft) schedule(eachReceive time.Duration) time.Duration {
 	return p.WorstCase(eachReceive).Time
 }
 
+// stay is how old a message may get in a queue with nothing wrong but its own failures: by its
+// waits alone, and if its receives are also as slow as they can be.
+type stay struct{ waiting, slowest time.Duration }
+
+// stayIn returns the stay of a message that rests, and then fails every attempt in q.
+func (d *draft) stayIn(q Queue, rest time.Duration) stay {
+	return stay{rest + d.schedule(0), rest + d.schedule(q.Visibility)}
+}
+
 // readAge reads the threshold of an age alarm. It must be later than the last retry, and well before
 // the queue's retention ends.
-func (d *draft) readAge(f *field, q Queue, rest time.Duration) time.Duration {
+func (d *draft) readAge(f *field, q Queue, normal stay) time.Duration {
 	latest := retry.UsableRetention(q.Retention).Truncate(time.Second)
-	slowest := rest + d.schedule(q.Visibility)
+	slowest := normal.slowest
 	// Leave half of the retention for someone to act in, unless the retries take longer than that.
 	age := min(max(slowest, min(slowest+alarmGrace, q.Retention/2)), latest).Truncate(time.Second)
 	if !f.isSet() {
 		return age
 	}
 	age = f.duration(age, minAlarmAge, maxRetention)
-	switch backoff := rest + d.schedule(0); {
+	switch backoff := normal.waiting; {
 	case !valid(f, d.fields["retry"], d.retention):
 	case age <= backoff:
 		f.refuse("%s would alarm on a message that is only in its backoff, which may last %s; raise it or leave it out",

@@ -42,3 +42,13 @@ func TestBrakeRefusals(t *testing.T) {
 		r.check(t, withConsumer(r.text), 4, "consumers.a."+r.field)
 	}
 }
+
+func TestRetryAgeCoversOneWaitWhereLongWaitsAreSentAgain(t *testing.T) {
+	const slow = "retry: {attempts: 5, backoff: {fixed: 2h}}"
+	assert.Equal(t, 34*time.Minute, consumer(t, slow, "visibility: 2m").Alarms.RetryAge)
+	assert.Greater(t, consumer(t, slow, anyKafka).Alarms.RetryAge, 8*time.Hour)
+}
+
+func TestDefaultPackIsAsDocumented(t *testing.T) {
+	assert.Equal(t, 17, consumer(t, anyKafka).Pack)
+}

@@ -61,7 +61,7 @@ func TestDefaults(t *testing.T) {
 			DLQ:            plan.Queue{Name: "siding-dev-a-dlq", Visibility: 7 * time.Minute, Retention: 14 * day},
 			ArchiveMapping: &plan.Mapping{BatchSize: 1000, Window: time.Minute, MaxConcurrency: 20},
 			Alarms: plan.Alarms{
-				DLQDepth: 1, SourceAge: 45 * time.Minute, RetryAge: 45 * time.Minute, ArchiverStuck: 15 * time.Minute, Outage: 15 * time.Minute,
+				DLQDepth: 1, SourceAge: 45 * time.Minute, RetryAge: 42 * time.Minute, ArchiverStuck: 15 * time.Minute, Outage: 15 * time.Minute,
 			},
 		}},
 	}, parse(t, withConsumer()))
@@ -208,7 +208,9 @@ func TestAgeAlarmsFallBetweenBackoffAndRetention(t *testing.T) {
 		c := consumer(t, strings.Split(setting, "; ")...)
 		assert.Greater(t, c.Alarms.SourceAge, backoff, setting)
 		assert.LessOrEqual(t, c.Alarms.SourceAge, max(c.SQS.Queue.Retention/2, backoff+time.Hour), setting)
-		assert.Greater(t, c.Alarms.RetryAge, max(backoff, c.Handling.Retry.Backoff.Initial), setting)
+		// A standard retry queue keeps a waiting message for no longer than SQS can delay it.
+		assert.Greater(t, c.Alarms.RetryAge, min(max(backoff, c.Handling.Retry.Backoff.Initial), 15*time.Minute), setting)
+		assert.Less(t, c.Alarms.RetryAge, time.Hour, setting)
 	}
 }
 
