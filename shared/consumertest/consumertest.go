@@ -8,6 +8,7 @@ package consumertest
 
 import (
 	"context"
+	"errors"
 	"os"
 	"sync"
 	"testing"
@@ -45,6 +46,9 @@ type Result struct {
 	Letter    *letter.Letter
 	// Runs has, for each call of the handler, how long after the send it was.
 	Runs []time.Duration
+	// Held is set if the brake held the message after one of its runs, so that the run spent no
+	// attempt. Send ten or more failing messages, with ten keys if order matters, to see it.
+	Held bool
 }
 
 // Consumer is a handler with queues of its own. Its log goes to the test's.
@@ -54,9 +58,16 @@ type Consumer struct {
 	// environment is the stage's variables for the consumer.
 	environment map[string]string
 
-	mu      sync.Mutex
-	runs    map[string][]time.Time
-	handled map[string]bool
+	mu   sync.Mutex
+	seen map[string]seen
+}
+
+// seen is what the calls of the handler have shown of one message.
+type seen struct {
+	runs []time.Time
+	// attempt is that of the latest run, and repeated is set if two runs in a row had the same.
+	attempt           int
+	repeated, handled bool
 }
 
 // New returns a consumer with Siding's default settings, or those of an option.
@@ -75,6 +86,7 @@ func New[T any](t testing.TB, h consumer.Handler[T], option ...Option) *Consumer
 func (c *Consumer) Now() time.Time { return c.stack.Now() }
 
 // Run sends the messages, runs until none is pending and returns their results.
+// It fails the test if a Kafka or RabbitMQ message is too big for Lambda to deliver.
 // Meanwhile the variables of the stage's environment are set, except those that already were.
 func (c *Consumer) Run(messages ...Message) []Result {
 	c.t.Helper()
@@ -111,13 +123,16 @@ func (c *Consumer) RunEvent(path string) []Result {
 func (c *Consumer) drain(ids []string) []Result {
 	c.t.Helper()
 	c.mu.Lock()
-	c.runs, c.handled = map[string][]time.Time{}, map[string]bool{}
+	c.seen = map[string]seen{}
 	c.mu.Unlock()
 	restore, err := setEnvironment(c.environment)
 	defer restore()
 	c.must(err)
 	sent := c.Now()
 	c.must(c.stack.Drain(c.t.Context()))
+	if skipped := c.stack.Skipped(); len(skipped) > 0 {
+		c.t.Fatalf("consumertest: Lambda would drop a message as too big, with no letter: %v", errors.Join(skipped...))
+	}
 	letters, err := c.stack.Letters()
 	c.must(err)
 	for key := range c.stack.Bucket.Objects(settings.LettersPrefix) {
@@ -132,10 +147,10 @@ func (c *Consumer) drain(ids []string) []Result {
 	defer c.mu.Unlock()
 	results := make([]Result, len(ids))
 	for i, id := range ids {
-		r := Result{ID: id, Letter: byID[id]}
-		r.Handled = r.Letter == nil && c.handled[id]
+		r := Result{ID: id, Letter: byID[id], Held: c.seen[id].repeated && c.stack.Settings.Handling.Retry.Brake > 0}
+		r.Handled = r.Letter == nil && c.seen[id].handled
 		r.Discarded = r.Letter == nil && !r.Handled
-		for _, at := range c.runs[id] {
+		for _, at := range c.seen[id].runs {
 			r.Runs = append(r.Runs, at.Sub(sent))
 		}
 		results[i] = r
@@ -146,16 +161,22 @@ func (c *Consumer) drain(ids []string) []Result {
 // watch returns a handler that records each call of h.
 func watch[T any](c *Consumer, h consumer.Handler[T]) consumer.Handler[T] {
 	return func(ctx context.Context, m consumer.Message[T]) error {
-		id := m.ID
-		c.mu.Lock()
-		c.runs[id] = append(c.runs[id], c.Now())
-		c.mu.Unlock()
+		c.note(m.ID, func(s *seen) {
+			s.repeated = s.repeated || (s.attempt == m.Attempt && !s.handled)
+			s.runs, s.attempt = append(s.runs, c.Now()), m.Attempt
+		})
 		err := h(ctx, m)
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.handled[id] = c.handled[id] || err == nil
+		c.note(m.ID, func(s *seen) { s.handled = s.handled || err == nil })
 		return err
 	}
+}
+
+func (c *Consumer) note(id string, change func(*seen)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.seen[id]
+	change(&s)
+	c.seen[id] = s
 }
 
 func (c *Consumer) must(err error) {
