@@ -47,6 +47,7 @@ func listCommand[T any](a *app, search func(*ops.Stage, context.Context, ops.Fil
 		if err != nil {
 			return err
 		}
+		defer a.noteBrakes(verb.Context(), stage, filter.Consumer) // last, so that a long list does not hide it
 		rows, damage, err := search(stage, verb.Context(), filter)
 		switch {
 		case err != nil:

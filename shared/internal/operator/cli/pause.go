@@ -27,8 +27,10 @@ Batches that are running finish, and letters are still archived.`,
 
 func (a *app) resumeCommand() *cobra.Command {
 	return a.pauseVerb(false, &cobra.Command{
-		Use:     "resume CONSUMER",
-		Short:   "Let a paused consumer take messages again",
+		Use:   "resume CONSUMER",
+		Short: "Let a paused consumer take messages again, and release its brake",
+		Long: `Turns the consumer's mappings on, and releases its brake. Each held message then runs
+when its wait ends, and spends an attempt if it fails. New failures can set the brake again.`,
 		Example: `  siding resume orders --stage prod`,
 	})
 }
@@ -60,12 +62,22 @@ func (a *app) pause(ctx context.Context, consumer string, paused bool, note stri
 	if err != nil {
 		return err
 	}
+	text, released := describePause(stage, consumer, p), false
+	if !paused {
+		if released, err = stage.ReleaseBrake(ctx, consumer); err != nil {
+			return fmt.Errorf("the mappings are on, but run this again: %w", err)
+		}
+	}
+	if released {
+		text += "  Its brake is released. Each held message runs when its wait ends, and spends an attempt if it fails.\n"
+	}
 	mappings := newMappingTable()
 	mappings.add(consumer, p.Mappings)
-	err = report(a, describePause(stage, consumer, p)+"\n"+mappings.String(), struct {
+	err = report(a, text+"\n"+mappings.String(), struct {
 		Consumer string `json:"consumer"`
 		ops.Pause
-	}{consumer, p})
+		BrakeReleased bool `json:"brake_released,omitempty"`
+	}{consumer, p, released})
 	// A failing mapping is no error here, as its last result may date from before the pause.
 	if err == nil && !paused && p.Health == ops.HealthMissing {
 		return fmt.Errorf("%s lacks an event source mapping, so it is not fully resumed", consumer)

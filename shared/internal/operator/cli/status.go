@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 
@@ -19,13 +20,13 @@ func (a *app) statusCommand() *cobra.Command {
 
   BACKLOG       waiting on the source, at any priority; for a topic, the group's lag
   IN FLIGHT     running, or waiting out a backoff on the source
-  RETRYING      in the retry queue, or waiting in the timer's
+  RETRYING      in the retry queue, or waiting in the timer's; for a topic, in records
   DLQ           dead-lettered and not yet archived
   OPEN LETTERS  archived and not yet dealt with
 
 HEALTH is "running" only if all of the consumer's event source mappings are enabled and
 Lambda reports no problem. Each mapping's state and last result follow, then who paused
-a consumer and when retention starts deleting.`,
+a consumer and when retention starts deleting, and why a consumer's brake is on.`,
 		Example: `  siding status
   siding status --stage prod --json`,
 		Args: arguments(0, 0),
@@ -62,7 +63,22 @@ func (a *app) status(ctx context.Context) error {
 			backlog = "?"
 			a.notef("The backlog of %s is not known: %s", s.Consumer, oneLine(s.BacklogUnknown))
 		}
-		t.row(s.Consumer, backlog, inFlight, s.Retrying, s.DLQ, open, s.Health)
+		retrying, health := strconv.Itoa(s.Retrying), string(s.Health)
+		if s.RetryingUnknown != "" {
+			retrying += "+"
+			a.notef("%s may have more records retrying: %s", s.Consumer, oneLine(s.RetryingUnknown))
+		}
+		if s.BrakeUnknown != "" {
+			a.notef("A brake may be on: %s", oneLine(s.BrakeUnknown))
+		}
+		if s.Brake != nil {
+			health += ", brake on"
+			notes += "\n" + describeBrake(stage, s.Brake)
+		}
+		if s.LagHidesRecords() {
+			notes += fmt.Sprintf("\n%s has %s more to handle than its backlog shows, in its retry queue.\n", s.Consumer, retrying)
+		}
+		t.row(s.Consumer, backlog, inFlight, retrying, s.DLQ, open, health)
 		mappings.add(s.Consumer, s.Mappings)
 		if s.Health != ops.HealthRunning || s.Undone {
 			notes += "\n" + describePause(stage, s.Consumer, s.Pause)

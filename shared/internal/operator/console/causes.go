@@ -54,6 +54,7 @@ func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return c.render(w, "causes", p)
 	}
+	c.addBrakes(r, &p)
 	read, err := c.groups.get(r, c.keyOf(s), func() ([]ops.Group, ops.Damage, error) { return c.stage.Groups(r.Context(), filter) })
 	p.Damage, p.Problem, view.ReadAt = read.damage, err, read.at
 

@@ -98,19 +98,20 @@ func (c *Console) Serve(ctx context.Context) error {
 func (c *Console) routes() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(http.ResponseWriter, *http.Request) error{
-		"GET /{$}":                c.causesPage,
-		"GET /letters":            c.lettersPage,
-		"GET /letter":             c.letterPage,
-		"GET /letter/body":        c.download("body.bin", func(l ops.Letter) ([]byte, error) { return []byte(l.Message.Body), nil }),
-		"GET /letter/event":       c.download("event.json", c.stage.Event),
-		"GET /consumers":          c.consumersPage,
-		"GET /replay":             c.previewPage(verbReplay),
-		"GET /discard":            c.previewPage(verbDiscard),
-		"GET /restore":            c.previewPage(verbRestore),
-		"GET /changes":            c.changesPage,
-		"GET /changes/{id}":       c.changePage,
-		"POST /changes/{id}":      c.confirm,
-		"POST /changes/{id}/stop": c.stop,
+		"GET /{$}":                       c.causesPage,
+		"GET /letters":                   c.lettersPage,
+		"GET /letter":                    c.letterPage,
+		"GET /letter/body":               c.download("body.bin", func(l ops.Letter) ([]byte, error) { return []byte(l.Message.Body), nil }),
+		"GET /letter/event":              c.download("event.json", c.stage.Event),
+		"GET /consumers":                 c.consumersPage,
+		"POST /consumers/{name}/release": c.releaseBrake,
+		"GET /replay":                    c.previewPage(verbReplay),
+		"GET /discard":                   c.previewPage(verbDiscard),
+		"GET /restore":                   c.previewPage(verbRestore),
+		"GET /changes":                   c.changesPage,
+		"GET /changes/{id}":              c.changePage,
+		"POST /changes/{id}":             c.confirm,
+		"POST /changes/{id}/stop":        c.stop,
 		"GET /": func(http.ResponseWriter, *http.Request) error {
 			return refusef(http.StatusNotFound, "There is no such page.")
 		},

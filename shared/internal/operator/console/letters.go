@@ -23,6 +23,7 @@ func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return c.render(w, "letters", p)
 	}
+	c.addBrakes(r, &p)
 	read, err := c.letters.get(r, c.keyOf(s), func() ([]ops.Summary, ops.Damage, error) { return c.stage.Letters(r.Context(), filter) })
 	p.Damage, p.Problem, view.ReadAt = read.damage, err, read.at
 	for _, l := range read.value {

@@ -31,6 +31,9 @@ type page struct {
 	// Problem is an error to show instead of the Content, or beside its form.
 	Problem error
 	Content any
+	// Brakes are those that are on, for a listing. BrakesUnknown is why some could not be read.
+	Brakes        []*ops.Brake
+	BrakesUnknown error
 
 	// Render sets the rest.
 	Stage      string

@@ -19,25 +19,37 @@ import (
 // need the broker's client library, which a consumer must not link.
 var brokers = map[message.Source]struct {
 	driver  publisher.Driver
-	backlog func(context.Context, aws.Config, settings.DeployedConsumer) (int, error)
+	backlog func(context.Context, aws.Config, settings.DeployedConsumer) (brokerBacklog, error)
 	name    func(settings.DeployedConsumer) string
 }{
 	message.Kafka:    {kafka.Driver, kafkaLag, func(c settings.DeployedConsumer) string { return c.Kafka.Topic }},
 	message.RabbitMQ: {rabbitmq.Driver, rabbitMQDepth, func(c settings.DeployedConsumer) string { return c.RabbitMQ.Queue }},
 }
 
-func kafkaLag(ctx context.Context, cfg aws.Config, c settings.DeployedConsumer) (int, error) {
+// brokerBacklog is what a broker says of a consumer's source.
+type brokerBacklog struct {
+	messages int
+	// streams are a topic's partitions.
+	streams []string
+}
+
+func kafkaLag(ctx context.Context, cfg aws.Config, c settings.DeployedConsumer) (brokerBacklog, error) {
 	client, err := kafkaclient.Connect(ctx, cfg, *c.Kafka)
 	if err != nil {
-		return 0, err
+		return brokerBacklog{}, err
 	}
 	defer client.Close()
 	lag, err := client.Lag(ctx)
-	return int(lag), err
+	if err != nil {
+		return brokerBacklog{}, err
+	}
+	streams, err := client.Streams(ctx)
+	return brokerBacklog{int(lag), streams}, err
 }
 
-func rabbitMQDepth(ctx context.Context, cfg aws.Config, c settings.DeployedConsumer) (int, error) {
+func rabbitMQDepth(ctx context.Context, cfg aws.Config, c settings.DeployedConsumer) (brokerBacklog, error) {
 	client := rabbitclient.New(cfg, *c.RabbitMQ)
 	defer client.Close()
-	return client.Depth(ctx, c.RabbitMQ.Queue)
+	depth, err := client.Depth(ctx, c.RabbitMQ.Queue)
+	return brokerBacklog{messages: depth}, err
 }

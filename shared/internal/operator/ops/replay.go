@@ -119,7 +119,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 		if c.Queues.Retry.FIFO {
 			p.Notes = append(p.Notes, c.Name+" is ordered. Each key's letters go in their original order, but later messages of those keys may already have run.")
 		}
-		if err := s.checkRunning(ctx, c.Name); errors.Is(err, ErrPaused) {
+		if err := s.checkReplayable(ctx, c.Name); errors.Is(err, ErrPaused) || errors.Is(err, ErrBraked) {
 			p.Notes = append(p.Notes, err.Error()+".")
 		} else if err != nil {
 			return nil, search.damage, err
@@ -170,7 +170,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		if !slices.ContainsFunc(p.items, func(item replay.Item) bool { return item.Consumer == c.Name && (o.Wait || !item.Underway) }) {
 			continue
 		}
-		if err := s.checkRunning(ctx, c.Name); err != nil {
+		if err := s.checkReplayable(ctx, c.Name); err != nil {
 			return final, err
 		}
 		sender := handoff.Sender{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}

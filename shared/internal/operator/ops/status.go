@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 	"unique"
 
@@ -24,9 +25,11 @@ type Depths struct {
 	// InFlight counts messages that are invisible on the source, because they are running
 	// or in a backoff. SQS does not tell the two apart.
 	InFlight int `json:"in_flight"`
-	// Retrying counts messages in the retry queue or the timer queue.
-	Retrying int `json:"retrying"`
-	DLQ      int `json:"dlq"`
+	// Retrying counts messages in the retry queue or the timer queue. Each record of a packed
+	// envelope counts, unless RetryingUnknown says why the ledger could not tell how many there are.
+	Retrying        int    `json:"retrying"`
+	RetryingUnknown string `json:"retrying_unknown,omitempty"`
+	DLQ             int    `json:"dlq"`
 }
 
 // ConsumerStatus is one consumer's queues, letters and mappings.
@@ -39,7 +42,13 @@ type ConsumerStatus struct {
 	// OnBroker is true when the source is not SQS. InFlight is then unknown.
 	OnBroker bool `json:"on_broker,omitempty"`
 	Pause
+	// Brake is nil if the brake is off, or if BrakeUnknown says why it could not be read.
+	Brake        *Brake `json:"brake,omitempty"`
+	BrakeUnknown string `json:"brake_unknown,omitempty"`
 }
+
+// LagHidesRecords reports whether a broker's backlog leaves out messages that have yet to be handled.
+func (s ConsumerStatus) LagHidesRecords() bool { return s.OnBroker && s.Retrying > 0 }
 
 // brokerTimeout is short because an operator is often outside the broker's network.
 const brokerTimeout = 3 * time.Second
@@ -55,8 +64,15 @@ func (s *Stage) Status(ctx context.Context) ([]ConsumerStatus, Damage, error) {
 		status := &statuses[i]
 		*status = ConsumerStatus{Consumer: c.Name, Archived: c.Archived, OnBroker: c.OnBroker()}
 		reads.Go(func() (err error) {
-			status.Depths, err = s.Depths(ctx, c.Name)
-			return err
+			if status.Depths, err = s.Depths(ctx, c.Name); err != nil {
+				return err
+			}
+			if outages, err := s.outages(ctx, c.Name); err != nil {
+				status.BrakeUnknown = err.Error()
+			} else if len(outages) > 0 {
+				status.Brake = newBrake(c, outages, status.Depths)
+			}
+			return nil
 		})
 		reads.Go(func() (err error) {
 			status.Pause, err = s.PauseOf(ctx, c.Name)
@@ -87,16 +103,24 @@ func (s *Stage) Depths(ctx context.Context, consumer string) (Depths, error) {
 	if err != nil {
 		return Depths{}, err
 	}
-	var d Depths
-	if c.OnBroker() {
-		ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
-		defer cancel()
-		if backlog, err := brokers[c.Source()].backlog(ctx, s.aws, c); err != nil {
-			d.BacklogUnknown = err.Error()
-		} else {
-			d.Backlog = backlog
-		}
+	if !c.OnBroker() {
+		return s.queueDepths(ctx, c, nil)
 	}
+	quickly, cancel := context.WithTimeout(ctx, brokerTimeout)
+	defer cancel()
+	backlog, brokerErr := brokers[c.Source()].backlog(quickly, s.aws, c)
+	d, err := s.queueDepths(ctx, c, backlog.streams)
+	if brokerErr != nil {
+		d.BacklogUnknown = brokerErr.Error()
+	} else {
+		d.Backlog = backlog.messages
+	}
+	return d, err
+}
+
+// queueDepths counts the messages in c's SQS queues. streams are those of its topic's
+// partitions that the caller knows of.
+func (s *Stage) queueDepths(ctx context.Context, c settings.DeployedConsumer, streams []string) (d Depths, _ error) {
 	type count struct {
 		queue           settings.Queue
 		waiting, hidden *int
@@ -118,7 +142,39 @@ func (s *Stage) Depths(ctx context.Context, consumer string) (Depths, error) {
 		*count.waiting += depth.Ready + depth.Delayed
 		*count.hidden += depth.InFlight
 	}
+	if c.Kafka != nil && c.Queues.Retry.FIFO && d.Retrying > 0 {
+		followers, err := s.followers(ctx, c.Name, streams)
+		if d.Retrying += followers; err != nil {
+			d.RetryingUnknown = err.Error()
+		}
+	}
 	return d, nil
+}
+
+// streamsAtOnce is how many streams' rows are read concurrently.
+const streamsAtOnce = 16
+
+// followers counts the records that share another record's envelope, which SQS cannot count.
+// It looks at the given streams and at those that the ledger lists, as the broker may be out of
+// reach and the ledger forgets a stream that has been idle for a week.
+func (s *Stage) followers(ctx context.Context, consumer string, streams []string) (int, error) {
+	l := s.ledgerOf(consumer)
+	marked, err := l.Streams(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var total atomic.Int64
+	var reads errgroup.Group
+	reads.SetLimit(streamsAtOnce)
+	for _, stream := range slices.Compact(slices.Sorted(slices.Values(append(marked, streams...)))) {
+		reads.Go(func() error {
+			n, err := l.Followers(ctx, stream)
+			total.Add(int64(n))
+			return err
+		})
+	}
+	err = reads.Wait()
+	return int(total.Load()), err
 }
 
 // sourcesOf returns the SQS queues that producers send to: one for each priority.

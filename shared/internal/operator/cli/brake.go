@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+)
+
+// describeBrake says why a consumer's brake is on, and what ends it.
+func describeBrake(stage *ops.Stage, b *ops.Brake) string {
+	text := fmt.Sprintf("%s has its brake on. About %d waiting; held messages spend no attempts and are not letters.\n", b.Consumer, b.Waiting)
+	for _, o := range b.Outages {
+		text += fmt.Sprintf("  Since %s, and until %s at most, %s cause %s: %s\n",
+			timestamp(o.Since), timestamp(o.Until), o.Explain(), oneLine(o.CauseID), oneLine(shorten(o.Cause, errorWidth)))
+	}
+	return text + fmt.Sprintf("  A success releases it. If the messages themselves are bad, run `siding resume %s --stage %s`.\n", b.Consumer, stage.Name)
+}
+
+// noteBrakes warns of failing messages that a search cannot find because they are held.
+func (a *app) noteBrakes(ctx context.Context, stage *ops.Stage, consumer string) {
+	brakes, err := stage.Brakes(ctx, consumer)
+	for _, b := range brakes {
+		for line := range strings.Lines(describeBrake(stage, b)) {
+			a.notef("%s", strings.TrimSuffix(line, "\n"))
+		}
+	}
+	if err != nil {
+		a.notef("A brake may be on: %s", oneLine(err.Error()))
+	}
+}

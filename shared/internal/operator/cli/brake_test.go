@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+func (s *scripted) ledger() ledger.Ledger {
+	stage, err := ops.Open(s.t.Context(), ops.Target{Stage: s.name})
+	require.NoError(s.t, err)
+	return ledger.Ledger{Table: ledger.DynamoDB{API: dynamodb.NewFromConfig(s.cfg), Name: stage.Table}, Consumer: s.name}
+}
+
+func (s *scripted) fillRetryQueue(messages int) {
+	for range messages {
+		_, err := sqs.NewFromConfig(s.cfg).SendMessage(s.t.Context(), &sqs.SendMessageInput{QueueUrl: &s.consumer.Queues.Retry.URL, MessageBody: new("x")})
+		require.NoError(s.t, err)
+	}
+}
+
+func TestTheBrakeIsShownRefusesAReplayAndIsReleased(t *testing.T) {
+	t.Parallel()
+	s, now := plantScripted(t, "braked", nil), time.Now().UTC()
+	s.fillRetryQueue(3)
+	m := message.Message{ID: "m1", Body: "{}", Origin: message.Origin{Source: message.SQS}}
+	s.archive(letter.New(s.name, m, letter.Exhausted, letter.NewFailure("boom", "", ""), noon))
+	_, err := s.ledger().SaveBrake(t.Context(), ledger.Brake{Outages: map[string]ledger.Outage{
+		ledger.AllCauses: {Cause: "db\x1b[2J down", CauseID: "c1", Since: now, ProbedAt: now, Until: now.Add(time.Hour)},
+		"ran-out":        {Cause: "ran out", Since: now.Add(-time.Hour), ProbedAt: now, Until: now},
+		"not-yet":        {Failures: map[string]time.Time{"a": now}},
+	}})
+	require.NoError(t, err)
+
+	status := s.run("status").done(t)
+	assert.Contains(t, status, "running, brake on")
+	for _, text := range []string{status, s.run("groups").stderr, s.run("ls", "--json").stderr} {
+		assert.Contains(t, text, "braked has its brake on. About 3 waiting")
+		assert.Contains(t, text, "Since "+timestamp(now))
+		assert.Contains(t, text, `cause c1: db\u001b[2J down`)
+		assert.NotContains(t, text, "ran out")
+	}
+	assert.Len(t, jsonLines[ops.Summary](t, s.run("ls", "--json").done(t)), 1)
+	brake := jsonLines[ops.ConsumerStatus](t, s.run("status", "--json").done(t))[0].Brake
+	assert.Equal(t, &ops.Brake{Waiting: 3, Outages: []ops.Outage{{Cause: "db\x1b[2J down", CauseID: "c1", AllCauses: true, Since: now, Until: now.Add(time.Hour)}}}, brake)
+
+	const next = "siding resume braked --stage braked"
+	assert.Contains(t, s.run("replay", "--all", "--dry-run").done(t), next)
+	refused := s.run("replay", "--all", "--yes")
+	assert.Equal(t, exitFailed, refused.status)
+	assert.Contains(t, refused.stderr, next)
+	assert.Equal(t, []string{"m1"}, s.ids("--status", "open"))
+
+	s.run("pause", s.name).done(t)
+	assert.Contains(t, s.run("status").done(t), "paused, brake on")
+	assert.Contains(t, s.run("resume", s.name, "--json").done(t), `"brake_released":true`)
+	for _, args := range [][]string{{"status"}, {"status", "--json"}, {"resume", s.name}, {"replay", "--all", "--dry-run"}} {
+		assert.NotRegexp(t, `brake\b`, s.run(args...).done(t))
+	}
+}
+
+func TestStatusCountsTheRecordsOfPackedEnvelopesWithNoBroker(t *testing.T) {
+	t.Parallel()
+	s := plantScripted(t, "packed", &settings.KafkaTopic{Topic: "orders"})
+	s.fillRetryQueue(2)
+	s.consumer.Queues.Retry.FIFO = true
+	s.parameter(settings.ConsumerParameter(s.name, s.name), s.consumer)
+	l, key := s.ledger(), ledger.HoldKey("k")
+	require.NoError(t, l.SaveMarkers(t.Context(), map[string]ledger.Marker{"orders-0": {}, "orders-7": {}}, time.Now()))
+	for _, stream := range []string{"orders-0", "orders-7"} {
+		var held ledger.HeldKey
+		held.Ticket, held.FirstTally, held.LastTally = 100, 100, 116
+		require.NoError(t, l.Raise(t.Context(), stream, key, held))
+	}
+	require.NoError(t, l.SaveTallies(t.Context(), []ledger.Tally{{Stream: "orders-7", Key: key, Count: 104}}, time.Now()))
+	assert.Contains(t, s.run("status").done(t), "packed has 30 more to handle than its backlog shows")
+}

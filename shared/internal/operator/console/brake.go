@@ -1,0 +1,17 @@
+package console
+
+import "net/http"
+
+// addBrakes has a listing warn of failing messages that it cannot show because they are held.
+func (c *Console) addBrakes(r *http.Request, p *page) {
+	p.Brakes, p.BrakesUnknown = c.stage.Brakes(r.Context(), p.Search.Get("consumer"))
+}
+
+// releaseBrake releases a consumer's brake. Unlike `siding resume`, it leaves a pause as it is.
+func (c *Console) releaseBrake(w http.ResponseWriter, r *http.Request) error {
+	if _, err := c.stage.ReleaseBrake(r.Context(), r.PathValue("name")); err != nil {
+		return err
+	}
+	http.Redirect(w, r, "/consumers", http.StatusSeeOther)
+	return nil
+}

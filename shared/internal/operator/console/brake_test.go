@@ -1,0 +1,37 @@
+package console_test
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+)
+
+func TestTheBrakeIsShownAndReleased(t *testing.T) {
+	t.Parallel()
+	// The ledger is shared, so the consumer gets a name of its own.
+	stage, now := plant(t, "brake"), time.Now()
+	stage.Consumers[2].Name = "braked"
+	l := ledger.Ledger{Table: ledger.DynamoDB{API: dynamodb.NewFromConfig(stack.Config()), Name: stage.Table}, Consumer: "braked"}
+	_, err := l.SaveBrake(t.Context(), ledger.Brake{Outages: map[string]ledger.Outage{
+		"c1": {Cause: "dial <img src=x>", CauseID: "c1", Since: now, ProbedAt: now, Until: now.Add(time.Hour)},
+	}})
+	require.NoError(t, err)
+
+	const on, release = "braked has its brake on", "/consumers/braked/release"
+	looker, v := serve(t, stage, true).signIn(), serve(t, stage, false).signIn()
+	assert.NotContains(t, looker.get("/consumers").is(http.StatusOK, on).body, release)
+	looker.send(http.MethodPost, release, nil).is(http.StatusForbidden)
+	for _, path := range []string{"/", "/letters", "/consumers"} {
+		assert.NotContains(t, v.get(path).is(http.StatusOK, on, "unreachable", "cause c1: dial <img src=x>").body, "<img src=x>")
+	}
+	assert.NotContains(t, v.get("/?consumer=checkout").is(http.StatusOK).text(), on)
+	assert.Contains(t, v.get("/consumers").body, release)
+	v.send(http.MethodPost, "/consumers/nobody/release", nil).is(http.StatusNotFound)
+	assert.NotContains(t, v.send(http.MethodPost, release, nil).is(http.StatusOK, "braked running").text(), on)
+}

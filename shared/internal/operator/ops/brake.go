@@ -1,0 +1,131 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siding-dlq/siding/shared/internal/brake"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// ErrBraked means that a consumer is in an outage, so what is sent to it would only be held.
+var ErrBraked = errors.New("has its brake on")
+
+// Brake describes a consumer whose brake is on.
+type Brake struct {
+	Consumer string `json:"-"`
+	// Outages has at least one entry, the oldest first.
+	Outages []Outage `json:"outages"`
+	// Waiting estimates the held messages and those behind them. It includes any that are
+	// running or in an ordinary backoff, because SQS does not tell them apart.
+	Waiting int `json:"waiting"`
+}
+
+// Outage is one reason for which the brake is on.
+type Outage struct {
+	// Cause and CauseID are those of the failure that set the brake. Escape Cause for display.
+	Cause   string `json:"cause"`
+	CauseID string `json:"cause_id"`
+	// AllCauses is true if nothing succeeds, so that messages are held whatever their error.
+	AllCauses bool `json:"all_causes"`
+	// Declared is true if the handler returned Unavailable.
+	Declared bool      `json:"declared"`
+	Since    time.Time `json:"since"`
+	// Until is when the brake runs out, if nothing releases it sooner.
+	Until time.Time `json:"until"`
+}
+
+// Explain says what set the brake, in words that the cause can follow.
+func (o Outage) Explain() string {
+	switch {
+	case o.AllCauses:
+		return "every message fails, such as with"
+	case o.Declared:
+		return "the handler reports an outage, with"
+	default:
+		return "a dependency is unreachable or throttling, with"
+	}
+}
+
+func newBrake(c settings.DeployedConsumer, outages []Outage, d Depths) *Brake {
+	b := &Brake{Consumer: c.Name, Outages: outages, Waiting: d.InFlight + d.Retrying}
+	if !c.OnBroker() && c.Queues.Retry.FIFO {
+		b.Waiting += d.Backlog // a held message's group waits on the source
+	}
+	return b
+}
+
+// outages returns the outages for which a consumer's brake is on, the oldest first.
+func (s *Stage) outages(ctx context.Context, consumer string) (on []Outage, err error) {
+	row, err := s.ledgerOf(consumer).Brake(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the brake of %s: %w", consumer, err)
+	}
+	for key, o := range row.Outages {
+		if o.IsOn(s.clock.Now()) {
+			on = append(on, Outage{Cause: o.Cause, CauseID: o.CauseID, AllCauses: key == ledger.AllCauses, Declared: o.Declared, Since: o.Since, Until: o.Until})
+		}
+	}
+	slices.SortFunc(on, func(a, b Outage) int {
+		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.CauseID, b.CauseID), cmp.Compare(a.Explain(), b.Explain()))
+	})
+	return on, nil
+}
+
+// Brakes returns the brakes that are on, of one consumer or, if that is "", of all.
+// After an error it still returns those that it could read.
+func (s *Stage) Brakes(ctx context.Context, consumer string) ([]*Brake, error) {
+	brakes := make([]*Brake, len(s.Consumers))
+	var reads errgroup.Group
+	for i, c := range s.Consumers {
+		if consumer != "" && consumer != c.Name {
+			continue
+		}
+		reads.Go(func() error {
+			outages, err := s.outages(ctx, c.Name)
+			if len(outages) == 0 {
+				return err
+			}
+			depths, err := s.queueDepths(ctx, c, nil)
+			if err == nil {
+				brakes[i] = newBrake(c, outages, depths)
+			}
+			return err
+		})
+	}
+	err := reads.Wait()
+	return slices.DeleteFunc(brakes, func(b *Brake) bool { return b == nil }), err
+}
+
+// ReleaseBrake ends a consumer's outages, and reports whether its brake was on. Each held
+// message runs when its wait ends, and spends an attempt if it fails.
+func (s *Stage) ReleaseBrake(ctx context.Context, consumer string) (wasOn bool, err error) {
+	if _, err := s.Consumer(consumer); err != nil {
+		return false, err
+	}
+	released, err := brake.Release(ctx, s.ledgerOf(consumer), s.clock.Now())
+	if err != nil {
+		return false, fmt.Errorf("release the brake of %s: %w", consumer, err)
+	}
+	return len(released) > 0, nil
+}
+
+// checkReplayable fails with ErrPaused or ErrBraked if a consumer could not judge a replay now.
+func (s *Stage) checkReplayable(ctx context.Context, consumer string) error {
+	if err := s.checkRunning(ctx, consumer); err != nil {
+		return err
+	}
+	outages, err := s.outages(ctx, consumer)
+	if len(outages) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s %w, for cause %s, so a replay is refused: wait until `siding status --stage %s` shows that the outage is over, or release the brake with `siding resume %s --stage %s`",
+		consumer, ErrBraked, outages[0].CauseID, s.Name, consumer, s.Name)
+}
