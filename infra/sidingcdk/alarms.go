@@ -20,6 +20,9 @@ import (
 // newest minute alone would often be empty.
 const defaultLookback = 5 * time.Minute
 
+// outageLookback keeps an alarm on between the returns of waiting messages, when its metric has no data.
+const outageLookback = retry.MaxOutageBackoff + defaultLookback
+
 // Alarms are keyed by their names in CloudWatch.
 type Alarms = map[string]awscloudwatch.Alarm
 
@@ -74,13 +77,33 @@ func (s *Stage) consumerAlarms(c *Consumer) []alarm {
 		kind:      "outage",
 		metric:    s.sidingMetric(p, settings.MetricOutageSeconds),
 		threshold: p.Alarms.Outage.Seconds(),
-		// The metric has no data between retries, and the alarm must stay on through those gaps.
-		within: retry.MaxOutageBackoff + defaultLookback,
-		what:   fmt.Sprintf("The handler of %s has reported a dependency as unavailable for %s or more.", p.Name, shortDuration(p.Alarms.Outage)),
-		next:   tailCommand(p.Function),
-		then:   "To keep messages waiting until it is back: " + s.pauseCommand(p),
+		within:    outageLookback,
+		what:      fmt.Sprintf("The handler of %s has reported a dependency as unavailable for %s or more.", p.Name, shortDuration(p.Alarms.Outage)),
+		next:      tailCommand(p.Function),
+		then:      "To keep messages waiting until it is back: " + s.pauseCommand(p),
 	})
+	if p.Handling.Retry.Brake > 0 {
+		all = append(all, s.brakeAlarm(p))
+	}
 	return append(all, s.functionAlarms(p.Function, "If every invocation fails, stop them while you mend it: "+s.pauseCommand(p))...)
+}
+
+// brakeAlarmAfter is short because a bad deploy looks like an outage, and makes no letters while
+// the brake is on.
+const brakeAlarmAfter = 2 * time.Minute
+
+func (s *Stage) brakeAlarm(p plan.Consumer) alarm {
+	return alarm{
+		kind:      "brake",
+		metric:    s.sidingMetric(p, settings.MetricBrakeSeconds),
+		threshold: brakeAlarmAfter.Seconds(),
+		within:    outageLookback,
+		what: fmt.Sprintf("Messages for %s have been failing together for %s or more, so the brake is holding them, for up to %s. A dependency is down, or a deploy is bad.",
+			p.Name, shortDuration(brakeAlarmAfter), shortDuration(p.Handling.Retry.Brake)),
+		next: s.statusCommand(),
+		then: fmt.Sprintf("Fix the cause that it names, or roll back, and the brake releases itself. If that will take longer: %s\n"+
+			"If the messages themselves are bad, let them become letters: siding resume --stage %s %s", s.pauseCommand(p), s.plan.Stage, p.Name),
+	}
 }
 
 // archivedAlarms returns the alarms of a DLQ that the archiver drains. Its depth is usually zero, so

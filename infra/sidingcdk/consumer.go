@@ -69,6 +69,8 @@ func queueID(q plan.ConsumerQueue) string { return string(q.Role) + q.Priority }
 func (s *Stage) addConsumerFunction(c *Consumer) {
 	p := c.plan
 	c.Function = s.newFunction(c.Construct, p.Function, s.consumerStatements(c)...)
+	// The archiver is updated first, as an older one may not read the formats that this function writes.
+	cfn(c.Function).Node().AddDependency(cfn(s.Archiver))
 	for _, q := range s.plan.QueuesOf(p) {
 		if q.Mapping == nil {
 			continue

@@ -47,6 +47,10 @@ func (s *Stage) consumerStatements(c *Consumer) []statement {
 		s.missingSpillStatement(),
 		s.onRows(rowActions, settings.LedgerPrefixOf(p.Name)+"*"),
 	}
+	if p.Broker() == nil && p.Handling.Retry.Brake > 0 {
+		// The brake's row is written on a condition, which a batch write cannot have.
+		all = append(all, s.onRows([]string{"dynamodb:PutItem"}, settings.LedgerPrefixOf(p.Name)+"brake"))
+	}
 	if p.Timer != nil {
 		all = append(all, allow(sendActions, s.queueARNs(*p.Timer)...))
 	}

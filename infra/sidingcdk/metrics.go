@@ -42,7 +42,7 @@ func expression(label, text string, using operands) awscloudwatch.IMetric {
 // sidingMetric returns one of Siding's own metrics for c, which its function or the archiver emits.
 func (s *Stage) sidingMetric(c plan.Consumer, name settings.Metric) awscloudwatch.IMetric {
 	statistic := sum
-	if name == settings.MetricOutageSeconds {
+	if name == settings.MetricOutageSeconds || name == settings.MetricBrakeSeconds {
 		statistic = maximum
 	}
 	return metric(settings.MetricNamespace, string(name), statistic,

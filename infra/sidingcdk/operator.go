@@ -43,7 +43,7 @@ func (s *Stage) readOnlyStatements() []statement {
 func (s *Stage) operatorStatements() []statement {
 	anyConsumer := settings.LedgerPrefixOf("*")
 	all := []statement{
-		s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"status", anyConsumer+"pauses"),
+		s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"status", anyConsumer+"pauses", anyConsumer+"brake"),
 		// For a replay or an overflow letter that is too big for SQS.
 		allow([]string{"s3:PutObject"}, s.objects(settings.SpillsPrefix)),
 		s.onStageKey("sqs", "s3", "dynamodb"),
