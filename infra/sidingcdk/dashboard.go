@@ -50,11 +50,11 @@ func (s *Stage) consumerGraphs(c plan.Consumer) []awscloudwatch.IWidget {
 		depths, ages = append(depths, m.visible(), m.inFlight()), append(ages, m.age())
 	}
 	graphs := []awscloudwatch.IWidget{
-		graph("Runs", own(settings.MetricHandled, settings.MetricFailed, settings.MetricCrashed, settings.MetricUnavailable, settings.MetricRequeued)),
+		graph("Runs", own(settings.MetricHandled, settings.MetricFailed, settings.MetricCrashed, settings.MetricUnavailable, settings.MetricHeld, settings.MetricRequeued)),
 		graph("Letters", own(settings.MetricDeadLettered, settings.MetricArchived, settings.MetricDiscarded)),
 		graph("Failed hand-offs", own(settings.MetricHandOffFailed, settings.MetricArchiveFailed)),
 		graph("Messages waiting and in flight", depths),
-		graph("Oldest message and longest outage, in seconds", append(ages, own(settings.MetricOutageSeconds)...)),
+		graph("Oldest message and longest outage, in seconds", append(ages, own(settings.MetricOutageSeconds, settings.MetricBrakeSeconds)...)),
 		functionGraph(c.Function),
 	}
 	return append(graphs, s.sourceOf(c.Broker()).graphs(c)...)
