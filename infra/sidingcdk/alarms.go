@@ -20,9 +20,6 @@ import (
 // newest minute alone would often be empty.
 const defaultLookback = 5 * time.Minute
 
-// outageLookback keeps an alarm on between the returns of waiting messages, when its metric has no data.
-const outageLookback = retry.MaxOutageBackoff + defaultLookback
-
 // Alarms are keyed by their names in CloudWatch.
 type Alarms = map[string]awscloudwatch.Alarm
 
@@ -73,18 +70,7 @@ func (s *Stage) consumerAlarms(c *Consumer) []alarm {
 	if p.Timer != nil {
 		all = append(all, s.timerAlarms(p)...)
 	}
-	all = append(all, s.ageAlarm("retry-age", p.Retry, p.Alarms.RetryAge), alarm{
-		kind:      "outage",
-		metric:    s.sidingMetric(p, settings.MetricOutageSeconds),
-		threshold: p.Alarms.Outage.Seconds(),
-		within:    outageLookback,
-		what:      fmt.Sprintf("The handler of %s has reported a dependency as unavailable for %s or more.", p.Name, shortDuration(p.Alarms.Outage)),
-		next:      tailCommand(p.Function),
-		then:      "To keep messages waiting until it is back: " + s.pauseCommand(p),
-	})
-	if p.Handling.Retry.Brake > 0 {
-		all = append(all, s.brakeAlarm(p))
-	}
+	all = append(all, s.ageAlarm("retry-age", p.Retry, p.Alarms.RetryAge), s.outageAlarm(p))
 	return append(all, s.functionAlarms(p.Function, "If every invocation fails, stop them while you mend it: "+s.pauseCommand(p))...)
 }
 
@@ -92,18 +78,32 @@ func (s *Stage) consumerAlarms(c *Consumer) []alarm {
 // the brake is on.
 const brakeAlarmAfter = 2 * time.Minute
 
-func (s *Stage) brakeAlarm(p plan.Consumer) alarm {
-	return alarm{
-		kind:      "brake",
-		metric:    s.sidingMetric(p, settings.MetricBrakeSeconds),
-		threshold: brakeAlarmAfter.Seconds(),
-		within:    outageLookback,
-		what: fmt.Sprintf("Messages for %s have been failing together for %s or more, so the brake is holding them, for up to %s. A dependency is down, or a deploy is bad.",
-			p.Name, shortDuration(brakeAlarmAfter), shortDuration(p.Handling.Retry.Brake)),
-		next: s.statusCommand(),
-		then: fmt.Sprintf("Fix the cause that it names, or roll back, and the brake releases itself. If that will take longer: %s\n"+
-			"If the messages themselves are bad, let them become letters: siding resume --stage %s %s", s.pauseCommand(p), s.plan.Stage, p.Name),
+// outageAlarm fires on an outage that the handler declares or that the brake detects. They share
+// an alarm because a stack has at most 500 resources, which the largest stage nearly uses.
+func (s *Stage) outageAlarm(p plan.Consumer) alarm {
+	a := alarm{
+		kind:      "outage",
+		metric:    s.sidingMetric(p, settings.MetricOutageSeconds),
+		threshold: p.Alarms.Outage.Seconds(),
+		// The metrics have no data between retries, and the alarm must stay on through those gaps.
+		within: retry.MaxOutageBackoff + defaultLookback,
+		what:   fmt.Sprintf("The handler of %s has reported a dependency as unavailable for %s or more.", p.Name, shortDuration(p.Alarms.Outage)),
+		next:   tailCommand(p.Function),
+		then:   "To keep messages waiting until it is back: " + s.pauseCommand(p),
 	}
+	if p.Handling.Retry.Brake == 0 {
+		return a
+	}
+	// Both metrics are whole seconds.
+	either := fmt.Sprintf("IF(FILL(declared, 0) > %.0f, 1, 0) + IF(FILL(braked, 0) > %.0f, 1, 0)", math.Ceil(a.threshold)-1, brakeAlarmAfter.Seconds()-1)
+	a.metric = expression("Signs of an outage", either, operands{"declared": a.metric, "braked": s.sidingMetric(p, settings.MetricBrakeSeconds)})
+	a.threshold, a.next = 1, s.statusCommand()
+	a.what = fmt.Sprintf("The brake has held messages for %s for %s or more, or its handler has reported an outage for %s. A dependency is down, or a deploy is bad.",
+		p.Name, shortDuration(brakeAlarmAfter), shortDuration(p.Alarms.Outage))
+	a.then = fmt.Sprintf("Fix the cause that it names or that the log shows, or roll back, and the brake releases itself. It runs out after %s.\n"+
+		"If the messages themselves are bad, let them become letters: siding resume --stage %s %s\n"+
+		"To keep messages waiting for longer: %s", shortDuration(p.Handling.Retry.Brake), s.plan.Stage, p.Name, s.pauseCommand(p))
+	return a
 }
 
 // archivedAlarms returns the alarms of a DLQ that the archiver drains. Its depth is usually zero, so

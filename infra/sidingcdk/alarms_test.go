@@ -131,7 +131,7 @@ func TestAlarmsOnMadeUpMetrics(t *testing.T) {
 		}, map[string][]int{"orders-outage": {20}}},
 		"the brake alarms after two minutes, and once, however far apart held messages return": {"prod", world{
 			"Siding BrakeSeconds Maximum" + orders: silence().at(5, 119).every(16, 20, 120),
-		}, map[string][]int{"orders-brake": {20}}},
+		}, map[string][]int{"orders-outage": {20}}},
 		"any function error alarms, but only repeated throttles": {"prod", world{
 			"AWS/Lambda Errors Sum FunctionName=siding-prod-orders":      steady(0).at(10, 1),
 			"AWS/Lambda Errors Sum FunctionName=siding-prod-archiver":    silence().at(20, 1),

@@ -1,7 +1,7 @@
 package sidingcdk_test
 
 import (
-	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,7 +12,7 @@ func TestTheBrakeHasItsAlarmAndItsRow(t *testing.T) {
 	forEachStage(t, func(t *testing.T, s *stage) {
 		for _, c := range s.plan.Consumers {
 			on, write := c.Handling.Retry.Brake > 0, s.onRows("dynamodb:PutItem", s.plan.Stage, c.Name+"#brake")
-			assert.Equal(t, on, slices.ContainsFunc(s.all(typeAlarm), func(r resource) bool { return r.name() == c.Function.Name+"-brake" }), c.Name)
+			assert.Equal(t, on, strings.Contains(toJSON(t, s.named(t, typeAlarm, c.Function.Name+"-outage").Properties), "BrakeSeconds"), c.Name)
 			assert.Equal(t, on || c.Broker() != nil, s.policyOf(t, c.Function.Name).allows(write), c.Name)
 			assert.True(t, s.policyFor(t, "Operator").allows(write), c.Name)
 			assert.False(t, s.policyFor(t, "ReadOnly").allows(write), c.Name)
