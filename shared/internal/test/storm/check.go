@@ -13,8 +13,8 @@ type Result struct {
 	// Traces are in the order of sending.
 	Traces        []Trace
 	Runs, Letters int
-	// Pending counts the messages and the key holds that were left at the end.
-	Pending int
+	// Pending describes whatever was left at the end.
+	Pending []string
 	// Throttled counts the reads and writes that DynamoDB refused.
 	Throttled int
 	// PeakInFlight is the highest of any queue.
@@ -38,14 +38,14 @@ func (r *Result) End() (end time.Duration) {
 func (r *Result) Check() error {
 	for n, t := range r.Traces {
 		if t.Finished == 0 {
-			return fmt.Errorf("not Accounted: message %d was neither handled nor archived, and %d are pending", n, r.Pending)
+			return fmt.Errorf("not Accounted: message %d was neither handled nor archived, and there are still %v", n, r.Pending)
 		}
 		if r.Ordered && n >= r.Keys && t.Began < r.Traces[n-r.Keys].Finished {
 			return fmt.Errorf("not Ordered: message %d ran at %s, before message %d was finished", n, t.Began, n-r.Keys)
 		}
 	}
-	if r.Pending > 0 {
-		return fmt.Errorf("not drained: %d messages and key holds are left", r.Pending)
+	if len(r.Pending) > 0 {
+		return fmt.Errorf("not drained: there are still %v", r.Pending)
 	}
 	return nil
 }

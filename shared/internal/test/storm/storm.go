@@ -4,8 +4,10 @@
 package storm
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"sync"
@@ -61,7 +63,6 @@ type Scenario struct {
 type run struct {
 	start    time.Time
 	consumer *memstack.Consumer
-	ordered  bool
 	crash    sync.Once
 
 	mu sync.Mutex
@@ -78,8 +79,8 @@ func Run(ctx context.Context, s Scenario) (*Result, error) {
 		s.Breakage(&p.Consumers[0])
 	}
 	s.Messages, s.Keys = s.Messages/s.Scale, s.Keys/s.Scale
-	r := &run{start: time.Now(), ordered: p.Consumers[0].Retry.FIFO}
-	r.Result = Result{Scenario: s, InFlightCap: inFlightCap / s.Scale, Traces: make([]Trace, s.Messages)}
+	r := &run{start: time.Now()}
+	r.Result = Result{Scenario: s, Ordered: p.Consumers[0].Retry.FIFO, InFlightCap: inFlightCap / s.Scale, Traces: make([]Trace, s.Messages)}
 	stage := memstack.NewStage(p, memstack.Options{
 		Output: io.Discard, Now: time.Now, Latency: callLatency, DiscardCalls: true,
 		SQSLimits:      fakesqs.Limits{InFlight: r.InFlightCap, LookAhead: lookAhead / s.Scale},
@@ -122,7 +123,7 @@ func (r *run) drive(ctx context.Context, mappings []*mapping) error {
 
 func (r *run) send(n int) error {
 	m := message.Message{Body: strconv.Itoa(n)}
-	if r.ordered {
+	if r.Ordered {
 		m.Key = "k" + strconv.Itoa(n%r.Keys)
 	}
 	r.mu.Lock()
@@ -157,10 +158,13 @@ func (r *run) handle(ctx context.Context, m consumer.Message[int]) error {
 
 // conclude adds the letters, and what is left in each place, to the result.
 func (r *run) conclude(mappings []*mapping) error {
-	r.Ordered, r.Pending = r.ordered, len(r.consumer.Rows(ledger.HoldsInfix))
+	if holds := r.consumer.Rows(ledger.HoldsInfix); len(holds) > 0 {
+		r.Pending = append(r.Pending, fmt.Sprintf("%d keys held", len(holds)))
+	}
 	for _, m := range mappings {
-		pending, _ := m.look()
-		r.Pending += pending
+		if pending, _ := m.look(); pending > 0 {
+			r.Pending = append(r.Pending, fmt.Sprintf("%d in %s", pending, cmp.Or(m.queue, "the broker")))
+		}
 		r.PeakInFlight = max(r.PeakInFlight, r.consumer.SQS.PeakInFlight(m.queue))
 	}
 	for _, n := range r.consumer.Throttled() {
