@@ -18,6 +18,7 @@ package consumer
 import (
 	"context"
 
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/process"
 )
@@ -30,6 +31,8 @@ import (
 type Handler[T any] func(ctx context.Context, m Message[T]) error
 
 // Start runs h as this Lambda function. It does not return.
-func Start[T any](h Handler[T]) {
-	awsdeps.ExitIf(process.Serve(h.forEngine), "consumer")
+func Start[T any](h Handler[T], options ...Option) {
+	var o adapt.Options
+	Options(options...)(&o)
+	awsdeps.ExitIf(process.Serve(adapt.HandlerWith(h, o), o), "consumer")
 }

@@ -32,3 +32,11 @@ func RetryAfter(d time.Duration, err error) error {
 func Unavailable(err error) error {
 	return &engine.OutcomeError{Outcome: letter.OutcomeUnavailable, Err: err}
 }
+
+// Skip acknowledges a message that the consumer does not want, such as an event of another
+// type. It is counted as Skipped, and the brake does not take it for a success.
+func Skip() error { return &engine.OutcomeError{Outcome: letter.OutcomeSkipped} }
+
+// WithCause names the cause under which err's letters are grouped, in place of the one that Siding
+// would derive from it. Use a short fixed text, such as "card declined". It does not change the outcome.
+func WithCause(cause string, err error) error { return &engine.CauseError{Cause: cause, Err: err} }

@@ -1,18 +1,10 @@
 package consumer
 
 import (
-	"context"
-	"fmt"
 	"log/slog"
-	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/adapt"
-	"github.com/siding-dlq/siding/shared/internal/engine"
-	"github.com/siding-dlq/siding/shared/internal/payload"
-	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
-	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
-	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Message is what a handler is given. It is the handler's own copy: changing
@@ -44,62 +36,32 @@ type Message[T any] struct {
 	// up on this message, and why. Body is then T's zero value if Raw does not decode.
 	DeadLetter *message.DeadLetter
 
-	logger func() *slog.Logger
+	run runContext
+}
+
+// runContext is what a message knows of the run that it is in.
+type runContext struct {
+	logger  func() *slog.Logger
+	options *adapt.Options
 }
 
 // Logger returns a JSON logger whose lines name the consumer, the message, the
 // attempt and the trace.
 func (m Message[T]) Logger() *slog.Logger {
-	if m.logger == nil { // built by hand, in a test
+	if m.run.logger == nil { // built by hand, in a test
 		return slog.Default()
 	}
-	return m.logger()
+	return m.run.logger()
 }
 
-func init() {
-	type adaptable interface {
-		forEngine(settings.Handling) engine.Handler
-	}
-	adapt.Handler = func(h any) func(settings.Handling) engine.Handler { return h.(adaptable).forEngine }
-}
+// Undecoded is the body type of a message that is not decoded. Its bytes are in Raw.
+type Undecoded struct{}
 
-// forEngine returns a handler that decodes each message and passes it to h.
-func (h Handler[T]) forEngine(handling settings.Handling) engine.Handler {
-	decode := decoderFor[T]()
-	return func(ctx context.Context, call engine.Call) error {
-		delivered := call.Message
-		if handling.UnwrapSNS {
-			delivered = payload.UnwrapSNS(delivered)
-		}
-		m := Message[T]{
-			ID:          delivered.ID,
-			Raw:         delivered.Body,
-			Tombstone:   delivered.Tombstone,
-			Key:         delivered.Key,
-			Attributes:  slices.Clone(delivered.Attributes),
-			Attempt:     call.Attempt,
-			MayHaveRun:  call.MayHaveRun,
-			IsReplay:    call.Replay > 0,
-			Origin:      delivered.Origin,
-			TraceHeader: delivered.TraceHeader,
-			logger:      call.Logger,
-		}
-		if delivered.Origin.Source == message.RabbitMQ {
-			m.ID = rabbitmq.SharedID(m.ID) // so that the handler can drop a producer's resend
-		}
-		if delivered.Origin.DeadLetter.Consumer != "" {
-			m.DeadLetter = new(delivered.Origin.DeadLetter)
-		}
-		if m.Tombstone {
-			return h(ctx, m)
-		}
-		var body T // not m's own, which would move all of m to the heap
-		switch err := decode(m.Raw, &body); {
-		case err == nil:
-			m.Body = body
-		case m.DeadLetter == nil: // a dead-letter handler must hear of a malformed message too
-			return &engine.OutcomeError{Outcome: letter.OutcomeMalformed, Err: fmt.Errorf("decode the body as %T: %w", body, err)}
-		}
-		return h(ctx, m)
+// as returns m with a body of another type.
+func as[T, From any](m Message[From], body T) Message[T] {
+	return Message[T]{
+		ID: m.ID, Body: body, Raw: m.Raw, Tombstone: m.Tombstone, Key: m.Key, Attributes: m.Attributes,
+		Attempt: m.Attempt, MayHaveRun: m.MayHaveRun, IsReplay: m.IsReplay, Origin: m.Origin,
+		TraceHeader: m.TraceHeader, DeadLetter: m.DeadLetter, run: m.run,
 	}
 }

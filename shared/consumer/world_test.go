@@ -54,7 +54,7 @@ func planWith(t testing.TB, settings string) *plan.Plan {
 	return p
 }
 
-func newWorld(t *testing.T, settings string, handle consumer.Handler[[]byte]) *world {
+func newWorld(t *testing.T, settings string, handle consumer.Handler[[]byte], options ...consumer.Option) *world {
 	t.Helper()
 	w := &world{t: t}
 	recorded := consumer.Handler[[]byte](func(ctx context.Context, m raw) error {
@@ -69,9 +69,12 @@ func newWorld(t *testing.T, settings string, handle consumer.Handler[[]byte]) *w
 		return err
 	})
 	p := planWith(t, settings)
+	var o adapt.Options
+	consumer.Options(options...)(&o)
 	var err error
-	w.Consumer, err = memstack.New(p, p.Consumers[0], adapt.Handler(recorded), &w.log)
+	w.Consumer, err = memstack.New(p, p.Consumers[0], adapt.HandlerWith(recorded, o), &w.log)
 	require.NoError(t, err)
+	w.Options = o
 	return w
 }
 

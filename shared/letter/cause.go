@@ -32,20 +32,29 @@ var variableParts = sync.OnceValue(func() *regexp.Regexp {
 // replaced by *: quoted values, email addresses and any word with a digit.
 func CauseOf(errorText string) string {
 	oneLine := strings.Join(strings.Fields(errorText), " ")
-	cause := []rune(variableParts().ReplaceAllLiteralString(oneLine, "*"))
-	if len(cause) > maxCauseRunes {
-		return string(cause[:maxCauseRunes]) + "…"
-	}
-	return string(cause)
+	return shortLine(variableParts().ReplaceAllLiteralString(oneLine, "*"))
 }
 
-// ToCause returns the cause under which a failure is grouped. Crashes in
-// different functions have different causes.
+// ToCause returns the cause under which a failure is grouped.
 func (f Failure) ToCause() string {
-	if f.Place != "" {
-		return "in " + f.Place + ": " + CauseOf(f.Error)
+	if f.Cause != "" {
+		return f.Cause
 	}
 	return CauseOf(f.Error)
+}
+
+// WithCause returns f with the given cause, on one line and cut to a cause's length.
+func (f Failure) WithCause(cause string) Failure {
+	f.Cause = shortLine(cause)
+	return f
+}
+
+func shortLine(text string) string {
+	line := []rune(strings.Join(strings.Fields(text), " "))
+	if len(line) > maxCauseRunes {
+		return string(line[:maxCauseRunes]) + "…"
+	}
+	return string(line)
 }
 
 // CauseID returns the short hash by which logs and the CLI name a cause.

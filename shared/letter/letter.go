@@ -70,6 +70,7 @@ type Function struct {
 // New starts a letter for m and derives its cause from the failure.
 func New(consumer string, m message.Message, reason Reason, failure Failure, at time.Time) Letter {
 	cause := failure.ToCause()
+	failure.Cause = "" // the letter has its own field for it
 	return Letter{
 		Version:  Version,
 		Consumer: consumer,

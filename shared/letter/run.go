@@ -13,6 +13,7 @@ type Outcome string
 // The outcomes a run can have.
 const (
 	OutcomeHandled     Outcome = "handled"
+	OutcomeSkipped     Outcome = "skipped"
 	OutcomeFailed      Outcome = "failed"
 	OutcomePanicked    Outcome = "panicked"
 	OutcomeTimedOut    Outcome = "timed_out"
@@ -43,8 +44,8 @@ type Failure struct {
 	Error     string `json:"error"`
 	ErrorType string `json:"error_type,omitempty"`
 	Stack     string `json:"stack,omitempty"`
-	// Place is the function in which a process crashed.
-	Place string `json:"place,omitempty"`
+	// Cause is set if the cause does not follow from Error alone. See ToCause.
+	Cause string `json:"cause,omitempty"`
 }
 
 // These limits keep a failure small enough for a ledger row or a queue message.

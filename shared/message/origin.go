@@ -30,10 +30,12 @@ type Origin struct {
 type DeadLetter struct {
 	Consumer string `json:"consumer"`
 	// ID is the message's ID at that consumer.
-	ID       string    `json:"id"`
-	Reason   string    `json:"reason"`
-	Error    string    `json:"error"`
-	Cause    string    `json:"cause"`
+	ID     string `json:"id"`
+	Reason string `json:"reason"`
+	Error  string `json:"error"`
+	Cause  string `json:"cause"`
+	// CauseID is the id by which the CLI and the console name the cause.
+	CauseID  string    `json:"cause_id,omitempty"`
 	Attempts int       `json:"attempts"`
 	FailedAt time.Time `json:"failed_at"`
 }

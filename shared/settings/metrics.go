@@ -13,6 +13,7 @@ type Metric string
 // The consumer's metrics.
 const (
 	MetricHandled      Metric = "Handled"      // messages that succeeded
+	MetricSkipped      Metric = "Skipped"      // messages acknowledged without being handled, on purpose
 	MetricFailed       Metric = "Failed"       // attempts that did not
 	MetricCrashed      Metric = "Crashed"      // worker processes that died during an invocation
 	MetricUnavailable  Metric = "Unavailable"  // runs that reported an outage

@@ -1,13 +1,35 @@
-// Package adapt turns a consumer.Handler into the engine's untyped handler, for
-// consumertest and the test harnesses. It exists so that package consumer need
-// not export the conversion.
+// Package adapt is the link between the public API and the engine. It lets consumertest
+// and the test harnesses use a consumer.Handler and its options, without package consumer
+// having to export the means.
 package adapt
 
 import (
+	"context"
+	"log/slog"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Handler converts h, which must be a consumer.Handler of any type. Package
-// consumer sets it when it is loaded.
-var Handler func(h any) func(settings.Handling) engine.Handler
+// Options is what a list of consumer.Option has set.
+type Options struct {
+	Logger     *slog.Logger
+	LogErrors  bool
+	AfterBatch []func(context.Context) error
+	Lambda     []lambda.Option
+	Decoder    func(ctx context.Context, raw string, body any) error
+	Unwrappers []func(ctx context.Context, raw string) (string, error)
+	// Middleware holds values of type consumer.Middleware, outermost first.
+	Middleware []any
+	// Test holds what consumertest's own options have set.
+	Test []any
+}
+
+// HandlerWith converts h, which must be a consumer.Handler of any type, into the engine's
+// handler. Package consumer sets it when it is loaded.
+var HandlerWith func(h any, o Options) func(settings.Handling) engine.Handler
+
+// Handler is HandlerWith for a handler with no options.
+func Handler(h any) func(settings.Handling) engine.Handler { return HandlerWith(h, Options{}) }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
@@ -67,8 +68,12 @@ func StartNewChain(o *sqs.Options) {
 	})
 }
 
-// Logger returns a logger of JSON lines.
-func (s Deps) Logger() *slog.Logger { return slog.New(slog.NewJSONHandler(s.Output, nil)) }
+// Logger returns a logger of JSON lines, at the level that Lambda's logging configuration sets.
+func (s Deps) Logger() *slog.Logger {
+	levels := map[string]slog.Level{"TRACE": slog.LevelDebug - 4, "DEBUG": slog.LevelDebug, "WARN": slog.LevelWarn, "ERROR": slog.LevelError, "FATAL": slog.LevelError + 4}
+	level := levels[strings.ToUpper(os.Getenv("AWS_LAMBDA_LOG_LEVEL"))] // INFO is the zero value
+	return slog.New(slog.NewJSONHandler(s.Output, &slog.HandlerOptions{Level: level}))
+}
 
 // RequestID returns the id of the invocation that ctx belongs to.
 func RequestID(ctx context.Context) string {

@@ -40,7 +40,9 @@ func (inv *invocation) traceWorkerCrash() {
 
 func (inv *invocation) chargeCrash(d *Delivery, crash crashreport.Crash) {
 	result := failed(letter.OutcomeCrashed, crash.Text, crash.Kind, crash.Stack)
-	result.Place = crash.Place
+	if crash.Place != "" {
+		result.Failure = result.WithCause("in " + crash.Place + ": " + result.ToCause())
+	}
 	result.Attempt, result.StartedAt, result.RequestID = d.History.NextAttempt(), inv.Now().UTC(), inv.requestID
 	// A single death may be bad luck, and one in a used worker may be the work of a
 	// goroutine that an earlier message left behind.

@@ -36,7 +36,11 @@ type Config struct {
 	Now      func() time.Time
 	Rand     func() float64
 	Log      *slog.Logger
-	Metrics  io.Writer
+	// LogErrors adds the text of errors to the log.
+	LogErrors bool
+	Metrics   io.Writer
+	// AfterBatch are called at the end of each invocation.
+	AfterBatch []func(context.Context) error
 }
 
 // Engine handles the invocations of one process, one at a time.
@@ -63,6 +67,7 @@ func (e *Engine) Invoke(ctx context.Context, payload []byte, journal Journal) ([
 	}
 	inv := &invocation{Config: &e.cfg, engine: e, batch: batch, journal: journal, requestID: awsdeps.RequestID(ctx)}
 	inv.process(ctx)
+	inv.runHooks(ctx)
 	if !inv.mustExit.Load() || journal == nil {
 		inv.publish(&inv.metrics)
 	}

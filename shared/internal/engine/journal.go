@@ -33,6 +33,7 @@ const (
 	diedOnce                         // that has happened once in this invocation
 	diedTwice                        // or more often
 	handled
+	skipped // as well as handled
 	deadLettered
 	discarded
 	settling  // Batch.Settle has been called for it, so it must not run again

@@ -23,9 +23,13 @@ func (inv *invocation) loggerFor(messageID, traceHeader string, replay int) *slo
 	return log
 }
 
-// logRun logs a failed run. It leaves out the error's text, which often quotes the body.
+// logRun logs a failed run. By default it leaves out the error's text, which often quotes the
+// body.
 func (inv *invocation) logRun(d *Delivery, run letter.Run) {
 	args := []any{"attempt", run.Attempt, "outcome", run.Outcome, "error_type", run.ErrorType, "cause_id", letter.CauseID(run.ToCause())}
+	if inv.LogErrors {
+		args = append(args, "error", run.Error)
+	}
 	if run.Stack != "" {
 		args = append(args, "stack", run.Stack)
 	}

@@ -15,7 +15,29 @@ type OutcomeError struct {
 	Outcome    letter.Outcome
 	RetryAfter *time.Duration
 	Err        error
+	// Stack is set for a panic that middleware recovered.
+	Stack string
 }
+
+// Panicked returns the error of a handler whose panic did not reach the engine.
+func Panicked(stack []byte) error {
+	return &OutcomeError{Outcome: letter.OutcomePanicked, Err: errors.New("the handler panicked"), Stack: string(stack)}
+}
+
+// CauseError is a handler's error that names its cause.
+type CauseError struct {
+	Cause string
+	Err   error
+}
+
+func (e *CauseError) Error() string {
+	if e.Err == nil {
+		return e.Cause
+	}
+	return e.Err.Error()
+}
+
+func (e *CauseError) Unwrap() error { return e.Err }
 
 func (e *OutcomeError) Error() string {
 	if e.Err == nil {
@@ -33,18 +55,22 @@ func resultOf(err error, timedOut bool) retry.Result {
 		return retry.Result{Run: letter.Run{Outcome: letter.OutcomeHandled}}
 	}
 	result := failed(letter.OutcomeFailed, err.Error(), typeOf(err), "")
-	if picked := decidingError(err); picked != nil {
-		result.Outcome, result.RetryAfter = picked.Outcome, picked.RetryAfter
+	if picked := DecidingError(err); picked != nil {
+		result = failed(picked.Outcome, err.Error(), result.ErrorType, picked.Stack)
+		result.RetryAfter = picked.RetryAfter
 	} else if timedOut {
 		result.Outcome = letter.OutcomeTimedOut
+	}
+	if named, ok := errors.AsType[*CauseError](err); ok {
+		result.Failure = result.WithCause(named.Cause)
 	}
 	result.Unreachable = isUnreachable(err)
 	return result
 }
 
-// decidingError returns the OutcomeError that decides err's outcome, or nil: the outermost of a
+// DecidingError returns the OutcomeError that decides err's outcome, or nil: the outermost of a
 // chain, and the most patient of joined errors.
-func decidingError(err error) (picked *OutcomeError) {
+func DecidingError(err error) (picked *OutcomeError) {
 	var branches []error
 	switch e := err.(type) { //nolint:errorlint // this function does the unwrapping
 	case *OutcomeError:
@@ -59,7 +85,11 @@ func decidingError(err error) (picked *OutcomeError) {
 		list.As(&picked)
 	}
 	for _, branch := range branches {
-		if e := decidingError(branch); e != nil && (picked == nil || e.morePatientThan(picked)) {
+		e := DecidingError(branch)
+		if e != nil && e.Outcome == letter.OutcomeSkipped && len(branches) > 1 {
+			continue // the other errors must not be acknowledged with it
+		}
+		if e != nil && (picked == nil || e.morePatientThan(picked)) {
 			picked = e
 		}
 	}
@@ -82,8 +112,8 @@ func (e *OutcomeError) morePatientThan(other *OutcomeError) bool {
 func typeOf(err error) string {
 	for {
 		name, inner := fmt.Sprintf("%T", err), errors.Unwrap(err)
-		_, ours := err.(*OutcomeError) //nolint:errorlint // this loop does the unwrapping
-		if inner == nil || (!ours && !strings.HasPrefix(name, "*fmt.")) {
+		isWrapper := name == "*engine.OutcomeError" || name == "*engine.CauseError" || strings.HasPrefix(name, "*fmt.")
+		if inner == nil || !isWrapper {
 			return name
 		}
 		err = inner

@@ -108,7 +108,12 @@ func (inv *invocation) run(d *Delivery, on *guard, isolated bool) {
 		return
 	}
 	result := inv.call(d, on, isolated)
-	if result.Outcome == letter.OutcomeHandled {
+	switch result.Outcome {
+	case letter.OutcomeSkipped: // which says nothing of whether a dependency is up
+		inv.update(d, skipped, 0)
+		inv.finish(d, ledger.Handled)
+		return
+	case letter.OutcomeHandled:
 		inv.noteSuccess(d)
 		inv.finish(d, ledger.Handled)
 		return

@@ -38,7 +38,11 @@ func (inv *invocation) finish(d *Delivery, ending ledger.Ending) {
 	switch ending {
 	case ledger.Handled:
 		inv.update(d, handled|ran, running|interrupted)
-		inv.metrics.Add(settings.MetricHandled, 1)
+		if d.progress.has(skipped) {
+			inv.metrics.Add(settings.MetricSkipped, 1)
+		} else {
+			inv.metrics.Add(settings.MetricHandled, 1)
+		}
 	case ledger.DeadLettered:
 		inv.update(d, deadLettered, 0)
 		inv.metrics.Add(settings.MetricDeadLettered, 1)

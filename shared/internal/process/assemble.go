@@ -3,10 +3,13 @@
 package process
 
 import (
+	"cmp"
+	"log/slog"
 	"os"
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/brake"
 	"github.com/siding-dlq/siding/shared/internal/engine"
@@ -19,7 +22,7 @@ import (
 )
 
 // Assemble returns a consumer's engine.
-func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler) *engine.Engine {
+func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler, o adapt.Options) *engine.Engine {
 	shared := source.Deps{Sender: SenderOf(s, deps), Ledger: ledger.Ledger{Table: deps.Table, Consumer: s.Name}, Now: deps.Now}
 	var sources []engine.Source
 	for _, kind := range registry.Kinds {
@@ -40,9 +43,15 @@ func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler) *e
 		Function:    letter.Function{Name: lambdacontext.FunctionName, Version: lambdacontext.FunctionVersion, Build: os.Getenv(settings.EnvBuild)},
 		Now:         deps.Now,
 		Rand:        deps.Rand,
-		Log:         deps.Logger().With("consumer", s.Name),
+		Log:         loggerOf(s, deps, o),
+		LogErrors:   o.LogErrors,
+		AfterBatch:  o.AfterBatch,
 		Metrics:     deps.Output,
 	})
+}
+
+func loggerOf(s settings.Consumer, deps awsdeps.Deps, o adapt.Options) *slog.Logger {
+	return cmp.Or(o.Logger, deps.Logger()).With("consumer", s.Name)
 }
 
 // SenderOf returns the sender of a consumer's letters and envelopes.

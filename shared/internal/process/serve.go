@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/supervisor"
@@ -18,7 +19,7 @@ import (
 )
 
 // Serve runs the function. It returns only if it cannot start.
-func Serve(handlerFor func(settings.Handling) engine.Handler) error {
+func Serve(handlerFor func(settings.Handling) engine.Handler, o adapt.Options) error {
 	if lambdacontext.MaxConcurrency() > 1 {
 		return errors.New("AWS_LAMBDA_MAX_CONCURRENCY must be 1: a crash can be pinned on a message only if it has the process to itself")
 	}
@@ -32,7 +33,7 @@ func Serve(handlerFor func(settings.Handling) engine.Handler) error {
 	}
 	limitStack()
 	limitHeap()
-	f := function{Assemble(s, deps, handlerFor(s.Handling)), deps.Logger().With("consumer", s.Name), supervisor.Current}
+	f := function{Assemble(s, deps, handlerFor(s.Handling), o), loggerOf(s, deps, o), supervisor.Current}
 	if f.journal != nil {
 		if unfinished, ok := f.journal.Unfinished(); ok {
 			if err := redeliver(unfinished); err != nil {
@@ -40,7 +41,7 @@ func Serve(handlerFor func(settings.Handling) engine.Handler) error {
 			}
 		}
 	}
-	lambda.Start(f)
+	lambda.StartWithOptions(f, o.Lambda...)
 	return nil
 }
 

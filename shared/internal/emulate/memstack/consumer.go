@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/engine"
@@ -18,6 +19,8 @@ import (
 type Consumer struct {
 	*Stage
 	Settings settings.Consumer
+	// Options are those that Start would be given. Set them before the first invocation.
+	Options adapt.Options
 	// Topic is set for a Kafka consumer, and BrokerQueue for a RabbitMQ consumer.
 	Topic       *Topic
 	BrokerQueue *BrokerQueue
@@ -62,7 +65,7 @@ func (r *Consumer) NewSandbox() *Sandbox {
 				return ErrCrashed
 			}
 			return r.handler(ctx, call)
-		})}
+		}, r.Options)}
 	}}
 }
 

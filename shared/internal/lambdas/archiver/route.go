@@ -72,7 +72,7 @@ func noticeOf(l letter.Letter) message.Message {
 	m := l.Message
 	m.ID = fmt.Sprintf("%s.%s.%d", l.Consumer, l.ID, l.Replay)
 	m.Origin.DeadLetter = message.DeadLetter{
-		Consumer: l.Consumer, ID: l.ID, Reason: string(l.Reason), Error: l.Error, Cause: l.Cause, Attempts: l.Attempts, FailedAt: l.FailedAt,
+		Consumer: l.Consumer, ID: l.ID, Reason: string(l.Reason), Error: l.Error, Cause: l.Cause, CauseID: l.CauseID, Attempts: l.Attempts, FailedAt: l.FailedAt,
 	}
 	return m
 }

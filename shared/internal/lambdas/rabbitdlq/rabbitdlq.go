@@ -13,6 +13,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/process"
@@ -71,5 +72,5 @@ func serve() error {
 		return fmt.Errorf("load the AWS configuration: %w", err)
 	}
 	client := rabbitclient.New(cfg, s.RabbitMQ.Broker)
-	return process.Serve(func(settings.Handling) engine.Handler { return Handler(client.Publish) })
+	return process.Serve(func(settings.Handling) engine.Handler { return Handler(client.Publish) }, adapt.Options{})
 }

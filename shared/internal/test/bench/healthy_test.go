@@ -111,7 +111,7 @@ func BenchmarkHealthyMessage(b *testing.B) {
 		return nil
 	})
 	s := settings.Consumer{Name: "orders", Handling: settings.DefaultHandling()}
-	siding := process.Assemble(s, awsdeps.Deps{Now: time.Now, Output: io.Discard}, adapt.Handler(handler)(s.Handling))
+	siding := process.Assemble(s, awsdeps.Deps{Now: time.Now, Output: io.Discard}, adapt.Handler(handler)(s.Handling), adapt.Options{})
 
 	event, journal := ordersEvent(), new(supervisor.Journal)
 	cpuPerMessage := func(h lambda.Handler) float64 {

@@ -1,0 +1,79 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+	"sync/atomic"
+
+	"github.com/siding-dlq/siding/shared/internal/adapt"
+	"github.com/siding-dlq/siding/shared/internal/engine"
+)
+
+// Middleware runs around each run of the handler. It calls next to decode the message and
+// run the handler, and may give it another context or wrap its error. The message has
+// everything but a decoded body.
+//
+// Middleware cannot lose a message or break its order, whatever it does:
+//   - If the handler fails or panics and the middleware returns nil, the run has still failed.
+//   - If it returns nil without calling next, the run fails. To drop a message, return [Skip].
+//   - If it hides what [Permanent], [RetryAfter] or [Unavailable] asked for, that still applies.
+//     It may ask for something else by using one of them itself.
+//   - The handler runs at most once, and the run lasts until the handler has returned.
+type Middleware func(ctx context.Context, m Message[Undecoded], next func(context.Context) error) error
+
+// WithMiddleware adds middleware. The first is the outermost.
+func WithMiddleware(middleware ...Middleware) Option {
+	return func(o *adapt.Options) {
+		for _, m := range middleware {
+			o.Middleware = append(o.Middleware, m)
+		}
+	}
+}
+
+var errNotCalled = errors.New("a middleware returned nil without calling next; to drop a message, return consumer.Skip")
+
+// around returns inner with one middleware around it.
+func (middleware Middleware) around(inner Handler[Undecoded]) Handler[Undecoded] {
+	return func(ctx context.Context, m Message[Undecoded]) error {
+		var claimed atomic.Bool
+		var innerErr error
+		ended := make(chan struct{})
+		next := func(ctx context.Context) error {
+			if claimed.Swap(true) {
+				<-ended
+				return innerErr
+			}
+			returned := false
+			defer func() {
+				if !returned { // the middleware may recover the panic
+					innerErr = engine.Panicked(debug.Stack())
+				}
+				close(ended)
+			}()
+			innerErr, returned = inner(ctx, m), true
+			return innerErr
+		}
+		// finish waits for a call of next that is under way, and prevents any later one.
+		finish := func() {
+			if !claimed.Swap(true) {
+				innerErr = errNotCalled
+				close(ended)
+			}
+			<-ended
+		}
+		defer finish()
+		err := middleware(ctx, m, next)
+		finish()
+		switch {
+		case err == nil:
+			return innerErr
+		case engine.DecidingError(err) == nil && engine.DecidingError(innerErr) != nil:
+			kept := *engine.DecidingError(innerErr)
+			kept.Err = err
+			return &kept
+		default:
+			return err
+		}
+	}
+}

@@ -1,0 +1,67 @@
+package consumer
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/siding-dlq/siding/shared/internal/adapt"
+)
+
+// Option changes how [Start] runs a handler. Package consumertest takes the same options.
+type Option func(*adapt.Options)
+
+// Options combines several options into one.
+func Options(options ...Option) Option {
+	return func(o *adapt.Options) {
+		for _, option := range options {
+			option(o)
+		}
+	}
+}
+
+// WithLogger sends Siding's log lines, and those of [Message.Logger], to logger. The default
+// writes JSON to standard output, at the level in AWS_LAMBDA_LOG_LEVEL. Metrics always go there.
+func WithLogger(logger *slog.Logger) Option {
+	return func(o *adapt.Options) { o.Logger = logger }
+}
+
+// WithErrorsLogged adds each failed run's error text to its log line. By default the
+// text is left out, because errors often quote the message.
+func WithErrorsLogged() Option {
+	return func(o *adapt.Options) { o.LogErrors = true }
+}
+
+// AfterBatch calls hook at the end of each invocation, before Lambda freezes the function.
+// Use it to flush buffers. Every message is settled by then, so an error or a panic in hook
+// is logged and changes nothing. Siding waits for hook only until its context ends, which by
+// default takes 5 seconds.
+func AfterBatch(hook func(context.Context) error) Option {
+	return func(o *adapt.Options) { o.AfterBatch = append(o.AfterBatch, hook) }
+}
+
+// WithLambdaOptions passes options to aws-lambda-go, such as lambda.WithContext and
+// lambda.WithEnableSIGTERM. Package consumertest ignores them.
+func WithLambdaOptions(options ...lambda.Option) Option {
+	return func(o *adapt.Options) { o.Lambda = append(o.Lambda, options...) }
+}
+
+// A Decoder fills body, a pointer to the handler's type, from a message's bytes. Its error makes
+// the message a malformed letter, unless it comes from [Unavailable] or [RetryAfter].
+type Decoder = func(ctx context.Context, raw string, body any) error
+
+// WithDecoder decodes bodies with decoder in place of JSON. A handler of []byte is not decoded.
+func WithDecoder(decoder Decoder) Option {
+	return func(o *adapt.Options) { o.Decoder = decoder }
+}
+
+// An Unwrapper returns the bytes that a body stands for, such as the content of a compressed one. It
+// returns a body that it does not recognize unchanged. Its errors are treated like a [Decoder]'s.
+type Unwrapper = func(ctx context.Context, raw string) (string, error)
+
+// WithUnwrapper unwraps each body before it is decoded. Several unwrappers run in the order
+// given. What is retried and archived is still the message as it was delivered.
+func WithUnwrapper(unwrapper Unwrapper) Option {
+	return func(o *adapt.Options) { o.Unwrappers = append(o.Unwrappers, unwrapper) }
+}

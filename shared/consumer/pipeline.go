@@ -1,0 +1,109 @@
+package consumer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/siding-dlq/siding/shared/internal/adapt"
+	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/payload"
+	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// A run passes through these steps: the SNS wrapper is removed, then come the
+// middleware, the unwrappers, the decoder and the handler.
+
+func init() {
+	type decodable interface{ decoding() Handler[Undecoded] }
+	adapt.HandlerWith = func(h any, o adapt.Options) func(settings.Handling) engine.Handler {
+		run := h.(decodable).decoding()
+		if len(o.Unwrappers) > 0 {
+			run = unwrapping(o.Unwrappers, run)
+		}
+		for _, middleware := range slices.Backward(o.Middleware) {
+			run = middleware.(Middleware).around(run)
+		}
+		return func(handling settings.Handling) engine.Handler {
+			return func(ctx context.Context, call engine.Call) error { return run(ctx, messageOf(&call, handling, &o)) }
+		}
+	}
+}
+
+func messageOf(call *engine.Call, handling settings.Handling, o *adapt.Options) Message[Undecoded] {
+	if handling.UnwrapSNS {
+		call.Message = payload.UnwrapSNS(call.Message)
+	}
+	delivered := &call.Message
+	m := Message[Undecoded]{
+		ID: delivered.ID, Raw: delivered.Body, Tombstone: delivered.Tombstone, Key: delivered.Key, Attributes: slices.Clone(delivered.Attributes),
+		Attempt: call.Attempt, MayHaveRun: call.MayHaveRun, IsReplay: call.Replay > 0, Origin: delivered.Origin,
+		TraceHeader: delivered.TraceHeader, run: runContext{call.Logger, o},
+	}
+	if delivered.Origin.DeadLetter.Consumer != "" {
+		m.DeadLetter = new(delivered.Origin.DeadLetter)
+	}
+	if delivered.Origin.Source == message.RabbitMQ {
+		m.ID = rabbitmq.SharedID(m.ID) // so that a handler can drop a producer's resend
+	}
+	return m
+}
+
+func unwrapping(unwrappers []Unwrapper, next Handler[Undecoded]) Handler[Undecoded] {
+	return func(ctx context.Context, m Message[Undecoded]) error {
+		for _, unwrap := range unwrappers {
+			if m.Tombstone {
+				break
+			}
+			if raw, err := unwrap(ctx, m.Raw); err == nil {
+				m.Raw = raw
+			} else if err = undecodable(ctx, m, fmt.Errorf("unwrap the body: %w", err)); err != nil {
+				return err
+			}
+		}
+		return next(ctx, m)
+	}
+}
+
+// decoding returns a handler that decodes each message and passes it to h.
+func (h Handler[T]) decoding() Handler[Undecoded] {
+	if undecoded, ok := any(h).(Handler[Undecoded]); ok {
+		return undecoded
+	}
+	decodeJSON := decoderFor[T]()
+	_, isBytes := any(h).(Handler[[]byte])
+	return func(ctx context.Context, m Message[Undecoded]) error {
+		var body T
+		var err error
+		switch o := m.run.options; {
+		case m.Tombstone:
+		case o != nil && o.Decoder != nil && !isBytes:
+			err = o.Decoder(ctx, m.Raw, &body)
+		default:
+			err = decodeJSON(m.Raw, &body)
+		}
+		if err != nil {
+			if err = undecodable(ctx, m, fmt.Errorf("decode the body as %T: %w", body, err)); err != nil {
+				return err
+			}
+			body = *new(T)
+		}
+		return h(ctx, as(m, body))
+	}
+}
+
+// undecodable returns the run's error for a body that could not be unwrapped or decoded. It is nil
+// for a dead-letter handler, which must hear of a malformed message too.
+func undecodable(ctx context.Context, m Message[Undecoded], err error) error {
+	switch {
+	case engine.DecidingError(err) != nil || ctx.Err() != nil: // the body may not be at fault
+		return err
+	case m.DeadLetter != nil:
+		return nil
+	default:
+		return &engine.OutcomeError{Outcome: letter.OutcomeMalformed, Err: err}
+	}
+}

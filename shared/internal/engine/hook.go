@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// runHooks calls the user's AfterBatch hooks. The batch must still be answered if one fails or hangs.
+func (inv *invocation) runHooks(ctx context.Context) {
+	if len(inv.AfterBatch) == 0 {
+		return
+	}
+	limit := inv.Settings.Handling.Reserve / 2
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)/2)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+	defer cancel()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for _, hook := range inv.AfterBatch {
+			if err := callHook(ctx, hook); err != nil {
+				inv.Log.Warn("a hook after the batch failed", "request_id", inv.requestID, "error", err)
+			}
+		}
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+		inv.Log.Warn("a hook after the batch ran out of time", "request_id", inv.requestID)
+	}
+}
+
+func callHook(ctx context.Context, hook func(context.Context) error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("it panicked with a %T", value)
+		}
+	}()
+	return hook(ctx)
+}
