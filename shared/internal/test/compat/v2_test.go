@@ -33,7 +33,7 @@ func TestV2Documents(t *testing.T) {
 	l, err := spills.OpenLetter(t.Context(), line)
 	require.NoError(t, err)
 	assertWhole(t, line, l)
-	assert.Equal(t, "main.handle", l.Place)
+	assert.Contains(t, l.Cause, "in main.handle: ")
 }
 
 func TestV2LedgerRows(t *testing.T) {
