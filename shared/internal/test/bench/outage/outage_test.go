@@ -1,0 +1,62 @@
+package outage
+
+import (
+	"testing"
+	"time"
+)
+
+const (
+	work = 10 * time.Millisecond
+	keys = 100
+)
+
+// BenchmarkOutage fails all of 2,000 messages with a plain error for 60 s.
+func BenchmarkOutage(b *testing.B) {
+	n, outage := sized(2000), sized(time.Minute)
+	for _, arrival := range []string{"backlog", "steady"} {
+		b.Run(arrival, func(b *testing.B) {
+			sideBySide(b, everySource, func(c *consumer) {
+				recovery := time.Now().Add(outage)
+				failing := func(i int) job { return job{Key: key(i, keys), Work: work, Fault: "error", Until: recovery} }
+				if arrival == "backlog" {
+					c.send(n, failing)
+				} else {
+					c.flow(n, outage, failing)
+				}
+				got := c.finish()
+				c.atMost(10, "letters", got.letters())
+				c.atMost(2.2, "runs/message", got.runsEach())
+				c.atMost(15, "recovery-s", got.secondsAfter(recovery))
+				c.reportRuns(got)
+			})
+		})
+	}
+}
+
+// BenchmarkPartialOutage has a dependency that three keys in ten need, unreachable for 60 s of
+// a steady flow. It compares the other keys' lag with that of 15 calm seconds before.
+func BenchmarkPartialOutage(b *testing.B) {
+	n, outage := sized(2000), sized(time.Minute)
+	sideBySide(b, everySource, func(c *consumer) {
+		c.flow(n/4, outage/4, func(i int) job { return job{Key: key(i, keys), Work: work} })
+		calm := c.finish()
+		recovery := time.Now().Add(outage)
+		c.flow(n, outage, func(i int) job {
+			j := job{Key: key(i, keys), Work: work}
+			if i%10 < 3 {
+				j.Fault, j.Until = "unreachable", recovery
+			}
+			return j
+		})
+		got := c.finish()
+		others := got.where(message.isHealthy)
+		c.atMost(10, "letters", got.letters())
+		c.report("runs/message", got.runsEach())
+		c.report("recovery-s", got.secondsAfter(recovery))
+		c.report("calm-p50-s", calm.lag(50))
+		c.report("calm-p99-s", calm.lag(99))
+		c.report("others-p50-s", others.lag(50))
+		c.atMost(calm.lag(99)+shortestWait, "others-p99-s", others.lag(99))
+		c.reportRuns(got)
+	})
+}
