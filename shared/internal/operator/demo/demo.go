@@ -37,7 +37,7 @@ func Run(ctx context.Context, p *plan.Plan, dir string, progress io.Writer, done
 		drills.Consumers[i].Routes = nil
 	}
 	r := &run{progress: progress}
-	stack, err := local.Start(ctx, local.Options{Plan: &drills, Dir: dir, Logs: &r.log, Progress: progress})
+	stack, err := local.Start(ctx, local.Options{Plan: &drills, Dir: dir, Logs: &r.log, Progress: progress, DiscardCalls: true})
 	if err != nil {
 		return err
 	}
@@ -64,6 +64,8 @@ type run struct {
 	messages []sent
 	log      drillLog
 	letters  []ops.Summary
+	// braked has the consumers whose brake was on when it was last read.
+	braked []string
 }
 
 func (r *run) sendAndWait(ctx context.Context, target ops.Target) (err error) {
@@ -71,10 +73,16 @@ func (r *run) sendAndWait(ctx context.Context, target ops.Target) (err error) {
 		return err
 	}
 	start := time.Now()
-	if r.messages, err = sendTraffic(ctx, r.stage); err != nil {
+	if err := r.beginOutage(ctx); err != nil {
 		return err
 	}
-	r.printf("Sent %d messages to %s, %s and %s. Some fail, panic, hang or crash the process.", len(r.messages), Standard, FIFO, Kafka)
+	inOutage := len(r.messages)
+	for _, w := range []wave{slowWave, mainWave} {
+		if err := r.send(ctx, w); err != nil {
+			return err
+		}
+	}
+	r.printf("Sent %d more, which do not need it. Some fail, panic, hang or crash the process.", len(r.messages)-inOutage)
 
 	for nextReport := time.Duration(0); ; {
 		pending, err := r.pending(ctx)
@@ -90,10 +98,8 @@ func (r *run) sendAndWait(ctx context.Context, target ops.Target) (err error) {
 				return fmt.Errorf("%d messages are still pending after %s", pending, plan.FormatDuration(maxWait))
 			}
 		}
-		select {
-		case <-time.After(pollEvery):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := r.watchBrakes(ctx); err != nil {
+			return err
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -21,8 +22,19 @@ var consumers = []string{Standard, FIFO, Kafka}
 const (
 	// keys is few enough that healthy messages queue behind failing ones.
 	keys = 40
-	// outage is how long the dependency of the unavailable messages is down.
-	outage = 4 * time.Second
+	// outage is how long a dependency is down. With no brake, a message's attempts would be spent sooner.
+	outage = 5 * time.Second
+)
+
+// wave is a set of messages that are sent together. All but the last are on keys of their own.
+type wave string
+
+const (
+	// outageWave needs a dependency that is unreachable, which sets the brake.
+	outageWave wave = "outage"
+	// slowWave costs a timeout for each attempt, so it goes early.
+	slowWave wave = "slow"
+	mainWave wave = "main"
 )
 
 // kind is one way for a message to behave.
@@ -32,20 +44,20 @@ type kind struct {
 	standard, ordered int
 	// body is a format string. Its arguments are the message's name and the time at which the outage ends.
 	body string
-	// slow kinds cost a timeout for each attempt, so they go first and on keys of their own.
-	slow bool
+	// wave is empty for mainWave.
+	wave wave
 }
 
 var kinds = []kind{
 	{name: "healthy", standard: 700, ordered: 200, body: `{"id":%[1]q,"do":"ok"}`},
 	{name: "flaky", standard: 30, ordered: 10, body: `{"id":%[1]q,"do":"fail","times":1}`},
-	{name: "in an outage", standard: 15, ordered: 5, body: `{"id":%[1]q,"do":"unavailable","until":%[2]q}`},
+	{name: "in an outage", standard: 40, ordered: 10, body: `{"id":%[1]q,"do":"unreachable","until":%[2]q}`, wave: outageWave},
 	{name: "failing", standard: 20, ordered: 5, body: `{"id":%[1]q,"do":"fail"}`},
 	{name: "rejected", standard: 10, ordered: 5, body: `{"id":%[1]q,"do":"permanent"}`},
 	{name: "malformed", standard: 10, ordered: 5, body: `<order id=%[1]q/>`},
 	{name: "panicking", standard: 8, ordered: 2, body: `{"id":%[1]q,"do":"panic"}`},
-	{name: "hanging", standard: 1, ordered: 1, body: `{"id":%[1]q,"do":"hang"}`, slow: true},
-	{name: "crashing", standard: 1, ordered: 1, body: `{"id":%[1]q,"do":"crash"}`, slow: true},
+	{name: "hanging", standard: 1, ordered: 1, body: `{"id":%[1]q,"do":"hang"}`, wave: slowWave},
+	{name: "crashing", standard: 1, ordered: 1, body: `{"id":%[1]q,"do":"crash"}`, wave: slowWave},
 }
 
 // sent is a message that a source has accepted.
@@ -56,54 +68,51 @@ type sent struct {
 	name, id string
 }
 
-// sendTraffic sends the slow kinds, and then all the others shuffled together.
-func sendTraffic(ctx context.Context, stage *ops.Stage) ([]sent, error) {
-	var all []sent
-	for _, slow := range []bool{true, false} {
-		for _, consumer := range consumers {
-			wave, messages := compose(consumer, slow, time.Now().Add(outage))
-			receipts, err := stage.Send(ctx, consumer, messages)
-			if err != nil {
-				return nil, err
-			}
-			for i, r := range receipts {
-				if r.Err != nil {
-					return nil, fmt.Errorf("send %s: %w", wave[i].name, r.Err)
-				}
-				wave[i].id = r.ID
-			}
-			all = append(all, wave...)
+// send sends a wave to every consumer.
+func (r *run) send(ctx context.Context, w wave) error {
+	for _, consumer := range consumers {
+		all, messages := compose(consumer, w, time.Now().Add(outage))
+		receipts, err := r.stage.Send(ctx, consumer, messages)
+		if err != nil {
+			return err
 		}
+		for i, receipt := range receipts {
+			if receipt.Err != nil {
+				return fmt.Errorf("send %s: %w", all[i].name, receipt.Err)
+			}
+			all[i].id = receipt.ID
+		}
+		r.messages = append(r.messages, all...)
 	}
-	return all, nil
+	return nil
 }
 
-func compose(consumer string, slow bool, outageEnds time.Time) ([]sent, []ops.Outgoing) {
+func compose(consumer string, w wave, outageEnds time.Time) ([]sent, []ops.Outgoing) {
 	var picks []kind
 	for _, k := range kinds {
 		count := k.standard
 		if consumer != Standard {
 			count = k.ordered
 		}
-		for i := 0; i < count && k.slow == slow; i++ {
+		for i := 0; i < count && cmp.Or(k.wave, mainWave) == w; i++ {
 			picks = append(picks, k)
 		}
 	}
 	// Seeded, so that every run has the same traffic.
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(picks), func(i, j int) { picks[i], picks[j] = picks[j], picks[i] })
 
-	wave, messages := make([]sent, len(picks)), make([]ops.Outgoing, len(picks))
+	all, messages := make([]sent, len(picks)), make([]ops.Outgoing, len(picks))
 	for i, k := range picks {
 		name, key := fmt.Sprintf("%s-%d", consumer, i+1), fmt.Sprintf("customer-%d", i%keys)
-		if slow {
-			name = fmt.Sprintf("%s-slow-%d", consumer, i+1)
+		if w != mainWave {
+			name = fmt.Sprintf("%s-%s-%d", consumer, w, i+1)
 			key = name
 		}
-		wave[i] = sent{kind: k.name, consumer: consumer, name: name}
-		messages[i].Body = fmt.Sprintf(k.body, name, outageEnds.UTC().Format(time.RFC3339))
+		all[i] = sent{kind: k.name, consumer: consumer, name: name}
+		messages[i].Body = fmt.Sprintf(k.body, name, outageEnds.UTC().Format(time.RFC3339Nano))
 		if consumer != Standard {
 			messages[i].Key = key
 		}
 	}
-	return wave, messages
+	return all, messages
 }

@@ -1,0 +1,51 @@
+package demo
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/plan"
+)
+
+// beginOutage sends the messages whose dependency is down, and waits until every brake is on.
+// On a busy machine the outage may end first.
+func (r *run) beginOutage(ctx context.Context) error {
+	if err := r.send(ctx, outageWave); err != nil {
+		return err
+	}
+	r.printf("Sent %d messages to %s, %s and %s. A service that they need is down for %s.",
+		len(r.messages), Standard, FIFO, Kafka, plan.FormatDuration(outage))
+	for ends := time.Now().Add(outage); len(r.braked) < len(consumers) && time.Now().Before(ends); {
+		if err := r.watchBrakes(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// watchBrakes waits for pollEvery, and then says which brakes have gone on or off.
+func (r *run) watchBrakes(ctx context.Context) error {
+	select {
+	case <-time.After(pollEvery):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	brakes, err := r.stage.Brakes(ctx, "")
+	if err != nil {
+		return err
+	}
+	var on []string
+	for _, b := range brakes {
+		if on = append(on, b.Consumer); !slices.Contains(r.braked, b.Consumer) {
+			r.printf("The brake of %s is on: its failing messages wait, and spend no attempts.", b.Consumer)
+		}
+	}
+	for _, consumer := range r.braked {
+		if !slices.Contains(on, consumer) {
+			r.printf("The brake of %s is off.", consumer)
+		}
+	}
+	r.braked = on
+	return nil
+}
