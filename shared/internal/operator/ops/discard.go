@@ -40,14 +40,6 @@ func (s *Stage) PlanDiscard(ctx context.Context, f Filter) (*StatusPlan, Damage,
 	return s.planStatus(ctx, f, ledger.ActionDiscard, func(c *storedCopy) bool { return c.head.Status == StatusOpen })
 }
 
-// PlanRestore selects the discarded letters that meet f. If f asks for replaying
-// letters it selects those too, so that a lost replay can be reopened.
-func (s *Stage) PlanRestore(ctx context.Context, f Filter) (*StatusPlan, Damage, error) {
-	return s.planStatus(ctx, f, ledger.ActionRestore, func(c *storedCopy) bool {
-		return c.head.Status == StatusDiscarded || (c.head.Status == StatusReplaying && c.record.Claim.Sent && len(f.Statuses) > 0)
-	})
-}
-
 func (s *Stage) planStatus(ctx context.Context, f Filter, kind ledger.ActionKind, applies func(*storedCopy) bool) (*StatusPlan, Damage, error) {
 	selected, search, err := s.selectForAction(ctx, f)
 	if err != nil {
