@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -43,7 +44,18 @@ type Filter struct {
 	// Where is a condition on the fields of a JSON body. TypedFilter makes one.
 	Where    *where.Condition
 	Statuses []Status
+
+	// Zone is where a histogram's days begin. Nil is UTC.
+	Zone *time.Location
+	// Unsearched, if set, receives the number of letters that a search left out only
+	// because their bodies could not be searched.
+	Unsearched *int
 }
+
+func (f Filter) zone() *time.Location { return cmp.Or(f.Zone, time.UTC) }
+
+// readsContent reports whether f looks at a message's body or attributes.
+func (f Filter) readsContent() bool { return f.Contains != "" || f.Where != nil }
 
 // IsZero reports whether f selects every letter.
 func (f Filter) IsZero() bool {
@@ -53,17 +65,17 @@ func (f Filter) IsZero() bool {
 
 // matches reports whether e passes the filter. It ignores IDs, Consumer and Statuses,
 // which the search applies in other steps.
-func (f Filter) matches(e *archive.Entry) (bool, error) {
+func (f Filter) matches(e *archive.Entry) (matches, unsearched bool, err error) {
 	l := &e.Head
 	head := anyOf(f.Reasons, l.Reason) &&
 		!l.FailedAt.Before(f.Since) && (f.Until.IsZero() || l.FailedAt.Before(f.Until)) &&
 		(f.Key == "" || f.Key == l.Message.Key) &&
 		(f.Cause == "" || f.Cause == l.CauseID || holdsFolded(l.Cause, f.Cause) || holdsFolded(l.Error, f.Cause))
-	if !head || (f.Contains == "" && f.Where == nil) {
-		return head, nil
+	if !head || !f.readsContent() {
+		return head, false, nil
 	}
 	body, err := e.Body()
-	return strings.Contains(body, f.Contains) && (f.Where == nil || f.Where.Matches(body)), err
+	return strings.Contains(body, f.Contains) && (f.Where == nil || f.Where.Matches(body)), false, err
 }
 
 func anyOf[T comparable](wanted []T, value T) bool {

@@ -70,12 +70,14 @@ type Histogram struct {
 
 const histogramBars = 24
 
-// newHistogram picks the shortest round step that covers first to last.
+// newHistogram picks the shortest round step that covers first to last. Steps are round
+// in last's time zone, so that a day's bar starts at midnight there.
 func newHistogram(first, last time.Time) Histogram {
 	const minute, hour, day = 60, 3600, 86400
 	steps := []int64{10, minute, 2 * minute, 5 * minute, 15 * minute, 30 * minute, hour, 3 * hour, 6 * hour, 12 * hour, day}
+	_, offset := last.Zone()
 	for step := steps[0]; ; {
-		if start := (last.Unix()/step - histogramBars + 1) * step; start <= first.Unix() {
+		if start := ((last.Unix()+int64(offset))/step-histogramBars+1)*step - int64(offset); start <= first.Unix() {
 			return Histogram{time.Unix(start, 0).UTC(), step, make([]int, histogramBars)}
 		}
 		if next := slices.Index(steps, step) + 1; 0 < next && next < len(steps) {
@@ -139,7 +141,7 @@ func (s *Stage) Groups(ctx context.Context, f Filter) ([]Group, Damage, error) {
 		g := byCause[fields.causeID]
 		if g == nil {
 			g = &Group{
-				CauseID: fields.causeID, Cause: causes[fields.causeID], FirstSeen: at, Histogram: newHistogram(first, last),
+				CauseID: fields.causeID, Cause: causes[fields.causeID], FirstSeen: at, Histogram: newHistogram(first, last.In(f.zone())),
 				Statuses: map[Status]int{}, Consumers: map[string]int{}, Reasons: map[letter.Reason]int{},
 			}
 			byCause[fields.causeID] = g

@@ -22,6 +22,8 @@ type storedCopy struct {
 	head    Summary
 	place   archive.Place
 	matches bool
+	// unsearched is true if the letter might match, but its body could not be searched.
+	unsearched bool
 	// lost is true if the letter has no message.
 	lost bool
 	// failure.RanAt is set only if the message has a ledger record, or the search is for an action.
@@ -59,7 +61,7 @@ func (s *Stage) search(f Filter) *search {
 func latest[T any](ctx context.Context, s *search, keep func(*storedCopy) T) (iter.Seq2[time.Time, T], error) {
 	// Letters that fail the filter are tracked too, because they can supersede an earlier
 	// letter that passes it.
-	const unselected = -1
+	const unselected, unsearched = -1, -2
 	byMessage := map[[2]uint64]latestLetter{}
 	seeds := [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 	var kept []T
@@ -72,6 +74,8 @@ func latest[T any](ctx context.Context, s *search, keep func(*storedCopy) T) (it
 		}
 		if c.head.Status, c.detail = c.record.StatusOf(c.failure, s.now); c.matches && anyOf(s.filter.Statuses, c.head.Status) {
 			next.slot, kept = int32(len(kept)), append(kept, keep(c))
+		} else if c.unsearched && anyOf(s.filter.Statuses, c.head.Status) {
+			next.slot = unsearched
 		}
 		byMessage[key] = next
 	}
@@ -80,9 +84,17 @@ func latest[T any](ctx context.Context, s *search, keep func(*storedCopy) T) (it
 		read = s.readNamed
 	}
 	err := read(ctx, visit)
+	if s.filter.Unsearched != nil {
+		*s.filter.Unsearched = 0
+		for _, l := range byMessage {
+			if l.slot == unsearched {
+				*s.filter.Unsearched++
+			}
+		}
+	}
 	return func(yield func(time.Time, T) bool) {
 		for _, l := range byMessage {
-			if l.slot != unselected && !yield(time.UnixMicro(l.failedAt).UTC(), kept[l.slot]) {
+			if l.slot >= 0 && !yield(time.UnixMicro(l.failedAt).UTC(), kept[l.slot]) {
 				return
 			}
 		}
@@ -158,7 +170,7 @@ func unknownStatus(err error) error {
 // decode returns the parts of an entry that the search needs.
 func (s *search) decode(e *archive.Entry, withRuns bool) (c *storedCopy, err error) {
 	c = &storedCopy{head: summaryOf(&e.Head), place: e.Place, lost: e.Head.MessageLost != "", failure: ledger.Failure{Replay: e.Head.Replay}}
-	if c.matches, err = s.filter.matches(e); err != nil {
+	if c.matches, c.unsearched, err = s.filter.matches(e); err != nil {
 		return c, err
 	}
 	forAction := s.forAction && c.matches
