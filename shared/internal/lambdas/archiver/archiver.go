@@ -33,13 +33,16 @@ func Start() {
 // Archiver is the function's handler.
 type Archiver struct {
 	settings.Archiver
+	// Notifier may be nil.
+	Notifier Notifier
+
 	deps awsdeps.Deps
 	log  *slog.Logger
 }
 
 // New returns an archiver that uses deps to reach AWS.
 func New(s settings.Archiver, deps awsdeps.Deps) *Archiver {
-	return &Archiver{s, deps, deps.Logger()}
+	return &Archiver{Archiver: s, Notifier: newNotifier(s, deps), deps: deps, log: deps.Logger()}
 }
 
 // Invoke stores one batch from a DLQ and lists what it could not store.

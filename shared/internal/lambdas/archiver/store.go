@@ -10,6 +10,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
+	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // maxObjectBytes is the size at which an object is written out. It limits memory,
@@ -21,6 +22,7 @@ type pending struct {
 	archive.Object
 	records []int
 	index   []ledger.IndexEntry
+	heads   []letter.Letter
 }
 
 // store writes records to the archive and reports which may be acknowledged.
@@ -28,6 +30,7 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 	stored := make([]bool, len(records))
 	consumerLedger := ledger.Ledger{Table: a.deps.Table, Consumer: consumer}
 	open := map[string]*pending{} // by folder, as a batch can span days
+	var heads []letter.Letter
 	flush := func(prefix string) {
 		object := open[prefix]
 		delete(open, prefix)
@@ -47,6 +50,7 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 		for _, i := range object.records {
 			stored[i] = true
 		}
+		heads = append(heads, object.heads...)
 		log.Info("letters archived", "letters", len(object.records), "key", key)
 	}
 
@@ -71,6 +75,7 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 			continue
 		}
 		for _, l := range letters {
+			object.heads = append(object.heads, headOf(l))
 			object.index = append(object.index, ledger.IndexEntry{ID: l.ID, SQSID: records[i].MessageID})
 		}
 		open[prefix], object.records = object, append(object.records, i)
@@ -92,5 +97,6 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 			}
 		}
 	}
+	a.notify(ctx, consumer, heads, log)
 	return stored
 }
