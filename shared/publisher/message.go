@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Message is a message to send. Only Body is needed.
@@ -18,6 +19,9 @@ type Message struct {
 	// Key is the Kafka key or the message group. A FIFO queue or topic needs one.
 	Key        string
 	Attributes map[string]string
+	// DeduplicationID makes a FIFO queue or topic drop any later message with the same id for five
+	// minutes, so that a send can be retried safely. Other targets refuse it.
+	DeduplicationID string
 
 	// At most one of these three keeps the message from running early.
 	Delay time.Duration
@@ -55,7 +59,10 @@ func (r *route) prepare(m Message, now time.Time) (wire message.Message, delayed
 	case m.RoutingKey != "" && r.TopicARN == "":
 		return wire, false, fmt.Errorf("%s is a consumer, and only a topic takes a routing key", r.name)
 	}
-	wire = message.Message{Body: m.Body, Key: m.Key}
+	if err := r.checkDeduplicationID(m.DeduplicationID); err != nil {
+		return wire, false, err
+	}
+	wire = message.Message{ID: m.DeduplicationID, Body: m.Body, Key: m.Key}
 	if wire.Attributes, err = m.attributes(now); err != nil {
 		return wire, false, err
 	}
@@ -72,6 +79,22 @@ func (r *route) prepare(m Message, now time.Time) (wire message.Message, delayed
 		return wire, false, fmt.Errorf("%w: its routing key is %.80q, and those of %s take %s", ErrUnroutable, key, r.name, strings.Join(r.RoutingKeys, ", "))
 	}
 	return wire, due.After(now), sender.Check(wire)
+}
+
+// checkDeduplicationID refuses an id that the target could not honour.
+func (r *route) checkDeduplicationID(id string) error {
+	switch {
+	case id == "":
+		return nil
+	case !settings.IsFIFO(r.QueueURL) && !settings.IsFIFO(r.TopicARN):
+		return fmt.Errorf("%s would not drop a duplicate: only a FIFO queue or topic takes a deduplication id", r.name)
+	case r.MaxLength > 0 && r.OnOverflow == settings.OnOverflowDeadLetter:
+		return fmt.Errorf("%s takes no deduplication id: with on_overflow: dead-letter, a duplicate that found the queue full would become a letter", r.name)
+	case !keySyntax.MatchString(id):
+		return fmt.Errorf("the deduplication id %.200q is not 1 to 128 ASCII letters, digits and punctuation, without spaces", id)
+	default:
+		return nil
+	}
 }
 
 // attributes returns the caller's attributes and those for m's delay, TTL and routing key, sorted by name.

@@ -2,7 +2,7 @@
 // delay, a time to live or a priority if they need one.
 //
 //	p, err := publisher.FromEnv(ctx) // in a function with publishes_to
-//	id, err := p.Publish(ctx, "orders", publisher.Message{Body: body, Delay: 30 * time.Minute})
+//	result, err := p.Send(ctx, "orders", publisher.Message{Body: body, Delay: 30 * time.Minute})
 //
 // A program outside the stage finds its targets with package deployed. SQS and
 // SNS are built in; packages kafka and rabbitmq each have a [Driver].
@@ -39,7 +39,7 @@ type Result struct {
 type Driver func(aws.Config, settings.Target) Sender
 
 // Sender sends to one target, and may be used concurrently. A message has its
-// Body, Key and Attributes.
+// Body, Key and Attributes. Its ID is the deduplication id, if it was given one.
 type Sender interface {
 	// Check reports a message that the target would refuse.
 	Check(message.Message) error
@@ -113,14 +113,21 @@ func (p *Publisher) Target(name string) (settings.Target, error) {
 	return r.Target, nil
 }
 
-// Publish sends one message to a consumer or a topic, and returns its ID once
-// the target has it. With on_overflow: dead-letter, that may be a letter's ID.
-func (p *Publisher) Publish(ctx context.Context, to string, m Message) (id string, err error) {
+// Send sends one message to a consumer or a topic. If the error is nil, the target has the
+// message, or the result says that it overflowed to the DLQ. The error is also the result's Err.
+func (p *Publisher) Send(ctx context.Context, to string, m Message) (Result, error) {
 	results, err := p.PublishBatch(ctx, to, []Message{m})
 	if err != nil {
-		return "", err
+		return Result{Err: err}, err
 	}
-	return results[0].ID, results[0].Err
+	return results[0], results[0].Err
+}
+
+// Publish is [Publisher.Send] for a caller that wants only the ID. With
+// on_overflow: dead-letter that may be a letter's ID, and only Send says so.
+func (p *Publisher) Publish(ctx context.Context, to string, m Message) (id string, err error) {
+	result, err := p.Send(ctx, to, m)
+	return result.ID, err
 }
 
 // PublishBatch sends any number of messages, and returns a result for each. It

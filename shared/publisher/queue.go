@@ -1,6 +1,7 @@
 package publisher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,7 @@ func (q queue) Send(ctx context.Context, messages []message.Message) []Result {
 	entries, now, fifo := make([]sqsio.Outgoing, len(messages)), q.now(), settings.IsFIFO(q.url)
 	for i, m := range messages {
 		entries[i] = sqsio.OutgoingOf(m, fifo)
+		entries[i].DeduplicationID = cmp.Or(m.ID, entries[i].DeduplicationID)
 		if due, _ := m.Attributes.Time(message.AttributeNotBefore); due.After(now) && !fifo {
 			entries[i].Delay = due.Sub(now)
 		}

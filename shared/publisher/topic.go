@@ -1,6 +1,7 @@
 package publisher
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -93,7 +94,7 @@ func (t topic) entry(id string, m message.Message) types.PublishBatchRequestEntr
 		e.MessageGroupId = &m.Key
 	}
 	if settings.IsFIFO(t.arn) {
-		e.MessageDeduplicationId = new(rand.Text())
+		e.MessageDeduplicationId = new(cmp.Or(m.ID, rand.Text()))
 	}
 	for _, a := range m.Attributes {
 		if e.MessageAttributes == nil {

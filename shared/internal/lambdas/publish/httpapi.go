@@ -83,11 +83,7 @@ func (a API) serve(ctx context.Context, event events.LambdaFunctionURLRequest) (
 		return refuse(http.StatusBadRequest, err)
 	}
 
-	var result publisher.Result
-	results, err := a.Publisher.PublishBatch(ctx, to, []publisher.Message{m})
-	if err == nil {
-		result, err = results[0], results[0].Err
-	}
+	result, err := a.Publisher.Send(ctx, to, m)
 	invalid, isInvalid := errors.AsType[*publisher.InvalidError](err)
 	if isInvalid {
 		err = invalid.Err

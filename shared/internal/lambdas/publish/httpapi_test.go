@@ -248,3 +248,17 @@ func FuzzRequest(f *testing.F) {
 		}
 	})
 }
+
+func TestARepeatedDeduplicationIDIsDropped(t *testing.T) {
+	w := newWorld(t)
+	for range 2 {
+		status, a := w.post(t, `{"consumer":"ordered","key":"k","message":"x","deduplication_id":"order-1"}`)
+		require.Equal(t, http.StatusOK, status, a.Error)
+	}
+	queued, _ := w.sqs.Contents("siding-test-ordered.fifo")
+	assert.Equal(t, 1, queued)
+
+	status, a := w.post(t, `{"message":"x","deduplication_id":"order-1"}`)
+	assert.Equal(t, http.StatusBadRequest, status)
+	assert.Contains(t, a.Error, "only a FIFO queue or topic")
+}

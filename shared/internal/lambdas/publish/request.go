@@ -19,7 +19,7 @@ import (
 
 // request is the JSON body of a call to the publish function.
 type request struct {
-	Key, Consumer, Topic, RoutingKey, Delay, TTL, Priority string
+	Key, Consumer, Topic, RoutingKey, Delay, TTL, Priority, DeduplicationID string
 
 	Message    json.RawMessage
 	Attributes map[string]string
@@ -49,6 +49,7 @@ func parse(event events.LambdaFunctionURLRequest) (r request, err error) {
 	fields := map[string]any{
 		"key": &r.Key, "message": &r.Message, "attributes": &r.Attributes, "consumer": &r.Consumer, "topic": &r.Topic,
 		"routing_key": &r.RoutingKey, "delay": &r.Delay, "delay_level": &r.DelayLevel, "ttl": &r.TTL, "priority": &r.Priority,
+		"deduplication_id": &r.DeduplicationID,
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if fields[name] == nil {
@@ -101,7 +102,10 @@ func checkNames(decoder *json.Decoder) error {
 }
 
 func (r request) message() (m publisher.Message, err error) {
-	m = publisher.Message{Key: r.Key, Attributes: r.Attributes, RoutingKey: r.RoutingKey, DelayLevel: r.DelayLevel, Priority: r.Priority}
+	m = publisher.Message{
+		Key: r.Key, Attributes: r.Attributes, DeduplicationID: r.DeduplicationID,
+		RoutingKey: r.RoutingKey, DelayLevel: r.DelayLevel, Priority: r.Priority,
+	}
 	switch {
 	case len(r.Message) == 0 || string(r.Message) == "null":
 		return m, errors.New("message is missing: give a string, or any JSON to be sent as it is written")

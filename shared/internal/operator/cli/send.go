@@ -61,16 +61,20 @@ gets the messages. Kafka and RabbitMQ brokers must be reachable from this machin
 	flags.StringVar(&o.ttl, "ttl", "", "dead-letter what has not run within this `DURATION` of falling due")
 	flags.StringVar(&o.message.Priority, "priority", "", "the `LEVEL`, of a consumer with priorities")
 	flags.StringVar(&o.message.RoutingKey, "routing-key", "", "the `KEY` that a topic's subscribers filter on")
+	flags.StringVar(&o.message.DeduplicationID, "deduplication-id", "", "a FIFO queue or topic drops a repeat of this `ID` for five minutes")
 	return verb
 }
 
 // template returns a message with every field but the body set from the flags.
 func (o sendOptions) template(verb *cobra.Command) (m publisher.Message, err error) {
 	// Reject empty values, so that an unset shell variable does not silently drop a key or a delay.
-	for _, name := range []string{"key", "delay", "ttl", "priority", "routing-key"} {
+	for _, name := range []string{"key", "delay", "ttl", "priority", "routing-key", "deduplication-id"} {
 		if flag := verb.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
 			return m, usagef("--%s is empty: give it a value, or leave it out", name)
 		}
+	}
+	if o.lines && o.message.DeduplicationID != "" {
+		return m, usagef("--deduplication-id names one message: with --lines, every line but the first would be dropped")
 	}
 	m = o.message
 	if o.delay != "" {

@@ -78,9 +78,11 @@ func TestSendRefusesWhatSQSWould(t *testing.T) {
 
 func TestSendChecksItsFlags(t *testing.T) {
 	t.Parallel()
-	for _, flag := range []string{"--key", "--delay", "--ttl", "--priority", "--routing-key"} {
+	for _, flag := range []string{"--key", "--delay", "--ttl", "--priority", "--routing-key", "--deduplication-id"} {
 		siding(t, "x", "send", "drill", flag, "").refused(t, exitUsage, flag+" is empty")
 	}
+	siding(t, "x", "send", "drill", "--deduplication-id", "a").refused(t, exitFailed, "only a FIFO queue or topic")
+	siding(t, "x", "send", "drill-fifo", "--key", "k", "--deduplication-id", "a", "--lines").refused(t, exitUsage, "names one message")
 	siding(t, "x", "send", "drill", "--delay", "30").refused(t, exitUsage, "not a duration")
 	siding(t, "x", "send", "drill", "--ttl", "0s").refused(t, exitUsage, "more than zero")
 	siding(t, "x", "send", "drill", "--delay", "15d").refused(t, exitFailed, "over the limit of 14d")
