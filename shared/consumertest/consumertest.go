@@ -7,7 +7,7 @@
 package consumertest
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"os"
 	"sync"
@@ -29,19 +29,25 @@ import (
 
 // Message is a message to send.
 type Message struct {
+	// ID, if set, is the ID that the handler sees. Send two messages with one ID, in one
+	// Run or in two, to deliver a message twice as a broker may. Each has its own result.
+	ID   string
 	Body string
 	// Tombstone sends a Kafka record with a null value.
 	Tombstone bool
 	// Key is the ordering key. A FIFO queue needs one.
 	Key        string
 	Attributes message.Attributes
+	// TraceHeader is the producer's X-Ray header. Only SQS carries one.
+	TraceHeader string
 }
 
 // Result is what became of a message.
 type Result struct {
 	ID string
-	// Exactly one of these three is set.
+	// Exactly one of these four is set.
 	Handled   bool
+	Skipped   bool
 	Discarded bool
 	Letter    *letter.Letter
 	// Runs has, for each call of the handler, how long after the send it was.
@@ -58,27 +64,24 @@ type Consumer struct {
 	// environment is the stage's variables for the consumer.
 	environment map[string]string
 
-	mu   sync.Mutex
+	mu sync.Mutex
+	// seen is by the ID that the source gave each message.
 	seen map[string]seen
 }
 
-// seen is what the calls of the handler have shown of one message.
-type seen struct {
-	runs []time.Time
-	// attempt is that of the latest run, and repeated is set if two runs in a row had the same.
-	attempt           int
-	repeated, handled bool
-}
-
-// New returns a consumer with Siding's default settings, or those of an option.
-func New[T any](t testing.TB, h consumer.Handler[T], option ...Option) *Consumer {
+// New returns a consumer with Siding's default settings, or those of [FromStage] or [WithSettings].
+// It also takes the options of [consumer.Start].
+func New[T any](t testing.TB, h consumer.Handler[T], options ...Option) *Consumer {
 	t.Helper()
 	c := &Consumer{t: t}
-	p, planned, err := planOf(option)
+	var o adapt.Options
+	consumer.Options(options...)(&o)
+	p, planned, err := planOf(o)
 	c.must(err)
 	c.environment = planned.Function.Environment
-	c.stack, err = memstack.New(p, planned, adapt.Handler(watch(c, h)), t.Output())
+	c.stack, err = memstack.New(p, planned, watch(c, h, o), t.Output())
 	c.must(err)
+	c.stack.Options = o
 	return c
 }
 
@@ -90,13 +93,14 @@ func (c *Consumer) Now() time.Time { return c.stack.Now() }
 // Meanwhile the variables of the stage's environment are set, except those that already were.
 func (c *Consumer) Run(messages ...Message) []Result {
 	c.t.Helper()
-	ids := make([]string, len(messages))
+	ids, sent := make([]string, len(messages)), map[string]seen{}
 	for i, m := range messages {
 		var err error
-		ids[i], err = c.stack.Publish(message.Message{Body: m.Body, Tombstone: m.Tombstone, Key: m.Key, Attributes: m.Attributes})
+		ids[i], err = c.stack.Publish(message.Message{Body: m.Body, Tombstone: m.Tombstone, Key: m.Key, Attributes: m.Attributes, TraceHeader: m.TraceHeader})
 		c.must(err)
+		sent[ids[i]] = seen{chosenID: m.ID}
 	}
-	return c.drain(ids)
+	return c.drain(ids, sent)
 }
 
 // RunEvent is Run for the messages in a Lambda event file. They keep their ids
@@ -117,13 +121,13 @@ func (c *Consumer) RunEvent(path string) []Result {
 		envelope := handoff.Envelope{Born: c.Now(), Message: m}
 		c.must(c.stack.Sender().SendEnvelopes(c.t.Context(), []handoff.Envelope{envelope}, c.Now())[0])
 	}
-	return c.drain(ids)
+	return c.drain(ids, map[string]seen{})
 }
 
-func (c *Consumer) drain(ids []string) []Result {
+func (c *Consumer) drain(ids []string, initial map[string]seen) []Result {
 	c.t.Helper()
 	c.mu.Lock()
-	c.seen = map[string]seen{}
+	c.seen = initial
 	c.mu.Unlock()
 	restore, err := setEnvironment(c.environment)
 	defer restore()
@@ -147,36 +151,19 @@ func (c *Consumer) drain(ids []string) []Result {
 	defer c.mu.Unlock()
 	results := make([]Result, len(ids))
 	for i, id := range ids {
-		r := Result{ID: id, Letter: byID[id], Held: c.seen[id].repeated && c.stack.Settings.Handling.Retry.Brake > 0}
+		r := Result{ID: cmp.Or(c.seen[id].chosenID, id), Letter: byID[id], Held: c.seen[id].repeated && c.stack.Settings.Handling.Retry.Brake > 0}
 		r.Handled = r.Letter == nil && c.seen[id].handled
-		r.Discarded = r.Letter == nil && !r.Handled
+		r.Skipped = r.Letter == nil && !r.Handled && c.seen[id].skipped
+		r.Discarded = r.Letter == nil && !r.Handled && !r.Skipped
+		if r.Letter != nil {
+			r.Letter.ID = r.ID
+		}
 		for _, at := range c.seen[id].runs {
 			r.Runs = append(r.Runs, at.Sub(sent))
 		}
 		results[i] = r
 	}
 	return results
-}
-
-// watch returns a handler that records each call of h.
-func watch[T any](c *Consumer, h consumer.Handler[T]) consumer.Handler[T] {
-	return func(ctx context.Context, m consumer.Message[T]) error {
-		c.note(m.ID, func(s *seen) {
-			s.repeated = s.repeated || (s.attempt == m.Attempt && !s.handled)
-			s.runs, s.attempt = append(s.runs, c.Now()), m.Attempt
-		})
-		err := h(ctx, m)
-		c.note(m.ID, func(s *seen) { s.handled = s.handled || err == nil })
-		return err
-	}
-}
-
-func (c *Consumer) note(id string, change func(*seen)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s := c.seen[id]
-	change(&s)
-	c.seen[id] = s
 }
 
 func (c *Consumer) must(err error) {

@@ -6,25 +6,32 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// Option gives a test's consumer its settings.
-type Option struct {
+// Option is any option of [consumer.Start], or [FromStage] or [WithSettings], which Start ignores.
+type Option = consumer.Option
+
+// stageConsumer says where a test's consumer gets its settings.
+type stageConsumer struct {
 	load     func() (*plan.Plan, error)
 	consumer string
 }
 
+func (s stageConsumer) apply(o *adapt.Options) { o.Test = append(o.Test, s) }
+
 // FromStage takes the settings of a consumer in a stage file, so that the test
 // runs with the retry policy that is deployed.
 func FromStage(path, consumer string) Option {
-	return Option{func() (*plan.Plan, error) { return plan.Load(path) }, consumer}
+	return stageConsumer{func() (*plan.Plan, error) { return plan.Load(path) }, consumer}.apply
 }
 
 // WithSettings takes a consumer's settings as they are written in a stage file,
 // without the handler: "retry: {attempts: 5}" or "{timeout: 100ms}".
 func WithSettings(settings string) Option {
-	return Option{func() (*plan.Plan, error) { return planWith(settings) }, "test"}
+	return stageConsumer{func() (*plan.Plan, error) { return planWith(settings) }, "test"}.apply
 }
 
 // planWith returns the plan of a stage whose one consumer has the given settings.
@@ -48,14 +55,14 @@ func planWith(settings string) (*plan.Plan, error) {
 	return plan.Parse("test", "settings", stage)
 }
 
-func planOf(options []Option) (*plan.Plan, plan.Consumer, error) {
-	if len(options) > 1 {
+func planOf(o adapt.Options) (*plan.Plan, plan.Consumer, error) {
+	if len(o.Test) > 1 {
 		return nil, plan.Consumer{}, errors.New("give either FromStage or WithSettings, once")
 	}
-	option := WithSettings("")
-	if len(options) == 1 {
-		option = options[0]
+	if len(o.Test) == 0 {
+		WithSettings("")(&o)
 	}
+	option := o.Test[0].(stageConsumer)
 	p, err := option.load()
 	if err != nil {
 		return nil, plan.Consumer{}, err
