@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 			misbehave(m)
 		}
 		return nil
-	})
+	}, optionsFromEnv()...)
 }
 
 func function(t *testing.T, env ...string) *exec.Cmd {
