@@ -1,0 +1,48 @@
+package tracing
+
+import (
+	"strconv"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+
+	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// These attributes hold what the semantic conventions have no name for.
+const (
+	attemptKey = attribute.Key("siding.attempt")
+	replayKey  = attribute.Key("siding.replay")
+	outcomeKey = attribute.Key("siding.outcome")
+)
+
+const operation = "process"
+
+// describe returns the name and the first attributes of a run's span. The destination is where the
+// producer sent the message, on retries and replays too.
+func describe(m consumer.Message[consumer.Undecoded]) (name string, attributes []attribute.KeyValue) {
+	attributes = []attribute.KeyValue{
+		semconv.MessagingOperationName(operation), semconv.MessagingOperationTypeProcess, semconv.MessagingMessageID(m.ID),
+		attemptKey.Int(m.Attempt), replayKey.Bool(m.IsReplay),
+	}
+	var destination string
+	switch origin := m.Origin; origin.Source {
+	case message.SQS:
+		destination = settings.QueueNameOf(origin.ARN)
+		attributes = append(attributes, semconv.MessagingSystemNameAWSSQS)
+	case message.Kafka:
+		destination = origin.Kafka.Topic
+		attributes = append(attributes, semconv.MessagingSystemNameKafka,
+			semconv.MessagingDestinationPartitionID(strconv.Itoa(int(origin.Kafka.Partition))), semconv.KafkaOffset(int(origin.Kafka.Offset)))
+	case message.RabbitMQ:
+		destination = origin.RabbitMQ.Queue
+		attributes = append(attributes, semconv.MessagingSystemNameRabbitMQ)
+	}
+	if destination != "" {
+		attributes = append(attributes, semconv.MessagingDestinationName(destination))
+	}
+	return strings.TrimSpace(operation + " " + destination), attributes
+}
