@@ -10,8 +10,7 @@ import (
 )
 
 const (
-	defaultRetryConcurrency = 100
-	archiveBatchSize        = 1000
+	archiveBatchSize = 1000
 	// These limit how many archivers one DLQ runs, so that a storm leaves the account's concurrency
 	// and the ledger's capacity to consumers. A FIFO batch has only ten letters, and so needs more.
 	archiveConcurrency     = 20
@@ -36,7 +35,7 @@ type draft struct {
 
 // readConsumer reads one entry under consumers. Order matters: each step uses the earlier ones'
 // results.
-func (p *Plan) readConsumer(f *field) *draft {
+func (p *Plan) readConsumer(f *field, common instrumentation) *draft {
 	d := &draft{Consumer: Consumer{Name: f.name, Handling: settings.DefaultHandling()}, plan: p, at: f}
 	brokerKeys := collect(brokerKinds, func(kind brokerKind) string { return kind.key })
 	d.fields = f.section(slices.Concat([]string{"handler", "memory", "environment", "vpc", "grants", "table", "sqs"}, brokerKeys, []string{
@@ -44,16 +43,20 @@ func (p *Plan) readConsumer(f *field) *draft {
 		"timeout", "function_timeout", "visibility", "retry", "archive", "alarms",
 		"long_delays", "ttl", "max_length", "on_overflow", "priorities", "default_priority",
 		"subscribe", "publishes_to", "on_dead_letter",
+		"tracing", "layers", "tags", "reserved_concurrency", "secrets", "payload_buckets",
 	})...)
 	d.Function.Name = settings.ResourceName(p.Stage, d.Name)
 	d.readSource()
 	d.readFunction()
+	readInstrumentation(d.fields, p, common).applyTo(&d.Function)
 	d.readTimeouts()
 	d.readRetry()
 	d.readDLQ()
 	d.deriveReceiveCounts()
 	d.readIntake()
+	d.readConcurrency()
 	d.readAlarms()
+	d.Tags = readTags(d.fields["tags"], p.Tags)
 	return d
 }
 

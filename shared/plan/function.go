@@ -19,6 +19,7 @@ var (
 	variableFormat  = newFormat(`[A-Za-z]\w+`, "two or more letters, digits and underscores, starting with a letter")
 	actionFormat    = newFormat(`[a-zA-Z0-9-]+:[\w*?]+`, "an IAM action such as dynamodb:PutItem")
 	attributeFormat = newFormat(`[\w.-]{1,255}`, "an attribute's name: letters, digits, dots, hyphens and underscores")
+	bucketFormat    = newFormat(`[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]`, "a bucket's name, such as shop-payloads")
 	resourceFormat  = newFormat(`\*|arn:(?:[^:\s]*:){4}\PC+`, `an ARN or "*"`)
 )
 
@@ -41,6 +42,8 @@ func (d *draft) readFunction() {
 	} else {
 		d.Function.Package = readHandler(d.fields["handler"])
 		d.readTable()
+		d.readHandlerSecrets()
+		d.readPayloadBuckets()
 	}
 	for _, item := range d.fields["grants"].items() {
 		s := item.section("actions", "resources")
@@ -69,6 +72,12 @@ func (d *draft) readTable() {
 		s["sort_key"].refuse("must differ from partition_key")
 	case t.TTLAttribute == t.PartitionKey || (t.SortKey != "" && t.TTLAttribute == t.SortKey):
 		s["ttl_attribute"].refuse("cannot be a key, as it holds a number and the keys are strings")
+	}
+}
+
+func (d *draft) readPayloadBuckets() {
+	if f := d.fields["payload_buckets"]; f.isSet() {
+		d.Function.PayloadBuckets = union(nil, f.texts(bucketFormat))
 	}
 }
 

@@ -65,13 +65,17 @@ func (l *linker) consumerNames() []string {
 }
 
 // nameOrSection reads a list's item that is either a name, or a mapping with
-// that name under key and one more setting.
-func nameOrSection(item *field, key, other string) (name, more *field) {
+// that name under key and some other settings.
+func nameOrSection(item *field, key string, others ...string) (name *field, more section) {
 	if item.is(yaml.ScalarNode) {
-		return item, item.child(other, item.line, nil)
+		more = section{}
+		for _, other := range others {
+			more[other] = item.child(other, item.line, nil)
+		}
+		return item, more
 	}
-	s := item.section(key, other)
-	return s[key].require("the name of a " + key), s[other]
+	s := item.section(append([]string{key}, others...)...)
+	return s[key].require("the name of a " + key), s
 }
 
 func (l *linker) addToTimer(c Consumer) {
@@ -94,7 +98,7 @@ func (l *linker) readRoutes(d *draft) {
 		return
 	}
 	for _, item := range items {
-		name, reasons := nameOrSection(item, "consumer", "reasons")
+		name, more := nameOrSection(item, "consumer", "reasons")
 		handler := l.draftOf(oneOf(name, "", l.consumerNames()...))
 		switch {
 		case handler == nil:
@@ -103,7 +107,7 @@ func (l *linker) readRoutes(d *draft) {
 		case slices.ContainsFunc(d.Routes, func(r settings.Route) bool { return r.To == handler.Name }):
 			name.refuse("%s is listed twice", quote(handler.Name))
 		default:
-			d.Routes = append(d.Routes, settings.Route{To: handler.Name, FIFO: handler.ordered, Reasons: readReasons(reasons)})
+			d.Routes = append(d.Routes, settings.Route{To: handler.Name, FIFO: handler.ordered, Reasons: readReasons(more["reasons"])})
 			if reach := &l.Archiver.Reach; !slices.Contains(reach.Spills, handler.Name) {
 				reach.Send, reach.Spills = append(reach.Send, handler.Retry), append(reach.Spills, handler.Name)
 			}

@@ -57,12 +57,19 @@ func (p *Plan) QueuesOf(c Consumer) []ConsumerQueue {
 // only during a deploy, and is not among them.
 func (p *Plan) Functions() []Function {
 	functions := collect(p.Consumers, func(c Consumer) Function { return c.Function })
-	functions = append(functions, p.Archiver)
+	for _, f := range p.sharedFunctions() {
+		functions = append(functions, *f)
+	}
+	return functions
+}
+
+func (p *Plan) sharedFunctions() []*Function {
+	functions := []*Function{&p.Archiver}
 	if p.Timer != nil {
-		functions = append(functions, *p.Timer)
+		functions = append(functions, p.Timer)
 	}
 	if p.Publish != nil {
-		functions = append(functions, p.Publish.Function)
+		functions = append(functions, &p.Publish.Function)
 	}
 	return functions
 }

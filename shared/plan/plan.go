@@ -32,9 +32,13 @@ type Plan struct {
 	Retain           bool
 	AlarmEmail       string
 	LogRetentionDays int
-	TableName        string
-	Archive          Archive
-	Archiver         Function
+	// PermissionsBoundary is the ARN or the name of the managed policy that limits every role, if any.
+	PermissionsBoundary string
+	// Tags are for every resource that takes them.
+	Tags      map[string]string
+	TableName string
+	Archive   Archive
+	Archiver  Function
 	// Timer is nil unless a consumer has a timer queue.
 	Timer *Function
 	// Publish is nil unless the stage file asks for the publish function.
@@ -47,6 +51,8 @@ type Plan struct {
 	// Consumers and Topics are sorted by name, and no name is in both.
 	Consumers []Consumer
 	Topics    []Topic
+	// ExistingTopics are those that consumers subscribe to by ARN.
+	ExistingTopics []Topic
 }
 
 // Archive is the bucket's versioning and lifecycle.
@@ -82,8 +88,17 @@ type Function struct {
 	InCluster bool
 	// MayLoop turns Lambda's loop detection off.
 	MayLoop bool
-	Grants  []Grant
-	Reach   Reach
+	// Tracing turns on X-Ray's active tracing.
+	Tracing bool
+	// Layers are the ARNs of layer versions, in the order that Lambda extracts them.
+	Layers []string
+	// ReservedConcurrency is zero when the function shares the account's.
+	ReservedConcurrency int
+	Secrets             []Secret
+	// PayloadBuckets are the names of the buckets from which it may read messages' bodies.
+	PayloadBuckets []string
+	Grants         []Grant
+	Reach          Reach
 }
 
 // Reach lists what a function sends to, from which its IAM permissions are derived. For a consumer it
@@ -112,8 +127,9 @@ type Publish struct {
 // Topic is an SNS topic.
 type Topic struct {
 	// Name is the topic's name in the stage file, and ResourceName its name in SNS.
-	Name, ResourceName string
-	FIFO               bool
+	// An existing topic has an ARN in place of a Name.
+	Name, ResourceName, ARN string
+	FIFO                    bool
 	// Subscriptions are sorted by consumer.
 	Subscriptions []Subscription
 	Intake        settings.Intake
@@ -124,6 +140,8 @@ type Subscription struct {
 	Consumer    string
 	Queue, DLQ  Queue
 	RoutingKeys settings.RoutingKeys
+	// Filter is a filter policy that the user wrote for an existing topic, in place of RoutingKeys.
+	Filter map[string]any
 }
 
 // Table is a consumer's own on-demand DynamoDB table. Its keys are strings.
@@ -206,4 +224,6 @@ type Consumer struct {
 	// ArchiveMapping feeds the DLQ to the archiver. It is nil when archiving is off.
 	ArchiveMapping *Mapping
 	Alarms         Alarms
+	// Tags are for its own resources, and take precedence over the stage's.
+	Tags map[string]string
 }

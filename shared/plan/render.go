@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -47,6 +48,44 @@ func (p *Plan) Environment(f Function, at Locations, build string) map[string]st
 	}
 	if len(f.Reach.Targets) > 0 {
 		env[settings.EnvTargets] = mustJSON(p.Targets(f.Reach.Targets, at))
+	}
+	if len(f.Secrets) > 0 {
+		stored := map[string]settings.Secret{}
+		for _, secret := range f.Secrets {
+			stored[secret.Name] = secret.Secret
+		}
+		env[settings.EnvSecrets] = mustJSON(stored)
+	}
+	maps.Copy(env, f.handlerEnvironment())
+	return env
+}
+
+// LocalEnvironment is Environment for the local stack. It has the secrets' local values, and not
+// where they are stored, so that nothing reads a real one.
+func (p *Plan) LocalEnvironment(f Function, at Locations, build string) map[string]string {
+	env := p.Environment(f, at, build)
+	delete(env, settings.EnvSecrets)
+	maps.Copy(env, f.TestEnvironment())
+	return env
+}
+
+// TestEnvironment returns the variables that f's handler needs in a unit test: the user's, the
+// payload buckets and the secrets' local values.
+func (f Function) TestEnvironment() map[string]string {
+	env := f.handlerEnvironment()
+	for _, secret := range f.Secrets {
+		if secret.Local != "" {
+			env[settings.EnvLocalSecret+secret.Name] = secret.Local
+		}
+	}
+	return env
+}
+
+// handlerEnvironment returns the variables that are the same wherever f runs.
+func (f Function) handlerEnvironment() map[string]string {
+	env := map[string]string{}
+	if len(f.PayloadBuckets) > 0 {
+		env[settings.EnvPayloadBuckets] = strings.Join(f.PayloadBuckets, ",")
 	}
 	maps.Copy(env, f.Environment)
 	return env

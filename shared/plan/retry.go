@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"strings"
 	"time"
 
@@ -36,10 +35,7 @@ func (d *draft) readRetry() {
 
 	d.Retry.Name = settings.RetryQueueName(d.plan.Stage, d.Name, d.ordered)
 	d.Retry.FIFO, d.Retry.Retention = d.ordered, maxRetention
-	d.RetryMapping = Mapping{
-		BatchSize:      min(d.mapping.BatchSize, maxPlainBatch),
-		MaxConcurrency: s["max_concurrency"].integer(min(cmp.Or(d.mapping.MaxConcurrency, defaultRetryConcurrency), defaultRetryConcurrency), minConcurrency, maxConcurrency),
-	}
+	d.RetryMapping.BatchSize = min(d.mapping.BatchSize, maxPlainBatch)
 }
 
 func (d *draft) readBrake() {

@@ -50,7 +50,7 @@ func (l *linker) checkSizes(publishTo *field) {
 			continue
 		}
 		if total := size(d.Function); total > maxEnvironmentBytes {
-			firstSet(d.fields["environment"], d.fields["publishes_to"], d.fields["priorities"], d.retry["backoff"], d.at).refuse(
+			firstSet(d.fields["environment"], d.fields["secrets"], d.fields["publishes_to"], d.fields["payload_buckets"], d.fields["priorities"], d.retry["backoff"], d.at).refuse(
 				"makes an environment of %d bytes, of which Siding's own settings take %d, and Lambda allows %d; keep large values in SSM or S3, or publish to fewer targets",
 				total, total-environmentSize(d.Function.Environment), maxEnvironmentBytes)
 		}

@@ -56,6 +56,10 @@ type sourceTraits struct {
 	// ordered makes the retry queue and the DLQ FIFO.
 	ordered bool
 	mapping Mapping
+	// invocations is how many batches a broker's mapping runs at once. If that is only a default,
+	// missingToCount is the setting that would give the true number.
+	invocations    int
+	missingToCount *field
 	// maxTimeout is the longest function timeout that the mapping allows, and divertTime
 	// how long it may take to move a whole batch to the retry queue. Either may be zero.
 	maxTimeout, divertTime time.Duration

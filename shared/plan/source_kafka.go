@@ -37,7 +37,7 @@ var (
 type KafkaSource struct {
 	// KafkaTopic has neither Brokers nor ClusterARN when the stage creates the cluster.
 	settings.KafkaTopic
-	// Partitions is for a topic that the stage or the local stack creates.
+	// Partitions is how many the topic has, or is created with by the stage or the local stack.
 	Partitions int
 	// Start applies only while the group has no committed offset.
 	Start   KafkaStart
@@ -117,10 +117,14 @@ func (d *draft) readKafka(f *field) sourceTraits {
 	k.Start = readStart(s["start"])
 	k.Mapping = d.readBrokerMapping("Lambda scales a Kafka mapping by its partitions, and by kafka.provisioned.max")
 	traits := sourceTraits{
-		ordered:   k.Ordered,
-		mapping:   k.Mapping,
-		exclusive: k.GroupID,
-		conflict:  "its kafka.group_id is also that of %s, and Lambda gives a group to one mapping only",
+		ordered:     k.Ordered,
+		mapping:     k.Mapping,
+		invocations: k.Partitions,
+		exclusive:   k.GroupID,
+		conflict:    "its kafka.group_id is also that of %s, and Lambda gives a group to one mapping only",
+	}
+	if !k.OnOwnCluster() && !s["partitions"].isSet() {
+		traits.missingToCount = s["partitions"]
 	}
 	if !k.Ordered {
 		return traits

@@ -81,10 +81,11 @@ func (d *draft) readRabbitMQ(f *field) sourceTraits {
 	}
 	d.RabbitMQ, d.Intake.DeadLetters = r, r.DeadLetters
 	traits := sourceTraits{
-		mapping:    r.Mapping,
-		maxTimeout: maxRabbitMQTimeout,
-		exclusive:  [3]string{r.BrokerARN, r.VirtualHost, r.Queue},
-		conflict:   "its rabbitmq.queue is also that of %s, so each would get only some of the messages",
+		mapping:     r.Mapping,
+		invocations: 1,
+		maxTimeout:  maxRabbitMQTimeout,
+		exclusive:   [3]string{r.BrokerARN, r.VirtualHost, r.Queue},
+		conflict:    "its rabbitmq.queue is also that of %s, so each would get only some of the messages",
 	}
 	if r.DeadLetters {
 		s["endpoint"].require(addressWanted + ", to which replays are published")
@@ -115,7 +116,7 @@ func readAddress(f *field) string {
 // useRabbitDLQ gives the consumer Siding's rabbitdlq function, which archives the broker's dead
 // letters and publishes replays back to the broker.
 func (d *draft) useRabbitDLQ() {
-	for _, key := range []string{"handler", "table", "long_delays", "ttl", "publishes_to"} {
+	for _, key := range []string{"handler", "table", "long_delays", "ttl", "publishes_to", "secrets", "payload_buckets"} {
 		d.fields[key].forbid("rabbitmq.dead_letters archives each message and runs no handler of yours")
 	}
 	d.Function.Package = RabbitDLQPackage

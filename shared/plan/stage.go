@@ -18,6 +18,8 @@ var (
 	accountFormat = newFormat(`\d{12}`, "an account id of 12 digits")
 	regionFormat  = newFormat(regionPattern, "a region such as eu-west-1")
 	emailFormat   = newFormat(`[[:graph:]]+@[\w-]+(?:\.[\w-]+)+`, "an email address")
+	policyFormat  = newFormat(`(?:arn:`+partitionPattern+`:iam::(?:\d{12}|aws):policy/)?(?:[\w+=,.@-]+/)*[\w+=,.@-]{1,128}`,
+		"the name or the ARN of a managed policy (arn:aws:iam::ACCOUNT:policy/NAME)")
 	// IAM does not accept an alias in place of a key.
 	keyFormat = newFormat(`arn:`+partitionPattern+`:kms:`+regionPattern+`:\d{12}:key/[\w-]+`,
 		"the ARN of a KMS key (arn:aws:kms:REGION:ACCOUNT:key/ID)")
@@ -40,17 +42,21 @@ func readStage(stage string, root *field) *Plan {
 	if err := CheckStageName(stage); err != nil {
 		root.doc.problems = append(root.doc.problems, Problem{Message: err.Error()})
 	}
-	s := root.section("account", "region", "kms_key", "retain", "log_retention", "alarms", "archive", "consumers", "topics", "publish")
+	s := root.section("account", "region", "kms_key", "retain", "log_retention", "alarms", "archive", "consumers", "topics", "publish",
+		"permissions_boundary", "tags", "tracing", "layers")
 	p := &Plan{
-		Stage:            stage,
-		Account:          s["account"].text(accountFormat),
-		Region:           s["region"].text(regionFormat),
-		Retain:           s["retain"].boolean(true),
-		AlarmEmail:       s["alarms"].section("email")["email"].text(emailFormat),
-		LogRetentionDays: readLogRetention(s["log_retention"]),
-		TableName:        settings.ResourceName(stage, "ledger"),
+		Stage:               stage,
+		Account:             s["account"].text(accountFormat),
+		Region:              s["region"].text(regionFormat),
+		Retain:              s["retain"].boolean(true),
+		AlarmEmail:          s["alarms"].section("email")["email"].text(emailFormat),
+		LogRetentionDays:    readLogRetention(s["log_retention"]),
+		PermissionsBoundary: s["permissions_boundary"].text(policyFormat),
+		Tags:                readTags(s["tags"], nil),
+		TableName:           settings.ResourceName(stage, "ledger"),
 	}
 	p.KMSKeyARN = p.readARN(s["kms_key"], keyFormat)
+	common := readInstrumentation(s, p, instrumentation{})
 
 	archive := s["archive"].section("versioned", "transitions", "expire_after", "timeout")
 	p.Archive = readArchive(archive, p.Retain)
@@ -69,8 +75,11 @@ func readStage(stage string, root *field) *Plan {
 		s["consumers"].refuse("has %d entries, and a stage takes at most %d; split them between stages", len(entries), maxConsumers)
 		return p
 	}
-	l := linker{Plan: p, drafts: collect(entries, p.readConsumer)}
+	l := linker{Plan: p, drafts: collect(entries, func(f *field) *draft { return p.readConsumer(f, common) })}
 	l.link(s)
+	for _, f := range p.sharedFunctions() {
+		common.applyTo(f)
+	}
 	return p
 }
 

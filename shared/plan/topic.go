@@ -67,36 +67,6 @@ func (p *Plan) topicNames() []string {
 	return collect(p.Topics, func(t Topic) string { return t.Name })
 }
 
-func (l *linker) readSubscriptions(d *draft) {
-	f := d.fields["subscribe"]
-	items := f.names()
-	switch {
-	case len(items) == 0:
-		return
-	case len(l.Topics) == 0:
-		f.refuse("names a topic, and the stage has none; declare it under topics")
-		return
-	case d.SQS == nil:
-		f.refuse("needs an SQS queue as the source, as SNS delivers to no broker")
-		return
-	case d.SQS.Existing != nil:
-		f.refuse("needs a queue that the stage creates, as letting SNS in would replace the policy of sqs.arn")
-		return
-	}
-	for _, item := range items {
-		name, keys := nameOrSection(item, "topic", "routing_keys")
-		switch t := l.topicOf(oneOf(name, "", l.topicNames()...)); {
-		case t == nil:
-		case d.ordered && !t.FIFO:
-			name.refuse("%s is a standard topic, and SNS delivers to a FIFO queue only from a FIFO topic; set topics.%s.fifo", quote(t.Name), t.Name)
-		case slices.ContainsFunc(t.Subscriptions, func(s Subscription) bool { return s.Consumer == d.Name }):
-			name.refuse("%s is listed twice; give one entry all of its routing_keys", quote(t.Name))
-		default:
-			t.subscribe(d.Consumer, readRoutingKeys(keys))
-		}
-	}
-}
-
 func readRoutingKeys(f *field) settings.RoutingKeys {
 	if !f.isSet() {
 		return nil
@@ -110,7 +80,7 @@ func readRoutingKeys(f *field) settings.RoutingKeys {
 
 // subscribe adds a subscription and updates the topic's Intake. The topic allows the shortest MaxDelay
 // of its subscribers, and any routing key that one of them wants.
-func (t *Topic) subscribe(c Consumer, keys settings.RoutingKeys) {
+func (t *Topic) subscribe(c Consumer, keys settings.RoutingKeys, filter map[string]any) {
 	in := &t.Intake
 	switch {
 	case len(t.Subscriptions) == 0:
@@ -121,14 +91,14 @@ func (t *Topic) subscribe(c Consumer, keys settings.RoutingKeys) {
 		in.RoutingKeys = union(in.RoutingKeys, keys)
 	}
 	in.MaxDelay = min(in.MaxDelay, c.Intake.MaxDelay)
-	t.Subscriptions = append(t.Subscriptions, Subscription{Consumer: c.Name, Queue: c.SQS.Queue, DLQ: c.DLQ, RoutingKeys: keys})
+	t.Subscriptions = append(t.Subscriptions, Subscription{Consumer: c.Name, Queue: c.SQS.Queue, DLQ: c.DLQ, RoutingKeys: keys, Filter: filter})
 }
 
 // FilterPolicy returns the subscription's policy on message attributes, as it
 // is to be encoded in JSON, or nil if it takes every message.
 func (s Subscription) FilterPolicy() map[string]any {
 	if len(s.RoutingKeys) == 0 {
-		return nil
+		return s.Filter
 	}
 	var values []any
 	for _, rule := range s.RoutingKeys.Rules() {

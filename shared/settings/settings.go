@@ -25,7 +25,22 @@ const (
 	EnvTargets = "SIDING_TARGETS"
 	// EnvTable holds the name of a consumer's own DynamoDB table.
 	EnvTable = "SIDING_TABLE"
+	// EnvPayloadBuckets holds the buckets that a message may point into, with commas between them.
+	EnvPayloadBuckets = "SIDING_PAYLOAD_BUCKETS"
+	// EnvSecrets holds, as JSON, a Secret for each name in a consumer's secrets.
+	EnvSecrets = "SIDING_SECRETS"
+	// EnvLocalSecret and a secret's name make the variable that holds its local value. No deployed
+	// function has one.
+	EnvLocalSecret = "SIDING_LOCAL_SECRET_"
 )
+
+// Secret says where a secret is stored. Exactly one field is set.
+type Secret struct {
+	// ARN is that of a secret in Secrets Manager.
+	ARN string `json:"arn,omitempty"`
+	// Parameter is the name of an SSM parameter.
+	Parameter string `json:"parameter,omitempty"`
+}
 
 // Queue locates an SQS queue.
 type Queue struct {

@@ -1,0 +1,67 @@
+package plan
+
+import "cmp"
+
+const (
+	defaultRetryConcurrency = 100
+	maxReservedConcurrency  = 100000
+	// When neither queue's limit is given, the retry queue gets one part in retryShare of the reserved
+	// concurrency. An SQS consumer retries in its source queue, so that one needs the most.
+	retryShare = 5
+)
+
+// readConcurrency reads the retry queue's limit and the function's reserved concurrency. Lambda
+// throttles mappings that together exceed what is reserved, and each throttle costs an SQS message a
+// receive. So the limits that were left out are made to fit, and those that were given must.
+func (d *draft) readConcurrency() {
+	f, retry := d.fields["reserved_concurrency"], d.retry["max_concurrency"]
+	reserved := f.integer(0, 1, maxReservedConcurrency)
+	d.Function.ReservedConcurrency = reserved
+	source, fallback := d.sourceConcurrency(), d.retryConcurrencyByDefault()
+	if reserved > 0 {
+		room := reserved - source
+		if source == 0 {
+			room = reserved / retryShare
+		}
+		fallback = max(min(fallback, room), minConcurrency)
+	}
+	retries := retry.integer(fallback, minConcurrency, maxConcurrency)
+	d.RetryMapping.MaxConcurrency = retries
+	if reserved == 0 || !valid(d.at) {
+		return
+	}
+	if d.missingToCount != nil {
+		f.refuse("needs %s, as Lambda runs one invocation for each partition of the topic", d.missingToCount.path)
+		return
+	}
+	if source == 0 {
+		source = min(max(reserved-retries, minConcurrency), maxConcurrency)
+		d.SQS.Mapping.MaxConcurrency = source
+	}
+	if source+retries > reserved {
+		f.refuse("is %d, and the function's mappings need %d: %d for the source and %d for the retry queue; with less, Lambda throttles them and healthy messages can be dead-lettered",
+			reserved, source+retries, source, retries)
+	}
+}
+
+// sourceConcurrency returns how many invocations the source may have at once, or zero for an SQS
+// queue with no limit.
+func (d *draft) sourceConcurrency() int {
+	if d.SQS == nil {
+		return d.invocations
+	}
+	total := d.SQS.Mapping.MaxConcurrency
+	for _, level := range d.SQS.Levels {
+		total += level.Mapping.MaxConcurrency
+	}
+	return total
+}
+
+func (d *draft) retryConcurrencyByDefault() int {
+	if d.ordered && d.SQS == nil {
+		// A FIFO batch runs one key's messages in series. To catch up, the retry queue needs an
+		// invocation for each message that the source runs at once.
+		return min(max(d.Handling.Concurrency*d.invocations, defaultRetryConcurrency), maxConcurrency)
+	}
+	return min(cmp.Or(d.mapping.MaxConcurrency, defaultRetryConcurrency), defaultRetryConcurrency)
+}

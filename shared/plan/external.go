@@ -1,0 +1,68 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// External lists the queues, topics and buckets that a stage file names and a deploy does not create.
+// The local stack creates them, so that a handler finds them there too. Each name is listed once.
+type External struct {
+	// Queues are the names of those in grants. A consumer's sqs.arn is in QueuesOf instead.
+	Queues []string
+	// Topics are those in subscribe and in grants. They have no Name, and may have no Subscriptions.
+	Topics []Topic
+	// Buckets are the names of those in payload_buckets and in grants.
+	Buckets []string
+}
+
+// External returns what the stage uses and does not own. It leaves out a name with a wildcard.
+func (p *Plan) External() (e External) {
+	listed := map[string]bool{}
+	isNew := func(service, name string) bool {
+		key := service + ":" + name
+		defer func() { listed[key] = true }()
+		return !listed[key]
+	}
+	for _, t := range p.Topics {
+		isNew("sns", t.ResourceName)
+	}
+	for _, t := range p.ExistingTopics {
+		if isNew("sns", t.ResourceName) {
+			e.Topics = append(e.Topics, t)
+			continue
+		}
+		// Topics of one name in two accounts are one topic on the local stack.
+		same := &e.Topics[slices.IndexFunc(e.Topics, func(other Topic) bool { return other.ResourceName == t.ResourceName })]
+		same.Subscriptions = slices.Concat(same.Subscriptions, t.Subscriptions)
+	}
+	var granted []string
+	for _, c := range p.Consumers {
+		for _, q := range p.QueuesOf(c) {
+			isNew("sqs", q.Name)
+		}
+		for _, g := range c.Function.Grants {
+			granted = append(granted, g.Resources...)
+		}
+		e.Buckets = append(e.Buckets, c.Function.PayloadBuckets...)
+	}
+	for _, resource := range granted {
+		parsed, _ := arn.Parse(resource) // "*" gives no service
+		name, _, _ := strings.Cut(parsed.Resource, "/")
+		switch service := parsed.Service; {
+		case strings.ContainsAny(name, "*?$:") || !isNew(service, name):
+		case service == "sqs":
+			e.Queues = append(e.Queues, name)
+		case service == "sns":
+			e.Topics = append(e.Topics, Topic{ARN: resource, ResourceName: name, FIFO: settings.IsFIFO(name)})
+		case service == "s3" && parsed.AccountID == "": // an access point's ARN has an account
+			e.Buckets = append(e.Buckets, name)
+		}
+	}
+	e.Buckets = union(nil, e.Buckets)
+	return e
+}
