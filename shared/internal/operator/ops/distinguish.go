@@ -1,0 +1,97 @@
+package ops
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// causeWords splits a cause into words, each with the punctuation that follows it. A long
+// word is split too, so that a part of it fits a narrow column.
+var causeWords = regexp.MustCompile(`[\pL\pN_*]{1,24}[^\pL\pN_*]{0,4}|[^\pL\pN_*]{1,4}`)
+
+// Distinguish returns each cause in at most width characters, in the order given. A cause
+// that is too long keeps the words that tell it from the others, and has … in place of what
+// is left out. The results still need escaping for display.
+func Distinguish(causes []string, width int) []string {
+	all := make([]*excerpt, len(causes))
+	for i, cause := range causes {
+		all[i] = &excerpt{words: causeWords.FindAllString(cause, -1)}
+	}
+	markDifferences(all, 0)
+	short := slices.Clone(causes)
+	for i, e := range all {
+		if utf8.RuneCountInString(causes[i]) > width {
+			short[i] = e.within(width)
+		}
+	}
+	return short
+}
+
+// excerpt is a cause's words, and the indexes of those at which it parts from other causes.
+type excerpt struct {
+	words   []string
+	telling []int
+}
+
+// markDifferences finds the telling words of causes that agree before the given index.
+func markDifferences(group []*excerpt, index int) {
+	if len(group) < 2 {
+		return
+	}
+	byWord := map[string][]*excerpt{}
+	for _, e := range group {
+		if index < len(e.words) {
+			byWord[e.words[index]] = append(byWord[e.words[index]], e)
+		}
+	}
+	for _, same := range byWord {
+		if len(same) < len(group) {
+			for _, e := range same {
+				e.telling = append(e.telling, index)
+			}
+		}
+		markDifferences(same, index+1)
+	}
+}
+
+// within keeps as many words as fit: the telling ones, last first, then the two after the
+// last of those, then the cause's start.
+func (e *excerpt) within(width int) string {
+	kept := make([]bool, len(e.words))
+	keep := func(i int) bool {
+		if i < len(kept) && !kept[i] {
+			kept[i] = true
+			kept[i] = utf8.RuneCountInString(e.join(kept)) <= width
+		}
+		return i < len(kept) && kept[i]
+	}
+	for _, i := range slices.Backward(e.telling) {
+		keep(i)
+	}
+	if n := len(e.telling); n > 0 && keep(e.telling[n-1]+1) {
+		keep(e.telling[n-1] + 2)
+	}
+	for i := range e.words {
+		if !keep(i) {
+			break
+		}
+	}
+	if width < 1 {
+		return ""
+	}
+	return e.join(kept)
+}
+
+func (e *excerpt) join(kept []bool) string {
+	var text strings.Builder
+	for i, word := range e.words {
+		if kept[i] {
+			text.WriteString(word)
+		} else if i == 0 || kept[i-1] {
+			text.WriteString("…")
+		}
+	}
+	return text.String()
+}
