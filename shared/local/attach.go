@@ -3,6 +3,7 @@ package local
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"time"
@@ -27,6 +28,9 @@ func Attach(ctx context.Context, endpoint string, o Options) (*Stack, error) {
 	target, err := url.Parse(endpoint)
 	if err != nil || !isLoopback(target.Hostname()) {
 		return nil, fmt.Errorf("attach to %q: it must be an emulator's loopback URL, such as http://127.0.0.1:5000", endpoint)
+	}
+	if o.Debug != "" {
+		return nil, errors.New("an attached stack cannot debug a consumer, because its timeouts are already deployed")
 	}
 	return open(ctx, o, func(s *Stack) ([]fakelambda.Function, error) {
 		s.gateway.region = cmp.Or(o.Plan.Region, Region)
@@ -60,7 +64,7 @@ func (s *Stack) readBack(ctx context.Context, cfg aws.Config, planned plan.Funct
 	if found.Environment != nil {
 		f.Environment = found.Environment.Variables
 	}
-	if f.Binary, err = s.builder.Build(ctx, planned.Package); err != nil {
+	if f.Binary, err = s.builder.Build(ctx, fakelambda.Target{Package: planned.Package}); err != nil {
 		return f, err
 	}
 	pages := lambda.NewListEventSourceMappingsPaginator(client, &lambda.ListEventSourceMappingsInput{FunctionName: &planned.Name})

@@ -53,6 +53,9 @@ func (s *Stack) addMapping(function string, source mappings.Config, batching pol
 func (s *Stack) addQueueMapping(function string, p poller.SQS) {
 	f := s.addMapping(function, mappings.Config{EventSourceArn: p.QueueARN}, p.Mapping)
 	p.Invoke, p.OnError, p.Switch = f.invoke, f.onError, &f.Switch
+	if s.debugs(function) {
+		p.Invoke = s.releaseOnFailure(p.Invoke, p.QueueURL)
+	}
 	f.poll, f.concurrency = p.Run, p.Mapping.Concurrency()
 }
 

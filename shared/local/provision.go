@@ -33,7 +33,7 @@ func (s *Stack) provision(ctx context.Context, p *plan.Plan) ([]fakelambda.Funct
 	// The functions come after the consumers, because an environment may name the brokers.
 	var functions []fakelambda.Function
 	for _, f := range p.Functions() {
-		binary, err := s.builder.Build(ctx, f.Package)
+		binary, err := s.builder.Build(ctx, fakelambda.Target{Package: f.Package, Debug: s.debugs(f.Name)})
 		if err != nil {
 			return nil, fmt.Errorf("function %s: %w", f.Name, err)
 		}

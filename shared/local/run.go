@@ -19,7 +19,7 @@ const (
 
 // run gives each function a pool of environments, opens the gateway and starts the pollers.
 func (s *Stack) run(ctx context.Context, functions []fakelambda.Function) error {
-	emulator, err := s.builder.Build(ctx, fakelambda.EmulatorPackage)
+	emulator, err := s.builder.Build(ctx, fakelambda.Target{Package: fakelambda.EmulatorPackage})
 	if err != nil {
 		return err
 	}
@@ -34,6 +34,9 @@ func (s *Stack) run(ctx context.Context, functions []fakelambda.Function) error 
 		if f.Name == s.gateway.publish {
 			size += urlEnvironments
 		}
+		if s.debugs(f.Name) {
+			f.PIDFile, size = s.pidFile(), 1
+		}
 		pool := fakelambda.NewPool(emulator, f, min(size, poller.MaxProcesses), s.logs)
 		s.onClose(pool.Close)
 		s.gateway.pools[f.Name], s.gateway.callers[f.AccessKeyID] = pool, f.Name
@@ -46,6 +49,9 @@ func (s *Stack) run(ctx context.Context, functions []fakelambda.Function) error 
 		running.Go(func() { m.poll(polling) })
 	}
 	s.onClose(running.Wait)
+	if s.debugged != nil {
+		running.Go(func() { s.offerDebugger(polling) })
+	}
 	s.onClose(stop)
 	return nil
 }

@@ -51,6 +51,9 @@ type Options struct {
 	DynamoDBLimits DynamoDBLimits
 	// Latency is added to each call to the endpoint, to stand for the round trip to AWS.
 	Latency time.Duration
+	// Debug names a consumer to build for a debugger and run as one process, with its
+	// timeouts lifted. Progress is told how to attach.
+	Debug string
 	// DiscardCalls leaves Stack.Calls empty, so that a long run does not grow in memory.
 	DiscardCalls bool
 	// Logs gets the functions' output, unchanged, one whole line in each write.
@@ -70,6 +73,8 @@ type Stack struct {
 	options        Options
 	locations      plan.Locations
 	logs, progress io.Writer
+	// debugged is the consumer that Options.Debug names, with the timeouts of the stage file.
+	debugged *plan.Consumer
 
 	// closers run last to first.
 	closers  []func() error
@@ -80,7 +85,12 @@ type Stack struct {
 // Start builds the plan's functions, creates its resources and starts polling.
 // Ctx bounds only the start; the stack then runs until Close.
 func Start(ctx context.Context, o Options) (*Stack, error) {
-	return open(ctx, o, func(s *Stack) ([]fakelambda.Function, error) { return s.provision(ctx, o.Plan) })
+	return open(ctx, o, func(s *Stack) ([]fakelambda.Function, error) {
+		if err := s.prepareDebugging(); err != nil {
+			return nil, err
+		}
+		return s.provision(ctx, s.options.Plan)
+	})
 }
 
 // open runs the functions that prepare describes. Prepare must also tell the

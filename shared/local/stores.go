@@ -75,7 +75,7 @@ func (s *Stack) provisionStores(ctx context.Context, p *plan.Plan) error {
 }
 
 func (s *Stack) startStores(ctx context.Context) (*url.URL, error) {
-	binary, err := s.builder.Build(ctx, storesPackage)
+	binary, err := s.builder.Build(ctx, fakelambda.Target{Package: storesPackage})
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -23,18 +24,49 @@ const EmulatorPackage = "github.com/aws/aws-lambda-runtime-interface-emulator/cm
 // bootstrap is what Lambda requires a function's binary to be called.
 const bootstrap = "bootstrap"
 
+// buildTags leaves out the RPC mode of aws-lambda-go, as a deploy does.
+const buildTags = "-tags=lambda.norpc"
+
+// Target is a main package and how to build it.
+type Target struct {
+	Package string
+	// Debug builds it for a debugger.
+	Debug bool
+}
+
+func (t Target) String() string {
+	if t.Debug {
+		return t.Package + " for debugging"
+	}
+	return t.Package
+}
+
+// flags returns the target's own flags for `go build`.
+func (t Target) flags() []string {
+	if !t.Debug {
+		return []string{"-ldflags=-s -w"}
+	}
+	// The first three undo whatever GOFLAGS does to source paths and debug tables. Only the
+	// user's own modules go unoptimised, so the AWS SDK can come from the build cache.
+	return []string{"-trimpath=false", "-ldflags=", "-gcflags=all=", "-gcflags=work=-N -l"}
+}
+
 // Binary is a built program, alone in its folder.
 type Binary struct {
-	Path string
+	Target Target
+	Path   string
 	// Hash is a short hash of its content.
 	Hash string
 }
 
-// Builder builds each main package once, for one stack.
+// Remove deletes the binary, which must no longer be needed to start a process.
+func (b Binary) Remove() error { return os.RemoveAll(filepath.Dir(b.Path)) }
+
+// Builder builds the programs of one stack.
 type Builder struct {
 	project, cache, private string
 	progress                io.Writer
-	built                   map[string]Binary
+	built                   map[Target]Binary
 }
 
 // NewBuilder returns a builder that runs `go build` in project.
@@ -47,37 +79,61 @@ func NewBuilder(project string, progress io.Writer) (*Builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Builder{project, filepath.Join(cache, "siding", "build"), private, progress, map[string]Binary{}}, nil
+	return &Builder{project, filepath.Join(cache, "siding", "build"), private, progress, map[Target]Binary{}}, nil
 }
 
 // Close deletes the binaries that Build returned.
 func (b *Builder) Close() error { return os.RemoveAll(b.private) }
 
-// Build returns a copy of the package's binary that no later build will change.
-func (b *Builder) Build(ctx context.Context, pkg string) (Binary, error) {
-	if binary, ok := b.built[pkg]; ok {
+// Folder returns a private folder that lasts until Close.
+func (b *Builder) Folder() string { return b.private }
+
+// Build returns the target's binary, and builds it only the first time.
+func (b *Builder) Build(ctx context.Context, t Target) (Binary, error) {
+	if binary, ok := b.built[t]; ok {
 		return binary, nil
 	}
-	_, _ = fmt.Fprintf(b.progress, "building %s\n", pkg)
-	folder := shortHash([]byte(pkg))
-	content, err := b.compile(ctx, pkg, filepath.Join(b.cache, folder))
+	_, _ = fmt.Fprintf(b.progress, "building %s\n", t)
+	return b.Rebuild(ctx, t)
+}
+
+// Rebuild builds the target from the source as it is now, and returns a copy that no later
+// build will change. If the content is the same as last time, it returns the same Binary.
+func (b *Builder) Rebuild(ctx context.Context, t Target) (Binary, error) {
+	content, err := b.compile(ctx, t, filepath.Join(b.cache, shortHash([]byte(t.String()))))
 	if err != nil {
-		return Binary{}, fmt.Errorf("build %s: %w", pkg, err)
+		return Binary{}, fmt.Errorf("build %s: %w", t, err)
 	}
-	binary := Binary{Path: filepath.Join(b.private, folder, bootstrap), Hash: shortHash(content)}
-	if err := os.Mkdir(filepath.Dir(binary.Path), 0o700); err != nil {
+	hash := shortHash(content)
+	if b.built[t].Hash == hash {
+		return b.built[t], nil
+	}
+	folder, err := os.MkdirTemp(b.private, "")
+	if err != nil {
 		return Binary{}, err
 	}
+	binary := Binary{Target: t, Path: filepath.Join(folder, bootstrap), Hash: hash}
+	// A child that is forked while the file is open for writing holds it open, and it could not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	if err := os.WriteFile(binary.Path, content, 0o700); err != nil {
 		return Binary{}, err
 	}
-	b.built[pkg] = binary
+	b.built[t] = binary
 	return binary, nil
+}
+
+// goCommand returns a go command that runs in the project, for this machine.
+func (b *Builder) goCommand(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir = b.project
+	cmd.Env = append(cmd.Environ(), "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH)
+	return cmd
 }
 
 // compile builds into a cache folder, because `go build` skips linking when its
 // output is up to date. It locks the folder, which other stacks share.
-func (b *Builder) compile(ctx context.Context, pkg, folder string) ([]byte, error) {
+func (b *Builder) compile(ctx context.Context, t Target, folder string) ([]byte, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err
 	}
@@ -90,9 +146,7 @@ func (b *Builder) compile(ctx context.Context, pkg, folder string) ([]byte, erro
 		return nil, err
 	}
 	output := filepath.Join(folder, bootstrap)
-	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-tags=lambda.norpc", "-ldflags=-s -w", "-o", output, "--", pkg)
-	cmd.Dir = b.project
-	cmd.Env = append(cmd.Environ(), "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH)
+	cmd := b.goCommand(ctx, slices.Concat([]string{"build", "-buildvcs=false", buildTags, "-o", output}, t.flags(), []string{"--", t.Package})...)
 	if diagnostics, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w\n%s", cmp.Or(ctx.Err(), err), bytes.TrimSpace(diagnostics))
 	}

@@ -17,10 +17,13 @@ import (
 // functionScript is what the emulator runs. The function gets a watchdog of its
 // own, as it has its own process group, and writes to descriptor 3 so that its
 // lines never mix with the emulator's.
-const functionScript = watchdog + `unset ` + envTimeout + `; exec "./$0" >&3 2>&3 3>&- 4<&-`
+const functionScript = watchdog + `echo $$ >"$` + envPIDFile + `"; unset ` + envTimeout + ` ` + envPIDFile + `; exec "./$0" >&3 2>&3 3>&- 4<&-`
 
 // envTimeout tells the emulator the function's timeout. Real Lambda does not set it.
 const envTimeout = "AWS_LAMBDA_FUNCTION_TIMEOUT"
+
+// envPIDFile tells functionScript where to write the function's process id.
+const envPIDFile = "SIDING_PID_FILE"
 
 // startAttempts is more than 1 because another process may take a chosen port first.
 const startAttempts = 3

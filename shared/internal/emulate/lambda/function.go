@@ -1,6 +1,7 @@
 package lambda
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -16,6 +17,8 @@ type Function struct {
 	Timeout  time.Duration
 	// Environment holds the variables that the function would be deployed with.
 	Environment map[string]string
+	// PIDFile, if set, gets the id of each process as it starts.
+	PIDFile string
 
 	Region string
 	// Endpoint receives the function's AWS calls, which are signed with AccessKeyID.
@@ -32,6 +35,7 @@ func (f Function) environment() []string {
 	}
 	maps.Copy(env, f.Environment)
 	maps.Copy(env, map[string]string{
+		envPIDFile:                        cmp.Or(f.PIDFile, os.DevNull),
 		envTimeout:                        strconv.Itoa(int(f.Timeout / time.Second)),
 		"AWS_LAMBDA_FUNCTION_NAME":        f.Name,
 		"AWS_LAMBDA_FUNCTION_MEMORY_SIZE": strconv.Itoa(f.MemoryMB),

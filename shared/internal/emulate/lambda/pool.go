@@ -10,9 +10,8 @@ import (
 // Pool runs one function. As Lambda does, it starts an environment only when
 // all are busy, and replaces one whose process has gone.
 type Pool struct {
-	function Function
-	program  string
-	logs     io.Writer
+	program string
+	logs    io.Writer
 
 	// slots holds a token for each invocation under way.
 	slots chan struct{}
@@ -20,17 +19,25 @@ type Pool struct {
 	lifetime context.Context
 	cancel   context.CancelFunc
 
-	mu   sync.Mutex
-	idle []*emulator
+	mu sync.Mutex
+	// version is what new environments run.
+	version *version
+	idle    []*emulator
 	// current are the environments, idle or not, that may take another invocation.
 	current []*emulator
+}
+
+// version is one build of a function, with the invocations that began while it was the latest.
+type version struct {
+	function    Function
+	invocations sync.WaitGroup
 }
 
 // NewPool returns a pool of at most size environments. Logs gets the function's
 // output, a whole line in each write, from many goroutines.
 func NewPool(runtimeEmulator Binary, f Function, size int, logs io.Writer) *Pool {
 	lifetime, cancel := context.WithCancel(context.Background())
-	return &Pool{function: f, program: runtimeEmulator.Path, logs: logs, slots: make(chan struct{}, size), lifetime: lifetime, cancel: cancel}
+	return &Pool{version: &version{function: f}, program: runtimeEmulator.Path, logs: logs, slots: make(chan struct{}, size), lifetime: lifetime, cancel: cancel}
 }
 
 // Invoke runs the function on one event, waiting for a free environment. The
@@ -59,7 +66,13 @@ func (p *Pool) invoke(ctx context.Context, payload []byte, pop func() *emulator)
 	defer cancel()
 	defer context.AfterFunc(p.lifetime, cancel)()
 
-	e, err := p.take(ctx, pop)
+	p.mu.Lock()
+	v := p.version
+	v.invocations.Add(1)
+	p.mu.Unlock()
+	defer v.invocations.Done()
+
+	e, err := p.take(ctx, v, pop)
 	if err != nil {
 		return nil, err
 	}
@@ -81,20 +94,22 @@ func (p *Pool) keep(e *emulator) bool {
 	return true
 }
 
-func (p *Pool) take(ctx context.Context, pop func() *emulator) (*emulator, error) {
+func (p *Pool) take(ctx context.Context, v *version, pop func() *emulator) (*emulator, error) {
 	for e := pop(); e != nil; e = pop() {
 		if e.alive() {
 			return e, nil
 		}
 		e.stop()
 	}
-	e, err := startEmulator(ctx, p.program, p.function, p.logs)
+	e, err := startEmulator(ctx, p.program, v.function, p.logs)
 	if err != nil {
 		return nil, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.current = append(slices.DeleteFunc(p.current, func(e *emulator) bool { return !e.alive() }), e)
+	if v == p.version { // otherwise it was swapped as e started, and e runs only this invocation
+		p.current = append(slices.DeleteFunc(p.current, func(e *emulator) bool { return !e.alive() }), e)
+	}
 	return e, nil
 }
 
@@ -112,24 +127,39 @@ func (p *Pool) Environments() (running []Environment) {
 
 // Replace gives every later invocation a new environment, and returns once the
 // old ones have finished what they were running and are gone.
-func (p *Pool) Replace() {
+func (p *Pool) Replace() { p.Swap(p.Function())() }
+
+// Function returns what the pool runs now.
+func (p *Pool) Function() Function {
 	p.mu.Lock()
-	idle, old := p.idle, p.current
-	p.idle, p.current = nil, nil
+	defer p.mu.Unlock()
+	return p.version.function
+}
+
+// Swap makes every later invocation run f, in a new environment. Invocations under way
+// finish, and wait returns once they have and their environments are gone.
+func (p *Pool) Swap(f Function) (wait func()) {
+	p.mu.Lock()
+	idle, busy, old := p.idle, p.current, p.version
+	p.idle, p.current, p.version = nil, nil, &version{function: f}
 	p.mu.Unlock()
 	for _, e := range idle {
 		e.stop()
 	}
-	for _, e := range old {
-		<-e.process.Exited()
+	return func() {
+		old.invocations.Wait()
+		for _, e := range busy {
+			<-e.process.Exited()
+		}
 	}
 }
 
-// popOldest takes the environment that has been idle longest, unless it is the only one.
+// popOldest takes the environment that has been idle longest, unless it is the only one
+// and the pool has room for another.
 func (p *Pool) popOldest() *emulator {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) == 0 || len(p.current) < 2 {
+	if len(p.idle) == 0 || len(p.current) < min(2, cap(p.slots)) {
 		return nil
 	}
 	e := p.idle[0]

@@ -20,9 +20,9 @@ import (
 )
 
 type localOptions struct {
-	listen, logs, rabbitMQ string
-	brokers                []string
-	latency                time.Duration
+	listen, logs, rabbitMQ, debug string
+	brokers                       []string
+	latency                       time.Duration
 }
 
 func (a *app) localCommand() *cobra.Command {
@@ -32,9 +32,13 @@ func (a *app) localCommand() *cobra.Command {
 		Short: "Run a stage on this machine",
 		Long: `Builds the functions of infra/stages/local.yaml, or of the --stage named, and runs
 them with their queues, topics and archive until interrupted. It prints a line that starts
-with "ready" when it is. Nothing reaches AWS, and nothing is kept afterwards.`,
+with "ready" when it is. Nothing reaches AWS, and nothing is kept afterwards.
+
+When you save a file that a function is built from, it rebuilds that function and keeps the
+queues and letters. If the build fails, it shows why and the previous build keeps running.`,
 		Example: `  siding local
   siding local --listen 127.0.0.1:4600 --logs functions.log
+  siding local --debug orders
   siding local --kafka 127.0.0.1:9092`,
 		Args: arguments(0, 0),
 		RunE: func(verb *cobra.Command, _ []string) error {
@@ -52,6 +56,7 @@ with "ready" when it is. Nothing reaches AWS, and nothing is kept afterwards.`,
 	verb.Flags().StringSliceVar(&o.brokers, "kafka", nil, "use these plaintext `BROKERS`, as HOST:PORT with commas between (default: an embedded broker)")
 	verb.Flags().StringVar(&o.rabbitMQ, "rabbitmq", "", "feed RabbitMQ consumers from the broker at this AMQP `URL` (default: none)")
 	verb.Flags().DurationVar(&o.latency, "latency", 0, "add this `DURATION`, such as 20ms, to each AWS call")
+	verb.Flags().StringVar(&o.debug, "debug", "", "build this `CONSUMER` for Delve, lift its timeouts and print how to attach")
 	return verb
 }
 
@@ -80,7 +85,7 @@ func (a *app) local(ctx context.Context, o localOptions) (err error) {
 	screen := &terminal{out: a.stderr}
 	options := local.Options{
 		Plan: p, Dir: root, Listen: o.listen, KafkaBrokers: o.brokers, RabbitMQ: o.rabbitMQ,
-		Latency: o.latency, DiscardCalls: true, Logs: screen, Progress: screen,
+		Latency: o.latency, Debug: o.debug, DiscardCalls: true, Logs: screen, Progress: screen,
 	}
 	if o.logs != "" {
 		file, openErr := os.OpenFile(o.logs, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
@@ -113,6 +118,10 @@ func (a *app) local(ctx context.Context, o localOptions) (err error) {
 	}
 	if p.Publish != nil {
 		_, _ = fmt.Fprintf(screen, "The publish function takes POST %s/api/message/send.\n", stack.Endpoint())
+	}
+	if err := stack.Watch(ctx); err != nil {
+		// The stack and its letters are still of use.
+		_, _ = fmt.Fprintf(screen, "Saving a file will not rebuild its handler: %v\n", err)
 	}
 	<-ctx.Done()
 	return nil

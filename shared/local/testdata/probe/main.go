@@ -22,6 +22,9 @@ func main() {
 	for {
 		next := must(http.Get(api + "next"))
 		do := strings.Trim(string(must(io.ReadAll(next.Body))), `"`)
+		if strings.Contains(do, `"body":"crash"`) { // a message from its queue
+			do = "crash"
+		}
 		answer, err := act(do)
 		path, body := "/response", must(json.Marshal(answer))
 		if err != nil {

@@ -1,0 +1,104 @@
+package lambda
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// settleTime is how long the inputs must stay unchanged before a build, so that a
+// burst of saves, or an editor's rename and write, makes one build.
+const settleTime = 100 * time.Millisecond
+
+// watcher knows which packages have had an input saved since they were last built.
+// It watches folders, not files, because many editors save by replacing the file.
+type watcher struct {
+	builder *Builder
+	notify  *fsnotify.Watcher
+	inputs  map[string]Inputs
+	stale   map[string]bool
+}
+
+// Watch calls rebuild for a main package whenever one of its inputs is saved, until ctx
+// ends. It first calls it for every package, as a file may have been saved since its build.
+// The calls come one at a time, in the order of packages.
+func (b *Builder) Watch(ctx context.Context, packages []string, rebuild func(pkg string)) error {
+	notify, err := fsnotify.NewWatcher()
+	if err != nil {
+		return fmt.Errorf("watch files: %w", err)
+	}
+	defer func() { _ = notify.Close() }()
+	w := &watcher{b, notify, map[string]Inputs{}, map[string]bool{}}
+	for _, pkg := range packages {
+		w.stale[pkg] = true
+	}
+	settled := time.NewTimer(settleTime)
+	defer settled.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case event := <-notify.Events:
+			if event.Op != fsnotify.Chmod && w.markStale(func(in Inputs) bool { return in.Includes(event.Name) }) {
+				settled.Reset(settleTime)
+			}
+		case <-notify.Errors: // events were lost, so anything may have changed
+			w.markStale(func(Inputs) bool { return true })
+			settled.Reset(settleTime)
+		case <-settled.C:
+			i := slices.IndexFunc(packages, func(pkg string) bool { return w.stale[pkg] })
+			if i < 0 {
+				continue
+			}
+			delete(w.stale, packages[i])
+			if err := w.follow(ctx, packages[i]); ctx.Err() != nil {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			rebuild(packages[i])
+			settled.Reset(settleTime) // take in what was saved meanwhile before the next package
+		}
+	}
+}
+
+// markStale marks the packages whose inputs are affected, and reports whether there are any.
+func (w *watcher) markStale(affected func(Inputs) bool) (found bool) {
+	for pkg, in := range w.inputs {
+		if affected(in) {
+			w.stale[pkg], found = true, true
+		}
+	}
+	return found
+}
+
+// follow watches the package's inputs as they are now. It lists them again after it adds a
+// folder, because a file may have been saved there between the listing and the watch.
+func (w *watcher) follow(ctx context.Context, pkg string) error {
+	for again := true; again; {
+		in, err := w.builder.Inputs(ctx, pkg)
+		if previous, known := w.inputs[pkg]; err != nil && known {
+			in = previous // go.mod is broken or the package is gone, which the build will report
+		} else if err != nil {
+			return err
+		}
+		w.inputs[pkg] = in
+		watched := w.notify.WatchList()
+		for _, folder := range in.Folders() {
+			if info, err := os.Stat(folder); err != nil || !info.IsDir() || slices.Contains(watched, folder) {
+				continue
+			}
+			if err := w.notify.Add(folder); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("watch %s: %w", folder, err)
+			}
+		}
+		again = len(w.notify.WatchList()) > len(watched)
+	}
+	return nil
+}
