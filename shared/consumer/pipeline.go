@@ -9,7 +9,6 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/payload"
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
-	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -18,9 +17,9 @@ import (
 // middleware, the unwrappers, the decoder and the handler.
 
 func init() {
-	type decodable interface{ decoding() Handler[Undecoded] }
+	type decodable interface{ decoding(Decoder) Handler[Undecoded] }
 	adapt.HandlerWith = func(h any, o adapt.Options) func(settings.Handling) engine.Handler {
-		run := h.(decodable).decoding()
+		run := h.(decodable).decoding(nil)
 		if len(o.Unwrappers) > 0 {
 			run = unwrapping(o.Unwrappers, run)
 		}
@@ -68,8 +67,9 @@ func unwrapping(unwrappers []Unwrapper, next Handler[Undecoded]) Handler[Undecod
 	}
 }
 
-// decoding returns a handler that decodes each message and passes it to h.
-func (h Handler[T]) decoding() Handler[Undecoded] {
+// decoding returns a handler that decodes each message and passes it to h. With
+// a nil decoder, it uses the one from WithDecoder, or else JSON.
+func (h Handler[T]) decoding(decoder Decoder) Handler[Undecoded] {
 	if undecoded, ok := any(h).(Handler[Undecoded]); ok {
 		return undecoded
 	}
@@ -80,6 +80,8 @@ func (h Handler[T]) decoding() Handler[Undecoded] {
 		var err error
 		switch o := m.run.options; {
 		case m.Tombstone:
+		case decoder != nil:
+			err = decoder(ctx, m.Raw, &body)
 		case o != nil && o.Decoder != nil && !isBytes:
 			err = o.Decoder(ctx, m.Raw, &body)
 		default:
@@ -104,6 +106,6 @@ func undecodable(ctx context.Context, m Message[Undecoded], err error) error {
 	case m.DeadLetter != nil:
 		return nil
 	default:
-		return &engine.OutcomeError{Outcome: letter.OutcomeMalformed, Err: err}
+		return malformed(err)
 	}
 }

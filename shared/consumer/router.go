@@ -1,0 +1,124 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/letter"
+)
+
+// Router returns a handler that passes each message to the route for its type.
+//
+//	consumer.Start(consumer.Router(consumer.ByAttribute("type"),
+//		consumer.On("order.placed", ship),
+//		consumer.On("order.cancelled", refund),
+//	))
+//
+// A message that no route takes is dead-lettered as malformed, with a cause that names its
+// type. Router panics if two routes are for the same messages.
+func Router(selector Selector, routes ...Route) Handler[Undecoded] {
+	r := &router{selector: selector, byType: map[string]Handler[Undecoded]{}}
+	for _, route := range routes {
+		route.addTo(r)
+	}
+	return r.handle
+}
+
+// A Route tells a [Router] what to do with some of its messages.
+type Route struct{ addTo func(*router) }
+
+// On passes messages of one type to h. They are decoded by decoder if one is given, and
+// otherwise like any other handler's.
+func On[T any](messageType string, h Handler[T], decoder ...Decoder) Route {
+	if messageType == "" {
+		panic("consumer.On: the type is empty; use Otherwise for messages with no type")
+	}
+	return Route{func(r *router) {
+		run := r.byType[messageType]
+		setOnce(&run, h.decoding(optional(decoder)), fmt.Sprintf("type %q", messageType))
+		r.byType[messageType] = run
+	}}
+}
+
+// OnTombstone passes h every Kafka record with a null value that [On] does not take.
+func OnTombstone(h Handler[Undecoded]) Route {
+	return Route{func(r *router) { setOnce(&r.tombstone, h, "tombstones") }}
+}
+
+// SkipUnknown acknowledges messages of a type that has no route, as [Skip] does. It does not
+// apply to a message with no type, which more often comes from a mistake in the producer.
+func SkipUnknown() Route {
+	skip := func(context.Context, Message[Undecoded]) error { return Skip() }
+	return Route{func(r *router) { setOnce(&r.unknown, skip, "unknown types") }}
+}
+
+// Otherwise passes h the whole of each message that no other route takes, including one with no
+// type. If the type is in a JSON field, only a dead-letter handler is given a body that is not JSON.
+func Otherwise[T any](h Handler[T], decoder ...Decoder) Route {
+	return Route{func(r *router) { setOnce(&r.otherwise, h.decoding(optional(decoder)), "other messages") }}
+}
+
+func optional(decoders []Decoder) Decoder {
+	switch len(decoders) {
+	case 0:
+		return nil
+	case 1:
+		return decoders[0]
+	default:
+		panic("consumer.Router: a route takes at most one decoder")
+	}
+}
+
+func setOnce(route *Handler[Undecoded], h Handler[Undecoded], what string) {
+	if *route != nil {
+		panic("consumer.Router: there are two routes for " + what)
+	}
+	*route = h
+}
+
+type router struct {
+	selector                      Selector
+	byType                        map[string]Handler[Undecoded]
+	tombstone, unknown, otherwise Handler[Undecoded]
+}
+
+func (r *router) handle(ctx context.Context, m Message[Undecoded]) error {
+	messageType, body, err := r.selector.read(&m)
+	if err != nil {
+		if m.DeadLetter != nil && r.otherwise != nil {
+			return r.otherwise(ctx, m)
+		}
+		return malformed(fmt.Errorf("read %s: %w", r.selector, err))
+	}
+	if run := r.byType[messageType]; run != nil {
+		if r.selector.bodyPath != nil && !m.Tombstone {
+			if body == nil && m.DeadLetter == nil {
+				return malformed(fmt.Errorf("the body has no field %q", r.selector.bodyPath))
+			}
+			m.Raw = string(body)
+		}
+		return run(ctx, m)
+	}
+	switch {
+	case m.Tombstone && r.tombstone != nil:
+		return r.tombstone(ctx, m)
+	case messageType != "" && r.unknown != nil:
+		return r.unknown(ctx, m)
+	case r.otherwise != nil:
+		return r.otherwise(ctx, m)
+	case messageType != "":
+		// Each type has a cause of its own, so that its letters can be replayed once it has a route.
+		cause := fmt.Sprintf("no route for type %.100q", messageType)
+		return malformed(WithCause(cause, fmt.Errorf("%s in %s", cause, r.selector)))
+	case m.Tombstone:
+		return malformed(errors.New("no route for a tombstone: add consumer.OnTombstone"))
+	default:
+		return malformed(fmt.Errorf("the message has no type in %s%s", r.selector, wrapperAdvice(m.Raw)))
+	}
+}
+
+func malformed(err error) error {
+	return &engine.OutcomeError{Outcome: letter.OutcomeMalformed, Err: err}
+}
