@@ -17,7 +17,9 @@ import (
 // middleware, the unwrappers, the decoder and the handler.
 
 func init() {
-	type decodable interface{ decoding(Decoder) Handler[Undecoded] }
+	type decodable interface {
+		decoding(Decoder) Handler[Undecoded]
+	}
 	adapt.HandlerWith = func(h any, o adapt.Options) func(settings.Handling) engine.Handler {
 		run := h.(decodable).decoding(nil)
 		if len(o.Unwrappers) > 0 {
