@@ -14,7 +14,7 @@ import "embed"
 //go:embed source.go go.mod go.sum LICENSE README.md CHANGELOG.md docs events
 //go:embed infra/stages infra/sidingcdk/*.sql infra/sidingcdk/queries all:shared/internal/operator/scaffold/template
 //go:embed shared/internal/operator/console/assets shared/internal/operator/console/pages
-//go:embed functions/*/*[^t].go functions/*/*[^_]????.go functions/*/????.go
+//go:embed functions/*/*[^t].go functions/*/*[^_]????.go functions/*/????.go functions/*/*.proto
 //go:embed infra/*/*[^t].go infra/*/*[^s]t.go infra/*/*[^_]????.go infra/*/????.go
 //go:embed scripts/siding/*[^t].go scripts/siding/????.go
 //go:embed shared/*/*[^t].go shared/*/*[^s]t.go shared/*/*[^_]????.go shared/*/????.go
