@@ -85,21 +85,21 @@ type router struct {
 }
 
 func (r *router) handle(ctx context.Context, m Message[Undecoded]) error {
-	messageType, body, err := r.selector.read(&m)
-	if err != nil {
+	messageType, body := r.selector.read(&m)
+	if run := r.byType[messageType]; run != nil {
+		if r.selector.bodyPath != nil && !m.Tombstone {
+			if body == "" && m.DeadLetter == nil {
+				return malformed(fmt.Errorf("the body has no field %q", r.selector.bodyPath))
+			}
+			m.Raw = body
+		}
+		return run(ctx, m)
+	}
+	if err := r.selector.check(&m); err != nil {
 		if m.DeadLetter != nil && r.otherwise != nil {
 			return r.otherwise(ctx, m)
 		}
 		return malformed(fmt.Errorf("read %s: %w", r.selector, err))
-	}
-	if run := r.byType[messageType]; run != nil {
-		if r.selector.bodyPath != nil && !m.Tombstone {
-			if body == nil && m.DeadLetter == nil {
-				return malformed(fmt.Errorf("the body has no field %q", r.selector.bodyPath))
-			}
-			m.Raw = string(body)
-		}
-		return run(ctx, m)
 	}
 	switch {
 	case m.Tombstone && r.tombstone != nil:

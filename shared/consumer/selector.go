@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	fastjson "github.com/goccy/go-json"
+	"github.com/buger/jsonparser"
 
 	"github.com/siding-dlq/siding/shared/internal/payload"
 )
@@ -42,23 +42,52 @@ func (s Selector) String() string {
 	return fmt.Sprintf("attribute %q", s.attribute)
 }
 
-// The parser's own error is not passed on, because it quotes from the body.
-var errNotObject = errors.New("the body is not a JSON object")
-
-// read returns m's type and the field at bodyPath. Each is empty if m does not have it.
-func (s Selector) read(m *Message[Undecoded]) (messageType string, body []byte, err error) {
-	var fields jsonObject
-	if !m.Tombstone && (s.typePath != nil || s.bodyPath != nil) {
-		if payload.WithText(m.Raw, func(text []byte) error { return fastjson.Unmarshal(text, &fields) }) != nil {
-			return "", nil, fmt.Errorf("%w%s", errNotObject, wrapperAdvice(m.Raw))
-		}
-	}
-	if s.typePath != nil {
-		messageType = scalarText(fields.at(s.typePath))
-	} else {
+// read returns m's type and the field at bodyPath. Each is empty if m does not have it. For speed,
+// read only scans the body: the route's decoder checks what it is given, and check does so for the rest.
+func (s Selector) read(m *Message[Undecoded]) (messageType, body string) {
+	if s.typePath == nil {
 		messageType, _ = m.Attributes.Get(s.attribute)
 	}
-	return messageType, fields.at(s.bodyPath), nil
+	if s.readsJSON(m) {
+		_ = payload.WithText(m.Raw, func(text []byte) error { // check reports the error
+			if s.bodyPath != nil && !isOneObject(text) { // the decoder will not see the rest, which must not be lost
+				messageType = ""
+				return nil
+			}
+			if s.typePath != nil {
+				messageType = scalarText(s.typePath.find(text))
+			}
+			if value, kind := s.bodyPath.find(text); kind == jsonparser.String {
+				body = `"` + string(value) + `"` // the parser drops the quotes
+			} else {
+				body = string(value)
+			}
+			return nil
+		})
+	}
+	return messageType, body
+}
+
+// check returns an error if the selector reads JSON and m's body is not JSON.
+func (s Selector) check(m *Message[Undecoded]) error {
+	if !s.readsJSON(m) {
+		return nil
+	}
+	return payload.WithText(m.Raw, func(text []byte) error {
+		if !json.Valid(text) {
+			return errors.New("the body is not JSON")
+		}
+		return nil
+	})
+}
+
+func (s Selector) readsJSON(m *Message[Undecoded]) bool {
+	return !m.Tombstone && (s.typePath != nil || s.bodyPath != nil)
+}
+
+func isOneObject(text []byte) bool {
+	_, kind, end, err := jsonparser.Get(text)
+	return err == nil && kind == jsonparser.Object && end == len(text)
 }
 
 // fieldPath names a field of nested JSON objects, from the outermost in.
@@ -66,32 +95,27 @@ type fieldPath []string
 
 func (p fieldPath) String() string { return strings.Join(p, ".") }
 
-type jsonObject map[string]json.RawMessage
-
-// at returns the value at path, or nil if it is missing or null.
-func (o jsonObject) at(path fieldPath) []byte {
-	if len(path) == 0 || string(o[path[0]]) == "null" {
-		return nil
+// find returns the field's value in text, or nil if it is missing or null.
+func (p fieldPath) find(text []byte) (value []byte, kind jsonparser.ValueType) {
+	for i, name := range p {
+		if i > 0 && kind != jsonparser.Object {
+			return nil, jsonparser.NotExist
+		}
+		var err error
+		if value, kind, _, err = jsonparser.Get(text, name); err != nil || kind == jsonparser.Null {
+			return nil, jsonparser.NotExist
+		}
+		text = value
 	}
-	if len(path) == 1 {
-		return o[path[0]]
-	}
-	var inner jsonObject
-	if fastjson.Unmarshal(o[path[0]], &inner) != nil {
-		return nil
-	}
-	return inner.at(path[1:])
+	return value, kind
 }
 
 // scalarText returns a JSON string's value, a number or boolean as written, and otherwise "".
-func scalarText(value []byte) string {
-	if len(value) == 0 || value[0] == '{' || value[0] == '[' {
+func scalarText(value []byte, kind jsonparser.ValueType) string {
+	if kind == jsonparser.Object || kind == jsonparser.Array {
 		return ""
 	}
-	var text string
-	if fastjson.Unmarshal(value, &text) != nil {
-		return string(value)
-	}
+	text, _ := jsonparser.ParseString(value) // "" if an escape is invalid
 	return text
 }
 
