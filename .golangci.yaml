@@ -90,6 +90,7 @@ linters:
             - github.com/siding-dlq/siding/shared/internal/sqsio
             - github.com/siding-dlq/siding/shared/internal/engine
             - github.com/siding-dlq/siding/shared/internal/adapt
+            - github.com/siding-dlq/siding/shared/consumer
             - github.com/siding-dlq/siding/shared/internal/source
             - github.com/siding-dlq/siding/shared/internal/process
             - github.com/siding-dlq/siding/shared/internal/supervisor
