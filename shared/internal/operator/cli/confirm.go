@@ -59,8 +59,9 @@ func (a *app) preview(verb string, p ops.Preview, damage ops.Damage, dryRun bool
 	if p.Letters > 0 {
 		var t table
 		t.row("", "LETTERS", "CONSUMER", "CAUSE ID", "CAUSE")
-		for _, c := range p.Causes[:min(len(p.Causes), maxPreviewRows)] {
-			t.row("", c.Count, c.Consumer, c.CauseID, shorten(c.Cause, errorWidth))
+		causes := ops.DistinguishEach(p.Causes, func(c ops.CauseCount) string { return c.Cause }, errorWidth)
+		for i, c := range p.Causes[:min(len(p.Causes), maxPreviewRows)] {
+			t.row("", c.Count, c.Consumer, c.CauseID, causes[i])
 		}
 		text = fmt.Sprintf("%s to %s in stage %s:\n%s", letterCount(p.Letters), verb, a.target.Stage, t.String())
 		if more := len(p.Causes) - maxPreviewRows; more > 0 {

@@ -15,7 +15,8 @@ import (
 
 type consoleOptions struct {
 	console.Options
-	noOpen bool
+	noOpen   bool
+	protobuf protobufFlags
 }
 
 func (a *app) consoleCommand() *cobra.Command {
@@ -37,6 +38,10 @@ lets in only a browser that has opened the address it prints.`,
 			if err := console.CheckAddress(o.Listen); err != nil && verb.Flags().Changed("listen") {
 				return usageError{err}
 			}
+			var err error
+			if o.Protobuf, err = a.loadTypes(o.protobuf); err != nil {
+				return err
+			}
 			ctx, stop := interruptible(verb.Context())
 			defer stop()
 			return a.console(ctx, a.target, o)
@@ -46,6 +51,7 @@ lets in only a browser that has opened the address it prints.`,
 	flags.StringVar(&o.Listen, "listen", "", "the loopback `ADDRESS` to serve on (default "+console.DefaultAddress+", or a free port if that is taken)")
 	flags.BoolVar(&o.ReadOnly, "read-only", false, "refuse to replay, discard or restore")
 	flags.BoolVar(&o.noOpen, "no-open", false, "only print the address, and open no browser")
+	o.protobuf.addTo(verb)
 	return verb
 }
 

@@ -76,6 +76,9 @@ func (a *app) export(ctx context.Context, ids []string, flags *filterFlags, form
 			return sheet.WriteAll([][]string{csvRow(l)})
 		}
 	})
+	if err == nil {
+		a.noteSearch(filter, count)
+	}
 	switch {
 	case err != nil || count > 0:
 	case format == formatEvent:

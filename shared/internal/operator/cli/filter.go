@@ -23,9 +23,11 @@ func (a *app) addFilter(verb *cobra.Command) *filterFlags {
 	f.set.Var(&once{text: &f.Consumer}, "consumer", "only letters of the consumer `NAME`")
 	f.set.StringSliceVar(&f.Reasons, "reason", nil, "only these `REASONS`: "+ops.Join(letter.Reasons()))
 	f.set.Var(&once{text: &f.Cause}, "cause", "only this cause: its id, or `TEXT` in the error")
+	f.set.StringArrayVar(&f.Errors, "error", nil, "only errors that hold this `TEXT`, to narrow a cause's id; may be repeated")
 	f.set.Var(&once{text: &f.Since}, "since", "only failures from this `TIME` on: "+ops.TimeExamples)
 	f.set.Var(&once{text: &f.Until}, "until", "only failures before this `TIME`; a date includes that day")
 	f.set.Var(&once{text: &f.Key}, "key", "only messages with this `KEY`")
+	f.set.StringArrayVar(&f.Attributes, "attr", nil, "only messages with this attribute or header, as `NAME=VALUE`; may be repeated")
 	f.set.Var(&once{text: &f.Contains}, "contains", "only bodies that hold this `TEXT`")
 	f.set.Var(&once{text: &f.Where}, "where", "only JSON bodies that meet this `CONDITION`, such as 'customer.id == 42'")
 	f.set.StringSliceVar(&f.Statuses, "status", nil, "only these `STATUSES`: "+ops.Join(ops.Statuses()))
@@ -87,6 +89,13 @@ func (a *app) openLetters(ctx context.Context, parse func(ids []string) (ops.Fil
 		a.noteUnarchived(stage, filter.Consumer)
 	}
 	return stage, filter, err
+}
+
+// noteSearch prints what a finished search left out, or why it may have found nothing.
+func (a *app) noteSearch(filter ops.Filter, found int) {
+	for _, note := range filter.Notes(found) {
+		a.notef("%s", note)
+	}
 }
 
 // noteUnarchived warns about letters that a search cannot find because archiving is off.

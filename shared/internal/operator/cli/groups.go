@@ -24,9 +24,10 @@ or quiet if the last hour has none. Reading changes nothing.`,
 
 func groupsTable(t *table, groups []ops.Group) {
 	t.row("CAUSE ID", "LETTERS", "OPEN", "TREND", "FIRST SEEN", "LAST SEEN", "CONSUMERS", "EXAMPLE", "CAUSE")
-	for _, g := range groups {
+	causes := ops.DistinguishEach(groups, func(g ops.Group) string { return g.Cause }, errorWidth)
+	for i, g := range groups {
 		consumers := strings.Join(slices.Sorted(maps.Keys(g.Consumers)), ",")
 		t.row(g.CauseID, g.Count, g.Statuses[ops.StatusOpen], g.Trend, timestamp(g.FirstSeen), timestamp(g.LastSeen),
-			shorten(consumers, errorWidth/2), g.Example.ID, shorten(g.Cause, errorWidth))
+			shorten(consumers, errorWidth/2), g.Example.ID, causes[i])
 	}
 }

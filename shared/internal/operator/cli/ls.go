@@ -60,6 +60,9 @@ func listCommand[T any](a *app, search func(*ops.Stage, context.Context, ops.Fil
 			fill(&t, rows)
 			_, err = io.WriteString(a.stdout, t.String())
 		}
+		if err == nil {
+			a.noteSearch(filter, len(rows))
+		}
 		return errors.Join(err, damage.Err())
 	}
 	return verb

@@ -13,12 +13,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/operator/protobody"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
 type showOptions struct {
 	consumer string
 	body     bool
+	protobuf protobufFlags
 }
 
 func (a *app) showCommand() *cobra.Command {
@@ -29,7 +31,8 @@ func (a *app) showCommand() *cobra.Command {
 		Long: `Shows a letter: why it failed, each attempt, and the message. The start of its id
 is enough, if no other letter's starts that way.`,
 		Example: `  siding show 3f2a9c1e
-  siding show 3f2a9c1e --stage prod --body > message.json`,
+  siding show 3f2a9c1e --stage prod --body > message.json
+  siding show 3f2a9c1e --descriptors shop.binpb --type shop.v1.Order`,
 		Args: arguments(1, 1),
 		RunE: func(verb *cobra.Command, args []string) error {
 			if verb.Flags().Changed("consumer") && o.consumer == "" {
@@ -40,17 +43,22 @@ is enough, if no other letter's starts that way.`,
 	}
 	verb.Flags().BoolVar(&o.body, "body", false, "print the body's exact bytes and nothing else; on a terminal, control characters are spelt out")
 	verb.Flags().StringVar(&o.consumer, "consumer", "", "look only at the letters of the consumer `NAME`")
+	o.protobuf.addTo(verb)
 	completeFlag(verb, "consumer", a.completeConsumers)
 	verb.ValidArgsFunction = cobra.NoFileCompletions
 	return verb
 }
 
 func (a *app) show(ctx context.Context, id string, o showOptions) error {
-	if id == "" {
+	if id = ops.TrimID(id); id == "" {
 		return usagef("the id is empty: `siding ls` lists them")
 	}
-	if o.body && a.json {
-		return usagef("--body prints the body as it is, so it cannot go with --json")
+	if o.body && (a.json || o.protobuf.descriptors != "") {
+		return usagef("--body prints the body as it is, so it cannot go with --json or --descriptors")
+	}
+	types, err := a.loadTypes(o.protobuf)
+	if err != nil {
+		return err
 	}
 	stage, err := ops.Open(ctx, a.target)
 	if err != nil {
@@ -68,9 +76,28 @@ func (a *app) show(ctx context.Context, id string, o showOptions) error {
 	case o.body:
 		_, err = io.WriteString(a.stdout, l.Message.Body)
 	default:
-		err = report(a, describeLetter(l, isTerminal(a.stdout)), l)
+		err = a.showLetter(l, types)
 	}
 	return errors.Join(err, damage.Err())
+}
+
+// showLetter prints a letter even if its body cannot be decoded, and then returns that error.
+func (a *app) showLetter(l ops.Letter, types protobody.Types) (err error) {
+	shown := struct {
+		ops.Letter
+		Decoded *protobody.Decoded `json:"decoded,omitempty"`
+	}{Letter: l}
+	if l.MessageLost == "" {
+		shown.Decoded, err = types.Decode(l.Consumer, l.Message)
+	}
+	text := describeLetter(l, isTerminal(a.stdout))
+	if d := shown.Decoded; d != nil {
+		text += block("Body as "+d.Type, string(d.JSON))
+		if d.Partial {
+			defer a.notef("%s", protobody.PartialNote)
+		}
+	}
+	return errors.Join(report(a, text, shown), err)
 }
 
 type fact struct {

@@ -39,12 +39,9 @@ func (a *app) status(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	statuses, damage, err := stage.Status(ctx)
-	if err != nil {
-		return err
-	}
+	statuses, damage, unread := stage.Status(ctx)
 	if a.json {
-		return errors.Join(writeJSONLines(a.stdout, statuses...), damage.Err())
+		return errors.Join(writeJSONLines(a.stdout, statuses...), unread, damage.Err())
 	}
 	var t table
 	var notes string
@@ -52,6 +49,9 @@ func (a *app) status(ctx context.Context) error {
 	t.row("CONSUMER", "BACKLOG", "IN FLIGHT", "RETRYING", "DLQ", "OPEN LETTERS", "HEALTH")
 	for _, s := range statuses {
 		open := strconv.Itoa(s.OpenLetters)
+		if s.OpenLettersUnknown != "" {
+			open = "?"
+		}
 		if !s.Archived {
 			open += "  (archiving is off)"
 		}
@@ -78,12 +78,16 @@ func (a *app) status(ctx context.Context) error {
 		if s.LagHidesRecords() {
 			notes += fmt.Sprintf("\n%s has %s more to handle than its backlog shows, in its retry queue.\n", s.Consumer, retrying)
 		}
-		t.row(s.Consumer, backlog, inFlight, retrying, s.DLQ, open, health)
+		if s.QueuesUnknown != "" {
+			t.row(s.Consumer, "?", "?", "?", "?", open, health)
+		} else {
+			t.row(s.Consumer, backlog, inFlight, retrying, s.DLQ, open, health)
+		}
 		mappings.add(s.Consumer, s.Mappings)
-		if s.Health != ops.HealthRunning || s.Undone {
+		if s.HealthUnknown == "" && (s.Health != ops.HealthRunning || s.Undone) {
 			notes += "\n" + describePause(stage, s.Consumer, s.Pause)
 		}
 	}
 	_, err = io.WriteString(a.stdout, t.String()+"\n"+mappings.String()+notes)
-	return errors.Join(err, damage.Err())
+	return errors.Join(err, unread, damage.Err())
 }

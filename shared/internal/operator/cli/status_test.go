@@ -153,3 +153,16 @@ func TestAKafkaPauseWarnsOfOffsetsAndResumeOfAProblem(t *testing.T) {
 	assert.Regexp(t, `orders +failing +Enabled +PROBLEM: SASL authentication failed`, text)
 	assert.NotContains(t, text, "is running")
 }
+
+func TestStatusShowsTheRestWhenAQueueCannotBeRead(t *testing.T) {
+	t.Parallel()
+	s := plantScripted(t, "unreadable", nil)
+	broken := s.consumer
+	broken.Name, broken.Queues.DLQ.URL = "broken", broken.Queues.DLQ.URL+"-gone"
+	s.parameter(settings.ConsumerParameter(s.name, broken.Name), broken)
+	r := s.run("status")
+	assert.Equal(t, exitFailed, r.status)
+	assert.Regexp(t, `\nbroken( +\?){4} +0 +running\nunreadable( +0){5} +running\n`, r.stdout)
+	assert.Contains(t, r.stderr, "count the messages in unreadable-dlq")
+	assert.Contains(t, s.run("status", "--json").stdout, `"queues_unknown":"count the messages`)
+}

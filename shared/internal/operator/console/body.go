@@ -8,16 +8,31 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/operator/protobody"
+	"github.com/siding-dlq/siding/shared/internal/payload"
 )
 
 // The ways to look at a body.
 const (
-	viewJSON = "formatted"
-	viewText = "text"
-	viewHex  = "hex"
+	viewDecoded = "decoded"
+	viewJSON    = "formatted"
+	viewText    = "text"
+	viewHex     = "hex"
+)
+
+// The kinds of body.
+const (
+	kindJSON   = "JSON"
+	kindText   = "text"
+	kindBinary = "binary"
 )
 
 const (
+	// maxPieces limits the elements of a body that is not coloured, because a browser takes
+	// minutes to lay out a few hundred thousand.
+	maxPieces = 20_000
 	// firstBytes is how much of a body is shown by default, so that the page loads quickly.
 	firstBytes = 64 << 10
 	// maxDepth is the deepest JSON that is indented. Deeper nesting would multiply the body's size.
@@ -31,24 +46,63 @@ type bodyView struct {
 	Views  []string
 	View   string
 	Pieces []piece
-	// Cut says that Pieces holds only the start.
-	Cut bool
+	// Cut says that Pieces holds only the start, and Crowded that no more can be shown in this view.
+	Cut, Crowded bool
+	// Note is about the decoded view, or says why there is none.
+	Note string
 }
 
-func viewBody(body, view string, whole bool) bodyView {
-	b := bodyView{Size: len(body), Kind: "text", Views: []string{viewText, viewHex}}
+// decoded is the payload inside a body. Its text is empty if that is the body itself.
+type decoded struct{ text, note string }
+
+// decode opens a letter's body as a search does, and decodes it if its consumer has a Protobuf type.
+func (c *Console) decode(l ops.Letter) decoded {
+	switch d, err := c.protobuf.Decode(l.Consumer, l.Message); {
+	case err != nil:
+		return decoded{note: capital(err.Error())}
+	case d != nil && d.Partial:
+		return decoded{string(d.JSON), "Decoded as " + d.Type + ". " + protobody.PartialNote}
+	case d != nil:
+		return decoded{string(d.JSON), "Decoded as " + d.Type + "."}
+	}
+	switch inner, err := payload.Open(l.Message); {
+	case err != nil:
+		return decoded{note: capital(err.Error())}
+	case inner.Body != l.Message.Body:
+		return decoded{payload.Text(inner.Body), "The decoded view shows what is inside the body's SNS notification or gzip."}
+	default:
+		return decoded{}
+	}
+}
+
+func kindOf(body string) string {
 	switch {
 	case !utf8.ValidString(body) || strings.ContainsRune(body, 0):
-		b.Kind, b.Views = "binary", []string{viewHex, viewText}
+		return kindBinary
 	case isShallowJSON(body):
-		b.Kind, b.Views = "JSON", []string{viewJSON, viewText, viewHex}
+		return kindJSON
+	default:
+		return kindText
 	}
-	if b.View = view; !slices.Contains(b.Views, view) {
-		b.View = b.Views[0]
+}
+
+// viewsOf lists each kind's views, the default first.
+var viewsOf = map[string][]string{kindJSON: {viewJSON, viewText, viewHex}, kindText: {viewText, viewHex}, kindBinary: {viewHex, viewText}}
+
+func viewBody(body string, inner decoded, view string, whole bool) bodyView {
+	b := bodyView{Size: len(body), Kind: kindOf(body), Note: inner.note}
+	if b.Views = viewsOf[b.Kind]; inner.text != "" {
+		b.Views = append([]string{viewDecoded}, b.Views...)
+	}
+	if !slices.Contains(b.Views, view) {
+		view = b.Views[0]
+	}
+	if b.View = view; view == viewDecoded {
+		body, view = inner.text, viewsOf[kindOf(inner.text)][0]
 	}
 
 	text := body
-	switch b.View {
+	switch view {
 	case viewHex:
 		text = hex.Dump([]byte(body))
 	case viewJSON:
@@ -60,10 +114,10 @@ func viewBody(body, view string, whole bool) bodyView {
 	if b.Cut = !whole && len(text) > firstBytes; b.Cut {
 		text = head(text, firstBytes)
 	}
-	if b.View == viewJSON {
+	if view == viewJSON && len(text) <= firstBytes {
 		b.Pieces = colour(text)
-	} else {
-		b.Pieces = pieces(text)
+	} else if b.Pieces = pieces(text); len(b.Pieces) > maxPieces {
+		b.Pieces, b.Crowded = b.Pieces[:maxPieces], true
 	}
 	return b
 }

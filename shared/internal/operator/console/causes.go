@@ -40,11 +40,18 @@ type causes struct {
 	Rows  []causeRow
 }
 
+// causeWidth is about two lines of the list on a laptop.
+const causeWidth = 140
+
 type causeRow struct {
 	ops.Group
 	Open             int
 	Colour, Who, Why string
 	Spark            []block
+	// Excerpt is the part of the cause that tells it from the others.
+	Excerpt string
+	// Search selects the letters that the row counts.
+	Search search
 }
 
 func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
@@ -55,11 +62,11 @@ func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
 		return c.render(w, "causes", p)
 	}
 	c.addBrakes(r, &p)
-	read, err := c.groups.get(r, c.keyOf(s), func() ([]ops.Group, ops.Damage, error) { return c.stage.Groups(r.Context(), filter) })
-	p.Damage, p.Problem, view.ReadAt = read.damage, err, read.at
+	read, err := c.groups.get(r, c.keyOf(s), filter, c.stage.Groups)
+	p.Damage, p.Notes, p.Problem, view.ReadAt = read.damage, read.notes, err, read.at
 
 	// Causes with the most open letters come first.
-	groups := slices.Clone(read.value)
+	groups := slices.Clone(read.rows)
 	slices.SortStableFunc(groups, func(a, b ops.Group) int { return cmp.Compare(b.Statuses[ops.StatusOpen], a.Statuses[ops.StatusOpen]) })
 	for _, g := range groups {
 		for status, n := range g.Statuses {
@@ -67,10 +74,13 @@ func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	view.Chart = chartOf(groups, s)
+	excerpts := ops.DistinguishEach(groups, func(g ops.Group) string { return g.Cause }, causeWidth)
 	groups, view.Paging = onePage(groups, r, s)
 	for i, g := range groups {
+		rank := view.Paging.First - 1 + i
 		view.Rows = append(view.Rows, causeRow{
-			Group: g, Open: g.Statuses[ops.StatusOpen], Colour: colourOf(view.Paging.First - 1 + i), Spark: sparkOf(g.Histogram),
+			Search: s.withinCause(g.CauseID), Excerpt: excerpts[rank],
+			Group: g, Open: g.Statuses[ops.StatusOpen], Colour: colourOf(rank), Spark: sparkOf(g.Histogram),
 			Who: ops.Join(slices.Sorted(maps.Keys(g.Consumers))), Why: ops.Join(slices.Sorted(maps.Keys(g.Reasons))),
 		})
 	}

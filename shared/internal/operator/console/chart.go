@@ -64,10 +64,12 @@ func chartOf(groups []ops.Group, s search) (c chart) {
 		}
 	}
 	top := roundUp(slices.Max(totals))
-	c.Step, c.Zone = describeStep(step), h.Start.Local().Format("MST")
+	// The bars are of equal length, so all are labelled with the offset in force at the last one.
+	zone := time.FixedZone(slices.MinFunc([]time.Time{time.Now(), h.Start.Add(time.Duration(bars)*step - 1)}, time.Time.Compare).Local().Zone())
+	c.Step, c.Zone = describeStep(step), zone.String()
 	c.Rules = []rule{{0, top}, {50, top / 2}, {100, 0}}
 	for i, stack := range stacks {
-		from := h.Start.Add(time.Duration(i) * step).Local()
+		from := h.Start.Add(time.Duration(i) * step).In(zone)
 		b := bar{X: share(i, bars), Width: share(1, bars), Title: counted(totals[i], "letter") + " from " + clock(from)}
 		if i%barsPerLabel == 0 {
 			b.Label, b.Minor = from.Format(labelLayout(step)), i%(2*barsPerLabel) != 0

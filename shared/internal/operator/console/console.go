@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/operator/protobody"
 )
 
 //go:embed assets pages
@@ -33,6 +34,8 @@ type Options struct {
 	Listen string
 	// ReadOnly refuses every change.
 	ReadOnly bool
+	// Protobuf has the types with which bodies are decoded.
+	Protobuf protobody.Types
 }
 
 // Console is a stage's web pages.
@@ -40,9 +43,10 @@ type Console struct {
 	stage    *ops.Stage
 	guard    *guard
 	listener net.Listener
+	protobuf protobody.Types
 
-	groups  lastReading[[]ops.Group]
-	letters lastReading[[]ops.Summary]
+	groups  lastReading[ops.Group]
+	letters lastReading[ops.Summary]
 	changes changes
 }
 
@@ -59,7 +63,7 @@ func Listen(ctx context.Context, stage *ops.Stage, o Options) (*Console, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Console{stage: stage, guard: &guard{readOnly: o.ReadOnly, token: rand.Text(), ticket: rand.Text()}, listener: listener}, nil
+	return &Console{stage: stage, guard: &guard{readOnly: o.ReadOnly, token: rand.Text(), ticket: rand.Text()}, listener: listener, protobuf: o.Protobuf}, nil
 }
 
 // CheckAddress returns an error unless address is a loopback host and port.
@@ -101,8 +105,8 @@ func (c *Console) routes() http.Handler {
 		"GET /{$}":                       c.causesPage,
 		"GET /letters":                   c.lettersPage,
 		"GET /letter":                    c.letterPage,
-		"GET /letter/body":               c.download("body.bin", func(l ops.Letter) ([]byte, error) { return []byte(l.Message.Body), nil }),
-		"GET /letter/event":              c.download("event.json", c.stage.Event),
+		"GET /letter/body":               c.download(bodyFile),
+		"GET /letter/event":              c.download(c.eventFile),
 		"GET /consumers":                 c.consumersPage,
 		"POST /consumers/{name}/release": c.releaseBrake,
 		"GET /replay":                    c.previewPage(verbReplay),

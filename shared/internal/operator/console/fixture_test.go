@@ -164,7 +164,13 @@ type visitor struct {
 // serve starts a console, and does not sign in.
 func serve(t *testing.T, stage *ops.Stage, readOnly bool) visitor {
 	t.Helper()
-	c, err := console.Listen(t.Context(), stage, console.Options{Listen: "127.0.0.1:0", ReadOnly: readOnly})
+	return serveWith(t, stage, console.Options{ReadOnly: readOnly})
+}
+
+func serveWith(t *testing.T, stage *ops.Stage, o console.Options) visitor {
+	t.Helper()
+	o.Listen = "127.0.0.1:0"
+	c, err := console.Listen(t.Context(), stage, o)
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error, 1)

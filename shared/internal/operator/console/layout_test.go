@@ -71,6 +71,7 @@ func badNight() (letters []letter.Letter) {
 func TestBrowserFitsEveryPageOnAPhone(t *testing.T) {
 	t.Parallel()
 	b, letters := newTab(t), badNight()
+	letters[1].Message.Body = largeBody
 	stage := plant(t, "prod", append(letters, newLetters(2, "refund 7: no such charge", `{"unfixed":true}`)...)...)
 	stage.Consumers = slices.DeleteFunc(stage.Consumers, func(c settings.DeployedConsumer) bool { return !c.Archived })
 	v := serve(t, stage, false).signIn()
@@ -83,6 +84,9 @@ func TestBrowserFitsEveryPageOnAPhone(t *testing.T) {
 	scrolled := run(b, chromedp.Evaluate[int](`scrollTo(0, 900), scrollY`))
 	b.press(".")
 	assert.Equal(t, []int{900, 900}, []int{scrolled, run(b, chromedp.Evaluate[int](`scrollY`))}, "a list keeps its place")
+	checkPlaceAndSearchAreKept(b, v)
+	checkALargeBodyIsShownWhole(b, v.base+"/letter?id="+letters[1].ID)
+	checkAPhoneShowsWhatMatters(b, v)
 
 	for name, path := range map[string]string{
 		"causes": "/", "letters": "/letters?cause=" + letters[0].CauseID, "letter": "/letter?id=" + letters[412].ID,

@@ -1,8 +1,6 @@
 package console
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -32,7 +30,7 @@ func (c *Console) find(r *http.Request) (ops.Letter, search, ops.Damage, error) 
 	if err != nil {
 		return ops.Letter{}, s, nil, err
 	}
-	l, damage, err := c.stage.Find(r.Context(), s["consumer"], s["id"])
+	l, damage, err := c.stage.Find(r.Context(), s["consumer"], ops.TrimID(s["id"]))
 	if err != nil {
 		return l, s, damage, err
 	}
@@ -46,7 +44,7 @@ func (c *Console) letterPage(w http.ResponseWriter, r *http.Request) error {
 	}
 	view := oneLetter{
 		Letter: l, Editable: editable(l), Sections: sectionsOf(l.Letter),
-		Body: viewBody(l.Message.Body, r.URL.Query().Get("view"), r.URL.Query().Has("whole")),
+		Body: viewBody(l.Message.Body, c.decode(l), r.URL.Query().Get("view"), r.URL.Query().Has("whole")),
 	}
 	for _, action := range slices.Backward(l.Actions) {
 		entry := logEntry{Action: action}
@@ -58,25 +56,4 @@ func (c *Console) letterPage(w http.ResponseWriter, r *http.Request) error {
 		view.Log = append(view.Log, entry)
 	}
 	return c.render(w, "letter", page{Title: "Letter " + shortID(l.ID), Tab: "letter", Search: s, Damage: damage, Content: view})
-}
-
-// download returns a handler that sends a letter's content as an attachment, so that the browser never renders it.
-func (c *Console) download(name string, content func(ops.Letter) ([]byte, error)) func(http.ResponseWriter, *http.Request) error {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		l, _, damage, err := c.find(r)
-		if err != nil {
-			return errors.Join(err, damage.Err())
-		}
-		if l.MessageLost != "" {
-			return refusef(http.StatusNotFound, "The letter has no message: %s", l.MessageLost)
-		}
-		data, err := content(l)
-		if err != nil {
-			return err
-		}
-		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
-		_, _ = w.Write(data) // the browser has gone
-		return nil
-	}
 }

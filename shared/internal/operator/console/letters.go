@@ -24,14 +24,14 @@ func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
 		return c.render(w, "letters", p)
 	}
 	c.addBrakes(r, &p)
-	read, err := c.letters.get(r, c.keyOf(s), func() ([]ops.Summary, ops.Damage, error) { return c.stage.Letters(r.Context(), filter) })
-	p.Damage, p.Problem, view.ReadAt = read.damage, err, read.at
-	for _, l := range read.value {
+	read, err := c.letters.get(r, c.keyOf(s), filter, c.stage.Letters)
+	p.Damage, p.Notes, p.Problem, view.ReadAt = read.damage, read.notes, err, read.at
+	for _, l := range read.rows {
 		if view.count(l.Status, 1); l.CauseID == filter.Cause {
 			view.Cause = l.Cause
 		}
 	}
-	view.Rows, view.Paging = onePage(read.value, r, s)
+	view.Rows, view.Paging = onePage(read.rows, r, s)
 	return c.render(w, "letters", p)
 }
 

@@ -31,7 +31,9 @@ func checkDownload(b tab, letterPage string, bodies []string) {
 		}))
 		run(b, download)
 		require.EventuallyWithT(b.t, func(t *assert.CollectT) {
-			saved, err := os.ReadFile(filepath.Join(folder, "body.bin"))
+			names, _ := filepath.Glob(filepath.Join(folder, "checkout-*.json"))
+			require.Len(t, names, 1)
+			saved, err := os.ReadFile(names[0])
 			require.NoError(t, err)
 			assert.Contains(t, bodies, string(saved))
 		}, patience, tick)

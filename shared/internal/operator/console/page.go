@@ -31,6 +31,8 @@ type page struct {
 	// Problem is an error to show instead of the Content, or beside its form.
 	Problem error
 	Content any
+	// Notes are about a listing's search, such as the bodies that it could not read.
+	Notes []string
 	// Brakes are those that are on, for a listing. BrakesUnknown is why some could not be read.
 	Brakes        []*ops.Brake
 	BrakesUnknown error

@@ -100,6 +100,7 @@ func TestBodiesAreShownAsTheyAre(t *testing.T) {
 		{"pay\u202e100\r\n", "payU+202E100U+000D"},
 		{strings.Repeat("[", 5000) + strings.Repeat("]", 5000), "text, 10,000 bytes"},
 		{strings.Repeat("é", 40000) + "the end", "This is only the start"},
+		{strings.Repeat("a\x01", 20000), "too many invisible characters"},
 	}
 	var letters []letter.Letter
 	for _, c := range cases {

@@ -1,8 +1,8 @@
 package console
 
 import (
+	"context"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,8 +17,9 @@ const (
 
 // reading is the result of one search of the archive.
 type reading[T any] struct {
-	value  T
+	rows   []T
 	damage ops.Damage
+	notes  []string
 	at     time.Time
 	key    readingKey
 }
@@ -29,23 +30,26 @@ type readingKey struct {
 	epoch int64
 }
 
-// lastReading caches the last slow search, so that paging or going back does not read
-// a large archive again. Reloading the page bypasses it.
+// lastReading caches the last slow search, so that turning a page or going back does not read
+// a large archive again. Every other request reads it afresh.
 type lastReading[T any] struct{ kept atomic.Pointer[reading[T]] }
 
-func (l *lastReading[T]) get(r *http.Request, key readingKey, read func() (T, ops.Damage, error)) (*reading[T], error) {
-	asked := r.Header.Get("Cache-Control")
-	reload := strings.Contains(asked, "max-age=0") || strings.Contains(asked, "no-cache")
-	if kept := l.kept.Load(); kept != nil && kept.key == key && time.Since(kept.at) < keepReading && !reload {
+func (l *lastReading[T]) get(r *http.Request, key readingKey, f ops.Filter, read func(context.Context, ops.Filter) ([]T, ops.Damage, error)) (*reading[T], error) {
+	asked := r.Header.Get("Cache-Control") // load.js sets it on Back and on a reload
+	reuse := asked == "max-stale" || (asked == "" && r.URL.Query().Has("page"))
+	if kept := l.kept.Load(); reuse && kept != nil && kept.key == key && time.Since(kept.at) < keepReading {
 		return kept, nil
 	}
 	l.kept.Store(nil)
 	fresh := &reading[T]{at: time.Now(), key: key}
 	var err error
-	if fresh.value, fresh.damage, err = read(); err == nil && time.Since(fresh.at) >= slowReading {
+	if fresh.rows, fresh.damage, err = read(r.Context(), f); err != nil {
+		return fresh, err
+	}
+	if fresh.notes = f.Notes(len(fresh.rows)); time.Since(fresh.at) >= slowReading {
 		l.kept.Store(fresh)
 	}
-	return fresh, err
+	return fresh, nil
 }
 
 func (c *Console) keyOf(s search) readingKey { return readingKey{s.URL(""), c.changes.epoch.Load()} }

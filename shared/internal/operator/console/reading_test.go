@@ -1,7 +1,9 @@
 package console
 
 import (
+	"context"
 	"net/http"
+	"net/url"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,26 +14,30 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-func TestOnlyASlowReadingIsKeptAndNeverPastAChange(t *testing.T) {
+func TestOnlyPagingAndBackReuseASlowReadingAndNeverPastAChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var last lastReading[int]
-		readings := 0
-		get := func(key readingKey, takes time.Duration, cacheControl string) int {
-			got, err := last.get(&http.Request{Header: http.Header{"Cache-Control": {cacheControl}}}, key, func() (int, ops.Damage, error) {
+		readings, takes := 0, time.Duration(0)
+		get := func(key readingKey, query, cacheControl string) int {
+			r := &http.Request{URL: &url.URL{RawQuery: query}, Header: http.Header{"Cache-Control": {cacheControl}}}
+			got, err := last.get(r, key, ops.Filter{}, func(context.Context, ops.Filter) ([]int, ops.Damage, error) {
 				time.Sleep(takes)
 				readings++
-				return readings, nil, nil
+				return []int{readings}, nil, nil
 			})
 			require.NoError(t, err)
-			return got.value
+			return got.rows[0]
 		}
-		assert.Equal(t, 1, get(readingKey{}, 0, ""))
-		assert.Equal(t, 2, get(readingKey{}, slowReading, ""))
-		assert.Equal(t, 2, get(readingKey{}, slowReading, ""))
-		assert.Equal(t, 3, get(readingKey{}, slowReading, "max-age=0"))
-		assert.Equal(t, 4, get(readingKey{epoch: 1}, slowReading, ""))
-		assert.Equal(t, 5, get(readingKey{"?key=a", 1}, slowReading, ""))
+		assert.Equal(t, 1, get(readingKey{}, "", ""))
+		takes = slowReading
+		assert.Equal(t, 2, get(readingKey{}, "page=2", ""), "a quick reading is not kept")
+		assert.Equal(t, 2, get(readingKey{}, "page=3", ""))
+		assert.Equal(t, 2, get(readingKey{}, "", "max-stale"))
+		assert.Equal(t, 3, get(readingKey{}, "", ""), "the same search again")
+		assert.Equal(t, 4, get(readingKey{}, "page=2", "no-cache"))
+		assert.Equal(t, 5, get(readingKey{epoch: 1}, "page=2", ""))
+		assert.Equal(t, 6, get(readingKey{"?key=a", 1}, "page=2", ""))
 		time.Sleep(keepReading)
-		assert.Equal(t, 6, get(readingKey{"?key=a", 1}, slowReading, ""))
+		assert.Equal(t, 7, get(readingKey{"?key=a", 1}, "page=2", ""))
 	})
 }

@@ -12,23 +12,25 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// search is the filter in a page's address. Its names are the CLI's flags.
+// search is the filter in a page's address. Its names are the CLI's flags. The values of a
+// repeatable filter are joined by line breaks.
 type search map[string]string
 
 var (
-	filterNames = []string{"id", "consumer", "status", "reason", "cause", "key", "contains", "where", "since", "until"}
+	filterNames = []string{"id", "consumer", "status", "reason", "cause", "error", "key", "attr", "contains", "where", "since", "until"}
+	repeatable  = []string{"error", "attr"}
 	// otherNames are the query parameters that control display and do not filter.
 	otherNames = []string{"page", "view", "whole", "edit"}
 )
 
 // searchOf parses the filter in a request's URL. It returns the search even with an
-// error, to refill the form. An unknown parameter is an error, because ignoring it
+// error, to refill the form. An unknown or empty parameter is an error, because ignoring it
 // would select more letters than intended.
 func searchOf(r *http.Request) (search, ops.Filter, error) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	s := search{}
 	for _, name := range filterNames {
-		if value := query.Get(name); value != "" {
+		if value := strings.Join(query[name], "\n"); value != "" {
 			s[name] = value
 		}
 	}
@@ -39,13 +41,17 @@ func searchOf(r *http.Request) (search, ops.Filter, error) {
 		if !slices.Contains(filterNames, name) && !slices.Contains(otherNames, name) {
 			return s, ops.Filter{}, refusef(http.StatusBadRequest, "There is no filter %q: choose from %s.", name, ops.Join(filterNames))
 		}
-		if len(values) > 1 {
+		if slices.Contains(filterNames, name) && slices.Contains(values, "") {
+			return s, ops.Filter{}, refusef(http.StatusBadRequest, "The address gives %s no value.", name)
+		}
+		if len(values) > 1 && !slices.Contains(repeatable, name) {
 			return s, ops.Filter{}, refusef(http.StatusBadRequest, "The address gives %s twice.", name)
 		}
 	}
 	typed := ops.TypedFilter{
 		Consumer: s["consumer"], Cause: s["cause"], Key: s["key"], Contains: s["contains"], Where: s["where"],
 		Since: s["since"], Until: s["until"], Reasons: s.list("reason"), Statuses: s.list("status"),
+		Errors: s.All("error"), Attributes: s.All("attr"),
 	}
 	if s["id"] != "" {
 		typed.IDs = []string{s["id"]}
@@ -67,6 +73,28 @@ func (s search) list(name string) []string {
 // Get returns one filter as it was typed.
 func (s search) Get(name string) string { return s[name] }
 
+// All returns each value of a filter.
+func (s search) All(name string) []string {
+	switch {
+	case s[name] == "":
+		return nil
+	case slices.Contains(repeatable, name):
+		return strings.Split(s[name], "\n")
+	default:
+		return []string{s[name]}
+	}
+}
+
+// withinCause narrows the search to one cause. Text that was typed as the cause still applies.
+func (s search) withinCause(id string) search {
+	narrowed := maps.Clone(s)
+	if typed := s["cause"]; typed != "" && ops.TrimID(typed) != id {
+		narrowed["error"] = strings.Join(append(s.All("error"), typed), "\n")
+	}
+	narrowed["cause"] = id
+	return narrowed
+}
+
 // URL returns a page's address under this search, changed by pairs of name and
 // value. An empty value takes a filter away.
 func (s search) URL(path string, pairs ...string) string {
@@ -76,10 +104,8 @@ func (s search) URL(path string, pairs ...string) string {
 		changed[pair[0]] = pair[1]
 	}
 	query := url.Values{}
-	for name, value := range changed {
-		if value != "" {
-			query.Set(name, value)
-		}
+	for name := range changed {
+		query[name] = changed.All(name)
 	}
 	return (&url.URL{Path: path, RawQuery: query.Encode()}).String()
 }

@@ -52,7 +52,9 @@ func (s *Stage) planStatus(ctx context.Context, f Filter, kind ledger.ActionKind
 		}
 		return !applies(c)
 	})
-	return &StatusPlan{previewOf(selected, leftOut), s, kind, selected}, search.damage, nil
+	preview := previewOf(selected, leftOut)
+	preview.Notes = append(preview.Notes, f.Notes(len(selected))...)
+	return &StatusPlan{preview, s, kind, selected}, search.damage, nil
 }
 
 // Changes counts what a StatusPlan did.

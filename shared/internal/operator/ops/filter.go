@@ -10,6 +10,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/where"
 	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
 )
 
 // Status says whether a letter is open, being replayed, resolved or discarded.
@@ -36,10 +37,15 @@ type Filter struct {
 	Reasons  []letter.Reason
 	// Cause is a cause's ID, or text to find in the cause or error, ignoring case.
 	Cause string
+	// Errors are texts that must all be in the cause or error, ignoring case. They narrow a Cause that is an ID.
+	Errors []string
 	// Since is inclusive and Until exclusive. Both apply to the latest failure.
 	Since, Until time.Time
 	Key          string
-	// Contains is text to find in the body, matching case.
+	// Attributes must all be among the message's. Only their names and values count.
+	Attributes message.Attributes
+	// Contains is text to find in the body, matching case. Like Attributes and Where, it
+	// applies to what payload.Open finds inside the body.
 	Contains string
 	// Where is a condition on the fields of a JSON body. TypedFilter makes one.
 	Where    *where.Condition
@@ -54,13 +60,17 @@ type Filter struct {
 
 func (f Filter) zone() *time.Location { return cmp.Or(f.Zone, time.UTC) }
 
-// readsContent reports whether f looks at a message's body or attributes.
-func (f Filter) readsContent() bool { return f.Contains != "" || f.Where != nil }
+// readsContent reports whether f looks at a message's body or attributes, or has Errors.
+func (f Filter) readsContent() bool { return f.readsMessage() || len(f.Errors) > 0 }
+
+func (f Filter) readsMessage() bool {
+	return f.Contains != "" || f.Where != nil || len(f.Attributes) > 0
+}
 
 // IsZero reports whether f selects every letter.
 func (f Filter) IsZero() bool {
-	return len(f.IDs)+len(f.Reasons)+len(f.Statuses) == 0 && f.Consumer+f.Cause+f.Key+f.Contains == "" &&
-		f.Since.IsZero() && f.Until.IsZero() && f.Where == nil
+	return len(f.IDs)+len(f.Reasons)+len(f.Statuses) == 0 && f.Consumer+f.Cause+f.Key == "" &&
+		f.Since.IsZero() && f.Until.IsZero() && !f.readsContent()
 }
 
 // matches reports whether e passes the filter. It ignores IDs, Consumer and Statuses,
@@ -70,12 +80,16 @@ func (f Filter) matches(e *archive.Entry) (matches, unsearched bool, err error) 
 	head := anyOf(f.Reasons, l.Reason) &&
 		!l.FailedAt.Before(f.Since) && (f.Until.IsZero() || l.FailedAt.Before(f.Until)) &&
 		(f.Key == "" || f.Key == l.Message.Key) &&
-		(f.Cause == "" || f.Cause == l.CauseID || holdsFolded(l.Cause, f.Cause) || holdsFolded(l.Error, f.Cause))
-	if !head || !f.readsContent() {
+		(f.Cause == "" || f.Cause == l.CauseID || errorHolds(l, f.Cause)) &&
+		!slices.ContainsFunc(f.Errors, func(text string) bool { return !errorHolds(l, text) })
+	if !head || !f.readsMessage() {
 		return head, false, nil
 	}
-	body, err := e.Body()
-	return strings.Contains(body, f.Contains) && (f.Where == nil || f.Where.Matches(body)), false, err
+	return f.matchesContent(e)
+}
+
+func errorHolds(l *letter.Letter, text string) bool {
+	return holdsFolded(l.Cause, text) || holdsFolded(l.Error, text)
 }
 
 func anyOf[T comparable](wanted []T, value T) bool {

@@ -37,7 +37,7 @@ func (s *Stage) Invoke(ctx context.Context, consumer string, payload []byte) (In
 	if payload, err = registry.Readdress(c, payload); err != nil {
 		return Invocation{}, err
 	}
-	out, err := s.lambda.Invoke(ctx, &lambda.InvokeInput{FunctionName: &c.Function, Payload: payload},
+	out, err := s.invoker.Invoke(ctx, &lambda.InvokeInput{FunctionName: &c.Function, Payload: payload},
 		// A retry could run the handler twice.
 		func(o *lambda.Options) { o.Retryer = aws.NopRetryer{} })
 	if err != nil {

@@ -112,6 +112,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 		}
 	}
 	p.Preview = previewOf(toSend, leftOut)
+	p.Notes = append(p.Notes, f.Notes(len(selected))...)
 	for _, c := range s.Consumers {
 		if !slices.ContainsFunc(p.Causes, func(cause CauseCount) bool { return cause.Consumer == c.Name }) {
 			continue

@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/manifest"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -47,6 +49,7 @@ type Stage struct {
 	aws     aws.Config
 	sqs     *sqs.Client
 	lambda  *lambda.Client
+	invoker *lambda.Client
 	sts     *sts.Client
 	archive *archive.Reader
 	bucket  blobstore.Store
@@ -59,7 +62,10 @@ func Open(ctx context.Context, target Target) (*Stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Stage{clock: replay.SystemClock{}, aws: cfg, sqs: sqs.NewFromConfig(cfg), lambda: lambda.NewFromConfig(cfg)}
+	// An invocation is silent for as long as the function runs.
+	invoker := lambda.NewFromConfig(withSilenceLimit(cfg, maxInvocation))
+	cfg = withSilenceLimit(cfg, maxSilence)
+	s := &Stage{clock: replay.SystemClock{}, aws: cfg, sqs: sqs.NewFromConfig(cfg), lambda: lambda.NewFromConfig(cfg), invoker: invoker}
 	if s.Manifest, err = manifest.Read(ctx, cfg, target.Stage); err != nil {
 		return nil, explain(err, target.Stage, cfg)
 	}
@@ -70,6 +76,24 @@ func Open(ctx context.Context, target Target) (*Stage, error) {
 	s.archive, s.bucket = archive.NewReader(buckets, s.Bucket), blobstore.S3{API: buckets, Bucket: s.Bucket}
 	s.table, s.sts = ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: s.Table}, sts.NewFromConfig(cfg)
 	return s, nil
+}
+
+const (
+	// maxSilence is how long a call to AWS may receive nothing. The SDK then tries it again, twice.
+	maxSilence = 20 * time.Second
+	// maxInvocation is a little over the longest timeout that Lambda allows.
+	maxInvocation = 16 * time.Minute
+)
+
+// withSilenceLimit makes a call fail once it has received nothing for so long. A limit on
+// the whole call would also cut off a large download that is making progress.
+func withSilenceLimit(cfg aws.Config, limit time.Duration) aws.Config {
+	client, ok := cfg.HTTPClient.(*awshttp.BuildableClient) // it may hold a custom CA bundle
+	if !ok {
+		client = awshttp.NewBuildableClient()
+	}
+	cfg.HTTPClient = client.WithReadTimeout(limit)
+	return cfg
 }
 
 // explain adds advice to an error from reading the manifest.

@@ -2,9 +2,11 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unique"
@@ -37,6 +39,11 @@ type ConsumerStatus struct {
 	Consumer string `json:"consumer"`
 	Depths
 	OpenLetters int `json:"open_letters"`
+	// QueuesUnknown, OpenLettersUnknown and HealthUnknown say why Depths, OpenLetters and Pause
+	// could not be read. That part is then zero.
+	QueuesUnknown      string `json:"queues_unknown,omitempty"`
+	OpenLettersUnknown string `json:"open_letters_unknown,omitempty"`
+	HealthUnknown      string `json:"health_unknown,omitempty"`
 	// Archived is false when letters stay in the DLQ, and so are not counted as open.
 	Archived bool `json:"archived"`
 	// OnBroker is true when the source is not SQS. InFlight is then unknown.
@@ -50,38 +57,69 @@ type ConsumerStatus struct {
 // LagHidesRecords reports whether a broker's backlog leaves out messages that have yet to be handled.
 func (s ConsumerStatus) LagHidesRecords() bool { return s.OnBroker && s.Retrying > 0 }
 
-// brokerTimeout is short because an operator is often outside the broker's network.
-const brokerTimeout = 3 * time.Second
+const (
+	// brokerTimeout is short because an operator is often outside the broker's network.
+	brokerTimeout = 3 * time.Second
+	// liveTimeout is how long Status waits for the queues, brakes and mappings.
+	liveTimeout = 10 * time.Second
+)
 
-// Status reports on every consumer. It reads them all at once, so that unreachable brokers
-// time out together.
+// Status reports on every consumer. If a part cannot be read, it returns an error along with
+// all the rest, and the part is marked as unknown.
 func (s *Stage) Status(ctx context.Context) ([]ConsumerStatus, Damage, error) {
 	// Read the queues before the archive. A letter that is archived in between is then
 	// counted twice instead of missed.
+	statuses, liveErr := s.liveStatus(ctx)
+	open, damage, err := s.openLetters(ctx)
+	for i := range statuses {
+		statuses[i].OpenLetters, statuses[i].OpenLettersUnknown = open[statuses[i].Consumer], errorText(err)
+	}
+	return statuses, damage, errors.Join(liveErr, err)
+}
+
+// liveStatus reads all but the letters. It reads every consumer at once, so that calls that
+// get no answer time out together.
+func (s *Stage) liveStatus(ctx context.Context) ([]ConsumerStatus, error) {
+	ctx, cancel := context.WithTimeout(ctx, liveTimeout)
+	defer cancel()
 	statuses := make([]ConsumerStatus, len(s.Consumers))
-	var reads errgroup.Group
+	queueErrs, healthErrs := make([]error, len(statuses)), make([]error, len(statuses))
+	var reads sync.WaitGroup
 	for i, c := range s.Consumers {
 		status := &statuses[i]
 		*status = ConsumerStatus{Consumer: c.Name, Archived: c.Archived, OnBroker: c.OnBroker()}
-		reads.Go(func() (err error) {
-			if status.Depths, err = s.Depths(ctx, c.Name); err != nil {
-				return err
+		reads.Go(func() {
+			outages, err := s.outages(ctx, c.Name)
+			if status.BrakeUnknown = errorText(err); len(outages) > 0 {
+				status.Brake = &Brake{Outages: outages}
 			}
-			if outages, err := s.outages(ctx, c.Name); err != nil {
-				status.BrakeUnknown = err.Error()
-			} else if len(outages) > 0 {
-				status.Brake = newBrake(c, outages, status.Depths)
-			}
-			return nil
 		})
-		reads.Go(func() (err error) {
-			status.Pause, err = s.PauseOf(ctx, c.Name)
-			return err
-		})
+		reads.Go(func() { status.Depths, queueErrs[i] = s.Depths(ctx, c.Name) })
+		reads.Go(func() { status.Pause, healthErrs[i] = s.PauseOf(ctx, c.Name) })
 	}
-	if err := reads.Wait(); err != nil {
-		return nil, nil, err
+	reads.Wait()
+	for i, c := range s.Consumers {
+		status := &statuses[i]
+		if status.Brake != nil {
+			status.Brake = newBrake(c, status.Brake.Outages, status.Depths)
+		}
+		status.QueuesUnknown, status.HealthUnknown = errorText(queueErrs[i]), errorText(healthErrs[i])
+		if healthErrs[i] != nil {
+			status.Health = "unknown"
+		}
 	}
+	return statuses, errors.Join(append(queueErrs, healthErrs...)...)
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// openLetters counts each consumer's open letters.
+func (s *Stage) openLetters(ctx context.Context) (map[string]int, Damage, error) {
 	search := s.search(Filter{Statuses: []Status{StatusOpen}})
 	letters, err := latest(ctx, search, func(c *storedCopy) unique.Handle[string] { return unique.Make(c.head.Consumer) })
 	if err != nil {
@@ -91,10 +129,7 @@ func (s *Stage) Status(ctx context.Context) ([]ConsumerStatus, Damage, error) {
 	for _, consumer := range letters {
 		open[consumer.Value()]++
 	}
-	for i := range statuses {
-		statuses[i].OpenLetters = open[statuses[i].Consumer]
-	}
-	return statuses, search.damage, nil
+	return open, search.damage, nil
 }
 
 // Depths counts the messages in a consumer's queues, without reading the archive.

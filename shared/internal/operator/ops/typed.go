@@ -3,13 +3,15 @@ package ops
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/where"
 	"github.com/siding-dlq/siding/shared/letter"
-	"github.com/siding-dlq/siding/shared/plan"
+	"github.com/siding-dlq/siding/shared/message"
 )
 
 // TypedFilter is a Filter as text, from flags or a URL. An empty field matches everything.
@@ -20,11 +22,14 @@ type TypedFilter struct {
 	Since, Until      string
 	Where             string
 	Reasons, Statuses []string
+	Errors            []string
+	// Attributes are each NAME=VALUE.
+	Attributes []string
 }
 
 // FilterError reports an invalid field of a TypedFilter.
 type FilterError struct {
-	// Part is id, reason, status, since, until or where.
+	// Part is id, error, attr, reason, status, since, until or where.
 	Part string
 	Err  error
 }
@@ -36,9 +41,25 @@ func (e *FilterError) Unwrap() error { return e.Err }
 // Parse validates t and returns its Filter, or a *FilterError. A time with no zone
 // uses the zone of now.
 func (t TypedFilter) Parse(now time.Time) (Filter, error) {
-	f := Filter{IDs: t.IDs, Consumer: t.Consumer, Cause: t.Cause, Key: t.Key, Contains: t.Contains}
-	if slices.Contains(t.IDs, "") {
+	f := Filter{Consumer: t.Consumer, Cause: t.Cause, Errors: t.Errors, Key: t.Key, Contains: t.Contains, Zone: now.Location(), Unsearched: new(int)}
+	for _, id := range t.IDs {
+		f.IDs = append(f.IDs, TrimID(id))
+	}
+	if slices.Contains(f.IDs, "") {
 		return f, &FilterError{"id", errors.New("it is empty: `siding ls` lists them")}
+	}
+	if id := TrimID(t.Cause); causeID.MatchString(id) {
+		f.Cause = id
+	}
+	if slices.Contains(t.Errors, "") {
+		return f, &FilterError{"error", errors.New("it is empty")}
+	}
+	for _, pair := range t.Attributes {
+		name, value, _ := strings.Cut(pair, "=")
+		if name == "" || value == "" {
+			return f, &FilterError{"attr", fmt.Errorf("%q is not NAME=VALUE", pair)}
+		}
+		f.Attributes = append(f.Attributes, message.Attribute{Name: name, Value: value})
 	}
 	var err error
 	if f.Reasons, err = choose(t.Reasons, letter.Reasons()); err != nil {
@@ -64,6 +85,23 @@ func (t TypedFilter) Parse(now time.Time) (Filter, error) {
 	return f, nil
 }
 
+var causeID = regexp.MustCompile(`^[0-9a-f]{10}$`)
+
+// A whole RabbitMQ ID ends in a checksum, as a Kafka ID does. Its producer chose its start,
+// which may really be white space.
+var (
+	checksumEnd = regexp.MustCompile(`-[0-9a-f]{8}(~\d+)?$`)
+	kafkaEnd    = regexp.MustCompile(`-\d+-\d+-[0-9a-f]{8}$`)
+)
+
+// TrimID removes the white space and invisible characters that come with a pasted ID.
+func TrimID(id string) string {
+	if checksumEnd.MatchString(id) && !kafkaEnd.MatchString(id) {
+		return id
+	}
+	return strings.TrimFunc(id, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+}
+
 func choose[T ~string](typed []string, choices []T) ([]T, error) {
 	var chosen []T
 	for _, text := range typed {
@@ -86,38 +124,4 @@ func Texts[T ~string](values []T) []string {
 		texts[i] = string(v)
 	}
 	return texts
-}
-
-// TimeExamples shows the ways to write a time.
-const TimeExamples = "2h, 7d, yesterday, 2026-12-31, 2026-12-31 14:30 or RFC 3339"
-
-var momentLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04"}
-
-// parseTime returns the start and end of the day that text names. For an instant, both
-// are that instant. Empty text gives zero times.
-func parseTime(text string, now time.Time) (start, end time.Time, err error) {
-	if text == "" {
-		return time.Time{}, time.Time{}, nil
-	}
-	text = strings.ToLower(strings.TrimSpace(text))
-	switch text {
-	case "now":
-		return now, now, nil
-	case "today":
-		text = now.Format(time.DateOnly)
-	case "yesterday":
-		text = now.AddDate(0, 0, -1).Format(time.DateOnly)
-	}
-	if ago, err := plan.ParseDuration(strings.TrimSuffix(text, " ago")); err == nil {
-		return now.Add(-ago), now.Add(-ago), nil
-	}
-	if day, err := time.ParseInLocation(time.DateOnly, text, now.Location()); err == nil {
-		return day, day.AddDate(0, 0, 1), nil
-	}
-	for _, layout := range momentLayouts {
-		if moment, err := time.ParseInLocation(layout, strings.ToUpper(strings.Replace(text, " ", "T", 1)), now.Location()); err == nil {
-			return moment, moment, nil
-		}
-	}
-	return time.Time{}, time.Time{}, fmt.Errorf("%q is not a time such as %s", text, TimeExamples)
 }

@@ -15,6 +15,13 @@ var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 var typedTimes = map[string]string{
 	"now":                         "03-01 12:00 03-01 12:00",
 	"90m":                         "03-01 10:30 03-01 10:30",
+	"5 min ago":                   "03-01 11:55 03-01 11:55",
+	"3 h ago":                     "03-01 09:00 03-01 09:00",
+	"2 days ago":                  "02-27 12:00 02-27 12:00",
+	"2026-01-05 14:30:00 EET":     "01-05 12:30 01-05 12:30",
+	"2026-01-05 14:30:00 UTC":     "01-05 14:30 01-05 14:30",
+	"2026-01-05 14:30:00 +03":     "01-05 11:30 01-05 11:30",
+	"2026-01-05 14:30:00 +0545":   "01-05 08:45 01-05 08:45",
 	"2d ago":                      "02-27 12:00 02-27 12:00",
 	"Today":                       "02-28 22:00 03-01 22:00",
 	"yesterday":                   "02-27 22:00 02-28 22:00",
@@ -26,7 +33,7 @@ var typedTimes = map[string]string{
 }
 
 func TestTimesAsPeopleTypeThem(t *testing.T) {
-	now := noon.In(time.FixedZone("", 2*60*60))
+	now := noon.In(time.FixedZone("EET", 2*60*60))
 	for typed, want := range typedTimes {
 		start, end, err := parseTime(typed, now)
 		require.NoError(t, err)
@@ -56,6 +63,10 @@ func TestAWrongFilterNamesItsPart(t *testing.T) {
 		{"since", TypedFilter{Since: "2026-02-30"}},
 		{"since", TypedFilter{Since: " "}},
 		{"since", TypedFilter{Since: "1h", Until: "2h"}},
+		{"since", TypedFilter{Since: "2026-01-05 14:30:00 PST"}},
+		{"id", TypedFilter{IDs: []string{" \n"}}},
+		{"attr", TypedFilter{Attributes: []string{"tenant="}}},
+		{"error", TypedFilter{Errors: []string{""}}},
 		{"until", TypedFilter{Until: "-1h"}},
 		{"where", TypedFilter{Where: "a = 1"}},
 	} {
@@ -73,6 +84,21 @@ func TestAHistogramCoversAnySpan(t *testing.T) {
 		assert.False(t, h.Start.After(noon.Add(-span)), span)
 		assert.Greater(t, h.Start.Unix()+h.StepSeconds*int64(len(h.Counts)), noon.Unix(), span)
 	}
+}
+
+func TestAPastedIDIsTrimmed(t *testing.T) {
+	for pasted, want := range map[string]string{
+		" 3f2a9c1e": "3f2a9c1e", "\ufeffa b\r\n": "a b", " m-0a1b2c3d\n": "m-0a1b2c3d", " m-0a1b2c3d": " m-0a1b2c3d",
+		" c-t-0-7-0a1b2c3d": "c-t-0-7-0a1b2c3d",
+	} {
+		assert.Equal(t, want, TrimID(pasted))
+	}
+}
+
+func TestADayBarStartsAtLocalMidnight(t *testing.T) {
+	zone := time.FixedZone("IST", 5*3600+1800)
+	h := newHistogram(noon.AddDate(0, 0, -20), noon.In(zone))
+	assert.Equal(t, "02-06 00:00", h.Start.In(zone).Format("01-02 15:04"))
 }
 
 func TestARefusalHasANextStep(t *testing.T) {

@@ -18,7 +18,10 @@ import (
 )
 
 // Condition is a compiled expression. It is safe for concurrent use.
-type Condition struct{ test test }
+type Condition struct {
+	test test
+	hint string
+}
 
 // truth is a value of three-valued logic, as in SQL.
 type truth int
@@ -37,24 +40,29 @@ type scope struct{ Body any }
 
 // Compile parses a condition. It returns an error if source is not a boolean expression.
 func Compile(source string) (*Condition, error) {
+	c := &Condition{hint: hintFor(source)}
 	tree, err := parser.Parse(quoteBigIntegers(source))
-	if err != nil {
-		return nil, err
+	if err == nil {
+		c.test, err = compile(tree.Node)
 	}
-	t, err := compile(tree.Node)
-	return &Condition{t}, err
+	if err != nil && c.hint != "" {
+		err = fmt.Errorf("%w\n%s", err, c.hint)
+	}
+	return c, err
 }
 
-// Matches reports whether body is JSON of which the condition is true.
-func (c *Condition) Matches(body string) bool {
-	decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(body, "\ufeff")))
+// Matches reports whether text is JSON of which the condition is true, and whether it is JSON at all.
+func (c *Condition) Matches(text string) (matches, isJSON bool) {
+	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	var document any
 	if decoder.Decode(&document) != nil {
-		return false
+		return false, false
 	}
-	_, err := decoder.Token()
-	return errors.Is(err, io.EOF) && c.test(scope{withNumbers(document)}) == yes
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return false, false
+	}
+	return c.test(scope{withNumbers(document)}) == yes, true
 }
 
 func compile(node ast.Node) (test, error) {

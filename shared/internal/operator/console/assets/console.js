@@ -49,7 +49,9 @@ addEventListener("click", (event) => {
 // Empty fields stay out of the address, which people paste to each other.
 addEventListener("formdata", ({ target, formData }) => {
   if (target.method !== "get") return;
-  for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
+  const fields = [...formData];
+  for (const [name] of fields) formData.delete(name);
+  for (const [name, value] of fields) if (value !== "") formData.append(name, value);
 }, true);
 
 function ago(seconds) {

@@ -38,15 +38,23 @@ const unanswered = () => complain("The console does not answer. If it has ended,
 
 addEventListener("DOMContentLoaded", () => {
   if (document.body.dataset.token) localStorage.token = document.body.dataset.token;
-  if (new URLSearchParams(location.search).has("token")) history.replaceState(null, "", location.pathname);
-  const reloaded = performance.getEntriesByType("navigation")[0]?.type === "reload";
-  ask(location.href, { headers: reloaded ? { "Cache-Control": "no-cache" } : {} })
-    .then(present)
-    .then(() => scrollTo(0, history.state?.scrolled ?? 0), unanswered);
+  // Only the token is taken out, as text, so that a damaged search is still refused and not mended.
+  const search = location.search.slice(1).split("&").filter((pair) => !pair.startsWith("token=")).join("&");
+  history.replaceState(history.state, "", location.pathname + (search && `?${search}`) + location.hash);
+  const cache = { reload: "no-cache", back_forward: "max-stale" }[performance.getEntriesByType("navigation")[0]?.type];
+  ask(location.href, { headers: cache ? { "Cache-Control": cache } : {} }).then(present).then(restorePlace, unanswered);
 });
 
 // The browser cannot restore its place in a page that arrives blank.
-addEventListener("beforeunload", () => history.replaceState({ scrolled: scrollY }, ""));
+addEventListener("beforeunload", () => {
+  const row = document.activeElement?.closest("tr")?.querySelector("a.row")?.href;
+  history.replaceState({ scrolled: scrollY, row }, "");
+});
+
+function restorePlace() {
+  [...document.querySelectorAll("a.row")].find((link) => link.href === history.state?.row)?.focus({ preventScroll: true });
+  scrollTo(0, history.state?.scrolled ?? 0);
+}
 
 addEventListener("submit", (event) => {
   const form = event.target;

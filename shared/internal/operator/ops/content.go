@@ -1,0 +1,69 @@
+package ops
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/payload"
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// matchesContent applies the filters on a message's attributes and body, to the payload inside
+// any wrapper or compression. unsearched is true if the letter might match, but that cannot be told.
+func (f Filter) matchesContent(e *archive.Entry) (matches, unsearched bool, err error) {
+	if e.Head.MessageLost != "" {
+		return false, true, nil
+	}
+	var m message.Message
+	if len(f.Attributes) == 0 {
+		m.Body, err = e.Body() // several times faster than decoding the whole letter
+	} else {
+		l, letterErr := e.Letter()
+		m, err = l.Message, letterErr
+	}
+	if err != nil {
+		return false, false, err
+	}
+	matches, unsearched = f.matchesMessage(m)
+	return matches, unsearched, nil
+}
+
+func (f Filter) matchesMessage(m message.Message) (matches, unsearched bool) {
+	m, openErr := payload.Open(m)
+	for _, wanted := range f.Attributes {
+		if !slices.ContainsFunc(m.Attributes, func(a message.Attribute) bool { return a.Name == wanted.Name && a.Value == wanted.Value }) {
+			return false, false
+		}
+	}
+	text := payload.Text(m.Body)
+	if !strings.Contains(m.Body, f.Contains) && !strings.Contains(text, f.Contains) && !strings.Contains(payload.Unescape(text), f.Contains) {
+		return false, openErr != nil || !utf8.ValidString(text)
+	}
+	if f.Where == nil {
+		return true, false
+	}
+	matches, isJSON := f.Where.Matches(text)
+	return matches, !matches && text != "" && (openErr != nil || !isJSON)
+}
+
+// Notes returns what a person should know about a finished search with f, which found so many results.
+func (f Filter) Notes(found int) (notes []string) {
+	if f.Unsearched != nil && *f.Unsearched > 0 {
+		bodies, unreadable := fmt.Sprint(*f.Unsearched, " bodies"), "binary"
+		if *f.Unsearched == 1 {
+			bodies = "1 body"
+		}
+		if f.Where != nil {
+			unreadable = "not JSON"
+		}
+		notes = append(notes, fmt.Sprintf("%s could not be searched, and may match too: %s, lost, kept in S3, or gzip that is damaged or over %d MiB.",
+			bodies, unreadable, payload.MaxInflatedBytes>>20))
+	}
+	if found == 0 && f.Where != nil && f.Where.Hint() != "" {
+		notes = append(notes, f.Where.Hint())
+	}
+	return notes
+}
