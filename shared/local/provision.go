@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
@@ -30,6 +31,16 @@ func (s *Stack) provision(ctx context.Context, p *plan.Plan) ([]fakelambda.Funct
 			return nil, fmt.Errorf("consumer %s: %w", c.Name, err)
 		}
 	}
+	for _, name := range p.External().Queues {
+		attributes := map[string]string{}
+		if settings.IsFIFO(name) {
+			// The real queue may deduplicate by content, so a sender cannot be required to give an id.
+			attributes = map[string]string{"FifoQueue": "true", "ContentBasedDeduplication": "true"}
+		}
+		if err := s.sqs.CreateQueue(ctx, name, attributes); err != nil {
+			return nil, fmt.Errorf("queue %s: %w", name, err)
+		}
+	}
 	// The functions come after the consumers, because an environment may name the brokers.
 	var functions []fakelambda.Function
 	for _, f := range p.Functions() {
@@ -38,7 +49,7 @@ func (s *Stack) provision(ctx context.Context, p *plan.Plan) ([]fakelambda.Funct
 			return nil, fmt.Errorf("function %s: %w", f.Name, err)
 		}
 		functions = append(functions, fakelambda.Function{
-			Name: f.Name, Binary: binary, MemoryMB: f.MemoryMB, Timeout: f.Timeout, Environment: p.Environment(f, s.locations, binary.Hash),
+			Name: f.Name, Binary: binary, MemoryMB: f.MemoryMB, Timeout: f.Timeout, Environment: p.LocalEnvironment(f, s.locations, binary.Hash),
 		})
 	}
 	if err := s.provisionTopics(p); err != nil {
@@ -71,18 +82,24 @@ func (s *Stack) provisionConsumer(ctx context.Context, p *plan.Plan, c plan.Cons
 	return nil
 }
 
-// provisionTopics creates the plan's SNS topics and their subscriptions.
+// provisionTopics creates the SNS topics that the stage has or names, and their subscriptions.
 func (s *Stack) provisionTopics(p *plan.Plan) error {
 	server := fakesns.New(s.sqs.Client(), s.reporter("SNS"))
 	s.gateway.sns = server
-	for _, t := range p.Topics {
+	for _, t := range slices.Concat(p.Topics, p.External().Topics) {
 		subscriptions := make([]fakesns.Subscription, len(t.Subscriptions))
 		for i, sub := range t.Subscriptions {
-			policy, _ := json.Marshal(sub.FilterPolicy()) // it holds only strings
+			policy, _ := json.Marshal(sub.FilterPolicy()) // it holds only JSON values
 			subscriptions[i] = fakesns.Subscription{QueueURL: s.locations.QueueURLPrefix + sub.Queue.Name, DLQURL: s.locations.QueueURLPrefix + sub.DLQ.Name, FilterPolicy: policy}
 		}
-		if err := server.AddTopic(s.locations.TopicARNPrefix+t.ResourceName, subscriptions...); err != nil {
-			return fmt.Errorf("topic %s: %w", t.Name, err)
+		// An existing topic also answers to its real ARN, which is the one that a handler knows.
+		for _, arn := range []string{s.locations.TopicARNPrefix + t.ResourceName, t.ARN} {
+			if arn == "" {
+				continue
+			}
+			if err := server.AddTopic(arn, subscriptions...); err != nil {
+				return fmt.Errorf("topic %s: %w", t.ResourceName, err)
+			}
 		}
 	}
 	return nil

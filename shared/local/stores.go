@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +36,7 @@ func (s *Stack) Throttled() map[string]int {
 	return s.ledger.Throttled()
 }
 
-// provisionStores starts S3, DynamoDB and SSM and gives them the plan's bucket,
+// provisionStores starts S3, DynamoDB and SSM and gives them the plan's buckets,
 // tables and parameters.
 func (s *Stack) provisionStores(ctx context.Context, p *plan.Plan) error {
 	at := s.locations
@@ -45,8 +46,12 @@ func (s *Stack) provisionStores(ctx context.Context, p *plan.Plan) error {
 	}
 	s.gateway.stores = s.proxyTo(address)
 	cfg := Config(address.String(), Region)
-	if _, err := s3.NewFromConfig(cfg).CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &at.Bucket}); err != nil {
-		return fmt.Errorf("create bucket %s: %w", at.Bucket, err)
+	buckets := append(p.External().Buckets, at.Bucket)
+	slices.Sort(buckets)
+	for _, bucket := range slices.Compact(buckets) {
+		if _, err := s3.NewFromConfig(cfg).CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &bucket}); err != nil {
+			return fmt.Errorf("create bucket %s: %w", bucket, err)
+		}
 	}
 	tables := []plan.Table{{Name: at.Table, PartitionKey: settings.LedgerPartitionKey, SortKey: settings.LedgerSortKey, TTLAttribute: settings.LedgerTTL}}
 	for _, c := range p.Consumers {

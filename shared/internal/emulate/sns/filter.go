@@ -5,77 +5,87 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"strconv"
 )
 
 // SNS's limits on a filter policy.
 const maxFilterKeys, maxCombinations = 5, 150
 
-// filter maps attribute names to tests. A message matches if each of those
-// attributes passes at least one of its tests.
-type filter map[string][]func(value string) bool
+// filter is a filter policy on message attributes. Its zero value matches every message.
+type filter struct {
+	// tests are keyed by attribute name. Each of those attributes must pass at least one of its tests.
+	tests map[string][]test
+	// alternatives are the policies under $or. If there are any, one of them must match too.
+	alternatives []filter
+	// combinations is how many combinations of values the policy has, as SNS counts them.
+	combinations int
+}
 
 func parseFilter(policy []byte) (filter, error) {
 	if len(policy) == 0 {
-		return nil, nil
+		return filter{}, nil
 	}
-	var conditions map[string][]any
+	var conditions map[string][]json.RawMessage
 	if err := json.Unmarshal(policy, &conditions); err != nil {
-		return nil, fmt.Errorf("read the filter policy: %w", err)
+		return filter{}, fmt.Errorf("read the filter policy: %w", err)
 	}
-	f, combinations := filter{}, 1
+	f := filter{tests: map[string][]test{}, combinations: 1}
 	for name, choices := range conditions {
-		combinations *= len(choices)
+		count := 0
 		for _, choice := range choices {
-			test := testOf(choice)
-			if test == nil {
-				return nil, fmt.Errorf("the filter policy has %v, and the local stack knows only strings, prefix and suffix", choice)
+			added, err := f.add(name, choice)
+			if err != nil {
+				return filter{}, err
 			}
-			f[name] = append(f[name], test)
+			count += added
 		}
+		f.combinations *= count
 	}
-	if len(f) > maxFilterKeys || combinations == 0 || combinations > maxCombinations {
-		return nil, errors.New("a filter policy has at most 5 keys, and from 1 to 150 combinations of values")
+	if len(f.tests) > maxFilterKeys || f.combinations == 0 || f.combinations > maxCombinations {
+		return filter{}, errors.New("a filter policy has at most 5 keys, and from 1 to 150 combinations of values")
 	}
 	return f, nil
 }
 
-func testOf(choice any) func(string) bool {
-	if exact, ok := choice.(string); ok {
-		return func(value string) bool { return value == exact }
+// add adds one of the choices for a key, and returns how many combinations it has.
+func (f *filter) add(name string, choice json.RawMessage) (int, error) {
+	if name == "$or" {
+		alternative, err := parseFilter(choice)
+		f.alternatives = append(f.alternatives, alternative)
+		return alternative.combinations, err
 	}
-	operator, _ := choice.(map[string]any)
-	for name, has := range map[string]func(string, string) bool{"prefix": strings.HasPrefix, "suffix": strings.HasSuffix} {
-		if part, ok := operator[name].(string); ok && len(operator) == 1 {
-			return func(value string) bool { return has(value, part) }
-		}
+	var decoded any
+	_ = json.Unmarshal(choice, &decoded) // it is part of a valid document
+	t := testOf(decoded)
+	if t == nil {
+		return 0, fmt.Errorf("the filter policy has %s, which is not a value or an operator that the local stack knows", choice)
 	}
-	return nil
+	f.tests[name] = append(f.tests[name], t)
+	return 1, nil
 }
 
 func (f filter) matches(attributes map[string]attribute) bool {
-	for name, tests := range f {
-		values := attributes[name].texts()
-		if !slices.ContainsFunc(tests, func(test func(string) bool) bool { return slices.ContainsFunc(values, test) }) {
+	for name, tests := range f.tests {
+		values := attributes[name].values()
+		if !slices.ContainsFunc(tests, func(t test) bool { return slices.ContainsFunc(values, t) }) {
 			return false
 		}
 	}
-	return true
+	return f.alternatives == nil || slices.ContainsFunc(f.alternatives, func(a filter) bool { return a.matches(attributes) })
 }
 
-// texts returns the attribute's strings, which are what a filter tests.
-func (a attribute) texts() (values []string) {
+// values returns what a filter tests of the attribute. SNS's filters ignore binary attributes.
+func (a attribute) values() []any {
 	switch a.dataType {
-	case "String":
-		return []string{a.value}
 	case "String.Array":
 		var elements []any
 		_ = json.Unmarshal([]byte(a.value), &elements) // a value that is not an array matches nothing
-		for _, element := range elements {
-			if text, ok := element.(string); ok {
-				values = append(values, text)
-			}
-		}
+		return elements
+	case "String":
+		return []any{a.value}
+	case "Number":
+		number, _ := strconv.ParseFloat(a.value, 64) // Publish has checked it
+		return []any{number}
 	}
-	return values
+	return []any{absent{}}
 }

@@ -3,8 +3,7 @@
 //
 // It differs from SNS in that it delivers before it answers, tries a queue only
 // once before the subscription's DLQ, makes no duplicates and has no rate limits.
-// Topics are created with AddTopic. A filter policy may use only exact strings, prefix and
-// suffix, on message attributes.
+// Topics are created with AddTopic. A filter policy applies only to message attributes.
 package sns
 
 import (

@@ -108,7 +108,7 @@ func TestFilters(t *testing.T) {
 	bodies, _ := f.receive(sub.QueueURL)
 	assert.Equal(t, []string{"body 7", "body a.b", "body y.z", `body [1,"a.c"]`}, bodies)
 
-	for _, policy := range []string{`{"k":[]}`, `{"k":"a"}`, `{"k":[{"exists":true}]}`, `{"k":["a"` + strings.Repeat(`,"a"`, 150) + `]}`} {
+	for _, policy := range []string{`{"k":[]}`, `{"k":"a"}`, `{"k":[{"near":"a"}]}`, `{"k":["a"` + strings.Repeat(`,"a"`, 150) + `]}`} {
 		sub.FilterPolicy = []byte(policy)
 		require.ErrorContains(t, f.AddTopic("u", sub), "filter policy", policy)
 	}
