@@ -27,7 +27,8 @@ const (
 	debugVisibility      = 3 * time.Hour
 )
 
-// emptyBatch is an event that starts a consumer's process and runs no handler.
+// emptyBatch starts a consumer's process, which the runtime emulator does only for an event.
+// The consumer refuses it, so no handler runs.
 const emptyBatch = `{"Records":[]}`
 
 // prepareDebugging gives the stack a copy of its plan in which the consumer that
@@ -79,12 +80,13 @@ func (s *Stack) pidFile() string { return filepath.Join(s.builder.Folder(), "deb
 // set before the first message, and prints how to attach to it.
 func (s *Stack) offerDebugger(ctx context.Context) {
 	pool := s.gateway.pools[s.debugged.Function.Name]
+	_, _ = fmt.Fprintf(s.progress, "starting %s with an empty event, which it will log as unsupported\n", s.debugged.Name)
 	_, err := pool.Invoke(ctx, []byte(emptyBatch))
 	if ctx.Err() != nil {
 		return
 	}
 	var pid []byte
-	if len(pool.Environments()) > 0 { // a handler that refuses the event can still be debugged
+	if len(pool.Environments()) > 0 { // it is running, so err is only its refusal
 		pid, err = os.ReadFile(s.pidFile())
 	}
 	if err != nil {
