@@ -68,7 +68,7 @@ func TestWrappedBodiesAreSearchedAndShown(t *testing.T) {
 	v.get("/letter?id="+binary.ID).is(http.StatusOK, `"255s"`, "Decoded as google.protobuf.Duration")
 	for path, name := range map[string]string{
 		"/letter/body?id=" + wrapped.ID: "payments-" + wrapped.ID + ".json", "/letter/body?id=" + binary.ID: "shipping-" + binary.ID + ".bin",
-		"/letter/event?id=" + binary.ID: "shipping-" + binary.ID + ".event.json",
+		"/letter/event?id=" + wrapped.ID: "payments-" + wrapped.ID + ".event.json",
 	} {
 		assert.Equal(t, `attachment; filename="`+name+`"`, v.get(path).header.Get("Content-Disposition"))
 	}
