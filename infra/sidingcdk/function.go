@@ -2,6 +2,7 @@ package sidingcdk
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
@@ -33,8 +34,8 @@ func (s *Stage) newIdentity(scope constructs.Construct, logGroup *string, remova
 
 func logGroupOf(f plan.Function) string { return "/aws/lambda/" + f.Name }
 
-// newFunction creates a function. Its role gets the given statements, and those for f.Reach and
-// f.Grants.
+// newFunction creates a function. Its role gets the given statements, and those for what f
+// sends to, reads and is granted.
 func (s *Stage) newFunction(scope constructs.Construct, f plan.Function, statements ...statement) awslambda.Function {
 	id := s.newIdentity(scope, new(logGroupOf(f)), s.removal())
 	code := s.binaries[f.Package]
@@ -54,20 +55,33 @@ func (s *Stage) newFunction(scope constructs.Construct, f plan.Function, stateme
 		Role:         id.role,
 		LogGroup:     id.logs,
 		// Text leaves each line as it was written, which embedded metrics need.
-		LoggingFormat: awslambda.LoggingFormat_TEXT,
+		LoggingFormat:                awslambda.LoggingFormat_TEXT,
+		ReservedConcurrentExecutions: optional(float64(f.ReservedConcurrency)),
+	}
+	if f.Tracing {
+		props.Tracing = awslambda.Tracing_ACTIVE // CDK adds the permissions
 	}
 	if f.MayLoop {
 		props.RecursiveLoop = awslambda.RecursiveLoop_ALLOW
 	}
 	function := awslambda.NewFunction(scope, new("Function"), props)
 	s.functions[f.Name] = function
+	for i, arn := range f.Layers {
+		function.AddLayers(awslambda.LayerVersion_FromLayerVersionArn(scope, new("Layer"+strconv.Itoa(i)), &arn))
+	}
 
-	statements = slices.Concat(statements, s.reachStatements(f.Reach), []statement{s.onStageKey("sqs", "s3", "dynamodb")})
+	statements = slices.Concat(statements, s.reachStatements(f.Reach), s.handlerStatements(f), []statement{s.onStageKey("sqs", "s3", "dynamodb")})
 	for _, g := range f.Grants {
 		statements = append(statements, allow(g.Actions, g.Resources...))
 	}
 	grant(function, statements...)
 	exemptWildcards(id.role, archivePrefixes())
+	for _, bucket := range f.PayloadBuckets {
+		exemptWildcards(id.role, payloadObjects(bucket))
+	}
+	if f.Tracing {
+		exemptWildcards(id.role, exemption{rule: "IAM5", only: `^Resource::\*$`, reason: "X-Ray's actions take no resource."})
+	}
 
 	switch {
 	case f.InCluster:

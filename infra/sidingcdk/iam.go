@@ -120,6 +120,25 @@ func (s *Stage) reachStatements(r plan.Reach) []statement {
 	return all
 }
 
+// handlerStatements allow reading a function's secrets and payload buckets.
+func (s *Stage) handlerStatements(f plan.Function) (all []statement) {
+	for _, secret := range f.Secrets {
+		if secret.ARN != "" {
+			all = append(all, s.secretStatements(secret.KMSKeyARN, secret.ARN)...)
+			continue
+		}
+		all = append(all,
+			allow([]string{"ssm:GetParameter"}, s.arn("ssm", "parameter/"+strings.TrimPrefix(secret.Parameter, "/"))),
+			s.onKey(secret.KMSKeyARN, []string{kmsDecrypt}, "ssm"))
+	}
+	for _, name := range f.PayloadBuckets {
+		bucket := "arn:" + *s.Stack.Partition() + ":s3:::" + name
+		// ListBucket makes S3 say that an object is missing, as in missingSpillStatement.
+		all = append(all, allow([]string{"s3:GetObject"}, bucket+"/*"), allow([]string{"s3:ListBucket"}, bucket))
+	}
+	return all
+}
+
 func (s *Stage) secretStatements(key string, secrets ...string) []statement {
 	return []statement{
 		allow([]string{"secretsmanager:GetSecretValue"}, secrets...),
@@ -188,5 +207,13 @@ func archivePrefixes() exemption {
 		rule:   "IAM5",
 		only:   `^Resource::<\w*Archive\w+\.Arn>\/(` + strings.ReplaceAll(prefixes, "/", `\/`) + `)\*$`,
 		reason: "Object keys are made at run time, so access is by prefix.",
+	}
+}
+
+func payloadObjects(bucket string) exemption {
+	return exemption{
+		rule:   "IAM5",
+		only:   `^Resource::arn:.+:s3:::` + regexp.QuoteMeta(bucket) + `\/\*$`,
+		reason: "Producers choose the keys of their payloads.",
 	}
 }

@@ -97,6 +97,7 @@ func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) 
 	}
 
 	s.Construct = constructs.NewConstruct(scope, &id)
+	earlier := childIDs(s.Stack)
 	if p.KMSKeyARN != "" {
 		s.key = awskms.Key_FromKeyArn(s.Construct, new("Key"), &p.KMSKeyARN)
 	}
@@ -123,6 +124,9 @@ func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) 
 	s.addDashboard()
 	s.addAthena()
 	s.addCLIPolicies()
+	providers := childrenExcept(s.Stack, earlier)
+	s.addBoundary(providers)
+	s.addTags(providers)
 
 	s.addManifest(s.Construct, settings.StageParameter(p.Stage))
 	output(s.Construct, "ArchiveBucket", "The bucket that holds the letters", *s.Bucket.BucketName())

@@ -43,6 +43,8 @@ type resource struct {
 	DependsOn                           []string
 	DeletionPolicy, UpdateReplacePolicy string
 	Metadata                            map[string]any
+	// tags is the property Tags, which is kept apart as nearly every type of resource can have it.
+	tags any
 }
 
 // place is what CloudFormation would choose.
@@ -68,6 +70,8 @@ func readTemplate(file string, at place) (template, error) {
 	resolved := template{Resources: map[string]resource{}, Outputs: raw.Outputs, place: at}
 	for id, r := range raw.Resources {
 		r.id, r.Properties = id, raw.resolve(r.Properties).(map[string]any)
+		r.tags = r.Properties["Tags"]
+		delete(r.Properties, "Tags")
 		resolved.Resources[id] = r
 	}
 	for id, output := range raw.Outputs {

@@ -12,7 +12,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// addTopics makes the topics that fan messages out to consumers.
+// addTopics makes the topics that fan messages out to consumers, and subscribes to existing ones.
 func (s *Stage) addTopics() {
 	topics := constructs.NewConstruct(s.Construct, new("Topics"))
 	for _, t := range s.plan.Topics {
@@ -26,7 +26,7 @@ func (s *Stage) addTopics() {
 		cfn(topic).AddPropertyOverride(new("KmsMasterKeyId"), cmp.Or(s.plan.KMSKeyARN, "alias/aws/sns"))
 		s.Topics[t.Name] = topic
 		for _, subscription := range t.Subscriptions {
-			s.subscriptions[t.ResourceName] = append(s.subscriptions[t.ResourceName], s.subscribe(scope, topic, subscription))
+			s.subscriptions[t.ResourceName] = append(s.subscriptions[t.ResourceName], s.subscribe(scope, "To-"+subscription.Consumer, *topic.TopicArn(), subscription))
 		}
 
 		alarms := s.newAlarms(scope, settings.ResourceName(s.plan.Stage, t.Name), []alarm{s.undeliveredAlarm(t)})
@@ -34,16 +34,22 @@ func (s *Stage) addTopics() {
 		s.addManifest(scope, settings.TopicParameter(s.plan.Stage, t.Name))
 		output(scope, "TopicARN", "Where to publish messages for the subscribers of "+t.Name, *topic.TopicArn())
 	}
-	if s.key != nil && len(s.plan.Topics) > 0 {
+	for _, t := range s.plan.ExistingTopics {
+		for _, subscription := range t.Subscriptions {
+			// The id comes from the ARN, so that reordering the list replaces no subscription.
+			s.subscribe(s.Consumers[subscription.Consumer].Construct, "From-"+t.ARN, t.ARN, subscription)
+		}
+	}
+	if s.key != nil && len(s.plan.Topics)+len(s.plan.ExistingTopics) > 0 {
 		awscdk.Annotations_Of(topics).AddInfo(new("The policy of kms_key must let sns.amazonaws.com call " +
 			kmsEncrypt + " and " + kmsDecrypt + ", or SNS can deliver to no queue and drops each message."))
 	}
 }
 
-func (s *Stage) subscribe(scope constructs.Construct, topic awssns.Topic, p plan.Subscription) constructs.IDependable {
+func (s *Stage) subscribe(scope constructs.Construct, id, topicARN string, p plan.Subscription) constructs.IDependable {
 	queue, dlq := s.queues[p.Queue.Name], s.queues[p.DLQ.Name]
 	props := &awssns.CfnSubscriptionProps{
-		TopicArn:           topic.TopicArn(),
+		TopicArn:           &topicARN,
 		Protocol:           new("sqs"),
 		Endpoint:           queue.QueueArn(),
 		RawMessageDelivery: new(true),
@@ -52,9 +58,9 @@ func (s *Stage) subscribe(scope constructs.Construct, topic awssns.Topic, p plan
 	if filter := p.FilterPolicy(); filter != nil {
 		props.FilterPolicy = filter
 	}
-	subscription := awssns.NewCfnSubscription(scope, new("To-"+p.Consumer), props)
+	subscription := awssns.NewCfnSubscription(scope, &id, props)
 	for _, q := range []plan.Queue{p.Queue, p.DLQ} {
-		fromTopic := allow(sendActions, s.queueARNs(q)...).when("ArnEquals", "aws:SourceArn", *topic.TopicArn()).props()
+		fromTopic := allow(sendActions, s.queueARNs(q)...).when("ArnEquals", "aws:SourceArn", topicARN).props()
 		fromTopic.Principals = &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(new("sns.amazonaws.com"), nil)}
 		added := s.queues[q.Name].AddToResourcePolicy(awsiam.NewPolicyStatement(fromTopic))
 		// SNS does not try again when a queue refuses it.

@@ -12,12 +12,14 @@ import (
 func TestSubscriptionsAreRawFilteredAndRedriven(t *testing.T) {
 	t.Parallel()
 	s := stageNamed(t, "full")
+	const prefix = "siding-full-"
 	for _, want := range []struct{ topic, queue, dlq, filter string }{
-		{"news", "ranked", "ranked-dlq", fmt.Sprintf(`, "FilterPolicy": {%q: ["order.placed", "refund", {"prefix": "refund."}]}`, message.AttributeRoutingKey)},
-		{"trades.fifo", "ordered.fifo", "ordered-dlq.fifo", ""},
+		{s.arn("sns", prefix+"news"), "ranked", "ranked-dlq", fmt.Sprintf(`, "FilterPolicy": {%q: ["order.placed", "refund", {"prefix": "refund."}]}`, message.AttributeRoutingKey)},
+		{s.arn("sns", prefix+"trades.fifo"), "ordered.fifo", "ordered-dlq.fifo", ""},
+		{"arn:aws:sns:eu-west-1:999999999999:prices.fifo", "ordered.fifo", "ordered-dlq.fifo",
+			`, "FilterPolicy": {"market": ["paris", {"prefix": "lon"}], "size": [{"numeric": [">", 10]}]}`},
 	} {
-		const prefix = "siding-full-"
-		topic := s.arn("sns", prefix+want.topic)
+		topic := want.topic
 		subscription := only(t, s.where(typeSubscription, "TopicArn", topic))
 		assert.JSONEq(t, fmt.Sprintf(`{"TopicArn": %q, "Protocol": "sqs", "Endpoint": %q, "RawMessageDelivery": true, "RedrivePolicy": {"deadLetterTargetArn": %q}%s}`,
 			topic, s.arn("sqs", prefix+want.queue), s.arn("sqs", prefix+want.dlq), want.filter), toJSON(t, subscription.Properties))

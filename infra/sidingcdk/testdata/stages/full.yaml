@@ -4,6 +4,8 @@ region: eu-west-1
 kms_key: arn:aws:kms:eu-west-1:123456789012:key/11111111-1111-1111-1111-111111111111
 retain: true
 log_retention: 90d
+permissions_boundary: arn:aws:iam::123456789012:policy/teams/boundary
+tags: {team: shop, cost centre: "010"}
 
 alarms:
   email: on-call@example.com
@@ -40,6 +42,7 @@ consumers:
     batch_size: 100
     batch_window: 5s
     max_concurrency: 20
+    reserved_concurrency: 25
     archive:
       interval: 5m
     alarms:
@@ -78,7 +81,24 @@ consumers:
   ordered:
     handler: ./functions/drill
     sqs: {fifo: true}
-    subscribe: [trades]
+    subscribe:
+      - trades
+      - topic: arn:aws:sns:eu-west-1:999999999999:prices.fifo
+        filter: {market: [paris, {prefix: lon}], size: [{numeric: [">", 10]}]}
+    tracing: true
+    layers:
+      - arn:aws:lambda:eu-west-1:999999999999:layer:telemetry:7
+      - arn:aws:lambda:eu-west-1:999999999999:layer:agent:1
+    tags: {team: trading}
+    payload_buckets: [shop.payloads]
+    secrets:
+      stripe:
+        arn: arn:aws:secretsmanager:eu-west-1:123456789012:secret:stripe-AbC123
+        kms_key: arn:aws:kms:eu-west-1:123456789012:key/55555555-5555-5555-5555-555555555555
+        local: only-on-a-laptop
+      token:
+        parameter: /shop/token
+        kms_key: arn:aws:kms:eu-west-1:123456789012:key/66666666-6666-6666-6666-666666666666
 
   rabbit:
     handler: ./functions/drill

@@ -1,0 +1,70 @@
+package sidingcdk
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/constructs-go/constructs/v10"
+	"github.com/aws/jsii-runtime-go"
+)
+
+// The permissions boundary and the tags also go on providers: the functions and roles behind custom
+// resources, which CDK puts at the top of the stack and so outside the stage's construct.
+
+func childIDs(c constructs.IConstruct) (ids []string) {
+	for _, child := range *c.Node().Children() {
+		ids = append(ids, *child.Node().Id())
+	}
+	return ids
+}
+
+func childrenExcept(c constructs.IConstruct, ids []string) []constructs.IConstruct {
+	return slices.DeleteFunc(*c.Node().Children(), func(child constructs.IConstruct) bool { return slices.Contains(ids, *child.Node().Id()) })
+}
+
+func (s *Stage) addBoundary(providers []constructs.IConstruct) {
+	arn := s.plan.PermissionsBoundary
+	if arn == "" {
+		return
+	}
+	if !strings.HasPrefix(arn, "arn:") {
+		arn = "arn:" + *s.Stack.Partition() + ":iam::" + *s.Stack.Account() + ":policy/" + arn
+	}
+	policy := awsiam.ManagedPolicy_FromManagedPolicyArn(s.Construct, new("Boundary"), &arn)
+	for _, scope := range append(slices.Clip(providers), s.Construct) {
+		awsiam.PermissionsBoundary_Of(scope).Apply(policy)
+	}
+}
+
+func (s *Stage) addTags(providers []constructs.IConstruct) {
+	tag(s.Construct, s.plan.Tags)
+	for _, c := range s.Consumers {
+		tag(c.Construct, c.plan.Tags)
+	}
+	if len(s.plan.Tags) == 0 {
+		return
+	}
+	// Some providers are made of untyped resources, which CDK's tagging skips.
+	var list []any
+	for _, key := range slices.Sorted(maps.Keys(s.plan.Tags)) {
+		list = append(list, map[string]any{"Key": key, "Value": s.plan.Tags[key]})
+	}
+	for _, provider := range providers {
+		for _, c := range *provider.Node().FindAll(constructs.ConstructOrder_PREORDER) {
+			if r, ok := c.(awscdk.CfnResource); ok && slices.Contains([]string{"AWS::IAM::Role", "AWS::Lambda::Function"}, *r.CfnResourceType()) {
+				r.AddPropertyOverride(new("Tags"), list)
+			}
+		}
+	}
+}
+
+func tag(scope constructs.IConstruct, tags map[string]string) {
+	// CloudFormation replaces a serverless cluster to change its tags, which would lose its records.
+	props := &awscdk.TagProps{ExcludeResourceTypes: jsii.Strings("AWS::MSK::ServerlessCluster")}
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		awscdk.Tags_Of(scope).Add(&key, new(tags[key]), props)
+	}
+}
