@@ -31,11 +31,18 @@ func TestRolesHoldExactlyThesePermissions(t *testing.T) {
 			on(ledger, "dynamodb:BatchGetItem", "dynamodb:BatchWriteItem", "dynamodb:PutItem"),
 		)
 	}
+	secrets := s.consumer(t, "ordered").Function.Secrets
 	rabbit := s.consumer(t, "rabbit").RabbitMQ
 	rabbitSecret := slices.Concat(on(rabbit.SecretARN, "secretsmanager:GetSecretValue"), on(rabbit.SecretKeyARN, "kms:Decrypt"))
 
 	for function, want := range map[string][]permission{
-		"ordered": slices.Concat(consumer("ordered", ".fifo"), polled("ordered.fifo", "sqs:ChangeMessageVisibility")),
+		"ordered": slices.Concat(
+			consumer("ordered", ".fifo"), polled("ordered.fifo", "sqs:ChangeMessageVisibility"),
+			on("*", "xray:PutTraceSegments", "xray:PutTelemetryRecords"),
+			on("arn:aws:s3:::shop.payloads", "s3:ListBucket"), on("arn:aws:s3:::shop.payloads/*", "s3:GetObject"),
+			on(secrets[0].ARN, "secretsmanager:GetSecretValue"), on(secrets[0].KMSKeyARN, "kms:Decrypt"),
+			on(s.arn("ssm", "parameter/shop/token"), "ssm:GetParameter"), on(secrets[1].KMSKeyARN, "kms:Decrypt"),
+		),
 		"ranked": slices.Concat(
 			consumer("ranked", ""),
 			polled("ranked", "sqs:ChangeMessageVisibility"), polled("ranked-urgent", "sqs:ChangeMessageVisibility"),
