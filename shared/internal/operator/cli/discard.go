@@ -37,13 +37,19 @@ func (a *app) restoreCommand() *cobra.Command {
 		Short: "Make discarded letters open again",
 		Long: `Makes discarded letters open again. It asks first, unless they are given by id.
 With --status replaying it reopens letters whose replay will never end, as after a
-purge of the retry queue.`,
+purge of the retry queue. It leaves them out while their consumer has messages to
+retry, since they may still be running.`,
 		Example: `  siding restore 3f2a9c1e --stage prod
   siding restore --stage prod --cause 5f0c1b7e22 --note "discarded by mistake"`,
 	}
 	flags := a.addChangeFlags(verb)
+	force := verb.Flags().Bool("force", false, "with --status replaying, reopen letters that may still be running")
 	verb.RunE = func(verb *cobra.Command, ids []string) error {
-		return a.changeStatus(verb.Context(), ids, flags, statusChange{"restore", "restored", (*ops.Stage).PlanRestore})
+		plan := (*ops.Stage).PlanRestore
+		if *force {
+			plan = (*ops.Stage).PlanForcedRestore
+		}
+		return a.changeStatus(verb.Context(), ids, flags, statusChange{"restore", "restored", plan})
 	}
 	return verb
 }

@@ -104,14 +104,20 @@ func (a *app) runReplay(ctx context.Context, plan *ops.ReplayPlan, o replayOptio
 	for _, f := range final.Failures {
 		a.notef("Failed again: %d of %s, such as %s: %s", f.Count, f.Consumer, oneLine(f.Example), oneLine(f.Cause))
 	}
+	for _, f := range final.OthersFailures {
+		a.notef("Sent by another run, and failed again: %d of %s, such as %s: %s", f.Count, f.Consumer, oneLine(f.Example), oneLine(f.Cause))
+	}
 	switch {
+	case final.NewLetter != "":
+		err = fmt.Errorf("%w\nThe edited copy is now a letter in the original's place. Once it is archived, see `siding show %s --stage %s`", err, final.NewLetter, a.target.Stage)
 	case errors.Is(err, replay.ErrFailedAgain):
 		err = fmt.Errorf("%w\nFix the cause, or set those letters aside with `siding discard`, and run this again", err)
 	case err != nil && ctx.Err() != nil:
 		err = fmt.Errorf("%w: run this again to send the rest", errInterrupted)
 	case errors.Is(err, replay.ErrNoAnswer):
 		err = fmt.Errorf("%w\nLook at `siding status` and the function's logs, then run this again", err)
-	case err == nil && final.Pending > 0:
+	}
+	if final.Pending > 0 {
 		a.notef("`siding ls --status replaying --stage %s` lists those still pending.", a.target.Stage)
 	}
 	return errors.Join(err, report(a, describeProgress(final)+"\n", final))
@@ -135,6 +141,9 @@ func (a *app) replayProgress() func(replay.Progress) {
 
 func describeProgress(p replay.Progress) string {
 	text := fmt.Sprintf("sent %d, succeeded %d, failed again %d, pending %d", p.Sent, p.Succeeded, p.FailedAgain, p.Pending)
+	if p.Unconfirmed > 0 {
+		text += fmt.Sprintf(", perhaps sent %d", p.Unconfirmed)
+	}
 	if p.Skipped > 0 {
 		text += fmt.Sprintf(", taken by others %d", p.Skipped)
 	}

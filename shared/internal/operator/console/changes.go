@@ -50,12 +50,15 @@ func (p proposal) Back() string {
 // change is a confirmed proposal and its progress.
 type change struct {
 	proposal
-	Note         string
+	// Typed is the confirmed form. It is kept so that trying again loses none of it.
+	Typed        choices
 	Began, Ended time.Time
 	Progress     replay.Progress
 	Err          error
 	// Halted is true if the change was asked to stop.
 	Halted bool
+	// Stale is why the outcomes that arrived after the change ended could not be read.
+	Stale error
 
 	cancel context.CancelFunc
 }
@@ -70,6 +73,8 @@ type work func(context.Context, func(replay.Progress)) (replay.Progress, error)
 type changes struct {
 	// epoch rises whenever a change may have altered a letter.
 	epoch atomic.Int64
+
+	refreshing sync.Mutex
 
 	mu        sync.Mutex
 	proposals []*proposal
@@ -100,7 +105,7 @@ func (cs *changes) proposed(id string) *proposal {
 }
 
 // start runs a proposal in the background. Repeated calls for the same proposal do nothing.
-func (cs *changes) start(p *proposal, note string, do work) {
+func (cs *changes) start(p *proposal, typed choices, do work) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	at := slices.Index(cs.proposals, p)
@@ -108,7 +113,7 @@ func (cs *changes) start(p *proposal, note string, do work) {
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	c := &change{proposal: *p, Note: note, Began: time.Now(), Progress: replay.Progress{Selected: p.Letters, Unsent: p.Letters}, cancel: cancel}
+	c := &change{proposal: *p, Typed: typed, Began: time.Now(), Progress: replay.Progress{Selected: p.Letters, Unsent: p.Letters}, cancel: cancel}
 	c.replay, c.status = nil, nil // free the letter list, as the change is kept until exit
 	cs.proposals, cs.started = slices.Delete(cs.proposals, at, at+1), append(cs.started, c)
 	update := func(set func()) {
@@ -132,6 +137,26 @@ func (cs *changes) all() (copies []change) {
 		copies = append(copies, *c)
 	}
 	return copies
+}
+
+// refresh adds the latest outcomes to each replay that ended with letters pending, and for which pick is true.
+func (cs *changes) refresh(ctx context.Context, pick func(id string) bool) {
+	// One at a time, so that an older reading cannot replace a newer one.
+	cs.refreshing.Lock()
+	defer cs.refreshing.Unlock()
+	for _, old := range cs.all() {
+		if !old.Progress.Unsettled() || !pick(old.ID) {
+			continue
+		}
+		now, err := old.Progress.Refresh(ctx)
+		cs.mu.Lock()
+		c := cs.started[slices.IndexFunc(cs.started, func(c *change) bool { return c.ID == old.ID })]
+		c.Progress, c.Stale = now, err
+		cs.mu.Unlock()
+		if now.Succeeded+now.FailedAgain != old.Progress.Succeeded+old.Progress.FailedAgain {
+			cs.epoch.Add(1)
+		}
+	}
 }
 
 func (cs *changes) find(id string) *change {

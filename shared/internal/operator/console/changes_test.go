@@ -1,10 +1,13 @@
 package console_test
 
 import (
+	"html"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -12,6 +15,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
 )
 
 func TestDiscardTakesWhatWasPreviewedAndRestoreUndoesIt(t *testing.T) {
@@ -88,4 +93,74 @@ func TestStoppingAReplayLosesNothing(t *testing.T) {
 	v = serve(t, stage, false).signIn()
 	v.confirm("/replay", nil)
 	v.await("/letters", "45 resolved")
+}
+
+// linkByID returns the address of the page's link with that id.
+func (a answer) linkByID(id string) string {
+	a.t.Helper()
+	found := regexp.MustCompile(`id="` + id + `" href="([^"]*)"`).FindStringSubmatch(a.body)
+	require.NotNil(a.t, found, "no link %q in %s", id, a.text())
+	return html.UnescapeString(found[1])
+}
+
+func TestAStoppedReplayKeepsCountingAndCanBeTriedAgain(t *testing.T) {
+	t.Parallel()
+	body, release := gated(t)
+	stage := plant(t, "counting", newLetters(12, "declined", body)...)
+	v := serve(t, stage, false).signIn()
+	progress := v.confirm("/replay", url.Values{"rate": {"77"}, "note": {"second try"}})
+	v.await(progress, "10 pending")
+	v.send(http.MethodPost, progress+"/stop", nil).is(http.StatusOK)
+	stopped := v.await(progress, "You stopped it")
+	assert.Contains(t, stopped.body, "data-live")
+
+	v.get("/restore?status=replaying").is(http.StatusOK, "No letters to restore", "10 that may still be running")
+	forced, _, err := stage.PlanForcedRestore(t.Context(), ops.Filter{Statuses: []ops.Status{ops.StatusReplaying}})
+	require.NoError(t, err)
+	assert.Equal(t, 10, forced.Letters)
+
+	release()
+	assert.NotContains(t, v.await(progress, "10 succeeded").is(http.StatusOK, "0 pending", "2 not sent").body, "data-live")
+	again := v.get(stopped.linkByID("again")).is(http.StatusOK, "Replay 2 letters")
+	assert.Contains(t, again.body, `value="77"`)
+	assert.Contains(t, again.body, `value="second try"`)
+}
+
+func TestAnEditSurvivesAConsumerWithNoRetryMapping(t *testing.T) {
+	t.Parallel()
+	l := newLetter("declined", "{}")
+	stage := plant(t, "unmapped", l)
+	for i := range stage.Consumers {
+		stage.Consumers[i].Queues.Retry.ARN += "-unmapped"
+	}
+	v := serve(t, stage, false).signIn()
+	const refusal, edited = "has no mapping for its retry queue", `{"typed":"with care"}`
+	v.get("/replay?edit=1&id="+l.ID).is(http.StatusOK, refusal)
+	ended := v.await(v.confirm("/replay?edit=1&id="+l.ID, url.Values{"body": {edited}}), refusal).is(http.StatusOK, "0 sent", edited)
+	v.get(ended.linkByID("again")).is(http.StatusOK, "Replay 1 letter", edited)
+}
+
+func TestAFailedEditLeadsToTheNewLetterAndTheOriginalStaysClosed(t *testing.T) {
+	t.Parallel()
+	l := newLetter("declined", "{}")
+	stage := plant(t, "replaced", l)
+	v := serve(t, stage, false).signIn()
+	const edited = `{"unfixed":true}`
+	ended := v.await(v.confirm("/replay?edit=1&id="+l.ID, url.Values{"body": {edited}}), "The edited copy failed")
+	original, _, err := stage.Find(t.Context(), "", l.ID)
+	require.NoError(t, err)
+	copied := message.Message{ID: original.Actions[0].Copy, Body: edited, Origin: message.Origin{Source: message.SQS}}
+	assert.Equal(t, "/letter?consumer=payments&id="+copied.ID, ended.linkByID("see"))
+
+	// The archiver writes to stage local's bucket, so this stage needs the letter planted.
+	var object archive.Object
+	require.NoError(t, object.Add(letter.New("payments", copied, letter.Rejected, letter.NewFailure("unfixed", "", ""), time.Now())))
+	key, data, err := object.Close()
+	require.NoError(t, err)
+	store(t, stage, key, data)
+	v.get(ended.linkByID("again")).is(http.StatusOK, "Replay 1 letter", copied.ID, edited)
+
+	for _, path := range []string{"/restore", "/restore?id=" + l.ID} {
+		v.get(path).is(http.StatusOK, "No letters to restore", "1 that an edited copy replaced")
+	}
 }

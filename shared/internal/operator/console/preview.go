@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -24,6 +25,8 @@ const (
 const (
 	maxEditableBytes = 1 << 20
 	maxPreviewRows   = 20
+	// againParameter names an earlier change, whose form a preview starts from.
+	againParameter = "again"
 )
 
 // editable reports whether a browser's text box would return the body unaltered.
@@ -47,6 +50,7 @@ func (c *Console) previewPage(verb string) func(http.ResponseWriter, *http.Reque
 		if c.guard.readOnly {
 			return refusef(http.StatusForbidden, readOnlyText)
 		}
+		earlier, r := c.takeEarlier(r)
 		s, filter, err := searchOf(r)
 		if err != nil {
 			return err
@@ -59,9 +63,26 @@ func (c *Console) previewPage(verb string) func(http.ResponseWriter, *http.Reque
 		if err != nil {
 			return c.render(w, "problem", page{Title: p.Name(), Search: s, Damage: p.damage, Problem: err})
 		}
+		if earlier != nil && earlier.Verb == verb && earlier.Edit == p.Edit {
+			typed = earlier.Typed
+		}
 		c.changes.propose(p)
 		return c.showPreview(w, p, typed, nil)
 	}
+}
+
+// takeEarlier returns the change that a request is trying again, if this console made it, and the
+// request with only its search left.
+func (c *Console) takeEarlier(r *http.Request) (*change, *http.Request) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil || !query.Has(againParameter) {
+		return nil, r // searchOf reports a damaged address
+	}
+	earlier := c.changes.find(query.Get(againParameter))
+	query.Del(againParameter)
+	r = r.Clone(r.Context())
+	r.URL.RawQuery = query.Encode()
+	return earlier, r
 }
 
 func (c *Console) plan(ctx context.Context, p *proposal, filter ops.Filter) (err error) {
@@ -104,7 +125,8 @@ func (c *Console) confirm(w http.ResponseWriter, r *http.Request) error {
 	id := r.PathValue("id")
 	if p := c.changes.proposed(id); p != nil {
 		typed := choices{
-			Note: strings.TrimSpace(r.PostForm.Get("note")), Rate: r.PostForm.Get("rate"), Tolerate: r.PostForm.Get("tolerate"),
+			Note: strings.TrimSpace(r.PostForm.Get("note")),
+			Rate: cmp.Or(r.PostForm.Get("rate"), strconv.Itoa(replay.DefaultRate)), Tolerate: cmp.Or(r.PostForm.Get("tolerate"), "0"),
 			// A browser sends each line break as CRLF, and an editable body has none.
 			Body: strings.ReplaceAll(r.PostForm.Get("body"), "\r\n", "\n"),
 		}
@@ -112,7 +134,7 @@ func (c *Console) confirm(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return c.showPreview(w, p, typed, refusal{err, http.StatusBadRequest})
 		}
-		c.changes.start(p, typed.Note, p.work(o, typed.Body))
+		c.changes.start(p, typed, p.work(o, typed.Body))
 	}
 	// A second click finds the change that the first began.
 	if c.changes.find(id) == nil {
@@ -124,8 +146,8 @@ func (c *Console) confirm(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (typed choices) options(p *proposal) (replay.Options, error) {
-	rate, rateErr := strconv.ParseFloat(cmp.Or(typed.Rate, strconv.Itoa(replay.DefaultRate)), 64)
-	tolerate, tolerateErr := strconv.Atoi(cmp.Or(typed.Tolerate, "0"))
+	rate, rateErr := strconv.ParseFloat(typed.Rate, 64)
+	tolerate, tolerateErr := strconv.Atoi(typed.Tolerate)
 	o := replay.Options{Note: typed.Note, Rate: rate, Tolerate: tolerate, Wait: true}
 	switch {
 	case p.Verb == verbDiscard && typed.Note == "":

@@ -10,11 +10,20 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 )
 
-func (c *Console) changesPage(w http.ResponseWriter, _ *http.Request) error {
+// refreshWithin is how long a page waits for the latest outcomes before it shows the older ones.
+const refreshWithin = 10 * time.Second
+
+func (c *Console) changesPage(w http.ResponseWriter, r *http.Request) error {
+	ctx, cancel := context.WithTimeout(r.Context(), refreshWithin)
+	defer cancel()
+	c.changes.refresh(ctx, func(string) bool { return true })
 	return c.render(w, "changes", page{Title: "Changes", Tab: "changes", Content: c.changes.all()})
 }
 
 func (c *Console) changePage(w http.ResponseWriter, r *http.Request) error {
+	ctx, cancel := context.WithTimeout(r.Context(), refreshWithin)
+	defer cancel()
+	c.changes.refresh(ctx, func(id string) bool { return id == r.PathValue("id") })
 	found := c.changes.find(r.PathValue("id"))
 	if found == nil {
 		return refusef(http.StatusNotFound, "This run of the console has made no such change. Each letter's page has its own history.")
@@ -48,10 +57,14 @@ func (c change) State() state {
 		return state{"waiting", "live", "Waiting for the handler's last outcomes."}
 	case c.Running():
 		return state{"trial", "live", "A small trial goes first. The rest wait for its outcomes."}
-	case errors.Is(c.Err, replay.ErrFailedAgain):
-		return state{"failed again", "bad", capital(describe(c.Err)) + ".\nFix the cause, or discard those letters, and try again."}
+	case p.NewLetter != "":
+		return state{"failed again", "bad", "The edited copy failed. It is a new letter in the original's place, and can be opened once it is archived."}
 	case c.Halted && errors.Is(c.Err, context.Canceled) && c.Verb == verbReplay:
-		return state{"stopped", "warn", "You stopped it. Pending letters will still run, and those not sent are still open."}
+		return state{"stopped", "warn", "You stopped it." + outlook(p)}
+	case errors.Is(c.Err, replay.ErrFailedAgain) && p.FailedAgain == 0:
+		return state{"stopped", "warn", capital(describe(c.Err)) + "." + outlook(p)}
+	case errors.Is(c.Err, replay.ErrFailedAgain):
+		return state{"failed again", "bad", capital(describe(c.Err)) + ".\nFix the cause, or discard those letters, and try again." + outlook(p)}
 	case c.Halted && errors.Is(c.Err, context.Canceled):
 		return state{"stopped", "warn", "You stopped it. What it had changed stays changed."}
 	case c.Err != nil:
@@ -65,6 +78,33 @@ func (c change) State() state {
 	default:
 		return state{"done", "good", "Restored letters are open again."}
 	}
+}
+
+// outlook says what becomes of the letters that a replay did not finish.
+func outlook(p replay.Progress) (text string) {
+	if p.Pending > 0 {
+		text += " Pending letters will still run, and are counted here as they end."
+	}
+	if p.Unsent > 0 {
+		text += " Those not sent are still open."
+	}
+	return text
+}
+
+// Live is true while the change's figures can still alter.
+func (c change) Live() bool { return c.Running() || c.Progress.Unsettled() }
+
+// AgainURL returns the address of a new preview, with this change's form filled in. After a
+// failed edit that is a preview of the new letter.
+func (c change) AgainURL() string {
+	s, pairs := c.Search, []string{againParameter, c.ID}
+	if c.Progress.NewLetter != "" {
+		s = search{"consumer": c.Causes[0].Consumer, "id": c.Progress.NewLetter}
+	}
+	if c.Edit {
+		pairs = append(pairs, "edit", "1")
+	}
+	return s.URL("/"+c.Verb, pairs...)
 }
 
 // Took is how long the change has run.
@@ -81,7 +121,7 @@ func (c change) Meter() (blocks []block) {
 	for _, part := range []struct {
 		tone  string
 		count int
-	}{{"good", p.Succeeded}, {"bad", p.FailedAgain}, {"live", p.Pending}, {"soft", p.Skipped}} {
+	}{{"good", p.Succeeded}, {"bad", p.FailedAgain}, {"live", p.Pending + p.Unconfirmed}, {"soft", p.Skipped}} {
 		width := share(part.count, p.Selected)
 		blocks, x = append(blocks, block{X: x, Width: width, Height: 100, Colour: part.tone}), x+width
 	}

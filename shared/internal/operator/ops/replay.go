@@ -6,17 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/google/uuid"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Preview summarizes the letters that an action will apply to.
@@ -120,7 +125,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 		if c.Queues.Retry.FIFO {
 			p.Notes = append(p.Notes, c.Name+" is ordered. Each key's letters go in their original order, but later messages of those keys may already have run.")
 		}
-		if err := s.checkReplayable(ctx, c.Name); errors.Is(err, ErrPaused) || errors.Is(err, ErrBraked) {
+		if err := s.checkConsumer(ctx, c.Name); errors.Is(err, ErrPaused) || errors.Is(err, ErrNoMapping) || errors.Is(err, ErrBraked) {
 			p.Notes = append(p.Notes, err.Error()+".")
 		} else if err != nil {
 			return nil, search.damage, err
@@ -159,7 +164,10 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 	}
 	bodies := &spool{archive: s.archive, unread: linesByObject(maps.Values(p.places)), spans: map[archive.Place]span{}}
 	defer func() { err = errors.Join(err, bodies.close()) }()
-	deps := replay.Deps{Table: s.table, Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{}, ArchivedReplays: s.archivedReplays}
+	deps := replay.Deps{Table: s.replayTable(), Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{}, ArchivedReplays: s.archivedReplays}
+	deps.CheckRunning = func(ctx context.Context, consumer string) error {
+		return cmp.Or(s.checkMapped(ctx, consumer), s.checkRunning(ctx, consumer))
+	}
 	deps.Load = func(ctx context.Context, item replay.Item) (message.Message, error) {
 		m, err := bodies.message(ctx, p.places[identity{item.Consumer, item.ID}])
 		if p.edited != nil {
@@ -171,7 +179,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		if !slices.ContainsFunc(p.items, func(item replay.Item) bool { return item.Consumer == c.Name && (o.Wait || !item.Underway) }) {
 			continue
 		}
-		if err := s.checkReplayable(ctx, c.Name); err != nil {
+		if err := s.checkConsumer(ctx, c.Name); err != nil {
 			return final, err
 		}
 		sender := handoff.Sender{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
@@ -180,14 +188,50 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 	return replay.Run(ctx, deps, p.items, o)
 }
 
+// ErrNoMapping means that nothing reads a consumer's retry queue.
+var ErrNoMapping = errors.New("has no mapping for its retry queue")
+
+// checkConsumer fails with ErrNoMapping, ErrPaused or ErrBraked if a consumer could not judge a replay now.
+func (s *Stage) checkConsumer(ctx context.Context, consumer string) error {
+	if err := s.checkMapped(ctx, consumer); err != nil {
+		return err
+	}
+	return s.checkReplayable(ctx, consumer)
+}
+
+func (s *Stage) checkMapped(ctx context.Context, consumer string) error {
+	c, err := s.Consumer(consumer)
+	if err != nil {
+		return err
+	}
+	mappings, err := s.mappings(ctx, c)
+	readsRetries := func(m Mapping) bool {
+		return m.Source == settings.QueueNameOf(c.Queues.Retry.ARN) && m.UUID != "" && m.State != "Deleting"
+	}
+	if err != nil || slices.ContainsFunc(mappings, readsRetries) {
+		return err
+	}
+	return fmt.Errorf("%s %w, so it would not run a replay: check the stack for a failed deploy or for drift", c.Name, ErrNoMapping)
+}
+
+// replayTable returns the ledger with a connection for each of a replay's parallel writes.
+// The SDK keeps only ten, and would open the others again for every batch.
+func (s *Stage) replayTable() ledger.DynamoDB {
+	table, options := s.table, s.table.API.Options()
+	if client, ok := options.HTTPClient.(*awshttp.BuildableClient); ok {
+		options.HTTPClient = client.WithTransportOptions(func(t *http.Transport) {
+			t.MaxIdleConns, t.MaxIdleConnsPerHost = replay.ParallelWrites, replay.ParallelWrites
+		})
+		table.API = dynamodb.New(options)
+	}
+	return table
+}
+
 // clockSlack is how far an operator's clock may be ahead of AWS's.
 const clockSlack = 15 * time.Minute
 
 // archivedReplays implements replay.Deps.ArchivedReplays.
 func (s *Stage) archivedReplays(ctx context.Context, consumer string, since time.Time) (map[string]int, error) {
-	if err := s.checkRunning(ctx, consumer); err != nil {
-		return nil, err
-	}
 	replays := map[string]int{}
 	err := s.search(Filter{}).scan(ctx, archive.Query{Consumer: consumer, Since: since.Add(-clockSlack)},
 		func(c *storedCopy) { replays[c.head.ID] = max(replays[c.head.ID], c.head.Replay) },

@@ -2,14 +2,72 @@ package ops
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// PlanRestore selects the discarded letters that meet f. If f asks for replaying
-// letters it selects those too, so that a lost replay can be reopened.
+// PlanRestore selects the discarded letters that meet f. If f asks for replaying letters it also
+// selects those whose replay is lost, which is known only when nothing is left to retry.
 func (s *Stage) PlanRestore(ctx context.Context, f Filter) (*StatusPlan, Damage, error) {
-	return s.planStatus(ctx, f, ledger.ActionRestore, func(c *storedCopy) bool {
+	return s.planRestore(ctx, f, s.retrying)
+}
+
+// PlanForcedRestore is PlanRestore for an operator who knows that the selected replays are lost,
+// whatever the retry queue holds.
+func (s *Stage) PlanForcedRestore(ctx context.Context, f Filter) (*StatusPlan, Damage, error) {
+	return s.planRestore(ctx, f, func(context.Context, string) (bool, error) { return false, nil })
+}
+
+func (s *Stage) planRestore(ctx context.Context, f Filter, retrying func(ctx context.Context, consumer string) (bool, error)) (*StatusPlan, Damage, error) {
+	plan, damage, err := s.planStatus(ctx, f, ledger.ActionRestore, func(c *storedCopy) bool {
 		return c.head.Status == StatusDiscarded || (c.head.Status == StatusReplaying && c.record.Claim.Sent && len(f.Statuses) > 0)
 	})
+	if err != nil {
+		return nil, damage, err
+	}
+	busy := map[string]bool{}
+	for _, c := range plan.letters {
+		if _, known := busy[c.head.Consumer]; !known && c.head.Status == StatusReplaying {
+			if busy[c.head.Consumer], err = retrying(ctx, c.head.Consumer); err != nil {
+				return nil, damage, err
+			}
+		}
+	}
+	leftOut, notes := map[string]int{}, plan.Notes
+	plan.letters = slices.DeleteFunc(plan.letters, func(c *storedCopy) bool {
+		switch {
+		case c.head.Status == StatusReplaying && busy[c.head.Consumer]:
+			leftOut[fmt.Sprintf("that may still be running, as %s has messages to retry. If its retry queue was purged, use `siding restore --status replaying --force`", c.head.Consumer)]++
+		case c.replacedByCopy():
+			leftOut["that an edited copy replaced. Replay or discard the copy, which is a letter of its own"]++
+		default:
+			return false
+		}
+		return true
+	})
+	plan.Preview = previewOf(plan.letters, leftOut)
+	plan.Notes = append(notes, plan.Notes...)
+	return plan, damage, nil
+}
+
+// replacedByCopy reports whether a letter counts as discarded only because its edited copy failed.
+// If it were reopened, a replay would run the message twice.
+func (c *storedCopy) replacedByCopy() bool {
+	log := c.record.Log
+	return c.head.Status == StatusDiscarded && len(log) > 0 && log[len(log)-1].Copy != ""
+}
+
+// retrying reports whether any of a consumer's messages is waiting for a retry or running one.
+func (s *Stage) retrying(ctx context.Context, consumer string) (bool, error) {
+	if !slices.Contains(s.ConsumerNames(), consumer) {
+		return false, nil // its queues were removed with it
+	}
+	c, err := s.Consumer(consumer)
+	if err != nil {
+		return false, err
+	}
+	depths, err := s.queueDepths(ctx, c, nil)
+	return depths.Retrying > 0, err
 }

@@ -91,16 +91,38 @@ func groupsOf(jobs []*job, consumers map[string]Consumer) []*orderingGroup {
 	return groups
 }
 
-// sortBySequence orders a group by the source's sequence numbers, which are more
-// reliable than producers' clocks. If the key moved between partitions, the partition
-// with the oldest message comes first.
+// sortBySequence takes a group that is in order of time, and orders it by the source's sequence
+// numbers, which are more reliable than producers' clocks. Those compare only within one series: a
+// stream, until its topic is deleted and made again. The series with the oldest message comes first.
 func (g *orderingGroup) sortBySequence() {
-	began := map[string]int{}
-	for i, j := range slices.Backward(g.jobs) {
-		began[j.position.stream] = i
+	seriesOf, highest := map[*job]int{}, map[string]*job{}
+	for i, j := range g.jobs {
+		top := highest[j.position.stream]
+		if top == nil || restartedBetween(top, j) {
+			seriesOf[j], highest[j.position.stream] = i, j
+			continue
+		}
+		if seriesOf[j] = seriesOf[top]; j.position.compareSequence(top.position) > 0 {
+			highest[j.position.stream] = j
+		}
 	}
 	slices.SortStableFunc(g.jobs, func(a, b *job) int {
-		p, q := a.position, b.position
-		return cmp.Or(cmp.Compare(began[p.stream], began[q.stream]), cmp.Compare(len(p.sequence), len(q.sequence)), cmp.Compare(p.sequence, q.sequence))
+		return cmp.Or(cmp.Compare(seriesOf[a], seriesOf[b]), a.position.compareSequence(b.position))
 	})
+}
+
+func (p Position) compareSequence(q Position) int {
+	return cmp.Or(cmp.Compare(len(p.sequence), len(q.sequence)), cmp.Compare(p.sequence, q.sequence))
+}
+
+// minRestart is less than the time that it takes to delete a topic and make it again.
+const minRestart = time.Second
+
+// restartedBetween reports whether a stream's numbers began again between a and b. It is so if b was
+// sent later than a and yet has no higher number. A producer's wrong clock looks the same, so the
+// consumer must agree that a came first: a ran earlier, or has been replayed more often, since
+// replays start with a key's first letter.
+func restartedBetween(a, b *job) bool {
+	ranFirst := cmp.Or(cmp.Compare(b.failure.Replay, a.failure.Replay), a.failure.RanAt.Compare(b.failure.RanAt)) < 0
+	return b.position.compareSequence(a.position) <= 0 && b.position.sent.Sub(a.position.sent) >= minRestart && ranFirst
 }

@@ -12,6 +12,8 @@ type job struct {
 	fix   *fixState
 	// trial is true for a letter in the trial, and own for one that this run sent.
 	trial, own bool
+	// unconfirmed is true if the reply to this run's send was lost.
+	unconfirmed bool
 	// leased is true if another run held a lease on the letter at the last check.
 	leased bool
 }

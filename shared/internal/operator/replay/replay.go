@@ -6,6 +6,7 @@ package replay
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
@@ -22,8 +23,6 @@ const (
 const (
 	// MaxTrial is the most letters that are sent before one is known to have succeeded.
 	MaxTrial = 20
-	// MaxUnanswered is the most letters that may be awaiting an outcome at once.
-	MaxUnanswered = 100
 	// Lease is how long a run reserves a letter in order to send it. It is also the
 	// longest that a killed run can block another.
 	Lease = 20 * time.Second
@@ -34,6 +33,14 @@ var (
 	ErrFailedAgain = errors.New("letters failed again")
 	ErrNoAnswer    = errors.New("no answer")
 )
+
+// ErrStopped is the error of a run whose context was cancelled. It matches context.Canceled.
+var ErrStopped error = stopped{}
+
+type stopped struct{}
+
+func (stopped) Error() string { return "the replay was stopped" }
+func (stopped) Unwrap() error { return context.Canceled }
 
 // Clock measures leases, rates and waits. Tests replace it.
 type Clock interface {
@@ -84,6 +91,9 @@ type Deps struct {
 	// since the run began. That detects a replay which SQS moved to the DLQ, as those have
 	// no outcome row. An error ends the run.
 	ArchivedReplays func(ctx context.Context, consumer string, since time.Time) (map[string]int, error)
+	// CheckRunning is optional, and is called before ArchivedReplays. It returns an error, which
+	// ends the run, if the consumer is no longer reading its retry queue.
+	CheckRunning func(ctx context.Context, consumer string) error
 }
 
 // Options are an operator's choices. The zero value has the defaults.
@@ -114,7 +124,7 @@ const (
 	Stopped Phase = "stopped"
 )
 
-// Progress is how far a run has got. Selected is Sent + Skipped + Unsent, and
+// Progress is how far a run has got. Selected is Sent + Unconfirmed + Skipped + Unsent, and
 // Sent is Succeeded + FailedAgain + Pending.
 type Progress struct {
 	Phase       Phase `json:"phase"`
@@ -126,10 +136,24 @@ type Progress struct {
 	// Skipped letters were sent or discarded by someone else first.
 	Skipped int `json:"skipped"`
 	Unsent  int `json:"unsent"`
+	// Unconfirmed letters may or may not have been sent, because SQS's reply never came.
+	// Each counts as Sent once it has an outcome.
+	Unconfirmed int `json:"unconfirmed,omitempty"`
 	// WaitingFor is set when another run is blocking this one, and says how.
 	WaitingFor string `json:"waiting_for,omitempty"`
 	// Failures has one example for each of the first few causes of failing again.
 	Failures []Failure `json:"failures,omitempty"`
+	// OthersFailures is the same for selected letters that another run sent. They stop this run too.
+	OthersFailures []Failure `json:"others_failures,omitempty"`
+	// NewLetter is the ID of the edited copy that this run sent, if that was dead-lettered.
+	NewLetter string `json:"new_letter,omitempty"`
+
+	rest *remainder
+}
+
+func (p Progress) clone() Progress {
+	p.Failures, p.OthersFailures = slices.Clone(p.Failures), slices.Clone(p.OthersFailures)
+	return p
 }
 
 // Failure counts the letters that failed again with one cause.

@@ -3,11 +3,13 @@ package replay_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/aws/smithy-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -89,10 +91,9 @@ func TestFailuresAfterTheTrialStopTheRest(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 2000, 1)
 	w.verdict = failing(func(id string) bool { return id >= "00500" })
-	final, err := w.replay(replay.Options{Rate: 1e5})
+	final, err := w.replay(replay.Options{Rate: 200})
 	require.ErrorIs(t, err, replay.ErrFailedAgain)
-	assert.LessOrEqual(t, final.Sent, 500+replay.MaxUnanswered)
-	assert.Equal(t, replay.MaxUnanswered, w.mostQueued)
+	assert.LessOrEqual(t, final.Sent, 500+200)
 
 	w.verdict = always(ledger.Handled)
 	_, err = w.replay(waiting)
@@ -112,11 +113,49 @@ func TestToleratedFailuresAreStillReported(t *testing.T) {
 
 func TestTheRateIsKept(t *testing.T) {
 	t.Parallel()
-	for _, rate := range []float64{0.5, 20} {
-		w := newWorld(t, 200, 1)
+	for rate, n := range map[float64]int{0.5: 200, 20: 200, 1500: 6000} {
+		w := newWorld(t, n, 1)
 		_, err := w.replay(replay.Options{Rate: rate})
 		require.NoError(t, err)
-		assert.InEpsilon(t, 200/rate, w.now.Sub(dawn).Seconds(), 0.05)
+		want := float64(n) / rate
+		assert.InDelta(t, want, w.now.Sub(dawn).Seconds(), max(want/20, 0.6), "the trial and the window's growth take half a second")
+	}
+}
+
+func TestTheRateBoundsTheLettersThatAwaitAnOutcome(t *testing.T) {
+	t.Parallel()
+	for rate, window := range map[float64]int{10: replay.MinWindow, replay.DefaultRate: replay.MinWindow, 700: 700, math.Inf(1): replay.MaxWindow} {
+		w := newWorld(t, 5000, 1)
+		w.verdict = func(e handoff.Envelope) ledger.Ending {
+			if e.Message.ID < fmt.Sprintf("%05d", window) {
+				return ledger.Handled
+			}
+			return ""
+		}
+		final, err := w.replay(replay.Options{Rate: rate, Timeout: 30 * time.Second})
+		require.ErrorIs(t, err, replay.ErrNoAnswer)
+		assert.Equal(t, window, final.Pending, rate)
+	}
+}
+
+func TestAKeysOrderSurvivesItsTopicBeingMadeAgain(t *testing.T) {
+	t.Parallel()
+	for name, replayed := range map[string]int{"first failures": 0, "after a failed trial": 2} {
+		offsets := []int64{7, 90, 100, 0, 7, 95, 200, 3}
+		w := newWorld(t, len(offsets), 1)
+		w.ordered = true
+		for i, offset := range offsets {
+			l := &w.letters[i]
+			l.FailedAt = dawn.Add(time.Duration(i-30) * time.Minute)
+			l.Message.Key, l.Message.Origin = "key", message.Origin{Source: message.Kafka, SentAt: l.FailedAt, Kafka: message.KafkaOrigin{Offset: offset}}
+			if i < replayed {
+				l.Replay, l.FailedAt = 1, l.FailedAt.Add(20*time.Minute)
+			}
+		}
+		_, err := w.replay(waiting)
+		require.NoError(t, err)
+		assert.Len(t, w.sent, len(offsets))
+		assert.IsIncreasing(t, w.sentIDs(), name)
 	}
 }
 
@@ -221,10 +260,13 @@ func TestAnotherOperatorsFailuresStopThisRunToo(t *testing.T) {
 	w := newWorld(t, 100, 1)
 	w.verdict = always(ledger.DeadLettered)
 	frozen := w.selection()
-	for range 2 {
-		_, err := w.run(t.Context(), frozen, waiting)
-		require.ErrorIs(t, err, replay.ErrFailedAgain)
-	}
+	first, err := w.run(t.Context(), frozen, waiting)
+	require.ErrorIs(t, err, replay.ErrFailedAgain)
+	second, err := w.run(t.Context(), frozen, waiting)
+	require.ErrorIs(t, err, replay.ErrFailedAgain)
+	assert.EqualError(t, err, "letters failed again: 10 that another run sent")
+	assert.Empty(t, second.Failures)
+	assert.Equal(t, first.Failures, second.OthersFailures)
 	ids := w.sentIDs()
 	assert.Equal(t, slices.Compact(slices.Sorted(slices.Values(ids))), ids)
 	assert.LessOrEqual(t, len(ids), replay.MaxTrial)
@@ -248,6 +290,49 @@ func TestARefusedSendLeavesTheLetterOpen(t *testing.T) {
 	_, err := w.replay(waiting)
 	require.ErrorIs(t, err, errDown)
 	assert.Equal(t, map[ledger.Status]int{ledger.StatusOpen: 3}, w.statuses())
+}
+
+func TestASendWhoseReplyWasLostIsNotCalledUnsent(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 3, 1)
+	w.reply = &smithy.OperationError{ServiceID: "SQS", Err: io.ErrUnexpectedEOF}
+	final, err := w.replay(waiting)
+	require.ErrorContains(t, err, "may have been sent")
+	assert.Equal(t, []int{0, 3, 0}, []int{final.Sent, final.Unconfirmed, final.Unsent})
+	assert.Equal(t, map[ledger.Status]int{ledger.StatusReplaying: 3}, w.statuses())
+
+	w.reply = nil
+	_, err = w.replay(waiting)
+	require.NoError(t, err)
+	assert.Len(t, w.sent, 3, "none is sent twice")
+	final, err = final.Refresh(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []int{3, 3, 0}, []int{final.Sent, final.Succeeded, final.Unconfirmed})
+}
+
+func TestAStoppedRunsFiguresFollowItsLetters(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 100, 1)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	w.verdict = func(e handoff.Envelope) ledger.Ending {
+		if stop(); e.Message.ID < "00004" {
+			return ledger.DeadLettered
+		}
+		return ""
+	}
+	final, err := w.run(ctx, w.selection(), waiting)
+	require.ErrorIs(t, err, context.Canceled)
+	assert.NotContains(t, err.Error(), "context")
+	assert.Equal(t, []int{4, 6}, []int{final.FailedAgain, final.Pending})
+
+	w.verdict = always(ledger.DeadLettered)
+	require.NoError(t, w.Sleep(t.Context(), time.Second))
+	later, err := final.Refresh(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []int{10, 10, 0, 90}, []int{later.FailedAgain, later.Failures[0].Count, later.Pending, later.Unsent})
+	assert.False(t, later.Unsettled())
+	assert.Equal(t, 4, final.Failures[0].Count)
 }
 
 func TestSilenceEndsARun(t *testing.T) {

@@ -6,32 +6,27 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
-	"slices"
+	"strings"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
 const (
-	// Polling for outcomes slows from quickPoll to slowPoll while none arrive.
-	quickPoll, slowPoll = 100 * time.Millisecond, 2 * time.Second
 	// afterFailure is how long a failed run waits for its remaining outcomes.
 	afterFailure = 30 * time.Second
-	// maxRate caps the rate at an unreachable value, so that the limiter never computes with infinity.
-	maxRate = 1e6
+	// lastPollWithin limits the poll that brings an interrupted run's counts up to date.
+	lastPollWithin = 3 * time.Second
 )
 
 type run struct {
 	Deps
 	Options
-	id      string
-	began   time.Time
-	queue   *queue
-	limiter *rate.Limiter
+	id    string
+	began time.Time
+	queue *queue
+	pace
 
 	// pending letters were sent, by this run or a concurrent one, and have no outcome yet.
 	pending []*job
@@ -44,6 +39,8 @@ type run struct {
 	// lastActivity is when a letter was last sent or answered. polled and archiveChecked
 	// are when the ledger and the archive were last read.
 	lastActivity, polled, archiveChecked time.Time
+	// unanswered counts the letters that the last poll left pending.
+	unanswered int
 
 	counts, reported Progress
 	// fenced lists the consumers whose fence row this run has written.
@@ -54,10 +51,8 @@ type run struct {
 // stopped early or any letter failed again. Cancelling ctx stops it cleanly.
 func Run(ctx context.Context, deps Deps, items []Item, o Options) (Progress, error) {
 	o.Rate, o.Timeout = cmp.Or(o.Rate, DefaultRate), cmp.Or(o.Timeout, DefaultTimeout)
-	o.Rate = min(o.Rate, maxRate)
 	now := deps.Clock.Now()
-	r := &run{Deps: deps, Options: o, id: rand.Text(), began: now, lastActivity: now, polled: now}
-	r.limiter = rate.NewLimiter(rate.Limit(o.Rate), int(math.Ceil(min(o.Rate/4, MaxUnanswered))))
+	r := &run{Deps: deps, Options: o, id: rand.Text(), began: now, pace: paceOf(o.Rate), lastActivity: now, polled: now}
 	causes := map[[2]string]*fixState{}
 	var jobs []*job
 	for _, item := range items {
@@ -74,14 +69,37 @@ func Run(ctx context.Context, deps Deps, items []Item, o Options) (Progress, err
 	r.queue, r.counts.Selected = newQueue(jobs, deps.Consumers), len(jobs)
 
 	err := r.loop(ctx)
-	if r.failed > 0 {
-		err = errors.Join(fmt.Errorf("%w: %d of the %d that were answered", ErrFailedAgain, r.failed, r.answered), err)
+	if err != nil {
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastPollWithin)
+		defer cancel()
+		_ = r.readOutcomes(last, false) // if this fails too, the letters are still counted as pending
 	}
+	if errors.Is(err, context.Canceled) {
+		err = ErrStopped
+	}
+	err = errors.Join(r.failures(), err)
 	final := r.progress()
 	if final.Phase = Done; err != nil {
 		final.Phase = Stopped
 	}
+	final.rest = r.remainder(final)
 	return final, err
+}
+
+// failures returns ErrFailedAgain if any letter did, and says which run sent it.
+func (r *run) failures() error {
+	own := r.counts.FailedAgain
+	var parts []string
+	if own > 0 {
+		parts = append(parts, fmt.Sprintf("%d of the %d that were answered", own, own+r.counts.Succeeded))
+	}
+	if r.failed > own {
+		parts = append(parts, fmt.Sprintf("%d that another run sent", r.failed-own))
+	}
+	if parts == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", ErrFailedAgain, strings.Join(parts, ", and "))
 }
 
 func (r *run) loop(ctx context.Context) error {
@@ -99,7 +117,7 @@ func (r *run) loop(ctx context.Context) error {
 				return err
 			}
 		}
-		if len(batch) == 0 || r.Clock.Now().Sub(r.polled) >= quickPoll {
+		if r.pollDue() {
 			if err := r.poll(ctx); err != nil {
 				return err
 			}
@@ -114,7 +132,9 @@ func (r *run) loop(ctx context.Context) error {
 
 func (r *run) stopping() bool { return r.failed > r.Tolerate }
 
-func (r *run) unsent() int { return r.counts.Selected - r.counts.Sent - r.counts.Skipped }
+func (r *run) unsent() int {
+	return r.counts.Selected - r.counts.Sent - r.counts.Unconfirmed - r.counts.Skipped
+}
 
 func (r *run) idleTime() time.Duration { return r.Clock.Now().Sub(r.lastActivity) }
 
@@ -142,8 +162,8 @@ func (r *run) watched() []*job {
 // letters. It grows by one with each success, so it doubles with each round trip.
 func (r *run) nextBatch() (batch []*job) {
 	now := r.Clock.Now()
-	window := min(max(MaxTrial, r.answered-r.failed), MaxUnanswered)
-	for !r.stopping() && len(batch) < min(maxBatch, window-len(r.pending)) && r.limiter.TokensAt(now) >= 1 {
+	window := min(max(MaxTrial, r.answered-r.failed), r.window)
+	for !r.stopping() && len(batch) < min(r.batch, window-len(r.pending)) && r.limiter.TokensAt(now) >= 1 {
 		j := r.queue.take()
 		if j == nil {
 			break
@@ -167,9 +187,15 @@ func (r *run) idle(ctx context.Context) error {
 	return r.Clock.Sleep(ctx, min(max(quickPoll, r.idleTime()/4), slowPoll))
 }
 
+// tally returns the counts, with those that are derived from the others.
+func (r *run) tally() Progress {
+	p := r.counts.clone()
+	p.Unsent, p.Pending = r.unsent(), p.Sent-p.Succeeded-p.FailedAgain
+	return p
+}
+
 func (r *run) progress() Progress {
-	p := r.counts
-	p.Unsent, p.Pending, p.Failures = r.unsent(), p.Sent-p.Succeeded-p.FailedAgain, slices.Clone(p.Failures)
+	p := r.tally()
 	switch {
 	case r.queue.trial > 0:
 		p.Phase = Trial
@@ -178,7 +204,7 @@ func (r *run) progress() Progress {
 	default:
 		p.Phase = Waiting
 	}
-	if others := len(r.pending) + len(r.watched()) - p.Pending; r.leased > 0 {
+	if others := len(r.pending) + len(r.watched()) - p.Pending - p.Unconfirmed; r.leased > 0 {
 		p.WaitingFor = fmt.Sprintf("letters that another run has claimed: if that was killed, they are free within %s", Lease)
 	} else if others > 0 {
 		p.WaitingFor = fmt.Sprintf("the outcomes of %d that another run sent", others)

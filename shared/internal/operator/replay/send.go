@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/smithy-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
@@ -16,12 +19,10 @@ import (
 )
 
 const (
-	// A batch is small enough to claim and send well within a lease.
-	maxBatch      = 25
+	// maxBatchBytes keeps a batch small enough to send well within a lease.
 	maxBatchBytes = 2 << 20
 	// sendWithin is shorter than Lease to allow for clock skew between operators.
-	sendWithin     = Lease * 3 / 4
-	parallelWrites = 10
+	sendWithin = Lease * 3 / 4
 )
 
 // outgoing is a letter being sent. It is loaded, claimed, sent, and then marked as
@@ -131,6 +132,13 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 	}
 	var sendErr error
 	for i, o := range claimed {
+		if mayHaveArrived(errs[i]) {
+			// The lease stands, so that the letter has time to be handled before another run can take it.
+			o.claim, o.own, o.unconfirmed, r.pending = o.record.Claim, true, true, append(r.pending, o.job)
+			r.counts.Unconfirmed++
+			sendErr = cmp.Or(sendErr, fmt.Errorf("letter %s may have been sent, but SQS did not confirm it: %w", o.ID, errs[i]))
+			continue
+		}
 		if errs[i] != nil {
 			o.record.Claim.Until = began // end the lease, which reopens the letter
 			sendErr = cmp.Or(sendErr, fmt.Errorf("send letter %s: %w", o.ID, errs[i]))
@@ -144,6 +152,17 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 	confirming, cancel := context.WithTimeout(ctx, Lease)
 	defer cancel()
 	return cmp.Or(sendErr, claimErr, r.save(confirming, claimed))
+}
+
+// mayHaveArrived reports whether a send failed in a way that leaves its result unknown. That is
+// any failed call to SQS except one that SQS refused.
+func mayHaveArrived(err error) bool {
+	if call, ok := errors.AsType[*smithy.OperationError](err); !ok || call.Service() != sqs.ServiceID {
+		return false
+	}
+	var reply interface{ HTTPStatusCode() int }
+	refused := errors.As(err, &reply) && reply.HTTPStatusCode() >= http.StatusBadRequest && reply.HTTPStatusCode() < http.StatusInternalServerError
+	return !refused
 }
 
 // claim returns the letters that it got a lease on.
@@ -176,7 +195,7 @@ func (r *run) claim(ctx context.Context, letters []*outgoing, now time.Time) (cl
 // save writes each letter's record and returns the first error that is not a conflict.
 func (r *run) save(ctx context.Context, letters []*outgoing) error {
 	var writes errgroup.Group
-	writes.SetLimit(parallelWrites)
+	writes.SetLimit(ParallelWrites)
 	for _, o := range letters {
 		writes.Go(func() error {
 			if o.err = r.ledgerOf(o.Consumer).SaveRecord(ctx, o.ID, &o.record); errors.Is(o.err, ledger.ErrConflict) {

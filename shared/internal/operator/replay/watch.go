@@ -17,13 +17,21 @@ const (
 	discardedCause = "on_exhausted discarded it, so the old letter is open again"
 )
 
-// poll looks for the outcomes of what has been sent.
+func (r *run) pollDue() bool { return r.Clock.Now().Sub(r.polled) >= pollInterval(r.unanswered) }
+
+// poll looks for the outcomes of what has been sent. After a long silence it looks in the archive too.
 func (r *run) poll(ctx context.Context) error {
 	r.polled = r.Clock.Now()
 	checkArchive := r.ArchivedReplays != nil && r.idleTime() >= checkArchiveAfter && r.polled.Sub(r.archiveChecked) >= max(checkArchiveAfter, r.idleTime()/4)
 	if checkArchive {
 		r.archiveChecked = r.polled
 	}
+	err := r.readOutcomes(ctx, checkArchive)
+	r.unanswered = len(r.pending)
+	return err
+}
+
+func (r *run) readOutcomes(ctx context.Context, checkArchive bool) error {
 	watched := r.watched()
 	ended := map[*job]bool{}
 	defer func() {
@@ -32,7 +40,7 @@ func (r *run) poll(ctx context.Context) error {
 			r.underway = slices.DeleteFunc(r.underway, isEnded)
 		}
 	}()
-	for _, jobs := range byConsumer(slices.Concat(r.pending, watched[:min(len(watched), MaxUnanswered)])) {
+	for _, jobs := range byConsumer(slices.Concat(r.pending, watched[:min(len(watched), MinWindow)])) {
 		outcomes, err := r.outcomesOf(ctx, jobs, checkArchive)
 		if err != nil {
 			return err
@@ -54,6 +62,11 @@ func (j *job) sentAs() string { return cmp.Or(j.claim.Copy, j.ID) }
 func (r *run) outcomesOf(ctx context.Context, jobs []*job, checkArchive bool) (map[string]ledger.Outcome, error) {
 	consumer := jobs[0].Consumer
 	var archived map[string]int
+	if checkArchive && r.CheckRunning != nil {
+		if err := r.CheckRunning(ctx, consumer); err != nil {
+			return nil, err
+		}
+	}
 	if checkArchive {
 		var err error
 		if archived, err = r.ArchivedReplays(ctx, consumer, r.began); err != nil {
@@ -79,24 +92,38 @@ func (r *run) outcomesOf(ctx context.Context, jobs []*job, checkArchive bool) (m
 // count adds an outcome to the tally and reports whether it is a success.
 func (r *run) count(j *job, o ledger.Outcome) bool {
 	r.answered, r.lastActivity = r.answered+1, r.Clock.Now()
+	if j.unconfirmed {
+		r.counts.Unconfirmed--
+		r.counts.Sent++
+	}
 	if o.Ending == ledger.Handled {
 		if j.own {
 			r.counts.Succeeded++
 		}
 		return true
 	}
-	if r.failed++; j.own {
-		r.counts.FailedAgain++
+	if r.failed++; !j.own {
+		r.counts.OthersFailures = withFailure(r.counts.OthersFailures, j.Consumer, o)
+		return false
 	}
+	r.counts.FailedAgain++
+	r.counts.Failures = withFailure(r.counts.Failures, j.Consumer, o)
+	if o.Ending == ledger.DeadLettered && j.claim.Copy != "" {
+		r.counts.NewLetter = j.claim.Copy
+	}
+	return false
+}
+
+// withFailure counts an outcome under its cause.
+func withFailure(failures []Failure, consumer string, o ledger.Outcome) []Failure {
 	cause := o.Cause
 	if o.Ending == ledger.Discarded {
 		cause = discardedCause
 	}
-	known := slices.IndexFunc(r.counts.Failures, func(f Failure) bool { return f.Consumer == j.Consumer && f.Cause == cause })
-	if known >= 0 {
-		r.counts.Failures[known].Count++
-	} else if len(r.counts.Failures) < maxFailures {
-		r.counts.Failures = append(r.counts.Failures, Failure{j.Consumer, cause, 1, o.ID})
+	if known := slices.IndexFunc(failures, func(f Failure) bool { return f.Consumer == consumer && f.Cause == cause }); known >= 0 {
+		failures[known].Count++
+	} else if len(failures) < maxFailures {
+		failures = append(failures, Failure{consumer, cause, 1, o.ID})
 	}
-	return false
+	return failures
 }

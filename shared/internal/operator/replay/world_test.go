@@ -39,13 +39,14 @@ type world struct {
 	// verdict ends a replay. An empty ending leaves it unanswered.
 	verdict func(handoff.Envelope) ledger.Ending
 	// before sees each call to the table or the queue, and may fail it.
-	before  func(call string) error
+	before func(call string) error
+	// reply is the error of each send that reaches the queue.
+	reply   error
 	inquire func(context.Context, string, time.Time) (map[string]int, error)
 
 	mu           sync.Mutex
 	rows         map[ledger.Key]ledger.Row
 	sent, queued []handoff.Envelope
-	mostQueued   int
 }
 
 // newWorld has n letters, which take turns among the causes and among five keys.
@@ -105,7 +106,7 @@ func (w *world) run(ctx context.Context, items []replay.Item, o replay.Options) 
 		Consumers: map[string]replay.Consumer{consumer: {Sender: w, Ordered: w.ordered, Retention: 24 * time.Hour}},
 		Load:      func(_ context.Context, item replay.Item) (message.Message, error) { return messages[item.ID], nil },
 	}, items, o)
-	require.Equal(w.t, final.Selected, final.Sent+final.Skipped+final.Unsent)
+	require.Equal(w.t, final.Selected, final.Sent+final.Unconfirmed+final.Skipped+final.Unsent)
 	require.Equal(w.t, final.Sent, final.Succeeded+final.FailedAgain+final.Pending)
 	return final, err
 }
@@ -137,9 +138,9 @@ func (w *world) SendEnvelopes(_ context.Context, envelopes []handoff.Envelope, _
 	for i, e := range envelopes {
 		if errs[i] = w.before("send"); errs[i] == nil {
 			w.sent, w.queued = append(w.sent, e), append(w.queued, e)
+			errs[i] = w.reply
 		}
 	}
-	w.mostQueued = max(w.mostQueued, len(w.queued))
 	return errs
 }
 

@@ -1,0 +1,49 @@
+package replay
+
+import (
+	"context"
+	"sync"
+)
+
+// remainder is what is left of a run that ended before all of its letters had an outcome.
+type remainder struct {
+	mu  sync.Mutex
+	run *run
+}
+
+// remainder returns nil if every letter that r sent has an outcome. It copies only the letters
+// that have none, so that the rest of the selection can be freed.
+func (r *run) remainder(final Progress) *remainder {
+	rest := &run{Deps: Deps{Table: r.Table, Clock: r.Clock, ArchivedReplays: r.ArchivedReplays}, began: r.began, lastActivity: r.lastActivity, counts: final.clone()}
+	for _, j := range r.pending {
+		if j.own {
+			left := &job{Item: j.Item, own: true, unconfirmed: j.unconfirmed}
+			left.Underway = true
+			rest.pending = append(rest.pending, left)
+		}
+	}
+	if len(rest.pending) == 0 {
+		return nil
+	}
+	return &remainder{run: rest}
+}
+
+// Unsettled reports whether p is the result of a run, and has letters whose outcomes may yet arrive.
+func (p Progress) Unsettled() bool { return p.rest != nil && p.Pending+p.Unconfirmed > 0 }
+
+// Refresh returns the result of a run with the outcomes that have arrived since it ended. It sends
+// nothing. It may be called often and concurrently. The counts are valid even with an error.
+func (p Progress) Refresh(ctx context.Context) (now Progress, err error) {
+	if !p.Unsettled() {
+		return p, nil
+	}
+	p.rest.mu.Lock()
+	defer p.rest.mu.Unlock()
+	r := p.rest.run
+	if r.pollDue() {
+		err = r.poll(ctx)
+	}
+	now = r.tally()
+	now.rest = p.rest
+	return now, err
+}
