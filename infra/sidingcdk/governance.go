@@ -63,7 +63,8 @@ func (s *Stage) addTags(providers []constructs.IConstruct) {
 
 func tag(scope constructs.IConstruct, tags map[string]string) {
 	// CloudFormation replaces a serverless cluster to change its tags, which would lose its records.
-	props := &awscdk.TagProps{ExcludeResourceTypes: jsii.Strings("AWS::MSK::ServerlessCluster")}
+	// CDK would also tag the dashboard, but cfn-lint's schema for one has no tags.
+	props := &awscdk.TagProps{ExcludeResourceTypes: jsii.Strings("AWS::MSK::ServerlessCluster", "AWS::CloudWatch::Dashboard")}
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		awscdk.Tags_Of(scope).Add(&key, new(tags[key]), props)
 	}

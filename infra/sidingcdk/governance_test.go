@@ -57,6 +57,7 @@ consumers:
 		}
 	}
 	assert.Nil(t, only(t, tpl.all(typeCluster)).tags)
+	assert.Nil(t, only(t, tpl.all("AWS::CloudWatch::Dashboard")).tags)
 }
 
 func TestFunctionSettingsReachOnlyTheirConsumer(t *testing.T) {
