@@ -16,7 +16,8 @@ func (a *app) groupsCommand() *cobra.Command {
 		Short: "Count letters by cause",
 		Long: `Groups the letters that meet every filter by their cause, the largest group first.
 The trend compares the last hour with the one before: new, rising, steady, falling,
-or quiet if the last hour has none. Reading changes nothing.`,
+stopped if its letters have ceased, or quiet if the last hour has none. It ignores the
+filters. Reading changes nothing.`,
 		Example: `  siding groups --stage prod --since 24h
   siding groups --consumer orders --status open --json`,
 	})

@@ -15,6 +15,14 @@ type oneLetter struct {
 	Log      []logEntry
 }
 
+// ReplacedBy returns the ID of the edited copy that failed and took the letter's place, if there is one.
+func (l oneLetter) ReplacedBy() string {
+	if l.Status != ops.StatusDiscarded || len(l.Log) == 0 {
+		return ""
+	}
+	return l.Log[0].Copy
+}
+
 // logEntry is an operator's action and, for a replay, how it ended.
 type logEntry struct {
 	ops.Action

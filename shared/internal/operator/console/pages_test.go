@@ -121,3 +121,11 @@ func TestBodiesAreShownAsTheyAre(t *testing.T) {
 	v.get("/letter?id="+lost.ID).is(http.StatusOK, "can only be discarded")
 	v.get("/letter/body?id="+lost.ID).is(http.StatusNotFound, lost.MessageLost)
 }
+
+func TestAReplacedLetterLeadsToItsCopy(t *testing.T) {
+	t.Parallel()
+	l := newLetter("declined", "{}")
+	v := serve(t, plant(t, "replaced", l), false).signIn()
+	v.await(v.confirm("/replay?edit=1&id="+l.ID, url.Values{"body": {`{"unfixed":true}`}}), "The edited copy failed")
+	assert.NotContains(t, v.get("/letter?id="+l.ID).is(http.StatusOK, "See the new letter").text(), "Restore…")
+}

@@ -68,8 +68,8 @@ setInterval(() => {
   }
 }, 1000);
 
-// While a replay runs, its figures are swapped for the server's newest. The
-// Stop button is outside them, so it keeps the focus and never misses a click.
+// While a replay runs, its figures are swapped for the server's newest. A part is replaced
+// only if it has changed, so the Stop button keeps the focus and never misses a click.
 async function follow() {
   const live = all("[data-live]");
   if (!live.length) return;
