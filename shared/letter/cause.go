@@ -3,36 +3,55 @@ package letter
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
+	"slices"
 	"strings"
-	"sync"
 )
 
-const maxCauseRunes = 200
+// A named cause keeps its start. A derived one keeps both ends, as the root of an error is last.
+const (
+	maxNamedRunes  = 200
+	causeHeadRunes = 100
+	causeTailRunes = 160
+)
 
-// variableParts matches the parts of an error that differ between messages. It is
-// compiled on first use, to keep it out of the cold start.
-var variableParts = sync.OnceValue(func() *regexp.Regexp {
-	const (
-		// An error that was cut may have lost its closing quote.
-		quoted = `"(?:[^"\\]|\\.)*(?:"|$)|\B'[^']*'\B`
-		email  = `[\w.+-]+@[\w-]+(?:\.[\w-]+)+`
-		word   = `[\w-]*\d[\w-]*`
-		// Dates, addresses, decimals and lists of ids each count as one.
-		figure = word + `(?:(?:[.:/+]|,? |,)` + word + `)*`
-		// An ID with no digits is recognized by its prefix and length, as in
-		// cus_NffrFeUfNVbHib.
-		prefixed = `\b[a-z]+_[a-z]*[A-Z][A-Za-z]{7,}\b`
-		hexWord  = `\b[a-f]{8,}\b`
-	)
-	return regexp.MustCompile(strings.Join([]string{quoted, email, figure, prefixed, hexWord}, "|"))
-})
-
-// CauseOf returns an error text with what differs from message to message
-// replaced by *: quoted values, email addresses and any word with a digit.
+// CauseOf returns an error text with what differs from message to message replaced by *.
+// It keeps what tells one fault from another, such as a status, a constraint or a host.
+// docs/causes.md has the rules.
 func CauseOf(errorText string) string {
-	oneLine := strings.Join(strings.Fields(errorText), " ")
-	return shortLine(variableParts().ReplaceAllLiteralString(oneLine, "*"))
+	text := cutMiddle(errorText, maxErrorBytes)
+	if head, rest, wasCut := strings.Cut(text, cutMark); wasCut {
+		// Where the cuts fall varies, so only the first and the last clause count.
+		_, tail, _ := strings.Cut(rest, "]")
+		head, _, _ = strings.Cut(maskLines(head), ": ")
+		tail = tail[max(strings.LastIndex(tail, ": "), strings.LastIndexByte(strings.TrimSpace(tail), '\n'), 0):]
+		return firstRunes(head, causeHeadRunes) + " … " + lastRunes(strings.TrimLeft(maskLines(tail), ": "), causeTailRunes)
+	}
+	return bothEnds(maskLines(text))
+}
+
+// maskLines masks each line or clause of a text, and drops those that repeat: a batch with
+// three bad rows has the same cause as one with two.
+func maskLines(text string) string {
+	var clauses []string
+	for line := range strings.Lines(mask(shortenAWS(text))) {
+		for clause := range strings.SplitSeq(line, "; ") {
+			clause = oneLine(clause)
+			repeats := func(earlier string) bool { return earlier == clause || strings.HasSuffix(earlier, ": "+clause) }
+			if clause != "" && !slices.ContainsFunc(clauses, repeats) {
+				clauses = append(clauses, clause)
+			}
+		}
+	}
+	return strings.Join(clauses, "; ")
+}
+
+// bothEnds replaces the middle of a long cause with its hash, so that it still counts.
+func bothEnds(cause string) string {
+	const markRunes = 16
+	if len([]rune(cause)) <= causeHeadRunes+markRunes+causeTailRunes {
+		return cause
+	}
+	return firstRunes(cause, causeHeadRunes) + " …[" + CauseID(cause) + "]… " + lastRunes(cause, causeTailRunes)
 }
 
 // ToCause returns the cause under which a failure is grouped.
@@ -45,20 +64,27 @@ func (f Failure) ToCause() string {
 
 // WithCause returns f with the given cause, on one line and cut to a cause's length.
 func (f Failure) WithCause(cause string) Failure {
-	f.Cause = shortLine(cause)
-	return f
-}
-
-func shortLine(text string) string {
-	line := []rune(strings.Join(strings.Fields(text), " "))
-	if len(line) > maxCauseRunes {
-		return string(line[:maxCauseRunes]) + "…"
+	line := oneLine(cause)
+	if f.Cause = firstRunes(line, maxNamedRunes); len(f.Cause) < len(line) {
+		f.Cause += "…"
 	}
-	return string(line)
+	return f
 }
 
 // CauseID returns the short hash by which logs and the CLI name a cause.
 func CauseID(cause string) string {
 	sum := sha256.Sum256([]byte(cause))
 	return hex.EncodeToString(sum[:5])
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+func firstRunes(text string, n int) string {
+	runes := []rune(text)
+	return string(runes[:min(n, len(runes))])
+}
+
+func lastRunes(text string, n int) string {
+	runes := []rune(text)
+	return string(runes[max(len(runes)-n, 0):])
 }

@@ -43,8 +43,8 @@ type Letter struct {
 	Replay int    `json:"replay"`
 	Reason Reason `json:"reason"`
 	Failure
-	// Cause is Error without its ids and numbers, so that letters with one
-	// cause group together. CauseID is a short hash of it.
+	// Cause is Error without what differs from message to message, so that letters
+	// with one cause group together. CauseID is a short hash of it.
 	Cause    string    `json:"cause"`
 	CauseID  string    `json:"cause_id"`
 	FailedAt time.Time `json:"failed_at"`

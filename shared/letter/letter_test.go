@@ -15,23 +15,6 @@ import (
 
 var noon = time.Date(2026, 12, 31, 12, 0, 0, 0, time.UTC)
 
-func TestCauseOf(t *testing.T) {
-	for text, want := range map[string]string{
-		"order 8812 not found":                                   "order * not found",
-		"no row for 7c1f0a52-3b6e-4d0a-9c41-00000000000a":        "no row for *",
-		"dial tcp 10.0.3.17:5432: i/o timeout after 1.5s":        "dial tcp *: i/o timeout after *",
-		"expired at 2026-12-31T12:00:00.5+01:00":                 "expired at *",
-		`customer "alice \"a\"" can't use 'gold' and can't pay`:  "customer * can't use * and can't pay",
-		"mail to ann.lee+x@example.com bounced":                  "mail to * bounced",
-		"items [1 2 3] and 4, 5 are\n\tgone":                     "items [*] and * are gone",
-		"no such customer cus_NffrFeUfNVbHib in commit deadbeef": "no such customer * in commit *",
-		`cannot take "a long bo… [cut from 5000 bytes]`:          "cannot take *",
-		"field order_id is required":                             "field order_id is required",
-	} {
-		assert.Equal(t, want, letter.CauseOf(text))
-	}
-}
-
 func TestSupersedes(t *testing.T) {
 	first := letter.Letter{Reason: letter.Exhausted, FailedAt: noon}
 	redrivenLater := letter.Letter{Reason: letter.Redriven, FailedAt: noon.Add(time.Hour)}

@@ -43,7 +43,10 @@ type Run struct {
 type Failure struct {
 	Error     string `json:"error"`
 	ErrorType string `json:"error_type,omitempty"`
-	Stack     string `json:"stack,omitempty"`
+	// Code is the error's short code, such as "HTTP 503", "NoSuchKey" or "SQLSTATE 23505".
+	// It is never free text, so it can go where a message's content may not.
+	Code  string `json:"error_code,omitempty"`
+	Stack string `json:"stack,omitempty"`
 	// Cause is set if the cause does not follow from Error alone. See ToCause.
 	Cause string `json:"cause,omitempty"`
 }
@@ -56,28 +59,41 @@ const (
 	maxBriefBytes = 512
 )
 
-// NewFailure cuts each text to its limit and marks the cut.
+// NewFailure cuts each text to its limit and marks the cut. It takes the code from the text,
+// if a library printed one there.
 func NewFailure(text, errorType, stack string) Failure {
-	return Failure{Error: cut(text, maxErrorBytes), ErrorType: cut(errorType, maxTypeBytes), Stack: cut(stack, maxStackBytes)}
+	text = cutMiddle(text, maxErrorBytes)
+	return Failure{Error: text, ErrorType: cutEnd(errorType, maxTypeBytes), Code: codeInText(text), Stack: cutEnd(stack, maxStackBytes)}
 }
 
 // Brief returns f with a shorter error and no stack, as it is stored for earlier runs.
 func (f Failure) Brief() Failure {
-	return Failure{Error: cut(f.Error, maxBriefBytes), ErrorType: f.ErrorType}
+	return Failure{Error: cutMiddle(f.Error, maxBriefBytes), ErrorType: f.ErrorType, Code: f.Code}
 }
 
-// cut returns s as valid UTF-8 of at most limit bytes.
-func cut(s string, limit int) string {
+// cutMark starts the note that stands for what was cut.
+const cutMark = "… [cut from "
+
+func cutEnd(s string, limit int) string { return cut(s, limit, 0) }
+
+// cutMiddle keeps both ends of an error: the start says what was being done, and the end why it failed.
+func cutMiddle(s string, limit int) string { return cut(s, limit, limit/2) }
+
+// cut returns s as valid UTF-8 of at most limit bytes, of which up to tail are from its end.
+func cut(s string, limit, tail int) string {
 	// The replacement is one byte, so the text never grows and a second cut changes
 	// nothing.
 	const notUTF8 = "?"
 	if len(s) <= limit {
 		return strings.ToValidUTF8(s, notUTF8)
 	}
-	mark := fmt.Sprintf("… [cut from %d bytes]", len(s))
-	end := limit - len(mark)
+	mark := fmt.Sprintf("%s%d bytes]", cutMark, len(s))
+	end, resume := limit-len(mark)-tail, len(s)-tail
 	for back := 1; back < utf8.UTFMax && !utf8.RuneStart(s[end]); back++ {
 		end--
 	}
-	return strings.ToValidUTF8(s[:end], notUTF8) + mark
+	for on := 1; on < utf8.UTFMax && resume < len(s) && !utf8.RuneStart(s[resume]); on++ {
+		resume++
+	}
+	return strings.ToValidUTF8(s[:end]+mark+s[resume:], notUTF8)
 }

@@ -57,9 +57,8 @@ var runtimePrefixes = []string{"runtime.", "runtime/", "internal/", "sync.", "re
 // PlaceOf returns the innermost function of a goroutine's stack that is not the runtime's.
 // In the stack of a recovered panic, that is the function that panicked.
 func PlaceOf(stack string) string {
-	if _, frames, recovered := strings.Cut(stack, "\npanic("); recovered {
-		stack = frames
-	}
+	// If a deferred function panicked again, the first panic is the lowest.
+	stack = stack[max(strings.LastIndex(stack, "\npanic("), 0):]
 	for line := range strings.SplitSeq(stack, "\n") {
 		inRuntime := func(prefix string) bool { return strings.HasPrefix(line, prefix) }
 		// A call is a line such as main.(*shop).charge(0x1, {0x2, 0x3}).

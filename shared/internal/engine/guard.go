@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"runtime/pprof"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/retry"
 )
 
@@ -65,9 +63,9 @@ func (j job) run(results chan<- retry.Result) {
 	var result retry.Result
 	defer func() {
 		if value := recover(); value != nil {
-			result = failed(letter.OutcomePanicked, fmt.Sprint("panic: ", value), fmt.Sprintf("%T", value), string(debug.Stack()))
+			result = panicked(fmt.Sprint("panic: ", value), fmt.Sprintf("%T", value))
 		} else if result.Outcome == "" {
-			result = failed(letter.OutcomePanicked, "the handler called runtime.Goexit", "goexit", string(debug.Stack()))
+			result = panicked("the handler called runtime.Goexit", "goexit")
 		}
 		results <- result
 	}()

@@ -3,9 +3,11 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/crashreport"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/retry"
 )
@@ -61,11 +63,27 @@ func resultOf(err error, timedOut bool) retry.Result {
 	} else if timedOut {
 		result.Outcome = letter.OutcomeTimedOut
 	}
+	result.Failure = withPlace(result.WithCodeOf(err))
 	if named, ok := errors.AsType[*CauseError](err); ok {
 		result.Failure = result.WithCause(named.Cause)
 	}
 	result.Unreachable = isUnreachable(err)
 	return result
+}
+
+// panicked returns the result of a run that ended in a panic on the calling goroutine.
+func panicked(text, valueType string) retry.Result {
+	result := failed(letter.OutcomePanicked, text, valueType, string(debug.Stack()))
+	result.Failure = withPlace(result.Failure)
+	return result
+}
+
+// withPlace starts a panic's cause with its function, as every nil dereference has the same text.
+func withPlace(f letter.Failure) letter.Failure {
+	if place := crashreport.PlaceOf(f.Stack); place != "" {
+		f.Cause = "in " + place + ": " + f.ToCause()
+	}
+	return f
 }
 
 // DecidingError returns the OutcomeError that decides err's outcome, or nil: the outermost of a

@@ -1,0 +1,282 @@
+package letter
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// masker copies an error text in one pass, with * in place of each value that belongs to
+// one message. The words on either side of a value decide what it is.
+type masker struct {
+	rest string
+	out  []byte
+	// last and beforeLast are the two latest words, as given by keyOf, and gap is the
+	// punctuation since the latest.
+	last, beforeLast, gap string
+}
+
+func mask(text string) string {
+	m := masker{rest: text, out: make([]byte, 0, len(text))}
+	for m.rest != "" {
+		r, size := utf8.DecodeRuneInString(m.rest)
+		switch {
+		case r == '"' || r == '`' || (r == '\'' && (m.gap != "" || len(m.out) == 0)):
+			m.quoted()
+		case r == '{':
+			m.write(maskObject(m.take(closing(m.rest, '{', '}'))), "")
+		case r == '(' && strings.HasSuffix(m.gap, ")="): // Postgres: Key (email)=(value)
+			m.take(closing(m.rest, '(', ')'))
+			m.write("(*)", "")
+		case r == '[' && (m.last == "map" && m.gap == "" || isIPv6(m.rest)):
+			m.take(closing(m.rest, '[', ']'))
+			m.write("*"+m.port(), "")
+		case isWordRune(r) || (r == '/' && m.gap != "" && !strings.HasSuffix(m.gap, "<")):
+			m.word()
+		default:
+			m.gap = m.gap[max(len(m.gap)-3, 0):] + m.rest[:size]
+			m.out = append(m.out, m.take(size)...)
+		}
+	}
+	return string(m.out)
+}
+
+func (m *masker) take(n int) (taken string) {
+	taken, m.rest = m.rest[:n], m.rest[n:]
+	return taken
+}
+
+// write adds a word or a value. Values in a row, such as a list or a date, become one *.
+func (m *masker) write(text, key string) {
+	if text == "*" {
+		trimmed := m.out
+		for n := 0; n < 3 && len(trimmed) > 0 && strings.IndexByte(" ,:+-.=/", trimmed[len(trimmed)-1]) >= 0; n++ {
+			trimmed = trimmed[:len(trimmed)-1]
+		}
+		if n := len(trimmed); n > 0 && trimmed[n-1] == '*' && string(m.out[n:]) != ": " {
+			m.out, text = trimmed, ""
+		} else if n := len(m.out); n > 0 && m.out[n-1] == '-' {
+			m.out = m.out[:n-1] // a minus sign
+		}
+	}
+	m.out = append(m.out, text...)
+	m.last, m.beforeLast, m.gap = key, m.last, ""
+}
+
+func (m *masker) quoted() {
+	quote, end := m.rest[:1], closingQuote(m.rest)
+	if end < 0 && quote != `"` {
+		m.gap = quote
+		m.out = append(m.out, m.take(1)...)
+		return
+	}
+	if end < 0 { // the text was cut before the closing quote
+		m.take(len(m.rest))
+		m.write("*", "")
+		return
+	}
+	whole := m.take(end + 1)
+	value := whole[1:end]
+	if plain, err := strconv.Unquote(whole); err == nil {
+		value = plain
+	}
+	switch {
+	case strings.HasPrefix(value, "{"):
+		m.write(maskObject(value), "")
+	case isURL(value): // net/http's form, for a request that got no answer: only the host matters
+		origin, _ := splitURL(value)
+		m.write(quote+origin+quote, "")
+	case m.namesCode() && isCode(value), constantWord().MatchString(value) && !entities()[m.last] && !valueKeys()[m.last]:
+		m.write(quote+value+quote, "")
+	case isName(value) && m.namesSchema(value):
+		m.write(quote+maskName(value)+quote, "")
+	case proseKeys()[m.last] && strings.Contains(value, " "):
+		m.write(quote+mask(value)+quote, "")
+	default:
+		m.write("*", "")
+	}
+}
+
+// namesCode reports whether the latest words announce an error's code.
+func (m *masker) namesCode() bool { return codeKeys()[m.last] && !dataCodes()[m.beforeLast] }
+
+// namesSchema reports whether the words around a quoted name say that it is a part of the
+// program, such as a column, and not a message's data.
+func (m *masker) namesSchema(name string) bool {
+	switch m.last {
+	case "key": // MySQL's "for key" and a validator's "Key:" name schema; a cache's key is data
+		return m.beforeLast == "for" && bytes.Contains(m.out, []byte("Duplicate")) || m.gap == ": " && strings.HasPrefix(m.rest, " Error:")
+	case "for":
+		return m.beforeLast == "validation"
+	case "from", "to": // a change of state
+		return stateWord().MatchString(name) && (m.last == "from" && strings.HasPrefix(m.rest, " to ") || m.beforeLast == "")
+	}
+	if schemaKeys()[m.last] {
+		return !dataCodes()[m.beforeLast]
+	}
+	next := strings.TrimPrefix(m.rest, " ")
+	return !entities()[m.last] && (schemaKeys()[keyOf(next[:wordLength(next)])] ||
+		hasAnyPrefix(next, "is required", "is missing", "must ") && maskName(name) == name)
+}
+
+func (m *masker) word() {
+	word := m.take(wordLength(m.rest))
+	switch {
+	case strings.HasPrefix(m.rest, "://"):
+		url := word + m.rest[:strings.IndexAny(m.rest+" ", " \n\"')>")]
+		url = strings.TrimRight(url, ":,.;")
+		m.take(max(len(url)-len(word), 0))
+		origin, path := splitURL(url)
+		m.write(origin+maskPath(path), "")
+	case word == "arn" && strings.HasPrefix(m.rest, ":aws"):
+		m.take(strings.IndexAny(m.rest+" ", " \n\","))
+		m.write("*", "")
+	case isIPv4(word):
+		m.write("*"+m.port(), "")
+	case isHost(word) && (m.last == "lookup" || m.last == "host" || m.last == "tcp" || strings.Contains(word, ".") && portLength(m.rest) > 0):
+		m.write(maskHost(word)+m.port(), "")
+	case m.isCodeHere(word):
+		m.write(word, "")
+	case m.isDataHere(word):
+		m.write("*", "")
+	case schemaKeys()[m.last] && hasDigit(word) && numberedName().MatchString(word):
+		m.write(word, "")
+	default:
+		masked := maskWord(word)
+		m.write(masked, keyOf(masked))
+	}
+}
+
+// port takes a port that follows an address, and returns it unless it is ephemeral.
+func (m *masker) port() string {
+	const firstEphemeral, grpcPorts = 32768, ":5005"
+	port := m.take(portLength(m.rest))
+	if port == "" || strings.HasPrefix(m.rest, "->") {
+		return ""
+	}
+	if n, _ := strconv.Atoi(port[1:]); n >= firstEphemeral && !strings.HasPrefix(port, grpcPorts) {
+		return ""
+	}
+	return port
+}
+
+// isCodeHere reports whether a word with a digit is a status or an error's code.
+func (m *masker) isCodeHere(word string) bool {
+	if !hasDigit(word) || !isCode(word) || portLength(m.rest) > 0 {
+		return false
+	}
+	if m.namesCode() && (m.last != "error" || !strings.HasPrefix(m.gap, ":") || len(word) == 3) {
+		return true
+	}
+	inBrackets := hasAnyPrefix(m.rest, ")", "]") && (strings.HasSuffix(m.gap, " (") || strings.HasSuffix(m.gap, " ["))
+	if len(word) == 5 && inBrackets && bytes.Contains(m.out, []byte("pq: ")) {
+		return true
+	}
+	if isVendorCode(word) {
+		return inBrackets && !entities()[m.last] || strings.HasPrefix(m.rest, ":") && m.gap == ": " || len(m.out) == 0
+	}
+	startsClause := len(m.out) == 0 || strings.HasPrefix(m.gap, ": ") && !entities()[m.last] && !valueKeys()[m.last]
+	return httpStatuses()[word] && (startsClause || inBrackets || replyWords()[m.last])
+}
+
+// isDataHere reports whether the words around a plain word show it to be a message's data.
+func (m *masker) isDataHere(word string) bool {
+	switch {
+	case calendar()[word]:
+		return hasDigit(m.rest[:min(len(m.rest), len(", Jan 2"))]) || bytes.HasSuffix(m.out, []byte("* "))
+	case m.gap == "=":
+		return !m.namesCode() && !schemaKeys()[m.last] && !proseKeys()[m.last]
+	case m.last == "" || len(m.gap) > 2:
+		return false
+	case strings.HasSuffix(m.last, "id") && idKeys()[m.last]:
+		return true
+	case m.last == "code" && dataCodes()[m.beforeLast], entities()[m.last]:
+		return len(word) > 3 && word == strings.ToUpper(word) || strings.Contains(word, "-") ||
+			m.gap == " " && !grammar()[word] && hasAnyPrefix(m.rest, " not found", " does not ", " already ", " is ", " has ", " was ") ||
+			m.gap == " " && m.beforeLast == "for" && !grammar()[word] && (m.rest == "" || m.rest[0] == ':') ||
+			m.rest == "" && (m.beforeLast == "such" || m.beforeLast == "unknown") && !grammar()[word]
+	}
+	return m.last == "found" && m.gap == ": " && m.rest == "" && entities()[m.beforeLast]
+}
+
+// objectField matches a key and its value in JSON or in a Go value printed with %+v.
+var objectField = lazy(`"?([A-Za-z_]+)"? ?: ?("(?:[^"\\]|\\.)*"|[\w.-]+)`)
+
+// maskObject reduces a provider's error body to its codes or, if it has none, its messages.
+func maskObject(object string) string {
+	var codes, prose []string
+	specific := false
+	for _, field := range objectField().FindAllStringSubmatch(object, -1) {
+		key, value := keyOf(field[1]), strings.Trim(field[2], `"`)
+		switch {
+		case (codeKeys()[key] || key == "type" || key == "param" || key == "field") && isCode(value):
+			codes = appendNew(codes, key+": "+value)
+			specific = specific || strings.HasSuffix(key, "code") && !httpStatuses()[value]
+		case proseKeys()[key] && !strings.Contains(value, "{"):
+			prose = appendNew(prose, key+": "+mask(value))
+		}
+	}
+	if !specific {
+		codes = append(codes, prose...)
+	}
+	if len(codes) == 0 {
+		return "*"
+	}
+	return "{" + sortedList(codes) + "}"
+}
+
+func isWordRune(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+// wordLength measures a word, which takes in the punctuation inside an id, a path or an address.
+func wordLength(text string) int {
+	end := 0
+	for i, r := range text {
+		if isWordRune(r) || i == 0 {
+			end = i + utf8.RuneLen(r)
+		} else if !strings.ContainsRune("-./+@%", r) {
+			break
+		}
+	}
+	const shortestBase64 = 20
+	if end >= shortestBase64 && !strings.Contains(text[:end], ".") {
+		if after := strings.TrimLeft(text[end:], "+/="); after == "" || strings.IndexByte(" ,)<\n", after[0]) >= 0 {
+			return len(text) - len(after)
+		}
+	}
+	return end
+}
+
+// closing returns the length of the bracketed part that starts text, or all of it.
+func closing(text string, opener, closer byte) int {
+	depth := 0
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			i += max(closingQuote(text[i:]), 0)
+		case opener:
+			depth++
+		case closer:
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(text)
+}
+
+// closingQuote returns the index of the quote that closes the one that starts text, or -1.
+func closingQuote(text string) int {
+	for i := 1; i < len(text); i++ {
+		if text[i] == '\\' {
+			i++
+		} else if text[i] == text[0] {
+			// An apostrophe inside a word, as in O'Neil, closes nothing.
+			if next, _ := utf8.DecodeRuneInString(text[i+1:]); text[0] != '\'' || !isWordRune(next) {
+				return i
+			}
+		}
+	}
+	return -1
+}
