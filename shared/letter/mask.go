@@ -186,7 +186,7 @@ func (m *masker) isDataHere(word string) bool {
 	switch {
 	case calendar()[word]:
 		return hasDigit(m.rest[:min(len(m.rest), len(", Jan 2"))]) || bytes.HasSuffix(m.out, []byte("* "))
-	case m.gap == "=":
+	case m.gap == "=" && m.last != "":
 		return !m.namesCode() && !schemaKeys()[m.last] && !proseKeys()[m.last]
 	case m.last == "" || len(m.gap) > 2:
 		return false
