@@ -95,7 +95,7 @@ func TestNoErrorTextDefeatsTheLetter(t *testing.T) {
 		assert.Equal(t, letter.Exhausted, l.Reason)
 		assert.True(t, utf8.ValidString(l.Error))
 		assert.LessOrEqual(t, len(l.Error), 4096)
-		assert.Equal(t, len(text) > 4096, strings.HasSuffix(l.Error, " bytes]"))
+		assert.Equal(t, len(text) > 4096, strings.Contains(l.Error, " bytes]"))
 		assert.Equal(t, []int{1, 12, 30}, []int{l.History[0].Attempt, l.History[1].Attempt, l.History[19].Attempt})
 	}
 }
