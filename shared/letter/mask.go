@@ -269,9 +269,10 @@ func closing(text string, opener, closer byte) int {
 // closingQuote returns the index of the quote that closes the one that starts text, or -1.
 func closingQuote(text string) int {
 	for i := 1; i < len(text); i++ {
-		if text[i] == '\\' {
+		switch text[i] {
+		case '\\':
 			i++
-		} else if text[i] == text[0] {
+		case text[0]:
 			// An apostrophe inside a word, as in O'Neil, closes nothing.
 			if next, _ := utf8.DecodeRuneInString(text[i+1:]); text[0] != '\'' || !isWordRune(next) {
 				return i
