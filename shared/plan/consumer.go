@@ -41,7 +41,7 @@ func (p *Plan) readConsumer(f *field, common instrumentation) *draft {
 	d.fields = f.section(slices.Concat([]string{"handler", "memory", "environment", "vpc", "grants", "table", "sqs"}, brokerKeys, []string{
 		"batch_size", "batch_window", "concurrency", "max_concurrency",
 		"timeout", "function_timeout", "visibility", "retry", "archive", "alarms",
-		"long_delays", "ttl", "max_length", "on_overflow", "priorities", "default_priority",
+		"strict_order", "long_delays", "ttl", "max_length", "on_overflow", "priorities", "default_priority",
 		"subscribe", "publishes_to", "on_dead_letter",
 		"tracing", "layers", "tags", "reserved_concurrency", "secrets", "payload_buckets",
 	})...)
@@ -52,6 +52,7 @@ func (p *Plan) readConsumer(f *field, common instrumentation) *draft {
 	d.readTimeouts()
 	d.readRetry()
 	d.readDLQ()
+	d.readStrictOrder()
 	d.deriveReceiveCounts()
 	d.readIntake()
 	d.readConcurrency()

@@ -206,7 +206,7 @@ func (d *draft) batchRetries() {
 	}
 	room := 1 + max(maxReceiveCount-d.Retry.MaxReceiveCount, 0)/each
 	d.RetryMapping.BatchSize = min(d.RetryMapping.BatchSize, room)
-	if d.ordered && d.queue == nil {
+	if d.ordered && (d.queue == nil || d.Handling.StrictOrder) {
 		d.Pack = min(room/d.RetryMapping.BatchSize, settings.MaxPack)
 	}
 	d.Retry.MaxReceiveCount += (d.RetryMapping.BatchSize*max(d.Pack, 1) - 1) * each

@@ -6,6 +6,7 @@ import "strings"
 const (
 	LettersPrefix = "letters/"
 	SpillsPrefix  = "spills/"
+	ParkedPrefix  = "parked/"
 )
 
 // The ledger table's attributes: two string keys and the TTL.
@@ -83,6 +84,9 @@ func LettersPrefixOf(consumer string) string { return LettersPrefix + "consumer=
 
 // SpillsPrefixOf is where a consumer stores messages that are too big for SQS.
 func SpillsPrefixOf(consumer string) string { return SpillsPrefix + consumer + "/" }
+
+// ParkedPrefixOf is where a consumer with strict_order keeps the messages of its blocked keys.
+func ParkedPrefixOf(consumer string) string { return ParkedPrefix + consumer + "/" }
 
 // LedgerPrefixOf starts the partition key of each of a consumer's ledger rows,
 // so that IAM can keep a consumer to its own.

@@ -87,6 +87,8 @@ type Handling struct {
 	// Concurrency is how many messages of a batch run at once.
 	Concurrency int  `json:"concurrency"`
 	UnwrapSNS   bool `json:"unwrap_sns,omitempty"`
+	// StrictOrder makes a key wait behind its dead letter.
+	StrictOrder bool `json:"strict_order,omitempty"`
 	// TTL is how long after it was sent, or fell due, a message may still run.
 	TTL time.Duration `json:"ttl,omitempty"`
 }

@@ -17,6 +17,9 @@ import (
 type Store interface {
 	Put(ctx context.Context, key string, data []byte) error
 	Get(ctx context.Context, key string) ([]byte, error)
+	// Create is Put for a key that must be new. Otherwise its error is fs.ErrExist.
+	Create(ctx context.Context, key string, data []byte) error
+	Delete(ctx context.Context, key string) error
 }
 
 // S3 is a Store in S3.

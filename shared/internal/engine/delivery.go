@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/strict"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/retry"
@@ -29,6 +31,8 @@ type Delivery struct {
 	Receives int
 	// RandomID is set if parsing the event again could give the message another ID.
 	RandomID bool
+	// Strict is as in handoff.Envelope.
+	Strict handoff.Strict
 	// Redelivered is set if the broker says that it has delivered the message before.
 	Redelivered bool
 	// Isolation is set if the message may have ended a whole sandbox.
@@ -58,6 +62,8 @@ type Status struct {
 	progress  progress
 	// failure is set from a failed run until the brake has seen it.
 	failure *recentFailure
+	// key is set if the consumer has strict_order and the message has a key.
+	key *strict.Key
 	// pastBrake is set once the brake has let the delivery run.
 	pastBrake bool
 	// diedJustNow is set if the message was running when the last worker died. The other

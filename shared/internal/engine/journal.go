@@ -36,12 +36,13 @@ const (
 	skipped // as well as handled
 	deadLettered
 	discarded
+	parked
 	settling  // Batch.Settle has been called for it, so it must not run again
 	settled   // that call has returned
 	handedOff // the source needs nothing more for it
 )
 
-var endings = map[ledger.Ending]progress{ledger.Handled: handled, ledger.DeadLettered: deadLettered, ledger.Discarded: discarded}
+var endings = map[ledger.Ending]progress{ledger.Handled: handled, ledger.DeadLettered: deadLettered, ledger.Discarded: discarded, ledger.Parked: parked}
 
 func (p progress) has(flags progress) bool { return p&flags != 0 }
 

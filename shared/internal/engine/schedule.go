@@ -68,12 +68,18 @@ func (inv *invocation) open() {
 		}
 		inv.applyTiming(d)
 	}
+	if inv.StrictOrder != nil {
+		inv.loadBlocks(ctx)
+	}
 }
 
 // runGroup takes a group's deliveries in order, until one is left unfinished. If it comes to
 // one that needs the brake or the other mode, it stops and returns the rest of the group.
 func (inv *invocation) runGroup(group orderingGroup, on *guard, isolated bool) (rest orderingGroup) {
 	for i, d := range group {
+		if d.key != nil && !d.isDecided() && !d.Ran() && !d.progress.has(settling) {
+			inv.checkBlock(group[i:])
+		}
 		if !d.isDecided() && !d.Abandoned && !d.progress.has(settled) {
 			switch verdict := inv.decide(d); {
 			case verdict.Action != retry.Run:
@@ -89,6 +95,9 @@ func (inv *invocation) runGroup(group orderingGroup, on *guard, isolated bool) (
 				return group[i:]
 			}
 			inv.applyBrake([]orderingGroup{group[i:]})
+		}
+		if d.key != nil && !d.progress.has(settled) {
+			inv.updateBlock(d)
 		}
 		if d.State == pendingDeadLetter && i+1 < len(group) {
 			inv.sendLetters(inv.handOffCtx, group[i:i+1]) // the rest may run only once the letter is durable

@@ -46,6 +46,8 @@ func (inv *invocation) finish(d *Delivery, ending ledger.Ending) {
 	case ledger.DeadLettered:
 		inv.update(d, deadLettered, 0)
 		inv.metrics.Add(settings.MetricDeadLettered, 1)
+	case ledger.Parked:
+		inv.update(d, parked, running|interrupted)
 	case ledger.Discarded:
 		inv.update(d, discarded, 0)
 		inv.metrics.Add(settings.MetricDiscarded, 1)

@@ -29,8 +29,8 @@ const (
 
 const (
 	kindAttribute = "siding"
-	// An envelope with followers has version 2, so that a release which knows nothing of
-	// them refuses it. It would otherwise run the first record and delete the rest.
+	// An envelope with followers or a Strict mark has version 2, so that a release which knows
+	// nothing of them refuses it. It would otherwise run the first record and delete the rest.
 	plainVersion    = 1
 	envelopeVersion = 2
 )
@@ -64,10 +64,31 @@ type Envelope struct {
 	Followers []Envelope `json:"followers,omitempty"`
 	// Tally is how many followers the key had before these.
 	Tally ledger.Tally `json:"tally,omitzero"`
+	// Strict is set by a consumer with strict_order, and by an operator who releases one of its keys.
+	Strict Strict `json:"strict,omitzero"`
 }
 
+// Strict marks a message that was parked behind a dead letter, or a request to release a key.
+type Strict struct {
+	// Release makes the envelope a request to release its message's key, if the key waits behind
+	// the letter with this ID. AnyLetter releases it in any case. The message does not run.
+	Release string `json:"release,omitempty"`
+	// Epoch and Number are a parked message's place, as in ledger.Block.
+	Epoch  string `json:"epoch,omitempty"`
+	Number int64  `json:"number,omitempty"`
+	// Objects is set on the last of the parked messages that were sent on together. It has the
+	// first number of each object that they came from.
+	Objects []int64 `json:"objects,omitempty"`
+}
+
+// AnyLetter is the value of Strict.Release that releases a key whatever it waits behind.
+const AnyLetter = "*"
+
+// IsZero reports whether the message is an ordinary one.
+func (s Strict) IsZero() bool { return s.Release == "" && s.Epoch == "" }
+
 func (e Envelope) stored() *storedEnvelope {
-	if len(e.Followers) > 0 {
+	if len(e.Followers) > 0 || !e.Strict.IsZero() {
 		return &storedEnvelope{Version: envelopeVersion, Envelope: e}
 	}
 	return &storedEnvelope{Version: plainVersion, Envelope: e}

@@ -16,6 +16,8 @@ const (
 	Handled      Ending = "handled"
 	DeadLettered Ending = "dead-lettered"
 	Discarded    Ending = "discarded"
+	// Parked is a message that waits in S3 behind a dead letter, or that needed no run. No replay ends so.
+	Parked Ending = "parked"
 )
 
 // Outcome is how one replay of a message ended. Only consumers write outcomes,

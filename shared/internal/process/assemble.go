@@ -17,6 +17,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/source"
 	"github.com/siding-dlq/siding/shared/internal/source/registry"
+	"github.com/siding-dlq/siding/shared/internal/strict"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -34,11 +35,16 @@ func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler, o 
 	if s.Handling.Retry.Brake > 0 {
 		outages = brake.New(shared.Ledger, s.Handling.Retry, deps.Now)
 	}
+	var order *strict.Order
+	if s.Handling.StrictOrder {
+		order = &strict.Order{Ledger: shared.Ledger, Sender: shared.Sender, Now: deps.Now}
+	}
 	return engine.New(engine.Config{
 		Settings:    s,
 		Handler:     handler,
 		Sources:     sources,
 		SendLetters: shared.Sender.SendLetters,
+		StrictOrder: order,
 		Brake:       outages,
 		Function:    letter.Function{Name: lambdacontext.FunctionName, Version: lambdacontext.FunctionVersion, Build: os.Getenv(settings.EnvBuild)},
 		Now:         deps.Now,

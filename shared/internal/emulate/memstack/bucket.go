@@ -35,6 +35,27 @@ func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
 	})
 }
 
+// Create implements blobstore.Store.
+func (b *Bucket) Create(ctx context.Context, key string, data []byte) error {
+	return b.stage.callStore(ctx, Call{S3, fakesqs.Call{Action: "Create", Queue: key}}, func([]string) error {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if _, exists := b.objects[key]; exists {
+			return fmt.Errorf("%s: %w", key, fs.ErrExist)
+		}
+		b.objects[key] = slices.Clone(data)
+		return nil
+	})
+}
+
+// Delete implements blobstore.Store.
+func (b *Bucket) Delete(ctx context.Context, key string) error {
+	return b.stage.callStore(ctx, Call{S3, fakesqs.Call{Action: "Delete", Queue: key}}, func([]string) error {
+		b.Remove(key)
+		return nil
+	})
+}
+
 // Get implements blobstore.Store.
 func (b *Bucket) Get(ctx context.Context, key string) (data []byte, err error) {
 	err = b.stage.callStore(ctx, Call{S3, fakesqs.Call{Action: "Get", Queue: key}}, func([]string) error {

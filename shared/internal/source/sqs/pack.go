@@ -18,7 +18,7 @@ import (
 func (b *batch) unpack(head *entry, envelope handoff.Envelope) {
 	head.envelope = &envelope
 	fill := func(d *entry, e handoff.Envelope) {
-		d.Message, d.Replay, d.Born, d.History = e.Message, e.Replay, e.Born, e.History
+		d.Message, d.Replay, d.Born, d.History, d.Strict = e.Message, e.Replay, e.Born, e.History, e.Strict
 		d.suspect = e.Suspect || e.History.HasLostSandbox()
 	}
 	if len(envelope.Followers) > 0 {

@@ -1,0 +1,101 @@
+package ledger
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Block is the state of one ordering key of a consumer with strict_order. While it is
+// active, the key's messages are parked in S3, where they are numbered from 0.
+type Block struct {
+	// Epoch is a random name for one stretch of being blocked. It is empty once the key is free.
+	Epoch string `json:"epoch,omitempty"`
+	// Key is the ordering key, for an operator to read. A long one is cut.
+	Key string `json:"key,omitempty"`
+	// Letter is the ID of the letter that the key waits behind. It is empty while
+	// the parked messages are being run.
+	Letter string    `json:"letter,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+	// Head is the number of the next parked message to run, and Tail that of the next to be parked.
+	Head int64 `json:"head,omitempty"`
+	Tail int64 `json:"tail,omitempty"`
+	// Oldest is the number of the first message in the oldest object that is still needed.
+	Oldest int64 `json:"oldest,omitempty"`
+
+	serial int64
+}
+
+// IsActive reports whether the key's new messages must be parked.
+func (b Block) IsActive() bool { return b.Epoch != "" }
+
+// Waiting is how many messages are parked.
+func (b Block) Waiting() int { return int(b.Tail - b.Head) }
+
+// Freed returns the state of a key that has nothing left to wait for.
+func (b Block) Freed() Block { return Block{serial: b.serial} }
+
+type storedBlock struct {
+	versioned
+	Block
+}
+
+const (
+	blocksKind = "blocks"
+	// freedLifetime is how long the row of a freed key stays. Deleting it at once would let a
+	// process that had read it write it back.
+	freedLifetime = 24 * time.Hour
+)
+
+func (l Ledger) blockKey(keyHash string) Key { return l.shardedKey(blocksKind, keyHash, keyHash) }
+
+// Blocks returns the state of keys, by HoldKey. A key with no row is free.
+func (l Ledger) Blocks(ctx context.Context, keyHashes []string) (map[string]Block, error) {
+	keys := map[Key]bool{}
+	for _, hash := range keyHashes {
+		keys[l.blockKey(hash)] = true
+	}
+	return blocksOf(l.get(ctx, slices.Collect(maps.Keys(keys))))
+}
+
+// ActiveBlocks returns the state of every key that is not free, by HoldKey.
+func (l Ledger) ActiveBlocks(ctx context.Context) (map[string]Block, error) {
+	blocks, err := blocksOf(l.readShards(ctx, blocksKind, func(ctx context.Context, partition string) rowSeq {
+		return seqOf(l.Table.List(ctx, partition, 0))
+	}))
+	maps.DeleteFunc(blocks, func(_ string, b Block) bool { return !b.IsActive() })
+	return blocks, err
+}
+
+func blocksOf(rows rowSeq) (map[string]Block, error) {
+	blocks := map[string]Block{}
+	for row, err := range rows {
+		if err != nil {
+			return nil, err
+		}
+		stored, err := documentOf[storedBlock](row)
+		if err != nil {
+			return nil, err
+		}
+		stored.serial = row.Serial
+		blocks[row.Sort] = stored.Block
+	}
+	return blocks, nil
+}
+
+// SaveBlock writes a block that was read and changed, and returns it as it is now stored. The
+// error is ErrConflict if someone else has written it since. An active block never expires.
+func (l Ledger) SaveBlock(ctx context.Context, keyHash string, b Block, now time.Time) (Block, error) {
+	var expires time.Time
+	if !b.IsActive() {
+		expires = now.Add(freedLifetime)
+	}
+	b.serial++
+	row, err := rowWith(l.blockKey(keyHash), storedBlock{current, b}, expires)
+	if err != nil {
+		return b, err
+	}
+	row.Serial = b.serial
+	return b, l.Table.Advance(ctx, row)
+}

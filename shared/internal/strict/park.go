@@ -1,0 +1,160 @@
+package strict
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// parked is an object of messages that were parked together.
+type parked struct {
+	Version   int                `json:"version"`
+	Envelopes []handoff.Envelope `json:"envelopes"`
+}
+
+const parkedVersion = 1
+
+// objectKey names an object by the number of its first message.
+func (k *Key) objectKey(epoch string, first int64) string {
+	return fmt.Sprintf("%s%s/%s-%012d.json", settings.ParkedPrefixOf(k.Ledger.Consumer), k.hash, epoch, first)
+}
+
+func (k *Key) read(ctx context.Context, first int64) ([]handoff.Envelope, error) {
+	key := k.objectKey(k.block.Epoch, first)
+	data, err := k.Sender.Spills.Store.Get(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	var p parked
+	if json.Unmarshal(data, &p) != nil || p.Version != parkedVersion || len(p.Envelopes) == 0 {
+		return nil, fmt.Errorf("%s does not hold parked messages of format version %d", key, parkedVersion)
+	}
+	return p.Envelopes, nil
+}
+
+// Park stores messages behind those that are already parked. It returns how many of them, from
+// the first, are now stored. That is none, with no error, if the key has just been freed.
+func (k *Key) Park(ctx context.Context, envelopes []handoff.Envelope) (stored int, err error) {
+	for range maxTries {
+		if !k.block.IsActive() || stored == len(envelopes) {
+			return stored, nil
+		}
+		data, err := message.Marshal(parked{parkedVersion, envelopes[stored:]})
+		if err != nil {
+			return stored, err
+		}
+		was, written := k.block, envelopes[stored:]
+		key := k.objectKey(was.Epoch, was.Tail)
+		if err = k.Sender.Spills.Store.Create(ctx, key, data); errors.Is(err, fs.ErrExist) {
+			// An earlier try wrote an object here and did not count it. It is counted now.
+			written, err = k.read(ctx, was.Tail)
+		}
+		if err != nil {
+			return stored, err
+		}
+		err = k.change(ctx, func(b *ledger.Block) bool {
+			unchanged := b.Epoch == was.Epoch && b.Tail == was.Tail
+			b.Tail += int64(len(written))
+			return unchanged
+		})
+		switch {
+		case err != nil:
+			return stored, err
+		case k.block.Epoch != was.Epoch:
+			_ = k.Sender.Spills.Store.Delete(ctx, key) // nothing will read it
+		default:
+			for stored < len(envelopes) && slices.ContainsFunc(written, func(e handoff.Envelope) bool { return e.Message.ID == envelopes[stored].Message.ID }) {
+				stored++
+			}
+		}
+	}
+	return stored, fmt.Errorf("park messages: %w", ledger.ErrConflict)
+}
+
+// Release starts running a key's parked messages, if it waits behind the given letter. It also
+// starts them again if they had stopped, as they do when a redrive policy takes one.
+func (k *Key) Release(ctx context.Context, letterID string) error {
+	if b := k.block; !b.IsActive() || (b.Letter != letterID && b.Letter != "" && letterID != handoff.AnyLetter) {
+		return nil
+	}
+	head := max(k.block.Head, k.next)
+	return k.sendFrom(ctx, k.block.Oldest, head, func(b *ledger.Block) { b.Letter, b.Head = "", head })
+}
+
+// advance follows the last of the parked messages that were sent on together.
+func (k *Key) advance(ctx context.Context, last handoff.Strict) error {
+	next := last.Number + 1
+	if err := k.sendFrom(ctx, next, next, func(b *ledger.Block) { b.Head, b.Oldest = next, next }); err != nil {
+		return err
+	}
+	for _, first := range last.Objects {
+		_ = k.Sender.Spills.Store.Delete(ctx, k.objectKey(last.Epoch, first)) // a leftover is never read
+	}
+	return nil
+}
+
+// sendFrom sends on the parked messages from head, which is in the object that starts at oldest
+// or in a later one, and then applies edit to the row. If none is left it frees the key.
+//
+// The send comes first. If the write then fails the step is repeated, and of the two
+// copies of a message, the second is dropped.
+func (k *Key) sendFrom(ctx context.Context, oldest, head int64, edit func(*ledger.Block)) error {
+	for range maxTries {
+		was := k.block
+		envelopes, objects, err := k.collect(ctx, oldest, head)
+		if err != nil {
+			return err
+		}
+		if len(envelopes) > 0 {
+			envelopes[len(envelopes)-1].Strict.Objects = objects
+			if err := errors.Join(k.Sender.SendEnvelopes(ctx, handoff.Pack(envelopes, k.Sender.Queues.Pack), k.Now())...); err != nil {
+				return err
+			}
+		}
+		grown := false
+		err = k.change(ctx, func(b *ledger.Block) bool {
+			if edit(b); len(envelopes) == 0 {
+				grown, *b = b.Tail != was.Tail, b.Freed()
+			}
+			return !grown && k.block.Epoch == was.Epoch
+		})
+		if err == nil && !grown && len(envelopes) == 0 {
+			for _, first := range objects {
+				_ = k.Sender.Spills.Store.Delete(ctx, k.objectKey(was.Epoch, first)) // a leftover is never read
+			}
+		}
+		if err != nil || !grown {
+			return err
+		}
+	}
+	return fmt.Errorf("release parked messages: %w", ledger.ErrConflict)
+}
+
+// collect reads whole objects until it has enough messages to send on together.
+func (k *Key) collect(ctx context.Context, oldest, head int64) (envelopes []handoff.Envelope, objects []int64, err error) {
+	// The objects are read in turn, in the time that is kept for hand-offs.
+	const enoughMessages, enoughObjects = 100, 30
+	enough := min(enoughMessages, 10*max(k.Sender.Queues.Pack, 1))
+	for first := oldest; first < k.block.Tail && len(envelopes) < enough && (len(envelopes) == 0 || len(objects) < enoughObjects); {
+		stored, err := k.read(ctx, first)
+		if err != nil {
+			return nil, nil, err
+		}
+		objects = append(objects, first)
+		for _, e := range stored {
+			if e.Strict = (handoff.Strict{Epoch: k.block.Epoch, Number: first}); first >= head {
+				envelopes = append(envelopes, e)
+			}
+			first++
+		}
+	}
+	return envelopes, objects, nil
+}

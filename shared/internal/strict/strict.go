@@ -1,0 +1,162 @@
+// Package strict makes an ordering key wait behind its dead letter, for a consumer with strict_order.
+//
+// Before a message is dead-lettered, its key is blocked by a ledger row. The key's later
+// messages are then parked in S3 and acknowledged, so they can outlast any queue's retention.
+//
+// A key is released by a request on the retry queue, which is sent when the letter's replay is
+// handled or when an operator discards it. The parked messages then go to the retry queue a
+// few at a time. Each stays in S3 until it has run, so if one is dead-lettered too, the copies
+// behind it in the queue are just dropped. New messages are parked until none is left.
+//
+// All that changes a block but parking and blocking happens on the retry queue, whose FIFO
+// group for the key puts those steps in order.
+package strict
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// Order is a consumer's access to its blocked keys.
+type Order struct {
+	Ledger ledger.Ledger
+	Sender handoff.Sender
+	Now    func() time.Time
+}
+
+// Key is one ordering key in one invocation. It is not safe for concurrent use.
+type Key struct {
+	*Order
+	key, hash string
+	block     ledger.Block
+	// next is the number after the last parked message that has finished in this invocation.
+	next int64
+}
+
+// Load reads the state of keys, in one call for each hundred. The result has a Key for each.
+func (o *Order) Load(ctx context.Context, keys []string) ([]*Key, error) {
+	loaded, hashes := make([]*Key, len(keys)), make([]string, len(keys))
+	for i, key := range keys {
+		hashes[i] = ledger.HoldKey(key)
+	}
+	blocks, err := o.Ledger.Blocks(ctx, hashes)
+	for i, key := range keys {
+		loaded[i] = &Key{Order: o, key: key, hash: hashes[i], block: blocks[hashes[i]]}
+	}
+	return loaded, err
+}
+
+// Action is what must be done with a message before anything else.
+type Action int
+
+// The actions.
+const (
+	Run     Action = iota // treat it as any consumer would
+	Park                  // call Key.Park
+	Drop                  // acknowledge it, as it is a copy of one that is parked or finished
+	Release               // call Key.Release
+)
+
+// ActionFor returns what must be done with an envelope's message, or one from the source.
+func (k *Key) ActionFor(e handoff.Envelope) Action {
+	b := k.block
+	switch {
+	case e.Strict.Release != "":
+		return Release
+	case e.Replay > 0 || k.waitsBehind(e.Message): // its letter may not have been sent yet
+		return Run
+	case e.Strict.Epoch != "" && (e.Strict.Epoch != b.Epoch || b.Letter != "" || e.Strict.Number < max(b.Head, k.next)):
+		return Drop
+	case e.Strict.Epoch == "" && b.IsActive():
+		return Park
+	default:
+		return Run
+	}
+}
+
+func (k *Key) waitsBehind(m message.Message) bool {
+	return k.block.Letter != "" && (m.ID == k.block.Letter || m.Origin.CopyOf == k.block.Letter)
+}
+
+// maxKeyBytes is how much of a key is kept for people to read.
+const maxKeyBytes = 200
+
+// Block makes the key wait behind a message. Call it before sending the message's letter.
+func (k *Key) Block(ctx context.Context, e handoff.Envelope) error {
+	return k.change(ctx, func(b *ledger.Block) bool {
+		if b.Letter == e.Message.ID || (b.Letter != "" && !k.waitsBehind(e.Message)) {
+			return false
+		}
+		if !b.IsActive() {
+			k.next = 0
+			b.Epoch, b.Key = strings.ToLower(rand.Text()[:12]), strings.ToValidUTF8(k.key[:min(len(k.key), maxKeyBytes)], "?")
+		}
+		if b.Head = max(b.Head, k.next); e.Strict.Epoch == b.Epoch {
+			b.Head = max(b.Head, e.Strict.Number+1)
+		}
+		b.Letter, b.Since = e.Message.ID, k.Now().UTC()
+		return true
+	})
+}
+
+// Finish takes the step that follows a message which was handled or discarded. The
+// message must not be acknowledged if it fails.
+func (k *Key) Finish(ctx context.Context, e handoff.Envelope, handled bool) error {
+	switch {
+	case k.waitsBehind(e.Message) && handled:
+		request := ReleaseRequest(k.key, k.block.Letter, k.Now())
+		return k.Sender.SendEnvelopes(ctx, []handoff.Envelope{request}, k.Now())[0]
+	case e.Strict.Epoch == "" || e.Strict.Epoch != k.block.Epoch || k.block.Letter != "" || e.Strict.Number < k.block.Head:
+		return nil
+	}
+	k.next = e.Strict.Number + 1
+	if len(e.Strict.Objects) == 0 {
+		return nil
+	}
+	return k.advance(ctx, e.Strict)
+}
+
+// ReleaseRequest returns the envelope that releases a key from a letter, or from handoff.AnyLetter.
+func ReleaseRequest(key, letterID string, now time.Time) handoff.Envelope {
+	return handoff.Envelope{Born: now.UTC(), Message: message.Message{ID: "release-" + rand.Text(), Key: key}, Strict: handoff.Strict{Release: letterID}}
+}
+
+// maxTries bounds the writes of one change when other processes write too.
+const maxTries = 5
+
+// change applies edit to the key's row and writes it, unless edit returns false.
+func (k *Key) change(ctx context.Context, edit func(*ledger.Block) bool) error {
+	for range maxTries {
+		b := k.block
+		if !edit(&b) {
+			return nil
+		}
+		b, err := k.Ledger.SaveBlock(ctx, k.hash, b, k.Now())
+		if err == nil {
+			k.block = b
+		}
+		if !errors.Is(err, ledger.ErrConflict) {
+			return err
+		}
+		if err := k.reload(ctx); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("update a blocked key: %w", ledger.ErrConflict)
+}
+
+func (k *Key) reload(ctx context.Context) error {
+	blocks, err := k.Ledger.Blocks(ctx, []string{k.hash})
+	if err == nil {
+		k.block = blocks[k.hash]
+	}
+	return err
+}
