@@ -95,6 +95,7 @@ linters:
             - github.com/siding-dlq/siding/shared/internal/process
             - github.com/siding-dlq/siding/shared/internal/supervisor
             - github.com/siding-dlq/siding/shared/internal/crashreport
+            - github.com/siding-dlq/siding/shared/internal/once
             - github.com/siding-dlq/siding/shared/internal/strict
             - github.com/siding-dlq/siding/shared/internal/brake
             - github.com/siding-dlq/siding/shared/internal/payload

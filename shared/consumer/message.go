@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"github.com/siding-dlq/siding/shared/internal/adapt"
+	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -43,6 +44,7 @@ type Message[T any] struct {
 type runContext struct {
 	logger  func() *slog.Logger
 	options *adapt.Options
+	current interface{ Turn() engine.Turn }
 }
 
 // Logger returns a JSON logger whose lines name the consumer, the message, the

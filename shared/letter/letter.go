@@ -27,11 +27,12 @@ const (
 	Expired   Reason = "expired"   // its time to live passed
 	Overflow  Reason = "overflow"  // its queue was full
 	Redriven  Reason = "redriven"  // something other than the consumer put it in the DLQ
+	Unknown   Reason = "unknown"   // under consumer.Once, an earlier run may or may not have taken effect
 )
 
 // Reasons lists every reason.
 func Reasons() []Reason {
-	return []Reason{Exhausted, Rejected, Malformed, Timeout, Crashed, Expired, Overflow, Redriven}
+	return []Reason{Exhausted, Rejected, Malformed, Timeout, Crashed, Expired, Overflow, Redriven, Unknown}
 }
 
 // Letter is one failure of one message. Consumer, ID and Replay identify it.

@@ -21,6 +21,11 @@ const (
 	OutcomeRejected    Outcome = "rejected"
 	OutcomeUnavailable Outcome = "unavailable"
 	OutcomeMalformed   Outcome = "malformed"
+
+	// These three come from consumer.Once, which did not call the handler.
+	OutcomeDuplicate Outcome = "duplicate"
+	OutcomeBusy      Outcome = "busy"
+	OutcomeUnknown   Outcome = "unknown"
 )
 
 // MayBeOutage reports whether a dependency that is down could explain the outcome.

@@ -46,6 +46,8 @@ func (p Policy) Decide(h History, t Times) Verdict {
 		return Verdict{Action: Wait}
 	case last == letter.OutcomeMalformed:
 		return Verdict{DeadLetter, letter.Malformed}
+	case last == letter.OutcomeUnknown:
+		return Verdict{DeadLetter, letter.Unknown}
 	case last == letter.OutcomeRejected:
 		return Verdict{DeadLetter, letter.Rejected}
 	case h.Spent >= p.Attempts:

@@ -86,7 +86,7 @@ type Result struct {
 func (p Policy) Record(h History, r Result, ended time.Time, random float64) History {
 	ended = ended.UTC()
 	h = h.With(r.Run)
-	if r.Outcome == letter.OutcomeMalformed {
+	if r.Outcome == letter.OutcomeMalformed || r.Outcome == letter.OutcomeUnknown {
 		return h // the handler never ran, so this is no attempt
 	}
 	if r.Uncertain && (r.Outcome == letter.OutcomeTimedOut || r.Outcome == letter.OutcomeCrashed) && h.NextAttempt() >= p.Attempts {

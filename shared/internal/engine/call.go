@@ -23,6 +23,8 @@ type Call struct {
 	MayHaveRun bool
 	// Logger returns the run's logger. It is a function because most runs never log.
 	Logger func() *slog.Logger
+	// Run gives what consumer.Once needs.
+	Run interface{ Turn() Turn }
 }
 
 // call runs the handler once and reports how that ended.
@@ -30,9 +32,10 @@ func (inv *invocation) call(d *Delivery, on *guard, isAlone bool) retry.Result {
 	handling := inv.Settings.Handling
 	attempt := d.History.NextAttempt()
 	id, trace, replay := d.Message.ID, d.Message.TraceHeader, d.Replay // an abandoned handler may log late
-	call := Call{d.Message, attempt, d.Replay, d.mayHaveRun(), func() *slog.Logger { return inv.loggerFor(id, trace, replay).With("attempt", attempt) }}
-	run := &runContext{parent: inv.handlerCtx, deadline: time.Now().Add(handling.Timeout)}
+	started := inv.Now()
+	run := &currentRun{runContext{parent: inv.handlerCtx, deadline: time.Now().Add(handling.Timeout)}, inv, d, started}
 	defer run.end()
+	call := Call{d.Message, attempt, d.Replay, d.mayHaveRun(), func() *slog.Logger { return inv.loggerFor(id, trace, replay).With("attempt", attempt) }, run}
 
 	if d.RandomID {
 		inv.saveDetail(d)
@@ -45,7 +48,6 @@ func (inv *invocation) call(d *Delivery, on *guard, isAlone bool) retry.Result {
 		flags |= afterOthers
 	}
 	inv.update(d, flags, alone|afterOthers)
-	started := inv.Now()
 	result, returned := on.run(job{run, inv.Handler, call, d.Index}, handling.Timeout+min(handling.Reserve/graceShare, maxGrace))
 	if !returned {
 		d.Abandoned = true

@@ -16,6 +16,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/brake"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/metrics"
 	"github.com/siding-dlq/siding/shared/internal/strict"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -31,6 +32,7 @@ type Config struct {
 	// SendLetters sends letters to the DLQ. It returns an error for each, which is nil if the DLQ
 	// accepted it.
 	SendLetters func(context.Context, []letter.Letter) []error
+	Ledger      ledger.Ledger
 	// StrictOrder is nil unless the consumer has strict_order.
 	StrictOrder *strict.Order
 	// Brake is nil if retry.brake is off.

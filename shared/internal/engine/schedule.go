@@ -7,6 +7,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/retry"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Handling.Reserve, at the end of an invocation, is divided up: a quarter for a
@@ -118,7 +119,15 @@ func (inv *invocation) run(d *Delivery, on *guard, isolated bool) {
 	}
 	result := inv.call(d, on, isolated)
 	switch result.Outcome {
-	case letter.OutcomeSkipped: // which says nothing of whether a dependency is up
+	case letter.OutcomeBusy: // the handler did not run, so this is no part of the history
+		d.History = retry.Hold(d.History, inv.Now(), time.Time{}, inv.Rand())
+		inv.update(d, 0, running)
+		inv.apply(d, inv.decide(d))
+		return
+	case letter.OutcomeDuplicate:
+		inv.metrics.Add(settings.MetricDuplicates, 1)
+		fallthrough
+	case letter.OutcomeSkipped: // neither says whether a dependency is up
 		inv.update(d, skipped, 0)
 		inv.finish(d, ledger.Handled)
 		return

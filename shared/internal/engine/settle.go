@@ -26,7 +26,7 @@ func (inv *invocation) countFailure(d *Delivery) {
 	case letter.OutcomeUnavailable:
 		inv.metrics.Add(settings.MetricUnavailable, 1)
 		inv.metrics.Max(settings.MetricOutageSeconds, int(inv.Now().Sub(d.History.OutageSince).Seconds()))
-	case letter.OutcomeMalformed:
+	case letter.OutcomeMalformed, letter.OutcomeUnknown:
 	default:
 		inv.metrics.Add(settings.MetricFailed, 1)
 	}

@@ -148,10 +148,14 @@ func (d DynamoDB) Advance(ctx context.Context, row Row) error {
 		TableName: &d.Name,
 		Item:      it,
 		// The last clause lets the SDK retry a write that succeeded but whose response was lost.
-		ConditionExpression:       aws.String("attribute_not_exists(#serial) OR #serial < :serial OR (#serial = :serial AND #data = :data)"),
-		ExpressionAttributeNames:  map[string]string{"#serial": serialAttribute, "#data": dataAttribute},
-		ExpressionAttributeValues: item{":serial": number(row.Serial), ":data": it[dataAttribute]},
+		ConditionExpression:                 aws.String("attribute_not_exists(#serial) OR #serial < :serial OR (#serial = :serial AND #data = :data)"),
+		ExpressionAttributeNames:            map[string]string{"#serial": serialAttribute, "#data": dataAttribute},
+		ExpressionAttributeValues:           item{":serial": number(row.Serial), ":data": it[dataAttribute]},
+		ReturnValuesOnConditionCheckFailure: types.ReturnValuesOnConditionCheckFailureAllOld,
 	})
+	if failed, ok := errors.AsType[*types.ConditionalCheckFailedException](err); ok && failed.Item != nil {
+		return &ConflictError{rowOf(failed.Item)}
+	}
 	if conditionFailed(err) {
 		return ErrConflict
 	}

@@ -44,6 +44,7 @@ func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler, o 
 		Handler:     handler,
 		Sources:     sources,
 		SendLetters: shared.Sender.SendLetters,
+		Ledger:      shared.Ledger,
 		StrictOrder: order,
 		Brake:       outages,
 		Function:    letter.Function{Name: lambdacontext.FunctionName, Version: lambdacontext.FunctionVersion, Build: os.Getenv(settings.EnvBuild)},

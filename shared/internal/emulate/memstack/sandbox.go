@@ -3,9 +3,11 @@ package memstack
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
+	"github.com/aws/aws-lambda-go/lambdacontext"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/plan"
@@ -30,12 +32,16 @@ type Sandbox struct {
 	process atomic.Pointer[Process]
 }
 
+// requests numbers the invocations of all sandboxes.
+var requests atomic.Int64
+
 // Invoke calls the function as Lambda would.
 func (s *Sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	ctx, err := s.joinChain(ctx, payload)
 	if err != nil {
 		return nil, err
 	}
+	ctx = lambdacontext.NewContext(ctx, &lambdacontext.LambdaContext{AwsRequestID: fmt.Sprint("request-", requests.Add(1))})
 	ctx, cancel := context.WithTimeout(ctx, s.function.Timeout)
 	defer cancel()
 	stopTimeout := context.AfterFunc(ctx, func() {

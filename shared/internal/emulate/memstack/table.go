@@ -106,7 +106,7 @@ func (t *table) List(ctx context.Context, partition string, limit int) (rows []l
 func (t *table) Advance(ctx context.Context, row ledger.Row) error {
 	return t.write(ctx, "Advance", row.Partition, []ledger.Row{row}, func(except []string) error {
 		if old := t.partitions[row.Partition][row.Sort]; old.Serial > row.Serial || (old.Serial == row.Serial && old.Data != row.Data) {
-			return ledger.ErrConflict
+			return &ledger.ConflictError{Stored: old}
 		}
 		if len(except) == 0 {
 			t.store(row)

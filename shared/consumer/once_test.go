@@ -1,0 +1,150 @@
+package consumer_test
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/letter"
+)
+
+// onceWorld runs a handler under Once. A body's first word is its key, and the rest its payload.
+type onceWorld struct {
+	*world
+	mu    sync.Mutex
+	calls map[string]int
+}
+
+func newOnceWorld(t *testing.T, settings string, o consumer.OnceOptions[[]byte], h func(ctx context.Context, call int) error) *onceWorld {
+	w := &onceWorld{calls: map[string]int{}}
+	o.Key = func(m raw) string { key, _, _ := strings.Cut(m.Raw, " "); return key }
+	w.world = newWorld(t, settings, consumer.Once(func(ctx context.Context, m raw) error {
+		w.mu.Lock()
+		w.calls[o.Key(m)]++
+		call := w.calls[o.Key(m)]
+		w.mu.Unlock()
+		return h(ctx, call)
+	}, o))
+	return w
+}
+
+func slowly(context.Context, int) error { time.Sleep(time.Second); return nil }
+
+func TestOnceRunsEachKeyOnce(t *testing.T) {
+	onEverySource(t, func(t *testing.T, source string) {
+		w := newOnceWorld(t, source+", retry: {attempts: 1}", consumer.OnceOptions[[]byte]{Window: time.Hour}, slowly)
+		w.send("a", "a", "b", "a")
+		w.drain()
+		w.send("b")
+		w.drain()
+		assert.Equal(t, map[string]int{"a": 1, "b": 1}, w.calls)
+		assert.Empty(t, w.letters(), "waiting for a run under way spends no attempt")
+		assert.Equal(t, []float64{2, 3}, []float64{w.metric("Handled"), w.metric("Duplicates")})
+
+		w.Advance(time.Hour)
+		w.send("b")
+		w.drain()
+		assert.Equal(t, 2, w.calls["b"], "the window has passed")
+	})
+}
+
+func TestOnceTakesTwoCallsAndADuplicateOne(t *testing.T) {
+	w := newOnceWorld(t, "", consumer.OnceOptions[[]byte]{}, func(context.Context, int) error { return nil })
+	for _, calls := range []int{2, 3} {
+		w.send("a")
+		w.drain()
+		assert.Len(t, w.Calls(), calls)
+	}
+}
+
+func TestAnErrorFreesTheKeyEvenIfTheLedgerMissesIt(t *testing.T) {
+	for _, lost := range []string{"", "Release"} {
+		w := newOnceWorld(t, "", consumer.OnceOptions[[]byte]{}, func(_ context.Context, call int) error { return map[int]error{1: errBoom}[call] })
+		w.Fault = func(c memstack.Call) fakesqs.Fault { return fakesqs.Fault{Fail: c.Action == lost} }
+		w.send("a")
+		w.drain()
+		assert.Equal(t, 2, w.calls["a"])
+		assert.Empty(t, w.letters())
+	}
+}
+
+func TestNothingRunsUnguardedWhileTheLedgerIsDown(t *testing.T) {
+	for _, fault := range []fakesqs.Fault{{Fail: true}, {LoseReply: true}} {
+		var w *onceWorld
+		var up time.Time
+		w = newOnceWorld(t, "", consumer.OnceOptions[[]byte]{}, func(context.Context, int) error {
+			assert.False(t, w.Now().Before(up))
+			return nil
+		})
+		up = w.Now().Add(time.Second)
+		w.Fault = func(c memstack.Call) fakesqs.Fault {
+			return map[bool]fakesqs.Fault{true: fault}[c.Action == "Advance" && w.Now().Before(up)]
+		}
+		w.send("a")
+		w.drain()
+		assert.Equal(t, 1, w.calls["a"])
+		assert.Empty(t, w.letters())
+	}
+}
+
+func TestOnceRefusesAnotherPayloadAndAnEmptyKey(t *testing.T) {
+	w := newOnceWorld(t, "concurrency: 1", consumer.OnceOptions[[]byte]{Payload: func(m raw) string { return m.Raw }}, func(context.Context, int) error { return nil })
+	w.send("a 10", "a 10", "a 99", " 5")
+	w.drain()
+	reasons := map[string]letter.Reason{}
+	for _, l := range w.letters() {
+		reasons[l.Message.Body] = l.Reason
+	}
+	assert.Equal(t, map[string]letter.Reason{"a 99": letter.Rejected, " 5": letter.Rejected}, reasons)
+	assert.Equal(t, map[string]int{"a": 1}, w.calls)
+}
+
+func TestAnUnknownOutcomeIsALetterUnlessTheUserRunsAgain(t *testing.T) {
+	for name, die := range map[string]func(context.Context) error{
+		"panic":   func(context.Context) error { panic("oh no") },
+		"timeout": func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() },
+		"hang":    func(ctx context.Context) error { <-memstack.ProcessOf(ctx).Ended(); return nil },
+		"worker":  func(ctx context.Context) error { memstack.ProcessOf(ctx).Exit(); return nil },
+		"sandbox": func(ctx context.Context) error { memstack.ProcessOf(ctx).Kill(); return nil },
+	} {
+		for _, again := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				w := newOnceWorld(t, "", consumer.OnceOptions[[]byte]{RunIfUnknown: again}, func(ctx context.Context, call int) error {
+					if call == 1 || (call == 2 && !again) {
+						return die(ctx)
+					}
+					return nil
+				})
+				w.send("a")
+				w.drain()
+				if again {
+					assert.Equal(t, 2, w.calls["a"], name)
+					assert.Empty(t, w.letters(), name)
+					return
+				}
+				// The first replay dies too, and must not then run again by itself.
+				for replay := 1; replay <= 2; replay++ {
+					require.Len(t, w.letters(), replay, name)
+					l := w.letters()[replay-1]
+					assert.Equal(t, letter.Unknown, l.Reason, name)
+					assert.Equal(t, replay, w.calls["a"], name)
+					w.Advance(time.Second)
+					require.NoError(t, w.Sender().SendEnvelopes(t.Context(), []handoff.Envelope{{Replay: replay, Born: w.Now(), Message: l.Message}}, w.Now())[0])
+					w.drain()
+				}
+				assert.Equal(t, 3, w.calls["a"], name)
+				assert.Len(t, w.letters(), 2, name)
+			})
+		}
+	}
+}

@@ -1,0 +1,49 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/letter"
+)
+
+// Turn is a run's place among the runs of its message.
+type Turn struct {
+	Ledger    ledger.Ledger
+	Now       func() time.Time
+	MessageID string
+	// Runs are the message's earlier runs.
+	Runs []letter.Run
+	// Replay is as in Call, and ReplayedAt is when that replay was sent.
+	Replay     int
+	ReplayedAt time.Time
+	// Worker counts the invocation's earlier workers, and Index is the message's place in the batch.
+	RequestID     string
+	Worker, Index int
+	StartedAt     time.Time
+	// TimeLeft is how long the invocation, and so this run, can last at most.
+	TimeLeft time.Duration
+}
+
+// currentRun is a run that is under way. It is the handler's context, and gives its Turn on demand.
+type currentRun struct {
+	runContext
+	inv      *invocation
+	delivery *Delivery
+	started  time.Time
+}
+
+func (r *currentRun) Turn() Turn {
+	inv, d, started := r.inv, r.delivery, r.started
+	t := Turn{
+		Ledger: inv.Ledger, Now: inv.Now, MessageID: d.Message.ID, Runs: d.History.Runs, Replay: d.Replay, ReplayedAt: d.Born,
+		RequestID: inv.requestID, Index: d.Index, StartedAt: started, TimeLeft: inv.Settings.Handling.Timeout + inv.Settings.Handling.Reserve,
+	}
+	if deadline, ok := inv.handlerCtx.Deadline(); ok {
+		t.TimeLeft = time.Until(deadline)
+	}
+	if inv.journal != nil {
+		t.Worker = inv.journal.Restarts()
+	}
+	return t
+}
