@@ -82,15 +82,17 @@ func (r run) provokeRareCalls(t *testing.T) {
 			await(t, "drill", action, resource)
 		}
 	}
-	const start, end, largest = `{"id":"spill","do":"crash","times":1,"padding":"`, `"}`, 1 << 20
+	const largest = 1 << 20
 	testkit.Together(t, map[string]func(*testing.T){
-		"drill": func(t *testing.T) {
-			// A crash sends its whole batch to the retry queue, where this one backs off.
-			drill("sqs:ChangeMessageVisibility", "*-retry", `{"id":"crash","do":"crash","times":1}`, `{"id":"backoff","do":"fail","times":1}`)(t)
-			// A process that is about to exit acknowledges for itself.
-			drill("sqs:DeleteMessage", "*-drill", `{"id":"done","do":"ok"}`, `{"id":"hung","do":"hang","times":1}`)(t)
-			// At this size, a message goes to the retry queue by way of S3.
-			drill("s3:GetObject", "*/spills/*", start+strings.Repeat("x", largest-len(start)-len(end))+end)(t)
+		"a long wait moves a big message to the retry queue, by way of S3": func(t *testing.T) {
+			start := fmt.Sprintf(`{"id":"spill","do":"unavailable","until":%s,"padding":"`, toJSON(t, time.Now().Add(8*time.Second)))
+			drill("s3:GetObject", "*/spills/*", start+strings.Repeat("x", largest-len(start)-2)+`"}`)(t)
+		},
+		"a short wait stays in the retry queue": func(t *testing.T) {
+			c, err := r.cli.Consumer("drill")
+			require.NoError(t, err)
+			r.sendEnvelope(t, c.Queues.Retry, fmt.Sprintf(`"history":{"not_before":%s}`, toJSON(t, time.Now().Add(5*time.Second))))
+			await(t, "drill", "sqs:ChangeMessageVisibility", "*-retry")
 		},
 		"rabbit": func(t *testing.T) {
 			event, err := os.ReadFile(root + "/events/rabbitmq-drill.json")
@@ -176,7 +178,7 @@ func (r run) checkFunctions(t *testing.T) {
 	orders, _ := r.plan.Consumer("orders")
 	for function, needs := range map[string][]permission{
 		"drill": slices.Concat(
-			queue("drill", hide, "sqs:DeleteMessage"), queue("drill-retry", send, hide), queue("drill-dlq", send), queue("drill-timer", send),
+			queue("drill", hide), queue("drill-retry", send, hide), queue("drill-dlq", send), queue("drill-timer", send),
 			on(objects+"spills/drill/*", "s3:PutObject", "s3:GetObject"), rows(),
 		),
 		"drill-fifo": slices.Concat(
