@@ -78,7 +78,7 @@ func New[T any](t testing.TB, h consumer.Handler[T], options ...Option) *Consume
 	consumer.Options(options...)(&o)
 	p, planned, err := planOf(o)
 	c.must(err)
-	c.environment = planned.Function.Environment
+	c.environment = planned.Function.TestEnvironment()
 	c.stack, err = memstack.New(p, planned, watch(c, h, o), t.Output())
 	c.must(err)
 	c.stack.Options = o
