@@ -41,7 +41,7 @@ func watch[T any](c *Consumer, h consumer.Handler[T], o adapt.Options) memstack.
 			deciding := engine.DecidingError(err)
 			c.note(id, func(s *seen) {
 				s.handled = s.handled || err == nil
-				s.skipped = s.skipped || (deciding != nil && deciding.Outcome == letter.OutcomeSkipped)
+				s.skipped = s.skipped || (deciding != nil && (deciding.Outcome == letter.OutcomeSkipped || deciding.Outcome == letter.OutcomeDuplicate))
 			})
 			return err
 		}

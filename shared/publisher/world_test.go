@@ -91,6 +91,9 @@ func (w *world) Do(r *http.Request) (*http.Response, error) {
 
 type bucket map[string][]byte
 
+func (bucket) Create(context.Context, string, []byte) error { return errors.ErrUnsupported }
+func (bucket) Delete(context.Context, string) error         { return errors.ErrUnsupported }
+
 func (b bucket) Put(_ context.Context, key string, data []byte) error {
 	if b == nil {
 		return errors.New("S3 is down")
