@@ -29,13 +29,14 @@ var letterColumns = [][2]string{
 	{"reason", "string"},
 	{"error", "string"},
 	{"error_type", "string"},
+	{"error_code", "string"},
 	{"stack", "string"},
 	{"cause", "string"},
 	{"cause_id", "string"},
 	{"failed_at", "string"},
 	{"attempts", "int"},
 	{"history", "array<struct<attempt:int,outcome:string,started_at:string,duration_ms:bigint,request_id:string," +
-		"error:string,error_type:string,stack:string>>"},
+		"error:string,error_type:string,error_code:string,stack:string,cause:string>>"},
 	{"function", "struct<name:string,version:string,build:string,request_id:string>"},
 	{"message", "struct<id:string,body:string,body_base64:string,tombstone:boolean,key:string,key_base64:string," +
 		"attributes:array<struct<name:string,type:string,value:string,value_base64:string>>,trace_header:string," +
@@ -44,7 +45,7 @@ var letterColumns = [][2]string{
 		"timestamp_type:string,empty_key:boolean,extra:string>," +
 		"rabbitmq:struct<queue:string,virtual_host:string,redelivered:boolean,properties:string," +
 		"death:struct<queue:string,exchange:string,routing_keys:array<string>,count:bigint,reason:string>>," +
-		"dead_letter:struct<consumer:string,id:string,reason:string,error:string,cause:string,attempts:int,failed_at:string>>>"},
+		"dead_letter:struct<consumer:string,id:string,reason:string,error:string,cause:string,cause_id:string,attempts:int,failed_at:string>>>"},
 	{"message_lost", "string"},
 }
 

@@ -35,8 +35,8 @@ var Wrappers = [...]Wrapper{
 		matches: func(text []byte) bool { return strings.HasSuffix(snsType(text), "Confirmation") },
 	},
 	{
-		Advice: "the body is an extended client's pointer to a payload in S3: take Message[json.RawMessage] and fetch the object, " +
-			"or have the producer send the payload itself",
+		Advice: "the body is an extended client's pointer to a payload in S3: " +
+			"add consumer.WithUnwrapper(s3payload.Unwrap), and name the bucket in payload_buckets",
 		marker: []byte(`BucketName"`), payloadKey: regexp.MustCompile(`"s3Key"\s*:`),
 		matches: isS3Pointer,
 	},
