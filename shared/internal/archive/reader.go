@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -34,6 +33,10 @@ type Query struct {
 	IDPrefix string
 	// Objects, if not empty, lists the only objects to read. A missing one is an fs.ErrNotExist.
 	Objects []string
+	// SkipMissing passes over those of Objects that do not exist.
+	SkipMissing bool
+	// Small says that the objects are a few kilobytes each, so that more can be fetched at once.
+	Small bool
 }
 
 // DamagedError names an object, or a line of one, that cannot be read.
@@ -126,8 +129,7 @@ func (r *Reader) keys(ctx context.Context, q Query) iter.Seq2[string, error] {
 				for _, object := range page.Contents {
 					key := aws.ToString(object.Key)
 					day, dated := dayOf(key)
-					// The S3 console makes an empty object for each folder.
-					skip := strings.HasSuffix(key, "/") || (dated && !q.spans(day, 24*time.Hour-1))
+					skip := isFolder(key) || (dated && !q.spans(day, 24*time.Hour-1))
 					if !skip && !yield(key, nil) {
 						return
 					}
@@ -151,22 +153,6 @@ func (r *Reader) folders(ctx context.Context, q Query) (folders []string, err er
 		folders = append(folders, settings.LettersPrefixOf(name))
 	}
 	return folders, err
-}
-
-// Consumers returns the names of the consumers that have letters, including removed ones.
-func (r *Reader) Consumers(ctx context.Context) (names []string, err error) {
-	in := &s3.ListObjectsV2Input{Bucket: &r.bucket.Bucket, Prefix: aws.String(settings.LettersPrefix), Delimiter: aws.String("/")}
-	for page, err := range r.list(ctx, in) {
-		if err != nil {
-			return nil, err
-		}
-		for _, folder := range page.CommonPrefixes {
-			if _, name, ok := strings.Cut(aws.ToString(folder.Prefix), "="); ok {
-				names = append(names, strings.TrimSuffix(name, "/"))
-			}
-		}
-	}
-	return names, nil
 }
 
 func (r *Reader) list(ctx context.Context, in *s3.ListObjectsV2Input) iter.Seq2[*s3.ListObjectsV2Output, error] {

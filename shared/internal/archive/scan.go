@@ -15,7 +15,7 @@ import (
 
 const (
 	// readAhead is how many objects are fetched at once.
-	readAhead = 16
+	readAhead, readAheadSmall = 16, 64
 	// A batch is the part of an object that is decoded ahead of the caller. It is limited
 	// in bytes as well as letters, because a small object can decompress to gigabytes.
 	batchLetters = 1000
@@ -38,7 +38,11 @@ func Scan[T any](ctx context.Context, r *Reader, q Query, pick Pick[T]) iter.Seq
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		s := scan[T]{r, q, pick, make(chan struct{}, runtime.GOMAXPROCS(0))}
-		objects := make(chan chan []result[T], readAhead)
+		ahead := readAhead
+		if q.Small {
+			ahead = readAheadSmall
+		}
+		objects := make(chan chan []result[T], ahead)
 		go s.start(ctx, objects)
 		for batches := range objects {
 			for batch := range batches {
@@ -80,7 +84,7 @@ func (s scan[T]) start(ctx context.Context, objects chan<- chan []result[T]) {
 			switch {
 			case err == nil:
 				s.decode(ctx, key, data, batches)
-			case len(s.Objects) > 0 || !errors.Is(err, fs.ErrNotExist): // else it expired after it was listed
+			case (len(s.Objects) > 0 && !s.SkipMissing) || !errors.Is(err, fs.ErrNotExist): // else it expired after it was listed
 				batches <- []result[T]{{err: err}}
 			}
 		}()

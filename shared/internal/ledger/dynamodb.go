@@ -48,6 +48,7 @@ func (d DynamoDB) Get(ctx context.Context, keys []Key) (map[Key]Row, error) {
 			if err != nil {
 				return false, err
 			}
+			noteClock(out.ResultMetadata)
 			mu.Lock()
 			defer mu.Unlock()
 			for _, it := range out.Responses[d.Name] {
@@ -65,7 +66,9 @@ func (d DynamoDB) Get(ctx context.Context, keys []Key) (map[Key]Row, error) {
 }
 
 // Put implements Table.
-func (d DynamoDB) Put(ctx context.Context, rows []Row) error {
+func (d DynamoDB) Put(ctx context.Context, rows []Row) error { return writeLogged(ctx, rows, d.put) }
+
+func (d DynamoDB) put(ctx context.Context, rows []Row) error {
 	err := inChunks(rows, maxPutRows, func(chunk []Row) error {
 		var writes []types.WriteRequest
 		for _, row := range chunk {
@@ -105,10 +108,29 @@ const (
 
 // query yields a partition's rows whose sort key starts with prefix, in order.
 func (d DynamoDB) query(ctx context.Context, partition, prefix string, pageSize int) rowSeq {
+	return d.queryWhere(ctx, partition, sortStartsWith, prefix, pageSize)
+}
+
+// pages yields all of a partition's rows, for readShards.
+func (d DynamoDB) pages(ctx context.Context, partition string) rowSeq {
+	if isUnsharded(Key{Partition: partition}) {
+		return d.query(ctx, partition, "", pageRows)
+	}
+	return d.query(ctx, partition, "", shardPageRows)
+}
+
+// The conditions that a query can put on the sort key.
+const (
+	sortStartsWith = "begins_with(" + settings.LedgerSortKey + ", :sort)"
+	sortFrom       = settings.LedgerSortKey + " >= :sort"
+)
+
+// queryWhere yields a partition's rows whose sort key passes a test against sort, or all if sort is empty.
+func (d DynamoDB) queryWhere(ctx context.Context, partition, test, sort string, pageSize int) rowSeq {
 	condition, values := settings.LedgerPartitionKey+" = :partition", item{":partition": &types.AttributeValueMemberS{Value: partition}}
-	if prefix != "" {
-		condition += " AND begins_with(" + settings.LedgerSortKey + ", :prefix)"
-		values[":prefix"] = &types.AttributeValueMemberS{Value: prefix}
+	if sort != "" {
+		condition += " AND " + test
+		values[":sort"] = &types.AttributeValueMemberS{Value: sort}
 	}
 	in := &dynamodb.QueryInput{
 		TableName: &d.Name, ConsistentRead: aws.Bool(true), Limit: aws.Int32(int32(pageSize)),
@@ -121,6 +143,7 @@ func (d DynamoDB) query(ctx context.Context, partition, prefix string, pageSize 
 				yield(Row{}, wrap("read", err))
 				return
 			}
+			noteClock(page.ResultMetadata)
 			for _, it := range page.Items {
 				if !yield(rowOf(it), nil) {
 					return
@@ -143,6 +166,10 @@ func wrap(operation string, err error) error {
 
 // Advance implements Table.
 func (d DynamoDB) Advance(ctx context.Context, row Row) error {
+	return writeLogged(ctx, []Row{row}, d.advanceAll)
+}
+
+func (d DynamoDB) advance(ctx context.Context, row Row) error {
 	it := rowItem(row)
 	_, err := d.API.PutItem(ctx, &dynamodb.PutItemInput{
 		TableName: &d.Name,

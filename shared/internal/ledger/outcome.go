@@ -39,7 +39,7 @@ type storedOutcome struct {
 
 const outcomesPartition = "outcomes"
 
-// SaveOutcome records outcomes for ever, as a status depends on them.
+// SaveOutcome records outcomes. They have no TTL, as a status depends on them.
 func (l Ledger) SaveOutcome(ctx context.Context, outcomes ...Outcome) error {
 	rows := map[Key]Row{} // a batch can hold one replay twice
 	for _, o := range outcomes {

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"hash/maphash"
 	"slices"
 	"time"
 )
@@ -10,10 +9,13 @@ import (
 // Digest is a compact form of AllRecords, for a reader that needs only statuses and
 // ranks. Most records end in a replay or a discard, and those take 24 bytes each.
 type Digest struct {
-	seed      maphash.Seed
+	// Originals gives the ID of the message that each edited copy was made from.
+	Originals map[string]string
+
+	hash      func(id string) uint64
 	summaries map[uint64]statusSummary
 	// whole holds the records and outcomes that do not fit in a summary.
-	whole recordSet
+	whole map[uint64]ReplayRecord
 }
 
 // statusSummary is the last event in a ReplayRecord.
@@ -46,9 +48,17 @@ func summaryOf(s ReplayRecord) (statusSummary, bool) {
 
 // ReplayRecord returns a record with the same status and rank as the message's real
 // one, or false if it has none. It may lack names, notes and earlier actions.
-func (d Digest) ReplayRecord(id string) (ReplayRecord, bool) {
-	s, found := d.whole[id]
-	summary, summarized := d.summaries[maphash.String(d.seed, id)]
+func (d Digest) ReplayRecord(id string) (ReplayRecord, bool) { return d.record(d.hash(id), id) }
+
+// ByHash is ReplayRecord for a caller that has only the hash of the message's ID.
+func (d Digest) ByHash(hash uint64) ReplayRecord {
+	s, _ := d.record(hash, "-")
+	return s
+}
+
+func (d Digest) record(hash uint64, id string) (ReplayRecord, bool) {
+	s, found := d.whole[hash]
+	summary, summarized := d.summaries[hash]
 	if !summarized {
 		return s, found
 	}
@@ -63,40 +73,41 @@ func (d Digest) ReplayRecord(id string) (ReplayRecord, bool) {
 	return s.With(Action{Kind: ActionReplay, Replay: replay}), true
 }
 
-// Digest reads a consumer's records one page at a time, to limit memory.
-func (d DynamoDB) Digest(ctx context.Context, consumer string) (Digest, error) {
+// Digest reads a consumer's records one page at a time, to limit memory. It tells messages apart by hash.
+func (d DynamoDB) Digest(ctx context.Context, consumer string, hash func(id string) uint64) (Digest, error) {
 	l := Ledger{Consumer: consumer}
-	read := func(ctx context.Context, partition string) rowSeq {
-		if isUnsharded(Key{Partition: partition}) {
-			return d.query(ctx, partition, "", pageRows)
-		}
-		return d.query(ctx, partition, "", shardPageRows)
-	}
-	return digestOf(l.readShards(ctx, statusPartition, read), l.readShards(ctx, outcomesPartition, read))
+	return digestOf(l.readShards(ctx, statusPartition, d.pages), l.readShards(ctx, outcomesPartition, d.pages), hash)
 }
 
-func digestOf(statusRows, outcomeRows rowSeq) (Digest, error) {
-	d := Digest{maphash.MakeSeed(), map[uint64]statusSummary{}, recordSet{}}
-	if err := d.whole.readStatuses(statusRows, d.summarizeRecord); err != nil {
+func digestOf(statusRows, outcomeRows rowSeq, hash func(string) uint64) (Digest, error) {
+	d, whole := Digest{map[string]string{}, hash, map[uint64]statusSummary{}, map[uint64]ReplayRecord{}}, recordSet{}
+	if err := whole.readStatuses(statusRows, d.summarizeRecord); err != nil {
 		return d, err
 	}
-	return d, d.whole.readOutcomes(outcomeRows, d.summarizeOutcome)
+	err := whole.readOutcomes(outcomeRows, d.summarizeOutcome)
+	for id, r := range whole {
+		if d.whole[hash(id)] = r; r.Claim.Copy != "" {
+			d.Originals[r.Claim.Copy] = id
+		}
+		delete(whole, id)
+	}
+	return d, err
 }
 
 // summarizeRecord stores r as a summary if it can, and reports whether it did.
 func (d Digest) summarizeRecord(id string, r ReplayRecord) bool {
 	summary, ok := summaryOf(r)
 	if ok {
-		d.summaries[maphash.String(d.seed, id)] = summary
+		d.summaries[d.hash(id)] = summary
 	} else {
-		delete(d.summaries, maphash.String(d.seed, id))
+		delete(d.summaries, d.hash(id))
 	}
 	return ok
 }
 
 // summarizeOutcome folds a successful replay into its summary, and reports whether it did.
 func (d Digest) summarizeOutcome(o Outcome) bool {
-	key := maphash.String(d.seed, o.ID)
+	key := d.hash(o.ID)
 	summary := d.summaries[key]
 	ok := summary.end == endsSent && int(summary.replay) == o.Replay && o.Ending == Handled
 	if ok {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"hash/crc64"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -45,7 +46,7 @@ func TestADigestGivesTheSameStatusesAsWholeStories(t *testing.T) {
 	records := recordSet{}
 	require.NoError(t, records.readStatuses(seqOf(statusRows, nil), nil))
 	require.NoError(t, records.readOutcomes(seqOf(outcomeRows, nil), nil))
-	digest, err := digestOf(seqOf(statusRows, nil), seqOf(outcomeRows, nil))
+	digest, err := digestOf(seqOf(statusRows, nil), seqOf(outcomeRows, nil), func(id string) uint64 { return crc64.Checksum([]byte(id), crc64.MakeTable(crc64.ISO)) })
 	require.NoError(t, err)
 	require.Greater(t, len(digest.summaries), messages/4)
 

@@ -9,6 +9,7 @@ import (
 
 // Status and pause rows never expire. A stage can extend its letters' retention at any
 // time, and a letter that outlived its row would be open and could be replayed again.
+// Prune deletes a status row once its letters have gone.
 
 const (
 	statusPartition = "status"

@@ -45,8 +45,12 @@ func New(s settings.Archiver, deps awsdeps.Deps) *Archiver {
 	return &Archiver{Archiver: s, Notifier: newNotifier(s, deps), deps: deps, log: deps.Logger()}
 }
 
-// Invoke stores one batch from a DLQ and lists what it could not store.
+// Invoke stores one batch from a DLQ and lists what it could not store. On the stage's schedule,
+// it updates the summaries instead.
 func (a *Archiver) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	if isSchedule(payload) {
+		return a.summarize(ctx)
+	}
 	records, err := sqsio.ParseEvent(payload)
 	if err != nil {
 		return nil, fmt.Errorf("unsupported event for the archiver: not an SQS event: %w", err)

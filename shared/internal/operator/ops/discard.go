@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +18,8 @@ const (
 	// maxNoteBytes keeps a full action log well under DynamoDB's item size limit.
 	maxNoteBytes   = 1000
 	parallelWrites = 16
+	// batchLetters is how many letters are changed between reports of progress.
+	batchLetters = 100
 )
 
 // CheckNote returns an error if a note is too long to store.
@@ -30,6 +33,9 @@ func CheckNote(note string) error {
 // StatusPlan is a fixed list of letters to discard or restore.
 type StatusPlan struct {
 	Preview
+	// Progress, if set, is called with the counts so far while Apply runs.
+	Progress func(Changes)
+
 	stage   *Stage
 	kind    ledger.ActionKind
 	letters []*storedCopy
@@ -54,7 +60,7 @@ func (s *Stage) planStatus(ctx context.Context, f Filter, kind ledger.ActionKind
 	})
 	preview := previewOf(selected, leftOut)
 	preview.Notes = append(preview.Notes, f.Notes(len(selected))...)
-	return &StatusPlan{preview, s, kind, selected}, search.damage, nil
+	return &StatusPlan{Preview: preview, stage: s, kind: kind, letters: selected}, search.damage, nil
 }
 
 // Changes counts what a StatusPlan did.
@@ -65,7 +71,7 @@ type Changes struct {
 }
 
 // Apply changes the letters' status, and records the note, operator and time. The
-// counts are valid even with an error.
+// counts are valid even with an error. Cancelling ctx stops it once the writes under way have ended.
 func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, err error) {
 	if err := CheckNote(note); err != nil {
 		return changes, err
@@ -74,16 +80,52 @@ func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, e
 	if err != nil {
 		return changes, err
 	}
+	byConsumer := map[string][]*storedCopy{}
+	for _, c := range p.letters {
+		byConsumer[c.head.Consumer] = append(byConsumer[c.head.Consumer], c)
+	}
+	for _, consumer := range slices.Sorted(maps.Keys(byConsumer)) {
+		l := p.stage.ledgerOf(consumer)
+		if err := l.FenceUnsharded(ctx); err != nil {
+			return changes, err
+		}
+		for batch := range slices.Chunk(byConsumer[consumer], batchLetters) {
+			err := applyBatch(ctx, l, batch, Action{Kind: p.kind, By: by, Note: note}, &changes)
+			if p.Progress != nil {
+				p.Progress(changes)
+			}
+			if err != nil {
+				return changes, err
+			}
+		}
+	}
+	return changes, nil
+}
+
+// applyBatch adds an action to each letter's record, and counts the results in changes.
+func applyBatch(ctx context.Context, l ledger.Ledger, letters []*storedCopy, action Action, changes *Changes) error {
+	ids := make([]string, len(letters))
+	for i, c := range letters {
+		ids[i] = c.head.ID
+	}
+	ctx, err := l.Announce(ctx, ids)
+	if err != nil {
+		return err
+	}
 	var mu sync.Mutex
 	writes, ctx := errgroup.WithContext(ctx)
 	writes.SetLimit(parallelWrites)
-	for _, c := range p.letters {
+	for _, c := range letters {
 		writes.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
 			// Date the action no earlier than the letter's last run. Otherwise a slow local clock
 			// would make the letter look like a new failure.
-			at := later(time.Now(), c.failure.RanAt).UTC()
-			record := c.record.With(Action{Kind: p.kind, By: by, At: at, Note: note, Replay: c.record.LastReplay(c.failure)})
-			err := p.stage.ledgerOf(c.head.Consumer).SaveRecord(ctx, c.head.ID, &record)
+			a := action
+			a.At, a.Replay = later(time.Now(), c.failure.RanAt).UTC(), c.record.LastReplay(c.failure)
+			// A write that was cancelled may still happen, and would not be counted. The ledger limits its time.
+			err := l.SaveRecord(context.WithoutCancel(ctx), c.head.ID, new(c.record.With(a)))
 			mu.Lock()
 			defer mu.Unlock()
 			switch {
@@ -97,6 +139,5 @@ func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, e
 			return nil
 		})
 	}
-	err = writes.Wait()
-	return changes, err
+	return writes.Wait()
 }

@@ -3,9 +3,13 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -23,7 +27,7 @@ type Group struct {
 	FirstSeen time.Time             `json:"first_seen"`
 	LastSeen  time.Time             `json:"last_seen"`
 	Trend     Trend                 `json:"trend"`
-	// LastHour and HourBefore are the counts that Trend compares.
+	// LastHour and HourBefore are the counts that Trend compares. Like it, they ignore the filter.
 	LastHour   int `json:"last_hour"`
 	HourBefore int `json:"hour_before"`
 	// Histogram has the same start, step and length in all groups of one call.
@@ -31,34 +35,8 @@ type Group struct {
 	// Example is the latest of the letters.
 	Example Summary `json:"example"`
 
-	example archive.Place
-}
-
-// Trend says whether a cause is still happening.
-type Trend string
-
-// The trends.
-const (
-	TrendNew     Trend = "new" // every letter is from the last hour
-	TrendRising  Trend = "rising"
-	TrendSteady  Trend = "steady"
-	TrendFalling Trend = "falling"
-	TrendQuiet   Trend = "quiet" // no letter is from the last hour
-)
-
-func (g *Group) trend() Trend {
-	switch {
-	case g.LastHour == 0:
-		return TrendQuiet
-	case g.LastHour == g.Count:
-		return TrendNew
-	case 2*g.LastHour > 3*g.HourBefore:
-		return TrendRising
-	case 3*g.LastHour < 2*g.HourBefore:
-		return TrendFalling
-	default:
-		return TrendSteady
-	}
+	example  archive.Place
+	activity activity
 }
 
 // Histogram counts letters by the time of their latest failure.
@@ -88,40 +66,44 @@ func newHistogram(first, last time.Time) Histogram {
 	}
 }
 
-// facet holds the fields that many letters have in common. Each letter stores only its
-// facet's number, which saves memory.
+// facet holds the fields that many letters have in common.
 type facet struct {
 	consumer, causeID string
 	reason            letter.Reason
 	status            Status
 }
 
-// member is one letter in a group, as numbers for its facet and archive object, and its line there.
-type member struct{ facet, object, line int32 }
-
-// numbering gives each distinct value a small number.
-type numbering[T comparable] struct {
-	numbers map[T]int32
-	values  []T
+// tally counts the letters of one facet.
+type tally struct {
+	group  *Group
+	status Status
+	count  int
 }
 
-func (n *numbering[T]) of(value T) int32 {
-	number, known := n.numbers[value]
-	if !known {
-		number = int32(len(n.values))
-		n.numbers[value], n.values = number, append(n.values, value)
-	}
-	return number
+// member is one letter in a group.
+type member struct {
+	*tally
+	place archive.Place
 }
 
 // Groups counts the selected letters by cause, the largest group first.
 func (s *Stage) Groups(ctx context.Context, f Filter) ([]Group, Damage, error) {
 	search := s.search(f)
-	facets, objects := numbering[facet]{numbers: map[facet]int32{}}, numbering[string]{numbers: map[string]int32{}}
-	causes := map[string]string{}
+	tallies, byCause := map[facet]*tally{}, map[string]*Group{}
 	members, err := latest(ctx, search, func(c *storedCopy) member {
-		causes[c.head.CauseID] = c.head.Cause
-		return member{facets.of(facet{c.head.Consumer, c.head.CauseID, c.head.Reason, c.head.Status}), objects.of(c.place.Object), int32(c.place.Line)}
+		fields := facet{c.head.Consumer, c.head.CauseID, c.head.Reason, c.head.Status}
+		t := tallies[fields]
+		if t == nil {
+			if byCause[fields.causeID] == nil {
+				byCause[fields.causeID] = &Group{
+					CauseID: fields.causeID, Cause: c.head.Cause,
+					Statuses: map[Status]int{}, Consumers: map[string]int{}, Reasons: map[letter.Reason]int{},
+				}
+			}
+			t = &tally{group: byCause[fields.causeID], status: fields.status}
+			tallies[fields] = t
+		}
+		return member{t, c.place}
 	})
 	if err != nil {
 		return nil, search.damage, err
@@ -134,57 +116,74 @@ func (s *Stage) Groups(ctx context.Context, f Filter) ([]Group, Damage, error) {
 	for at := range members {
 		first, last = earlier(first, at), later(last, at)
 	}
-	byCause := map[string]*Group{}
-	examples := map[*Group]Status{}
 	for at, m := range members {
-		fields := facets.values[m.facet]
-		g := byCause[fields.causeID]
-		if g == nil {
-			g = &Group{
-				CauseID: fields.causeID, Cause: causes[fields.causeID], FirstSeen: at, Histogram: newHistogram(first, last.In(f.zone())),
-				Statuses: map[Status]int{}, Consumers: map[string]int{}, Reasons: map[letter.Reason]int{},
-			}
-			byCause[fields.causeID] = g
+		if m.group.Count == 0 {
+			m.group.FirstSeen, m.group.Histogram = at, newHistogram(first, last.In(f.zone()))
 		}
-		place := archive.Place{Object: objects.values[m.object], Line: int(m.line)}
-		if cmp.Or(at.Compare(g.LastSeen), cmp.Compare(place.Object, g.example.Object), cmp.Compare(place.Line, g.example.Line)) > 0 {
-			g.LastSeen, g.example, examples[g] = at, place, fields.status
+		m.add(at)
+	}
+	for fields, t := range tallies {
+		if t.count > 0 {
+			t.group.Statuses[fields.status] += t.count
+			t.group.Consumers[fields.consumer] += t.count
+			t.group.Reasons[fields.reason] += t.count
 		}
-		g.add(fields, at, search.now)
 	}
-
-	byExample := map[archive.Place]*Group{}
-	for _, g := range byCause {
-		byExample[g.example] = g
+	maps.DeleteFunc(byCause, func(_ string, g *Group) bool { return g.Count == 0 }) // all of its letters were superseded
+	if err := search.setTrends(ctx, byCause); err != nil {
+		return nil, search.damage, err
 	}
-	err = search.load(ctx, maps.Keys(byExample), func(l archive.Stored) error {
-		g := byExample[l.Place]
-		g.Example = summaryOf(&l.Letter)
-		g.Example.Status = examples[g]
-		return nil
-	})
+	err = search.loadExamples(ctx, byCause)
 	var groups []Group
 	for _, g := range byCause {
-		g.Trend = g.trend()
 		groups = append(groups, *g)
 	}
 	slices.SortFunc(groups, func(a, b Group) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.CauseID, b.CauseID)) })
 	return groups, search.damage, err
 }
 
-func (g *Group) add(fields facet, at, now time.Time) {
+func (m member) add(at time.Time) {
+	g := m.group
+	m.count++
 	g.Count++
-	g.Statuses[fields.status]++
-	g.Consumers[fields.consumer]++
-	g.Reasons[fields.reason]++
 	g.FirstSeen = earlier(g.FirstSeen, at)
 	g.Histogram.Counts[(at.Unix()-g.Histogram.Start.Unix())/g.Histogram.StepSeconds]++
-	switch age := now.Sub(at); {
-	case age < time.Hour:
-		g.LastHour++
-	case age < 2*time.Hour:
-		g.HourBefore++
+	if !at.Before(g.LastSeen) && cmp.Or(at.Compare(g.LastSeen), cmp.Compare(m.place.Object, g.example.Object), cmp.Compare(m.place.Line, g.example.Line)) > 0 {
+		g.LastSeen, g.example, g.Example.Status = at, m.place, m.status
 	}
+}
+
+// parallelExamples is how many objects are read at once for their examples.
+const parallelExamples = 16
+
+// loadExamples reads each group's latest letter. One that has just expired is left empty.
+func (s *search) loadExamples(ctx context.Context, byCause map[string]*Group) error {
+	byPlace := map[archive.Place]*Group{}
+	for _, g := range byCause {
+		byPlace[g.example] = g
+	}
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(parallelExamples)
+	for key, lines := range linesByObject(maps.Keys(byPlace)) {
+		reads.Go(func() error {
+			for l, err := range s.archive.Load(ctx, key, lines) {
+				if damaged, ok := errors.AsType[*archive.DamagedError](err); ok {
+					s.mu.Lock()
+					s.damage = append(s.damage, damaged)
+					s.mu.Unlock()
+				} else if err == nil {
+					example := &byPlace[l.Place].Example
+					status := example.Status
+					*example = summaryOf(&l.Letter)
+					example.Status = status
+				} else if !errors.Is(err, fs.ErrNotExist) {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return reads.Wait()
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -63,6 +63,7 @@ func (d Damage) tainted() map[string]bool {
 // Letters lists each selected message once, by its latest failure, newest first.
 func (s *Stage) Letters(ctx context.Context, f Filter) ([]Summary, Damage, error) {
 	search := s.search(f)
+	search.wholeHeads = true
 	selected, err := latest(ctx, search, func(c *storedCopy) *Summary { return new(c.head) })
 	if err != nil {
 		return nil, search.damage, err

@@ -13,6 +13,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+	"github.com/siding-dlq/siding/shared/internal/summary"
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
@@ -42,7 +43,13 @@ type search struct {
 	forAction bool
 	// fullRecords reads whole ledger records, with their action logs, instead of a ledger.Digest.
 	fullRecords bool
-	damage      Damage
+	// wholeHeads is true if the search needs all of each letter's Summary.
+	wholeHeads bool
+	damage     Damage
+
+	// views are the stage's summaries, once read. If misfiled is true they cannot be used.
+	views    []summary.View
+	misfiled bool
 
 	mu        sync.Mutex
 	records   map[string]recordLookup
@@ -57,8 +64,14 @@ func (s *Stage) search(f Filter) *search {
 }
 
 // latest finds the latest letter of each selected message, and yields its failure time and the
-// result of keep. It uses 32 bytes for each message in the archive, plus whatever keep returns.
+// result of keep. It answers from the summaries if it can. A scan uses
+// 32 bytes for each message in the archive, plus whatever keep returns.
 func latest[T any](ctx context.Context, s *search, keep func(*storedCopy) T) (iter.Seq2[time.Time, T], error) {
+	if suffice, err := s.summariesSuffice(ctx); err != nil {
+		return nil, err
+	} else if suffice {
+		return summarized(s, keep)
+	}
 	// Letters that fail the filter are tracked too, because they can supersede an earlier
 	// letter that passes it.
 	const unselected, unsearched = -1, -2
@@ -153,7 +166,8 @@ func (s *search) recordOf(ctx context.Context, l *letter.Letter) (record ledger.
 
 func (s *search) readRecords(ctx context.Context, consumer string) (recordLookup, error) {
 	if !s.fullRecords {
-		digest, err := s.table.Digest(ctx, consumer)
+		seed := maphash.MakeSeed()
+		digest, err := s.table.Digest(ctx, consumer, func(id string) uint64 { return maphash.String(seed, id) })
 		return digest.ReplayRecord, err
 	}
 	all, err := s.ledgerOf(consumer).AllRecords(ctx)

@@ -13,11 +13,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 )
-
-// objectLetters is the size of the archiver's full batch.
-const objectLetters = 1000
 
 // groupsQuery does what groups does, and names its columns so that DuckDB
 // parses no more than it needs.
@@ -32,31 +30,58 @@ COPY (
   GROUP BY cause_id
 ) TO '/dev/stdout' (FORMAT json)`
 
-// BenchmarkGroups runs the built CLI and DuckDB in turns. The CLI reads over HTTP
-// and DuckDB from disk. Growth is linear if the time for a letter stays level.
+// BenchmarkGroups runs the built CLI and DuckDB in turns. The CLI reads over HTTP and DuckDB from
+// disk. An object has the archiver's full batch: 1,000 letters, or 10 for an ordered consumer.
 func BenchmarkGroups(b *testing.B) {
 	duckdb, siding := testtool.Require(b, "duckdb"), buildCLI(b)
-	s, dir, batches := newStage(b), b.TempDir(), 0
-
-	for _, letters := range []int{100_000, 1_000_000} {
-		b.Run(fmt.Sprint("letters=", letters), func(b *testing.B) {
-			for ; batches < letters/objectLetters; batches++ {
-				key, data := s.store(b, batch(batches, objectLetters))
+	for _, c := range []struct{ letters, perObject int }{{20_000, 1000}, {20_000, 10}, {1_000_000, 1000}, {1_000_000, 10}} {
+		b.Run(fmt.Sprintf("letters=%d,object=%d", c.letters, c.perObject), func(b *testing.B) {
+			s, dir, resolved := newStage(b), b.TempDir(), &pagedTable{rows: map[string][]ledger.Row{}}
+			for n := range c.letters / c.perObject {
+				letters := batch(n, c.perObject)
+				key, data := s.store(b, letters)
 				require.NoError(b, os.MkdirAll(filepath.Join(dir, filepath.Dir(key)), 0o700))
 				require.NoError(b, os.WriteFile(filepath.Join(dir, key), data, 0o600))
+				if c.perObject == 1000 {
+					for _, l := range letters {
+						resolved.resolve(b, l)
+					}
+				}
 			}
-			var ours, theirs cost
-			for b.Loop() {
-				counts := ours.add(b, dir, siding, "groups", "--json", "--stage", s.Stage, "--endpoint", s.Endpoint)
-				require.Len(b, counts, len(causes))
-				require.Equal(b, theirs.add(b, dir, duckdb, "-c", groupsQuery), counts)
+			compare := func(b *testing.B, status string) {
+				at := []string{"--json", "--stage", s.Stage, "--endpoint", s.Endpoint}
+				groups := append([]string{"groups", "--status", status}, at...)
+				var first, ours, delayed, statuses, theirs cost
+				first.add(b, dir, siding, groups...) // which builds the summaries
+				for b.Loop() {
+					counts := ours.add(b, dir, siding, groups...)
+					require.Len(b, counts, len(causes))
+					require.Equal(b, theirs.add(b, dir, duckdb, "-c", groupsQuery), counts)
+					statuses.add(b, dir, siding, append([]string{"status"}, at...)...)
+					s.delay.Store(int64(20 * time.Millisecond))
+					require.Equal(b, counts, delayed.add(b, dir, siding, groups...))
+					s.delay.Store(0)
+				}
+				b.ReportMetric(float64(ours.wall)/float64(b.N), "ns/op")
+				b.ReportMetric(float64(ours.cpu.Microseconds())/float64(b.N*c.letters), "cpu-µs/letter")
+				b.ReportMetric(float64(ours.wall)/float64(theirs.wall), "x-duckdb")
+				b.ReportMetric(float64(ours.cpu)/float64(theirs.cpu), "x-duckdb-cpu")
+				b.ReportMetric(float64(statuses.wall)/float64(theirs.wall), "status-x-duckdb")
+				b.ReportMetric(delayed.wall.Seconds()/float64(b.N), "s-at-20ms")
+				b.ReportMetric(max(ours.peakMB, delayed.peakMB, statuses.peakMB), "peak-MB")
+				b.ReportMetric(theirs.peakMB, "duckdb-MB")
+				b.ReportMetric(first.cpu.Seconds(), "first-cpu-s")
+				b.ReportMetric(first.peakMB, "first-MB")
 			}
-			b.ReportMetric(float64(ours.wall)/float64(b.N), "ns/op")
-			b.ReportMetric(float64(ours.cpu.Microseconds())/float64(b.N*letters), "cpu-µs/letter")
-			b.ReportMetric(float64(ours.wall)/float64(theirs.wall), "x-duckdb")
-			b.ReportMetric(float64(ours.cpu)/float64(theirs.cpu), "x-duckdb-cpu")
-			b.ReportMetric(ours.peakMB, "peak-MB")
-			b.ReportMetric(theirs.peakMB, "duckdb-MB")
+			b.Run("open", func(b *testing.B) { compare(b, "open") })
+			if len(resolved.rows) > 0 {
+				// These rows are not in the change log, like those of an earlier release.
+				s.paged.Store(resolved)
+				for n := range 4 {
+					require.NoError(b, s.summaries.Reset(b.Context(), fmt.Sprint("consumer-", n)))
+				}
+				b.Run("resolved", func(b *testing.B) { compare(b, "resolved") })
+			}
 		})
 	}
 }

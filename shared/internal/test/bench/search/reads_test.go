@@ -53,11 +53,9 @@ func TestConsumerAndSinceReadOnlyTheirPartitions(t *testing.T) {
 		letters, _, err := opened.Letters(t.Context(), c.filter)
 		require.NoError(t, err)
 		assert.Len(t, letters, 5*c.objects)
-		assert.Len(t, s.reads(), c.objects)
-
-		_, _, err = opened.Groups(t.Context(), c.filter)
-		require.NoError(t, err)
-		for _, key := range s.reads() {
+		reads := s.reads()
+		assert.Len(t, reads, c.objects)
+		for _, key := range reads {
 			assert.Regexp(t, c.keys, key)
 		}
 	}

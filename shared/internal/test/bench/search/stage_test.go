@@ -1,8 +1,10 @@
 package search
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,6 +29,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/summary"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/message"
@@ -38,6 +42,19 @@ type stage struct {
 	ops.Target
 	bucket blobstore.S3
 	table  ledger.DynamoDB
+	// summaries goes through the endpoint, and bucket and table do not.
+	summaries summary.Store
+
+	// delay is added to every call, and ahead to the time in every response.
+	delay, ahead atomic.Int64
+	// readOnly refuses writes to the bucket.
+	readOnly atomic.Bool
+	// queries counts the queries of a status or outcome partition.
+	queries atomic.Int64
+	// onCall, if set, runs before each call.
+	onCall atomic.Pointer[func()]
+	// paged, if set, answers the table's queries.
+	paged atomic.Pointer[pagedTable]
 
 	mu   sync.Mutex
 	read []string
@@ -68,16 +85,43 @@ func newStage(t testing.TB) *stage {
 	address, err := url.Parse(server.URL)
 	require.NoError(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(address)
+	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 256}
+	proxy.ModifyResponse = func(r *http.Response) error {
+		r.Header.Set("Date", time.Now().Add(time.Duration(s.ahead.Load())).UTC().Format(http.TimeFormat))
+		return nil
+	}
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if key, isObject := strings.CutPrefix(r.URL.Path, "/"+name+"/"+settings.LettersPrefix); isObject {
 			s.mu.Lock()
 			s.read = append(s.read, key)
 			s.mu.Unlock()
 		}
-		proxy.ServeHTTP(w, r)
+		time.Sleep(time.Duration(s.delay.Load()))
+		if onCall := s.onCall.Load(); onCall != nil {
+			(*onCall)()
+		}
+		isQuery := strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".Query")
+		if isQuery {
+			body, _ := io.ReadAll(r.Body) // the store refuses a short one
+			if r.Body = io.NopCloser(bytes.NewReader(body)); !bytes.Contains(body, []byte("#changes#")) {
+				s.queries.Add(1)
+			}
+		}
+		switch paged := s.paged.Load(); {
+		case isQuery && paged != nil:
+			paged.ServeHTTP(w, r)
+		case r.Header.Get("Content-Type") == "application/x-www-form-urlencoded":
+			_, _ = io.WriteString(w, `<GetCallerIdentityResponse><GetCallerIdentityResult><Arn>tester</Arn></GetCallerIdentityResult></GetCallerIdentityResponse>`)
+		case r.Method == http.MethodPut && s.readOnly.Load():
+			w.WriteHeader(http.StatusForbidden)
+		default:
+			proxy.ServeHTTP(w, r)
+		}
 	}))
 	t.Cleanup(front.Close)
 	s.Target = ops.Target{Stage: name, Endpoint: front.URL}
+	cfg = local.Config(front.URL, local.Region)
+	s.summaries = summary.Store{Archive: archive.NewReader(s3.NewFromConfig(cfg), name), Table: ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: name}}
 	for variable, value := range map[string]string{"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_PROFILE": "", "AWS_EC2_METADATA_DISABLED": "true"} {
 		t.Setenv(variable, value)
 	}

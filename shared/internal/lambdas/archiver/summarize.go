@@ -1,0 +1,38 @@
+package archiver
+
+import (
+	"context"
+	"errors"
+
+	json "github.com/goccy/go-json"
+
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/blobstore"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/summary"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// isSchedule reports whether the stage's schedule sent payload.
+func isSchedule(payload []byte) bool {
+	var event map[string]bool
+	return len(payload) < 100 && json.Unmarshal(payload, &event) == nil && event[settings.SummarizeField]
+}
+
+// summarize maintains the stage's summaries. A failure is logged and is no function error, because
+// the archiver's alarm says that letters are not being stored, and this only makes searches slower.
+func (a *Archiver) summarize(ctx context.Context) ([]byte, error) {
+	bucket, isS3 := a.deps.Objects.(blobstore.S3)
+	table, isDynamoDB := a.deps.Table.(ledger.DynamoDB)
+	if !isS3 || !isDynamoDB {
+		return nil, errors.New("summaries need S3 and DynamoDB")
+	}
+	ctx, cancel := awsdeps.WithEarlyDeadline(ctx)
+	defer cancel()
+	store := summary.Store{Archive: archive.NewReader(bucket.API, bucket.Bucket), Table: table}
+	if err := store.Maintain(ctx, a.deps.Now()); err != nil {
+		a.log.Warn("summaries are not up to date", "request_id", awsdeps.RequestID(ctx), "error", err)
+	}
+	return []byte("{}"), nil
+}

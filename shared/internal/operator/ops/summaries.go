@@ -1,0 +1,79 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/summary"
+)
+
+// readSummaries returns the views of all consumers, which it reads once. It returns false if only
+// a scan can count the archive.
+func (s *search) readSummaries(ctx context.Context) (usable bool, err error) {
+	if s.views == nil && !s.misfiled {
+		s.views, err = summary.Store{Archive: s.archive, Table: s.table}.Read(ctx, s.now)
+		s.misfiled = errors.Is(err, summary.ErrMisfiled)
+	}
+	if failed, ok := errors.AsType[summary.LedgerError](err); ok {
+		return false, unknownStatus(failed)
+	} else if err != nil && !s.misfiled {
+		return false, fmt.Errorf("read the archive: %w", err)
+	}
+	return !s.misfiled, nil
+}
+
+// summariesSuffice reports whether the summaries hold all that the search looks at, and reads them if so.
+func (s *search) summariesSuffice(ctx context.Context) (bool, error) {
+	rest := s.filter
+	rest.Consumer, rest.Cause, rest.Reasons, rest.Statuses, rest.Since, rest.Until = "", "", nil, nil, time.Time{}, time.Time{}
+	if s.wholeHeads || s.fullRecords || !rest.IsZero() {
+		return false, nil
+	}
+	if usable, err := s.readSummaries(ctx); !usable {
+		return false, err
+	}
+	// Any other text is searched for in the errors, which summaries lack.
+	return s.filter.Cause == "" || slices.ContainsFunc(s.views, func(v summary.View) bool {
+		return slices.ContainsFunc(v.Facets, func(f summary.Facet) bool { return f.CauseID == s.filter.Cause })
+	}), nil
+}
+
+// summarized is latest, from the summaries. Keep gets only a letter's consumer, cause, reason, status
+// and place, and is called again each time that the result is iterated.
+func summarized[T any](s *search, keep func(*storedCopy) T) (iter.Seq2[time.Time, T], error) {
+	f := s.filter
+	views := slices.DeleteFunc(slices.Clone(s.views), func(v summary.View) bool { return f.Consumer != "" && v.Consumer != f.Consumer })
+	for _, v := range views {
+		s.damage = append(s.damage, v.Damage...)
+	}
+	if f.Unsearched != nil {
+		*f.Unsearched = 0
+	}
+	var err error
+	if len(views) == 0 && f.Consumer != "" {
+		_, err = s.Consumer(f.Consumer)
+	}
+	return func(yield func(time.Time, T) bool) {
+		var c storedCopy
+		for _, v := range views {
+			c.head.Consumer = v.Consumer
+			for _, l := range v.Letters {
+				facet, at := &v.Facets[l.Facet], time.UnixMicro(l.FailedAt).UTC()
+				if !anyOf(f.Statuses, l.Status()) || !anyOf(f.Reasons, facet.Reason) || (f.Cause != "" && f.Cause != facet.CauseID) ||
+					l.FailedAt < f.Since.UnixMicro() || (!f.Until.IsZero() && l.FailedAt >= f.Until.UnixMicro()) {
+					continue
+				}
+				c.head.CauseID, c.head.Cause, c.head.Reason, c.head.Status = facet.CauseID, facet.Cause, facet.Reason, l.Status()
+				c.place = archive.Place{Object: v.Objects[l.Object], Line: int(l.Line)}
+				if !yield(at, keep(&c)) {
+					return
+				}
+			}
+		}
+	}, err
+}

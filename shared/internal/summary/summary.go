@@ -1,0 +1,138 @@
+// Package summary answers how many letters have each cause and status without reading the letters.
+//
+// A consumer's summary is one object in S3, with a few bytes for each stored copy of a letter. It is
+// never trusted to be current. Each read lists the archive and reads the ledger's change log, and
+// then reads only the objects and rows that differ. So an old, partial or missing summary makes an
+// answer slower but not wrong, and writers need no lock.
+package summary
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// ErrMisfiled means that the archive has something outside its consumer's folder. Only a scan can count that.
+var ErrMisfiled = errors.New("the archive has letters outside their consumer's folder")
+
+// LedgerError is a failure to read the ledger.
+type LedgerError struct{ error }
+
+func (e LedgerError) Unwrap() error { return e.error }
+
+// Store reads and writes the summaries of one stage.
+type Store struct {
+	Archive *archive.Reader
+	Table   ledger.DynamoDB
+}
+
+// View is the latest letter of each of a consumer's messages.
+type View struct {
+	Consumer string
+	Letters  []Letter
+	Facets   []Facet
+	Objects  []string
+	// Damage lists what could not be read. Such objects are read again each time.
+	Damage []*archive.DamagedError
+}
+
+// Letter is one stored copy of a letter.
+type Letter struct {
+	// FailedAt is in microseconds since 1970.
+	FailedAt int64
+	// Facet and Object are indexes into the view's lists.
+	Facet, Object, Line int32
+	status              uint8
+}
+
+var statuses = []ledger.Status{ledger.StatusOpen, ledger.StatusReplaying, ledger.StatusResolved, ledger.StatusDiscarded}
+
+// The indexes of two statuses.
+const open, replaying = 0, 1
+
+// Status returns the letter's status.
+func (l Letter) Status() ledger.Status { return statuses[l.status] }
+
+// Facet holds the fields that many letters have in common.
+type Facet struct {
+	CauseID string        `json:"cause_id"`
+	Cause   string        `json:"cause"`
+	Reason  letter.Reason `json:"reason"`
+	// Replay and Returned are those of ledger.Failure.
+	Replay   int  `json:"replay,omitempty"`
+	Returned bool `json:"returned,omitempty"`
+}
+
+const parallelConsumers = 8
+
+// Read returns a view of each consumer that has letters, with statuses as of now. If that took much
+// reading, it tries to save the work for the next reader.
+func (s Store) Read(ctx context.Context, now time.Time) ([]View, error) {
+	consumers, strays, err := s.Archive.Folders(ctx, settings.LettersPrefix)
+	if err != nil {
+		return nil, err
+	}
+	if strays {
+		return nil, ErrMisfiled
+	}
+	views := make([]View, len(consumers))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(parallelConsumers)
+	for i, consumer := range consumers {
+		reads.Go(func() error {
+			u := s.open(ctx, consumer)
+			if err := u.catchUp(ctx); err != nil {
+				return err
+			}
+			var next *writer
+			if u.worthSaving() {
+				next = newWriter(u)
+			}
+			views[i] = u.view(now, next)
+			if next != nil {
+				_ = u.save(ctx, next) // the answer does not depend on it, and a reader may not be allowed to write
+			}
+			return nil
+		})
+	}
+	err = reads.Wait()
+	return views, err
+}
+
+// view merges the update, and passes each entry to next unless that is nil.
+func (u *update) view(now time.Time, next *writer) View {
+	v := View{Consumer: u.consumer, Letters: make([]Letter, 0, u.old.Entries+len(u.added)), Facets: u.facets, Objects: u.keys(), Damage: u.damage}
+	var best entry
+	for e := range u.entries() {
+		if next != nil {
+			next.add(e)
+		}
+		switch {
+		case len(v.Letters) == 0 || e.message != best.message:
+			v.Letters = append(v.Letters, Letter{})
+		case !u.supersedes(e, best):
+			continue
+		}
+		if best = e; e.status == replaying && e.until <= now.UnixMicro() {
+			e.status = open
+		}
+		v.Letters[len(v.Letters)-1] = e.Letter
+	}
+	return v
+}
+
+// supersedes reports whether a is shown in place of b. Of equal copies, a scan shows the first.
+func (u *update) supersedes(a, b entry) bool {
+	head := func(e entry) letter.Letter {
+		return letter.Letter{Replay: int(e.rank), Reason: u.facets[e.Facet].Reason, FailedAt: time.UnixMicro(e.FailedAt)}
+	}
+	first := a.Object < b.Object || (a.Object == b.Object && a.Line < b.Line)
+	return head(a).Supersedes(head(b)) || (first && !head(b).Supersedes(head(a)))
+}
