@@ -202,7 +202,7 @@ func exemptWildcards(role awsiam.IRole, e exemption) {
 }
 
 func archivePrefixes() exemption {
-	prefixes := regexp.QuoteMeta(settings.LettersPrefix) + "|" + regexp.QuoteMeta(settings.SpillsPrefix) + "([^/]+/)?"
+	prefixes := regexp.QuoteMeta(settings.LettersPrefix) + "|" + regexp.QuoteMeta(settings.SummariesPrefix) + "|" + regexp.QuoteMeta(settings.SpillsPrefix) + "([^/]+/)?"
 	return exemption{
 		rule:   "IAM5",
 		only:   `^Resource::<\w*Archive\w+\.Arn>\/(` + strings.ReplaceAll(prefixes, "/", `\/`) + `)\*$`,

@@ -69,6 +69,8 @@ func TestRolesHoldExactlyThesePermissions(t *testing.T) {
 			polled("tuned-dlq"), polled("configured-dlq.fifo"), polled("ranked-dlq"), polled("ordered-dlq.fifo"), polled("rabbit-dlq"), polled("rabbit-dead-dlq"),
 			on(bucket+"/letters/*", "s3:PutObject"), on(bucket+"/spills/*", "s3:GetObject"), on(bucket, "s3:ListBucket"),
 			on(ledger, "dynamodb:BatchGetItem", "dynamodb:BatchWriteItem", "dynamodb:DeleteItem"),
+			on(bucket+"/letters/*", "s3:GetObject"), on(bucket+"/summaries/*", "s3:GetObject", "s3:PutObject"), on(bucket, "s3:ListBucketVersions"),
+			on(ledger, "dynamodb:Query", "dynamodb:DeleteItem"),
 			queue("ordered-retry.fifo", "sqs:SendMessage"), on(bucket+"/spills/ordered/*", "s3:PutObject"),
 		),
 	} {
@@ -84,12 +86,13 @@ func (tpl template) onRows(action, stage string, partitionKeys ...string) reques
 	return request{action, tpl.arn("dynamodb", "table/siding-"+stage+"-ledger"), keys{"dynamodb:LeadingKeys": partitionKeys}}
 }
 
-func TestArchiverWritesOnlyPlacesAndDeletesOnlyHolds(t *testing.T) {
+func TestArchiverWritesOnlyPlacesAndDeletesOnlyHoldsAndStatuses(t *testing.T) {
 	t.Parallel()
 	s := stageNamed(t, "local")
 	p := s.policyOf(t, s.plan.Archiver.Name)
 	assert.True(t, p.allows(s.onRows("dynamodb:DeleteItem", "local", "drill-kafka#holds#drill-0")))
-	assert.False(t, p.allows(s.onRows("dynamodb:DeleteItem", "local", "drill-kafka#status")))
+	assert.True(t, p.allows(s.onRows("dynamodb:DeleteItem", "local", "drill-kafka#0#status", "drill-kafka#outcomes")))
+	assert.False(t, p.allows(s.onRows("dynamodb:DeleteItem", "local", "drill-kafka#pauses")))
 	assert.False(t, p.allows(s.onRows("dynamodb:BatchWriteItem", "local", "drill-kafka#places", "drill-kafka#outcomes")))
 }
 

@@ -25,7 +25,7 @@ func (s *Stage) readOnlyStatements() []statement {
 	all := []statement{
 		allow([]string{"ssm:GetParametersByPath"}, manifest, manifest+"/*"),
 		allow([]string{"s3:ListBucket"}, *s.Bucket.BucketArn()),
-		allow([]string{"s3:GetObject"}, s.objects(settings.LettersPrefix)),
+		allow([]string{"s3:GetObject"}, s.objects(settings.LettersPrefix), s.objects(settings.SummariesPrefix)),
 		allow([]string{"dynamodb:Query", "dynamodb:BatchGetItem"}, *s.Table.TableArn()),
 		// Lambda has no narrower resource for this.
 		allow([]string{"lambda:ListEventSourceMappings"}, "*"),
@@ -46,6 +46,8 @@ func (s *Stage) operatorStatements() []statement {
 		s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"status", anyConsumer+"pauses", anyConsumer+"brake"),
 		// For a replay or an overflow letter that is too big for SQS.
 		allow([]string{"s3:PutObject"}, s.objects(settings.SpillsPrefix)),
+		// A search saves a summary that took long to bring up to date.
+		allow([]string{"s3:PutObject"}, s.objects(settings.SummariesPrefix)),
 		s.onStageKey("sqs", "s3", "dynamodb"),
 	}
 	for _, c := range s.plan.Consumers {

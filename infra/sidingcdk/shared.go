@@ -10,7 +10,8 @@ import (
 // addSharedFunctions makes Siding's own functions, which serve every consumer.
 func (s *Stage) addSharedFunctions() {
 	p := s.plan
-	s.Archiver = s.newSharedFunction("Archiver", p.Archiver, nil, s.archiverStatements()...)
+	s.Archiver = s.newSharedFunction("Archiver", p.Archiver, nil, append(s.archiverStatements(), s.summaryStatements()...)...)
+	s.addSummarySchedule()
 	if p.Timer != nil {
 		s.Timer = s.newSharedFunction("Timer", *p.Timer, nil, s.readerStatement(*p.Timer, mappingActions))
 	}

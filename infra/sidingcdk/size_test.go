@@ -73,6 +73,7 @@ func TestTheLargestStageFitsAndHasNothingThatItDidNotAskFor(t *testing.T) {
 		typeFunction: most + 2, "AWS::IAM::Role": most + 2, typePolicy: most + 1, typeLogGroup: most + 1, "AWS::SSM::Parameter": most + 1,
 		typeBucket: 1, "AWS::S3::BucketPolicy": 1, typeCustom: 1, typeTable: 1,
 		typeTopic: 1, "AWS::SNS::TopicPolicy": 1, typeSubscription: 1, "AWS::CloudWatch::Dashboard": 1,
+		"AWS::Events::Rule": 1, "AWS::Lambda::Permission": 1,
 		"AWS::Glue::Database": 1, "AWS::Glue::Table": 1, "AWS::Athena::WorkGroup": 1, "AWS::Athena::NamedQuery": 3,
 		typeManaged: len(made.ReadOnlyPolicies) + len(made.OperatorPolicies),
 	}, counts)

@@ -51,6 +51,7 @@ func lifecycle(a plan.Archive) *[]*awss3.LifecycleRule {
 		// may be too short for it.
 		{Id: new("spills"), Prefix: new(settings.SpillsPrefix), Expiration: days(a.SpillExpireDays)},
 		{Id: new("query-results"), Prefix: new(queryResultsPrefix), Expiration: days(queryResultDays)},
+		summaryLifecycle(a),
 	}
 
 	letters := &awss3.LifecycleRule{Id: new("letters"), Prefix: new(settings.LettersPrefix), Expiration: days(a.ExpireDays)}

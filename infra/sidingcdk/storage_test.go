@@ -124,8 +124,10 @@ func TestLifecycleComesFromTheStage(t *testing.T) {
 		spills    = `"Id": "spills", "Status": "Enabled", "Prefix": "spills/", "ExpirationInDays": 45`
 		results   = `"Id": "query-results", "Status": "Enabled", "Prefix": "query-results/", "ExpirationInDays": 7`
 		letters   = `"Id": "letters", "Status": "Enabled", "Prefix": "letters/"`
+		summaries = `"Id": "summaries", "Status": "Enabled", "Prefix": "summaries/", "NoncurrentVersionExpiration": {"NoncurrentDays": 1}`
 		toIA      = `{"StorageClass": "STANDARD_IA", "TransitionInDays": 30}`
 	)
+	expiry := map[string]string{"dev": `, "ExpirationInDays": 7`, "prod": `, "ExpirationInDays": 365`}
 	for name, want := range map[string]struct{ tidy, letters, versioning string }{
 		"dev":  {tidy, `"ExpirationInDays": 7`, `null`},
 		"prod": {tidy + versioned, `"ExpirationInDays": 365, "Transitions": [` + toIA + `]`, `{"Status": "Enabled"}`},
@@ -133,7 +135,7 @@ func TestLifecycleComesFromTheStage(t *testing.T) {
 	} {
 		bucket := only(t, stageNamed(t, name).all(typeBucket)).Properties
 		assert.JSONEq(t, `{"TransitionDefaultMinimumObjectSize": "all_storage_classes_128K", "Rules": [{`+
-			want.tidy+`}, {`+spills+`}, {`+results+`}, {`+letters+`, `+want.letters+`}]}`, toJSON(t, bucket["LifecycleConfiguration"]), name)
+			want.tidy+`}, {`+spills+`}, {`+results+`}, {`+summaries+expiry[name]+`}, {`+letters+`, `+want.letters+`}]}`, toJSON(t, bucket["LifecycleConfiguration"]), name)
 		assert.JSONEq(t, want.versioning, toJSON(t, bucket["VersioningConfiguration"]), name)
 	}
 }
