@@ -18,6 +18,7 @@ import (
 const stageFileExt = ".yaml"
 
 // Synth runs a complete CDK app. It synthesizes the stage file in dir that `-c stage=NAME` names.
+// It refuses an edit to a retained stage that could lose messages, and keeps that stage's record in dir.
 func Synth(dir string) (err error) {
 	defer jsii.Close()
 	defer recoverCDK(&err)
@@ -28,11 +29,15 @@ func Synth(dir string) (err error) {
 	if err != nil {
 		return err
 	}
+	record, err := p.CheckChanges(filepath.Join(dir, name+stageFileExt))
+	if err != nil {
+		return err
+	}
 	if _, err := NewStack(app, p, Props{}); err != nil {
 		return err
 	}
 	app.Synth(nil)
-	return nil
+	return record.Save()
 }
 
 // NewStack puts a stage in a stack of its own, in the account and region that

@@ -28,6 +28,7 @@ func upgradeFirstRelease(t *testing.T, siding string) {
 	assert.Regexp(t, `ok\s+example.com/shop/functions/payments`, project.run("go", "test", "./functions/..."))
 
 	project.run(testkit.Require(t, "cdk"), "synth", "--quiet", "--no-notices", "-c", "stage=prod")
+	assert.Contains(t, project.read("infra/stages/prod.record.json"), "siding-prod-payments-dlq")
 	before := statefulResources(t, shell{t: t, dir: "testdata/v1"}.read("stateful.json"))
 	require.NotEmpty(t, before)
 	assert.Equal(t, before, statefulResources(t, project.read("cdk.out/siding-prod.template.json")))

@@ -42,7 +42,7 @@ func (p *Plan) readConsumer(f *field, common instrumentation) *draft {
 		"batch_size", "batch_window", "concurrency", "max_concurrency",
 		"timeout", "function_timeout", "visibility", "retry", "archive", "alarms",
 		"strict_order", "long_delays", "ttl", "max_length", "on_overflow", "priorities", "default_priority",
-		"subscribe", "publishes_to", "on_dead_letter",
+		"subscribe", "publishes_to", "on_dead_letter", "formerly",
 		"tracing", "layers", "tags", "reserved_concurrency", "secrets", "payload_buckets",
 	})...)
 	d.Function.Name = settings.ResourceName(p.Stage, d.Name)

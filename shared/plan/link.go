@@ -27,6 +27,7 @@ func (l *linker) link(stage section) {
 	if !l.readTopics(stage["topics"]) || slices.ContainsFunc(l.consumerNames(), isInvalidName) {
 		return
 	}
+	l.readFormerNames()
 	l.subscribeAll()
 	for _, d := range l.drafts {
 		l.readRoutes(d)

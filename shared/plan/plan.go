@@ -48,6 +48,8 @@ type Plan struct {
 	// Endpoints and BrokerRules are what the stage adds to existing networks.
 	Endpoints   []Endpoints
 	BrokerRules []BrokerRule
+	// StepsTaken is the code of an unsafe edit whose steps have been taken. See CheckChanges.
+	StepsTaken string
 	// Consumers and Topics are sorted by name, and no name is in both.
 	Consumers []Consumer
 	Topics    []Topic
@@ -217,6 +219,8 @@ type Consumer struct {
 	Timer        *Queue
 	TimerMapping Mapping
 	DLQ          Queue
+	// Formerly holds its earlier names, whose letters are replayed to it.
+	Formerly []string
 	// Routes are its dead-letter handlers.
 	Routes []settings.Route
 	// Table is nil unless it has one of its own.

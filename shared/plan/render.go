@@ -157,6 +157,7 @@ func (c Consumer) deployed(at Locations) settings.DeployedConsumer {
 		Archived: c.ArchiveMapping != nil,
 		TTL:      c.Handling.TTL,
 		Intake:   c.Intake,
+		Formerly: c.Formerly,
 	}
 	if broker := c.Broker(); broker != nil {
 		broker.addManifest(&deployed, at)

@@ -29,6 +29,8 @@ type Broker interface {
 	// addManifest fills in the address that publishers and the CLI use.
 	addManifest(*settings.DeployedConsumer, Locations)
 	network() brokerNetwork
+	// record returns the settings that say what its mapping reads.
+	record() sourceRecord
 }
 
 // brokerNetwork is what a function needs in order to publish to a broker.

@@ -43,7 +43,7 @@ func readStage(stage string, root *field) *Plan {
 		root.doc.problems = append(root.doc.problems, Problem{Message: err.Error()})
 	}
 	s := root.section("account", "region", "kms_key", "retain", "log_retention", "alarms", "archive", "consumers", "topics", "publish",
-		"permissions_boundary", "tags", "tracing", "layers")
+		"permissions_boundary", "tags", "tracing", "layers", "steps_taken")
 	p := &Plan{
 		Stage:               stage,
 		Account:             s["account"].text(accountFormat),
@@ -55,6 +55,7 @@ func readStage(stage string, root *field) *Plan {
 		Tags:                readTags(s["tags"], nil),
 		TableName:           settings.ResourceName(stage, "ledger"),
 	}
+	p.StepsTaken = s["steps_taken"].text(editCodeFormat)
 	p.KMSKeyARN = p.readARN(s["kms_key"], keyFormat)
 	common := readInstrumentation(s, p, instrumentation{})
 

@@ -30,6 +30,8 @@ type DeployedConsumer struct {
 	Queues   Queues `json:"queues"`
 	// Archived is false when the consumer's letters stay in its DLQ.
 	Archived bool `json:"archived"`
+	// Formerly holds its earlier names, whose letters are replayed to it.
+	Formerly []string `json:"formerly,omitempty"`
 	// TTL is a copy of Handling.TTL.
 	TTL time.Duration `json:"ttl,omitempty"`
 	// One of these is set if the consumer's source is not SQS.
