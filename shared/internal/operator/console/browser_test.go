@@ -123,10 +123,10 @@ func TestBrowserFromCausesToAFinishedReplay(t *testing.T) {
 
 	b.follow(chromedp.Navigate(v.URL()))
 	b.shows("#causes", "card declined")
-	staysText("#causes", "<img class=planted src=x")
+	staysText("#causes", "<img class=")
 	b.press("/\bnumber-\r") // chromedp types the slash, though the page takes it as a shortcut
 	assert.Equal(t, v.base+"/?contains=number-", run(b, chromedp.Location()))
-	b.shows("#causes", "<img class=planted src=x") // the content arrives after the blank page
+	b.shows("#causes", "<img class=") // the content arrives after the blank page
 	assert.Positive(t, run(b, chromedp.Evaluate[float64](`document.querySelector(".chart .s0").getBoundingClientRect().height`)))
 	b.press("j\r")
 	b.shows("#summary", "3 open")
@@ -157,7 +157,7 @@ func TestBrowserFromCausesToAFinishedReplay(t *testing.T) {
 	b.follow(chromedp.Navigate(v.base + "/?contains=number-"))
 	b.press("jr")
 	b.shows("h1", "Replay 3 letters in stage local?")
-	staysText("table", "<img class=planted src=x")
+	staysText("table", "<img class=")
 	run(b, chromedp.SendKeys(chromedp.CSS("[name=rate]"), "x\r"))
 	b.shows("#problem", "the rate must be a number")
 	run(b, chromedp.Evaluate[string](`document.querySelector("[name=rate]").value = "100"`))

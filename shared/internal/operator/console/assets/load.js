@@ -40,20 +40,24 @@ addEventListener("DOMContentLoaded", () => {
   if (document.body.dataset.token) localStorage.token = document.body.dataset.token;
   // Only the token is taken out, as text, so that a damaged search is still refused and not mended.
   const search = location.search.slice(1).split("&").filter((pair) => !pair.startsWith("token=")).join("&");
-  history.replaceState(history.state, "", location.pathname + (search && `?${search}`) + location.hash);
+  if (search !== location.search.slice(1)) history.replaceState(null, "", location.pathname + (search && `?${search}`) + location.hash);
   const cache = { reload: "no-cache", back_forward: "max-stale" }[performance.getEntriesByType("navigation")[0]?.type];
-  ask(location.href, { headers: cache ? { "Cache-Control": cache } : {} }).then(present).then(restorePlace, unanswered);
+  ask(location.href, { headers: cache ? { "Cache-Control": cache } : {} })
+    .then(present)
+    .then(() => cache && restorePlace(), unanswered);
 });
 
-// The browser cannot restore its place in a page that arrives blank.
-addEventListener("beforeunload", () => {
+// The browser cannot restore its place in a page that arrives blank. The place is not kept in
+// the history's state, because changing that while leaving can interfere with the navigation.
+addEventListener("pagehide", () => {
   const row = document.activeElement?.closest("tr")?.querySelector("a.row")?.href;
-  history.replaceState({ scrolled: scrollY, row }, "");
+  sessionStorage.setItem(location.href, JSON.stringify({ scrolled: scrollY, row }));
 });
 
 function restorePlace() {
-  [...document.querySelectorAll("a.row")].find((link) => link.href === history.state?.row)?.focus({ preventScroll: true });
-  scrollTo(0, history.state?.scrolled ?? 0);
+  const { scrolled = 0, row } = JSON.parse(sessionStorage.getItem(location.href) ?? "{}");
+  [...document.querySelectorAll("a.row")].find((link) => link.href === row)?.focus({ preventScroll: true });
+  scrollTo(0, scrolled);
 }
 
 addEventListener("submit", (event) => {
