@@ -86,6 +86,7 @@ type ReplayPlan struct {
 	items  []replay.Item
 	places map[identity]archive.Place
 	edited *string
+	former formerLetters
 }
 
 // PlanReplay selects the open letters that meet f. It changes nothing.
@@ -94,11 +95,11 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 	if err != nil {
 		return nil, search.damage, err
 	}
-	p := &ReplayPlan{stage: s, places: map[identity]archive.Place{}}
+	p := &ReplayPlan{stage: s, places: map[identity]archive.Place{}, former: formerLetters{}}
 	var toSend []*storedCopy
 	leftOut, deployed, tainted := map[string]int{}, s.ConsumerNames(), search.damage.tainted()
 	for _, c := range selected {
-		head := letter.Letter{Consumer: c.head.Consumer, ID: c.head.ID, CauseID: c.head.CauseID, Message: message.Message{Key: c.head.Key}}
+		head := letter.Letter{Consumer: s.currentName(c.head.Consumer), ID: c.head.ID, CauseID: c.head.CauseID, Message: message.Message{Key: c.head.Key}}
 		item, wanted := replay.ItemOf(head, c.failure, c.position, c.record, search.now)
 		switch {
 		case !wanted:
@@ -108,18 +109,24 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 		case tainted[c.place.Object]:
 			leftOut["in a damaged object, whose bytes cannot be trusted"]++
 		case !slices.Contains(deployed, item.Consumer):
-			leftOut["of "+item.Consumer+", which the stage no longer has"]++
+			leftOut["of "+item.Consumer+", which the stage no longer has. To replay them, name it in a consumer's `formerly`"]++
+		case item.Underway && item.Consumer != c.head.Consumer:
+			leftOut["that were replaying when "+c.head.Consumer+" was renamed. Reopen them with `siding restore --status replaying`"]++
+		case p.places[identity{item.Consumer, item.ID}] != archive.Place{}:
+			leftOut["that failed under two names of one consumer, and so go once"]++
+			p.addFormer(c)
 		case item.Underway:
 			leftOut["already replaying"]++
 			p.items = append(p.items, item)
 		default:
 			toSend, p.items, p.places[identity{item.Consumer, item.ID}] = append(toSend, c), append(p.items, item), c.place
+			p.addFormer(c)
 		}
 	}
 	p.Preview = previewOf(toSend, leftOut)
-	p.Notes = append(p.Notes, f.Notes(len(selected))...)
+	p.Notes = slices.Concat(p.Notes, f.Notes(len(selected)), p.formerNotes())
 	for _, c := range s.Consumers {
-		if !slices.ContainsFunc(p.Causes, func(cause CauseCount) bool { return cause.Consumer == c.Name }) {
+		if !slices.ContainsFunc(p.Causes, func(cause CauseCount) bool { return s.currentName(cause.Consumer) == c.Name }) {
 			continue
 		}
 		if c.Queues.Retry.FIFO {
@@ -162,6 +169,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 	if o.By, err = s.Operator(ctx); err != nil {
 		return final, err
 	}
+	o.Wait = o.Wait || len(p.former) > 0
 	bodies := &spool{archive: s.archive, unread: linesByObject(maps.Values(p.places)), spans: map[archive.Place]span{}}
 	defer func() { err = errors.Join(err, bodies.close()) }()
 	deps := replay.Deps{Table: s.replayTable(), Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{}, ArchivedReplays: s.archivedReplays}
@@ -185,7 +193,10 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		sender := handoff.Sender{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
 		deps.Consumers[c.Name] = replay.Consumer{Sender: sender, Ordered: c.Queues.Retry.FIFO, Retention: c.Queues.Retry.Retention}
 	}
-	return replay.Run(ctx, deps, p.items, o)
+	if final, err = replay.Run(ctx, deps, p.items, o); ctx.Err() != nil {
+		return final, err
+	}
+	return final, errors.Join(err, p.discardFormer(ctx, o.By))
 }
 
 // ErrNoMapping means that nothing reads a consumer's retry queue.

@@ -1,0 +1,87 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+)
+
+// A letter stays in the archive under the name that its consumer had then. If the consumer has since
+// been renamed, the letter is replayed under the new name, because that is the only part of the ledger
+// in which the function may write an outcome. The old letter is discarded once there is one. If a run
+// is killed before that, the next finds the outcome, sends nothing, and discards the letter.
+
+// currentName returns the name of the consumer that was formerly called name, or else name itself.
+func (s *Stage) currentName(name string) string {
+	for _, c := range s.Consumers {
+		if slices.Contains(c.Formerly, name) {
+			return c.Name
+		}
+	}
+	return name
+}
+
+// formerLetters holds a replay's letters that have a former name, by that name.
+type formerLetters map[string][]*storedCopy
+
+// addFormer notes a letter whose consumer has been renamed, and ignores any other.
+func (p *ReplayPlan) addFormer(c *storedCopy) {
+	if name := c.head.Consumer; p.stage.currentName(name) != name {
+		p.former[name] = append(p.former[name], c)
+	}
+}
+
+func (p *ReplayPlan) formerNotes() (notes []string) {
+	for _, name := range slices.Sorted(maps.Keys(p.former)) {
+		notes = append(notes, fmt.Sprintf("%s is now %s. The replay waits for its letters, and discards each once %[2]s has run it. One that fails again becomes a letter of %[2]s.",
+			name, p.stage.currentName(name)))
+	}
+	return notes
+}
+
+// discardFormer discards each letter with a former name that its new consumer has handled or
+// dead-lettered.
+func (p *ReplayPlan) discardFormer(ctx context.Context, by string) error {
+	s := p.stage
+	for name, letters := range p.former {
+		current := s.currentName(name)
+		for batch := range slices.Chunk(letters, replay.ParallelWrites) {
+			failures := map[string]ledger.Failure{}
+			for _, c := range batch {
+				failures[c.head.ID] = c.failure
+			}
+			records, err := s.ledgerOf(current).Records(ctx, failures)
+			if err != nil {
+				return fmt.Errorf("find which letters of %s have run: %w", name, err)
+			}
+			byNote := map[string][]*storedCopy{}
+			for _, c := range batch {
+				record := records[c.head.ID]
+				if o, ended := record.Outcome(record.Claim.Replay); ended && formerEndings[o.Ending] != "" {
+					note := "replayed to " + current + ", " + formerEndings[o.Ending]
+					byNote[note] = append(byNote[note], c)
+				}
+			}
+			for note, done := range byNote {
+				err := s.ledgerOf(name).FenceUnsharded(ctx)
+				if err == nil {
+					err = applyBatch(ctx, s.ledgerOf(name), done, Action{Kind: ledger.ActionDiscard, By: by, Note: note}, &Changes{})
+				}
+				if err != nil {
+					return fmt.Errorf("discard the letters of %s that have run: %w", name, err)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// formerEndings end the note of a discard. A replay with another ending left no letter, so the old one stays open.
+var formerEndings = map[ledger.Ending]string{
+	ledger.Handled:      "which handled it",
+	ledger.DeadLettered: "where it failed again and is a letter",
+}
