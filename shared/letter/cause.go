@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+
+	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
 // A named cause keeps its start. A derived one keeps both ends, as the root of an error is last.
@@ -18,7 +20,8 @@ const (
 // It keeps what tells one fault from another, such as a status, a constraint or a host.
 // docs/causes.md has the rules.
 func CauseOf(errorText string) string {
-	text := cutMiddle(errorText, maxErrorBytes)
+	// A masked secret counts as an id, or the ids that look like cards would have a cause of their own.
+	text := strings.ReplaceAll(cutMiddle(redact.Secrets(errorText), maxErrorBytes), redact.Mark, "10000000")
 	if head, rest, wasCut := strings.Cut(text, cutMark); wasCut {
 		// Where the cuts fall varies, so only the first and the last clause count.
 		_, tail, _ := strings.Cut(rest, "]")
@@ -62,9 +65,9 @@ func (f Failure) ToCause() string {
 	return CauseOf(f.Error)
 }
 
-// WithCause returns f with the given cause, on one line and cut to a cause's length.
+// WithCause returns f with the given cause, on one line, with secrets masked and cut to a cause's length.
 func (f Failure) WithCause(cause string) Failure {
-	line := oneLine(cause)
+	line := redact.Secrets(oneLine(cause))
 	if f.Cause = firstRunes(line, maxNamedRunes); len(f.Cause) < len(line) {
 		f.Cause += "…"
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
 // Outcome is how one run of the handler ended.
@@ -64,10 +66,11 @@ const (
 	maxBriefBytes = 512
 )
 
-// NewFailure cuts each text to its limit and marks the cut. It takes the code from the text,
-// if a library printed one there.
+// NewFailure masks card numbers and credentials, and then cuts each text to its limit and marks
+// the cut. It takes the code from the text, if a library printed one there.
 func NewFailure(text, errorType, stack string) Failure {
-	text = cutMiddle(text, maxErrorBytes)
+	// A secret that was cut in two could no longer be recognised.
+	text, stack = cutMiddle(redact.Secrets(text), maxErrorBytes), redact.Secrets(stack)
 	return Failure{Error: text, ErrorType: cutEnd(errorType, maxTypeBytes), Code: codeInText(text), Stack: cutEnd(stack, maxStackBytes)}
 }
 
