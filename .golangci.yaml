@@ -35,6 +35,7 @@ linters:
             - github.com/siding-dlq/siding/shared/letter
             - github.com/siding-dlq/siding/shared/retry
             - github.com/siding-dlq/siding/shared/settings
+            - github.com/siding-dlq/siding/shared/internal/redact
         # Storage imports plain types and other storage.
         storage:
           list-mode: lax
@@ -55,6 +56,7 @@ linters:
             - github.com/siding-dlq/siding/shared/letter
             - github.com/siding-dlq/siding/shared/retry
             - github.com/siding-dlq/siding/shared/settings
+            - github.com/siding-dlq/siding/shared/internal/redact
             - github.com/siding-dlq/siding/shared/internal/archive
             - github.com/siding-dlq/siding/shared/internal/awsdeps
             - github.com/siding-dlq/siding/shared/internal/blobstore
@@ -80,6 +82,7 @@ linters:
             - github.com/siding-dlq/siding/shared/letter
             - github.com/siding-dlq/siding/shared/retry
             - github.com/siding-dlq/siding/shared/settings
+            - github.com/siding-dlq/siding/shared/internal/redact
             - github.com/siding-dlq/siding/shared/internal/archive
             - github.com/siding-dlq/siding/shared/internal/awsdeps
             - github.com/siding-dlq/siding/shared/internal/blobstore
