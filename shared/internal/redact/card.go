@@ -63,7 +63,7 @@ func groupedCardLength(text string) (length int) {
 	const maxGroup = 6
 	digits := text[:4]
 	for i := 4; len(digits) < maxCardDigits && i < len(text) && (text[i] == ' ' || text[i] == '-'); {
-		group := text[i+1:min(i+2+maxGroup, len(text))]
+		group := text[i+1 : min(i+2+maxGroup, len(text))]
 		group = group[:lengthOf(group, isAlphanumeric)]
 		if group == "" || len(group) > maxGroup || lengthOf(group, isDigit) < len(group) {
 			break
