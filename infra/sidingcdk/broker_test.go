@@ -150,8 +150,8 @@ func TestOwnClusterHasItsNetworkAndTopicBeforeItIsPolled(t *testing.T) {
 	s := stageNamed(t, "msk")
 	cluster, vpc := only(t, s.all(typeCluster)), only(t, s.all("AWS::EC2::VPC"))
 	assert.JSONEq(t, `{"Sasl": {"Iam": {"Enabled": true}}}`, toJSON(t, cluster.Properties["ClientAuthentication"]))
-	assert.Equal(t, "Retain", cluster.DeletionPolicy)
-	assert.Equal(t, "Retain", vpc.DeletionPolicy)
+	assert.Equal(t, "RetainExceptOnCreate", cluster.DeletionPolicy)
+	assert.Equal(t, "RetainExceptOnCreate", vpc.DeletionPolicy)
 
 	topic := only(t, s.where(typeCustom, "Topic", "events"))
 	assert.EqualValues(t, 6, topic.Properties["Partitions"])
@@ -171,9 +171,14 @@ func TestRabbitMQMapping(t *testing.T) {
 	s := stageNamed(t, "full")
 	c := s.consumer(t, "rabbit")
 	mapping := only(t, s.where(typeMapping, "Queues", "orders"))
-	assert.JSONEq(t, fmt.Sprintf(`{"FunctionName": "siding-full-rabbit", "EventSourceArn": %q, "Queues": ["orders"], "BatchSize": 50,
-		"SourceAccessConfigurations": [{"Type": "BASIC_AUTH", "URI": %q}, {"Type": "VIRTUAL_HOST", "URI": "shop"}]}`,
-		c.RabbitMQ.BrokerARN, c.RabbitMQ.SecretARN), toJSON(t, mapping.Properties))
+	first := only(t, s.configured("Mapping"))
+	assert.JSONEq(t, fmt.Sprintf(`{"FunctionName": "siding-full-rabbit", "EventSourceArn": %q, "Queues": ["orders"], "BatchSize": "%s.BatchSize",
+		"SourceAccessConfigurations": [{"Type": "BASIC_AUTH", "URI": "%[2]s.Secret"}, {"Type": "VIRTUAL_HOST", "URI": "shop"}]}`,
+		c.RabbitMQ.BrokerARN, first.id), toJSON(t, mapping.Properties))
+	assert.Equal(t, map[string]any{
+		"Function": "siding-full-rabbit", "Broker": c.RabbitMQ.BrokerARN, "VirtualHost": "shop", "Queue": "orders", "BatchSize": "50", "Secret": c.RabbitMQ.SecretARN,
+	}, first.Properties["Mapping"])
+	assert.NotContains(t, toJSON(t, only(t, s.where(typeMapping, "Queues", "dead")).Properties), "VIRTUAL_HOST")
 	assert.Contains(t, mapping.DependsOn, s.policyResource(t, c.Function.Name).id)
 	assert.Subset(t, s.network(mapping), []string{"vpc-0a1b2c3d lambda", "vpc-0a1b2c3d secretsmanager", "sg-1a1b2c3d to sg-1a1b2c3d 5671-5671"})
 }

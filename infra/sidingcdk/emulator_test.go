@@ -33,6 +33,10 @@ func (e emulator) cdk(t *testing.T, verb, stage string, flags ...string) string 
 	t.Helper()
 	out := t.TempDir()
 	args := append([]string{verb, "-c", "stage=" + stage, "--output", out, "--no-notices"}, flags...)
+	if e.port == *localStackPort {
+		// Only its dearest plan has Glue and Athena.
+		args = append(args, "-c", "siding:athena=false")
+	}
 	cmd := exec.CommandContext(t.Context(), testkit.Require(t, "cdk"), args...)
 	cmd.Dir = root
 	cmd.Env = append(cmd.Environ(), "AWS_ENDPOINT_URL="+e.endpoint(), "AWS_S3_FORCE_PATH_STYLE=true", "CDK_S3_FORCE_PATH_STYLE=true")

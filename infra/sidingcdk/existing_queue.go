@@ -3,7 +3,6 @@ package sidingcdk
 import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
-	"github.com/aws/aws-cdk-go/awscdk/v2/customresources"
 
 	"github.com/siding-dlq/siding/shared/plan"
 )
@@ -13,16 +12,11 @@ func (s *Stage) prepareExistingQueue(c *Consumer, q plan.ConsumerQueue, mapping 
 	attributes := q.Attributes(*c.DLQ.QueueArn())
 	visibility, redrive := attributes["VisibilityTimeout"], attributes["RedrivePolicy"]
 	if q.Existing.Configure {
-		// Nothing is undone on delete. CloudFormation deletes last, so if another
-		// consumer took the queue over, that would remove the new redrive policy.
-		mapping.Node().AddDependency(s.callAWS(c.Construct, "ConfigureSource", c.Source.QueueArn(), &customresources.AwsSdkCall{
-			Service: new("SQS"),
-			Action:  new("SetQueueAttributes"),
-			Parameters: map[string]any{
-				"QueueUrl":   c.Source.QueueUrl(),
-				"Attributes": map[string]any{"VisibilityTimeout": visibility, "RedrivePolicy": redrive},
-			},
-		}))
+		// With the queue's name in the id, a new sqs.arn is a new resource, and the old queue is restored.
+		mapping.Node().AddDependency(s.configure(c.Construct, "Configure-"+q.Name, map[string]any{"Queue": map[string]any{
+			"ARN": q.Existing.ARN, "URL": c.Source.QueueUrl(), "DLQ": c.DLQ.QueueArn(), "Function": q.Reader,
+			"VisibilityTimeout": visibility, "RedrivePolicy": redrive, "Retention": attributes["MessageRetentionPeriod"],
+		}}, allow([]string{"sqs:GetQueueAttributes", "sqs:SetQueueAttributes"}, q.Existing.ARN)))
 		return
 	}
 	owner := "The owner of " + q.Name + " must set its "

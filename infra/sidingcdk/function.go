@@ -27,9 +27,28 @@ func (s *Stage) newIdentity(scope constructs.Construct, logGroup *string, remova
 	cfn(logs).AddPropertyOverride(new("RetentionInDays"), s.plan.LogRetentionDays)
 	role := awsiam.NewRole(scope, new("Role"), &awsiam.RoleProps{
 		AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil),
+		// This is apart from the role's other statements, so that its exemption hides no wildcard of a user's.
+		InlinePolicies: &map[string]awsiam.PolicyDocument{"LeaveVPC": awsiam.NewPolicyDocument(&awsiam.PolicyDocumentProps{
+			Statements: &[]awsiam.PolicyStatement{awsiam.NewPolicyStatement(leaveVPCStatement().props())},
+		})},
 	})
+	exempt(cfn(role), exemption{rule: "IAM5", only: `^Resource::\*$`, reason: "Lambda requires its network interface actions on all resources."})
 	grant(role, allow([]string{"logs:CreateLogStream", "logs:PutLogEvents"}, *logs.LogGroupArn()))
 	return &identity{role, logs}
+}
+
+// functionProps returns the properties of a function that runs code under this identity.
+func (id *identity) functionProps(code binary) *awslambda.FunctionProps {
+	return &awslambda.FunctionProps{
+		Runtime:      awslambda.Runtime_PROVIDED_AL2023(),
+		Architecture: awslambda.Architecture_ARM_64(),
+		Handler:      new("bootstrap"),
+		Code:         awslambda.Code_FromAsset(&code.dir, nil),
+		Role:         id.role,
+		LogGroup:     id.logs,
+		// Text leaves each line as it was written, which embedded metrics need.
+		LoggingFormat: awslambda.LoggingFormat_TEXT,
+	}
 }
 
 func logGroupOf(f plan.Function) string { return "/aws/lambda/" + f.Name }
@@ -43,21 +62,10 @@ func (s *Stage) newFunction(scope constructs.Construct, f plan.Function, stateme
 	for name, value := range s.plan.Environment(f, s.at, code.hash) {
 		env[name] = &value
 	}
-	props := &awslambda.FunctionProps{
-		FunctionName: &f.Name,
-		Runtime:      awslambda.Runtime_PROVIDED_AL2023(),
-		Architecture: awslambda.Architecture_ARM_64(),
-		Handler:      new("bootstrap"),
-		Code:         awslambda.Code_FromAsset(&code.dir, nil),
-		MemorySize:   new(float64(f.MemoryMB)),
-		Timeout:      seconds(f.Timeout),
-		Environment:  &env,
-		Role:         id.role,
-		LogGroup:     id.logs,
-		// Text leaves each line as it was written, which embedded metrics need.
-		LoggingFormat:                awslambda.LoggingFormat_TEXT,
-		ReservedConcurrentExecutions: optional(float64(f.ReservedConcurrency)),
-	}
+	props := id.functionProps(code)
+	props.FunctionName, props.Environment = &f.Name, &env
+	props.MemorySize, props.Timeout = new(float64(f.MemoryMB)), seconds(f.Timeout)
+	props.ReservedConcurrentExecutions = optional(float64(f.ReservedConcurrency))
 	if f.Tracing {
 		props.Tracing = awslambda.Tracing_ACTIVE // CDK adds the permissions
 	}

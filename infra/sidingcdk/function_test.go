@@ -3,7 +3,6 @@ package sidingcdk_test
 import (
 	"crypto/sha256"
 	"debug/buildinfo"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -129,20 +128,11 @@ func TestExistingQueueIsConfiguredBeforeItIsPolled(t *testing.T) {
 	t.Parallel()
 	s := stageNamed(t, "full")
 	c := s.consumer(t, "configured")
-	configurer := only(t, s.all(typeCustom))
-	for _, event := range []string{"Create", "Update"} {
-		var call struct {
-			Action     string
-			Parameters map[string]any
-		}
-		require.NoError(t, json.Unmarshal([]byte(configurer.Properties[event].(string)), &call))
-		assert.Equal(t, "SetQueueAttributes", call.Action)
-		assert.Equal(t, map[string]any{
-			"QueueUrl":   s.queueURL("payments.fifo"),
-			"Attributes": map[string]any{"VisibilityTimeout": fmt.Sprint(c.SQS.Queue.Visibility.Seconds()), "RedrivePolicy": redrivePolicy(s, c)},
-		}, call.Parameters)
-	}
-	assert.NotContains(t, configurer.Properties, "Delete")
+	configurer := only(t, s.configured("Queue"))
+	assert.Equal(t, map[string]any{
+		"ARN": c.SQS.Existing.ARN, "URL": s.queueURL("payments.fifo"), "DLQ": s.arn("sqs", c.DLQ.Name), "Function": c.Function.Name,
+		"VisibilityTimeout": fmt.Sprint(c.SQS.Queue.Visibility.Seconds()), "RedrivePolicy": redrivePolicy(s, c), "Retention": "345600",
+	}, configurer.Properties["Queue"])
 	assert.Contains(t, only(t, s.where(typeMapping, "EventSourceArn", c.SQS.Existing.ARN)).DependsOn, configurer.id)
 
 	p := s.policyOf(t, strings.TrimPrefix(configurer.Properties["ServiceToken"].(string), s.arn("lambda", "function:")))

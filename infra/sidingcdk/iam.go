@@ -18,6 +18,9 @@ import (
 const (
 	kmsDecrypt = "kms:Decrypt"
 	kmsEncrypt = "kms:GenerateDataKey"
+	// anyFunction matches the lambda:SourceFunctionArn of a call from a function's code. Lambda's own calls for
+	// network interfaces have none.
+	anyFunction = "arn:*:lambda:*:*:function:*"
 )
 
 var (
@@ -36,10 +39,11 @@ var (
 
 func (s *Stage) consumerStatements(c *Consumer) []statement {
 	p := c.plan
-	rowActions := []string{"dynamodb:BatchGetItem", "dynamodb:BatchWriteItem"}
+	// consumer.Once, the brake and strict order write on a condition, which a batch write cannot have.
+	rowActions := []string{"dynamodb:BatchGetItem", "dynamodb:BatchWriteItem", "dynamodb:PutItem", "dynamodb:DeleteItem"}
 	if p.Broker() != nil {
 		// A broker does not count receives or hold back a key as SQS does, so the ledger does that.
-		rowActions = append(rowActions, "dynamodb:Query", "dynamodb:PutItem", "dynamodb:DeleteItem")
+		rowActions = append(rowActions, "dynamodb:Query")
 	}
 	all := []statement{
 		allow(sendActions, s.queueARNs(p.Retry, p.DLQ)...),
@@ -47,9 +51,8 @@ func (s *Stage) consumerStatements(c *Consumer) []statement {
 		s.missingSpillStatement(),
 		s.onRows(rowActions, settings.LedgerPrefixOf(p.Name)+"*"),
 	}
-	if p.Broker() == nil && p.Handling.Retry.Brake > 0 {
-		// The brake's row is written on a condition, which a batch write cannot have.
-		all = append(all, s.onRows([]string{"dynamodb:PutItem"}, settings.LedgerPrefixOf(p.Name)+"brake"))
+	if p.Handling.StrictOrder {
+		all = append(all, allow([]string{"s3:GetObject", "s3:PutObject", "s3:DeleteObject"}, s.objects(settings.ParkedPrefixOf(p.Name))))
 	}
 	if p.Timer != nil {
 		all = append(all, allow(sendActions, s.queueARNs(*p.Timer)...))
@@ -184,10 +187,17 @@ func allowVPC(role awsiam.IRole, alsoDescribe ...string) {
 		"ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses",
 	}
 	grant(role, allow(slices.Concat(changes, []string{"ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"}, alsoDescribe), "*"))
-	fromCode := allow(changes, "*").when("ArnLike", "lambda:SourceFunctionArn", "arn:*:lambda:*:*:function:*").props()
+	fromCode := allow(changes, "*").when("ArnLike", "lambda:SourceFunctionArn", anyFunction).props()
 	fromCode.Effect = awsiam.Effect_DENY
 	role.AddToPrincipalPolicy(awsiam.NewPolicyStatement(fromCode))
 	exemptWildcards(role, exemption{rule: "IAM5", only: `^Resource::\*$`, reason: "Lambda requires its network interface actions on all resources."})
+}
+
+// leaveVPCStatement lets Lambda, and not the function's code, delete network interfaces. Every role has it,
+// as Lambda deletes them up to 20 minutes after the deploy in which a function or a poller left its VPC.
+func leaveVPCStatement() statement {
+	actions := []string{"ec2:DeleteNetworkInterface", "ec2:UnassignPrivateIpAddresses", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"}
+	return allow(actions, "*").when("ArnNotLike", "lambda:SourceFunctionArn", anyFunction)
 }
 
 // allowPollerVPC is for a poller that runs in a broker's subnets.
@@ -202,7 +212,8 @@ func exemptWildcards(role awsiam.IRole, e exemption) {
 }
 
 func archivePrefixes() exemption {
-	prefixes := regexp.QuoteMeta(settings.LettersPrefix) + "|" + regexp.QuoteMeta(settings.SummariesPrefix) + "|" + regexp.QuoteMeta(settings.SpillsPrefix) + "([^/]+/)?"
+	prefixes := regexp.QuoteMeta(settings.LettersPrefix) + "|" + regexp.QuoteMeta(settings.SummariesPrefix) + "|" + regexp.QuoteMeta(settings.SpillsPrefix) + "([^/]+/)?|" +
+		regexp.QuoteMeta(settings.ParkedPrefix) + "[^/]+/"
 	return exemption{
 		rule:   "IAM5",
 		only:   `^Resource::<\w*Archive\w+\.Arn>\/(` + strings.ReplaceAll(prefixes, "/", `\/`) + `)\*$`,

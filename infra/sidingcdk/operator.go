@@ -11,13 +11,16 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// addCLIPolicies creates the managed policies for users of the CLI, without attaching them. They name
-// each queue and function, as siding-prod-* would also match stage prod-eu.
-func (s *Stage) addCLIPolicies() {
+// addCLIPolicies creates the managed policies for users of the CLI, without attaching them. They grant
+// no queue or function by prefix alone, as siding-prod-* would also match stage prod-eu.
+func (s *Stage) addCLIPolicies() (err error) {
 	scope := constructs.NewConstruct(s.Construct, new("CLI"))
 	readOnly := s.readOnlyStatements()
-	s.ReadOnlyPolicies = s.newPolicies(scope, "ReadOnly", "read letters and status", readOnly)
-	s.OperatorPolicies = s.newPolicies(scope, "Operator", "read, replay, discard, pause, send and invoke", slices.Concat(readOnly, s.operatorStatements()))
+	if s.ReadOnlyPolicies, err = s.newPolicies(scope, "ReadOnly", "read letters and status", readOnly); err != nil {
+		return err
+	}
+	s.OperatorPolicies, err = s.newPolicies(scope, "Operator", "read, replay, discard, pause, send and invoke", slices.Concat(readOnly, s.operatorStatements()))
+	return err
 }
 
 func (s *Stage) readOnlyStatements() []statement {
@@ -55,7 +58,7 @@ func (s *Stage) operatorStatements() []statement {
 		all = append(all,
 			allow(sendActions, s.queueARNs(c.Retry)...),
 			allow([]string{"lambda:InvokeFunction"}, function),
-			allow([]string{"lambda:UpdateEventSourceMapping"}, s.arn("lambda", "event-source-mapping:*")).when("ArnLike", "lambda:FunctionArn", function),
+			s.updateMappingsStatement(c.Function.Name),
 		)
 	}
 	everywhere := s.plan.ReachOfAll()
@@ -63,9 +66,20 @@ func (s *Stage) operatorStatements() []statement {
 	return append(all, s.reachStatements(everywhere)...)
 }
 
-func (s *Stage) newPolicies(scope constructs.Construct, id, purpose string, statements []statement) (policies []awsiam.ManagedPolicy) {
+// updateMappingsStatement allows updating a function's mappings. The resource gives the account and region, so
+// the condition can leave them out and take less of the policy.
+func (s *Stage) updateMappingsStatement(function string) statement {
+	return allow([]string{"lambda:UpdateEventSourceMapping"}, s.arn("lambda", "event-source-mapping:*")).
+		when("ArnLike", "lambda:FunctionArn", "arn:*:lambda:*:*:function:"+function)
+}
+
+func (s *Stage) newPolicies(scope constructs.Construct, id, purpose string, statements []statement) (policies []awsiam.ManagedPolicy, _ error) {
+	parts, err := s.fitPolicies(statements)
+	if err != nil {
+		return nil, err
+	}
 	var arns []string
-	for i, part := range splitIntoPolicies(statements) {
+	for i, part := range parts {
 		policy := awsiam.NewManagedPolicy(scope, new(fmt.Sprint(id, i+1)), &awsiam.ManagedPolicyProps{
 			// A change to this would replace the policy, which people have attached.
 			Description: new("Lets the siding CLI " + purpose + " in stage " + s.plan.Stage),
@@ -75,10 +89,10 @@ func (s *Stage) newPolicies(scope constructs.Construct, id, purpose string, stat
 		}
 		exempt(cfn(policy), exemption{
 			rule:   "IAM5",
-			reason: "Objects and parameters are granted by prefix and mappings by their function. Listing mappings takes no resource.",
+			reason: "Objects and parameters are granted by prefix and mappings by their function, and a large stage's queues by tag. Listing mappings takes no resource.",
 		})
 		policies, arns = append(policies, policy), append(arns, *policy.ManagedPolicyArn())
 	}
 	output(scope, id+"Policies", "Attach all of these to "+purpose, strings.Join(arns, " "))
-	return policies
+	return policies, nil
 }

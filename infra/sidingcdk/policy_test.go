@@ -36,6 +36,9 @@ var operators = map[string]func(want, got []string) bool{
 	"ArnLike": func(want, got []string) bool {
 		return slices.ContainsFunc(got, func(value string) bool { return like(want, value) })
 	},
+	"ArnNotLike": func(want, got []string) bool {
+		return !slices.ContainsFunc(got, func(value string) bool { return like(want, value) })
+	},
 	// True of a request without the key, as in IAM.
 	"ForAllValues:StringLike": func(want, got []string) bool {
 		return !slices.ContainsFunc(got, func(value string) bool { return !like(want, value) })
@@ -103,7 +106,6 @@ func (tpl template) roleOf(t *testing.T, function string) resource {
 	t.Helper()
 	role := tpl.named(t, "AWS::IAM::Role", tpl.named(t, typeFunction, function).Properties["Role"].(string))
 	require.NotContains(t, role.Properties, "ManagedPolicyArns")
-	require.NotContains(t, role.Properties, "Policies")
 	require.Empty(t, tpl.where(typeManaged, "Roles", role.id))
 	return role
 }
@@ -116,7 +118,11 @@ func (tpl template) policyResource(t *testing.T, function string) resource {
 // policyOf returns all that a function may do.
 func (tpl template) policyOf(t *testing.T, function string) (p policy) {
 	t.Helper()
-	for _, r := range tpl.where(typePolicy, "Roles", tpl.roleOf(t, function).id) {
+	role := tpl.roleOf(t, function)
+	for _, inline := range decode[[]map[string]any](t, role.Properties["Policies"]) {
+		p = append(p, policyIn(t, resource{Properties: inline})...)
+	}
+	for _, r := range tpl.where(typePolicy, "Roles", role.id) {
 		p = append(p, policyIn(t, r)...)
 	}
 	return p
@@ -127,6 +133,18 @@ func (tpl template) policyFor(t *testing.T, who string) (p policy) {
 	t.Helper()
 	for id := range strings.FieldsSeq(tpl.output(t, who+"Policies")) {
 		p = append(p, policyIn(t, tpl.Resources[id])...)
+	}
+	// A condition on a resource's tag becomes the list of the resources that meet it.
+	for i, s := range p {
+		if want, ok := s.Condition["StringEquals"]["aws:ResourceTag/siding:operator"]; ok {
+			var tagged []any
+			for id, r := range tpl.Resources {
+				if like(texts(s.Resource), tpl.arnOf(id)) && slices.Contains(texts(want), tagsOf(t, r)["siding:operator"]) {
+					tagged = append(tagged, tpl.arnOf(id))
+				}
+			}
+			p[i].Resource, p[i].Condition = tagged, nil
+		}
 	}
 	return p
 }

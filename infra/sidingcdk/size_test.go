@@ -20,7 +20,6 @@ const (
 	templateBytes     = 1_000_000
 	managedPolicySize = 6144
 	rolePoliciesSize  = 10240
-	policiesOfARole   = 10
 )
 
 // plainStage has consumers with the longest names, and no option that adds to one.
@@ -57,10 +56,13 @@ func TestTheLargestStageFitsAndHasNothingThatItDidNotAskFor(t *testing.T) {
 			assert.LessOrEqual(t, len(toJSON(t, r.Properties["PolicyDocument"])), limit, r.id)
 		}
 	}
-	assert.LessOrEqual(t, len(made.OperatorPolicies), policiesOfARole)
+	assert.Equal(t, "SidingCLIOperator1", tpl.output(t, "OperatorPolicies")[:len("SidingCLIOperator1")])
+	assert.Len(t, made.OperatorPolicies, 1)
 	operator := tpl.policyFor(t, "Operator")
 	for _, c := range p.Consumers {
-		assert.True(t, operator.allows(request{"sqs:SendMessage", tpl.arn("sqs", c.Retry.Name), nil}), "no part of a divided policy is lost")
+		assert.True(t, operator.allows(request{"sqs:SendMessage", tpl.arn("sqs", c.Retry.Name), nil}))
+		assert.False(t, operator.allows(request{"sqs:SendMessage", tpl.arn("sqs", c.DLQ.Name), nil}))
+		assert.True(t, operator.allows(request{"lambda:InvokeFunction", tpl.arn("lambda", "function:"+c.Function.Name), nil}))
 	}
 
 	counts := map[string]int{}

@@ -1,11 +1,16 @@
 package sidingcdk
 
 import (
+	"strconv"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/siding-dlq/siding/shared/plan"
 )
+
+// defaultVirtualHost is the one that a mapping reads if it names none.
+const defaultVirtualHost = "/"
 
 // rabbitMQSource is a queue on Amazon MQ, for which CDK has no event source construct.
 type rabbitMQSource struct {
@@ -18,11 +23,26 @@ func (r rabbitMQSource) connect(c *Consumer) {
 	role := c.Function.Role()
 	allowPollerVPC(role)
 	grant(role, append(r.stage.secretStatements(r.SecretKeyARN, r.SecretARN), allow([]string{"mq:DescribeBroker"}, r.BrokerARN))...)
-	r.stage.newBrokerMapping(c, "BrokerMapping", r.Mapping, &awslambda.CfnEventSourceMappingProps{
+	props := &awslambda.CfnEventSourceMappingProps{
 		EventSourceArn:             &r.BrokerARN,
 		Queues:                     jsii.Strings(r.Queue),
-		SourceAccessConfigurations: &[]any{accessBy("BASIC_AUTH", r.SecretARN), accessBy("VIRTUAL_HOST", r.VirtualHost)},
-	})
+		SourceAccessConfigurations: &[]any{accessBy("BASIC_AUTH", r.SecretARN)},
+	}
+	if r.VirtualHost == defaultVirtualHost {
+		r.stage.newBrokerMapping(c, "BrokerMapping", r.Mapping, props)
+		return
+	}
+	// Lambda refuses an update that has VIRTUAL_HOST, and CloudFormation sends it with every update. So the
+	// template keeps the mapping's first batch size and secret, and the configurer applies later ones.
+	function := c.plan.Function.Name
+	first := r.stage.configure(c.Construct, "MappingSettings", map[string]any{"Mapping": map[string]any{
+		"Function": function, "Broker": r.BrokerARN, "VirtualHost": r.VirtualHost, "Queue": r.Queue,
+		"BatchSize": strconv.Itoa(r.Mapping.BatchSize), "Secret": r.SecretARN,
+	}}, r.stage.updateMappingsStatement(function))
+	// Lambda checks that the role can read a new secret.
+	first.Node().AddDependency(role)
+	props.SourceAccessConfigurations = &[]any{accessBy("BASIC_AUTH", *first.GetAttString(new("Secret"))), accessBy("VIRTUAL_HOST", r.VirtualHost)}
+	r.stage.newBrokerMapping(c, "BrokerMapping", r.Mapping, props).AddPropertyOverride(new("BatchSize"), first.GetAtt(new("BatchSize")))
 }
 
 func (r rabbitMQSource) publishStatements() []statement {

@@ -50,7 +50,7 @@ type Stage struct {
 	PublishURL awslambda.FunctionUrl
 	Cluster    *Cluster
 	// A person who uses the CLI needs all the policies of one of these lists.
-	// Each has only one, unless the stage is large.
+	// Each has only one, unless the app's context allows more.
 	ReadOnlyPolicies []awsiam.ManagedPolicy
 	OperatorPolicies []awsiam.ManagedPolicy
 	// Consumers and Topics are keyed by their names in the stage file.
@@ -58,6 +58,7 @@ type Stage struct {
 	Topics    map[string]awssns.Topic
 
 	plan *plan.Plan
+	root string
 	at   plan.Locations
 	// parameters holds the values of the SSM parameters, by name.
 	parameters map[string]string
@@ -72,6 +73,8 @@ type Stage struct {
 	panels []panel
 	// deployCaller is the role and log group that callAWS uses. It is nil until first needed.
 	deployCaller *identity
+	// configurer serves the custom resources that configure adds. It is nil until first needed.
+	configurer awslambda.Function
 	// network holds the endpoints and rules that the stage adds to existing VPCs.
 	network constructs.Construct
 }
@@ -85,6 +88,7 @@ func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) 
 		Consumers:     map[string]*Consumer{},
 		Topics:        map[string]awssns.Topic{},
 		plan:          p,
+		root:          props.Root,
 		queues:        map[string]awssqs.IQueue{},
 		functions:     map[string]awslambda.Function{},
 		subscriptions: map[string][]constructs.IDependable{},
@@ -122,13 +126,19 @@ func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) 
 		s.addConsumerFunction(s.Consumers[c.Name])
 	}
 	s.addDashboard()
-	s.addAthena()
-	s.addCLIPolicies()
+	// Some emulators have no Glue or Athena.
+	if fmt.Sprint(s.Construct.Node().TryGetContext(new("siding:athena"))) != "false" {
+		s.addAthena()
+	}
+	if err := s.addCLIPolicies(); err != nil {
+		return nil, err
+	}
 	providers := childrenExcept(s.Stack, earlier)
 	s.addBoundary(providers)
 	s.addTags(providers)
 
 	s.addManifest(s.Construct, settings.StageParameter(p.Stage))
+	s.startReadingLast()
 	output(s.Construct, "ArchiveBucket", "The bucket that holds the letters", *s.Bucket.BucketName())
 	output(s.Construct, "AlarmTopic", "The topic that receives every alarm", *s.AlarmTopic.TopicArn())
 	return s, nil
@@ -167,11 +177,12 @@ func (s *Stage) arn(service, resource string) string {
 	return strings.Join([]string{"arn", *s.Stack.Partition(), service, *s.Stack.Region(), *s.Stack.Account(), resource}, ":")
 }
 
-// removal returns the removal policy of resources that hold data. It is never RetainExceptOnCreate,
-// under which a rollback would delete a queue that had already received messages.
+// removal returns the removal policy of resources that hold data. Even with retain, a rollback deletes
+// those that the failed deploy created: their names would block the next try, and CDK cannot import a
+// queue.
 func (s *Stage) removal() awscdk.RemovalPolicy {
 	if s.plan.Retain {
-		return awscdk.RemovalPolicy_RETAIN
+		return awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE
 	}
 	return awscdk.RemovalPolicy_DESTROY
 }

@@ -1,6 +1,7 @@
 package sidingcdk
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
@@ -75,14 +76,18 @@ func appendMissing(list, more []string) []string {
 const (
 	// maxManagedPolicy is IAM's limit, in characters.
 	maxManagedPolicy = 6144
-	// These are upper bounds on the JSON syntax of a policy and of a statement, in characters.
-	policyOverhead, statementOverhead = 50, 80
-	// longestARN is an upper bound on what the tokens in one string resolve to.
+	// These are upper bounds on the JSON syntax of a policy, a statement and a condition, in characters.
+	policyOverhead, statementOverhead, conditionOverhead = 40, 45, 25
+	// longestARN is an upper bound on what any other token resolves to.
 	longestARN = 130
 )
 
-// token is how CDK writes a value that only the deploy knows.
-var token = regexp.MustCompile(`\$\{Token\[[^\]]*\]\}`)
+var (
+	// token is how CDK writes a value that only the deploy knows. The group is the name of a pseudo parameter.
+	token = regexp.MustCompile(`\$\{Token\[(?:AWS\.(\w+))?[^\]]*\]\}`)
+	// longestPseudo holds upper bounds on the lengths of the pseudo parameters in ARNs.
+	longestPseudo = map[string]int{"Partition": 10, "Region": 16, "AccountId": 12}
+)
 
 // splitIntoPolicies divides statements into groups that each fit in a managed policy.
 func splitIntoPolicies(statements []statement) [][]statement {
@@ -101,11 +106,14 @@ func splitIntoPolicies(statements []statement) [][]statement {
 func sizeOf(statements []statement) int {
 	size := policyOverhead
 	for _, s := range statements {
-		size += statementOverhead + len(s.operator) + len(s.key)
+		size += statementOverhead
+		if s.operator != "" {
+			size += conditionOverhead + len(s.operator) + len(s.key)
+		}
 		for _, text := range slices.Concat(s.actions, s.resources, s.values) {
-			known := token.ReplaceAllString(text, "")
-			if size += len(known) + len(`"",`); known != text {
-				size += longestARN
+			size += len(text) + len(`"",`)
+			for _, match := range token.FindAllStringSubmatch(text, -1) {
+				size += cmp.Or(longestPseudo[match[1]], longestARN) - len(match[0])
 			}
 		}
 	}

@@ -9,6 +9,9 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
+// noncurrentDays is how long the bucket keeps a version that was deleted or overwritten.
+const noncurrentDays = 30
+
 func (s *Stage) addBucket() {
 	props := &awss3.BucketProps{
 		BlockPublicAccess: awss3.BlockPublicAccess_BLOCK_ALL(),
@@ -40,13 +43,13 @@ func (s *Stage) addBucket() {
 }
 
 func lifecycle(a plan.Archive) *[]*awss3.LifecycleRule {
-	tidy := &awss3.LifecycleRule{Id: new("tidy"), AbortIncompleteMultipartUploadAfter: days(1)}
-	if a.Versioned {
-		tidy.NoncurrentVersionExpiration = days(a.NoncurrentDays)
-		tidy.ExpiredObjectDeleteMarker = new(true)
-	}
+	// No rule expires or moves a current object under parked/, which waits for as long as its key is blocked.
 	rules := []*awss3.LifecycleRule{
-		tidy,
+		// A bucket keeps its old versions when versioning is turned off, so they expire whether or not it is on.
+		{
+			Id: new("tidy"), AbortIncompleteMultipartUploadAfter: days(1),
+			NoncurrentVersionExpiration: days(noncurrentDays), ExpiredObjectDeleteMarker: new(true),
+		},
 		// Spills have their own expiry. A spill is the only copy of a queued message, and the letters' expiry
 		// may be too short for it.
 		{Id: new("spills"), Prefix: new(settings.SpillsPrefix), Expiration: days(a.SpillExpireDays)},

@@ -107,7 +107,7 @@ func TestProdKeepsItsDataAndDevDoesNot(t *testing.T) {
 		for _, resourceType := range []string{typeQueue, "AWS::SQS::QueuePolicy", typeBucket, "AWS::S3::BucketPolicy", typeTable} {
 			require.NotEmpty(t, s.all(resourceType))
 			for _, r := range s.all(resourceType) {
-				assert.Equal(t, want, r.DeletionPolicy, "%s %s", name, r.id)
+				assert.Equal(t, strings.Replace(want, "Retain", "RetainExceptOnCreate", 1), r.DeletionPolicy, "%s %s", name, r.id)
 				assert.Equal(t, want, r.UpdateReplacePolicy, "%s %s", name, r.id)
 			}
 		}
@@ -116,11 +116,12 @@ func TestProdKeepsItsDataAndDevDoesNot(t *testing.T) {
 	}
 }
 
+// Old versions expire even with versioning off, and nothing else under parked/ does.
 func TestLifecycleComesFromTheStage(t *testing.T) {
 	t.Parallel()
 	const (
-		tidy      = `"Id": "tidy", "Status": "Enabled", "AbortIncompleteMultipartUpload": {"DaysAfterInitiation": 1}`
-		versioned = `, "NoncurrentVersionExpiration": {"NoncurrentDays": 30}, "ExpiredObjectDeleteMarker": true`
+		tidy = `"Id": "tidy", "Status": "Enabled", "AbortIncompleteMultipartUpload": {"DaysAfterInitiation": 1},
+			"NoncurrentVersionExpiration": {"NoncurrentDays": 30}, "ExpiredObjectDeleteMarker": true`
 		spills    = `"Id": "spills", "Status": "Enabled", "Prefix": "spills/", "ExpirationInDays": 45`
 		results   = `"Id": "query-results", "Status": "Enabled", "Prefix": "query-results/", "ExpirationInDays": 7`
 		letters   = `"Id": "letters", "Status": "Enabled", "Prefix": "letters/"`
@@ -128,14 +129,14 @@ func TestLifecycleComesFromTheStage(t *testing.T) {
 		toIA      = `{"StorageClass": "STANDARD_IA", "TransitionInDays": 30}`
 	)
 	expiry := map[string]string{"dev": `, "ExpirationInDays": 7`, "prod": `, "ExpirationInDays": 365`}
-	for name, want := range map[string]struct{ tidy, letters, versioning string }{
-		"dev":  {tidy, `"ExpirationInDays": 7`, `null`},
-		"prod": {tidy + versioned, `"ExpirationInDays": 365, "Transitions": [` + toIA + `]`, `{"Status": "Enabled"}`},
-		"full": {tidy + versioned, `"Transitions": [` + toIA + `, {"StorageClass": "GLACIER_IR", "TransitionInDays": 90}]`, `{"Status": "Enabled"}`},
+	for name, want := range map[string]struct{ letters, versioning string }{
+		"dev":  {`"ExpirationInDays": 7`, `null`},
+		"prod": {`"ExpirationInDays": 365, "Transitions": [` + toIA + `]`, `{"Status": "Enabled"}`},
+		"full": {`"Transitions": [` + toIA + `, {"StorageClass": "GLACIER_IR", "TransitionInDays": 90}]`, `{"Status": "Enabled"}`},
 	} {
 		bucket := only(t, stageNamed(t, name).all(typeBucket)).Properties
 		assert.JSONEq(t, `{"TransitionDefaultMinimumObjectSize": "all_storage_classes_128K", "Rules": [{`+
-			want.tidy+`}, {`+spills+`}, {`+results+`}, {`+summaries+expiry[name]+`}, {`+letters+`, `+want.letters+`}]}`, toJSON(t, bucket["LifecycleConfiguration"]), name)
+			tidy+`}, {`+spills+`}, {`+results+`}, {`+summaries+expiry[name]+`}, {`+letters+`, `+want.letters+`}]}`, toJSON(t, bucket["LifecycleConfiguration"]), name)
 		assert.JSONEq(t, want.versioning, toJSON(t, bucket["VersioningConfiguration"]), name)
 	}
 }

@@ -16,6 +16,7 @@ const (
 	PublishPackage    = "github.com/siding-dlq/siding/functions/publish"
 	RabbitDLQPackage  = "github.com/siding-dlq/siding/functions/rabbitdlq"
 	TopicMakerPackage = "github.com/siding-dlq/siding/infra/topicmaker"
+	ConfigurerPackage = "github.com/siding-dlq/siding/infra/configurer"
 )
 
 // Plan describes every resource of one stage, validated and with defaults filled in.

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+)
+
+// foundPrefix starts a queue resource's physical id. The rest is the visibility timeout that the queue
+// had before. A resource whose id lacks it changed nothing.
+const foundPrefix = "visibility-was-"
+
+// queueSettings describe an existing queue and what its consumer needs of it. ARN and DLQ are the same
+// for a resource's whole life, as its logical id depends on them.
+type queueSettings struct {
+	ARN, URL, DLQ, Function          string
+	VisibilityTimeout, RedrivePolicy string
+	// Retention is the number of seconds on which the consumer's retries and alarms rely.
+	Retention int `json:",string"`
+}
+
+// queueState is what a queue's attributes are now.
+type queueState struct {
+	visibility, dlq string
+	retention       int
+}
+
+func (c configurer) readQueue(ctx context.Context, url string) (queueState, error) {
+	out, err := c.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: []types.QueueAttributeName{
+		types.QueueAttributeNameVisibilityTimeout, types.QueueAttributeNameRedrivePolicy, types.QueueAttributeNameMessageRetentionPeriod,
+	}})
+	if err != nil {
+		return queueState{}, err
+	}
+	var policy struct{ DeadLetterTargetArn string }
+	if err := json.Unmarshal([]byte(cmp.Or(out.Attributes["RedrivePolicy"], "{}")), &policy); err != nil {
+		return queueState{}, fmt.Errorf("read the redrive policy of %s: %w", url, err)
+	}
+	retention, err := strconv.Atoi(out.Attributes["MessageRetentionPeriod"])
+	return queueState{out.Attributes["VisibilityTimeout"], policy.DeadLetterTargetArn, retention}, err
+}
+
+// configureQueue sets the queue's visibility timeout and redrive policy. The id is empty on creation.
+func (c configurer) configureQueue(ctx context.Context, id string, q queueSettings) (string, error) {
+	found, err := c.readQueue(ctx, q.URL)
+	switch {
+	case err != nil:
+		return id, err
+	case found.dlq != "" && found.dlq != q.DLQ:
+		return id, fmt.Errorf("%s already redrives to %s, and Siding does not replace a redrive policy. "+
+			"To keep it, adopt that DLQ with `sqs: {arn: %[2]s, dead_letters: true, replay_to: %[1]s}`. Otherwise remove the policy and deploy again",
+			q.ARN, found.dlq)
+	case found.retention < q.Retention:
+		return id, fmt.Errorf("%s keeps messages for %ds and the stage relies on %ds, so SQS could delete one between retries. "+
+			"Set `sqs.retention: %[2]ds`, or lengthen the queue's retention", q.ARN, found.retention, q.Retention)
+	}
+	_, err = c.sqs.SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{
+		QueueUrl: &q.URL, Attributes: map[string]string{"VisibilityTimeout": q.VisibilityTimeout, "RedrivePolicy": q.RedrivePolicy},
+	})
+	// A call that failed may still have taken effect, so the id is returned either way.
+	return cmp.Or(id, foundPrefix+found.visibility), err
+}
+
+// restoreQueue undoes configureQueue before the DLQ is deleted. It leaves an attribute that someone has
+// changed since.
+func (c configurer) restoreQueue(ctx context.Context, id string, q queueSettings) error {
+	visibility, changed := strings.CutPrefix(id, foundPrefix)
+	if !changed {
+		return nil
+	}
+	now, err := c.readQueue(ctx, q.URL)
+	if _, gone := errors.AsType[*types.QueueDoesNotExist](err); gone {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	// A consumer that is removed loses its mapping first. One that still has it needs both attributes:
+	// sqs.configure was turned off, or an upgrade that added this resource is being rolled back.
+	if reading, err := c.mappings(ctx, q.Function, q.ARN); err != nil || len(reading) > 0 {
+		return err
+	}
+	attributes := map[string]string{}
+	if now.dlq == q.DLQ {
+		attributes["RedrivePolicy"] = ""
+	}
+	if now.visibility == q.VisibilityTimeout {
+		attributes["VisibilityTimeout"] = visibility
+	}
+	if len(attributes) == 0 {
+		return nil
+	}
+	_, err = c.sqs.SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: &q.URL, Attributes: attributes})
+	return err
+}

@@ -1,0 +1,46 @@
+package sidingcdk
+
+import (
+	"slices"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/constructs-go/constructs/v10"
+)
+
+// startReadingLast makes CloudFormation create the rest of the stage before anything that takes
+// messages from an existing queue, topic or broker. A rollback deletes the queues that the deploy
+// created, so most failures must come while they are still empty.
+//
+// Those resources wait for the stage's manifest, and it waits for the others.
+func (s *Stage) startReadingLast() {
+	var last []awscdk.CfnResource
+	for _, p := range s.plan.Consumers {
+		types := []string{"AWS::SNS::Subscription"}
+		if p.SQS == nil || p.SQS.Existing != nil {
+			types = append(types, "AWS::Lambda::EventSourceMapping", "AWS::CloudFormation::CustomResource")
+		}
+		last = append(last, resourcesOf(s.Consumers[p.Name].Construct, types...)...)
+	}
+	if len(last) == 0 {
+		return
+	}
+	manifest := cfn(s.Construct.Node().FindChild(new("Manifest")))
+	// Nearly every other resource is one that these wait for, or has nothing to wait for itself.
+	for _, r := range resourcesOf(s.Construct, "AWS::Lambda::Function", "AWS::IAM::ManagedPolicy", "AWS::SQS::QueuePolicy",
+		"AWS::S3::BucketPolicy", "AWS::Glue::Table", "AWS::Athena::NamedQuery") {
+		manifest.Node().AddDependency(r)
+	}
+	for _, r := range last {
+		r.Node().AddDependency(manifest)
+	}
+}
+
+// resourcesOf returns the resources under scope that have one of the types.
+func resourcesOf(scope constructs.Construct, types ...string) (found []awscdk.CfnResource) {
+	for _, c := range *scope.Node().FindAll(constructs.ConstructOrder_PREORDER) {
+		if r, ok := c.(awscdk.CfnResource); ok && slices.Contains(types, *r.CfnResourceType()) {
+			found = append(found, r)
+		}
+	}
+	return found
+}
