@@ -14,18 +14,18 @@ import (
 // Those resources wait for the stage's manifest, and it waits for the others.
 func (s *Stage) startReadingLast() {
 	var last []awscdk.CfnResource
-	for _, p := range s.plan.Consumers {
+	for _, consumer := range *s.Construct.Node().FindChild(new("Consumers")).Node().Children() {
 		types := []string{"AWS::SNS::Subscription"}
-		if p.SQS == nil || p.SQS.Existing != nil {
+		if p, _ := s.plan.Consumer(*consumer.Node().Id()); p.SQS == nil || p.SQS.Existing != nil {
 			types = append(types, "AWS::Lambda::EventSourceMapping", "AWS::CloudFormation::CustomResource")
 		}
-		last = append(last, resourcesOf(s.Consumers[p.Name].Construct, types...)...)
+		last = append(last, resourcesOf(consumer, types...)...)
 	}
 	if len(last) == 0 {
 		return
 	}
 	manifest := cfn(s.Construct.Node().FindChild(new("Manifest")))
-	// Nearly every other resource is one that these wait for, or has nothing to wait for itself.
+	// These wait for the roles, the storage and the network. Alarms wait for little, so they are made early.
 	for _, r := range resourcesOf(s.Construct, "AWS::Lambda::Function", "AWS::IAM::ManagedPolicy", "AWS::SQS::QueuePolicy",
 		"AWS::S3::BucketPolicy", "AWS::Glue::Table", "AWS::Athena::NamedQuery") {
 		manifest.Node().AddDependency(r)
@@ -36,7 +36,7 @@ func (s *Stage) startReadingLast() {
 }
 
 // resourcesOf returns the resources under scope that have one of the types.
-func resourcesOf(scope constructs.Construct, types ...string) (found []awscdk.CfnResource) {
+func resourcesOf(scope constructs.IConstruct, types ...string) (found []awscdk.CfnResource) {
 	for _, c := range *scope.Node().FindAll(constructs.ConstructOrder_PREORDER) {
 		if r, ok := c.(awscdk.CfnResource); ok && slices.Contains(types, *r.CfnResourceType()) {
 			found = append(found, r)
