@@ -66,11 +66,11 @@ func TestFunctionSettingsReachOnlyTheirConsumer(t *testing.T) {
 	ordered, tuned := s.named(t, typeFunction, "siding-full-ordered"), s.named(t, typeFunction, "siding-full-tuned")
 	assert.Equal(t, map[string]any{"Mode": "Active"}, ordered.Properties["TracingConfig"])
 	assert.Equal(t, s.consumer(t, "ordered").Function.Layers, texts(ordered.Properties["Layers"]))
-	assert.Equal(t, map[string]string{"team": "trading", "cost centre": "010"}, tagsOf(t, ordered))
+	assert.Equal(t, map[string]string{"team": "trading", "cost centre": "010", "siding:operator": "full"}, tagsOf(t, ordered))
 	assert.NotContains(t, ordered.Properties, "ReservedConcurrentExecutions")
 
 	assert.EqualValues(t, 25, tuned.Properties["ReservedConcurrentExecutions"])
-	assert.Equal(t, map[string]string{"team": "shop", "cost centre": "010"}, tagsOf(t, tuned))
+	assert.Equal(t, map[string]string{"team": "shop", "cost centre": "010", "siding:operator": "full"}, tagsOf(t, tuned))
 	assert.NotContains(t, tuned.Properties, "TracingConfig")
 	assert.NotContains(t, tuned.Properties, "Layers")
 	for _, role := range s.all(typeRole) {
