@@ -102,6 +102,7 @@ func (s *Stack) provisionTopics(p *plan.Plan) error {
 			}
 		}
 	}
+	server.AddInbox(p.AlarmTopic.ARN(s.locations), func(text string) { _, _ = fmt.Fprintf(s.progress, "Notification: %s\n", text) })
 	return nil
 }
 

@@ -30,6 +30,8 @@ type Alarms struct {
 	// or stuck, for LagFor.
 	OffsetLag int
 	LagFor    time.Duration
+	// QueueDepth alarms when a RabbitMQ queue has held this many messages, or gone unread, for LagFor.
+	QueueDepth int
 	// ArchiverStuck alarms when the DLQ has held letters, and none has left it, for this long.
 	ArchiverStuck time.Duration
 	// Outage alarms when a message has been Unavailable for this long.
@@ -37,7 +39,7 @@ type Alarms struct {
 }
 
 func (d *draft) readAlarms() {
-	s := d.fields["alarms"].section("dlq_depth", "source_age", "offset_lag", "lag_for", "retry_age", "archiver_stuck", "outage")
+	s := d.fields["alarms"].section("dlq_depth", "source_age", "offset_lag", "lag_for", "queue_depth", "retry_age", "archiver_stuck", "outage")
 	p := d.Handling.Retry
 	var rest time.Duration
 	if p.OnExhausted == retry.OnExhaustedRequeue {
@@ -66,6 +68,22 @@ func (d *draft) readAlarms() {
 		d.Alarms.TimerAge = timerAge
 	}
 	d.readLag(s["offset_lag"], s["lag_for"])
+	d.readQueueDepth(s["queue_depth"])
+}
+
+// readQueueDepth reads RabbitMQ's counterpart of Kafka's lag, which has the same defaults.
+func (d *draft) readQueueDepth(f *field) {
+	if d.RabbitMQ == nil {
+		f.forbid("the source is not RabbitMQ")
+		return
+	}
+	d.Alarms.QueueDepth, d.Alarms.LagFor = f.integer(d.defaultLag(), 1, math.MaxInt32), d.defaultLagFor()
+}
+
+func (d *draft) defaultLag() int { return max(defaultOffsetLag, 2*d.mapping.BatchSize) }
+
+func (d *draft) defaultLagFor() time.Duration {
+	return max(alarmGrace, 2*(d.Function.Timeout+d.mapping.Window))
 }
 
 // schedule returns how long a message takes to fail every attempt, not counting outages, if each

@@ -32,6 +32,7 @@ type Plan struct {
 	// consumer is deleted or replaced.
 	Retain           bool
 	AlarmEmail       string
+	AlarmTopic       AlarmTopic
 	LogRetentionDays int
 	// PermissionsBoundary is the ARN or the name of the managed policy that limits every role, if any.
 	PermissionsBoundary string

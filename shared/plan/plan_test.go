@@ -41,6 +41,7 @@ func TestDefaults(t *testing.T) {
 	const visibility = 6 * time.Minute
 	receives := retry.DefaultPolicy().WorstCase(visibility).Receives + 10
 	assert.Equal(t, &plan.Plan{
+		AlarmTopic:       plan.AlarmTopic{Name: "siding-dev-alarms", NeedsEmail: true},
 		Stage:            "dev",
 		Retain:           true,
 		LogRetentionDays: 30,

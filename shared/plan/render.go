@@ -115,8 +115,11 @@ func (p *Plan) ConsumerSettings(c Consumer, at Locations) settings.Consumer {
 
 // ArchiverSettings returns the settings of the archiver.
 func (p *Plan) ArchiverSettings(at Locations) settings.Archiver {
-	s := settings.Archiver{Stage: p.stage(at)}
+	s := settings.Archiver{Stage: p.stage(at), Notify: settings.Notify{TopicARN: p.AlarmTopic.ARN(at), CauseText: p.AlarmTopic.CauseText}}
 	for _, c := range p.Consumers {
+		if c.Broker() != nil {
+			s.BrokerConsumers = append(s.BrokerConsumers, c.Name)
+		}
 		if len(c.Routes) == 0 {
 			continue
 		}

@@ -174,6 +174,6 @@ func (d *draft) readLag(records, lasting *field) {
 		lasting.forbid("the source is not Kafka")
 		return
 	}
-	d.Alarms.OffsetLag = records.integer(max(defaultOffsetLag, 2*d.mapping.BatchSize), 1, math.MaxInt32)
-	d.Alarms.LagFor = lasting.duration(max(alarmGrace, 2*(d.Function.Timeout+d.mapping.Window)), minAlarmAge, maxLagFor)
+	d.Alarms.OffsetLag = records.integer(d.defaultLag(), 1, math.MaxInt32)
+	d.Alarms.LagFor = lasting.duration(d.defaultLagFor(), minAlarmAge, maxLagFor)
 }

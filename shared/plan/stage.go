@@ -17,7 +17,6 @@ const (
 var (
 	accountFormat = newFormat(`\d{12}`, "an account id of 12 digits")
 	regionFormat  = newFormat(regionPattern, "a region such as eu-west-1")
-	emailFormat   = newFormat(`[[:graph:]]+@[\w-]+(?:\.[\w-]+)+`, "an email address")
 	policyFormat  = newFormat(`(?:arn:`+partitionPattern+`:iam::(?:\d{12}|aws):policy/)?(?:[\w+=,.@-]+/)*[\w+=,.@-]{1,128}`,
 		"the name or the ARN of a managed policy (arn:aws:iam::ACCOUNT:policy/NAME)")
 	// IAM does not accept an alias in place of a key.
@@ -49,7 +48,6 @@ func readStage(stage string, root *field) *Plan {
 		Account:             s["account"].text(accountFormat),
 		Region:              s["region"].text(regionFormat),
 		Retain:              s["retain"].boolean(true),
-		AlarmEmail:          s["alarms"].section("email")["email"].text(emailFormat),
 		LogRetentionDays:    readLogRetention(s["log_retention"]),
 		PermissionsBoundary: s["permissions_boundary"].text(policyFormat),
 		Tags:                readTags(s["tags"], nil),
@@ -57,6 +55,7 @@ func readStage(stage string, root *field) *Plan {
 	}
 	p.StepsTaken = s["steps_taken"].text(editCodeFormat)
 	p.KMSKeyARN = p.readARN(s["kms_key"], keyFormat)
+	p.readAlarmTopic(s["alarms"])
 	common := readInstrumentation(s, p, instrumentation{})
 
 	archive := s["archive"].section("versioned", "transitions", "expire_after", "timeout")

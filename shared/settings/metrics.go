@@ -35,8 +35,10 @@ const (
 	MetricBrakeSeconds Metric = "BrakeSeconds"
 )
 
-// The archiver's metrics, for the consumer whose DLQ it read.
+// The archiver's metrics, for the consumer whose DLQ it read or whose poller it checked.
 const (
 	MetricArchived      Metric = "Archived"      // letters stored
 	MetricArchiveFailed Metric = "ArchiveFailed" // letters left in the DLQ
+	// MetricPollerProblems counts the mappings that reported a problem at a scheduled check.
+	MetricPollerProblems Metric = "PollerProblems"
 )

@@ -109,10 +109,13 @@ type Consumer struct {
 	RabbitMQ *RabbitMQ `json:"rabbitmq,omitempty"`
 }
 
-// Archiver holds the archiver's settings. It lists no consumers, so that it stays small: the archiver
+// Archiver holds the archiver's settings. It lists few consumers, so that it stays small: the archiver
 // finds a letter's consumer from the name of the DLQ.
 type Archiver struct {
-	Stage Stage `json:"stage"`
+	Stage  Stage  `json:"stage"`
+	Notify Notify `json:"notify,omitzero"`
+	// BrokerConsumers are the consumers that read Kafka or RabbitMQ, whose pollers the archiver checks.
+	BrokerConsumers []string `json:"broker_consumers,omitempty"`
 	// Routes are the dead-letter handlers of each consumer that has any.
 	Routes map[string][]Route `json:"routes,omitempty"`
 	// QueueURLPrefix and a queue's name make its URL. Only routes need it.

@@ -30,12 +30,20 @@ type Deps struct {
 	SQS     sqsio.Client
 	Table   ledger.Table
 	Objects blobstore.Store
+	// Topics is nil in a function that sends no notifications.
+	Topics Topics
 	// Now is the clock for timestamps and backoffs. Timeouts always use the real clock.
 	Now func() time.Time
 	// Rand returns a random number from 0 to 1.
 	Rand func() float64
 	// Output takes log lines and metrics, one whole line a write.
 	Output io.Writer
+}
+
+// Topics publishes to SNS.
+type Topics interface {
+	// Publish sends a JSON object that has a text for each protocol, and a default.
+	Publish(ctx context.Context, topicARN, subject, byProtocol string) error
 }
 
 // Connect returns the dependencies of a function on AWS. It makes no AWS call.

@@ -1,7 +1,9 @@
 package sns
 
 import (
+	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -58,6 +60,16 @@ func readEntry(form url.Values, prefix string) entry {
 	}
 }
 
+// bodyFor returns what a subscriber with the given protocol receives.
+func (e entry) bodyFor(protocol string) string {
+	if e.structure == "" {
+		return e.body
+	}
+	var bodies map[string]string
+	_ = json.Unmarshal([]byte(e.body), &bodies) // SNS ignores a value that is no string, and check refuses the rest
+	return cmp.Or(bodies[protocol], bodies["default"])
+}
+
 func (e entry) size() int {
 	size := len(e.body)
 	for name, a := range e.attributes {
@@ -75,8 +87,10 @@ func (e entry) check(fifo bool) *apiError {
 		return invalid("Message too long")
 	case !utf8.ValidString(e.body):
 		return invalid("Message must be UTF-8")
-	case e.structure != "":
-		return invalid("MessageStructure is not served by the local stack")
+	case e.structure != "" && e.structure != "json":
+		return invalid("MessageStructure must be json")
+	case e.bodyFor("default") == "":
+		return invalid("Message Structure - No default entry in JSON message body")
 	case (fifo || e.groupID != nil) && !isToken(e.groupID):
 		return invalid("MessageGroupId, which a FIFO topic requires, has 1 to 128 ASCII letters, digits or punctuation marks")
 	case fifo && !isToken(e.deduplicationID):

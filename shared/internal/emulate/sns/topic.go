@@ -33,7 +33,9 @@ type subscriber struct {
 type topic struct {
 	arn         string
 	subscribers []subscriber
-	sequence    int64
+	// inbox, if set, is called with what an email subscriber would receive.
+	inbox    func(text string)
+	sequence int64
 	// recent holds a FIFO topic's receipts, by deduplication id.
 	recent map[string]receipt
 }
@@ -59,6 +61,17 @@ func (s *Server) AddTopic(arn string, subscriptions ...Subscription) error {
 	return nil
 }
 
+// AddInbox subscribes a function to a topic as if it were an email address. It makes the
+// topic if there is none.
+func (s *Server) AddInbox(arn string, inbox func(text string)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.topics[arn] == nil {
+		s.topics[arn] = &topic{arn: arn, recent: map[string]receipt{}}
+	}
+	s.topics[arn].inbox = inbox
+}
+
 func (s *Server) publish(t *topic, e entry) (receipt, *apiError) {
 	if failure := e.check(settings.IsFIFO(t.arn)); failure != nil {
 		return receipt{}, failure
@@ -78,6 +91,9 @@ func (s *Server) publish(t *topic, e entry) (receipt, *apiError) {
 			delete(t.recent, id)
 		})
 	}
+	if t.inbox != nil {
+		t.inbox(e.bodyFor("email"))
+	}
 	for _, sub := range t.subscribers {
 		if !sub.filter.matches(e.attributes) {
 			continue
@@ -94,7 +110,7 @@ func (s *Server) publish(t *topic, e entry) (receipt, *apiError) {
 // deliver does not take the caller's context: a message that SNS has accepted
 // reaches every subscriber, even if its publisher has gone.
 func (s *Server) deliver(queueURL string, e entry) error {
-	in := &sqs.SendMessageInput{QueueUrl: &queueURL, MessageBody: &e.body, MessageAttributes: map[string]types.MessageAttributeValue{}, MessageGroupId: e.groupID}
+	in := &sqs.SendMessageInput{QueueUrl: &queueURL, MessageBody: new(e.bodyFor("sqs")), MessageAttributes: map[string]types.MessageAttributeValue{}, MessageGroupId: e.groupID}
 	for name, a := range e.attributes {
 		in.MessageAttributes[name] = fakesqs.AttributeValue(a.dataType, a.value)
 	}

@@ -10,9 +10,13 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
+	"github.com/aws/aws-sdk-go-v2/config"
+	lambdaapi "github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/metrics"
+	"github.com/siding-dlq/siding/shared/internal/notify"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -27,7 +31,12 @@ func Start() {
 	}
 	deps, err := awsdeps.Connect(context.Background(), s.Stage)
 	awsdeps.ExitIf(err, "archiver")
-	lambda.Start(New(s, deps))
+	cfg, err := config.LoadDefaultConfig(context.Background())
+	awsdeps.ExitIf(err, "archiver")
+	deps.Topics = notify.SNS{API: sns.NewFromConfig(cfg)}
+	a := New(s, deps)
+	a.Mappings = lambdaapi.NewFromConfig(cfg)
+	lambda.Start(a)
 }
 
 // Archiver is the function's handler.
@@ -35,6 +44,8 @@ type Archiver struct {
 	settings.Archiver
 	// Notifier may be nil.
 	Notifier Notifier
+	// Mappings is needed only on the schedule, in a stage that reads a broker.
+	Mappings lambdaapi.ListEventSourceMappingsAPIClient
 
 	deps awsdeps.Deps
 	log  *slog.Logger
@@ -46,9 +57,10 @@ func New(s settings.Archiver, deps awsdeps.Deps) *Archiver {
 }
 
 // Invoke stores one batch from a DLQ and lists what it could not store. On the stage's schedule,
-// it updates the summaries instead.
+// it checks the pollers, sends unsent notifications and updates the summaries instead.
 func (a *Archiver) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if isSchedule(payload) {
+		a.watch(ctx)
 		return a.summarize(ctx)
 	}
 	records, err := sqsio.ParseEvent(payload)

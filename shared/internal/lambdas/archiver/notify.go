@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/notify"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -14,10 +15,17 @@ import (
 // the letters in the DLQ.
 type Notifier interface {
 	Stored(ctx context.Context, consumer string, letters []letter.Letter) error
+	// SendUnsent is called on the stage's schedule, to try again what failed.
+	SendUnsent(ctx context.Context) error
 }
 
 // newNotifier returns the stage's notifier, or nil if it has none.
-func newNotifier(settings.Archiver, awsdeps.Deps) Notifier { return nil }
+func newNotifier(s settings.Archiver, deps awsdeps.Deps) Notifier {
+	if deps.Topics == nil {
+		return nil
+	}
+	return notify.Notifier{Stage: s.Stage.Name, Notify: s.Notify, Deps: deps}
+}
 
 // headOf returns the part of a letter that a Notifier is told.
 func headOf(l letter.Letter) letter.Letter {
@@ -34,5 +42,20 @@ func (a *Archiver) notify(ctx context.Context, consumer string, letters []letter
 	defer cancel()
 	if err := a.Notifier.Stored(ctx, consumer, letters); err != nil {
 		log.Warn("a notification was not sent", "error", err)
+	}
+}
+
+// watch does the scheduled work that alarms and notifications depend on.
+func (a *Archiver) watch(ctx context.Context) {
+	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
+	defer cancel()
+	if err := a.CheckPollers(ctx); err != nil {
+		a.log.Warn("a poller was not checked", "error", err)
+	}
+	if a.Notifier == nil {
+		return
+	}
+	if err := a.Notifier.SendUnsent(ctx); err != nil {
+		a.log.Warn("a notification was not sent", "error", err)
 	}
 }
