@@ -55,6 +55,11 @@ func (s *Stage) newAlarms(scope constructs.Construct, prefix string, alarms []al
 			TreatMissingData: awscloudwatch.TreatMissingData_NOT_BREACHING,
 		})
 		created.AddAlarmAction(notify)
+		created.AddOkAction(notify)
+		if s.alarmEmail != nil {
+			// A new alarm sends an OK at once, so the address is subscribed after the alarms are made.
+			s.alarmEmail.Node().AddDependency(created)
+		}
 		made[name] = created
 	}
 	return made
@@ -67,6 +72,9 @@ func (s *Stage) consumerAlarms(c *Consumer) []alarm {
 		alarms = s.archivedAlarms
 	}
 	all := append(alarms(c), s.sourceOf(p.Broker()).alarms(p)...)
+	if p.Broker() != nil {
+		all = append(all, s.pollerAlarm(p))
+	}
 	if p.Timer != nil {
 		all = append(all, s.timerAlarms(p)...)
 	}
@@ -139,10 +147,16 @@ func (s *Stage) archivedAlarms(c *Consumer) []alarm {
 func (s *Stage) unarchivedAlarms(c *Consumer) []alarm {
 	p, dlq := c.plan, queueMetrics(c.plan.DLQ)
 	peek := "aws sqs receive-message --visibility-timeout 0 --queue-url " + *c.DLQ.QueueUrl()
+	// Messages that a redrive policy moved show only as growth of the queue. A missing point repeats
+	// the one before it, because the point after a zero would look like growth.
+	const grew = "IF(DIFF(FILL(visible, REPEAT) + FILL(inFlight, REPEAT)) > 0, 1, 0)"
+	// An idle queue has no point to grow from, so its first letter shows as a young oldest message.
+	// SQS may take 15 minutes to report it.
+	const began = "IF(FILL(age, 0) > 0, 1, 0) - IF(FILL(age, 0) > 1200, 1, 0)"
 	return []alarm{
 		depthAlarm(p, peek),
-		// Messages that a redrive policy moved show only as growth of the queue.
-		lettersAlarm(p, "FILL(sent, 0) + IF(DIFF(FILL(visible, 0) + FILL(inFlight, 0)) > 0, 1, 0)", operands{
+		lettersAlarm(p, "FILL(sent, 0) + "+grew+" + "+began, operands{
+			"age":      dlq.age(),
 			"sent":     s.sidingMetric(p, settings.MetricDeadLettered),
 			"visible":  dlq.visible(),
 			"inFlight": dlq.inFlight(),
@@ -240,9 +254,11 @@ func (s *Stage) functionAlarms(f plan.Function, afterErrors string) []alarm {
 			kind:      "errors",
 			metric:    functionMetric(f, "Errors"),
 			threshold: 1,
-			what:      fmt.Sprintf("An invocation of %s failed as a whole: it crashed, timed out or could not start.", f.Name),
-			next:      tailCommand(f),
-			then:      afterErrors,
+			// Lambda dates an error from the start of its invocation.
+			within: f.Timeout + defaultLookback,
+			what:   fmt.Sprintf("An invocation of %s failed as a whole: it crashed, timed out or could not start.", f.Name),
+			next:   tailCommand(f),
+			then:   afterErrors,
 		},
 		{
 			kind:      "throttles",

@@ -2,6 +2,7 @@ package sidingcdk_test
 
 import (
 	"encoding/json"
+	"math"
 	"strings"
 	"testing"
 
@@ -49,6 +50,7 @@ func TestAlarmsOnMadeUpMetrics(t *testing.T) {
 		orders = " Consumer=orders Stage=prod"
 		kept   = "siding-full-unmanaged-dlq"
 		timer  = "siding-full-ranked-timer"
+		rabbit = "AWS/AmazonMQ MessageCount Maximum Broker=main Queue=orders VirtualHost=shop"
 		mskLag = "AWS/Kafka MaxOffsetLag Maximum Cluster Name=main Consumer Group=siding-msk-shipments Topic=shipments"
 	)
 	for name, test := range map[string]struct {
@@ -92,6 +94,24 @@ func TestAlarmsOnMadeUpMetrics(t *testing.T) {
 			visible(kept):  silence().from(10, 1).from(40, 2).from(70, 3).at(100, 1),
 			inFlight(kept): silence().from(10, 0).at(100, 2),
 		}, map[string][]int{"unmanaged-dlq-depth": {10}, "unmanaged-letters": {10, 40, 70}}},
+		"with archiving off, a missing point is no letter": {"full", world{
+			visible(kept):  steady(3).at(50, math.NaN()),
+			inFlight(kept): steady(0).at(50, math.NaN()),
+			age(kept):      steady(9000).at(50, math.NaN()),
+		}, map[string][]int{"unmanaged-dlq-depth": {0}}},
+		"with archiving off, the first letter in an idle DLQ alarms": {"full", world{
+			visible(kept): silence().from(30, 1), inFlight(kept): silence().from(30, 0), age(kept): silence().from(30, 900).from(35, 1201),
+		}, map[string][]int{"unmanaged-dlq-depth": {30}, "unmanaged-letters": {30}}},
+		"a poller that never connects alarms once, and one bad check does not": {"msk", world{
+			"Siding PollerProblems Sum Consumer=shipments Stage=msk": silence().every(15, 10, 1),
+			"Siding PollerProblems Sum Consumer=clicks Stage=msk":    silence().at(10, 1),
+		}, map[string][]int{"shipments-poller": {25}}},
+		"a RabbitMQ queue alarms when it is deep, and not when it is busy": {"full", world{
+			rabbit: steady(9999).from(20, 10000), "AWS/Lambda Invocations Sum FunctionName=siding-full-rabbit": steady(50),
+		}, map[string][]int{"rabbit-queue-depth": {34}}},
+		"a RabbitMQ queue that is not read alarms": {"full", world{
+			rabbit: steady(0).from(20, 1),
+		}, map[string][]int{"rabbit-queue-depth": {34}}},
 		"backlogs alarm at the stage's ages": {"full", world{
 			age("siding-full-tuned"):       steady(2*3600-1).from(20, 2*3600),
 			age("siding-full-tuned-retry"): steady(3*3600-1).from(30, 3*3600),
@@ -145,6 +165,17 @@ func TestAlarmsOnMadeUpMetrics(t *testing.T) {
 	}
 }
 
+func TestAnErrorIsSeenAfterTheLongestInvocation(t *testing.T) {
+	t.Parallel()
+	s := ownTopicStage(t)
+	for _, f := range s.plan.Functions() {
+		alarm := decode[alarmSpec](t, s.named(t, typeAlarm, f.Name+"-errors").Properties)
+		// The error is dated from minute 10, and is reported when the invocation ends.
+		failed := world{"AWS/Lambda Errors Sum FunctionName=" + f.Name: steady(0).at(10, 1)}
+		assert.True(t, alarm.firing(t, failed, 10+int(math.Ceil(f.Timeout.Minutes()))+lag+1), f.Name)
+	}
+}
+
 func TestEveryAlarmNotifiesSaysWhatToRunAndIsOnTheDashboard(t *testing.T) {
 	t.Parallel()
 	forEachStage(t, func(t *testing.T, s *stage) {
@@ -153,6 +184,7 @@ func TestEveryAlarmNotifiesSaysWhatToRunAndIsOnTheDashboard(t *testing.T) {
 		require.NotEmpty(t, s.all(typeAlarm))
 		for _, alarm := range s.all(typeAlarm) {
 			assert.Equal(t, []any{s.arn("sns", "siding-"+s.plan.Stage+"-alarms")}, alarm.Properties["AlarmActions"])
+			assert.Equal(t, alarm.Properties["AlarmActions"], alarm.Properties["OKActions"])
 			assert.Regexp(t, `Next, run: (siding (status|groups) --stage `+s.plan.Stage+`|aws logs tail /aws/lambda/siding-|aws sqs receive-message|aws sns list-)`,
 				alarm.Properties["AlarmDescription"])
 			assert.Contains(t, dashboard, `"`+s.arn("cloudwatch", "alarm:"+alarm.name())+`"`)
@@ -173,10 +205,10 @@ func TestCloudWatchCanPublishToTheTopic(t *testing.T) {
 		assert.False(t, cloudWatch.allows(from("999999999999")))
 
 		emails := s.where(typeSubscription, "Protocol", "email")
-		if s.plan.AlarmEmail == "" {
-			assert.Empty(t, emails)
-		} else {
+		if s.plan.AlarmEmail != "" {
 			assert.Equal(t, s.plan.AlarmEmail, only(t, emails).Properties["Endpoint"])
+		} else if !s.plan.AlarmTopic.NeedsEmail {
+			assert.Empty(t, emails)
 		}
 	})
 }

@@ -49,7 +49,7 @@ func TestDeploy(t *testing.T) {
 	testkit.Together(t, map[string]func(*testing.T){
 		"prod": func(t *testing.T) {
 			s := stageNamed(t, "prod")
-			moto.cdk(t, "deploy", "prod", "--app", s.dir, "--require-approval", "never")
+			moto.cdk(t, "deploy", "prod", "--app", s.dir, "--require-approval", "never", "--parameters", "AlarmEmailProd=on-call@example.com")
 			poison(t, attach(t, s), "orders")
 		},
 		"dev": func(t *testing.T) {

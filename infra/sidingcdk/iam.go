@@ -78,6 +78,10 @@ func (s *Stage) archiverStatements() []statement {
 		s.onRows([]string{"dynamodb:BatchWriteItem"}, anyConsumer+"places"),
 		// The archiver releases the hold on a key when a redrive policy has moved its envelope to the DLQ.
 		s.onRows([]string{"dynamodb:DeleteItem"}, anyConsumer+"holds#*"),
+		// The archiver reports new causes, and records which it has reported.
+		allow([]string{"sns:Publish"}, s.plan.AlarmTopic.ARN(s.at)),
+		s.onKey(s.plan.AlarmTopic.KMSKeyARN, []string{kmsDecrypt, kmsEncrypt}, "sns"),
+		s.onRows([]string{"dynamodb:PutItem", "dynamodb:Query"}, settings.LedgerNotices),
 	}
 }
 

@@ -71,6 +71,7 @@ func TestRolesHoldExactlyThesePermissions(t *testing.T) {
 			on(ledger, "dynamodb:BatchGetItem", "dynamodb:BatchWriteItem", "dynamodb:DeleteItem"),
 			on(bucket+"/letters/*", "s3:GetObject"), on(bucket+"/summaries/*", "s3:GetObject", "s3:PutObject"), on(bucket, "s3:ListBucketVersions"),
 			on(ledger, "dynamodb:Query", "dynamodb:DeleteItem"),
+			on(s.arn("sns", prefix+"alarms"), "sns:Publish"), on(ledger, "dynamodb:PutItem", "dynamodb:Query"), on("*", "lambda:ListEventSourceMappings"),
 			queue("ordered-retry.fifo", "sqs:SendMessage"), on(bucket+"/spills/ordered/*", "s3:PutObject"),
 		),
 	} {

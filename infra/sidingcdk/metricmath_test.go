@@ -128,6 +128,9 @@ func evaluate(t *testing.T, e ast.Expr, operands map[string]series) series {
 	case *ast.BinaryExpr:
 		return combine(t, e, evaluate(t, e.X, operands), evaluate(t, e.Y, operands))
 	case *ast.CallExpr:
+		if last, ok := e.Args[len(e.Args)-1].(*ast.Ident); ok && last.Name == "REPEAT" {
+			return repeated(evaluate(t, e.Args[0], operands))
+		}
 		var args []series
 		for _, arg := range e.Args {
 			args = append(args, evaluate(t, arg, operands))
@@ -175,6 +178,15 @@ func call(t *testing.T, name string, args []series) series {
 		default:
 			return args[2][i]
 		}
+	})
+}
+
+// repeated fills each gap with the point before it, if there is one.
+func repeated(s series) series {
+	last := math.NaN()
+	return each(func(i int) float64 {
+		last = filled(s[i], last)
+		return last
 	})
 }
 

@@ -12,6 +12,7 @@ func (s *Stage) addSharedFunctions() {
 	p := s.plan
 	s.Archiver = s.newSharedFunction("Archiver", p.Archiver, nil, append(s.archiverStatements(), s.summaryStatements()...)...)
 	s.addSummarySchedule()
+	s.allowPollerChecks()
 	if p.Timer != nil {
 		s.Timer = s.newSharedFunction("Timer", *p.Timer, nil, s.readerStatement(*p.Timer, mappingActions))
 	}

@@ -51,10 +51,13 @@ func pollerLag(c plan.Consumer) awscloudwatch.IMetric {
 	return metric("AWS/Lambda", "OffsetLag", maximum, map[string]*string{"FunctionName": &c.Function.Name})
 }
 
-// mskLag returns MSK's metric for the lag of the slowest partition, or nil for a self-managed cluster.
+// mskLag returns MSK's metric for the lag of the slowest partition, or nil if there is none: on a
+// self-managed cluster, and for a group with a colon in its name.
 func (k kafkaSource) mskLag() awscloudwatch.IMetric {
 	var cluster string
 	switch {
+	case strings.Contains(k.GroupID, ":"):
+		return nil
 	case k.OnOwnCluster():
 		cluster = k.stage.plan.Cluster.Name
 	case k.ClusterARN != "":

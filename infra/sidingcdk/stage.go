@@ -40,8 +40,8 @@ type Stage struct {
 	// Bucket is the archive and Table is the ledger.
 	Bucket awss3.Bucket
 	Table  awsdynamodb.Table
-	// AlarmTopic receives every alarm.
-	AlarmTopic awssns.Topic
+	// AlarmTopic receives every alarm. It is the stage's own unless the stage file names one.
+	AlarmTopic awssns.ITopic
 	Dashboard  awscloudwatch.Dashboard
 	Archiver   awslambda.Function
 	// These are nil unless the stage file calls for them.
@@ -69,6 +69,8 @@ type Stage struct {
 	queues        map[string]awssqs.IQueue
 	functions     map[string]awslambda.Function
 	subscriptions map[string][]constructs.IDependable
+	// alarmEmail is the subscription of an address to AlarmTopic, if there is one.
+	alarmEmail awssns.Subscription
 	// panels are the dashboard's rows for topics and for Siding's own functions.
 	panels []panel
 	// deployCaller is the role and log group that callAWS uses. It is nil until first needed.

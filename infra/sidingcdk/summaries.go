@@ -1,6 +1,9 @@
 package sidingcdk
 
 import (
+	"fmt"
+	"time"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
@@ -10,11 +13,14 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
+// scheduleInterval is how often the archiver does its scheduled work.
+const scheduleInterval = 15 * time.Minute
+
 // addSummarySchedule has the archiver update the summaries, so that a search finds little left to read.
 func (s *Stage) addSummarySchedule() {
 	rule := awsevents.NewCfnRule(s.Construct, new("SummarySchedule"), &awsevents.CfnRuleProps{
 		Description:        new("Updates the summaries of stage " + s.plan.Stage + "'s letters"),
-		ScheduleExpression: new("rate(15 minutes)"),
+		ScheduleExpression: new(fmt.Sprintf("rate(%.0f minutes)", scheduleInterval.Minutes())),
 		Targets: []any{&awsevents.CfnRule_TargetProperty{
 			Id: new("archiver"), Arn: s.Archiver.FunctionArn(), Input: new(`{"` + settings.SummarizeField + `":true}`),
 		}},

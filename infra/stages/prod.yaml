@@ -6,6 +6,7 @@
 
 retain: true
 
+# Say who hears the alarms. Until then, a deploy needs --parameters AlarmEmailProd=ADDRESS.
 # alarms:
 #   email: on-call@example.com
 

@@ -1,0 +1,73 @@
+package sidingcdk
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
+
+	"github.com/siding-dlq/siding/shared/plan"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// pollerAlarm fires when two scheduled checks in a row find that a broker's mapping has a problem.
+func (s *Stage) pollerAlarm(c plan.Consumer) alarm {
+	return alarm{
+		kind:      "poller",
+		metric:    s.sidingMetric(c, settings.MetricPollerProblems),
+		threshold: 1,
+		lasting:   2 * period,
+		within:    2*scheduleInterval + defaultLookback,
+		what:      fmt.Sprintf("Lambda keeps reporting a problem with the poller of %s, which may be unable to reach or log in to the broker.", c.Name),
+		next:      s.statusCommand(),
+	}
+}
+
+// allowPollerChecks lets the archiver read the state of the brokers' mappings.
+func (s *Stage) allowPollerChecks() {
+	if len(s.plan.ArchiverSettings(s.at).BrokerConsumers) == 0 {
+		return
+	}
+	grant(s.Archiver.Role(), allow([]string{"lambda:ListEventSourceMappings"}, "*"))
+	exemptWildcards(s.Archiver.Role(), exemption{rule: "IAM5", only: `^Resource::\*$`, reason: "ListEventSourceMappings takes no resource."})
+}
+
+// meteredQueueName matches the names for which Amazon MQ publishes metrics.
+var meteredQueueName = regexp.MustCompile(`^[!-~]+$`)
+
+// alarms returns the alarm that fires when the queue is deep, or holds messages and is not read.
+func (r rabbitMQSource) alarms(c plan.Consumer) []alarm {
+	depth := r.depth()
+	if depth == nil {
+		return nil
+	}
+	signs := fmt.Sprintf("IF(depth >= %d, 1, 0) + IF(depth > 0, 1, 0) * IF(FILL(invocations, 0) > 0, 0, 1)", c.Alarms.QueueDepth)
+	return []alarm{{
+		kind:      "queue-depth",
+		metric:    expression("Signs of a backlog", signs, operands{"depth": depth, "invocations": functionMetric(c.Function, "Invocations")}),
+		threshold: 1,
+		lasting:   c.Alarms.LagFor,
+		// The newest minutes look healthy until the depth arrives.
+		within: c.Alarms.LagFor + defaultLookback,
+		what: fmt.Sprintf("For %s, the RabbitMQ queue of %s has held %d or more messages, or has held some and not been read.",
+			shortDuration(c.Alarms.LagFor), c.Name, c.Alarms.QueueDepth),
+		next: r.stage.statusCommand(),
+	}}
+}
+
+func (r rabbitMQSource) graphs(plan.Consumer) []awscloudwatch.IWidget {
+	if depth := r.depth(); depth != nil {
+		return []awscloudwatch.IWidget{graph("Messages in the RabbitMQ queue", []awscloudwatch.IMetric{depth})}
+	}
+	return nil
+}
+
+// depth returns Amazon MQ's count of the queue's messages, or nil if it publishes none.
+func (r rabbitMQSource) depth() awscloudwatch.IMetric {
+	if !meteredQueueName.MatchString(r.Queue) {
+		return nil
+	}
+	broker := strings.Split(r.BrokerARN, ":")[6]
+	return metric("AWS/AmazonMQ", "MessageCount", maximum, map[string]*string{"Broker": &broker, "VirtualHost": &r.VirtualHost, "Queue": &r.Queue})
+}
