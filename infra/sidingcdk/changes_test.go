@@ -31,7 +31,7 @@ consumers:
   stream: {handler: ./functions/drill, kafka: {topic: clicks, brokers: ["one:9092"], auth: none, start: latest}}
 `
 	after := strings.NewReplacer(
-		"consumers:\n", `kms_key: arn:aws:kms:eu-west-1:123456789012:key/first
+		"consumers:\n", `kms_key: arn:aws:kms:eu-west-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab
 archive: {versioned: false}
 topics: {events: {}}
 consumers:
