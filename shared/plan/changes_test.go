@@ -193,17 +193,17 @@ func TestUnsafeEditsAreRefused(t *testing.T) {
 func TestACodeAcceptsOneEditOnce(t *testing.T) {
 	p, fewer := newProject(t, deployedStage), edited(t, ", low: 2", "")
 	taken := "steps_taken: " + p.refusal(fewer).Code + "\n"
-	p.refusal(taken + edited(t, ", low: 2", "", "long_delays: true, ", ""))
+	assert.NotEmpty(t, p.refusal(taken+edited(t, ", low: 2", "", "long_delays: true, ", "")).Hazards)
 	require.NoError(t, p.synth(taken+fewer))
 	require.NoError(t, p.synth(taken+deployedStage))
-	p.refusal(taken + fewer)
+	assert.NotEmpty(t, p.refusal(taken+fewer).Hazards)
 }
 
 func TestAnUnpinnedRegionIsRemembered(t *testing.T) {
 	const consumers = "consumers: {a: {handler: ./a}}\n"
 	p := newProject(t, consumers+"region: eu-west-1")
 	require.NoError(t, p.synth(consumers))
-	p.refusal(consumers + "region: eu-west-2")
+	assert.NotEmpty(t, p.refusal(consumers+"region: eu-west-2").Hazards)
 }
 
 func TestOnlyARetainedStageHasARecord(t *testing.T) {
