@@ -147,7 +147,7 @@ func (u *update) readObjects(ctx context.Context, q archive.Query) error {
 		number, known := numbers[l.Facet]
 		if !known {
 			// A decoded string shares memory with its whole letter.
-			l.Facet.Cause, l.Facet.CauseID = strings.Clone(l.Cause), strings.Clone(l.CauseID)
+			l.Cause, l.CauseID = strings.Clone(l.Cause), strings.Clone(l.CauseID)
 			number = int32(len(u.facets))
 			numbers[l.Facet], u.facets = number, append(u.facets, l.Facet)
 		}
