@@ -11,7 +11,8 @@ import (
 // Message is what a handler is given. It is the handler's own copy: changing
 // it changes nothing that is retried or archived.
 type Message[T any] struct {
-	// ID is the same on every retry and replay. Deduplicate on it.
+	// ID is the same on every retry and replay. A producer's resend usually has another,
+	// so deduplicate on a key from the body, with [Once].
 	ID   string
 	Body T
 	// Raw is the exact bytes that Body was decoded from, which need not be text.

@@ -14,6 +14,9 @@ type OnceOptions[T any] struct {
 	// Key returns what makes two messages the same, such as a payment's id. Use something from
 	// the body: a producer's resend is a new message with a new ID. The default is the message's
 	// ID, which covers only redeliveries, retries and replays. A message with an empty key is rejected.
+	//
+	// All of a consumer's handlers share one set of keys. If two may see the same id, give each
+	// a prefix, as in "refund " + id.
 	Key func(Message[T]) string
 	// Payload, if set, returns the part of a message that must be the same whenever the key
 	// is. A message with a known key and another payload is rejected.
@@ -40,7 +43,10 @@ func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
 		if m.run.current == nil {
 			return errors.New("consumer.Once needs the ledger: run the handler with consumer.Start or consumertest")
 		}
-		r := once.Request{Key: "id " + m.ID, Window: cmp.Or(max(o.Window, 0), defaultOnceWindow), RunIfUnknown: o.RunIfUnknown, Turn: m.run.current.Turn()}
+		r := once.Request{
+			Key: "id " + m.ID, ID: m.ID, CopyOf: m.Origin.CopyOf, Turn: m.run.current.Turn(),
+			Window: cmp.Or(max(o.Window, 0), defaultOnceWindow), RunIfUnknown: o.RunIfUnknown,
+		}
 		if o.Key != nil {
 			key := o.Key(m)
 			if key == "" {

@@ -2,6 +2,8 @@ package consumer_test
 
 import (
 	"context"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -58,19 +60,26 @@ func TestOnceRunsEachKeyOnce(t *testing.T) {
 	})
 }
 
-func TestOnceTakesTwoCallsAndADuplicateOne(t *testing.T) {
+func TestOnceTakesTwoCallsAndADuplicateAtMostOne(t *testing.T) {
 	w := newOnceWorld(t, "", consumer.OnceOptions[[]byte]{}, func(context.Context, int) error { return nil })
-	for _, calls := range []int{2, 3} {
+	callsAfterOneMore := func() int {
 		w.send("a")
 		w.drain()
-		assert.Len(t, w.Calls(), calls)
+		return len(w.Calls())
 	}
+	assert.Equal(t, 2, callsAfterOneMore())
+	assert.Equal(t, 2, callsAfterOneMore(), "the process remembers the key")
+	w.Crash()
+	assert.Equal(t, 3, callsAfterOneMore(), "a new process asks")
+	assert.Equal(t, 3, callsAfterOneMore(), "and remembers the answer")
 }
 
 func TestAnErrorFreesTheKeyEvenIfTheLedgerMissesIt(t *testing.T) {
-	for _, lost := range []string{"", "Release"} {
+	for _, lost := range []bool{false, true} {
 		w := newOnceWorld(t, "", consumer.OnceOptions[[]byte]{}, func(_ context.Context, call int) error { return map[int]error{1: errBoom}[call] })
-		w.Fault = func(c memstack.Call) fakesqs.Fault { return fakesqs.Fault{Fail: c.Action == lost} }
+		w.Fault = func(c memstack.Call) fakesqs.Fault {
+			return fakesqs.Fault{Fail: lost && c.Action == "Advance" && strings.Contains(c.Entries[0].Body, `"free"`)}
+		}
 		w.send("a")
 		w.drain()
 		assert.Equal(t, 2, w.calls["a"])
@@ -111,11 +120,12 @@ func TestOnceRefusesAnotherPayloadAndAnEmptyKey(t *testing.T) {
 
 func TestAnUnknownOutcomeIsALetterUnlessTheUserRunsAgain(t *testing.T) {
 	for name, die := range map[string]func(context.Context) error{
-		"panic":   func(context.Context) error { panic("oh no") },
-		"timeout": func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() },
-		"hang":    func(ctx context.Context) error { <-memstack.ProcessOf(ctx).Ended(); return nil },
-		"worker":  func(ctx context.Context) error { memstack.ProcessOf(ctx).Exit(); return nil },
-		"sandbox": func(ctx context.Context) error { memstack.ProcessOf(ctx).Kill(); return nil },
+		"panic":                    func(context.Context) error { panic("oh no") },
+		"timeout":                  func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() },
+		"timeout called an outage": func(ctx context.Context) error { <-ctx.Done(); return consumer.Unavailable(ctx.Err()) },
+		"hang":                     func(ctx context.Context) error { <-memstack.ProcessOf(ctx).Ended(); return nil },
+		"worker":                   func(ctx context.Context) error { memstack.ProcessOf(ctx).Exit(); return nil },
+		"sandbox":                  func(ctx context.Context) error { memstack.ProcessOf(ctx).Kill(); return nil },
 	} {
 		for _, again := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {
@@ -147,4 +157,99 @@ func TestAnUnknownOutcomeIsALetterUnlessTheUserRunsAgain(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestReplayingAnotherLetterDoesNotRepeatAnUnknownRun(t *testing.T) {
+	w := newOnceWorld(t, "", consumer.OnceOptions[[]byte]{}, func(_ context.Context, call int) error {
+		if call == 2 {
+			panic("after the charge")
+		}
+		return map[int]error{1: consumer.Permanent(errBoom)}[call]
+	})
+	w.send("a first")
+	w.drain()
+	rejected := w.onlyLetter()
+	w.send("a second")
+	w.drain()
+	// The first replay comes back as an unknown outcome, and the replay of that letter runs.
+	for i, calls := range []int{2, 3} {
+		w.Advance(time.Second)
+		require.NoError(t, w.Sender().SendEnvelopes(t.Context(), []handoff.Envelope{{Replay: i + 1, Born: w.Now(), Message: rejected.Message}}, w.Now())[0])
+		w.drain()
+		assert.Equal(t, calls, w.calls["a"])
+		assert.Len(t, w.letters(), 3)
+	}
+}
+
+// The SDK repeats a call whose reply is lost, by when another process may have claimed the key.
+func TestAKeysSerialKeepsRisingWhenItIsFreed(t *testing.T) {
+	w := newOnceWorld(t, "", consumer.OnceOptions[[]byte]{}, func(_ context.Context, call int) error { return map[int]error{1: errBoom}[call] })
+	var serials []int64
+	w.Fault = func(memstack.Call) fakesqs.Fault {
+		for _, row := range w.Rows("#once#") {
+			serials = append(serials, row.Serial)
+		}
+		return fakesqs.Fault{}
+	}
+	w.send("a")
+	w.drain()
+	assert.Equal(t, []int64{1, 2, 3}, slices.Compact(serials), "no write may match an earlier one's condition")
+}
+
+func TestOnceHoldsWhileWorkersAndSandboxesAreKilled(t *testing.T) {
+	const keys, copies = 10_000, 3
+	var mu sync.Mutex
+	random, successes, kills := rand.New(rand.NewPCG(1, 1)), map[string]int{}, 0
+	// maybeKill ends the worker or the whole sandbox, and reports whether it did.
+	maybeKill := func(ctx context.Context) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		switch p := memstack.ProcessOf(ctx); random.IntN(1000) {
+		case 0:
+			p.Exit()
+		case 1:
+			p.Kill()
+		default:
+			return false
+		}
+		kills++
+		return true
+	}
+	w := newWorld(t, "", consumer.Once(func(ctx context.Context, m raw) error {
+		if maybeKill(ctx) || !memstack.ProcessOf(ctx).Alive() {
+			return memstack.ErrCrashed
+		}
+		mu.Lock()
+		successes[m.Raw]++
+		mu.Unlock()
+		maybeKill(ctx)
+		return nil
+	}, consumer.OnceOptions[[]byte]{Key: func(m raw) string { return m.Raw }}))
+	w.Fault = func(c memstack.Call) fakesqs.Fault {
+		killed := maybeKill(c.Context)
+		return fakesqs.Fault{LoseReply: killed}
+	}
+	bodies := numbered("payment-", keys)
+	// Two copies share a batch, and the third comes after the process has forgotten the key.
+	for chunk := range slices.Chunk(bodies, 2500) {
+		for _, body := range chunk {
+			w.send(slices.Repeat([]string{body}, copies-1)...)
+		}
+		w.send(chunk...)
+		w.drain()
+	}
+
+	lettered := map[string]bool{}
+	for _, l := range w.letters() {
+		lettered[l.Message.Body] = true
+		require.Equal(t, letter.Unknown, l.Reason)
+	}
+	for _, body := range bodies {
+		require.LessOrEqual(t, successes[body], 1, body)
+		require.True(t, successes[body] == 1 || lettered[body], "%s is unaccounted for", body)
+	}
+	t.Logf("%d kills; %d keys succeeded, and %d have a letter", kills, len(successes), len(lettered))
+	assert.Greater(t, kills, 50)
+	assert.NotEmpty(t, lettered)
+	assert.Less(t, len(lettered), keys/10)
 }

@@ -52,7 +52,8 @@ type Config struct {
 type Engine struct {
 	cfg Config
 	// used is set once this process has run a handler.
-	used atomic.Bool
+	used     atomic.Bool
+	finished FinishedKeys
 }
 
 // New returns an engine.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"sync"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -10,6 +11,7 @@ import (
 // Turn is a run's place among the runs of its message.
 type Turn struct {
 	Ledger    ledger.Ledger
+	Finished  *FinishedKeys
 	Now       func() time.Time
 	MessageID string
 	// Runs are the message's earlier runs.
@@ -36,7 +38,7 @@ type currentRun struct {
 func (r *currentRun) Turn() Turn {
 	inv, d, started := r.inv, r.delivery, r.started
 	t := Turn{
-		Ledger: inv.Ledger, Now: inv.Now, MessageID: d.Message.ID, Runs: d.History.Runs, Replay: d.Replay, ReplayedAt: d.Born,
+		Ledger: inv.Ledger, Finished: &inv.engine.finished, Now: inv.Now, MessageID: d.Message.ID, Runs: d.History.Runs, Replay: d.Replay, ReplayedAt: d.Born,
 		RequestID: inv.requestID, Index: d.Index, StartedAt: started, TimeLeft: inv.Settings.Handling.Timeout + inv.Settings.Handling.Reserve,
 	}
 	if deadline, ok := inv.handlerCtx.Deadline(); ok {
@@ -46,4 +48,37 @@ func (r *currentRun) Turn() Turn {
 		t.Worker = inv.journal.Restarts()
 	}
 	return t
+}
+
+// FinishedKeys is a process's cache of the keys that have run to success under consumer.Once.
+// It saves a duplicate its call. The zero value is ready.
+type FinishedKeys struct {
+	mu sync.Mutex
+	// When recent is full it replaces older, so the latest maxFinished keys are always kept.
+	recent, older map[string]ledger.OnceRun
+}
+
+const maxFinished = 1000
+
+// Add keeps a key's run, if that succeeded.
+func (f *FinishedKeys) Add(key string, run ledger.OnceRun) {
+	if run.State != ledger.OnceDone {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.recent == nil || len(f.recent) == maxFinished {
+		f.recent, f.older = map[string]ledger.OnceRun{}, f.recent
+	}
+	f.recent[key] = run
+}
+
+// Get returns a key's successful run, whose window may have ended.
+func (f *FinishedKeys) Get(key string) (run ledger.OnceRun, ok bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if run, ok = f.recent[key]; !ok {
+		run, ok = f.older[key]
+	}
+	return run, ok
 }

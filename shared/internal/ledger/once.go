@@ -8,11 +8,10 @@ import (
 
 // OnceRun is the latest run for a key of consumer.Once.
 type OnceRun struct {
-	// Done is set once the run has succeeded.
-	Done bool `json:"done,omitempty"`
-	// Message is a hash of the message's ID, and Replay its replay number.
-	Message string `json:"message"`
-	Replay  int    `json:"replay,omitempty"`
+	// State is empty until the run has ended, and stays so if its process died.
+	State OnceState `json:"state,omitempty"`
+	// Refused lists the messages that became letters because this run's outcome is unknown.
+	Refused []OnceRefusal `json:"refused,omitempty"`
 	// Payload is a hash of what the user compares, if anything.
 	Payload string `json:"payload,omitempty"`
 	// RequestID and Worker identify the process, and Index the message in its batch. Token
@@ -26,8 +25,25 @@ type OnceRun struct {
 	LeaseUntil time.Time `json:"lease_until"`
 	KeptUntil  time.Time `json:"kept_until"`
 
-	// Serial counts the row's writes.
+	// Serial counts the row's writes. Only DynamoDB's time to live deletes a row: if the count
+	// began again, a late write could replace another run's claim.
 	Serial int64 `json:"-"`
+}
+
+// OnceState is how a run ended.
+type OnceState string
+
+// The ways in which a run can end.
+const (
+	OnceDone    OnceState = "done"    // it succeeded
+	OnceFree    OnceState = "free"    // it returned an error in time
+	OnceUnknown OnceState = "unknown" // it panicked or timed out
+)
+
+// OnceRefusal is a hash of a message's ID, and the replay of it that was refused.
+type OnceRefusal struct {
+	Message string `json:"message"`
+	Replay  int    `json:"replay,omitempty"`
 }
 
 type storedOnce struct {
@@ -65,11 +81,6 @@ func (l Ledger) SaveOnce(ctx context.Context, keyHash string, run OnceRun) (stor
 	}
 	found.Serial = conflict.Stored.Serial
 	return found.OnceRun, ErrConflict
-}
-
-// FreeOnce deletes a key's row, unless it has been written since run was.
-func (l Ledger) FreeOnce(ctx context.Context, keyHash string, run OnceRun) error {
-	return l.Table.Release(ctx, l.onceKey(keyHash), run.Serial)
 }
 
 // ConflictError is ErrConflict with the row that is stored, from a table that returns it.

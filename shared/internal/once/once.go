@@ -20,6 +20,8 @@ import (
 // Request is one message's turn at a key.
 type Request struct {
 	Key string
+	// ID is the message's ID as the handler sees it, and CopyOf that of the letter it was edited from.
+	ID, CopyOf string
 	// Payload, unless empty, must equal that of any earlier run for the key.
 	Payload string
 	Window  time.Duration
@@ -50,23 +52,28 @@ func Do(ctx context.Context, r Request, run func() error) error {
 	if err != nil {
 		return err
 	}
-	returned := false
-	// If this write fails, the claim stays and the outcome counts as unknown, which is safe.
-	defer func() {
-		timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
-		defer cancel()
-		if returned && err != nil && !timedOut {
-			_ = r.Ledger.FreeOnce(ctx, key, claim)
-			return
-		}
-		now := r.Now().UTC()
-		claim.Done, claim.LeaseUntil, claim.KeptUntil = returned && err == nil, now, now.Add(r.Window)
-		claim.Serial++
-		_, _ = r.Ledger.SaveOnce(ctx, key, claim)
-	}()
-	err, returned = run(), true
+	claim.State = ledger.OnceUnknown // if run panics
+	defer func() { r.finish(ctx, key, claim) }()
+	switch err = run(); {
+	case err == nil:
+		claim.State = ledger.OnceDone
+	case !errors.Is(ctx.Err(), context.DeadlineExceeded):
+		claim.State = ledger.OnceFree
+	case !r.RunIfUnknown: // the history must show a timeout, whatever the handler called it
+		return &engine.OutcomeError{Outcome: letter.OutcomeTimedOut, Err: err}
+	}
 	return err
+}
+
+// finish records how a run ended. If the write fails, the claim stays and the outcome counts as unknown.
+func (r Request) finish(ctx context.Context, key string, run ledger.OnceRun) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	defer cancel()
+	now := r.Now().UTC()
+	run.LeaseUntil, run.KeptUntil = now, now.Add(r.Window)
+	run.Serial++
+	r.Finished.Add(key, run)
+	_, _ = r.Ledger.SaveOnce(ctx, key, run)
 }
 
 // claim takes the key. With no row, as for most messages, that is one call.
@@ -74,52 +81,75 @@ func (r Request) claim(ctx context.Context, key string) (ledger.OnceRun, error) 
 	now := r.Now().UTC()
 	lease := now.Add(r.TimeLeft)
 	claim := ledger.OnceRun{
-		Message: ledger.HoldKey(r.MessageID), Replay: r.Replay, Index: r.Index, RequestID: r.RequestID, Worker: r.Worker, Token: tokenOf(r.RequestID, r.StartedAt, r.Turn),
+		Index: r.Index, RequestID: r.RequestID, Worker: r.Worker, Token: tokenOf(r.RequestID, r.StartedAt, r.Turn),
 		StartedAt: now, LeaseUntil: lease, KeptUntil: lease.Add(r.Window), Serial: 1,
 	}
 	if r.Payload != "" {
 		claim.Payload = ledger.HoldKey(r.Payload)
 	}
-	const maxTries = 3
+	if done, ok := r.Finished.Get(key); ok {
+		if err := r.mayFollow(done, claim); err != nil {
+			return claim, err
+		}
+	}
+	// Each try writes the claim, or a note of the message's refusal. Verdict is what holds once it is written.
+	row, verdict := claim, error(nil)
+	const maxTries = 4
 	for range maxTries {
-		earlier, err := r.Ledger.SaveOnce(ctx, key, claim)
+		earlier, err := r.Ledger.SaveOnce(ctx, key, row)
 		switch {
 		case err == nil:
-			return claim, nil
+			return row, verdict
 		case !errors.Is(err, ledger.ErrConflict):
 			return claim, &engine.OutcomeError{Outcome: letter.OutcomeUnavailable, Err: fmt.Errorf("claim the message's key: %w", err)}
 		}
-		if err := r.mayFollow(earlier, claim); err != nil {
-			return claim, err
+		r.Finished.Add(key, earlier)
+		switch verdict = r.mayFollow(earlier, claim); {
+		case verdict == nil:
+			row = claim
+		case errors.Is(verdict, errUnknown):
+			row = earlier
+			row.Refused = append(row.Refused[max(len(row.Refused)-maxRefused+1, 0):], ledger.OnceRefusal{Message: ledger.HoldKey(r.ID), Replay: r.Replay})
+		default:
+			return claim, verdict
 		}
-		claim.Serial = earlier.Serial + 1
+		row.Serial = earlier.Serial + 1
 	}
 	return claim, errInProgress
 }
+
+// maxRefused bounds a row. The replay of a letter that has dropped off the list is refused once more.
+const maxRefused = 32
 
 // mayFollow returns nil if claim may take the key from an earlier run, and otherwise why not.
 func (r Request) mayFollow(earlier, claim ledger.OnceRun) error {
 	// If that run is in this message's history, the history shows how it ended.
 	own := slices.IndexFunc(r.Runs, func(run letter.Run) bool { return tokenOf(run.RequestID, run.StartedAt, r.Turn) == earlier.Token })
 	workerDied := earlier.RequestID == claim.RequestID && earlier.Worker < claim.Worker
-	// An operator who replays a letter has decided about the runs before that, and no others.
-	overruled := r.Replay > 0 && earlier.StartedAt.Before(r.ReplayedAt) && (earlier.Message != claim.Message || earlier.Replay != r.Replay)
 	switch {
-	case !claim.StartedAt.Before(earlier.KeptUntil):
+	case earlier.State == ledger.OnceFree || !claim.StartedAt.Before(earlier.KeptUntil):
 		return nil
 	case earlier.Payload != claim.Payload && earlier.Payload != "" && claim.Payload != "":
 		return errMismatch
-	case earlier.Done:
+	case earlier.State == ledger.OnceDone:
 		return ErrDuplicate
-	case own >= 0 && (r.Runs[own].Outcome == letter.OutcomeFailed || r.Runs[own].Outcome == letter.OutcomeUnavailable):
+	case earlier.State == "" && own >= 0 && (r.Runs[own].Outcome == letter.OutcomeFailed || r.Runs[own].Outcome == letter.OutcomeUnavailable):
 		return nil // it failed or never began, and then the key could not be freed
-	case own < 0 && !workerDied && claim.StartedAt.Before(earlier.LeaseUntil):
+	case earlier.State == "" && len(earlier.Refused) == 0 && own < 0 && !workerDied && claim.StartedAt.Before(earlier.LeaseUntil):
 		return errInProgress
-	case r.RunIfUnknown || overruled:
+	case r.RunIfUnknown || r.overrules(earlier):
 		return nil
 	default:
 		return errUnknown
 	}
+}
+
+// overrules reports whether this is the replay of a letter which said that the run's outcome is unknown.
+// Whoever replays any other letter has not been told of the run, and so has not decided to repeat it.
+func (r Request) overrules(earlier ledger.OnceRun) bool {
+	return r.Replay > 0 && earlier.StartedAt.Before(r.ReplayedAt) && slices.ContainsFunc(earlier.Refused, func(f ledger.OnceRefusal) bool {
+		return (f.Message == ledger.HoldKey(r.ID) && f.Replay != r.Replay) || (r.CopyOf != "" && f.Message == ledger.HoldKey(r.CopyOf))
+	})
 }
 
 // tokenOf identifies a run by what its message's history keeps of it.
