@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,6 +19,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/strict"
 	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -162,5 +164,44 @@ func TestStrictOrderHoldsWhenCallsFail(t *testing.T) {
 			require.Equal(t, bodies, firstRuns, "seed %d", seed)
 			require.Empty(t, w.blocks(), "seed %d", seed)
 		}
+	})
+}
+
+func TestReplayingARedrivenRequestReleasesItsKey(t *testing.T) {
+	inStrictOrder(t, func(t *testing.T, start func(...string) *strictWorld) {
+		w := start("A0", "A2")
+		w.send("A0", "A1", "A2", "A3")
+		w.drain()
+		// This is all that a redriven request's letter keeps of it.
+		request := strict.ReleaseRequest("A", handoff.AnyLetter, w.Now()).Message
+		w.Advance(time.Second)
+		for replay := 1; replay <= 2; replay++ {
+			w.enqueue(handoff.Envelope{Replay: replay, Born: w.Now(), Message: request})
+			w.drain()
+			assert.Equal(t, []string{"A0", "A1", "A2"}, w.order(""), "the handler never sees it, and it frees no later letter")
+		}
+	})
+}
+
+func TestADiscardedMessageThatWasParkedTwiceDoesNotRunAgain(t *testing.T) {
+	inStrictOrder(t, func(t *testing.T, start func(...string) *strictWorld) {
+		w := start("A0", "A1")
+		w.send("A0")
+		w.drain()
+		twice := message.Message{ID: "twice", Key: "A", Body: "A1", Origin: w.letterOf("A0").Message.Origin}
+		for range 2 {
+			w.enqueue(handoff.Envelope{Born: w.Now(), Message: twice})
+			w.drain()
+			w.Advance(time.Hour)
+		}
+		w.send("A2")
+		w.drain()
+		require.Equal(t, 3, w.blocks()[ledger.HoldKey("A")].Waiting())
+		for _, body := range []string{"A0", "A1"} {
+			w.discard(body)
+			w.drain()
+		}
+		assert.Equal(t, []string{"A0", "A1", "A2"}, w.order("A"))
+		assert.Empty(t, w.blocks())
 	})
 }

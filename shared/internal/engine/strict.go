@@ -58,11 +58,18 @@ func (inv *invocation) checkBlock(group orderingGroup) {
 	case strict.Park:
 		inv.park(ctx, group)
 	case strict.Release:
-		if err := d.key.Release(ctx, d.Strict.Release); err != nil {
+		if err := d.key.Release(ctx, d.key.LetterToRelease(d.envelope())); err != nil {
 			inv.postpone(d, "release the blocked key", err)
 			return
 		}
-		fallthrough
+		if d.Replay == 0 {
+			inv.finish(d, ledger.Parked)
+			return
+		}
+		fallthrough // which resolves the request's letter
+	case strict.Skip:
+		inv.update(d, skipped, 0)
+		inv.finish(d, ledger.Handled)
 	default:
 		inv.finish(d, ledger.Parked)
 	}
@@ -95,6 +102,7 @@ func (inv *invocation) updateBlock(d *Delivery) {
 	defer cancel()
 	var err error
 	switch {
+	case strict.IsRequest(d.Message):
 	case d.State == pendingDeadLetter:
 		err = d.key.Block(ctx, d.envelope())
 	case d.Ending == ledger.Handled || d.Ending == ledger.Discarded:

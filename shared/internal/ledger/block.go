@@ -18,6 +18,9 @@ type Block struct {
 	// the parked messages are being run.
 	Letter string    `json:"letter,omitempty"`
 	Since  time.Time `json:"since,omitzero"`
+	// Released is the ID of the last letter that was resolved or discarded. A message can be parked
+	// twice, and its other copy must not then run.
+	Released string `json:"released,omitempty"`
 	// Head is the number of the next parked message to run, and Tail that of the next to be parked.
 	Head int64 `json:"head,omitempty"`
 	Tail int64 `json:"tail,omitempty"`

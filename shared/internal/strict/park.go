@@ -86,7 +86,12 @@ func (k *Key) Release(ctx context.Context, letterID string) error {
 		return nil
 	}
 	head := max(k.block.Head, k.next)
-	return k.sendFrom(ctx, k.block.Oldest, head, func(b *ledger.Block) { b.Letter, b.Head = "", head })
+	return k.sendFrom(ctx, k.block.Oldest, head, func(b *ledger.Block) {
+		if b.Letter == letterID {
+			b.Released = letterID
+		}
+		b.Letter, b.Head = "", head
+	})
 }
 
 // advance follows the last of the parked messages that were sent on together.

@@ -13,6 +13,7 @@
 package strict
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -63,18 +64,22 @@ const (
 	Park                  // call Key.Park
 	Drop                  // acknowledge it, as it is a copy of one that is parked or finished
 	Release               // call Key.Release
+	Skip                  // finish it without a run, as it is a copy of the letter that was released
 )
 
 // ActionFor returns what must be done with an envelope's message, or one from the source.
 func (k *Key) ActionFor(e handoff.Envelope) Action {
 	b := k.block
+	stillParked := e.Strict.Epoch == b.Epoch && e.Strict.Epoch != "" && e.Strict.Number >= b.Head
 	switch {
-	case e.Strict.Release != "":
+	case k.LetterToRelease(e) != "":
 		return Release
-	case e.Replay > 0 || k.waitsBehind(e.Message): // its letter may not have been sent yet
+	case e.Replay > 0 || (k.waitsBehind(e.Message) && !stillParked): // its letter may not have been sent yet
 		return Run
 	case e.Strict.Epoch != "" && (e.Strict.Epoch != b.Epoch || b.Letter != "" || e.Strict.Number < max(b.Head, k.next)):
 		return Drop
+	case stillParked && e.Message.ID == b.Released:
+		return Skip
 	case e.Strict.Epoch == "" && b.IsActive():
 		return Park
 	default:
@@ -110,9 +115,11 @@ func (k *Key) Block(ctx context.Context, e handoff.Envelope) error {
 // Finish takes the step that follows a message which was handled or discarded. The
 // message must not be acknowledged if it fails.
 func (k *Key) Finish(ctx context.Context, e handoff.Envelope, handled bool) error {
+	// If this is the letter of a parked message that a redrive policy took, nothing sends on the rest.
+	mayHaveStopped := e.Replay > 0 && k.block.IsActive() && k.block.Letter == ""
 	switch {
-	case k.waitsBehind(e.Message) && handled:
-		request := ReleaseRequest(k.key, k.block.Letter, k.Now())
+	case (k.waitsBehind(e.Message) && handled) || mayHaveStopped:
+		request := ReleaseRequest(k.key, cmp.Or(k.block.Letter, noLetter), k.Now())
 		return k.Sender.SendEnvelopes(ctx, []handoff.Envelope{request}, k.Now())[0]
 	case e.Strict.Epoch == "" || e.Strict.Epoch != k.block.Epoch || k.block.Letter != "" || e.Strict.Number < k.block.Head:
 		return nil
@@ -124,9 +131,35 @@ func (k *Key) Finish(ctx context.Context, e handoff.Envelope, handled bool) erro
 	return k.advance(ctx, e.Strict)
 }
 
+const (
+	// A request's message says what it is for, since a redrive policy can make a letter of it.
+	requestID   = "release-"
+	requestBody = "Replay this to release its key from the letter "
+	// noLetter is in a request that only restarts a key's parked messages.
+	noLetter = "(none)"
+)
+
 // ReleaseRequest returns the envelope that releases a key from a letter, or from handoff.AnyLetter.
 func ReleaseRequest(key, letterID string, now time.Time) handoff.Envelope {
-	return handoff.Envelope{Born: now.UTC(), Message: message.Message{ID: "release-" + rand.Text(), Key: key}, Strict: handoff.Strict{Release: letterID}}
+	m := message.Message{ID: requestID + rand.Text(), Key: key, Body: requestBody + letterID, Origin: message.Origin{SentAt: now.UTC()}}
+	return handoff.Envelope{Born: now.UTC(), Message: m, Strict: handoff.Strict{Release: letterID}}
+}
+
+// IsRequest reports whether m is the message of a ReleaseRequest. Any other has a source.
+func IsRequest(m message.Message) bool {
+	return m.Origin.Source == "" && strings.HasPrefix(m.ID, requestID) && strings.HasPrefix(m.Body, requestBody)
+}
+
+// LetterToRelease returns the argument for Release if e is a request or the replay of one, and otherwise "".
+func (k *Key) LetterToRelease(e handoff.Envelope) string {
+	if e.Replay == 0 || !IsRequest(e.Message) {
+		return e.Strict.Release
+	}
+	letterID := strings.TrimPrefix(e.Message.Body, requestBody)
+	if letterID == handoff.AnyLetter && k.block.Since.After(e.Message.Origin.SentAt) {
+		return noLetter // the key waits behind a letter that the operator had not seen
+	}
+	return letterID
 }
 
 // maxTries bounds the writes of one change when other processes write too.
