@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,9 +36,18 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 		{"Faithful", "changes the case of a header", sim.Breakage{Function: rewrite("tenant", "Tenant")}},
 		{"Drains", "never releases a key", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return possessive{t} }}},
 		{"Timely", "ignores a delay", sim.Breakage{Function: rewrite(message.AttributeNotBefore, "ignored")}},
+		{"Once", "forgets each key", sim.Breakage{Table: editOnceRows(nil)}},
+		{"Once", "frees the key of a run that died", sim.Breakage{Table: editOnceRows(strings.NewReplacer(`"refused":`, `"state":"free","refused":`))}},
+		{"Once", "takes a failure for a success", sim.Breakage{Table: editOnceRows(strings.NewReplacer(`"free"`, `"done"`))}},
+		{"Strict", "does not block a key", sim.Breakage{Plan: func(c *plan.Consumer) { c.Handling.StrictOrder = false }}},
+		{"Strict", "blocks other keys too", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return &overblocking{Table: t} }}},
+		{"Drains", "ignores a request to release a key", sim.Breakage{Function: rewrite(`\"release\":\"`, `\"release\":\"not-`)}},
 	} {
 		t.Run(c.guarantee+" "+c.engine, func(t *testing.T) {
-			for seed := range uint64(60) {
+			for seed := range uint64(120) {
+				if s := sim.ScenarioOf(seed); (c.guarantee == "Once" && !s.Once) || (c.guarantee == "Strict" && !s.Strict) {
+					continue
+				}
 				if slices.ContainsFunc(simulate(t, seed, c.breakage).Violations(), func(v sim.Violation) bool { return v.Guarantee == c.guarantee }) {
 					return
 				}
@@ -123,3 +133,46 @@ func (t holdless) List(ctx context.Context, partition string, limit int) ([]ledg
 type possessive struct{ ledger.Table }
 
 func (possessive) Release(context.Context, ledger.Key, int64) error { return nil }
+
+// editOnceRows changes the rows that Once writes. With a nil replacer it drops them.
+func editOnceRows(r *strings.Replacer) func(ledger.Table) ledger.Table {
+	return func(t ledger.Table) ledger.Table { return onceEditor{t, r} }
+}
+
+type onceEditor struct {
+	ledger.Table
+	replacer *strings.Replacer
+}
+
+func (t onceEditor) Advance(ctx context.Context, row ledger.Row) error {
+	if strings.Contains(row.Partition, "#once#") {
+		if t.replacer == nil {
+			return nil
+		}
+		row.Data = t.replacer.Replace(row.Data)
+	}
+	return t.Table.Advance(ctx, row)
+}
+
+// overblocking gives a key that has no block the first one that was written.
+type overblocking struct {
+	ledger.Table
+	first atomic.Pointer[ledger.Row]
+}
+
+func (t *overblocking) Advance(ctx context.Context, row ledger.Row) error {
+	if strings.Contains(row.Partition, "#blocks") {
+		t.first.CompareAndSwap(nil, &row)
+	}
+	return t.Table.Advance(ctx, row)
+}
+
+func (t *overblocking) Get(ctx context.Context, keys []ledger.Key) (map[ledger.Key]ledger.Row, error) {
+	rows, err := t.Table.Get(ctx, keys)
+	for _, key := range keys {
+		if first := t.first.Load(); err == nil && first != nil && strings.Contains(key.Partition, "#blocks") && rows[key].Data == "" {
+			rows[key] = ledger.Row{Key: key, Data: first.Data}
+		}
+	}
+	return rows, err
+}

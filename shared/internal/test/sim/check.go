@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -28,7 +29,8 @@ func (v Violation) String() string {
 
 type report func(text string, about ...*Trace)
 
-// checkers cover each guarantee but Recovers, which package storm checks, and delays and times to live.
+// checkers cover each guarantee but Recovers, which package storm checks, as well as delays, times to
+// live, Once and strict_order.
 var checkers = []struct {
 	guarantee string
 	check     func(*History, report)
@@ -41,6 +43,9 @@ var checkers = []struct {
 	{"Faithful", checkFaithful},
 	{"Drains", checkDrains},
 	{"Timely", checkTimely},
+	{"Once", checkOnce},
+	{"Strict", checkStrict},
+	{"Strict", checkOtherKeys},
 }
 
 // Violations returns each way in which a history broke a guarantee.
@@ -53,7 +58,7 @@ func (h *History) Violations() (violations []Violation) {
 	return violations
 }
 
-func (r *Run) handled() bool { return r.Act == Succeed }
+func (r *Run) handled() bool { return r.Act == Succeed || r.Act == Duplicate }
 
 // original returns the runs and the letters that are not of replays.
 func (l *Trace) original() ([]*Run, []letter.Letter) {
@@ -123,7 +128,8 @@ func checkIsolated(h *History, fail report) {
 			neverJudged := dead.Reason == letter.Redriven && h.Faults.BrokenDeploy.To > 0
 			// Fair limits the attempts that its own runs in an outage may spend.
 			ownFailures := dead.Reason == letter.Exhausted && slices.ContainsFunc(runs, (*Run).metOutage)
-			if !l.Poison() && !ownFailures && !expired && !neverJudged && (dead.Reason != letter.Crashed || l.Kills == 0) {
+			inDoubt := dead.Reason == letter.Unknown && h.outcomeInDoubt(l.OnceKey)
+			if !l.Poison() && !inDoubt && !ownFailures && !expired && !neverJudged && (dead.Reason != letter.Crashed || l.Kills == 0) {
 				fail("it would succeed alone, and was dead-lettered as "+string(dead.Reason), l)
 			}
 		}
@@ -138,7 +144,7 @@ func checkIsolated(h *History, fail report) {
 		if at, _ := l.finished(); healthy && h.Incident.Act != "" && h.Injected == 0 && !troubled[key] && at-l.SentAt > promptly {
 			fail("it was slowed by an incident that it had no part in", l)
 		}
-		troubled[key] = troubled[key] || (h.Source.Ordered && key != "" && !healthy)
+		troubled[key] = troubled[key] || (h.Source.Ordered && key != "" && (!healthy || (h.Strict && len(l.Letters) > 0)))
 	}
 }
 
@@ -175,7 +181,7 @@ func checkFair(h *History, fail report) {
 			n := l.Kills
 			for _, r := range runs {
 				free := r.metOutage() && detected.has(r.Began)
-				if r.Began < by && !free && !slices.Contains([]Act{"", Succeed, Unavailable, Garble}, r.Act) {
+				if r.Began < by && !free && !slices.Contains([]Act{"", Succeed, Duplicate, Unavailable, Garble}, r.Act) {
 					n++
 				}
 			}
@@ -220,26 +226,33 @@ func checkFaithful(h *History, fail report) {
 		}
 	}
 	for _, m := range h.Notices {
-		if l := h.trace(nameIn(m.Body)); l == nil || m.Body != l.Message.Body {
+		if l := h.trace(nameIn(m.Body)); (l == nil || m.Body != l.Message.Body) && !(h.Strict && strings.Contains(m.ID, ".release-")) {
 			fail(fmt.Sprintf("the dead-letter handler got a body that nobody sent: %.80q", m.Body))
 		}
 	}
+}
+
+// undisturbed reports whether no fault was injected and no invocation failed.
+func (h *History) undisturbed() bool {
+	return h.Injected == 0 && !slices.ContainsFunc(h.Traces, func(l *Trace) bool {
+		return l.Act == CrashSandbox || (h.Unsupervised && (l.Act == Crash || l.Act == Hang))
+	})
 }
 
 func checkDrains(h *History, fail report) {
 	if len(h.Pending) > 0 {
 		fail(fmt.Sprint("the faults ended, and there are still ", h.Pending))
 	}
-	calm := h.Injected == 0 && !slices.ContainsFunc(h.Traces, func(l *Trace) bool {
-		return l.Act == CrashSandbox || (h.Unsupervised && (l.Act == Crash || l.Act == Hang))
-	})
+	calm := h.undisturbed()
 	for _, l := range h.Traces {
 		if calm && l.Duplicates() > 0 {
 			fail("nothing went wrong, and it was finished twice", l)
 		}
 	}
 	for _, s := range h.Statuses {
-		if l := h.trace(s.Name); s.Status != ledger.StatusResolved && (l.Act != Garble || s.Status != ledger.StatusOpen) {
+		l := h.trace(s.Name)
+		dismissed := s.Status == ledger.StatusDiscarded && len(l.Dismissed) > 0
+		if s.Status != ledger.StatusResolved && !dismissed && (l.Act != Garble || s.Status != ledger.StatusOpen) {
 			fail("after the last replay its letter is "+string(s.Status), l)
 		}
 	}

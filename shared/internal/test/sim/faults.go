@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -78,13 +79,16 @@ func nameOf(call memstack.Call) string {
 	return call.Service + " " + call.Action + " " + call.Queue
 }
 
+// claimIndex tells apart the claims that duplicates in one batch make under Once.
+var claimIndex = regexp.MustCompile(`"index":\d+,"request_id"`)
+
 // identity returns a key that distinguishes concurrent calls and is the same in every run of a seed.
 // It leaves out bodies and object keys, which depend on stack traces.
 func identity(call memstack.Call) string {
 	text := nameOf(call)
 	for _, e := range call.Entries {
 		if !strings.Contains(e.ID, "#places") {
-			text += " " + e.ID + e.MessageID + e.GroupID + nameIn(e.Body)
+			text += " " + e.ID + e.MessageID + e.GroupID + nameIn(e.Body) + claimIndex.FindString(e.Body)
 		}
 	}
 	return text
@@ -104,6 +108,7 @@ func (w *simulation) intercept(call memstack.Call) fakesqs.Fault {
 	w.history.watch(call, fault)
 	if !process.Alive() {
 		w.history.noteKill(call.Context)
+		w.history.noteKillInOnce(call)
 	}
 	return fault
 }

@@ -26,10 +26,14 @@ func (w *simulation) handlerFor(handling settings.Handling) engine.Handler {
 		run := w.history.begin(memstack.ProcessOf(ctx), call)
 		run.Act = Garble // unless the body decodes
 		defer func() { w.history.end(run, memstack.ProcessOf(ctx).Alive()) }()
-		return adapt.Handler(consumer.Handler[body](func(ctx context.Context, m consumer.Message[body]) error {
+		var handler consumer.Handler[body] = func(ctx context.Context, m consumer.Message[body]) error {
 			run.Act = w.history.trace(m.Body.Name).actAt(m.Attempt, call.Replay)
 			return w.act(ctx, run)
-		}))(handling)(ctx, call)
+		}
+		if w.Once {
+			handler = w.underOnce(handler, run)
+		}
+		return adapt.Handler(handler)(handling)(ctx, call)
 	})
 }
 

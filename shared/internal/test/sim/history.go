@@ -40,6 +40,8 @@ type History struct {
 	events []event
 	// names has the name of each ID seen in an envelope, for those that never ran.
 	names sync.Map
+	// missedWrites has the ledger rows of Once that a fault has struck.
+	missedWrites []string
 }
 
 // Trace records what happened to one message.
@@ -56,6 +58,8 @@ type Trace struct {
 	Kills int
 	// Dead has the times at which it reached the DLQ, as a letter or by a redrive.
 	Dead []time.Duration
+	// Dismissed has the times at which an operator discarded its letter.
+	Dismissed []time.Duration
 
 	events []event
 }
@@ -66,7 +70,7 @@ type Run struct {
 	Message         message.Message
 	Attempt, Replay int
 	Began, Ended    time.Duration
-	// Act is empty if the process ended before the handler had done anything.
+	// Act is empty if the process ended before the handler had done anything, or if Once did not call it.
 	Act Act
 	// Survived is set if the process outlived the run.
 	Survived   bool
@@ -83,10 +87,10 @@ type Status struct {
 
 // event is something that happened to some messages, which subjects identifies by ID or name.
 type event struct {
-	at         time.Duration
-	subjects   []string
-	text       string
-	kill, dead bool
+	at                    time.Duration
+	subjects              []string
+	text                  string
+	kill, dead, dismissed bool
 }
 
 // trace returns nil for a name that no script has.
@@ -182,6 +186,9 @@ func (h *History) conclude() {
 				if trace.events = append(trace.events, e); e.kill {
 					trace.Kills++
 				}
+				if e.dismissed {
+					trace.Dismissed = append(trace.Dismissed, e.at)
+				}
 				if e.dead {
 					trace.Dead = append(trace.Dead, e.at)
 				}
@@ -207,7 +214,7 @@ func (l *Trace) Timeline() string {
 		times = "always"
 	}
 	var timeline strings.Builder
-	fmt.Fprintf(&timeline, "%s, key %q, sent at %s, scripted to %s %s\n", l.Name, l.Message.Key, l.SentAt, l.Act, times)
+	fmt.Fprintf(&timeline, "%s, key %q, once %q, sent at %s, scripted to %s %s\n", l.Name, l.Message.Key, l.OnceKey, l.SentAt, l.Act, times)
 	for _, e := range events {
 		fmt.Fprintf(&timeline, "%16s  %s\n", e.at.Round(time.Microsecond), e.text)
 	}

@@ -58,9 +58,11 @@ type Scenario struct {
 	Anonymous bool
 	// SlowRetries is set if each backoff is longBackoff.
 	SlowRetries bool
-	Scripts     []*Script
-	Faults      Faults
-	Incident    Incident
+	// Once is set if the handler runs under consumer.Once, and Strict if the stage has strict_order.
+	Once, Strict bool
+	Scripts      []*Script
+	Faults       Faults
+	Incident     Incident
 	// Replays are when operators start one, before the last that finishes the job.
 	Replays []time.Duration
 }
@@ -116,6 +118,11 @@ func ScenarioOf(seed uint64) Scenario {
 	if priorities {
 		lines = append(lines, "priorities: {urgent: 2, normal: 2}")
 	}
+	// Five shares no factor with the number of sources.
+	s.Once, s.Strict = seed%5 == 0, s.Source.Ordered && (seed%5 >= 3 || seed%10 == 0)
+	if s.Strict {
+		lines = append(lines, "strict_order: true")
+	}
 	other := ""
 	if d.oneIn(4) {
 		lines, other = append(lines, "on_dead_letter: ["+handlerName+"]"), "  "+handlerName+": {handler: ./sim}\n"
@@ -126,6 +133,12 @@ func ScenarioOf(seed uint64) Scenario {
 	s.Scripts = d.traffic(traits{s.Source, attempts, delays, priorities, s.Faults.BrokenDeploy.To == 0})
 	for range d.IntN(3) {
 		s.Replays = append(s.Replays, time.Minute+d.upTo(time.Minute))
+	}
+	for i, script := range s.Scripts {
+		if s.Once {
+			script.OnceKey = fmt.Sprint("payment-", d.IntN(1+i))
+		}
+		script.Unwanted = s.Strict && d.oneIn(3)
 	}
 	return s
 }

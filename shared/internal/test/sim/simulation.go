@@ -9,7 +9,9 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/strict"
 	"github.com/siding-dlq/siding/shared/plan"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 const (
@@ -84,6 +86,11 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 	// When the faults are over: one round for each bad replay, and one for the good.
 	for range 2 {
 		w.after(3*longBackoff, func() { w.replay(ctx) })
+		w.settle(ctx)
+	}
+	// A blocked key gives up its letters one at a time, and Once may refuse a replay.
+	for round := 0; (s.Once || s.Strict) && round < 4*len(s.Scripts) && w.hasWork(ctx); round++ {
+		w.after(time.Minute, func() { w.replay(ctx) })
 		w.settle(ctx)
 	}
 	return w.history, w.conclude(ctx)
@@ -203,12 +210,24 @@ func (w *simulation) conclude(ctx context.Context) (err error) {
 	if holds := w.consumer.Rows(ledger.HoldsInfix); len(holds) > 0 {
 		h.Pending = append(h.Pending, fmt.Sprintf("%d keys held", len(holds)))
 	}
+	for _, b := range w.blocks(ctx) {
+		h.Pending = append(h.Pending, fmt.Sprintf("%d parked on key %s, behind %q", b.Waiting(), b.Key, b.Letter))
+	}
+	if left := w.consumer.Bucket.Objects(settings.ParkedPrefix); len(left) > 0 && h.undisturbed() {
+		h.Pending = append(h.Pending, fmt.Sprintf("%d objects of parked messages", len(left)))
+	}
 	if h.Letters, err = w.letters(); err != nil {
 		return err
 	}
 	latest, err := w.latestLetters(ctx)
 	for _, l := range latest {
 		status, _ := l.record.StatusOf(ledger.FailureOf(l.Letter), time.Now())
+		if strict.IsRequest(l.Message) {
+			if status != ledger.StatusResolved {
+				h.Pending = append(h.Pending, "the letter of a request to release "+l.Message.Key)
+			}
+			continue
+		}
 		h.Statuses = append(h.Statuses, Status{nameIn(l.Message.Body), l.ID, status})
 	}
 	h.conclude()

@@ -29,6 +29,7 @@ const (
 	Unavailable  Act = "unavailable"
 	Down         Act = "find its dependency down"        // a plain error
 	Unreachable  Act = "find its dependency unreachable" // a refused connection
+	Duplicate    Act = "be skipped as a duplicate"       // by Once, and in no script
 )
 
 const always = math.MaxInt
@@ -45,6 +46,10 @@ type Script struct {
 	From, Until time.Duration
 	// BadReplays is how many of its replays fail.
 	BadReplays int
+	// OnceKey is its key under Once. Messages with the same key are duplicates.
+	OnceKey string
+	// Unwanted is set if an operator discards its letter, instead of replaying it.
+	Unwanted bool
 	// NotBefore and ExpiresAt are zero if it has none.
 	NotBefore, ExpiresAt time.Duration
 }

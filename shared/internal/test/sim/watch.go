@@ -97,6 +97,11 @@ func (h *History) watch(call memstack.Call, fault fakesqs.Fault) {
 		if stored && call.Action == "SendMessageBatch" && strings.Contains(call.Queue, consumerDLQ) {
 			h.note(event{at: elapsed(), subjects: h.subjectsOf(e.Body), text: "its letter is in the DLQ", dead: true})
 		}
+		if (!stored || fault.LoseReply) && strings.Contains(e.ID, "#once#") {
+			h.mu.Lock()
+			h.missedWrites = append(h.missedWrites, e.ID)
+			h.mu.Unlock()
+		}
 		_, id, isDelivery := strings.Cut(strings.TrimSuffix(e.ID, " -"), "#delivery#")
 		if call.Action != "Put" || !isDelivery || d.packs[id] == nil {
 			continue
