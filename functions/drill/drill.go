@@ -21,6 +21,8 @@ type drill struct {
 	SleepMS int32      `json:"sleep_ms"`
 	// Error replaces the text of the failure.
 	Error string `json:"error"`
+	// Once is the key under which the drill runs once. Without it the drill runs each time it is delivered.
+	Once string `json:"once"`
 	// UntilReplayIn names the only function that misbehaves, which stops once the drill is replayed.
 	UntilReplayIn string `json:"until_replay_in"`
 }

@@ -63,3 +63,10 @@ func TestSampleEvents(t *testing.T) {
 	got = consumertest.New(t, handle, consumertest.FromStage(stage, "drill-fifo")).RunEvent("../../events/sqs-drill-fifo.json")
 	assert.Equal(t, []letter.Reason{letter.Exhausted, "handled", "handled", "handled"}, reasonsOf(got))
 }
+
+func TestOnceSkipsADuplicate(t *testing.T) {
+	c := consumertest.New(t, handle)
+	assert.True(t, c.Run(consumertest.Message{Body: `{"id":"a","do":"fail","times":1,"once":"k"}`})[0].Handled)
+	assert.True(t, c.Run(consumertest.Message{Body: `{"id":"b","do":"permanent","once":"k"}`})[0].Skipped)
+	assert.Equal(t, letter.Unknown, c.Run(consumertest.Message{Body: `{"id":"c","do":"panic","once":"other"}`})[0].Letter.Reason)
+}

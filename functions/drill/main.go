@@ -14,6 +14,17 @@ import (
 func main() { consumer.Start(handle) }
 
 func handle(ctx context.Context, m consumer.Message[drill]) error {
+	if m.Body.Once != "" && m.DeadLetter == nil {
+		return performOnce(ctx, m)
+	}
+	return perform(ctx, m)
+}
+
+var performOnce = consumer.Once(perform, consumer.OnceOptions[drill]{
+	Key: func(m consumer.Message[drill]) string { return m.Body.Once },
+})
+
+func perform(ctx context.Context, m consumer.Message[drill]) error {
 	if m.Tombstone {
 		m.Logger().Info("drill", "drill", m.Key, "ok", true, "tombstone", true)
 		return nil
