@@ -17,7 +17,7 @@ func TestANewCauseIsPrinted(t *testing.T) {
 	require.NoError(t, err)
 	p.Consumers[0].ArchiveMapping.Window = 0
 	f := &fixture{}
-	f.Stack, err = local.Start(t.Context(), local.Options{Plan: p, Dir: ".", Progress: f})
+	f.Stack, err = local.Start(t.Context(), local.Options{Plan: p, Dir: ".", Notifications: f})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, f.Close()) }()
 

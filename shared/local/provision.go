@@ -102,7 +102,11 @@ func (s *Stack) provisionTopics(p *plan.Plan) error {
 			}
 		}
 	}
-	server.AddInbox(p.AlarmTopic.ARN(s.locations), func(text string) { _, _ = fmt.Fprintf(s.progress, "Notification: %s\n", text) })
+	server.AddInbox(p.AlarmTopic.ARN(s.locations), func(text string) {
+		if out := s.options.Notifications; out != nil {
+			_, _ = fmt.Fprintf(out, "Notification: %s\n", text)
+		}
+	})
 	return nil
 }
 

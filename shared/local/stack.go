@@ -58,6 +58,8 @@ type Options struct {
 	DiscardCalls bool
 	// Logs gets the functions' output, unchanged, one whole line in each write.
 	Logs io.Writer
+	// Notifications gets what the alarm topic would send by email.
+	Notifications io.Writer
 	// Progress gets lines for a person: what is being built, and the stack's
 	// own errors.
 	Progress io.Writer

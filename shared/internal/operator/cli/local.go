@@ -85,7 +85,7 @@ func (a *app) local(ctx context.Context, o localOptions) (err error) {
 	screen := &terminal{out: a.stderr}
 	options := local.Options{
 		Plan: p, Dir: root, Listen: o.listen, KafkaBrokers: o.brokers, RabbitMQ: o.rabbitMQ,
-		Latency: o.latency, Debug: o.debug, DiscardCalls: true, Logs: screen, Progress: screen,
+		Latency: o.latency, Debug: o.debug, DiscardCalls: true, Logs: screen, Progress: screen, Notifications: screen,
 	}
 	if o.logs != "" {
 		file, openErr := os.OpenFile(o.logs, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
