@@ -115,10 +115,6 @@ func (s *Stage) lettersTable() *awsglue.CfnTable_TableInputProperty {
 		}
 		return &made
 	}
-	var consumers []string
-	for _, c := range s.plan.Consumers {
-		consumers = append(consumers, c.Name)
-	}
 	return &awsglue.CfnTable_TableInputProperty{
 		Name:          new("letters"),
 		TableType:     new("EXTERNAL_TABLE"),
@@ -127,7 +123,7 @@ func (s *Stage) lettersTable() *awsglue.CfnTable_TableInputProperty {
 			"classification":                "json",
 			"projection.enabled":            "true",
 			"projection.consumer.type":      "enum",
-			"projection.consumer.values":    strings.Join(consumers, ","),
+			"projection.consumer.values":    strings.Join(s.plan.ConsumerNames(), ","),
 			"projection.date.type":          "date",
 			"projection.date.format":        "yyyy-MM-dd",
 			"projection.date.range":         firstDate + ",NOW",

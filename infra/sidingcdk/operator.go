@@ -15,11 +15,11 @@ import (
 // no queue or function by prefix alone, as siding-prod-* would also match stage prod-eu.
 func (s *Stage) addCLIPolicies() (err error) {
 	scope := constructs.NewConstruct(s.Construct, new("CLI"))
-	readOnly := s.readOnlyStatements()
+	readOnly := append(s.readOnlyStatements(), s.adoptedReadOnlyStatements()...)
 	if s.ReadOnlyPolicies, err = s.newPolicies(scope, "ReadOnly", "read letters and status", readOnly); err != nil {
 		return err
 	}
-	s.OperatorPolicies, err = s.newPolicies(scope, "Operator", "read, replay, discard, pause, send and invoke", slices.Concat(readOnly, s.operatorStatements()))
+	s.OperatorPolicies, err = s.newPolicies(scope, "Operator", "read, replay, discard, pause, send and invoke", slices.Concat(readOnly, s.operatorStatements(), s.adoptedOperatorStatements()))
 	return err
 }
 

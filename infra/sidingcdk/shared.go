@@ -1,6 +1,8 @@
 package sidingcdk
 
 import (
+	"slices"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/constructs-go/constructs/v10"
 
@@ -10,7 +12,7 @@ import (
 // addSharedFunctions makes Siding's own functions, which serve every consumer.
 func (s *Stage) addSharedFunctions() {
 	p := s.plan
-	s.Archiver = s.newSharedFunction("Archiver", p.Archiver, nil, append(s.archiverStatements(), s.summaryStatements()...)...)
+	s.Archiver = s.newSharedFunction("Archiver", p.Archiver, nil, slices.Concat(s.archiverStatements(), s.summaryStatements(), s.adoptedArchiverStatements())...)
 	s.addSummarySchedule()
 	s.allowPollerChecks()
 	if p.Timer != nil {

@@ -35,7 +35,7 @@ func TestTheLargestStageFitsAndHasNothingThatItDidNotAskFor(t *testing.T) {
 	t.Parallel()
 	const most, each = 20, 23
 	_, err := plainStage(most + 1)
-	require.ErrorContains(t, err, fmt.Sprint("at most ", most))
+	require.ErrorContains(t, err, "second stage")
 	p, err := plainStage(most)
 	require.NoError(t, err)
 

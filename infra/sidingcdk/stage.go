@@ -121,12 +121,14 @@ func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) 
 	for _, c := range p.Consumers {
 		s.Consumers[c.Name] = s.newConsumer(consumers, c)
 	}
+	adopted := s.importAdopted(consumers)
 	s.parameters = p.Parameters(s.at)
 	s.addTopics()
 	s.addSharedFunctions()
 	for _, c := range p.Consumers {
 		s.addConsumerFunction(s.Consumers[c.Name])
 	}
+	s.connectAdopted(consumers, adopted)
 	s.addDashboard()
 	// Some emulators have no Glue or Athena.
 	if fmt.Sprint(s.Construct.Node().TryGetContext(new("siding:athena"))) != "false" {
@@ -143,6 +145,9 @@ func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) 
 	s.startReadingLast()
 	output(s.Construct, "ArchiveBucket", "The bucket that holds the letters", *s.Bucket.BucketName())
 	output(s.Construct, "AlarmTopic", "The topic that receives every alarm", *s.AlarmTopic.TopicArn())
+	if err := s.checkFit(); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 

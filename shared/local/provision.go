@@ -31,6 +31,9 @@ func (s *Stack) provision(ctx context.Context, p *plan.Plan) ([]fakelambda.Funct
 			return nil, fmt.Errorf("consumer %s: %w", c.Name, err)
 		}
 	}
+	if err := s.provisionAdopted(ctx, p); err != nil {
+		return nil, err
+	}
 	for _, name := range p.External().Queues {
 		attributes := map[string]string{}
 		if settings.IsFIFO(name) {

@@ -12,7 +12,8 @@ import (
 // External lists the queues, topics and buckets that a stage file names and a deploy does not create.
 // The local stack creates them, so that a handler finds them there too. Each name is listed once.
 type External struct {
-	// Queues are the names of those in grants. A consumer's sqs.arn is in QueuesOf instead.
+	// Queues are the names of those in grants. A consumer's sqs.arn is in QueuesOf instead, and an
+	// adopted DLQ and its replay_to are in Plan.Adopted, as they need a redrive policy.
 	Queues []string
 	// Topics are those in subscribe and in grants. They have no Name, and may have no Subscriptions.
 	Topics []Topic
@@ -39,6 +40,10 @@ func (p *Plan) External() (e External) {
 		// Topics of one name in two accounts are one topic on the local stack.
 		same := &e.Topics[slices.IndexFunc(e.Topics, func(other Topic) bool { return other.ResourceName == t.ResourceName })]
 		same.Subscriptions = slices.Concat(same.Subscriptions, t.Subscriptions)
+	}
+	for _, a := range p.Adopted {
+		isNew("sqs", a.DLQ.Name)
+		isNew("sqs", a.ReplayTo.Name)
 	}
 	var granted []string
 	for _, c := range p.Consumers {

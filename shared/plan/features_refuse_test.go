@@ -15,7 +15,7 @@ func TestFeatureRefusals(t *testing.T) {
 		{fifo + "; long_delays: true", "long_delays", "ordered consumer"},
 		{anyKafka + "; long_delays: true", "long_delays", "ordered consumer"},
 		{shortLived + "; long_delays: true", "long_delays", "at least 30m"},
-		{"publishes_to: [" + strings.Repeat("b, ", 100) + "]", "publishes_to", "has 100 entries"},
+		{"publishes_to: [" + strings.Repeat("b, ", 200) + "]", "publishes_to", "has 200 entries"},
 		{"ttl: 15d", "ttl", "to 14d"},
 		{"on_overflow: refuse", "on_overflow", "no max_length"},
 		{"max_length: 5; on_overflow: drop", "on_overflow", "refuse, dead-letter"},

@@ -15,7 +15,8 @@ import (
 type linker struct {
 	*Plan
 	// drafts are sorted by name, once their names are checked.
-	drafts []*draft
+	drafts  []*draft
+	adopted []adoptedDraft
 	// topicFields are where the topics were read from, by name.
 	topicFields map[string]*field
 }
@@ -37,7 +38,9 @@ func (l *linker) link(stage section) {
 	l.checkCycles()
 	publishTo := l.readPublish(stage["publish"])
 	l.Consumers = collect(l.drafts, func(d *draft) Consumer { return d.Consumer })
-	l.checkSizes(publishTo)
+	l.linkAdopted()
+	l.checkSizes(stage["consumers"], publishTo)
+	l.checkFit(stage["consumers"])
 }
 
 func isInvalidName(name string) bool {

@@ -103,7 +103,7 @@ func TestTooManyConsumers(t *testing.T) {
 	for i := range 100 {
 		file += fmt.Sprintf("  c%d: {handler: ./a}\n", i)
 	}
-	refusal{field: "consumers", says: "at most 20"}.check(t, file, 1, "consumers")
+	refusal{field: "consumers", says: "second stage"}.check(t, file, 1, "consumers")
 }
 
 func TestLoad(t *testing.T) {

@@ -55,6 +55,8 @@ type Plan struct {
 	// Consumers and Topics are sorted by name, and no name is in both.
 	Consumers []Consumer
 	Topics    []Topic
+	// Adopted are the entries under consumers that have sqs.dead_letters, sorted by name.
+	Adopted []AdoptedDLQ
 	// ExistingTopics are those that consumers subscribe to by ARN.
 	ExistingTopics []Topic
 }

@@ -116,6 +116,7 @@ func (p *Plan) ConsumerSettings(c Consumer, at Locations) settings.Consumer {
 // ArchiverSettings returns the settings of the archiver.
 func (p *Plan) ArchiverSettings(at Locations) settings.Archiver {
 	s := settings.Archiver{Stage: p.stage(at), Notify: settings.Notify{TopicARN: p.AlarmTopic.ARN(at), CauseText: p.AlarmTopic.CauseText}}
+	s.Adopted = collect(p.Adopted, AdoptedDLQ.forArchiver)
 	for _, c := range p.Consumers {
 		if c.Broker() != nil {
 			s.BrokerConsumers = append(s.BrokerConsumers, c.Name)
@@ -141,6 +142,9 @@ func (p *Plan) Parameters(at Locations) map[string]string {
 	parameters := map[string]string{settings.StageParameter(p.Stage): mustJSON(p.stage(at))}
 	for _, c := range p.Consumers {
 		parameters[settings.ConsumerParameter(p.Stage, c.Name)] = mustJSON(c.deployed(at))
+	}
+	for _, a := range p.Adopted {
+		parameters[settings.ConsumerParameter(p.Stage, a.Name)] = mustJSON(a.deployed(p.Archiver.Name, at))
 	}
 	for _, t := range p.Topics {
 		parameters[settings.TopicParameter(p.Stage, t.Name)] = mustJSON(t.target(at))
@@ -172,11 +176,13 @@ func (p *Plan) stage(at Locations) settings.Stage {
 	return settings.Stage{Name: p.Stage, Bucket: at.Bucket, Table: at.Table, LetterDays: p.Archive.ExpireDays}
 }
 
+func (at Locations) locate(q Queue) settings.Queue {
+	arn, url := at.Queue(q)
+	return settings.Queue{ARN: arn, URL: url, FIFO: q.FIFO, Retention: q.Retention}
+}
+
 func (c Consumer) queues(at Locations) settings.Queues {
-	locate := func(q Queue) settings.Queue {
-		arn, url := at.Queue(q)
-		return settings.Queue{ARN: arn, URL: url, FIFO: q.FIFO, Retention: q.Retention}
-	}
+	locate := at.locate
 	queues := settings.Queues{Retry: locate(c.Retry), DLQ: locate(c.DLQ), Pack: c.Pack}
 	if c.SQS != nil {
 		queues.Source = locate(c.SQS.Queue)

@@ -38,7 +38,7 @@ func environmentSize(env map[string]string) int {
 
 // checkSizes refuses an environment or manifest that is too big, which would fail halfway through a
 // deploy.
-func (l *linker) checkSizes(publishTo *field) {
+func (l *linker) checkSizes(consumers, publishTo *field) {
 	at := l.longestLocations()
 	size := func(f Function) int { return environmentSize(l.Environment(f, at, strings.Repeat("0", maxBuildHash))) }
 	var lastRoutes *field
@@ -62,6 +62,9 @@ func (l *linker) checkSizes(publishTo *field) {
 	if total := size(l.Archiver); total > maxEnvironmentBytes && lastRoutes != nil {
 		lastRoutes.refuse("the stage's dead-letter handlers give the archiver an environment of %d bytes, and Lambda allows %d; split them between stages",
 			total, maxEnvironmentBytes)
+	} else if total > maxEnvironmentBytes && valid(consumers) {
+		consumers.refuse("the adopted DLQs give the archiver an environment of %d bytes, and Lambda allows %d; shorten their names here, or %s",
+			total, maxEnvironmentBytes, TooLargeAdvice)
 	}
 	if l.Publish != nil {
 		if total := size(l.Publish.Function); total > maxEnvironmentBytes {

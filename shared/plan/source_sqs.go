@@ -49,7 +49,11 @@ type ExistingQueue struct {
 }
 
 func (d *draft) readSQS(f *field) sourceTraits {
-	s := f.section("fifo", "arn", "kms_key", "retention", "configure", "unwrap_sns")
+	s := f.section("fifo", "arn", "kms_key", "retention", "configure", "unwrap_sns", "dead_letters", "replay_to", "error_attribute")
+	s["dead_letters"].boolean(false) // an entry where it is true goes to readAdopted
+	for _, key := range []string{"replay_to", "error_attribute"} {
+		s[key].forbid("it describes an adopted DLQ and sqs.dead_letters is not true")
+	}
 	d.Handling.UnwrapSNS = s["unwrap_sns"].boolean(false)
 	if arn := s["arn"]; arn.isSet() || arn.failed {
 		d.SQS = d.readExistingQueue(s)

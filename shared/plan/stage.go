@@ -28,8 +28,6 @@ const (
 	defaultLogRetentionDays = 30
 	archiverMemoryMB        = 256
 	defaultArchiverTimeout  = time.Minute
-	// maxConsumers is how many consumers with default settings fit in one CloudFormation stack.
-	maxConsumers = 20
 )
 
 // logRetentionDays are the periods that CloudWatch Logs offers.
@@ -72,10 +70,20 @@ func readStage(stage string, root *field) *Plan {
 		s["consumers"].refuse("a stage needs at least one consumer")
 	}
 	if len(entries) > maxConsumers {
-		s["consumers"].refuse("has %d entries, and a stage takes at most %d; split them between stages", len(entries), maxConsumers)
+		s["consumers"].refuse("has %d entries, which is more than fit in a CloudFormation stack's %d resources; %s", len(entries), MaxStackResources, TooLargeAdvice)
 		return p
 	}
-	l := linker{Plan: p, drafts: collect(entries, func(f *field) *draft { return p.readConsumer(f, common) })}
+	// Adopted DLQs come first, as they may lower the archiver's timeout, on which consumers' settings depend.
+	l := linker{Plan: p}
+	var handled []*field
+	for _, f := range entries {
+		if isAdopted(f) {
+			l.adopted = append(l.adopted, p.readAdopted(f, archive["timeout"]))
+		} else {
+			handled = append(handled, f)
+		}
+	}
+	l.drafts = collect(handled, func(f *field) *draft { return p.readConsumer(f, common) })
 	l.link(s)
 	for _, f := range p.sharedFunctions() {
 		common.applyTo(f)

@@ -32,6 +32,9 @@ type DeployedConsumer struct {
 	Archived bool `json:"archived"`
 	// Formerly holds its earlier names, whose letters are replayed to it.
 	Formerly []string `json:"formerly,omitempty"`
+	// Adopted is true for the DLQ of a consumer that is not Siding's. Function is then the archiver, there
+	// is no retry queue, and Queues.Source, if set, is where its letters are replayed.
+	Adopted bool `json:"adopted,omitempty"`
 	// TTL is a copy of Handling.TTL.
 	TTL time.Duration `json:"ttl,omitempty"`
 	// One of these is set if the consumer's source is not SQS.

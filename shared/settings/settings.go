@@ -110,10 +110,12 @@ type Consumer struct {
 }
 
 // Archiver holds the archiver's settings. It lists few consumers, so that it stays small: the archiver
-// finds a letter's consumer from the name of the DLQ.
+// finds a letter's consumer from the name of the DLQ, unless that is adopted.
 type Archiver struct {
 	Stage  Stage  `json:"stage"`
 	Notify Notify `json:"notify,omitzero"`
+	// Adopted are the DLQs whose names do not give their consumers.
+	Adopted []AdoptedQueue `json:"adopted,omitempty"`
 	// BrokerConsumers are the consumers that read Kafka or RabbitMQ, whose pollers the archiver checks.
 	BrokerConsumers []string `json:"broker_consumers,omitempty"`
 	// Routes are the dead-letter handlers of each consumer that has any.

@@ -17,6 +17,8 @@ const (
 	StatusReplaying Status = "replaying"
 	StatusResolved  Status = "resolved"
 	StatusDiscarded Status = "discarded"
+	// StatusSent is that of a letter that was replayed to a consumer that is not Siding's, and has not come back.
+	StatusSent Status = "sent"
 )
 
 // ActionKind names an operator's action.
@@ -196,6 +198,8 @@ func (s ReplayRecord) statusOfClaim(now time.Time) (Status, string) {
 		return StatusDiscarded, "its edited copy " + c.Copy + " failed, and is a letter in its place"
 	case ended:
 		return StatusOpen, fmt.Sprintf("replay %d failed, and its letter is on its way to the archive: %s", c.Replay, o.Cause)
+	case c.Until.Equal(NoOutcome):
+		return StatusSent, "it has not come back, but Siding cannot see whether it was handled"
 	case now.Before(c.Until) && c.Sent:
 		return StatusReplaying, ""
 	case now.Before(c.Until):

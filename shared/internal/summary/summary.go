@@ -52,10 +52,11 @@ type Letter struct {
 	status              uint8
 }
 
-var statuses = []ledger.Status{ledger.StatusOpen, ledger.StatusReplaying, ledger.StatusResolved, ledger.StatusDiscarded}
+var statuses = []ledger.Status{ledger.StatusOpen, ledger.StatusReplaying, ledger.StatusResolved, ledger.StatusDiscarded, ledger.StatusSent}
 
-// The indexes of two statuses.
-const open, replaying = 0, 1
+// The indexes of three statuses. A stored summary has room for only four, so it keeps a sent letter as
+// one that is replaying until ledger.NoOutcome.
+const open, replaying, sent = 0, 1, 4
 
 // Status returns the letter's status.
 func (l Letter) Status() ledger.Status { return statuses[l.status] }
@@ -122,6 +123,8 @@ func (u *update) view(now time.Time, next *writer) View {
 		}
 		if best = e; e.status == replaying && e.until <= now.UnixMicro() {
 			e.status = open
+		} else if e.status == replaying && e.until == ledger.NoOutcome.UnixMicro() {
+			e.status = sent
 		}
 		v.Letters[len(v.Letters)-1] = e.Letter
 	}

@@ -67,7 +67,7 @@ func (a *Archiver) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("unsupported event for the archiver: not an SQS event: %w", err)
 	}
-	consumer, ok := settings.ConsumerOfDLQ(a.Stage.Name, records[0].QueueARN)
+	consumer, ok := a.ConsumerOf(records[0].QueueARN)
 	if !ok {
 		return nil, fmt.Errorf("unsupported event for the archiver: %.200q is not a DLQ of stage %s", records[0].QueueARN, a.Stage.Name)
 	}

@@ -32,11 +32,17 @@ type reader struct {
 	// holds collects the key holds that redriven envelopes carry. They are released once
 	// the letter is stored.
 	holds map[*sqsio.Record]ledger.Hold
+	// adopted is nil unless the DLQ is an adopted one.
+	adopted *adoptedBatch
 }
 
 func (a *Archiver) newReader(ctx context.Context, consumer string, records []sqsio.Record, log *slog.Logger) reader {
 	r := reader{stage: a.Stage.Name, consumer: consumer, spills: handoff.Spills{Store: a.deps.Objects, Consumer: consumer}, now: a.deps.Now()}
 	r.holds = map[*sqsio.Record]ledger.Hold{}
+	if q, ok := a.AdoptedQueue(records[0].QueueARN); ok {
+		r.adopted = a.readAdopted(ctx, q, records)
+		return r
+	}
 	var bare []string
 	for i := range records {
 		if r.kindOf(&records[i]) != handoff.KindLetter {
@@ -71,6 +77,9 @@ func (r reader) kindOf(record *sqsio.Record) handoff.Kind {
 // lettersOf converts a record to a letter, or a packed envelope to one for each unfinished
 // message. It returns an error only if a retry could succeed.
 func (r reader) lettersOf(ctx context.Context, record *sqsio.Record) ([]letter.Letter, error) {
+	if r.adopted != nil {
+		return []letter.Letter{r.adopted.letters[record]}, r.adopted.err
+	}
 	letters, err := make([]letter.Letter, 1), handoff.ErrNotDocument
 	finished := 0
 	switch r.kindOf(record) {

@@ -1,0 +1,94 @@
+package sidingcdk_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/entry/testkit"
+	"github.com/siding-dlq/siding/shared/local"
+	"github.com/siding-dlq/siding/shared/plan"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+var deployAdopted = flag.Bool("deploy-adopted", false, "also deploy the stage of 50 adopted DLQs to moto")
+
+// fiftyAdopted has long names, and queues with the longest. Every tenth is FIFO and has a key.
+func fiftyAdopted() (*plan.Plan, error) {
+	const place = emulatorRegion + ":123456789012:"
+	text := "retain: false\nconsumers:\n"
+	for i := range 50 {
+		queue, suffix, key := fmt.Sprintf("arn:aws:sqs:%s%s%02d", place, strings.Repeat("q", 69), i), "", ""
+		if i%10 == 0 {
+			suffix, key = ".fifo", fmt.Sprintf(`, kms_key: "arn:aws:kms:%skey/%d"`, place, i)
+		}
+		text += fmt.Sprintf("  %s%02d: {sqs: {arn: %q, dead_letters: true, replay_to: %q, error_attribute: error%s}}\n",
+			strings.Repeat("c", 38), i, queue+"-dlq"+suffix, queue+suffix, key)
+	}
+	return plan.Parse("adopting", "adopting.yaml", []byte(text))
+}
+
+func TestFiftyAdoptedDLQsFit(t *testing.T) {
+	t.Parallel()
+	testkit.Require(t, "node")
+	s, err := synthesizeOnce(fiftyAdopted)()
+	require.NoError(t, err)
+	assert.Empty(t, s.complaints, toJSON(t, s.complaints))
+	said, err := exec.CommandContext(t.Context(), testkit.Require(t, "cfn-lint"), "--template", s.file).CombinedOutput()
+	assert.NoError(t, err, "%s", said)
+
+	info, err := os.Stat(s.file)
+	require.NoError(t, err)
+	t.Logf("%d resources in %d bytes", len(s.Resources), info.Size())
+	assert.Less(t, info.Size(), int64(templateBytes))
+	assert.Empty(t, s.all(typeQueue), "an adopted queue is never created")
+	assert.Len(t, s.all(typeMapping), 50)
+	for limit, resourceType := range map[int]string{managedPolicySize: typeManaged, rolePoliciesSize: typePolicy} {
+		for _, r := range s.all(resourceType) {
+			assert.LessOrEqual(t, len(toJSON(t, r.Properties["PolicyDocument"])), limit, r.id)
+		}
+	}
+	operatorPolicies := 0
+	for _, r := range s.all(typeManaged) {
+		operatorPolicies += strings.Count(r.id, "Operator")
+	}
+	assert.LessOrEqual(t, operatorPolicies, policiesOfARole)
+	for _, r := range s.all(typeFunction) {
+		assert.LessOrEqual(t, len(toJSON(t, r.Properties["Environment"])), 4096, r.id)
+	}
+	for _, r := range s.all("AWS::SSM::Parameter") {
+		assert.LessOrEqual(t, len(toJSON(t, r.Properties["Value"])), 4096, r.id)
+	}
+	operator, reader := s.policyFor(t, "Operator"), s.policyFor(t, "ReadOnly")
+	for _, a := range s.plan.Adopted {
+		assert.True(t, operator.allows(request{"sqs:SendMessage", a.ReplayToARN, nil}))
+		assert.True(t, reader.allows(request{"sqs:GetQueueAttributes", a.ARN, nil}))
+		assert.False(t, reader.allows(request{"sqs:SendMessage", a.ReplayToARN, nil}))
+	}
+
+	if *deployAdopted {
+		deployFiftyAdopted(t, s)
+	}
+}
+
+func deployFiftyAdopted(t *testing.T, s *stage) {
+	moto := startMoto(t)
+	cfg := local.Config(moto.endpoint(), emulatorRegion)
+	for _, a := range s.plan.Adopted {
+		_, err := sqs.NewFromConfig(cfg).CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: &a.DLQ.Name, Attributes: a.DLQ.Attributes("")})
+		require.NoError(t, err)
+	}
+	moto.cdk(t, "bootstrap", s.plan.Stage, "--app", s.dir)
+	moto.cdk(t, "deploy", s.plan.Stage, "--app", s.dir, "--require-approval", "never")
+	for _, a := range s.plan.Adopted {
+		deployed := parameter[settings.DeployedConsumer](t, cfg, settings.ConsumerParameter(s.plan.Stage, a.Name))
+		assert.Equal(t, a.ReplayToARN, deployed.Queues.Source.ARN)
+	}
+}

@@ -1,0 +1,99 @@
+// Package foreign reads what AWS services and other frameworks leave on a message when they put it
+// in a dead-letter queue.
+package foreign
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// FailureOf returns the error that was recorded on m, or false if there is none. The attribute that
+// is named, if m has it, comes before the known formats.
+func FailureOf(m message.Message, attribute string) (letter.Failure, bool) {
+	get := func(name string) string { return attributeOf(m, name) }
+	if text := get(attribute); text != "" {
+		return letter.NewFailure(text, "", ""), true
+	}
+	b := bodyOf(m)
+	headers := b.nServiceBusHeaders(m)
+	// Frameworks come first. A message that they failed may still carry the attributes of an earlier
+	// failure to deliver it, as a replay keeps those.
+	for _, f := range []struct{ kind, text, stack string }{
+		{get("MT-Fault-ExceptionType"), get("MT-Fault-Message"), get("MT-Fault-StackTrace")},
+		{headers["NServiceBus.ExceptionInfo.ExceptionType"], headers["NServiceBus.ExceptionInfo.Message"], headers["NServiceBus.ExceptionInfo.StackTrace"]},
+		{get("ERROR_CODE"), get("ERROR_MESSAGE"), ""}, // EventBridge and its Scheduler
+		{get("ErrorCode"), get("ErrorMessage"), ""},   // SNS, and Lambda's asynchronous DLQ
+	} {
+		if f.kind != "" || f.text != "" {
+			return failure(f.kind, f.text, f.stack), true
+		}
+	}
+	return b.destinationFailure()
+}
+
+// failure puts an error's kind before its text, so that two kinds are two causes.
+func failure(kind, text, stack string) letter.Failure {
+	// Lambda's ErrorCode is the status of the invocation, which is 200 when the function failed.
+	if kind != "" && kind != "200" && text != "" {
+		text = kind + ": " + text
+	}
+	return letter.NewFailure(cmp.Or(text, kind), kind, stack)
+}
+
+// FrameworkID returns the id that MassTransit or NServiceBus gave m, or "". They move a failed
+// message by sending it again, which changes its SQS id and keeps this one.
+func FrameworkID(m message.Message) string {
+	b := bodyOf(m)
+	if headers := b.nServiceBusHeaders(m); headers["NServiceBus.MessageId"] != "" {
+		// Each subscriber's copy of an event has the same id, and they may share an error queue.
+		return "NServiceBus " + headers["NServiceBus.FailedQ"] + " " + headers["NServiceBus.MessageId"]
+	}
+	if id := cmp.Or(b.MessageID, attributeOf(m, "MessageId")); id != "" && attributeOf(m, "MT-Reason")+attributeOf(m, "MT-Fault-Message") != "" {
+		return "MassTransit " + id
+	}
+	return ""
+}
+
+func attributeOf(m message.Message, name string) string {
+	value, _ := m.Attributes.Get(name)
+	return value
+}
+
+// body has the fields of the JSON documents that producers wrap a message in.
+type body struct {
+	// Headers is in NServiceBus's envelope, and MessageID in MassTransit's.
+	Headers   map[string]string
+	MessageID string
+	// The rest is in the record that Lambda sends to an on-failure destination.
+	RequestContext  struct{ FunctionARN, Condition string }
+	ResponsePayload struct {
+		ErrorType, ErrorMessage string
+		// Runtimes differ in which of these they use.
+		StackTrace, Trace []string
+	}
+}
+
+func bodyOf(m message.Message) (b body) {
+	_ = json.Unmarshal([]byte(m.Body), &b) // what is missing, or of another type, stays empty
+	return b
+}
+
+func (b body) nServiceBusHeaders(m message.Message) (headers map[string]string) {
+	if json.Unmarshal([]byte(attributeOf(m, "NServiceBus.AmazonSQS.Headers")), &headers) == nil && len(headers) > 0 {
+		return headers
+	}
+	return b.Headers
+}
+
+func (b body) destinationFailure() (letter.Failure, bool) {
+	request, response := b.RequestContext, b.ResponsePayload
+	if request.FunctionARN == "" || request.Condition == "" {
+		return letter.Failure{}, false
+	}
+	stack := strings.TrimSpace(strings.Join(append(response.StackTrace, response.Trace...), "\n"))
+	return failure(response.ErrorType, cmp.Or(response.ErrorMessage, request.Condition), stack), true
+}

@@ -1,0 +1,55 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// NoOutcome is the Until of a claim whose replay went to a consumer that is not Siding's. Such a
+// consumer reports no outcome, so the letter stays sent unless its message comes back.
+var NoOutcome = time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+const (
+	sentPartition = "sent"
+	// sentLife covers a message's time in the queue that it was sent to, and then in the DLQ.
+	sentLife = 2*maxRetention + 24*time.Hour
+)
+
+// SentReplay says which letter a message was a replay of. The archiver reads it to recognize a
+// message that comes back to an adopted DLQ.
+type SentReplay struct {
+	ID     string    `json:"id"`
+	Replay int       `json:"replay"`
+	At     time.Time `json:"at"`
+	// Origin is the letter's, which keeps its place in its group however often it is replayed.
+	Origin message.Origin `json:"origin"`
+}
+
+type storedSent struct {
+	versioned
+	SentReplay
+}
+
+func (l Ledger) sentKey(sentAs string) Key { return l.shardedKey(sentPartition, sentAs, sentAs) }
+
+// SaveSent records a replay under an id that its message will have if it comes back. A later replay
+// replaces an earlier one.
+func (l Ledger) SaveSent(ctx context.Context, sentAs string, r SentReplay) error {
+	row, err := rowWith(l.sentKey(sentAs), storedSent{current, r}, r.At.Add(sentLife))
+	if err != nil {
+		return err
+	}
+	row.Serial = r.At.UnixMilli()
+	if err := l.Table.Advance(ctx, row); !errors.Is(err, ErrConflict) {
+		return err
+	}
+	return nil
+}
+
+// SentReplays returns the replays that were saved under any of the ids.
+func (l Ledger) SentReplays(ctx context.Context, sentAs []string) (map[string]SentReplay, error) {
+	return getAll(ctx, l, sentAs, l.sentKey, func(s storedSent) SentReplay { return s.SentReplay })
+}

@@ -1,0 +1,169 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+const (
+	sqsDefaultVisibility = 30 * time.Second
+	// adoptedWindow is short because an adopted queue's visibility timeout often is, and because a
+	// replay learns from the archiver that a message has come back.
+	adoptedWindow = time.Second
+	// visibilitySpare is the part of that timeout that is left for the window and for deleting a batch.
+	visibilitySpare = 5 * time.Second
+)
+
+var errorAttributeFormat = newFormat(`[\w.-]{1,256}`, "the name of a message attribute")
+
+// AdoptedDLQ is the dead-letter queue of a consumer that is not Siding's. The stage archives it and
+// replays its letters, and neither creates nor changes its queues.
+type AdoptedDLQ struct {
+	// Name is its name under consumers, which its letters carry.
+	Name string
+	DLQ  Queue
+	ARN  string
+	// ReplayTo is where its letters are replayed. It is zero, and ReplayToARN empty, if they cannot be.
+	ReplayTo    Queue
+	ReplayToARN string
+	// KMSKeyARN is the customer key that encrypts the queues, if any.
+	KMSKeyARN string
+	// ErrorAttribute names the message attribute that holds the error, if the stage file gives one.
+	ErrorAttribute string
+	// Mapping feeds the DLQ to the archiver.
+	Mapping Mapping
+	// Alarms has only DLQDepth and ArchiverStuck.
+	Alarms Alarms
+	Tags   map[string]string
+}
+
+// adoptedDraft is an AdoptedDLQ with the stage file's fields that later checks refer to.
+type adoptedDraft struct {
+	AdoptedDLQ
+	at, arn, replayTo *field
+}
+
+// isAdopted reports whether an entry under consumers has sqs.dead_letters set to true. It reports no
+// problem, as the entry is read again.
+func isAdopted(entry *field) bool {
+	f := &field{doc: &document{}, node: entry.node}
+	for _, key := range []string{"sqs", "dead_letters"} {
+		if !f.is(yaml.MappingNode) {
+			return false
+		}
+		entries := f.entries()
+		i := slices.IndexFunc(entries, func(e *field) bool { return e.name == key })
+		if i < 0 {
+			return false
+		}
+		f = entries[i]
+	}
+	return f.boolean(false)
+}
+
+// readAdopted reads one adopted DLQ. Lambda refuses a mapping whose function's timeout is over the
+// queue's visibility timeout, so this lowers the archiver's, unless the stage file sets it.
+func (p *Plan) readAdopted(f, archiveTimeout *field) adoptedDraft {
+	fields := f.section("sqs", "visibility", "alarms", "tags", "handler")
+	fields["handler"].forbid("sqs.dead_letters adopts the DLQ of a consumer that runs elsewhere")
+	s := fields["sqs"].section("arn", "dead_letters", "replay_to", "error_attribute", "kms_key", "retention")
+	const ownAccount = "Siding's roles are granted only the queues of their own account"
+	a := AdoptedDLQ{
+		Name:           f.name,
+		ARN:            p.readOwnARN(s["arn"].require("the ARN of the DLQ to adopt"), queueFormat, ownAccount),
+		ReplayToARN:    p.readOwnARN(s["replay_to"], queueFormat, ownAccount),
+		KMSKeyARN:      p.readARN(s["kms_key"], keyFormat),
+		ErrorAttribute: s["error_attribute"].text(errorAttributeFormat),
+		Mapping:        Mapping{BatchSize: archiveBatchSize, Window: adoptedWindow, MaxConcurrency: archiveConcurrency},
+		Tags:           readTags(fields["tags"], p.Tags),
+	}
+	a.DLQ = Queue{
+		Name:       settings.QueueNameOf(a.ARN),
+		FIFO:       settings.IsFIFO(a.ARN),
+		Visibility: fields["visibility"].duration(sqsDefaultVisibility, 2*visibilitySpare, 12*time.Hour),
+		Retention:  s["retention"].duration(sqsDefaultRetention, minRetention, maxRetention),
+	}
+	if a.DLQ.FIFO {
+		a.Mapping = Mapping{BatchSize: maxPlainBatch, MaxConcurrency: fifoArchiveConcurrency}
+	}
+	if a.ReplayToARN != "" {
+		a.ReplayTo = Queue{Name: settings.QueueNameOf(a.ReplayToARN), FIFO: settings.IsFIFO(a.ReplayToARN)}
+		if a.ReplayTo.FIFO != a.DLQ.FIFO && valid(s["arn"], s["replay_to"]) {
+			s["replay_to"].refuse("must be FIFO if sqs.arn is, and standard if not, as a queue and its DLQ always are")
+		}
+	}
+	if longest := a.DLQ.Visibility - visibilitySpare; !archiveTimeout.isSet() {
+		p.Archiver.Timeout = min(p.Archiver.Timeout, longest)
+	} else if p.Archiver.Timeout > longest && valid(archiveTimeout, fields["visibility"]) {
+		fields["visibility"].refuse("is %s, too short for an archive.timeout of %s; raise the DLQ's visibility timeout to %s and give that here, or leave archive.timeout out",
+			FormatDuration(a.DLQ.Visibility), FormatDuration(p.Archiver.Timeout), FormatDuration(p.Archiver.Timeout+visibilitySpare))
+	}
+	alarms := fields["alarms"].section("dlq_depth", "archiver_stuck")
+	a.Alarms = Alarms{
+		DLQDepth:      alarms["dlq_depth"].integer(1, 1, math.MaxInt32),
+		ArchiverStuck: alarms["archiver_stuck"].duration(max(alarmGrace, 2*a.DLQ.Visibility), 2*minAlarmAge, maxArchiverStuck),
+	}
+	return adoptedDraft{a, f, s["arn"], s["replay_to"]}
+}
+
+// linkAdopted checks the adopted DLQs against the rest of the stage, and adds them to the plan.
+func (l *linker) linkAdopted() {
+	// Queues are compared by key, which is how the archiver tells them apart.
+	owners := map[string]string{}
+	for _, d := range l.drafts {
+		for _, q := range l.QueuesOf(d.Consumer) {
+			owners[settings.QueueKey(q.Name)] = "a queue of " + quote(d.Name)
+		}
+	}
+	for _, a := range l.adopted {
+		switch {
+		case isInvalidName(a.Name):
+			a.at.refuse("a consumer's name must be at most %d %s", maxFunctionName, nameFormat.want)
+		case slices.Contains(reservedNames, a.Name):
+			a.at.refuse("is the name of one of Siding's own functions; choose another")
+		case slices.ContainsFunc(l.drafts, func(d *draft) bool { return slices.Contains(d.Formerly, a.Name) }):
+			a.at.refuse("is also a former name of a consumer; choose another")
+		case l.topicFields[a.Name] != nil:
+			a.at.refuse("is also the name of a topic; rename one of them")
+		}
+		key := settings.QueueKey(a.ARN)
+		if owner, taken := owners[key]; taken && valid(a.arn) {
+			a.arn.refuse("is already %s", owner)
+		}
+		owners[key] = "the DLQ of " + quote(a.Name)
+		l.Adopted = append(l.Adopted, a.AdoptedDLQ)
+	}
+	for _, a := range l.adopted {
+		if owner, taken := owners[settings.QueueKey(a.ReplayToARN)]; taken && a.ReplayToARN != "" && valid(a.replayTo) {
+			a.replayTo.refuse("is %s; give the queue that your own consumer reads, whose failures go to sqs.arn", owner)
+		}
+	}
+	slices.SortFunc(l.Adopted, func(a, b AdoptedDLQ) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func (a AdoptedDLQ) forArchiver() settings.AdoptedQueue {
+	return settings.AdoptedQueue{Key: settings.QueueKey(a.ARN), Consumer: a.Name, ErrorAttribute: a.ErrorAttribute}
+}
+
+func (a AdoptedDLQ) deployed(archiver string, at Locations) settings.DeployedConsumer {
+	c := settings.DeployedConsumer{Name: a.Name, Function: archiver, Archived: true, Adopted: true, Queues: settings.Queues{DLQ: at.locate(a.DLQ)}}
+	if a.ReplayToARN != "" {
+		c.Queues.Source = at.locate(a.ReplayTo)
+	}
+	return c
+}
+
+// ConsumerNames returns, sorted, every name that a letter of the stage can carry: those of the
+// consumers and of the adopted DLQs.
+func (p *Plan) ConsumerNames() []string {
+	return slices.Sorted(slices.Values(slices.Concat(
+		collect(p.Consumers, func(c Consumer) string { return c.Name }),
+		collect(p.Adopted, func(a AdoptedDLQ) string { return a.Name }),
+	)))
+}

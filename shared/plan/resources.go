@@ -1,0 +1,68 @@
+package plan
+
+// MaxStackResources is how many resources CloudFormation allows a stack.
+const MaxStackResources = 500
+
+// TooLargeAdvice says what to do about a stage that does not fit in its stack.
+const TooLargeAdvice = "move some consumers or adopted DLQs to a second stage"
+
+// These count the resources that are always there. Options add more, which synthesis counts exactly.
+const (
+	// sharedResources are the bucket, the ledger, the archiver and the like.
+	sharedResources = 20
+	// functionResources are a function, its role, policy and log group, and its manifest.
+	functionResources = 5
+	// functionAlarms are those of a consumer on any source, with or without archiving.
+	functionAlarms, archiveAlarms = 7, 2
+	// adoptedResources are a mapping, a manifest and four alarms.
+	adoptedResources = 6
+	// maxConsumers is a bound on a stage's entries: no more could fit, even of the smallest kind.
+	maxConsumers = (MaxStackResources - sharedResources) / adoptedResources
+)
+
+// leastResources returns how many resources the stage needs at the least.
+func (p *Plan) leastResources() int {
+	total := sharedResources + adoptedResources*len(p.Adopted)
+	for _, c := range p.Consumers {
+		total += functionResources + functionAlarms
+		if c.ArchiveMapping != nil {
+			total += archiveAlarms
+		}
+		for _, q := range p.QueuesOf(c) {
+			if q.Existing == nil {
+				total += 2 // the queue and its policy
+			}
+			if q.Mapping != nil {
+				total++
+			}
+		}
+	}
+	return total
+}
+
+// maxArchiverARNBytes is the part of a role's 10,240 characters of policy that the archiver's other
+// statements leave for the ARNs of its queues and their keys.
+const maxArchiverARNBytes = 7500
+
+// checkFit refuses a stage that is too large for its stack or for the archiver's role.
+func (l *linker) checkFit(consumers *field) {
+	if !valid(consumers.parent) {
+		return // the counts could be wrong
+	}
+	if total := l.leastResources(); total > MaxStackResources {
+		consumers.refuse("need at least %d resources, and a CloudFormation stack holds %d; %s", total, MaxStackResources, TooLargeAdvice)
+		return
+	}
+	at, size := l.longestLocations(), 0
+	for _, c := range l.Consumers {
+		arn, _ := at.Queue(c.DLQ)
+		size += len(arn) + len(`"",`)
+	}
+	var arns []string
+	for _, a := range l.Adopted {
+		arns = append(arns, a.ARN, a.KMSKeyARN)
+	}
+	if size += len(mustJSON(union(nil, arns))); size > maxArchiverARNBytes {
+		consumers.refuse("have DLQs and keys whose ARNs take %d characters, and the archiver's IAM policy has room for %d; %s", size, maxArchiverARNBytes, TooLargeAdvice)
+	}
+}
