@@ -18,7 +18,13 @@ func (u *update) readLedger(ctx context.Context) error {
 		return nil
 	}
 	began := time.Now()
-	if !u.recheck && len(u.unknown) <= u.lookupLimit() && u.old.Entries > 0 {
+	if !u.recheck && len(u.unknown) <= u.lookupLimit() {
+		if u.old.Entries == 0 {
+			// Every message is new, and looking up a few takes fewer calls than reading each shard.
+			err := u.lookUp(ctx)
+			u.next.Settled = ledger.Settled(began)
+			return err
+		}
 		changed, err := u.Table.Changes(ctx, u.consumer, u.old.Settled, u.lookupLimit())
 		if err != nil {
 			return err
@@ -77,6 +83,9 @@ func (u *update) withStatus(e entry) entry {
 	facet := &u.facets[e.Facet]
 	f := ledger.Failure{Replay: facet.Replay, RanAt: time.UnixMicro(e.ranAt), Returned: facet.Returned}
 	status, _ := record.StatusOf(f, time.Time{})
+	if status == ledger.StatusSent {
+		status = ledger.StatusReplaying
+	}
 	e.rank, e.status, e.until = int32(record.Rank(f)), uint8(slices.Index(statuses, status)), record.Claim.Until.UnixMicro()
 	return e
 }

@@ -40,6 +40,7 @@ fails again it stops, and exits 1. It is safe to interrupt and to run again.`,
 	flags.BoolVar(&o.Wait, "wait", false, "wait for every outcome, not only the trial's")
 	flags.Float64Var(&o.Rate, "rate", replay.DefaultRate, "send at most `N` letters a second")
 	flags.DurationVar(&o.Timeout, "timeout", replay.DefaultTimeout, "stop when no outcome has come for this `DURATION`")
+	flags.DurationVar(&o.Watch, "watch", 0, "for an adopted DLQ, watch this `DURATION` for a letter to come back (default: from the queue's redrive policy)")
 	flags.IntVar(&o.Tolerate, "tolerate", 0, "go on until more than `N` letters have failed again")
 	flags.StringVar(&o.bodyFile, "body", "", "send one letter as a copy with the bytes of `FILE` (- for stdin) as its body")
 	return verb
@@ -51,6 +52,8 @@ func (o replayOptions) check(ids []string) error {
 		return usagef("--rate must be above 0")
 	case o.Timeout <= 0:
 		return usagef("--timeout must be above 0")
+	case o.Watch < 0:
+		return usagef("--watch cannot be negative")
 	case o.Tolerate < 0:
 		return usagef("--tolerate cannot be negative")
 	case o.edited && len(ids) != 1:
@@ -117,6 +120,9 @@ func (a *app) runReplay(ctx context.Context, plan *ops.ReplayPlan, o replayOptio
 	case errors.Is(err, replay.ErrNoAnswer):
 		err = fmt.Errorf("%w\nLook at `siding status` and the function's logs, then run this again", err)
 	}
+	if final.NotBack > 0 {
+		a.notef("Siding cannot see whether a letter of an adopted DLQ was handled. Its status is sent, and it is open again if it comes back.")
+	}
 	if final.Pending > 0 {
 		a.notef("`siding ls --status replaying --stage %s` lists those still pending.", a.target.Stage)
 	}
@@ -141,6 +147,12 @@ func (a *app) replayProgress() func(replay.Progress) {
 
 func describeProgress(p replay.Progress) string {
 	text := fmt.Sprintf("sent %d, succeeded %d, failed again %d, pending %d", p.Sent, p.Succeeded, p.FailedAgain, p.Pending)
+	if p.NotBack > 0 && p.Succeeded+p.Pending == 0 {
+		text = fmt.Sprintf("sent %d, failed again %d", p.Sent, p.FailedAgain)
+	}
+	if p.NotBack > 0 {
+		text += fmt.Sprintf(", not come back %d", p.NotBack)
+	}
 	if p.Unconfirmed > 0 {
 		text += fmt.Sprintf(", perhaps sent %d", p.Unconfirmed)
 	}

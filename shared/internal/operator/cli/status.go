@@ -64,6 +64,9 @@ func (a *app) status(ctx context.Context) error {
 			a.notef("The backlog of %s is not known: %s", s.Consumer, oneLine(s.BacklogUnknown))
 		}
 		retrying, health := strconv.Itoa(s.Retrying), string(s.Health)
+		if s.Adopted {
+			retrying, health = "-", health+" (adopted DLQ)"
+		}
 		if s.RetryingUnknown != "" {
 			retrying += "+"
 			a.notef("%s may have more records retrying: %s", s.Consumer, oneLine(s.RetryingUnknown))

@@ -16,8 +16,8 @@ type listing struct {
 	ReadAt time.Time
 	Total  int
 	// The counts by status.
-	Open, Replaying, Resolved, Discarded int
-	Paging                               paging
+	Open, Replaying, Resolved, Discarded, Sent int
+	Paging                                     paging
 }
 
 func (l *listing) count(status ops.Status, n int) {
@@ -29,6 +29,8 @@ func (l *listing) count(status ops.Status, n int) {
 		l.Replaying += n
 	case ops.StatusResolved:
 		l.Resolved += n
+	case ops.StatusSent:
+		l.Sent += n
 	case ops.StatusDiscarded:
 		l.Discarded += n
 	}

@@ -71,6 +71,8 @@ func (c change) State() state {
 		return state{"stopped", "bad", describe(c.Err)}
 	case p.Skipped > 0:
 		return state{"done", "warn", fmt.Sprintf("Someone else got to %s first.", counted(p.Skipped, "letter"))}
+	case p.NotBack > 0:
+		return state{"sent", "warn", "None has come back. Siding cannot see whether a letter of an adopted DLQ was handled; one that comes back later is open again."}
 	case c.Verb == verbReplay:
 		return state{"done", "good", "Every letter was handled, and is now resolved."}
 	case c.Verb == verbDiscard:
@@ -121,7 +123,7 @@ func (c change) Meter() (blocks []block) {
 	for _, part := range []struct {
 		tone  string
 		count int
-	}{{"good", p.Succeeded}, {"bad", p.FailedAgain}, {"live", p.Pending + p.Unconfirmed}, {"soft", p.Skipped}} {
+	}{{"good", p.Succeeded}, {"bad", p.FailedAgain}, {"live", p.Pending + p.Unconfirmed}, {"soft", p.Skipped + p.NotBack}} {
 		width := share(part.count, p.Selected)
 		blocks, x = append(blocks, block{X: x, Width: width, Height: 100, Colour: part.tone}), x+width
 	}

@@ -22,11 +22,12 @@ const (
 	StatusReplaying = ledger.StatusReplaying
 	StatusResolved  = ledger.StatusResolved
 	StatusDiscarded = ledger.StatusDiscarded
+	StatusSent      = ledger.StatusSent
 )
 
 // Statuses lists every status.
 func Statuses() []Status {
-	return []Status{StatusOpen, StatusReplaying, StatusResolved, StatusDiscarded}
+	return []Status{StatusOpen, StatusReplaying, StatusResolved, StatusDiscarded, StatusSent}
 }
 
 // Filter selects the letters that meet all of its parts. Its zero value selects all.

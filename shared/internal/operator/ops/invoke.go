@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -25,7 +26,7 @@ type Invocation struct {
 // Invoke runs a consumer's function once on a raw event.
 func (s *Stage) Invoke(ctx context.Context, consumer string, payload []byte) (Invocation, error) {
 	c, err := s.Consumer(consumer)
-	if err != nil {
+	if err = cmp.Or(err, s.refuseAdopted(consumer)); err != nil {
 		return Invocation{}, err
 	}
 	if len(payload) > MaxEventBytes {

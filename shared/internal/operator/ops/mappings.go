@@ -125,7 +125,7 @@ func healthOf(mappings []Mapping) Health {
 // at once, and Lambda throttles such calls at 15 a second.
 const listAttempts = 6
 
-// mappings returns the mappings of c's function, and one with no UUID for each queue or
+// mappings returns the mappings of c's function, which for an adopted DLQ is the archiver, and one with no UUID for each queue or
 // topic that lacks a mapping. They are sorted by source, and Health is not set.
 func (s *Stage) mappings(ctx context.Context, c settings.DeployedConsumer) (all []Mapping, err error) {
 	in := &lambda.ListEventSourceMappingsInput{FunctionName: &c.Function}
@@ -157,6 +157,9 @@ func mappingOf(m types.EventSourceMappingConfiguration) Mapping {
 
 // mappedSources returns the names of the queues and topics that c's function should read.
 func mappedSources(c settings.DeployedConsumer) (names []string) {
+	if c.Adopted {
+		return nil
+	}
 	for _, queue := range append(sourcesOf(c), c.Queues.Retry) {
 		names = append(names, settings.QueueNameOf(queue.ARN))
 	}

@@ -53,7 +53,7 @@ type Pause struct {
 // still archived and delayed messages still reach the retry queue.
 func (s *Stage) SetPaused(ctx context.Context, consumer string, paused bool, note string) (Pause, error) {
 	c, err := s.Consumer(consumer)
-	if err = errors.Join(err, CheckNote(note)); err != nil {
+	if err = errors.Join(err, s.refuseAdopted(consumer), CheckNote(note)); err != nil {
 		return Pause{}, err
 	}
 	by, err := s.Operator(ctx)
@@ -162,6 +162,9 @@ func (s *Stage) PauseOf(ctx context.Context, consumer string) (Pause, error) {
 	mappings, err := s.mappings(ctx, c)
 	if err != nil {
 		return Pause{}, err
+	}
+	if c.Adopted {
+		return adoptedHealth(c, mappings), nil
 	}
 	last, err := s.lastPause(ctx, c)
 	// Only the health of a mapping that is off depends on the ledger.

@@ -115,6 +115,8 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 		case p.places[identity{item.Consumer, item.ID}] != archive.Place{}:
 			leftOut["that failed under two names of one consumer, and so go once"]++
 			p.addFormer(c)
+		case s.lacksReplayTo(item.Consumer):
+			leftOut["of "+item.Consumer+", which has no sqs.replay_to"]++
 		case item.Underway:
 			leftOut["already replaying"]++
 			p.items = append(p.items, item)
@@ -129,8 +131,15 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 		if !slices.ContainsFunc(p.Causes, func(cause CauseCount) bool { return s.currentName(cause.Consumer) == c.Name }) {
 			continue
 		}
-		if c.Queues.Retry.FIFO {
+		if c.Queues.DLQ.FIFO {
 			p.Notes = append(p.Notes, c.Name+" is ordered. Each key's letters go in their original order, but later messages of those keys may already have run.")
+		}
+		if c.Adopted {
+			notes, err := s.adoptedNotes(ctx, c)
+			if err != nil {
+				return nil, search.damage, err
+			}
+			p.Notes = append(p.Notes, notes...)
 		}
 		if err := s.checkConsumer(ctx, c.Name); errors.Is(err, ErrPaused) || errors.Is(err, ErrNoMapping) || errors.Is(err, ErrBraked) {
 			p.Notes = append(p.Notes, err.Error()+".")
@@ -181,7 +190,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		if p.edited != nil {
 			m.ID, m.Origin.CopyOf, m.Body, m.Tombstone = uuid.NewString(), m.ID, *p.edited, false
 		}
-		return m, err
+		return m, cmp.Or(err, s.checkOrigin(item.Consumer, m))
 	}
 	for _, c := range s.Consumers {
 		if !slices.ContainsFunc(p.items, func(item replay.Item) bool { return item.Consumer == c.Name && (o.Wait || !item.Underway) }) {
@@ -189,6 +198,12 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		}
 		if err := s.checkConsumer(ctx, c.Name); err != nil {
 			return final, err
+		}
+		if c.Adopted {
+			if deps.Consumers[c.Name], err = s.adoptedConsumer(ctx, c, o.Watch); err != nil {
+				return final, err
+			}
+			continue
 		}
 		sender := handoff.Sender{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
 		deps.Consumers[c.Name] = replay.Consumer{Sender: sender, Ordered: c.Queues.Retry.FIFO, Retention: c.Queues.Retry.Retention}
@@ -199,8 +214,8 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 	return final, errors.Join(err, p.discardFormer(ctx, o.By))
 }
 
-// ErrNoMapping means that nothing reads a consumer's retry queue.
-var ErrNoMapping = errors.New("has no mapping for its retry queue")
+// ErrNoMapping means that nothing reads a consumer's retry queue, or an adopted DLQ.
+var ErrNoMapping = errors.New("has no mapping")
 
 // checkConsumer fails with ErrNoMapping, ErrPaused or ErrBraked if a consumer could not judge a replay now.
 func (s *Stage) checkConsumer(ctx context.Context, consumer string) error {
@@ -216,13 +231,17 @@ func (s *Stage) checkMapped(ctx context.Context, consumer string) error {
 		return err
 	}
 	mappings, err := s.mappings(ctx, c)
+	watched, queue := c.Queues.Retry.ARN, "retry queue, so it would not run a replay"
+	if c.Adopted {
+		watched, queue = c.Queues.DLQ.ARN, "DLQ, so a letter that came back would not be seen"
+	}
 	readsRetries := func(m Mapping) bool {
-		return m.Source == settings.QueueNameOf(c.Queues.Retry.ARN) && m.UUID != "" && m.State != "Deleting"
+		return m.Source == settings.QueueNameOf(watched) && m.UUID != "" && m.State != "Deleting"
 	}
 	if err != nil || slices.ContainsFunc(mappings, readsRetries) {
 		return err
 	}
-	return fmt.Errorf("%s %w, so it would not run a replay: check the stack for a failed deploy or for drift", c.Name, ErrNoMapping)
+	return fmt.Errorf("%s %w for its %s: check the stack for a failed deploy or for drift", c.Name, ErrNoMapping, queue)
 }
 
 // replayTable returns the ledger with a connection for each of a replay's parallel writes.

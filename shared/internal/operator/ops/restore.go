@@ -22,7 +22,7 @@ func (s *Stage) PlanForcedRestore(ctx context.Context, f Filter) (*StatusPlan, D
 
 func (s *Stage) planRestore(ctx context.Context, f Filter, retrying func(ctx context.Context, consumer string) (bool, error)) (*StatusPlan, Damage, error) {
 	plan, damage, err := s.planStatus(ctx, f, ledger.ActionRestore, func(c *storedCopy) bool {
-		return c.head.Status == StatusDiscarded || (c.head.Status == StatusReplaying && c.record.Claim.Sent && len(f.Statuses) > 0)
+		return c.head.Status == StatusDiscarded || ((c.head.Status == StatusReplaying || c.head.Status == StatusSent) && c.record.Claim.Sent && len(f.Statuses) > 0)
 	})
 	if err != nil {
 		return nil, damage, err

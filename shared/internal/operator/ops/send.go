@@ -19,7 +19,7 @@ func (s *Stage) Destination(name string) (settings.Target, error) {
 	if !found {
 		return target, fmt.Errorf("%w %q: stage %s has %s", ErrUnknownConsumer, name, s.Name, Join(slices.Sorted(maps.Keys(s.Targets.ByName))))
 	}
-	return target, nil
+	return target, s.refuseAdopted(name)
 }
 
 // Send publishes messages to a consumer's source or to a topic, as

@@ -46,6 +46,9 @@ type ConsumerStatus struct {
 	HealthUnknown      string `json:"health_unknown,omitempty"`
 	// Archived is false when letters stay in the DLQ, and so are not counted as open.
 	Archived bool `json:"archived"`
+	// Adopted is true for an adopted DLQ. Its health is that of the archiver's mapping, and its backlog
+	// that of its replay_to.
+	Adopted bool `json:"adopted,omitempty"`
 	// OnBroker is true when the source is not SQS. InFlight is then unknown.
 	OnBroker bool `json:"on_broker,omitempty"`
 	Pause
@@ -84,17 +87,30 @@ func (s *Stage) liveStatus(ctx context.Context) ([]ConsumerStatus, error) {
 	defer cancel()
 	statuses := make([]ConsumerStatus, len(s.Consumers))
 	queueErrs, healthErrs := make([]error, len(statuses)), make([]error, len(statuses))
+	// One listing serves every adopted DLQ, as Lambda throttles such calls.
+	archiverMappings := sync.OnceValues(func() ([]Mapping, error) {
+		return s.mappings(ctx, s.Consumers[slices.IndexFunc(s.Consumers, func(c settings.DeployedConsumer) bool { return c.Adopted })])
+	})
 	var reads sync.WaitGroup
 	for i, c := range s.Consumers {
 		status := &statuses[i]
-		*status = ConsumerStatus{Consumer: c.Name, Archived: c.Archived, OnBroker: c.OnBroker()}
+		*status = ConsumerStatus{Consumer: c.Name, Archived: c.Archived, Adopted: c.Adopted, OnBroker: c.OnBroker()}
+		reads.Go(func() { status.Depths, queueErrs[i] = s.Depths(ctx, c.Name) })
+		if c.Adopted {
+			reads.Go(func() {
+				var mappings []Mapping
+				if mappings, healthErrs[i] = archiverMappings(); healthErrs[i] == nil {
+					status.Pause = adoptedHealth(c, mappings)
+				}
+			})
+			continue
+		}
 		reads.Go(func() {
 			outages, err := s.outages(ctx, c.Name)
 			if status.BrakeUnknown = errorText(err); len(outages) > 0 {
 				status.Brake = &Brake{Outages: outages}
 			}
 		})
-		reads.Go(func() { status.Depths, queueErrs[i] = s.Depths(ctx, c.Name) })
 		reads.Go(func() { status.Pause, healthErrs[i] = s.PauseOf(ctx, c.Name) })
 	}
 	reads.Wait()
@@ -170,6 +186,9 @@ func (s *Stage) queueDepths(ctx context.Context, c settings.DeployedConsumer, st
 		counts = append(counts, count{c.Queues.Timer, &d.Retrying, &d.Retrying})
 	}
 	for _, count := range append(counts, count{c.Queues.Retry, &d.Retrying, &d.Retrying}, count{c.Queues.DLQ, &d.DLQ, &d.DLQ}) {
+		if count.queue.URL == "" {
+			continue // an adopted DLQ has no retry queue
+		}
 		depth, err := sqsio.Client{API: s.sqs}.Depth(ctx, count.queue.URL)
 		if err != nil {
 			return Depths{}, fmt.Errorf("count the messages in %s: %w", settings.QueueNameOf(count.queue.ARN), err)

@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // job is an Item and its state during a run.
@@ -16,6 +17,8 @@ type job struct {
 	unconfirmed bool
 	// leased is true if another run held a lease on the letter at the last check.
 	leased bool
+	// watchedSince is when an adopted DLQ's letter was first known to have been received.
+	watchedSince time.Time
 }
 
 // fixState tracks the letters that share a consumer and a cause. A fix for one cause

@@ -16,7 +16,7 @@ type remainder struct {
 func (r *run) remainder(final Progress) *remainder {
 	rest := &run{Deps: Deps{Table: r.Table, Clock: r.Clock, ArchivedReplays: r.ArchivedReplays}, began: r.began, lastActivity: r.lastActivity, counts: final.clone()}
 	for _, j := range r.pending {
-		if j.own {
+		if j.own && r.adopted(j) == nil {
 			left := &job{Item: j.Item, own: true, unconfirmed: j.unconfirmed}
 			left.Underway = true
 			rest.pending = append(rest.pending, left)

@@ -75,6 +75,8 @@ type Consumer struct {
 	// Ordered is true if the retry queue is FIFO. Retention is that queue's retention period.
 	Ordered   bool
 	Retention time.Duration
+	// Adopted is set, in place of Sender and Retention, for an adopted DLQ.
+	Adopted *Adopted
 }
 
 // Deps holds the ledger, clock and queues that a run uses. Run calls its functions
@@ -106,6 +108,8 @@ type Options struct {
 	Wait bool
 	// Timeout is how long the run waits for an outcome before it fails with ErrNoAnswer.
 	Timeout time.Duration
+	// Watch is how long a letter of an adopted DLQ is watched. Zero derives it from the queue.
+	Watch time.Duration
 	// Tolerate is how many letters may fail again before the run stops.
 	Tolerate int
 	// Progress, if set, is called on each change, from the goroutine that called Run.
@@ -125,7 +129,7 @@ const (
 )
 
 // Progress is how far a run has got. Selected is Sent + Unconfirmed + Skipped + Unsent, and
-// Sent is Succeeded + FailedAgain + Pending.
+// Sent is Succeeded + FailedAgain + Pending + NotBack.
 type Progress struct {
 	Phase       Phase `json:"phase"`
 	Selected    int   `json:"selected"`
@@ -133,13 +137,15 @@ type Progress struct {
 	Succeeded   int   `json:"succeeded"`
 	FailedAgain int   `json:"failed_again"`
 	Pending     int   `json:"pending"`
+	// NotBack letters, of an adopted DLQ, were sent and have not come back. Whether they were handled is unknown.
+	NotBack int `json:"not_back,omitempty"`
 	// Skipped letters were sent or discarded by someone else first.
 	Skipped int `json:"skipped"`
 	Unsent  int `json:"unsent"`
 	// Unconfirmed letters may or may not have been sent, because SQS's reply never came.
 	// Each counts as Sent once it has an outcome.
 	Unconfirmed int `json:"unconfirmed,omitempty"`
-	// WaitingFor is set when another run is blocking this one, and says how.
+	// WaitingFor is set when another run is blocking this one, or it is watching an adopted DLQ, and says how.
 	WaitingFor string `json:"waiting_for,omitempty"`
 	// Failures has one example for each of the first few causes of failing again.
 	Failures []Failure `json:"failures,omitempty"`

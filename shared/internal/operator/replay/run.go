@@ -41,6 +41,8 @@ type run struct {
 	lastActivity, polled, archiveChecked time.Time
 	// unanswered counts the letters that the last poll left pending.
 	unanswered int
+	// watching is true if the last poll left an adopted DLQ's letter in a watch, which ends by itself.
+	watching bool
 
 	counts, reported Progress
 	// fenced lists the consumers whose fence row this run has written.
@@ -163,7 +165,8 @@ func (r *run) watched() []*job {
 func (r *run) nextBatch() (batch []*job) {
 	now := r.Clock.Now()
 	window := min(max(MaxTrial, r.answered-r.failed), r.window)
-	for !r.stopping() && len(batch) < min(r.batch, window-len(r.pending)) && r.limiter.TokensAt(now) >= 1 {
+	room := min(r.batch, window-r.awaited())
+	for !r.stopping() && len(batch) < room && r.limiter.TokensAt(now) >= 1 {
 		j := r.queue.take()
 		if j == nil {
 			break
@@ -181,7 +184,15 @@ func (r *run) idle(ctx context.Context) error {
 		// this wait does not count towards the timeout.
 		r.lastActivity = r.Clock.Now()
 	}
+	if r.watching && !r.stopping() {
+		// A watch also ends by itself, and has nothing to gain from frequent polls.
+		r.lastActivity = r.Clock.Now()
+		return r.Clock.Sleep(ctx, watchPoll)
+	}
 	if r.idleTime() >= r.Timeout {
+		if watch := r.describeWatch(); watch != "" {
+			return fmt.Errorf("%w for %s, while waiting for %s", ErrNoAnswer, r.Timeout, watch)
+		}
 		return fmt.Errorf("%w for %s, with %d still in the retry queue: they may yet run", ErrNoAnswer, r.Timeout, waitingFor)
 	}
 	return r.Clock.Sleep(ctx, min(max(quickPoll, r.idleTime()/4), slowPoll))
@@ -190,7 +201,7 @@ func (r *run) idle(ctx context.Context) error {
 // tally returns the counts, with those that are derived from the others.
 func (r *run) tally() Progress {
 	p := r.counts.clone()
-	p.Unsent, p.Pending = r.unsent(), p.Sent-p.Succeeded-p.FailedAgain
+	p.Unsent, p.Pending = r.unsent(), p.Sent-p.Succeeded-p.FailedAgain-p.NotBack
 	return p
 }
 
@@ -206,7 +217,9 @@ func (r *run) progress() Progress {
 	}
 	if others := len(r.pending) + len(r.watched()) - p.Pending - p.Unconfirmed; r.leased > 0 {
 		p.WaitingFor = fmt.Sprintf("letters that another run has claimed: if that was killed, they are free within %s", Lease)
-	} else if others > 0 {
+	} else if watch := r.describeWatch(); watch != "" {
+		p.WaitingFor = watch
+	} else if others > 0 && p.NotBack == 0 {
 		p.WaitingFor = fmt.Sprintf("the outcomes of %d that another run sent", others)
 	}
 	return p

@@ -81,7 +81,7 @@ func (r *run) stillOpen(ctx context.Context, letters []*outgoing) (open []*outgo
 		switch {
 		case o.leased:
 			r.queue.postpone(o.job)
-		case status == ledger.StatusReplaying, ended && claim.Replay > o.lastEnded:
+		case status == ledger.StatusReplaying, status == ledger.StatusSent, ended && claim.Replay > o.lastEnded:
 			r.counts.Skipped++
 			if ended {
 				r.queue.end(o.job, r.count(o.job, outcome))
@@ -127,10 +127,16 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 		envelopes[i] = handoff.Envelope{Replay: o.record.Claim.Replay, Born: now, Message: o.message}
 	}
 	errs := slices.Repeat([]error{errors.New("its lease ran out first")}, len(claimed))
-	if now.Sub(began) < sendWithin {
+	until := now.Add(consumer.Retention).UTC()
+	var sendErr error
+	switch {
+	case now.Sub(began) >= sendWithin:
+	case consumer.Adopted != nil:
+		errs, sendErr = r.sendAdopted(leased, consumer, claimed, now)
+		until = ledger.NoOutcome
+	default:
 		errs = consumer.Sender.SendEnvelopes(leased, envelopes, now)
 	}
-	var sendErr error
 	for i, o := range claimed {
 		if mayHaveArrived(errs[i]) {
 			// The lease stands, so that the letter has time to be handled before another run can take it.
@@ -144,8 +150,10 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 			sendErr = cmp.Or(sendErr, fmt.Errorf("send letter %s: %w", o.ID, errs[i]))
 			continue
 		}
-		o.record.Claim.Sent, o.record.Claim.Until, o.own = true, now.Add(consumer.Retention).UTC(), true
-		r.counts.Sent++
+		o.record.Claim.Sent, o.record.Claim.Until, o.own = true, until, true
+		if r.counts.Sent++; consumer.Adopted != nil {
+			r.counts.NotBack++
+		}
 		r.addPending(o.job, o.record.Claim)
 	}
 

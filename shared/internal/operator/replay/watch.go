@@ -34,6 +34,7 @@ func (r *run) poll(ctx context.Context) error {
 func (r *run) readOutcomes(ctx context.Context, checkArchive bool) error {
 	watched := r.watched()
 	ended := map[*job]bool{}
+	r.watching = false
 	defer func() {
 		isEnded := func(j *job) bool { return ended[j] }
 		if r.pending = slices.DeleteFunc(r.pending, isEnded); len(watched) > 0 {
@@ -61,6 +62,12 @@ func (j *job) sentAs() string { return cmp.Or(j.claim.Copy, j.ID) }
 
 func (r *run) outcomesOf(ctx context.Context, jobs []*job, checkArchive bool) (map[string]ledger.Outcome, error) {
 	consumer := jobs[0].Consumer
+	over, err := r.watchAdopted(ctx, jobs)
+	if err != nil {
+		return nil, err
+	}
+	// The archiver records the outcome of every letter that comes back to an adopted DLQ.
+	checkArchive = checkArchive && r.adopted(jobs[0]) == nil
 	var archived map[string]int
 	if checkArchive && r.CheckRunning != nil {
 		if err := r.CheckRunning(ctx, consumer); err != nil {
@@ -68,7 +75,6 @@ func (r *run) outcomesOf(ctx context.Context, jobs []*job, checkArchive bool) (m
 		}
 	}
 	if checkArchive {
-		var err error
 		if archived, err = r.ArchivedReplays(ctx, consumer, r.began); err != nil {
 			return nil, err
 		}
@@ -86,12 +92,23 @@ func (r *run) outcomesOf(ctx context.Context, jobs []*job, checkArchive bool) (m
 			outcomes[id] = ledger.Outcome{ID: id, Replay: replay, Ending: ledger.DeadLettered, Cause: redrivenCause}
 		}
 	}
+	for _, j := range over {
+		if _, ok := outcomes[j.sentAs()]; !ok {
+			outcomes[j.sentAs()] = ledger.Outcome{Ending: unheard}
+		}
+	}
 	return outcomes, nil
 }
 
-// count adds an outcome to the tally and reports whether it is a success.
+// count adds an outcome to the tally and reports whether it is other than a failure.
 func (r *run) count(j *job, o ledger.Outcome) bool {
 	r.answered, r.lastActivity = r.answered+1, r.Clock.Now()
+	if o.Ending == unheard {
+		return true
+	}
+	if j.own && !j.unconfirmed && r.adopted(j) != nil {
+		r.counts.NotBack--
+	}
 	if j.unconfirmed {
 		r.counts.Unconfirmed--
 		r.counts.Sent++
