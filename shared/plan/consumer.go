@@ -41,7 +41,7 @@ func (p *Plan) readConsumer(f *field, common instrumentation) *draft {
 	d.fields = f.section(slices.Concat([]string{"handler", "memory", "environment", "vpc", "grants", "table", "sqs"}, brokerKeys, []string{
 		"batch_size", "batch_window", "concurrency", "max_concurrency",
 		"timeout", "function_timeout", "visibility", "retry", "archive", "alarms",
-		"strict_order", "long_delays", "ttl", "max_length", "on_overflow", "priorities", "default_priority",
+		"strict_order", "mask", "long_delays", "ttl", "max_length", "on_overflow", "priorities", "default_priority",
 		"subscribe", "publishes_to", "on_dead_letter", "formerly",
 		"tracing", "layers", "tags", "reserved_concurrency", "secrets", "payload_buckets",
 	})...)
@@ -53,6 +53,7 @@ func (p *Plan) readConsumer(f *field, common instrumentation) *draft {
 	d.readRetry()
 	d.readDLQ()
 	d.readStrictOrder()
+	d.Mask = readMask(d.fields["mask"])
 	d.deriveReceiveCounts()
 	d.readIntake()
 	d.readConcurrency()

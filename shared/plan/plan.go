@@ -225,6 +225,8 @@ type Consumer struct {
 	DLQ          Queue
 	// Formerly holds its earlier names, whose letters are replayed to it.
 	Formerly []string
+	// Mask is what the CLI and the console hide in its letters.
+	Mask settings.Mask
 	// Routes are its dead-letter handlers.
 	Routes []settings.Route
 	// Table is nil unless it has one of its own.

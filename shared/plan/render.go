@@ -166,6 +166,7 @@ func (c Consumer) deployed(at Locations) settings.DeployedConsumer {
 		Intake:   c.Intake,
 		Formerly: c.Formerly,
 	}
+	deployed.StrictOrder, deployed.Mask = c.Handling.StrictOrder, c.Mask
 	if broker := c.Broker(); broker != nil {
 		broker.addManifest(&deployed, at)
 	}

@@ -35,6 +35,9 @@ type DeployedConsumer struct {
 	// Adopted is true for the DLQ of a consumer that is not Siding's. Function is then the archiver, there
 	// is no retry queue, and Queues.Source, if set, is where its letters are replayed.
 	Adopted bool `json:"adopted,omitempty"`
+	// StrictOrder is a copy of Handling.StrictOrder.
+	StrictOrder bool `json:"strict_order,omitempty"`
+	Mask        Mask `json:"mask,omitzero"`
 	// TTL is a copy of Handling.TTL.
 	TTL time.Duration `json:"ttl,omitempty"`
 	// One of these is set if the consumer's source is not SQS.

@@ -1,0 +1,24 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+var (
+	// A path that is written another way, such as $.card or items[0], would match nothing and so hide nothing.
+	maskedField     = newFormat(`(\*|[^.\[\]*$\s][^.\[\]*]*(\[\])*)(\.(\*|[^.\[\]*]+(\[\])*))*`, "a dotted path, such as card.number, items[].price or accounts.*.iban")
+	maskedAttribute = newFormat(`[^*\s]+`, "an attribute's name")
+)
+
+func readMask(f *field) (m settings.Mask) {
+	fields := f.section("fields", "attributes")
+	if paths := fields["fields"]; paths.isSet() {
+		m.Fields = collect(paths.texts(maskedField), func(path string) string { return strings.ReplaceAll(path, "[]", "") })
+	}
+	if names := fields["attributes"]; names.isSet() {
+		m.Attributes = names.texts(maskedAttribute)
+	}
+	return m
+}

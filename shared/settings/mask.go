@@ -1,0 +1,12 @@
+package settings
+
+// Mask names the parts of a consumer's messages that the CLI and the console hide until asked.
+type Mask struct {
+	// Fields are paths in a JSON body, such as "customer.email". A path passes through arrays,
+	// and * stands for any one name.
+	Fields     []string `json:"fields,omitempty"`
+	Attributes []string `json:"attributes,omitempty"`
+}
+
+// IsZero reports whether nothing is masked.
+func (m Mask) IsZero() bool { return len(m.Fields)+len(m.Attributes) == 0 }
