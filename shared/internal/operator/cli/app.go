@@ -23,6 +23,7 @@ type app struct {
 
 	target ops.Target
 	json   bool
+	reveal bool
 	// started is true once cobra has parsed the command line. An earlier error is a usage error.
 	started bool
 }
@@ -53,7 +54,7 @@ and archives them. This tool runs a stage on your machine, and looks into any st
 	send.ValidArgsFunction = a.completeConsumerFirst
 	root.AddCommand(a.demoCommand(), a.localCommand(), send, a.invokeCommand(), a.statusCommand(), a.lsCommand(), a.showCommand())
 	root.AddCommand(a.groupsCommand(), a.exportCommand(), a.replayCommand(), a.discardCommand(), a.restoreCommand(), a.pauseCommand(), a.resumeCommand())
-	root.AddCommand(a.consoleCommand(), a.initCommand())
+	root.AddCommand(a.releaseCommand(), a.consoleCommand(), a.initCommand())
 	refuseUnknownTopics(root)
 	return root
 }

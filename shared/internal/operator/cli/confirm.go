@@ -46,7 +46,7 @@ func (a *app) review(verb string, p ops.Preview, damage ops.Damage, flags *chang
 	if err := a.preview(verb, p, damage, flags.dryRun); err != nil || flags.dryRun || flags.yes || p.Letters == 0 {
 		return err
 	}
-	return a.confirm(verb, p.Letters)
+	return a.ask(verb, letterCount(p.Letters))
 }
 
 // maxPreviewRows limits the preview, so that the total and the prompt fit on one screen.
@@ -94,12 +94,12 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// confirm prompts the user, and returns an error unless the answer is yes.
-func (a *app) confirm(verb string, letters int) error {
+// ask prompts the user, and returns an error unless the answer is yes.
+func (a *app) ask(verb, what string) error {
 	if !isTerminal(a.stdin) {
 		return usagef("there is no terminal to ask on, so nothing was done: add --yes to %s, or --dry-run to look", verb)
 	}
-	fmt.Fprintf(a.stderr, "Go ahead and %s %s? [y/N] ", verb, letterCount(letters))
+	fmt.Fprintf(a.stderr, "Go ahead and %s %s? [y/N] ", verb, what)
 	answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // the end of input is a no
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
 		return errors.New("nothing was done")

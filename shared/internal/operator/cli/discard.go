@@ -66,6 +66,9 @@ func (a *app) changeStatus(ctx context.Context, ids []string, flags *changeFlags
 	}
 	plan, damage, err := change.plan(stage, ctx, filter)
 	if err == nil {
+		err = a.viewOf(stage).MaskPreview(ctx, filter, &plan.Preview)
+	}
+	if err == nil {
 		flags.yes = flags.yes || len(ids) > 0
 		err = a.review(change.verb, plan.Preview, damage, flags)
 	}
@@ -81,7 +84,11 @@ func (a *app) changeStatus(ctx context.Context, ids []string, flags *changeFlags
 }
 
 func (a *app) reportChanges(done string, changes ops.Changes) error {
-	err := report(a, fmt.Sprintf("%s %d\n", done, changes.Changed), changes)
+	text := fmt.Sprintf("%s %d", done, changes.Changed)
+	if changes.Released > 0 {
+		text += fmt.Sprintf(", keys released %d", changes.Released)
+	}
+	err := report(a, text+"\n", changes)
 	if err == nil && changes.Skipped > 0 {
 		err = fmt.Errorf("%s not %s, as someone else got there first: run this again to see", letterCount(changes.Skipped), done)
 	}

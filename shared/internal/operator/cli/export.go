@@ -37,6 +37,7 @@ whole, as JSON Lines. --format chooses.`,
   siding export --stage prod --since yesterday --format csv > letters.csv`,
 	}
 	filter := a.addFilter(verb)
+	a.addReveal(verb)
 	verb.Flags().StringVar(&format, "format", "", "the `FORMAT`: "+ops.Join(formats))
 	completeFlag(verb, "format", completeFrom(formats))
 	verb.RunE = func(verb *cobra.Command, ids []string) error { return a.export(verb.Context(), ids, filter, format) }
@@ -60,7 +61,10 @@ func (a *app) export(ctx context.Context, ids []string, flags *filterFlags, form
 		return err
 	}
 	count, sheet := 0, csv.NewWriter(a.stdout)
+	anyMasked := false
 	damage, err := stage.Each(ctx, filter, func(l ops.Letter) error {
+		l, masked := a.viewOf(stage).Mask(l)
+		anyMasked = anyMasked || masked
 		switch count++; {
 		case format == formatEvent:
 			event, err := stage.Event(l)
@@ -76,6 +80,7 @@ func (a *app) export(ctx context.Context, ids []string, flags *filterFlags, form
 			return sheet.WriteAll([][]string{csvRow(l)})
 		}
 	})
+	a.noteMasked(anyMasked)
 	if err == nil {
 		a.noteSearch(filter, count)
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ import (
 )
 
 func (a *app) groupsCommand() *cobra.Command {
-	return listCommand(a, (*ops.Stage).Groups, groupsTable, &cobra.Command{
+	return listCommand(a, ops.View.Groups, groupsTable, &cobra.Command{
 		Use:   "groups",
 		Short: "Count letters by cause",
 		Long: `Groups the letters that meet every filter by their cause, the largest group first.
@@ -29,6 +30,6 @@ func groupsTable(t *table, groups []ops.Group) {
 	for i, g := range groups {
 		consumers := strings.Join(slices.Sorted(maps.Keys(g.Consumers)), ",")
 		t.row(g.CauseID, g.Count, g.Statuses[ops.StatusOpen], g.Trend, timestamp(g.FirstSeen), timestamp(g.LastSeen),
-			shorten(consumers, errorWidth/2), g.Example.ID, causes[i])
+			shorten(consumers, errorWidth/2), cmp.Or(g.Example.ID, "-"), causes[i])
 	}
 }

@@ -18,7 +18,7 @@ const (
 )
 
 func (a *app) lsCommand() *cobra.Command {
-	return listCommand(a, (*ops.Stage).Letters, lettersTable, &cobra.Command{
+	return listCommand(a, ops.View.Letters, lettersTable, &cobra.Command{
 		Use:   "ls",
 		Short: "List archived letters",
 		Long: `Lists the letters that meet every filter given, newest first. A message is listed
@@ -39,8 +39,9 @@ func lettersTable(t *table, letters []ops.Summary) {
 
 // listCommand completes a command that searches the archive with the filter
 // flags, and prints the results as a table or as JSON Lines.
-func listCommand[T any](a *app, search func(*ops.Stage, context.Context, ops.Filter) ([]T, ops.Damage, error), fill func(*table, []T), verb *cobra.Command) *cobra.Command {
+func listCommand[T any](a *app, search func(ops.View, context.Context, ops.Filter) ([]T, ops.Damage, error), fill func(*table, []T), verb *cobra.Command) *cobra.Command {
 	flags := a.addFilter(verb)
+	a.addReveal(verb)
 	verb.Args = arguments(0, 0)
 	verb.RunE = func(verb *cobra.Command, _ []string) error {
 		stage, filter, err := a.openLetters(verb.Context(), flags.parse, nil)
@@ -48,7 +49,7 @@ func listCommand[T any](a *app, search func(*ops.Stage, context.Context, ops.Fil
 			return err
 		}
 		defer a.noteBrakes(verb.Context(), stage, filter.Consumer) // last, so that a long list does not hide it
-		rows, damage, err := search(stage, verb.Context(), filter)
+		rows, damage, err := search(a.viewOf(stage), verb.Context(), filter)
 		switch {
 		case err != nil:
 		case a.json:

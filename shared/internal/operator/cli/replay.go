@@ -81,7 +81,10 @@ func (a *app) replay(ctx context.Context, ids []string, o replayOptions) error {
 	a.noteUnarchived(stage, filter.Consumer)
 	plan, damage, err := stage.PlanReplay(ctx, filter)
 	if err == nil && o.edited {
-		err = plan.Edit(string(body))
+		err = errors.Join(stage.CheckEdit(string(body)), plan.Edit(string(body)))
+	}
+	if err == nil {
+		err = a.viewOf(stage).MaskPreview(ctx, filter, &plan.Preview)
 	}
 	if err == nil {
 		err = a.review("replay", plan.Preview, damage, o.changeFlags)

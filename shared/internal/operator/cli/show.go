@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/redact"
 	"github.com/siding-dlq/siding/shared/internal/source/registry"
 
 	"github.com/spf13/cobra"
@@ -44,6 +45,7 @@ is enough, if no other letter's starts that way.`,
 	verb.Flags().BoolVar(&o.body, "body", false, "print the body's exact bytes and nothing else; on a terminal, control characters are spelt out")
 	verb.Flags().StringVar(&o.consumer, "consumer", "", "look only at the letters of the consumer `NAME`")
 	o.protobuf.addTo(verb)
+	a.addReveal(verb)
 	completeFlag(verb, "consumer", a.completeConsumers)
 	verb.ValidArgsFunction = cobra.NoFileCompletions
 	return verb
@@ -65,6 +67,8 @@ func (a *app) show(ctx context.Context, id string, o showOptions) error {
 		return err
 	}
 	l, damage, err := stage.Find(ctx, o.consumer, id)
+	l, masked := a.viewOf(stage).Mask(l)
+	defer a.noteMasked(masked)
 	switch {
 	case errors.Is(err, ops.ErrNoLetter):
 		a.noteUnarchived(stage, o.consumer)
@@ -87,7 +91,7 @@ func (a *app) showLetter(l ops.Letter, types protobody.Types) (err error) {
 		ops.Letter
 		Decoded *protobody.Decoded `json:"decoded,omitempty"`
 	}{Letter: l}
-	if l.MessageLost == "" {
+	if l.MessageLost == "" && l.Message.Body != redact.Mark {
 		shown.Decoded, err = types.Decode(l.Consumer, l.Message)
 	}
 	text := describeLetter(l, isTerminal(a.stdout))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -26,7 +27,8 @@ func (a *app) statusCommand() *cobra.Command {
 
 HEALTH is "running" only if all of the consumer's event source mappings are enabled and
 Lambda reports no problem. Each mapping's state and last result follow, then who paused
-a consumer and when retention starts deleting, and why a consumer's brake is on.`,
+a consumer and when retention starts deleting, why a consumer's brake is on, and which
+of its keys are blocked.`,
 		Example: `  siding status
   siding status --stage prod --json`,
 		Args: arguments(0, 0),
@@ -40,6 +42,9 @@ func (a *app) status(ctx context.Context) error {
 		return err
 	}
 	statuses, damage, unread := stage.Status(ctx)
+	if slices.ContainsFunc(statuses, func(s ops.ConsumerStatus) bool { return s.OpenLettersPartial }) {
+		defer a.notePartial()
+	}
 	if a.json {
 		return errors.Join(writeJSONLines(a.stdout, statuses...), unread, damage.Err())
 	}
@@ -78,6 +83,10 @@ func (a *app) status(ctx context.Context) error {
 			health += ", brake on"
 			notes += "\n" + describeBrake(stage, s.Brake)
 		}
+		if len(s.BlockedKeys) > 0 {
+			health += ", keys blocked"
+		}
+		notes += describeBlocks(stage, s)
 		if s.LagHidesRecords() {
 			notes += fmt.Sprintf("\n%s has %s more to handle than its backlog shows, in its retry queue.\n", s.Consumer, retrying)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/internal/operator/protobody"
 	"github.com/siding-dlq/siding/shared/internal/payload"
+	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
 // The ways to look at a body.
@@ -57,6 +58,9 @@ type decoded struct{ text, note string }
 
 // decode opens a letter's body as a search does, and decodes it if its consumer has a Protobuf type.
 func (c *Console) decode(l ops.Letter) decoded {
+	if l.Message.Body == redact.Mark {
+		return decoded{note: "The body is not JSON, so all of it is masked."}
+	}
 	switch d, err := c.protobuf.Decode(l.Consumer, l.Message); {
 	case err != nil:
 		return decoded{note: capital(err.Error())}

@@ -64,8 +64,10 @@ func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
 		return c.render(w, "causes", p)
 	}
 	c.addBrakes(r, &p)
-	read, err := c.groups.get(r, c.keyOf(s), filter, c.stage.Groups)
-	p.Damage, p.Notes, p.Problem, view.ReadAt = read.damage, read.notes, err, read.at
+	masked := c.stage.View(false)
+	masked.OnPartial = func() { p.Notes = []string{ops.StoredOnlyNote} }
+	read, err := c.groups.get(r, c.keyOf(s), filter, masked.Groups)
+	p.Damage, p.Notes, p.Problem, view.ReadAt = read.damage, append(p.Notes, read.notes...), err, read.at
 
 	// Causes with the most open letters come first.
 	groups := slices.Clone(read.rows)
@@ -91,5 +93,9 @@ func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
 
 func (c *Console) consumersPage(w http.ResponseWriter, r *http.Request) error {
 	statuses, damage, err := c.stage.Status(r.Context())
-	return c.render(w, "consumers", page{Title: "Consumers", Tab: "consumers", Search: search{}, Damage: damage, Problem: err, Content: statuses})
+	p := page{Title: "Consumers", Tab: "consumers", Search: search{}, Damage: damage, Problem: err, Content: statuses}
+	if slices.ContainsFunc(statuses, func(s ops.ConsumerStatus) bool { return s.OpenLettersPartial }) {
+		p.Notes = []string{ops.StoredOnlyNote}
+	}
+	return c.render(w, "consumers", p)
 }

@@ -21,12 +21,15 @@ func (c *Console) download(content func(ops.Letter) (data []byte, extension stri
 		if l.MessageLost != "" {
 			return refusef(http.StatusNotFound, "The letter has no message: %s", l.MessageLost)
 		}
-		data, extension, err := content(l)
+		data, extension, err := content(l.Letter)
 		if err != nil {
 			return err
 		}
+		if l.Masked {
+			extension = ".masked" + extension
+		}
 		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", fileName(l)+extension))
+		w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", fileName(l.Letter)+extension))
 		_, _ = w.Write(data) // the browser has gone
 		return nil
 	}

@@ -7,8 +7,16 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-type oneLetter struct {
+// shownLetter is a letter with the stage's masks applied, unless the address asks to reveal it.
+type shownLetter struct {
 	ops.Letter
+	Masked bool
+	// Reveal is the address's parameter of that name, for the page's links to pass on.
+	Reveal string
+}
+
+type oneLetter struct {
+	shownLetter
 	Body     bodyView
 	Editable bool
 	Sections []section
@@ -30,19 +38,21 @@ type logEntry struct {
 }
 
 // find returns the letter that the address names, and the search for it alone.
-func (c *Console) find(r *http.Request) (ops.Letter, search, ops.Damage, error) {
+func (c *Console) find(r *http.Request) (shownLetter, search, ops.Damage, error) {
 	s, _, err := searchOf(r)
 	if err == nil && s["id"] == "" {
 		err = refusef(http.StatusBadRequest, "The address names no letter: it needs an id.")
 	}
 	if err != nil {
-		return ops.Letter{}, s, nil, err
+		return shownLetter{}, s, nil, err
 	}
 	l, damage, err := c.stage.Find(r.Context(), s["consumer"], ops.TrimID(s["id"]))
 	if err != nil {
-		return l, s, damage, err
+		return shownLetter{}, s, damage, err
 	}
-	return l, search{"consumer": l.Consumer, "id": l.ID}, damage, nil
+	shown := shownLetter{Reveal: r.URL.Query().Get("reveal")}
+	shown.Letter, shown.Masked = c.stage.View(shown.Reveal != "").Mask(l)
+	return shown, search{"consumer": l.Consumer, "id": l.ID}, damage, nil
 }
 
 func (c *Console) letterPage(w http.ResponseWriter, r *http.Request) error {
@@ -51,8 +61,8 @@ func (c *Console) letterPage(w http.ResponseWriter, r *http.Request) error {
 		return c.render(w, "problem", page{Title: "Letter", Search: s, Damage: damage, Problem: err})
 	}
 	view := oneLetter{
-		Letter: l, Editable: editable(l), Sections: sectionsOf(l.Letter),
-		Body: viewBody(l.Message.Body, c.decode(l), r.URL.Query().Get("view"), r.URL.Query().Has("whole")),
+		shownLetter: l, Editable: !l.Masked && editable(l.Letter), Sections: sectionsOf(l.Letter.Letter),
+		Body: viewBody(l.Message.Body, c.decode(l.Letter), r.URL.Query().Get("view"), r.URL.Query().Has("whole")),
 	}
 	for _, action := range slices.Backward(l.Actions) {
 		entry := logEntry{Action: action}

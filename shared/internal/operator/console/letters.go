@@ -24,7 +24,7 @@ func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
 		return c.render(w, "letters", p)
 	}
 	c.addBrakes(r, &p)
-	read, err := c.letters.get(r, c.keyOf(s), filter, c.stage.Letters)
+	read, err := c.letters.get(r, c.keyOf(s), filter, c.stage.View(false).Letters)
 	p.Damage, p.Notes, p.Problem, view.ReadAt = read.damage, read.notes, err, read.at
 	for _, l := range read.rows {
 		if view.count(l.Status, 1); l.CauseID == filter.Cause {

@@ -96,17 +96,20 @@ func (c *Console) plan(ctx context.Context, p *proposal, filter ops.Filter) (err
 	}
 	switch {
 	case err != nil:
+		return err
 	case p.replay != nil:
 		p.Preview = p.replay.Preview
 	default:
 		p.Preview = p.status.Preview
 	}
-	return err
+	return c.stage.View(false).MaskPreview(ctx, filter, &p.Preview)
 }
 
 func (c *Console) bodyToEdit(r *http.Request) (string, error) {
 	l, _, _, err := c.find(r)
-	if err == nil && !editable(l) {
+	if l.Masked {
+		err = refusef(http.StatusBadRequest, "Parts of this letter are masked. Press Reveal on its page, and then edit it.")
+	} else if err == nil && !editable(l.Letter) {
 		err = refusef(http.StatusBadRequest, "A text box would alter this body. Download it, edit it, and use `siding replay ID --body FILE`.")
 	}
 	return l.Message.Body, err
@@ -131,6 +134,9 @@ func (c *Console) confirm(w http.ResponseWriter, r *http.Request) error {
 			Body: strings.ReplaceAll(r.PostForm.Get("body"), "\r\n", "\n"),
 		}
 		o, err := typed.options(p)
+		if err == nil && p.Edit {
+			err = c.stage.CheckEdit(typed.Body)
+		}
 		if err != nil {
 			return c.showPreview(w, p, typed, refusal{err, http.StatusBadRequest})
 		}
@@ -166,8 +172,9 @@ func (typed choices) options(p *proposal) (replay.Options, error) {
 func (p *proposal) work(o replay.Options, body string) work {
 	return func(ctx context.Context, report func(replay.Progress)) (replay.Progress, error) {
 		if p.status != nil {
+			p.status.Progress = func(done ops.Changes) { report(p.asProgress(done)) }
 			done, err := p.status.Apply(ctx, o.Note)
-			return replay.Progress{Selected: p.Letters, Succeeded: done.Changed, Skipped: done.Skipped, Unsent: p.Letters - done.Changed - done.Skipped}, err
+			return p.asProgress(done), err
 		}
 		if p.Edit {
 			if err := p.replay.Edit(body); err != nil {
@@ -177,4 +184,8 @@ func (p *proposal) work(o replay.Options, body string) work {
 		o.Progress = report
 		return p.replay.Run(ctx, o)
 	}
+}
+
+func (p *proposal) asProgress(done ops.Changes) replay.Progress {
+	return replay.Progress{Selected: p.Letters, Succeeded: done.Changed, Skipped: done.Skipped, Unsent: p.Letters - done.Changed - done.Skipped}
 }

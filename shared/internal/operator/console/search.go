@@ -20,7 +20,7 @@ var (
 	filterNames = []string{"id", "consumer", "status", "reason", "cause", "error", "key", "attr", "contains", "where", "since", "until"}
 	repeatable  = []string{"error", "attr"}
 	// otherNames are the query parameters that control display and do not filter.
-	otherNames = []string{"page", "view", "whole", "edit"}
+	otherNames = []string{"page", "view", "whole", "edit", "reveal"}
 )
 
 // searchOf parses the filter in a request's URL. It returns the search even with an

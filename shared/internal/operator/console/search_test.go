@@ -91,7 +91,7 @@ func checkPlaceAndSearchAreKept(b tab, v visitor) {
 	assert.Contains(b.t, run(b, chromedp.Location()), "attr=tenant", "the empty box of the same name does not remove it")
 	b.press("jjj\r")
 	opened := run(b, chromedp.Location())
-	run(b, chromedp.Evaluate[int](`history.back(), 0`))
+	run(b, chromedp.Evaluate[int](`setTimeout(() => history.back()), 0`)) // the page must answer before it goes
 	b.shows("#letters tr:nth-child(3):focus-within", "checkout")
 	assert.Equal(b.t, opened, run(b, chromedp.Evaluate[string](`document.activeElement.href`)))
 }

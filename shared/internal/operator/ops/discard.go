@@ -39,6 +39,8 @@ type StatusPlan struct {
 	stage   *Stage
 	kind    ledger.ActionKind
 	letters []*storedCopy
+	// unreleased holds selected letters that were discarded before, and may still block their keys.
+	unreleased map[string][]*storedCopy
 }
 
 // PlanDiscard selects the open letters that meet f. It changes nothing.
@@ -51,16 +53,22 @@ func (s *Stage) planStatus(ctx context.Context, f Filter, kind ledger.ActionKind
 	if err != nil {
 		return nil, search.damage, err
 	}
-	leftOut := map[string]int{}
+	leftOut, unreleased := map[string]int{}, map[string][]*storedCopy{}
 	selected = slices.DeleteFunc(selected, func(c *storedCopy) bool {
 		if !applies(c) {
 			leftOut[string(c.head.Status)]++
+		}
+		if consumer := c.head.Consumer; kind == ledger.ActionDiscard && c.head.Status == StatusDiscarded && s.isStrict(consumer) {
+			unreleased[consumer] = append(unreleased[consumer], c)
 		}
 		return !applies(c)
 	})
 	preview := previewOf(selected, leftOut)
 	preview.Notes = append(preview.Notes, f.Notes(len(selected))...)
-	return &StatusPlan{Preview: preview, stage: s, kind: kind, letters: selected}, search.damage, nil
+	if kind == ledger.ActionDiscard && slices.ContainsFunc(selected, func(c *storedCopy) bool { return s.isStrict(c.head.Consumer) }) {
+		preview.Notes = append(preview.Notes, "With strict_order, the messages that wait behind these letters will then run. A restore does not undo that.")
+	}
+	return &StatusPlan{Preview: preview, stage: s, kind: kind, letters: selected, unreleased: unreleased}, search.damage, nil
 }
 
 // Changes counts what a StatusPlan did.
@@ -68,6 +76,8 @@ type Changes struct {
 	Changed int `json:"changed"`
 	// Skipped letters were acted on by someone else after they were selected.
 	Skipped int `json:"skipped"`
+	// Released counts the blocked keys that a discard released.
+	Released int `json:"released,omitempty"`
 }
 
 // Apply changes the letters' status, and records the note, operator and time. The
@@ -80,6 +90,11 @@ func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, e
 	if err != nil {
 		return changes, err
 	}
+	for consumer, letters := range p.unreleased {
+		if err := p.release(ctx, consumer, letters, &changes); err != nil {
+			return changes, err
+		}
+	}
 	byConsumer := map[string][]*storedCopy{}
 	for _, c := range p.letters {
 		byConsumer[c.head.Consumer] = append(byConsumer[c.head.Consumer], c)
@@ -91,6 +106,7 @@ func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, e
 		}
 		for batch := range slices.Chunk(byConsumer[consumer], batchLetters) {
 			err := applyBatch(ctx, l, batch, Action{Kind: p.kind, By: by, Note: note}, &changes)
+			err = errors.Join(err, p.release(ctx, consumer, batch, &changes))
 			if p.Progress != nil {
 				p.Progress(changes)
 			}
@@ -100,6 +116,16 @@ func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, e
 		}
 	}
 	return changes, nil
+}
+
+// release releases the keys that a discard's letters block, and counts them in changes.
+func (p *StatusPlan) release(ctx context.Context, consumer string, letters []*storedCopy, changes *Changes) error {
+	if p.kind != ledger.ActionDiscard {
+		return nil
+	}
+	released, err := p.stage.releaseDiscarded(ctx, consumer, letters)
+	changes.Released += released
+	return err
 }
 
 // applyBatch adds an action to each letter's record, and counts the results in changes.

@@ -39,6 +39,8 @@ type ConsumerStatus struct {
 	Consumer string `json:"consumer"`
 	Depths
 	OpenLetters int `json:"open_letters"`
+	// OpenLettersPartial is true if StoredOnlyNote applies to OpenLetters.
+	OpenLettersPartial bool `json:"open_letters_partial,omitempty"`
 	// QueuesUnknown, OpenLettersUnknown and HealthUnknown say why Depths, OpenLetters and Pause
 	// could not be read. That part is then zero.
 	QueuesUnknown      string `json:"queues_unknown,omitempty"`
@@ -55,6 +57,7 @@ type ConsumerStatus struct {
 	// Brake is nil if the brake is off, or if BrakeUnknown says why it could not be read.
 	Brake        *Brake `json:"brake,omitempty"`
 	BrakeUnknown string `json:"brake_unknown,omitempty"`
+	Blocks
 }
 
 // LagHidesRecords reports whether a broker's backlog leaves out messages that have yet to be handled.
@@ -73,9 +76,11 @@ func (s *Stage) Status(ctx context.Context) ([]ConsumerStatus, Damage, error) {
 	// Read the queues before the archive. A letter that is archived in between is then
 	// counted twice instead of missed.
 	statuses, liveErr := s.liveStatus(ctx)
-	open, damage, err := s.openLetters(ctx)
+	liveErr = errors.Join(liveErr, s.addBlocks(ctx, statuses))
+	open, partial, damage, err := s.countOpen(ctx)
 	for i := range statuses {
 		statuses[i].OpenLetters, statuses[i].OpenLettersUnknown = open[statuses[i].Consumer], errorText(err)
+		statuses[i].OpenLettersPartial = partial
 	}
 	return statuses, damage, errors.Join(liveErr, err)
 }

@@ -1,0 +1,45 @@
+package console_test
+
+import (
+	"net/http"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+)
+
+func TestMaskedValuesAreShownOnlyWhenRevealed(t *testing.T) {
+	t.Parallel()
+	l := newLetter("quill has no account", `{"name":"quill"}`)
+	stage := plant(t, "private", l)
+	stage.Consumers[2].Mask.Fields = []string{"name"}
+	v, id := serve(t, stage, false).signIn(), "?id="+l.ID
+	for _, path := range []string{"/", "/letters", "/discard" + id, "/replay" + id, "/letter" + id, "/letter/body" + id, "/letter/event" + id} {
+		assert.NotContains(t, v.get(path).is(http.StatusOK, "[masked]").body, "quill", path)
+	}
+	assert.NotContains(t, v.get("/letter"+id+"&view=hex").is(http.StatusOK, "Reveal").body, "71 75")
+	for _, path := range []string{"/letter", "/letter/body", "/letter/event"} {
+		v.get(path+id+"&reveal=1").is(http.StatusOK, "quill")
+	}
+	assert.NotContains(t, v.get("/replay"+id+"&edit=1").is(http.StatusBadRequest, "Reveal").body, "quill")
+	edit := v.action("/replay" + id + "&edit=1&reveal=1")
+	v.send(http.MethodPost, edit, url.Values{"body": {`{"name":"[masked]"}`}}).is(http.StatusBadRequest, "has masked text")
+}
+
+func TestBlockedKeysAreShown(t *testing.T) {
+	t.Parallel()
+	// The ledger is shared, so the consumer gets a name of its own.
+	stage, since := plant(t, "strict"), time.Now().Add(-time.Hour)
+	stage.Consumers[2].Name, stage.Consumers[2].StrictOrder = "ordered", true
+	stage.Consumers[2].Queues.DLQ = stage.Consumers[0].Queues.Retry // one that no test fills
+	l := ledger.Ledger{Table: ledger.DynamoDB{API: dynamodb.NewFromConfig(stack.Config()), Name: stage.Table}, Consumer: "ordered"}
+	_, err := l.SaveBlock(t.Context(), ledger.HoldKey("k"), ledger.Block{Epoch: "e", Key: "<img src=x>", Letter: "expired", Since: since, Tail: 3}, since)
+	require.NoError(t, err)
+	page := serve(t, stage, true).signIn().get("/consumers").is(http.StatusOK, "ordered has 1 blocked key", "3 messages waiting", "<img src=x>", "no longer exists", "siding release ordered")
+	assert.NotContains(t, page.body, "<img src=x>")
+}

@@ -1,0 +1,92 @@
+// Package mask hides the fields and attributes that a stage file names, in a letter that is
+// about to be shown. It never changes a stored letter.
+package mask
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/siding-dlq/siding/shared/internal/payload"
+	"github.com/siding-dlq/siding/shared/internal/redact"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// Letter returns a copy of l without the named values, in its message or in the texts that may
+// quote them, and reports whether it hid anything.
+func Letter(l letter.Letter, names settings.Mask) (_ letter.Letter, masked bool) {
+	if names.IsZero() {
+		return l, false
+	}
+	m := masker{names: names, words: hiddenWords{}}
+	l.Message = m.message(l.Message)
+	l.History = slices.Clone(l.History)
+	dead := &l.Message.Origin.DeadLetter
+	texts := []*string{&l.Error, &l.Stack, &l.Cause, &l.Message.Key, &dead.Error, &dead.Cause}
+	for i := range l.History {
+		run := &l.History[i]
+		texts = append(texts, &run.Error, &run.Stack, &run.Cause)
+	}
+	for _, text := range texts {
+		*text = m.words.maskIn(*text)
+	}
+	return l, m.masked
+}
+
+type masker struct {
+	names  settings.Mask
+	words  hiddenWords
+	masked bool
+}
+
+// message returns the payload in place of an SNS notification or gzip, if that has something to hide.
+func (m *masker) message(stored message.Message) message.Message {
+	opened, err := payload.Open(stored)
+	opened.Attributes = slices.Clone(opened.Attributes)
+	for i, a := range opened.Attributes {
+		if slices.ContainsFunc(m.names.Attributes, func(name string) bool { return strings.EqualFold(name, a.Name) }) {
+			opened.Attributes[i].Value = m.hide(a.Value)
+		}
+	}
+	// RabbitMQ's properties repeat the headers.
+	if properties := &opened.Origin.RabbitMQ.Properties; json.Valid([]byte(*properties)) {
+		*properties = m.fields(*properties, pathsOf("headers.", m.names.Attributes))
+	}
+	switch text := payload.Text(opened.Body); {
+	case len(m.names.Fields) == 0 || text == "":
+	case err == nil && json.Valid([]byte(text)) && strings.ContainsAny(strings.TrimSpace(text)[:1], "{["):
+		opened.Body = m.fields(text, pathsOf("", m.names.Fields))
+	default: // the fields could be anywhere in it
+		opened.Body = m.hide(text)
+	}
+	if !m.masked {
+		return stored
+	}
+	return opened
+}
+
+func (m *masker) hide(value string) string {
+	m.masked = true
+	m.words.add(value)
+	return redact.Mark
+}
+
+func (m *masker) fields(document string, paths []path) string {
+	document, values := maskJSON(document, paths)
+	for _, value := range values {
+		m.masked = true
+		for _, scalar := range scalarsOf(value) {
+			m.words.add(scalar)
+		}
+	}
+	return document
+}
+
+func pathsOf(prefix string, names []string) (paths []path) {
+	for _, name := range names {
+		paths = append(paths, strings.Split(prefix+name, "."))
+	}
+	return paths
+}

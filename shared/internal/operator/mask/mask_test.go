@@ -1,0 +1,88 @@
+package mask
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+var names = settings.Mask{Fields: []string{"name", "items.cvv", "accounts.*.iban"}, Attributes: []string{"email"}}
+
+func letterWith(body, errorText string) letter.Letter {
+	f := letter.NewFailure(errorText, "", "")
+	l := letter.New("c", message.Message{ID: "m", Body: body}, letter.Rejected, f, time.Unix(1, 0))
+	l.History = []letter.Run{{Failure: f}}
+	return l
+}
+
+func gzipped(t *testing.T, text string) string {
+	var out bytes.Buffer
+	zip := gzip.NewWriter(&out)
+	_, err := zip.Write([]byte(text))
+	require.NoError(t, err)
+	require.NoError(t, zip.Close())
+	return out.String()
+}
+
+func TestBodies(t *testing.T) {
+	const ada, hidden = `{"name":"Ada","n":1}`, `{"name":X,"n":1}`
+	for body, want := range map[string]string{
+		ada: hidden, "\ufeff" + ada + "\r\n": hidden, gzipped(t, ada): hidden,
+		fmt.Sprintf(`{"Type":"Notification","TopicArn":"a","Message":%q}`, base64.StdEncoding.EncodeToString([]byte(gzipped(t, ada)))): hidden,
+
+		`{ "NAME" : {"a":[1]}, "n\u0061me":2, "n": 1e999 }`: `{ "NAME" : X, "n\u0061me":X, "n": 1e999 }`,
+		`[{"items":[[{"cvv":1}],{"cvv":2,"n":3},"pen"]}]`:   `[{"items":[[{"cvv":X}],{"cvv":X,"n":3},"pen"]}]`,
+		`{"items.cvv":1,"accounts":{"a.b":{"iban":"x"}}}`:   `{"items.cvv":X,"accounts":{"a.b":{"iban":X}}}`,
+		`{"items":"{\"cvv\":1}","other":{"name":1}}`:        `{"items":X,"other":{"name":1}}`,
+
+		`{"name":"Ada"`: "[masked]", `"Ada"`: "[masked]", "\x0a\x03Ada": "[masked]", gzipped(t, ada)[:20]: "[masked]",
+		"": "", gzipped(t, "{}"): gzipped(t, "{}"),
+	} {
+		l, masked := Letter(letterWith(body, "boom"), names)
+		assert.Equal(t, strings.ReplaceAll(want, "X", `"[masked]"`), strings.ReplaceAll(l.Message.Body, "X", `"[masked]"`), "%q", body)
+		assert.Equal(t, want != body, masked, "%q", body)
+	}
+}
+
+func TestNoPartOfALetterQuotesAMaskedValue(t *testing.T) {
+	const body = `{"Type":"Notification","TopicArn":"a","Message":"{\"name\":\"Zoë Quill\",\"items\":[{\"cvv\":987}]}","MessageAttributes":{"email":{"Value":"zq@post.example"}}}`
+	stored := letterWith(body, `no account for QUILL ("Zo\u00eb Quill", 987) at /?to=zq%40post.example`)
+	stored.Message.Key, stored.Message.Attributes = "zq@post.example", message.Attributes{{Name: "Email", Value: "zq@post.example"}, {Name: "tenant", Value: "acme"}}
+	stored.Message.Origin.RabbitMQ.Properties = `{"headers":{"email":{"bytes":[122,113]}}}`
+	stored.Message.Origin.DeadLetter.Error = stored.Error
+	before, err := stored.Marshal()
+	require.NoError(t, err)
+
+	l, _ := Letter(stored, names)
+	shown, err := l.Marshal()
+	require.NoError(t, err)
+	assert.NotRegexp(t, `(?i)zo|quill|987|zq|post|122,`, string(shown))
+	assert.Regexp(t, `no account for .*acme`, string(shown))
+	after, err := stored.Marshal()
+	require.NoError(t, err)
+	assert.Equal(t, before, after)
+}
+
+func FuzzMaskJSON(f *testing.F) {
+	f.Add(`[{"items":[{"cvv":1}],"name" : "a", "accounts":{"":{"iban":null}}}]`)
+	f.Fuzz(func(t *testing.T, body string) {
+		l, _ := Letter(letterWith(body, "boom"), names)
+		var before, after struct{ Name any }
+		if json.Unmarshal([]byte(body), &before) == nil && before.Name != nil && l.Message.Body != "[masked]" {
+			require.NoError(t, json.Unmarshal([]byte(l.Message.Body), &after))
+			require.Equal(t, "[masked]", after.Name)
+		}
+	})
+}

@@ -1,0 +1,182 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// BlockState says what a blocked key is waiting for.
+type BlockState string
+
+// The states of a blocked key.
+const (
+	BlockWaiting    BlockState = "waiting"
+	BlockReplaying  BlockState = "replaying"
+	BlockArchiving  BlockState = "archiving"
+	BlockUnchecked  BlockState = "unchecked"
+	BlockLetterGone BlockState = "letter-gone"
+	BlockDraining   BlockState = "draining"
+	BlockStopped    BlockState = "stopped"
+)
+
+// Explain completes a sentence about the key.
+func (s BlockState) Explain() string {
+	return map[BlockState]string{
+		BlockWaiting:    "waits until its letter is replayed or discarded",
+		BlockReplaying:  "waits for its letter's replay",
+		BlockArchiving:  "waits behind a letter that is not archived yet",
+		BlockUnchecked:  "waits behind a letter that could not be looked up",
+		BlockLetterGone: "waits behind a letter that no longer exists",
+		BlockDraining:   "is released, and its messages are running in order",
+		BlockStopped:    "should be running, but its messages have stopped moving",
+	}[s]
+}
+
+// NeedsRelease reports whether only `siding release` will move the key on.
+func (s BlockState) NeedsRelease() bool { return s == BlockLetterGone || s == BlockStopped }
+
+// BlockedKey is an ordering key whose messages are parked, in a consumer with strict_order.
+type BlockedKey struct {
+	// Key is for display: a long one is cut, and bytes that are not UTF-8 become "?".
+	Key     string `json:"key"`
+	Waiting int    `json:"waiting"`
+	// Letter is empty once the consumer has taken the key's release.
+	Letter string     `json:"letter,omitempty"`
+	Since  time.Time  `json:"since"`
+	State  BlockState `json:"state"`
+}
+
+// Blocks is the state of a consumer's strict order.
+type Blocks struct {
+	// BlockedKeys has those that need a release first, and then the oldest.
+	BlockedKeys []BlockedKey `json:"blocked_keys,omitempty"`
+	// Releases are the latest 20 uses of `siding release`, oldest first.
+	Releases []Action `json:"releases,omitempty"`
+	// BlocksUnknown is why the rest is missing or incomplete.
+	BlocksUnknown string `json:"blocked_keys_unknown,omitempty"`
+}
+
+// maxBlocksShown is how many keys a table lists.
+const maxBlocksShown = 20
+
+// FirstBlocked returns the keys that a table lists.
+func (b Blocks) FirstBlocked() []BlockedKey {
+	return b.BlockedKeys[:min(len(b.BlockedKeys), maxBlocksShown)]
+}
+
+// Parked counts the messages of all blocked keys.
+func (b Blocks) Parked() (n int) {
+	for _, k := range b.BlockedKeys {
+		n += k.Waiting
+	}
+	return n
+}
+
+// LastRelease returns the latest release, or nil.
+func (b Blocks) LastRelease() *Action {
+	if len(b.Releases) == 0 {
+		return nil
+	}
+	return &b.Releases[len(b.Releases)-1]
+}
+
+// addBlocks fills in the blocked keys of each consumer with strict_order.
+func (s *Stage) addBlocks(ctx context.Context, statuses []ConsumerStatus) error {
+	var errs []error
+	for i, c := range s.Consumers {
+		if !c.StrictOrder {
+			continue
+		}
+		status := &statuses[i]
+		keys, err := s.blockedKeys(ctx, c, status.QueuesUnknown == "" && status.Retrying == 0)
+		log, logErr := s.ledgerOf(c.Name).Releases(ctx)
+		if err = cmp.Or(err, logErr); err != nil {
+			errs = append(errs, fmt.Errorf("read the blocked keys of %s: %w", c.Name, err))
+		}
+		status.Blocks = Blocks{keys, log.Log, errorText(err)}
+	}
+	return errors.Join(errs...)
+}
+
+// letterDelay is how long a letter may take to reach the DLQ after its key is blocked, and to be counted there.
+const letterDelay = 2 * time.Minute
+
+// blockedKeys reads a consumer's blocked keys. wasIdle says that its retry queue was empty a moment
+// ago. A released key always has a message there, so it has stopped if the queue is empty both
+// before and after its row is read.
+func (s *Stage) blockedKeys(ctx context.Context, c settings.DeployedConsumer, wasIdle bool) (keys []BlockedKey, _ error) {
+	blocks, err := s.ledgerOf(c.Name).ActiveBlocks(ctx)
+	if err != nil || len(blocks) == 0 {
+		return nil, err
+	}
+	// The DLQ is counted before the archive is read, so that a letter on its way is seen in one of them.
+	depths, depthsErr := s.queueDepths(ctx, c, nil)
+	letters, damage, lettersErr := s.blockingLetters(ctx, c.Name, blocks)
+	for _, b := range blocks {
+		key := BlockedKey{Key: b.Key, Waiting: b.Waiting(), Letter: b.Letter, Since: b.Since}
+		switch status, found := letters[b.Letter]; {
+		case status == StatusOpen:
+			key.State = BlockWaiting
+		case status == StatusReplaying:
+			key.State = BlockReplaying
+		case (found || b.Letter == "") && wasIdle && depthsErr == nil && depths.Retrying == 0:
+			key.State = BlockStopped
+		case found || b.Letter == "":
+			key.State = BlockDraining
+		case lettersErr != nil || depthsErr != nil || len(damage) > 0:
+			key.State = BlockUnchecked
+		case depths.DLQ > 0 || s.clock.Now().Sub(b.Since) < letterDelay:
+			key.State = BlockArchiving
+		default:
+			key.State = BlockLetterGone
+		}
+		keys = append(keys, key)
+	}
+	rank := map[bool]int{true: -1}
+	slices.SortFunc(keys, func(a, b BlockedKey) int {
+		return cmp.Or(rank[a.State.NeedsRelease()]-rank[b.State.NeedsRelease()], a.Since.Compare(b.Since), cmp.Compare(a.Key, b.Key))
+	})
+	if isDenied(lettersErr) { // the overview policy may not read letters
+		lettersErr = nil
+	}
+	return keys, cmp.Or(depthsErr, lettersErr)
+}
+
+// blockingLetters returns the status of each letter that a key waits behind, if it is in the archive.
+func (s *Stage) blockingLetters(ctx context.Context, consumer string, blocks map[string]ledger.Block) (map[string]Status, Damage, error) {
+	wanted, oldest := map[string]bool{}, s.clock.Now()
+	for _, b := range blocks {
+		if b.Letter != "" {
+			wanted[b.Letter], oldest = true, earlier(oldest, b.Since)
+		}
+	}
+	if len(wanted) == 0 {
+		return nil, nil, nil
+	}
+	// A key is blocked as its letter is made, so older days need not be read.
+	search := s.search(Filter{Consumer: consumer, Since: oldest.Add(-24 * time.Hour)})
+	search.wholeHeads = true
+	heads, err := latest(ctx, search, func(c *storedCopy) *Summary {
+		if !wanted[c.head.ID] {
+			return nil
+		}
+		return new(c.head)
+	})
+	if err != nil {
+		return nil, search.damage, err
+	}
+	statuses := map[string]Status{}
+	for _, head := range heads {
+		if head != nil {
+			statuses[head.ID] = head.Status
+		}
+	}
+	return statuses, search.damage, nil
+}

@@ -1,0 +1,132 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/operator/mask"
+	"github.com/siding-dlq/siding/shared/internal/redact"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// View reads a stage's letters for a person. It masks what the stage file names, unless Reveal is set.
+type View struct {
+	Stage  *Stage
+	Reveal bool
+	// OnPartial, if set, is called when Groups leaves out the newest letters. See StoredOnlyNote.
+	OnPartial func()
+}
+
+// View returns a view of the stage's letters.
+func (s *Stage) View(reveal bool) View { return View{Stage: s, Reveal: reveal} }
+
+// maskOf returns what is masked in the letters of the given consumers. A consumer that has been
+// removed gets the masks of all the others.
+func (v View) maskOf(consumers ...string) (m settings.Mask) {
+	if v.Reveal {
+		return m
+	}
+	deployed := v.Stage.ConsumerNames()
+	for _, c := range v.Stage.Consumers {
+		if slices.Contains(consumers, c.Name) || !slices.Contains(deployed, consumers[0]) {
+			m.Fields, m.Attributes = append(m.Fields, c.Mask.Fields...), append(m.Attributes, c.Mask.Attributes...)
+		}
+	}
+	return m
+}
+
+// Mask returns a letter as it may be shown, and reports whether anything was hidden. A dead-letter
+// handler's letter is also masked as the first consumer's would be.
+func (v View) Mask(l Letter) (_ Letter, masked bool) {
+	l.Letter, masked = mask.Letter(l.Letter, v.maskOf(l.Consumer, l.Message.Origin.DeadLetter.Consumer))
+	return l, masked
+}
+
+// masksAny reports whether any of the stage's letters may have something to mask.
+func (v View) masksAny() bool { return !v.maskOf("").IsZero() }
+
+// Letters is Stage.Letters with masks. It has to read the bodies, to know what an error may not quote.
+func (v View) Letters(ctx context.Context, f Filter) (list []Summary, _ Damage, _ error) {
+	if !v.masksAny() {
+		return v.Stage.Letters(ctx, f)
+	}
+	damage, err := v.Stage.Each(ctx, f, func(l Letter) error {
+		list = append(list, v.summaryOf(l))
+		return nil
+	})
+	slices.SortFunc(list, func(a, b Summary) int {
+		return cmp.Or(b.FailedAt.Compare(a.FailedAt), cmp.Compare(a.Consumer, b.Consumer), cmp.Compare(a.ID, b.ID))
+	})
+	return list, damage, err
+}
+
+func (v View) summaryOf(l Letter) Summary {
+	l, _ = v.Mask(l)
+	summary := summaryOf(&l.Letter)
+	summary.Status = l.Status
+	return summary
+}
+
+// Groups is Stage.Groups with masks. If the credentials may not read letters, it answers from the
+// stored summaries, with no examples.
+func (v View) Groups(ctx context.Context, f Filter) ([]Group, Damage, error) {
+	groups, damage, err := v.Stage.Groups(ctx, f)
+	if isDenied(err) {
+		return v.storedGroups(ctx, f, err)
+	}
+	if err != nil || !v.masksAny() {
+		return groups, damage, err
+	}
+	return groups, damage, v.maskExamples(ctx, groups)
+}
+
+// maskExamples also masks each cause. A word that a cause keeps is in the errors of all its letters.
+func (v View) maskExamples(ctx context.Context, groups []Group) error {
+	byPlace := map[archive.Place]*Group{}
+	for i := range groups {
+		g := &groups[i]
+		if g.Example.ID != "" {
+			byPlace[g.example] = g
+		}
+		g.Example.Error, g.Example.Key = "", "" // in case it cannot be read again
+	}
+	return v.Stage.search(Filter{}).load(ctx, maps.Keys(byPlace), func(l archive.Stored) error {
+		g := byPlace[l.Place]
+		g.Example = v.summaryOf(Letter{Letter: l.Letter, Status: g.Example.Status})
+		g.Cause = g.Example.Cause
+		return nil
+	})
+}
+
+// MaskPreview masks the causes that a preview of f lists. It reads the archive again, if the stage has masks.
+func (v View) MaskPreview(ctx context.Context, f Filter, p *Preview) error {
+	if !v.masksAny() || len(p.Causes) == 0 {
+		return nil
+	}
+	groups, _, err := v.Groups(ctx, f)
+	masked := map[string]string{}
+	for _, g := range groups {
+		masked[g.CauseID] = g.Cause
+	}
+	for i, c := range p.Causes {
+		p.Causes[i].Cause = cmp.Or(masked[c.CauseID], redact.Mark)
+	}
+	return err
+}
+
+// ErrMaskedEdit means that an edited body was made from a masked one.
+var ErrMaskedEdit = errors.New("the edited body has masked text")
+
+// CheckEdit refuses a body that would send a mask to a handler in place of a value.
+func (s *Stage) CheckEdit(body string) error {
+	if s.View(false).masksAny() && strings.Contains(body, redact.Mark) {
+		return fmt.Errorf("%w, %s, which the handler would take for a value: start from `siding show ID --body --reveal`", ErrMaskedEdit, redact.Mark)
+	}
+	return nil
+}
