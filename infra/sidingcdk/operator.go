@@ -19,6 +19,9 @@ func (s *Stage) addCLIPolicies() (err error) {
 	if s.ReadOnlyPolicies, err = s.newPolicies(scope, "ReadOnly", "read letters and status", readOnly); err != nil {
 		return err
 	}
+	if s.OverviewPolicies, err = s.newPolicies(scope, "Overview", "see status, causes and counts", s.overviewStatements(readOnly)); err != nil {
+		return err
+	}
 	s.OperatorPolicies, err = s.newPolicies(scope, "Operator", "read, replay, discard, pause, send and invoke", slices.Concat(readOnly, s.operatorStatements(), s.adoptedOperatorStatements()))
 	return err
 }

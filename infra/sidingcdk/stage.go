@@ -51,6 +51,7 @@ type Stage struct {
 	Cluster    *Cluster
 	// A person who uses the CLI needs all the policies of one of these lists.
 	// Each has only one, unless the app's context allows more.
+	OverviewPolicies []awsiam.ManagedPolicy
 	ReadOnlyPolicies []awsiam.ManagedPolicy
 	OperatorPolicies []awsiam.ManagedPolicy
 	// Consumers and Topics are keyed by their names in the stage file.

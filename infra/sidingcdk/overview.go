@@ -1,0 +1,30 @@
+package sidingcdk
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// overviewActions are the starts of the read-only actions that can return no message.
+var overviewActions = []string{
+	"ssm:GetParametersByPath", "s3:ListBucket", "lambda:ListEventSourceMappings", "sqs:GetQueueAttributes", kmsDecrypt,
+	"kafka:GetBootstrapBrokers", "kafka-cluster:Connect", "kafka-cluster:Describe",
+}
+
+// overviewStatements allow `siding status` and `siding groups`, and nothing that holds a body or an
+// error's text. So they leave out the letters, and the ledger's retry histories.
+func (s *Stage) overviewStatements(readOnly []statement) []statement {
+	mayReadContent := func(action string) bool {
+		return !slices.ContainsFunc(overviewActions, func(start string) bool { return strings.HasPrefix(action, start) })
+	}
+	var rows []string
+	for _, kind := range []string{"status", "outcomes", "pauses", "brake", "blocks", "markers", "holds#*", "tally#*"} {
+		rows = append(rows, settings.LedgerPrefixOf("*")+kind)
+	}
+	return append(slices.DeleteFunc(slices.Clone(readOnly), func(each statement) bool { return slices.ContainsFunc(each.actions, mayReadContent) }),
+		allow([]string{"s3:GetObject"}, s.objects(settings.SummariesPrefix)),
+		s.onRows([]string{"dynamodb:Query", "dynamodb:BatchGetItem"}, rows...),
+	)
+}
