@@ -53,6 +53,10 @@ func synthesizeFiftyAdopted(t *testing.T) *stage {
 	require.NoError(t, err)
 	s, err := assemble(app, made.Stack, p)
 	require.NoError(t, err)
+	// The stage must be in its queues' region.
+	s.place.region = emulatorRegion
+	s.template, err = readTemplate(s.file, s.place)
+	require.NoError(t, err)
 	return s
 }
 
