@@ -33,7 +33,7 @@ func (inv *invocation) call(d *Delivery, on *guard, isAlone bool) retry.Result {
 	attempt := d.History.NextAttempt()
 	id, trace, replay := d.Message.ID, d.Message.TraceHeader, d.Replay // an abandoned handler may log late
 	started := inv.Now()
-	run := &currentRun{runContext{parent: inv.handlerCtx, deadline: time.Now().Add(handling.Timeout)}, inv, d, started}
+	run := &currentRun{runContext: runContext{parent: inv.handlerCtx, deadline: time.Now().Add(handling.Timeout)}, inv: inv, delivery: d, started: started}
 	defer run.end()
 	call := Call{d.Message, attempt, d.Replay, d.mayHaveRun(), func() *slog.Logger { return inv.loggerFor(id, trace, replay).With("attempt", attempt) }, run}
 
@@ -58,6 +58,7 @@ func (inv *invocation) call(d *Delivery, on *guard, isAlone bool) retry.Result {
 	if d.Abandoned || result.Outcome == letter.OutcomePanicked {
 		on.close() // its goroutine is stuck, or may have exited
 	}
+	d.afterLetter = run.afterLetter.Load()
 	result.Uncertain = !isAlone && len(inv.deliveries) > 1
 	result.Attempt, result.RequestID = attempt, inv.requestID
 	result.StartedAt, result.DurationMS = started.UTC(), inv.Now().Sub(started).Milliseconds()

@@ -57,6 +57,8 @@ type Status struct {
 
 	// reason is why a pendingDeadLetter delivery is dead-lettered.
 	reason letter.Reason
+	// afterLetter is what its latest run gave to Turn.AfterLetter, if anything.
+	afterLetter *func(context.Context)
 	// expiresAt is the end of the message's time to live, or zero.
 	expiresAt time.Time
 	progress  progress

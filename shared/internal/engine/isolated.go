@@ -43,7 +43,7 @@ func (inv *invocation) runIsolated(groups []orderingGroup) (rest []orderingGroup
 // another message now ended the sandbox, that run would get the blame.
 func (inv *invocation) hasOpenStart() bool {
 	return inv.canRunMore() && slices.ContainsFunc(inv.deliveries, func(d *Delivery) bool {
-		return d.Isolation != nil && d.progress.has(ran|busy) && d.isDecided() && !d.progress.has(settled)
+		return d.Isolation != nil && d.Ran() && d.isDecided() && !d.progress.has(settled)
 	})
 }
 

@@ -37,7 +37,6 @@ const (
 	deadLettered
 	discarded
 	parked
-	busy      // Once found a run for its key under way
 	settling  // Batch.Settle has been called for it, so it must not run again
 	settled   // that call has returned
 	handedOff // the source needs nothing more for it

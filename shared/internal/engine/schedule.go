@@ -121,7 +121,7 @@ func (inv *invocation) run(d *Delivery, on *guard, isolated bool) {
 	switch result.Outcome {
 	case letter.OutcomeBusy: // the handler did not run, so this is no part of the history
 		d.History = retry.Hold(d.History, inv.Now(), time.Time{}, inv.Rand())
-		inv.update(d, busy, running)
+		inv.update(d, ran, running)
 		inv.apply(d, inv.decide(d))
 		return
 	case letter.OutcomeDuplicate:

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -25,14 +27,18 @@ type Turn struct {
 	StartedAt     time.Time
 	// TimeLeft is how long the invocation, and so this run, can last at most.
 	TimeLeft time.Duration
+	// AfterLetter sets a function to call if this run makes a letter, once the DLQ has accepted that.
+	// It is not called if the letter is left to a later worker or invocation.
+	AfterLetter func(func(context.Context))
 }
 
 // currentRun is a run that is under way. It is the handler's context, and gives its Turn on demand.
 type currentRun struct {
 	runContext
-	inv      *invocation
-	delivery *Delivery
-	started  time.Time
+	inv         *invocation
+	delivery    *Delivery
+	started     time.Time
+	afterLetter atomic.Pointer[func(context.Context)]
 }
 
 func (r *currentRun) Turn() Turn {
@@ -41,6 +47,7 @@ func (r *currentRun) Turn() Turn {
 		Ledger: inv.Ledger, Finished: &inv.engine.finished, Now: inv.Now, MessageID: d.Message.ID, Runs: d.History.Runs, Replay: d.Replay, ReplayedAt: d.Born,
 		RequestID: inv.requestID, Index: d.Index, StartedAt: started, TimeLeft: inv.Settings.Handling.Timeout + inv.Settings.Handling.Reserve,
 	}
+	t.AfterLetter = func(f func(context.Context)) { r.afterLetter.Store(&f) }
 	if deadline, ok := inv.handlerCtx.Deadline(); ok {
 		t.TimeLeft = time.Until(deadline)
 	}

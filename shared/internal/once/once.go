@@ -92,30 +92,41 @@ func (r Request) claim(ctx context.Context, key string) (ledger.OnceRun, error) 
 			return claim, err
 		}
 	}
-	// Each try writes the claim, or a note of the message's refusal. Verdict is what holds once it is written.
-	row, verdict := claim, error(nil)
-	const maxTries = 4
 	for range maxTries {
-		earlier, err := r.Ledger.SaveOnce(ctx, key, row)
+		earlier, err := r.Ledger.SaveOnce(ctx, key, claim)
 		switch {
 		case err == nil:
-			return row, verdict
+			return claim, nil
 		case !errors.Is(err, ledger.ErrConflict):
 			return claim, &engine.OutcomeError{Outcome: letter.OutcomeUnavailable, Err: fmt.Errorf("claim the message's key: %w", err)}
 		}
 		r.Finished.Add(key, earlier)
-		switch verdict = r.mayFollow(earlier, claim); {
-		case verdict == nil:
-			row = claim
-		case errors.Is(verdict, errUnknown):
-			row = earlier
-			row.Refused = append(row.Refused[max(len(row.Refused)-maxRefused+1, 0):], ledger.OnceRefusal{Message: ledger.HoldKey(r.ID), Replay: r.Replay})
-		default:
-			return claim, verdict
+		if err := r.mayFollow(earlier, claim); err != nil {
+			if errors.Is(err, errUnknown) {
+				r.AfterLetter(func(ctx context.Context) { r.noteRefusal(ctx, key, earlier) })
+			}
+			return claim, err
 		}
-		row.Serial = earlier.Serial + 1
+		claim.Serial = earlier.Serial + 1
 	}
 	return claim, errInProgress
+}
+
+// maxTries bounds the writes of one change when other processes write too.
+const maxTries = 3
+
+// noteRefusal records that the message has a letter which says that a run's outcome is unknown, so
+// that its replay may run. If this fails, the replay is refused and makes another such letter.
+func (r Request) noteRefusal(ctx context.Context, key string, run ledger.OnceRun) {
+	for range maxTries {
+		run.Refused = append(run.Refused[max(len(run.Refused)-maxRefused+1, 0):], ledger.OnceRefusal{Message: ledger.HoldKey(r.ID), Replay: r.Replay})
+		run.Serial++
+		stored, err := r.Ledger.SaveOnce(ctx, key, run)
+		if !errors.Is(err, ledger.ErrConflict) || stored.Token != run.Token {
+			return
+		}
+		run = stored
+	}
 }
 
 // maxRefused bounds a row. The replay of a letter that has dropped off the list is refused once more.

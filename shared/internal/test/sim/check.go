@@ -245,7 +245,12 @@ func checkDrains(h *History, fail report) {
 	}
 	calm := h.undisturbed()
 	for _, l := range h.Traces {
-		if calm && l.Duplicates() > 0 {
+		// Under Once, a neighbour's crash can come between a success and its record.
+		unrecorded := 0
+		if runs, _ := l.original(); h.Once && slices.ContainsFunc(runs, func(r *Run) bool { return r.handled() && !r.Survived }) {
+			unrecorded = 1
+		}
+		if calm && l.Duplicates() > unrecorded {
 			fail("nothing went wrong, and it was finished twice", l)
 		}
 	}
