@@ -40,7 +40,7 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 		{"Once", "frees the key of a run that died", sim.Breakage{Table: editOnceRows(strings.NewReplacer(`"refused":`, `"state":"free","refused":`))}},
 		{"Once", "takes a failure for a success", sim.Breakage{Table: editOnceRows(strings.NewReplacer(`"free"`, `"done"`))}},
 		{"Strict", "does not block a key", sim.Breakage{Plan: func(c *plan.Consumer) { c.Handling.StrictOrder = false }}},
-		{"Strict", "blocks other keys too", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return &overblocking{Table: t} }}},
+		{"Strict", "blocks other keys too", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return &sharedBlock{Table: t} }}},
 		{"Drains", "ignores a request to release a key", sim.Breakage{Function: rewrite(`\"release\":\"`, `\"release\":\"not-`)}},
 	} {
 		t.Run(c.guarantee+" "+c.engine, func(t *testing.T) {
@@ -154,20 +154,20 @@ func (t onceEditor) Advance(ctx context.Context, row ledger.Row) error {
 	return t.Table.Advance(ctx, row)
 }
 
-// overblocking gives a key that has no block the first one that was written.
-type overblocking struct {
+// sharedBlock gives a key that has no block the first one that was written.
+type sharedBlock struct {
 	ledger.Table
 	first atomic.Pointer[ledger.Row]
 }
 
-func (t *overblocking) Advance(ctx context.Context, row ledger.Row) error {
+func (t *sharedBlock) Advance(ctx context.Context, row ledger.Row) error {
 	if strings.Contains(row.Partition, "#blocks") {
 		t.first.CompareAndSwap(nil, &row)
 	}
 	return t.Table.Advance(ctx, row)
 }
 
-func (t *overblocking) Get(ctx context.Context, keys []ledger.Key) (map[ledger.Key]ledger.Row, error) {
+func (t *sharedBlock) Get(ctx context.Context, keys []ledger.Key) (map[ledger.Key]ledger.Row, error) {
 	rows, err := t.Table.Get(ctx, keys)
 	for _, key := range keys {
 		if first := t.first.Load(); err == nil && first != nil && strings.Contains(key.Partition, "#blocks") && rows[key].Data == "" {

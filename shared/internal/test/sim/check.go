@@ -226,7 +226,8 @@ func checkFaithful(h *History, fail report) {
 		}
 	}
 	for _, m := range h.Notices {
-		if l := h.trace(nameIn(m.Body)); (l == nil || m.Body != l.Message.Body) && !(h.Strict && strings.Contains(m.ID, ".release-")) {
+		isRequest := h.Strict && strings.Contains(m.ID, ".release-")
+		if l := h.trace(nameIn(m.Body)); (l == nil || m.Body != l.Message.Body) && !isRequest {
 			fail(fmt.Sprintf("the dead-letter handler got a body that nobody sent: %.80q", m.Body))
 		}
 	}
