@@ -1,0 +1,26 @@
+package sidingcdk
+
+import (
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// eraseStatements, with the read-only ones, allow `siding erase`. They are in no other policy,
+// because what they delete cannot be brought back.
+func (s *Stage) eraseStatements() []statement {
+	letters, summaries := s.objects(settings.LettersPrefix), s.objects(settings.SummariesPrefix)
+	spills, parked := s.objects(settings.SpillsPrefix), s.objects(settings.ParkedPrefix)
+	anyConsumer := settings.LedgerPrefixOf("*")
+	return []statement{
+		allow([]string{"s3:ListBucketVersions"}, *s.Bucket.BucketArn()),
+		allow([]string{"s3:GetObject", "s3:GetObjectVersion", "s3:DeleteObjectVersion"}, letters, summaries, spills, parked),
+		allow([]string{"s3:PutObject"}, letters, summaries),
+		allow([]string{"s3:DeleteObject"}, letters, spills),
+		allow([]string{"dynamodb:Scan"}, *s.Table.TableArn()),
+		// Any kind of row may quote a message.
+		allow([]string{"dynamodb:PutItem"}, *s.Table.TableArn()),
+		s.onRows([]string{"dynamodb:BatchWriteItem"}, settings.LedgerErasing, settings.LedgerErasures),
+		s.onRows([]string{"dynamodb:DeleteItem"}, settings.LedgerErasing, anyConsumer+"status", anyConsumer+"outcomes",
+			anyConsumer+"places", anyConsumer+"delivery#*"),
+		s.onStageKey("s3", "dynamodb"),
+	}
+}

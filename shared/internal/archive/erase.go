@@ -1,0 +1,52 @@
+package archive
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"iter"
+	"strings"
+)
+
+// Entries yields the letters in one object, and a *DamagedError for each part of it that cannot be
+// read. An entry is valid only until the next.
+func Entries(key string, data []byte) iter.Seq2[*Entry, error] {
+	return func(yield func(*Entry, error) bool) {
+		var entry Entry
+		for line, err := range lines(key, data) {
+			if err == nil {
+				err = entry.read(line)
+			}
+			if !yield(&entry, err) {
+				return
+			}
+		}
+	}
+}
+
+// Holds reports whether any part of the stored letter has the text.
+func (e *Entry) Holds(text string) bool { return bytes.Contains(e.text, []byte(text)) }
+
+// Without returns an object's data with the given lines emptied, or nil if no other is left. The
+// other lines keep their bytes and their numbers, because a running replay or export finds a letter
+// by its Place, and would otherwise load another.
+func Without(key string, data []byte, erased map[int]bool) ([]byte, error) {
+	var out bytes.Buffer
+	zip, written := gzip.NewWriter(&out), 0
+	for line, err := range lines(key, data) {
+		if err != nil {
+			return nil, err
+		}
+		if erased[line.Line] {
+			continue
+		}
+		if _, err := fmt.Fprintf(zip, "%s%s\n", strings.Repeat("\n", line.Line-written-1), line.text); err != nil {
+			return nil, err
+		}
+		written = line.Line
+	}
+	if err := zip.Close(); err != nil || written == 0 {
+		return nil, err
+	}
+	return out.Bytes(), nil
+}

@@ -1,0 +1,107 @@
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// Erasure is the lasting record of one run of erase. It has nothing of the letters or the filter.
+type Erasure struct {
+	By      string    `json:"by"`
+	At      time.Time `json:"at"`
+	Note    string    `json:"note"`
+	Letters int       `json:"letters"`
+	// Finished is false for a run that is under way or was cut short.
+	Finished bool `json:"finished"`
+	// Run is random, and tells apart two runs at one time.
+	Run string `json:"run"`
+}
+
+type storedErasure struct {
+	versioned
+	Erasure
+}
+
+// SaveErasure writes a run's record, which never expires.
+func (d DynamoDB) SaveErasure(ctx context.Context, e Erasure) error {
+	row, err := rowWith(Key{settings.LedgerErasures, changeSort(e.At) + " " + e.Run}, storedErasure{current, e}, time.Time{})
+	if err != nil {
+		return err
+	}
+	return d.put(ctx, []Row{row})
+}
+
+// Erased is what is needed to find a message's rows once its letters have gone. It has no content.
+type Erased struct {
+	Consumer string   `json:"consumer"`
+	ID       string   `json:"id"`
+	CauseIDs []string `json:"cause_ids,omitempty"`
+	// Histories has the HistoryHash of each of its letters.
+	Histories []string `json:"histories,omitempty"`
+}
+
+// HistoryHash identifies a history by its first run, and is empty if it has none. That links a letter
+// to the delivery rows of its envelopes, whose SQS ids are recorded nowhere.
+func HistoryHash(runs []letter.Run) string {
+	if len(runs) == 0 {
+		return ""
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %s %s", runs[0].StartedAt.UnixNano(), runs[0].RequestID, runs[0].Error))
+	return hex.EncodeToString(sum[:12])
+}
+
+// Journal lists the messages that are being erased. A run writes it before it changes anything and
+// deletes it last, so the next run can finish the work of one that was killed.
+type Journal struct {
+	Messages []Erased
+	keys     []Key
+}
+
+type storedJournal struct {
+	versioned
+	Messages []Erased `json:"messages"`
+}
+
+// messagesPerRow keeps a journal's row well under DynamoDB's size limit, even with long IDs.
+const messagesPerRow = 50
+
+// ReadJournal returns the messages of every erasure that has not finished.
+func (d DynamoDB) ReadJournal(ctx context.Context) (Journal, error) {
+	var j Journal
+	err := decodeEach(d.query(ctx, settings.LedgerErasing, "", shardPageRows), func(row Row, stored storedJournal) {
+		j.Messages, j.keys = append(j.Messages, stored.Messages...), append(j.keys, row.Key)
+	})
+	return j, err
+}
+
+// ExtendJournal stores more messages, and returns j with them.
+func (d DynamoDB) ExtendJournal(ctx context.Context, j Journal, messages []Erased) (Journal, error) {
+	var rows []Row
+	for chunk := range slices.Chunk(messages, messagesPerRow) {
+		row, err := rowWith(Key{settings.LedgerErasing, rand.Text()}, storedJournal{current, chunk}, time.Time{})
+		if err != nil {
+			return j, err
+		}
+		rows, j.keys = append(rows, row), append(j.keys, row.Key)
+	}
+	j.Messages = slices.Concat(j.Messages, messages)
+	return j, d.put(ctx, rows)
+}
+
+// DeleteJournal deletes the rows that j was read from or written to.
+func (d DynamoDB) DeleteJournal(ctx context.Context, j Journal) error {
+	return inChunks(j.keys, 1, func(one []Key) error {
+		_, err := d.API.DeleteItem(ctx, &dynamodb.DeleteItemInput{TableName: &d.Name, Key: keyItem(one[0])})
+		return wrap("write", err)
+	})
+}
