@@ -54,7 +54,7 @@ and archives them. This tool runs a stage on your machine, and looks into any st
 	send.ValidArgsFunction = a.completeConsumerFirst
 	root.AddCommand(a.demoCommand(), a.localCommand(), send, a.invokeCommand(), a.statusCommand(), a.lsCommand(), a.showCommand())
 	root.AddCommand(a.groupsCommand(), a.exportCommand(), a.replayCommand(), a.discardCommand(), a.restoreCommand(), a.pauseCommand(), a.resumeCommand())
-	root.AddCommand(a.releaseCommand(), a.consoleCommand(), a.initCommand())
+	root.AddCommand(a.releaseCommand(), a.eraseCommand(), a.consoleCommand(), a.initCommand())
 	refuseUnknownTopics(root)
 	return root
 }
