@@ -23,6 +23,10 @@ func (s *Stage) addCLIPolicies() (err error) {
 		return err
 	}
 	s.OperatorPolicies, err = s.newPolicies(scope, "Operator", "read, replay, discard, pause, send and invoke", slices.Concat(readOnly, s.operatorStatements(), s.adoptedOperatorStatements()))
+	if err != nil {
+		return err
+	}
+	s.ErasePolicies, err = s.newPolicies(scope, "Erase", "read and erase letters", slices.Concat(readOnly, s.eraseStatements()))
 	return err
 }
 

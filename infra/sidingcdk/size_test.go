@@ -77,6 +77,6 @@ func TestTheLargestStageFitsAndHasNothingThatItDidNotAskFor(t *testing.T) {
 		typeTopic: 1, "AWS::SNS::TopicPolicy": 1, typeSubscription: 1, "AWS::CloudWatch::Dashboard": 1,
 		"AWS::Events::Rule": 1, "AWS::Lambda::Permission": 1,
 		"AWS::Glue::Database": 1, "AWS::Glue::Table": 1, "AWS::Athena::WorkGroup": 1, "AWS::Athena::NamedQuery": 3,
-		typeManaged: len(made.OverviewPolicies) + len(made.ReadOnlyPolicies) + len(made.OperatorPolicies),
+		typeManaged: len(made.OverviewPolicies) + len(made.ReadOnlyPolicies) + len(made.OperatorPolicies) + len(made.ErasePolicies),
 	}, counts)
 }

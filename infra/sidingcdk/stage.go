@@ -54,6 +54,7 @@ type Stage struct {
 	OverviewPolicies []awsiam.ManagedPolicy
 	ReadOnlyPolicies []awsiam.ManagedPolicy
 	OperatorPolicies []awsiam.ManagedPolicy
+	ErasePolicies    []awsiam.ManagedPolicy
 	// Consumers and Topics are keyed by their names in the stage file.
 	Consumers map[string]*Consumer
 	Topics    map[string]awssns.Topic
