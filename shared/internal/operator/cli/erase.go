@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
 func (a *app) eraseCommand() *cobra.Command {
@@ -38,6 +40,12 @@ func (a *app) erase(ctx context.Context, ids []string, flags *changeFlags) error
 	plan, err := stage.PlanErase(ctx, filter)
 	if err != nil {
 		return err
+	}
+	if a.viewOf(stage).MaskPreview(ctx, filter, &plan.Preview) != nil {
+		// Its search fails on a letter that is half erased or in Glacier, which must not stop the erase.
+		for i := range plan.Causes {
+			plan.Causes[i].Cause = redact.Mark
+		}
 	}
 	switch err := a.review("erase", plan.Preview, nil, flags); {
 	case err != nil:
