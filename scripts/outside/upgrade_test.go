@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,7 +16,7 @@ import (
 
 // upgradeFirstRelease upgrades testdata/v1/project, which the first release's init wrote. Of its
 // copy of Siding, only go.mod is kept. testdata/v1/stateful.json is what its stage prod synthesized
-// then, cut down to the queues, tables and bucket. Neither may change.
+// then, cut down to the queues, tables and bucket. Those two files never change.
 func upgradeFirstRelease(t *testing.T, siding string) {
 	project := shell{t: t, dir: t.TempDir()}
 	require.NoError(t, os.CopyFS(project.dir, os.DirFS("testdata/v1/project")))
@@ -31,12 +32,35 @@ func upgradeFirstRelease(t *testing.T, siding string) {
 	assert.Contains(t, project.read("infra/stages/prod.record.json"), "siding-prod-payments-dlq")
 	before := statefulResources(t, shell{t: t, dir: "testdata/v1"}.read("stateful.json"))
 	require.NotEmpty(t, before)
-	assert.Equal(t, before, statefulResources(t, project.read("cdk.out/siding-prod.template.json")))
+	after := statefulResources(t, project.read("cdk.out/siding-prod.template.json"))
+	require.ElementsMatch(t, slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)))
+	for id, was := range before {
+		assert.Equal(t, was.withoutUpdates(), after[id].withoutUpdates(), id)
+		assert.Subset(t, after[id].lifecycleRules(), was.lifecycleRules(), "%s must keep its letters as long as it did", id)
+	}
 }
+
+// updatedInPlace are the properties that have changed since the first release. CloudFormation
+// updates them without replacing the resource, and tests in infra/sidingcdk check their values.
+var updatedInPlace = []string{"MaximumMessageSize", "RedrivePolicy", "LifecycleConfiguration"}
 
 type resource struct {
 	Type, DeletionPolicy, UpdateReplacePolicy string
 	Properties                                map[string]any
+}
+
+func (r resource) withoutUpdates() resource {
+	r.Properties = maps.Clone(r.Properties)
+	for _, name := range updatedInPlace {
+		delete(r.Properties, name)
+	}
+	return r
+}
+
+func (r resource) lifecycleRules() []any {
+	configuration, _ := r.Properties["LifecycleConfiguration"].(map[string]any)
+	rules, _ := configuration["Rules"].([]any)
+	return rules
 }
 
 // statefulResources returns a template's queues, tables and buckets, by logical id.
@@ -47,5 +71,10 @@ func statefulResources(t *testing.T, text string) map[string]resource {
 	maps.DeleteFunc(template.Resources, func(_ string, r resource) bool {
 		return !slices.Contains([]string{"AWS::SQS::Queue", "AWS::DynamoDB::Table", "AWS::DynamoDB::GlobalTable", "AWS::S3::Bucket"}, r.Type)
 	})
+	for id, r := range template.Resources {
+		// This differs from Retain only while a resource is being created.
+		r.DeletionPolicy = strings.Replace(r.DeletionPolicy, "RetainExceptOnCreate", "Retain", 1)
+		template.Resources[id] = r
+	}
 	return template.Resources
 }
