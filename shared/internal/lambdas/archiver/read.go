@@ -130,10 +130,13 @@ func (r reader) bare(record *sqsio.Record) letter.Letter {
 }
 
 func (r reader) redriven(m message.Message, history retry.History, text string) letter.Letter {
+	failure := letter.NewFailure(text, "", "")
 	if last := history.Last(); last.Error != "" {
-		text += "; its last error: " + last.Error
+		// It is grouped with the other letters that have its last error.
+		failure = letter.NewFailure(text+"; its last error: "+last.Error, last.ErrorType, "")
+		failure.Cause, failure.Code = last.ToCause(), last.Code
 	}
-	l := letter.New(r.consumer, m, letter.Redriven, letter.NewFailure(text, "", ""), r.now)
+	l := letter.New(r.consumer, m, letter.Redriven, failure, r.now)
 	l.Attempts, l.History = history.Total, history.Brief()
 	return l
 }

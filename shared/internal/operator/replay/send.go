@@ -202,6 +202,17 @@ func (r *run) claim(ctx context.Context, letters []*outgoing, now time.Time) (cl
 
 // save writes each letter's record and returns the first error that is not a conflict.
 func (r *run) save(ctx context.Context, letters []*outgoing) error {
+	if len(letters) == 0 {
+		return nil
+	}
+	ids := make([]string, len(letters))
+	for i, o := range letters {
+		ids[i] = o.ID
+	}
+	// One call logs all of these changes for the summaries. If it fails, each write logs itself.
+	if announced, err := r.ledgerOf(letters[0].Consumer).Announce(ctx, ids); err == nil {
+		ctx = announced
+	}
 	var writes errgroup.Group
 	writes.SetLimit(ParallelWrites)
 	for _, o := range letters {
