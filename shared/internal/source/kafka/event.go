@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
-	json "github.com/goccy/go-json"
-
+	"github.com/siding-dlq/siding/shared/internal/source/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -16,15 +14,6 @@ const (
 	sourceMSK         = "aws:kafka"
 	sourceSelfManaged = "SelfManagedKafka"
 )
-
-// The event types are Siding's own because aws-lambda-go's cannot tell null from empty, drop
-// unknown fields, and fail a whole event over one header.
-type event struct {
-	EventSource      string              `json:"eventSource"`
-	ARN              string              `json:"eventSourceArn,omitempty"`
-	BootstrapServers string              `json:"bootstrapServers,omitempty"`
-	Records          map[string][]fields `json:"records"`
-}
 
 // Record is one record of an event.
 type Record struct {
@@ -35,58 +24,82 @@ type Record struct {
 	// Extra.
 	Damage error
 
-	identity Identity
+	// checksum is the last part of the message's ID.
+	checksum uint32
+}
+
+// event is a Kafka event. aws-lambda-go's type for it cannot tell null from empty, drops unknown
+// fields, and fails a whole event over one header.
+type event struct {
+	source, arn, bootstrapServers string
+	records                       []*Record
+	// misshapen is set if one of the event's own fields has the wrong type.
+	misshapen bool
+	// recordErr is the error of the first record that has no place in its topic.
+	recordErr error
 }
 
 // ParseEvent returns the records of a Kafka event, by partition and offset. Its
 // error quotes no key, value or header.
-func ParseEvent(payload []byte) ([]Record, error) {
+func ParseEvent(payload []byte) ([]*Record, error) {
 	var e event
-	if err := json.Unmarshal(payload, &e); err != nil {
+	switch err := wire.Read(payload, e.read); {
+	case err != nil || e.misshapen:
 		return nil, errors.New("it is not a JSON object with Kafka records by partition")
-	}
-	if e.EventSource != sourceMSK && e.EventSource != sourceSelfManaged {
-		return nil, fmt.Errorf("its eventSource is %.40q, not %q or %q", e.EventSource, sourceMSK, sourceSelfManaged)
-	}
-	cluster := clusterHash(e.ARN, e.BootstrapServers)
-	var records []Record
-	for _, stream := range slices.Sorted(maps.Keys(e.Records)) {
-		first := len(records)
-		for i, f := range e.Records[stream] {
-			r, err := f.record()
-			if err != nil {
-				return nil, fmt.Errorf("record %d of %.260q: %w", i+1, stream, err)
-			}
-			origin := &r.Message.Origin
-			r.Stream, r.Message.ID = stream, idIn(cluster, r.identity)
-			if origin.ARN = e.ARN; e.ARN == "" {
-				origin.Kafka.BootstrapServers = e.BootstrapServers
-			}
-			records = append(records, r)
-		}
-		slices.SortStableFunc(records[first:], func(a, b Record) int {
-			return cmp.Compare(a.Message.Origin.Kafka.Offset, b.Message.Origin.Kafka.Offset)
-		})
-	}
-	if len(records) == 0 {
+	case e.source != sourceMSK && e.source != sourceSelfManaged:
+		return nil, fmt.Errorf("its eventSource is %.40q, not %q or %q", e.source, sourceMSK, sourceSelfManaged)
+	case e.recordErr != nil:
+		return nil, e.recordErr
+	case len(e.records) == 0:
 		return nil, errors.New("it has no records")
 	}
-	return records, nil
+	cluster := clusterHash(e.arn, e.bootstrapServers)
+	for _, r := range e.records {
+		origin := &r.Message.Origin
+		r.Message.ID = idIn(cluster, origin.Kafka.Topic, origin.Kafka.Partition, origin.Kafka.Offset, r.checksum)
+		if origin.ARN = e.arn; e.arn == "" {
+			origin.Kafka.BootstrapServers = e.bootstrapServers
+		}
+	}
+	slices.SortStableFunc(e.records, func(a, b *Record) int {
+		return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Message.Origin.Kafka.Offset, b.Message.Origin.Kafka.Offset))
+	})
+	return e.records, nil
 }
 
-// EventOf implements source.Kind.
-func (Kind) EventOf(m message.Message) ([]byte, error) {
-	k := m.Origin.Kafka
-	f, err := fieldsOf(m)
-	if err != nil {
-		return nil, err
-	}
-	e := event{sourceMSK, m.Origin.ARN, k.BootstrapServers, map[string][]fields{fmt.Sprintf("%s-%d", k.Topic, k.Partition): {f}}}
-	if e.ARN == "" {
-		e.EventSource = sourceSelfManaged
-	}
-	return message.Marshal(e)
+func (e *event) read(r *wire.Reader) {
+	e.expect(r.Object(func(name wire.Name) {
+		ok := true
+		switch {
+		case name.Is("eventSource"):
+			e.source, ok = r.Value().Text()
+		case name.Is("eventSourceArn"):
+			e.arn, ok = r.Value().Text()
+		case name.Is("bootstrapServers"):
+			e.bootstrapServers, ok = r.Value().Text()
+		case name.Is("records"):
+			records := recordReader{Reader: r}
+			ok = r.Object(func(stream wire.Name) { e.readStream(&records, string(stream)) })
+		default:
+			r.Value()
+		}
+		e.expect(ok)
+	}))
 }
+
+func (e *event) readStream(r *recordReader, stream string) {
+	var count int
+	e.expect(r.Array(func() {
+		count++
+		if record, err := r.record(stream); err == nil {
+			e.records = append(e.records, record)
+		} else if e.recordErr == nil {
+			e.recordErr = fmt.Errorf("record %d of %.260q: %w", count, stream, err)
+		}
+	}))
+}
+
+func (e *event) expect(rightType bool) { e.misshapen = e.misshapen || !rightType }
 
 // Response lists the records that Lambda is to deliver again. Only a mapping in
 // provisioned mode reads it.

@@ -19,7 +19,7 @@ func eventWith(fields string) []byte {
 	return []byte(`{"eventSource":"aws:kafka","eventSourceArn":"arn","records":{"t-0":[{"topic":"t","partition":0,"offset":7` + fields + `}]}}`)
 }
 
-func recordWith(t *testing.T, fields string) kafka.Record {
+func recordWith(t *testing.T, fields string) *kafka.Record {
 	t.Helper()
 	records, err := kafka.ParseEvent(eventWith(fields))
 	require.NoError(t, err)

@@ -24,7 +24,7 @@ type Identity struct {
 // ID returns a record's message ID. The cluster is known by its ARN or, lacking
 // one, by its comma-separated bootstrap servers in any order.
 func ID(clusterARN, bootstrapServers string, r Identity) string {
-	return idIn(clusterHash(clusterARN, bootstrapServers), r)
+	return idIn(clusterHash(clusterARN, bootstrapServers), r.Topic, r.Partition, r.Offset, r.checksum())
 }
 
 func clusterHash(arn, bootstrapServers string) string {
@@ -35,15 +35,18 @@ func clusterHash(arn, bootstrapServers string) string {
 	return fmt.Sprintf("%x", sum[:4])
 }
 
-// idIn ends the ID with a CRC-32. That is much cheaper than a cryptographic hash, and only has to
+// checksum is a CRC-32. That is much cheaper than a cryptographic hash, and only has to
 // tell apart the few records that ever have one offset.
-func idIn(cluster string, r Identity) string {
+func (r Identity) checksum() (sum uint32) {
 	var head [16]byte
 	binary.BigEndian.PutUint64(head[:], uint64(r.Timestamp))
 	binary.BigEndian.PutUint64(head[8:], uint64(len(r.Key)))
-	var sum uint32
 	for _, part := range [][]byte{head[:], r.Key, r.Value} {
 		sum = crc32.Update(sum, crc32.IEEETable, part)
 	}
-	return fmt.Sprintf("%s-%s-%d-%d-%08x", cluster, r.Topic, r.Partition, r.Offset, sum)
+	return sum
+}
+
+func idIn(cluster, topic string, partition int32, offset int64, checksum uint32) string {
+	return fmt.Sprintf("%s-%s-%d-%d-%08x", cluster, topic, partition, offset, checksum)
 }

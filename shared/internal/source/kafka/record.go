@@ -1,133 +1,132 @@
 package kafka
 
 import (
-	"encoding/base64"
-	stdjson "encoding/json"
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	json "github.com/goccy/go-json"
-
-	"github.com/siding-dlq/siding/shared/internal/source/javabytes"
+	"github.com/siding-dlq/siding/shared/internal/source/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// fields is a record's JSON fields. Decoding removes each field that it understands, and the rest
-// are kept unchanged.
-type fields map[string]stdjson.RawMessage
+// fields is some of a record's JSON fields.
+type fields map[string]json.RawMessage
 
-// take decodes and removes a field. A missing one leaves into as it was.
-func (f fields) take(name string, into any) error {
-	raw, ok := f[name]
-	if !ok {
-		return nil
-	}
-	if json.Unmarshal(raw, into) != nil {
-		return fmt.Errorf("its %s cannot be decoded", name)
-	}
-	delete(f, name)
-	return nil
+// recordReader reads the records of one event, reusing its buffers.
+type recordReader struct {
+	*wire.Reader
+	key, value []byte
+	headers    message.Attributes
 }
 
-// record decodes the fields. It fails only without a topic, partition or offset, as a letter needs
-// those for its ID.
-func (f fields) record() (Record, error) {
-	k := message.KafkaOrigin{Partition: -1, Offset: -1}
-	err := errors.Join(f.take("topic", &k.Topic), f.take("partition", &k.Partition), f.take("offset", &k.Offset))
-	if err != nil || k.Topic == "" || k.Partition < 0 || k.Offset < 0 {
-		return Record{}, errors.New("it needs a topic, a partition and an offset")
-	}
-	// An odd timestamp is no reason to keep a record from its handler.
-	_, _ = f.take("timestamp", &k.Timestamp), f.take("timestampType", &k.TimestampType)
-
-	var key, value *[]byte
-	var headers []map[string]*javabytes.Bytes
-	keyErr, valueErr, headersErr := f.take("key", &key), f.take("value", &value), f.take("headers", &headers)
-
-	var m message.Message
-	identity := Identity{Topic: k.Topic, Partition: k.Partition, Offset: k.Offset, Timestamp: k.Timestamp}
-	if keyErr == nil && key != nil {
-		m.Key, k.EmptyKey, identity.Key = string(*key), len(*key) == 0, *key
-	}
-	switch {
-	case valueErr != nil:
-		m.Body = strings.Trim(string(f["value"]), `"`)
-		identity.Value = f["value"]
-	case value == nil:
-		m.Tombstone = true
-	default:
-		m.Body, identity.Value = string(*value), *value
-	}
-	if headersErr == nil {
-		m.Attributes = attributesOf(headers)
-	}
-	if len(f) > 0 {
-		extra, err := message.Marshal(f)
-		if err != nil {
-			return Record{}, errors.New("it has a field that is not JSON")
+// record reads the next record. Each field that is unknown or cannot be decoded is kept unchanged
+// in Extra. It fails only without a topic, partition or offset, as a letter needs those for its ID.
+func (r *recordReader) record(stream string) (*Record, error) {
+	record := &Record{Stream: stream}
+	m, k := &record.Message, &record.Message.Origin.Kafka
+	m.Origin.Source, m.Tombstone, k.Partition, k.Offset = message.Kafka, true, -1, -1
+	r.key, r.value = r.key[:0], r.value[:0]
+	var extra fields
+	r.Object(func(name wire.Name) {
+		if value, ok := r.field(name, m); ok {
+			delete(extra, string(name)) // the last of a repeated field counts
+		} else if extra != nil {
+			extra[string(name)] = json.RawMessage(value)
+		} else {
+			extra = fields{string(name): json.RawMessage(value)}
 		}
-		k.Extra = string(extra)
+	})
+	if k.Topic == "" || k.Partition < 0 || k.Offset < 0 {
+		return nil, errors.New("it needs a topic, a partition and an offset")
 	}
-	m.Origin = message.Origin{Source: message.Kafka, Kafka: k}
-	if at := time.UnixMilli(k.Timestamp).UTC(); k.Timestamp > 0 && k.Timestamp < endOfYear9999 {
-		m.Origin.SentAt = at
+	m.Key, m.Body = string(r.key), string(r.value)
+	identity := Identity{Timestamp: k.Timestamp, Key: r.key, Value: r.value}
+	if len(extra) > 0 {
+		if value, damaged := extra["value"]; damaged {
+			m.Body, identity.Value = string(bytes.Trim(value, `"`)), value
+		}
+		text, err := message.Marshal(extra)
+		if err != nil {
+			return nil, errors.New("it has a field that is not JSON")
+		}
+		// An odd timestamp is no reason to keep a record from its handler.
+		k.Extra, record.Damage = string(text), errors.Join(extra.damage("key"), extra.damage("value"), extra.damage("headers"))
 	}
-	return Record{Message: m, Damage: errors.Join(keyErr, valueErr, headersErr), identity: identity}, nil
+	if k.Timestamp > 0 && k.Timestamp < endOfYear9999 {
+		m.Origin.SentAt = time.UnixMilli(k.Timestamp).UTC()
+	}
+	record.checksum = identity.checksum()
+	return record, nil
 }
 
 // endOfYear9999 is the latest plausible timestamp. A producer that sends microseconds exceeds it.
 const endOfYear9999 = 253402300800000
 
-func attributesOf(headers []map[string]*javabytes.Bytes) (attributes message.Attributes) {
-	for _, header := range headers {
-		if len(header) == 0 { // how Lambda sends a null header, name and all
-			attributes = append(attributes, message.Attribute{Null: true})
-		}
-		for _, name := range slices.Sorted(maps.Keys(header)) {
-			a := message.Attribute{Name: name, Null: header[name] == nil}
-			if !a.Null {
-				a.Value = string(*header[name])
-			}
-			attributes = append(attributes, a)
-		}
+func (f fields) damage(name string) error {
+	if _, kept := f[name]; kept {
+		return fmt.Errorf("its %s cannot be decoded", name)
 	}
-	return attributes
+	return nil
 }
 
-// fieldsOf is the reverse of record.
-func fieldsOf(m message.Message) (fields, error) {
-	k := m.Origin.Kafka
-	headers := make([]map[string]*javabytes.Bytes, len(m.Attributes))
-	for i, a := range m.Attributes {
-		headers[i] = map[string]*javabytes.Bytes{}
-		if !a.Null {
-			headers[i][a.Name] = new(javabytes.Bytes(a.Value))
-		} else if a.Name != "" {
-			headers[i][a.Name] = nil
+// field reads one field into m or r's buffers, and reports whether it was understood.
+func (r *recordReader) field(name wire.Name, m *message.Message) (value wire.Value, ok bool) {
+	if string(name) == "headers" {
+		value = r.Capture(func() { m.Attributes, ok = r.attributes() })
+		return value, ok
+	}
+	value = r.Value()
+	switch k := &m.Origin.Kafka; string(name) {
+	case "topic":
+		k.Topic, ok = value.Text()
+	case "partition":
+		k.Partition, ok = int32(position(value, 32)), true
+	case "offset":
+		k.Offset, ok = position(value, 64), true
+	case "timestamp":
+		k.Timestamp, ok = value.Int(64)
+	case "timestampType":
+		k.TimestampType, ok = value.Text()
+	case "key":
+		r.key, ok = value.Base64(r.key)
+		k.EmptyKey = ok && len(r.key) == 0 && !value.IsNull()
+	case "value":
+		r.value, ok = value.Base64(r.value)
+		m.Tombstone = value.IsNull()
+	}
+	return value, ok
+}
+
+// position returns a partition or an offset, or -1 if value is no such number.
+func position(value wire.Value, bits int) int64 {
+	if n, ok := value.Int(bits); ok && !value.IsNull() {
+		return n
+	}
+	return -1
+}
+
+// attributes reads a list of headers, each of which is an object with one name.
+func (r *recordReader) attributes() (message.Attributes, bool) {
+	r.headers = r.headers[:0]
+	valid := true
+	isList := r.Array(func() {
+		first := len(r.headers)
+		isObject := r.Object(func(name wire.Name) {
+			null := r.Kind() == 'n'
+			value, ok := r.ByteList()
+			r.headers, valid = append(r.headers, message.Attribute{Name: string(name), Value: value, Null: null}), valid && ok
+		})
+		if valid = valid && isObject; len(r.headers) == first { // how Lambda sends a null header, name and all
+			r.headers = append(r.headers, message.Attribute{Null: true})
 		}
+		slices.SortStableFunc(r.headers[first:], func(a, b message.Attribute) int { return cmp.Compare(a.Name, b.Name) })
+	})
+	if !isList || !valid {
+		return nil, false
 	}
-	known := map[string]any{
-		"topic": k.Topic, "partition": k.Partition, "offset": k.Offset,
-		"timestamp": k.Timestamp, "timestampType": k.TimestampType, "headers": headers, "value": nil,
-	}
-	if !m.Tombstone {
-		known["value"] = base64.StdEncoding.EncodeToString([]byte(m.Body))
-	}
-	if m.Key != "" || k.EmptyKey {
-		known["key"] = base64.StdEncoding.EncodeToString([]byte(m.Key))
-	}
-	text, err := message.Marshal(known)
-	if err != nil {
-		return nil, err
-	}
-	var f fields
-	err = stdjson.Unmarshal(text, &f)
-	if err == nil && k.Extra != "" {
-		err = stdjson.Unmarshal([]byte(k.Extra), &f)
-	}
-	return f, err
+	return append(message.Attributes(nil), r.headers...), true
 }

@@ -41,7 +41,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	b := &batch{Source: s, entries: make([]entry, len(records))}
 	now := s.Now()
 	for i := range records {
-		d, r := &b.entries[i], &records[i]
+		d, r := &b.entries[i], records[i]
 		// Born is now and not the record's timestamp, which is old during a backfill.
 		d.record, d.Index, d.Message, d.Born, d.KeptUntil = r, i, r.Message, now, s.Sender.KeptUntil(now)
 		if s.Ordered && r.Message.Key != "" {

@@ -1,31 +1,19 @@
 package rabbitmq
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"github.com/siding-dlq/siding/shared/internal/source/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
 const eventSource = "aws:rmq"
-
-// The event types are Siding's own because aws-lambda-go's round large integers and turn unset
-// properties into zeros.
-type event struct {
-	EventSource string                   `json:"eventSource"`
-	ARN         string                   `json:"eventSourceArn"`
-	Queues      map[string][]wireMessage `json:"rmqMessagesByQueue"`
-}
-
-type wireMessage struct {
-	Properties  json.RawMessage `json:"basicProperties"`
-	Redelivered bool            `json:"redelivered"`
-	Data        json.RawMessage `json:"data"`
-}
 
 // Record is one message of an event.
 type Record struct {
@@ -34,66 +22,111 @@ type Record struct {
 	Stream string
 	// Damage is set if the body could not be decoded, and is kept as it came.
 	Damage error
+
+	// randomID is set if the producer gave the message no id.
+	randomID bool
+}
+
+// event is a RabbitMQ event. aws-lambda-go's type for it rounds large integers and turns unset
+// properties into zeros.
+type event struct {
+	source, arn string
+	records     []*Record
+	// misshapen is set if a field that Lambda itself writes has the wrong type.
+	misshapen bool
+	// body is reused for each message.
+	body []byte
 }
 
 // ParseEvent returns the messages of a RabbitMQ event, in each queue's order.
 // Its error quotes no message.
-func ParseEvent(payload []byte) ([]Record, error) {
+func ParseEvent(payload []byte) ([]*Record, error) {
 	var e event
-	if err := json.Unmarshal(payload, &e); err != nil {
+	switch err := wire.Read(payload, e.read); {
+	case err != nil || e.misshapen:
 		return nil, errors.New("it is not a JSON object with RabbitMQ messages by queue")
-	}
-	if e.EventSource != eventSource {
-		return nil, fmt.Errorf("its eventSource is %.40q, not %q", e.EventSource, eventSource)
-	}
-	var records []Record
-	for _, stream := range slices.Sorted(maps.Keys(e.Queues)) {
-		for _, d := range e.Queues[stream] {
-			records = append(records, d.record(e.ARN, stream))
-		}
-	}
-	if len(records) == 0 {
+	case e.source != eventSource:
+		return nil, fmt.Errorf("its eventSource is %.40q, not %q", e.source, eventSource)
+	case len(e.records) == 0:
 		return nil, errors.New("it has no messages")
 	}
-	return records, nil
+	for _, r := range e.records {
+		r.Message.Origin.ARN = e.arn
+	}
+	slices.SortStableFunc(e.records, func(a, b *Record) int { return strings.Compare(a.Stream, b.Stream) })
+	return e.records, nil
 }
 
-func (d wireMessage) record(arn, stream string) Record {
-	origin := message.RabbitMQOrigin{Queue: stream, Redelivered: d.Redelivered}
+func (e *event) read(r *wire.Reader) {
+	e.expect(r.Object(func(name wire.Name) {
+		ok := true
+		switch {
+		case name.Is("eventSource"):
+			e.source, ok = r.Value().Text()
+		case name.Is("eventSourceArn"):
+			e.arn, ok = r.Value().Text()
+		case name.Is("rmqMessagesByQueue"):
+			ok = r.Object(func(name wire.Name) {
+				stream := string(name)
+				e.expect(r.Array(func() { e.records = append(e.records, e.readRecord(r, stream)) }))
+			})
+		default:
+			r.Value()
+		}
+		e.expect(ok)
+	}))
+}
+
+func (e *event) expect(rightType bool) { e.misshapen = e.misshapen || !rightType }
+
+func (e *event) readRecord(r *wire.Reader, stream string) *Record {
+	record := &Record{Stream: stream}
+	m, origin := &record.Message, &record.Message.Origin.RabbitMQ
+	m.Origin.Source, origin.Queue = message.RabbitMQ, stream
 	// From the right: a queue's name may have colons, and a virtual host's seldom does.
 	if i := strings.LastIndex(stream, "::"); i >= 0 {
 		origin.Queue, origin.VirtualHost = stream[:i], stream[i+2:]
 	}
-	if compact, err := message.Marshal(d.Properties); err == nil && string(compact) != "null" {
-		origin.Properties = string(compact)
+	var p properties
+	var data wire.Value
+	e.expect(r.Object(func(name wire.Name) {
+		switch {
+		case name.Is("basicProperties"):
+			if origin.Properties = r.Capture(func() { p = readProperties(r) }).Compact(); origin.Properties == "null" {
+				origin.Properties = ""
+			}
+		case name.Is("redelivered"):
+			value := r.Value()
+			origin.Redelivered = string(value) == "true"
+			e.expect(origin.Redelivered || string(value) == "false" || value.IsNull())
+		case name.Is("data"):
+			data = r.Value()
+		default:
+			r.Value()
+		}
+	}))
+	var ok bool
+	if e.body, ok = data.Base64(e.body); !ok && data != nil {
+		e.body, record.Damage = append(e.body, bytes.Trim(data, `"`)...), errors.New("its data is not base64")
 	}
-	r := Record{Stream: stream}
-	var body []byte
-	if len(d.Data) > 0 && json.Unmarshal(d.Data, &body) != nil {
-		body, r.Damage = []byte(strings.Trim(string(d.Data), `"`)), errors.New("its data is not base64")
-	}
-	properties := PropertiesOf(origin)
-	first, _ := deathsOf(properties.Headers)
-	origin.Death = first.RabbitMQDeath
-	r.Message = message.Message{
-		ID:         ID(properties.MessageID, origin.Death.Queue, body),
-		Body:       string(body),
-		Attributes: attributesOf(properties.Headers),
-		Origin:     message.Origin{Source: message.RabbitMQ, ARN: arn, RabbitMQ: origin},
-	}
-	return r
+	first, _ := deathsOf(p.headers)
+	origin.Death, record.randomID = first.RabbitMQDeath, p.messageID == ""
+	m.ID, m.Body, m.Attributes = ID(p.messageID, origin.Death.Queue, e.body), string(e.body), p.headers
+	return record
 }
 
 // EventOf implements source.Kind.
 func (Kind) EventOf(m message.Message) ([]byte, error) {
 	origin := m.Origin.RabbitMQ
-	data, err := json.Marshal([]byte(m.Body))
-	if err != nil {
-		return nil, err
+	type delivery struct {
+		Properties  json.RawMessage `json:"basicProperties"`
+		Redelivered bool            `json:"redelivered"`
+		Data        []byte          `json:"data"`
 	}
-	d := wireMessage{Redelivered: origin.Redelivered, Data: data}
-	if origin.Properties != "" {
-		d.Properties = json.RawMessage(origin.Properties)
-	}
-	return message.Marshal(event{eventSource, m.Origin.ARN, map[string][]wireMessage{origin.Queue + "::" + origin.VirtualHost: {d}}})
+	d := delivery{json.RawMessage(cmp.Or(origin.Properties, "null")), origin.Redelivered, []byte(m.Body)}
+	return message.Marshal(struct {
+		EventSource string                `json:"eventSource"`
+		ARN         string                `json:"eventSourceArn"`
+		Queues      map[string][]delivery `json:"rmqMessagesByQueue"`
+	}{eventSource, m.Origin.ARN, map[string][]delivery{origin.Queue + "::" + origin.VirtualHost: {d}}})
 }

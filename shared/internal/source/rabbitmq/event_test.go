@@ -20,7 +20,7 @@ func eventWith(messages ...string) []byte {
 	return []byte(`{"eventSource":"aws:rmq","eventSourceArn":"arn","rmqMessagesByQueue":{"a::b::/":[` + strings.Join(messages, ",") + `]}}`)
 }
 
-func parse(t *testing.T, messages ...string) []rabbitmq.Record {
+func parse(t *testing.T, messages ...string) []*rabbitmq.Record {
 	t.Helper()
 	records, err := rabbitmq.ParseEvent(eventWith(messages...))
 	require.NoError(t, err)

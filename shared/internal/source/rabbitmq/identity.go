@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -34,9 +35,9 @@ const (
 
 func seal(diedIn string, body []byte) string {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q", diedIn)
+	hash.Write(strconv.AppendQuote(nil, diedIn))
 	hash.Write(body)
-	return fmt.Sprintf("-%x", hash.Sum(nil)[:4])
+	return "-" + hex.EncodeToString(hash.Sum(make([]byte, 0, sha256.Size))[:4])
 }
 
 // suffixSeparator comes before the suffix that tells equal messages apart.

@@ -80,7 +80,7 @@ func (n *numbering) Rename(ctx context.Context) {
 	leaving, arrivals := map[string][]*engine.Delivery{}, map[string]ledger.Arrivals{}
 	for _, d := range n.deliveries {
 		// A replay has its letter's ID, and a message with no id has a random one.
-		if d.State == engine.Finished || d.Replay > 0 || PropertiesOf(d.Message.Origin.RabbitMQ).MessageID == "" {
+		if d.State == engine.Finished || d.Replay > 0 || propertiesOf(d.Message.Origin.RabbitMQ).messageID == "" {
 			continue
 		}
 		shared := d.Message.ID

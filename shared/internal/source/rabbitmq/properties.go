@@ -2,51 +2,81 @@ package rabbitmq
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
+	"strings"
 
-	"github.com/siding-dlq/siding/shared/internal/source/javabytes"
+	"github.com/siding-dlq/siding/shared/internal/source/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// Properties are the properties that Siding itself reads.
-type Properties struct {
-	MessageID string                     `json:"messageId"`
-	Headers   map[string]json.RawMessage `json:"headers"`
+// properties are the properties that Siding itself reads. One of an odd type reads as unset,
+// and is still in the origin as it came.
+type properties struct {
+	messageID string
+	// headers are sorted by name.
+	headers message.Attributes
 }
 
-// PropertiesOf reads a message's properties. One of an odd type reads as unset,
-// and is still in the origin as it came.
-func PropertiesOf(origin message.RabbitMQOrigin) (p Properties) {
-	_ = json.Unmarshal([]byte(origin.Properties), &p)
+func propertiesOf(origin message.RabbitMQOrigin) (p properties) {
+	_ = wire.Read([]byte(origin.Properties), func(r *wire.Reader) { p = readProperties(r) }) // it may have none
 	return p
+}
+
+func readProperties(r *wire.Reader) (p properties) {
+	r.Object(func(name wire.Name) {
+		switch {
+		case name.Is("messageId"):
+			p.messageID, _ = r.Value().Text()
+		case name.Is("headers"):
+			p.headers = readHeaders(r)
+		default:
+			r.Value()
+		}
+	})
+	return p
+}
+
+func readHeaders(r *wire.Reader) message.Attributes {
+	headers := make(message.Attributes, 0, 8) // on the stack, unless there are more
+	r.Object(func(name wire.Name) {
+		a := message.Attribute{Name: string(name)}
+		var isText bool
+		value := r.Capture(func() { a.Value, isText = readText(r) })
+		if a.Null = value.IsNull(); !isText && !a.Null {
+			a.Type, a.Value = "JSON", value.Compact()
+		}
+		headers = append(headers, a)
+	})
+	slices.Reverse(headers) // so that the last of a repeated name is the one kept
+	slices.SortStableFunc(headers, func(a, b message.Attribute) int { return strings.Compare(a.Name, b.Name) })
+	return append(message.Attributes(nil), slices.CompactFunc(headers, func(a, b message.Attribute) bool { return a.Name == b.Name })...)
 }
 
 // Text returns the value of a header that is a string. Lambda sends one as
 // {"bytes":[…]}; a plain JSON string is taken too.
 func Text(value json.RawMessage) (text string, ok bool) {
-	var plain *string
-	if json.Unmarshal(value, &plain) == nil && plain != nil {
-		return *plain, true
+	if wire.Read(value, func(r *wire.Reader) { text, ok = readText(r) }) != nil {
+		return "", false
 	}
-	var wrapped map[string]*javabytes.Bytes
-	if json.Unmarshal(value, &wrapped) == nil && len(wrapped) == 1 && wrapped["bytes"] != nil {
-		return string(*wrapped["bytes"]), true
-	}
-	return "", false
+	return text, ok
 }
 
-func attributesOf(headers map[string]json.RawMessage) (attributes message.Attributes) {
-	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		a := message.Attribute{Name: name}
-		if text, isText := Text(headers[name]); isText {
-			a.Value = text
-		} else if a.Null = string(headers[name]) == "null"; !a.Null {
-			a.Type, a.Value = "JSON", string(headers[name])
-		}
-		attributes = append(attributes, a)
+func readText(r *wire.Reader) (text string, ok bool) {
+	if r.Kind() == '"' {
+		return r.Value().Text()
 	}
-	return attributes
+	var fields int
+	r.Object(func(name wire.Name) {
+		if fields++; string(name) == "bytes" && r.Kind() == '[' {
+			text, ok = r.ByteList()
+		} else {
+			r.Value()
+		}
+	})
+	if fields != 1 {
+		return "", false
+	}
+	return text, ok
 }
 
 // death is an entry of x-death.
@@ -57,14 +87,18 @@ type death struct {
 }
 
 // deathsOf returns the first death, and then the others from the oldest.
-func deathsOf(headers map[string]json.RawMessage) (first death, later []death) {
+func deathsOf(headers message.Attributes) (first death, later []death) {
+	list, found := headers.Get("x-death")
+	if !found {
+		return death{}, nil
+	}
 	var entries []struct {
 		Queue, Exchange, Reason json.RawMessage
 		RoutingKeys             []json.RawMessage `json:"routing-keys"`
 		Expiration              json.RawMessage   `json:"original-expiration"`
 		Count                   int64
 	}
-	_ = json.Unmarshal(headers["x-death"], &entries) // what can be read of it still helps
+	_ = json.Unmarshal([]byte(list), &entries) // what can be read of it still helps
 	text := func(value json.RawMessage) string {
 		s, _ := Text(value)
 		return s
@@ -82,7 +116,8 @@ func deathsOf(headers map[string]json.RawMessage) (first death, later []death) {
 		return death{}, nil
 	}
 	// The list has the latest first, but a repeated death moves to the front.
-	queue, reason := text(headers["x-first-death-queue"]), text(headers["x-first-death-reason"])
+	queue, _ := headers.Get("x-first-death-queue")
+	reason, _ := headers.Get("x-first-death-reason")
 	i := max(slices.IndexFunc(all, func(d death) bool { return d.Queue == queue && d.Reason == reason }), 0)
 	first = all[i]
 	return first, slices.Delete(all, i, i+1)
@@ -93,7 +128,7 @@ func deathsOf(headers map[string]json.RawMessage) (first death, later []death) {
 // a delay queue. A replay has no expiration, so it would stay there for ever and block the
 // messages behind it.
 func ReplayQueue(origin message.RabbitMQOrigin) string {
-	first, later := deathsOf(PropertiesOf(origin).Headers)
+	first, later := deathsOf(propertiesOf(origin).headers)
 	if !first.ownExpiry {
 		return origin.Death.Queue
 	}

@@ -38,7 +38,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	}
 	deliveries, now := make([]*engine.Delivery, len(records)), s.Now()
 	for i, r := range records {
-		deliveries[i] = &engine.Delivery{Index: i, Message: r.Message, RandomID: true, Redelivered: r.Message.Origin.RabbitMQ.Redelivered, Born: now, KeptUntil: s.Sender.KeptUntil(now)}
+		deliveries[i] = &engine.Delivery{Index: i, Message: r.Message, RandomID: r.randomID, Redelivered: r.Message.Origin.RabbitMQ.Redelivered, Born: now, KeptUntil: s.Sender.KeptUntil(now)}
 		if r.Damage != nil {
 			deliveries[i].MarkMalformed("the message is damaged: "+r.Damage.Error(), now)
 		}

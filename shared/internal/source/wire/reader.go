@@ -1,0 +1,108 @@
+// Package wire reads the JSON of Kafka and RabbitMQ events in one pass. Decoding them into structs
+// would not do: one odd field must fail only its own record, and must be kept as it came.
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/goccy/go-json/jsontext"
+)
+
+// Reader walks one JSON document. Each method but Kind consumes the next value, whatever its type.
+// After a syntax error they all do nothing, and Read returns the error.
+type Reader struct {
+	text    []byte
+	unread  bytes.Buffer
+	decoder jsontext.Decoder
+	err     error
+	// numbers is reused by ByteList.
+	numbers []int16
+}
+
+var readers = sync.Pool{New: func() any { return new(Reader) }}
+
+// asV1 accepts what encoding/json does.
+var asV1 = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+// Read calls read, which must consume one value, and returns an error unless all of text is valid JSON.
+func Read(text []byte, read func(*Reader)) error {
+	r := readers.Get().(*Reader)
+	defer readers.Put(r)
+	r.reset(text)
+	defer r.reset(nil) // or the pool would keep the event alive
+	if read(r); r.err != nil {
+		return r.err
+	}
+	if _, err := r.decoder.ReadToken(); !errors.Is(err, io.EOF) {
+		return errors.New("there is text after the JSON")
+	}
+	return nil
+}
+
+func (r *Reader) reset(text []byte) {
+	r.text, r.unread, r.err = text, *bytes.NewBuffer(text), nil
+	r.decoder.Reset(&r.unread, asV1...)
+}
+
+// Kind returns the type of the next value, which is its first byte or '0' for any number.
+func (r *Reader) Kind() jsontext.Kind { return r.decoder.PeekKind() }
+
+// Value returns the next value, as a part of the document.
+func (r *Reader) Value() Value {
+	if r.err != nil {
+		return nil
+	}
+	var value []byte
+	value, r.err = r.decoder.ReadValue()
+	end := int(r.decoder.InputOffset())
+	return r.text[end-len(value) : end : end]
+}
+
+// Capture calls read, and returns the value that it consumed.
+func (r *Reader) Capture(read func()) Value {
+	start := r.decoder.InputOffset()
+	read()
+	return bytes.TrimLeft(r.text[start:r.decoder.InputOffset()], ",: \t\r\n")
+}
+
+// Object calls field with each name in an object, and field must consume that name's value. It
+// reports whether the value was an object or null.
+func (r *Reader) Object(field func(name Name)) bool {
+	return r.each('{', '}', func() {
+		if name, ok := r.Value().unquoted(); ok {
+			field(name)
+		}
+	})
+}
+
+// Array calls element for each value in an array, which element must consume. It reports whether
+// the value was an array or null.
+func (r *Reader) Array(element func()) bool { return r.each('[', ']', element) }
+
+func (r *Reader) each(begin, end jsontext.Kind, read func()) bool {
+	if r.err != nil || r.Kind() != begin {
+		return r.Value().IsNull()
+	}
+	for r.skipToken(); r.err == nil && r.Kind() != end; {
+		read()
+	}
+	r.skipToken()
+	return true
+}
+
+func (r *Reader) skipToken() {
+	if r.err == nil {
+		_, r.err = r.decoder.ReadToken()
+	}
+}
+
+// Name is the name of an object's field.
+type Name []byte
+
+// Is compares names as encoding/json does, ignoring case.
+func (n Name) Is(name string) bool {
+	return len(n) == len(name) && bytes.EqualFold(n, []byte(name))
+}

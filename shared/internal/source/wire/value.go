@@ -1,0 +1,61 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/base64"
+	"strconv"
+	"unicode/utf8"
+
+	json "github.com/goccy/go-json"
+	"github.com/goccy/go-json/jsontext"
+)
+
+// Value is the text of a valid JSON value. Each method that decodes it reports whether it has
+// that type, and reads null as the type's zero value.
+type Value []byte
+
+// IsNull reports whether v is null.
+func (v Value) IsNull() bool { return string(v) == "null" }
+
+// Text decodes a string.
+func (v Value) Text() (string, bool) {
+	text, ok := v.unquoted()
+	return string(text), ok || v.IsNull()
+}
+
+// Int decodes an integer that fits in the given number of bits.
+func (v Value) Int(bits int) (int64, bool) {
+	n, err := strconv.ParseInt(string(v), 10, bits)
+	if err != nil {
+		return 0, v.IsNull()
+	}
+	return n, true
+}
+
+// Base64 decodes a string of base64 into buffer's memory.
+func (v Value) Base64(buffer []byte) ([]byte, bool) {
+	text, ok := v.unquoted()
+	decoded, err := base64.StdEncoding.AppendDecode(buffer[:0], text)
+	if !ok || err != nil {
+		return buffer[:0], v.IsNull()
+	}
+	return decoded, true
+}
+
+// Compact returns v without the white space between its tokens.
+func (v Value) Compact() string {
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, v) // v is valid
+	return compact.String()
+}
+
+func (v Value) unquoted() ([]byte, bool) {
+	if len(v) == 0 || v[0] != '"' {
+		return nil, false
+	}
+	if bytes.IndexByte(v, '\\') < 0 && utf8.Valid(v) {
+		return v[1 : len(v)-1], true
+	}
+	text, _ := jsontext.AppendUnquote(nil, []byte(v)) // it reports invalid UTF-8, having replaced it
+	return text, true
+}
