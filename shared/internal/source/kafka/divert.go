@@ -106,7 +106,7 @@ func (b *batch) raiseHolds(ctx context.Context, diversions []*diversion) {
 		if last.OrderingKey == "" {
 			continue
 		}
-		stream, key := last.record.Stream, ledger.HoldKey(last.Message.Key)
+		stream, key := last.Stream, ledger.HoldKey(last.Message.Key)
 		v.held = last.held
 		v.held.Ticket, v.held.Offset = max(fresh, v.held.Ticket+1), last.Message.Origin.Kafka.Offset
 		if v.held.FirstTally == 0 {

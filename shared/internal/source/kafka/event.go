@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/source/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -17,7 +18,8 @@ const (
 
 // Record is one record of an event.
 type Record struct {
-	Message message.Message
+	// Delivery holds the message, which is too large to copy for each record.
+	engine.Delivery
 	// Stream is the event's name for the partition, such as "orders-3".
 	Stream string
 	// Damage names the fields that could not be decoded. They are kept unchanged in the origin's

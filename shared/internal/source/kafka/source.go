@@ -43,7 +43,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	for i := range records {
 		d, r := &b.entries[i], records[i]
 		// Born is now and not the record's timestamp, which is old during a backfill.
-		d.record, d.Index, d.Message, d.Born, d.KeptUntil = r, i, r.Message, now, s.Sender.KeptUntil(now)
+		d.Record, r.Index, r.Born, r.KeptUntil = r, i, now, s.Sender.KeptUntil(now)
 		if s.Ordered && r.Message.Key != "" {
 			d.OrderingKey = r.Stream + " " + r.Message.Key
 		}
@@ -68,10 +68,9 @@ type batch struct {
 	holdsErr error
 }
 
-// entry is a delivery with its Kafka record and state.
+// entry is a record with its state.
 type entry struct {
-	engine.Delivery
-	record *Record
+	*Record
 	// held is the hold on the record's key. Its ticket is zero if there is none.
 	held ledger.HeldKey
 	// sentTicket is the ticket that the record will release, or zero.
@@ -152,7 +151,7 @@ func (b *batch) readHolds(ctx context.Context) error {
 	keyed := map[string][]*entry{}
 	for i := range b.entries {
 		if d := &b.entries[i]; d.OrderingKey != "" {
-			keyed[d.record.Stream] = append(keyed[d.record.Stream], d)
+			keyed[d.Stream] = append(keyed[d.Stream], d)
 		}
 	}
 	var reads errgroup.Group
@@ -189,7 +188,7 @@ func (b *batch) Answer() ([]byte, error) {
 			b.progress.remember(b.entries, b.Now())
 			return nil, fmt.Errorf("the batch must be retried, as record %s did not reach the retry queue: %w", d.Message.ID, d.err)
 		}
-		left = append(left, d.record)
+		left = append(left, d.Record)
 	}
 	b.progress.forget(b.entries)
 	return Response(left)

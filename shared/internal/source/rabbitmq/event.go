@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/source/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -17,14 +18,12 @@ const eventSource = "aws:rmq"
 
 // Record is one message of an event.
 type Record struct {
-	Message message.Message
+	// Delivery holds the message, which is too large to copy for each record.
+	engine.Delivery
 	// Stream is the event's name for the queue, such as "orders::/".
 	Stream string
 	// Damage is set if the body could not be decoded, and is kept as it came.
 	Damage error
-
-	// randomID is set if the producer gave the message no id.
-	randomID bool
 }
 
 // event is a RabbitMQ event. aws-lambda-go's type for it rounds large integers and turns unset
@@ -92,7 +91,7 @@ func (e *event) readRecord(r *wire.Reader, stream string) *Record {
 	e.expect(r.Object(func(name wire.Name) {
 		switch {
 		case name.Is("basicProperties"):
-			if origin.Properties = r.Capture(func() { p = readProperties(r) }).Compact(); origin.Properties == "null" {
+			if origin.Properties = r.Compact(r.Capture(func() { p = readProperties(r) })); origin.Properties == "null" {
 				origin.Properties = ""
 			}
 		case name.Is("redelivered"):
@@ -110,7 +109,7 @@ func (e *event) readRecord(r *wire.Reader, stream string) *Record {
 		e.body, record.Damage = append(e.body, bytes.Trim(data, `"`)...), errors.New("its data is not base64")
 	}
 	first, _ := deathsOf(p.headers)
-	origin.Death, record.randomID = first.RabbitMQDeath, p.messageID == ""
+	origin.Death, record.RandomID = first.RabbitMQDeath, p.messageID == ""
 	m.ID, m.Body, m.Attributes = ID(p.messageID, origin.Death.Queue, e.body), string(e.body), p.headers
 	return record
 }

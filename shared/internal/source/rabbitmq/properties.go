@@ -43,7 +43,7 @@ func readHeaders(r *wire.Reader) message.Attributes {
 		var isText bool
 		value := r.Capture(func() { a.Value, isText = readText(r) })
 		if a.Null = value.IsNull(); !isText && !a.Null {
-			a.Type, a.Value = "JSON", value.Compact()
+			a.Type, a.Value = "JSON", r.Compact(value)
 		}
 		headers = append(headers, a)
 	})

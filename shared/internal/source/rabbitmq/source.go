@@ -38,7 +38,8 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	}
 	deliveries, now := make([]*engine.Delivery, len(records)), s.Now()
 	for i, r := range records {
-		deliveries[i] = &engine.Delivery{Index: i, Message: r.Message, RandomID: r.randomID, Redelivered: r.Message.Origin.RabbitMQ.Redelivered, Born: now, KeptUntil: s.Sender.KeptUntil(now)}
+		r.Index, r.Redelivered, r.Born, r.KeptUntil = i, r.Message.Origin.RabbitMQ.Redelivered, now, s.Sender.KeptUntil(now)
+		deliveries[i] = &r.Delivery
 		if r.Damage != nil {
 			deliveries[i].MarkMalformed("the message is damaged: "+r.Damage.Error(), now)
 		}

@@ -8,18 +8,20 @@ import (
 	"io"
 	"sync"
 
+	json "github.com/goccy/go-json"
 	"github.com/goccy/go-json/jsontext"
 )
 
-// Reader walks one JSON document. Each method but Kind consumes the next value, whatever its type.
-// After a syntax error they all do nothing, and Read returns the error.
+// Reader walks one JSON document. A method that reads a value consumes it, whatever its type.
+// After a syntax error none reads any more, and Read returns the error.
 type Reader struct {
 	text    []byte
 	unread  bytes.Buffer
 	decoder jsontext.Decoder
 	err     error
-	// numbers is reused by ByteList.
+	// numbers and compact are reused by ByteList and Compact.
 	numbers []int16
+	compact bytes.Buffer
 }
 
 var readers = sync.Pool{New: func() any { return new(Reader) }}
@@ -66,6 +68,13 @@ func (r *Reader) Capture(read func()) Value {
 	start := r.decoder.InputOffset()
 	read()
 	return bytes.TrimLeft(r.text[start:r.decoder.InputOffset()], ",: \t\r\n")
+}
+
+// Compact returns a value of the document without the white space between its tokens.
+func (r *Reader) Compact(v Value) string {
+	r.compact.Reset()
+	_ = json.Compact(&r.compact, v) // Read reports a syntax error
+	return r.compact.String()
 }
 
 // Object calls field with each name in an object, and field must consume that name's value. It

@@ -42,8 +42,8 @@ func FuzzReader(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		before := bytes.Clone(text)
 		var got, want any
-		var captured wire.Value
-		err := wire.Read(text, func(r *wire.Reader) { captured = r.Capture(func() { got = walk(r) }) })
+		var captured string
+		err := wire.Read(text, func(r *wire.Reader) { captured = r.Compact(r.Capture(func() { got = walk(r) })) })
 		require.Equal(t, before, text)
 		require.Equal(t, json.Valid(text), err == nil)
 		if err != nil {
@@ -55,7 +55,7 @@ func FuzzReader(f *testing.F) {
 		require.Equal(t, want, got)
 		var compact bytes.Buffer
 		require.NoError(t, json.Compact(&compact, text))
-		require.Equal(t, compact.String(), captured.Compact())
+		require.Equal(t, compact.String(), captured)
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	json "github.com/goccy/go-json"
 	"github.com/goccy/go-json/jsontext"
 )
 
@@ -40,13 +39,6 @@ func (v Value) Base64(buffer []byte) ([]byte, bool) {
 		return buffer[:0], v.IsNull()
 	}
 	return decoded, true
-}
-
-// Compact returns v without the white space between its tokens.
-func (v Value) Compact() string {
-	var compact bytes.Buffer
-	_ = json.Compact(&compact, v) // v is valid
-	return compact.String()
 }
 
 func (v Value) unquoted() ([]byte, bool) {
