@@ -15,7 +15,8 @@ import (
 // growing a new stack for each run costs a tenth of a healthy message. The zero
 // value is ready.
 type guard struct {
-	jobs    chan job
+	jobs chan job
+	// results has room for a job's result and for the empty one that its limit sends.
 	results chan retry.Result
 	limit   *time.Timer
 }
@@ -31,28 +32,28 @@ type job struct {
 // run returns a job's result, or false if it has not returned within the limit.
 func (g *guard) run(j job, limit time.Duration) (retry.Result, bool) {
 	if g.jobs == nil {
-		g.jobs, g.results, g.limit = make(chan job, 1), make(chan retry.Result, 1), time.NewTimer(limit)
-		go func(own guard) {
-			for j := range own.jobs {
-				j.run(own.results)
+		jobs, results := make(chan job, 1), make(chan retry.Result, 2)
+		*g = guard{jobs, results, time.AfterFunc(limit, func() { results <- retry.Result{} })}
+		go func() {
+			for j := range jobs {
+				j.run(results)
 			}
-		}(*g)
+		}()
+	} else {
+		g.limit.Reset(limit)
 	}
-	g.limit.Reset(limit)
 	g.jobs <- j
-	select {
-	case result := <-g.results:
-		return result, true
-	case <-g.limit.C:
-		return retry.Result{}, false
+	result := <-g.results
+	if !g.limit.Stop() {
+		g.close() // the second result must not reach the next job
 	}
+	return result, result.Outcome != ""
 }
 
 // close lets the goroutine end. A later run starts a new one.
 func (g *guard) close() {
 	if g.jobs != nil {
 		close(g.jobs)
-		g.limit.Stop()
 	}
 	*g = guard{}
 }
