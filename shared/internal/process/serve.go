@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math"
 	"os"
-	"runtime/debug"
 
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
@@ -32,6 +30,7 @@ func Serve(handlerFor func(settings.Handling) engine.Handler, o adapt.Options) e
 		return err
 	}
 	limitStack()
+	defer SpaceCollections(lambdacontext.MemoryLimitInMB)()
 	limitHeap()
 	f := function{Assemble(s, deps, handlerFor(s.Handling), o), loggerOf(s, deps, o), supervisor.Current}
 	if f.journal != nil {
@@ -43,24 +42,6 @@ func Serve(handlerFor func(settings.Handling) engine.Handler, o adapt.Options) e
 	}
 	lambda.StartWithOptions(f, o.Lambda...)
 	return nil
-}
-
-// limitStack makes endless recursion overflow the stack before it exhausts the
-// function's memory, so that the crash comes with a stack trace. A stack
-// grows by copying itself into one of twice the size.
-func limitStack() {
-	if limit := lambdacontext.MemoryLimitInMB << 20 / 3; limit > 0 {
-		debug.SetMaxStack(min(limit, debug.SetMaxStack(limit)))
-	}
-}
-
-// limitHeap makes Go collect garbage before the function runs out of memory, unless the user
-// has set a limit. Without one, the heap grows to twice the live data.
-func limitHeap() {
-	const outsideMB = 40 // the binary, the journal and the supervisor
-	if megabytes := lambdacontext.MemoryLimitInMB - outsideMB; megabytes > 0 && debug.SetMemoryLimit(-1) == math.MaxInt64 {
-		debug.SetMemoryLimit(int64(megabytes) << 20)
-	}
 }
 
 // function is the lambda.Handler of a consumer.
