@@ -2,16 +2,18 @@ package bench
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"runtime"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambda"
@@ -21,126 +23,159 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/process"
 	"github.com/siding-dlq/siding/shared/internal/supervisor"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-const (
-	batchSize = 100
-	bodyBytes = 904
-	// invocations is how many make one measurement.
-	invocations = 300
+// invocations is how many events of the usual shape make one measurement.
+const invocations = 300
+
+// memoryMB is a consumer's default memory.
+const memoryMB = 256
+
+// itemsSeen counts the items of the orders that have been handled.
+var itemsSeen atomic.Int64
+
+// eventKind is a source's events, and the plain aws-lambda-go loop that handles them.
+type eventKind struct {
+	name     string
+	settings settings.Consumer
+	event    func(shape) []byte
+	plain    any
+}
+
+var (
+	sqsKind = eventKind{"sqs", settings.Consumer{}, sqsEvent, func(event events.SQSEvent) (response events.SQSEventResponse, _ error) {
+		for _, r := range event.Records {
+			if handlePlainly([]byte(r.Body), nil) != nil {
+				response.BatchItemFailures = append(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: r.MessageId})
+			}
+		}
+		return response, nil
+	}}
+	kafkaKind = eventKind{"kafka", settings.Consumer{Kafka: &settings.Kafka{Ordered: true}}, kafkaEvent, func(event events.KafkaEvent) (err error) {
+		for _, records := range event.Records {
+			for _, r := range records {
+				err = errors.Join(err, handlePlainly(base64.StdEncoding.DecodeString(r.Value)))
+			}
+		}
+		return err
+	}}
+	rabbitMQKind = eventKind{"rabbitmq", settings.Consumer{RabbitMQ: &settings.RabbitMQ{}}, rabbitMQEvent, func(event events.RabbitMQEvent) (err error) {
+		for _, messages := range event.MessagesByQueue {
+			for _, m := range messages {
+				err = errors.Join(err, handlePlainly(base64.StdEncoding.DecodeString(m.Data)))
+			}
+		}
+		return err
+	}}
 )
 
-type order struct {
-	ID       string    `json:"order_id"`
-	Customer string    `json:"customer_id"`
-	PlacedAt time.Time `json:"placed_at"`
-	Items    []item    `json:"items"`
-	Note     string    `json:"note"`
-}
-
-type item struct {
-	SKU      string  `json:"sku"`
-	Name     string  `json:"name"`
-	Quantity int     `json:"quantity"`
-	Price    float64 `json:"price"`
-}
-
-func mustJSON(v any) []byte {
-	text, err := json.Marshal(v)
-	if err != nil {
-		panic(err)
+func handlePlainly(body []byte, err error) error {
+	var o order
+	if err == nil {
+		err = json.Unmarshal(body, &o)
 	}
-	return text
-}
-
-func orderBody(n int) string {
-	o := order{ID: fmt.Sprintf("o-%08d", n), Customer: fmt.Sprintf("c-%06d", n), PlacedAt: time.Unix(1798675200, 0).UTC()}
-	for i := range 10 {
-		o.Items = append(o.Items, item{fmt.Sprintf("SKU-%05d", n+i), "Desk lamp, brass", 1 + i%3, 19.99})
-	}
-	o.Note = strings.Repeat("x", bodyBytes-len(mustJSON(o)))
-	return string(mustJSON(o))
-}
-
-// sqsRecord has every field that Lambda sends, at its real length.
-func sqsRecord(n int, queue, body string) events.SQSMessage {
-	return events.SQSMessage{
-		MessageId:     fmt.Sprintf("7c1f0a52-3b6e-4d0a-9c41-%012d", n),
-		ReceiptHandle: strings.Repeat("AQEB", 103),
-		Body:          body,
-		Md5OfBody:     strings.Repeat("0", 32),
-		Attributes: map[string]string{
-			"ApproximateReceiveCount": "1", "SentTimestamp": "1798675200000",
-			"SenderId": "AROAEXAMPLEPRODUCER01:checkout", "ApproximateFirstReceiveTimestamp": "1798675200020",
-		},
-		MessageAttributes: map[string]events.SQSMessageAttribute{},
-		EventSource:       "aws:sqs",
-		EventSourceARN:    "arn:aws:sqs:us-east-1:000000000000:" + queue,
-		AWSRegion:         "us-east-1",
-	}
-}
-
-func ordersEvent() []byte { return eventOfOrders(batchSize) }
-
-func eventOfOrders(count int) []byte {
-	var event events.SQSEvent
-	for n := range count {
-		event.Records = append(event.Records, sqsRecord(n, "orders", orderBody(n)))
-	}
-	return mustJSON(event)
+	itemsSeen.Add(int64(len(o.Items)))
+	return err
 }
 
 func BenchmarkHealthyMessage(b *testing.B) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	var items atomic.Int64
-	plain := lambda.NewHandler(func(_ context.Context, event events.SQSEvent) (response events.SQSEventResponse, _ error) {
-		for _, r := range event.Records {
-			var o order
-			if err := json.Unmarshal([]byte(r.Body), &o); err != nil {
-				response.BatchItemFailures = append(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: r.MessageId})
-			}
-			items.Add(int64(len(o.Items)))
-		}
-		return response, nil
-	})
-	handler := consumer.Handler[order](func(_ context.Context, m consumer.Message[order]) error {
-		items.Add(int64(len(m.Body.Items)))
-		return nil
-	})
-	s := settings.Consumer{Name: "orders", Handling: settings.DefaultHandling()}
-	siding := process.Assemble(s, awsdeps.Deps{Now: time.Now, Output: io.Discard}, adapt.Handler(handler)(s.Handling), adapt.Options{})
+	b.Run("sqs", func(b *testing.B) { compare(b, sqsKind, usual, startPowertools(b, ordersEvent())) })
+	b.Run("kafka", func(b *testing.B) { compare(b, kafkaKind, usual, nil) })
+	b.Run("rabbitmq", func(b *testing.B) { compare(b, rabbitMQKind, usual, nil) })
+}
 
-	event, journal := ordersEvent(), new(supervisor.Journal)
-	cpuPerMessage := func(h lambda.Handler) float64 {
-		ctx, cancel := context.WithTimeout(b.Context(), time.Hour)
-		defer cancel()
-		items.Store(0)
-		runtime.GC()
-		before := cpuTime(b)
-		for range invocations {
-			_, err := h.Invoke(ctx, event)
-			require.NoError(b, err)
+func BenchmarkHealthyShapes(b *testing.B) {
+	for _, kind := range []eventKind{sqsKind, kafkaKind, rabbitMQKind} {
+		shapes := []shape{{1, bodyBytes, 1}, {1000, 100, 1000}, {10_000, 100, 10_000}, {4, 90_000, 4}, {4, 900_000, 4}}
+		if kind.settings.Kafka != nil {
+			shapes = append(shapes, shape{10_000, 100, 1})
 		}
-		used := cpuTime(b) - before
-		require.EqualValues(b, invocations*batchSize*10, items.Load())
-		return float64(used.Microseconds()) / (invocations * batchSize)
+		for _, s := range shapes {
+			b.Run(fmt.Sprintf("%s/records=%d,bytes=%d,keys=%d", kind.name, s.records, s.bodyBytes, s.keys), func(b *testing.B) { compare(b, kind, s, nil) })
+		}
 	}
-	powertools := startPowertools(b, event)
-	var plains, peers, sidings []float64
-	for b.Loop() { // in turns, so that both meet the same noise
-		plains, sidings = append(plains, cpuPerMessage(plain)), append(sidings, cpuPerMessage(journaled{siding, journal}))
-		peers = append(peers, powertools())
+}
+
+// compare measures Siding, the plain loop and any Powertools in turns, so that all meet the same
+// noise. Each ratio is the median of the turns' own ratios.
+func compare(b *testing.B, kind eventKind, s shape, powertools func() float64) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	event, plain, siding := kind.event(s), lambda.NewHandler(kind.plain), consumerOf(b, kind.settings)
+	figures := map[string][]float64{}
+	note := func(unit string, value float64) { figures[unit] = append(figures[unit], value) }
+	for b.Loop() {
+		theirs, _ := perMessage(b, plain, event, s)
+		undo := process.SpaceCollections(memoryMB)
+		ours, allocated := perMessage(b, siding, event, s)
+		undo()
+		note("plain-µs/msg", theirs)
+		note("siding-µs/msg", ours)
+		note("siding-B/msg", allocated)
+		note("siding/plain", ours/theirs)
+		if powertools != nil {
+			theirs = powertools()
+			note("powertools-µs/msg", theirs)
+			note("siding/powertools", ours/theirs)
+		}
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(plains), "plain-µs/msg")
-	b.ReportMetric(median(sidings), "siding-µs/msg")
-	b.ReportMetric(median(peers), "powertools-µs/msg")
-	b.ReportMetric(median(sidings)/median(plains), "siding/plain")
-	b.ReportMetric(median(sidings)/median(peers), "siding/powertools")
+	for unit, values := range figures {
+		b.ReportMetric(median(values), unit)
+	}
 }
+
+// perMessage returns the microseconds of CPU that h spends on a message, and the bytes that it allocates.
+func perMessage(b *testing.B, h lambda.Handler, event []byte, s shape) (microseconds, allocated float64) {
+	ctx, cancel := context.WithTimeout(b.Context(), time.Hour)
+	defer cancel()
+	times := min(invocations*batchSize*bodyBytes/(s.records*max(s.bodyBytes, bodyBytes)), 10*invocations)
+	messages := times * s.records
+	itemsSeen.Store(0)
+	runtime.GC()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	began := cpuTime(b)
+	for range times {
+		_, err := h.Invoke(ctx, event)
+		require.NoError(b, err)
+	}
+	used := cpuTime(b) - began
+	runtime.ReadMemStats(&after)
+	require.EqualValues(b, messages*itemsIn(s.bodyBytes), itemsSeen.Load())
+	return float64(used.Microseconds()) / float64(messages), float64(after.TotalAlloc-before.TotalAlloc) / float64(messages)
+}
+
+func consumerOf(b *testing.B, s settings.Consumer) lambda.Handler {
+	handler := consumer.Handler[order](func(_ context.Context, m consumer.Message[order]) error {
+		itemsSeen.Add(int64(len(m.Body.Items)))
+		return nil
+	})
+	s.Name, s.Handling = "orders", settings.DefaultHandling()
+	deps := awsdeps.Deps{Table: emptyTable{}, Now: time.Now, Output: io.Discard}
+	return journaled{process.Assemble(s, deps, adapt.Handler(handler)(s.Handling), adapt.Options{}), mappedJournal(b)}
+}
+
+// mappedJournal returns a journal outside the heap, as a worker's is. On the heap its size would
+// make garbage collections rarer than in a deployed function.
+func mappedJournal(b *testing.B) *supervisor.Journal {
+	memory, err := syscall.Mmap(-1, 0, int(unsafe.Sizeof(supervisor.Journal{})), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_SHARED)
+	require.NoError(b, err)
+	b.Cleanup(func() { require.NoError(b, syscall.Munmap(memory)) })
+	return (*supervisor.Journal)(unsafe.Pointer(&memory[0]))
+}
+
+// emptyTable is a ledger that has no rows and costs no CPU.
+type emptyTable struct{ ledger.Table }
+
+func (emptyTable) Get(context.Context, []ledger.Key) (map[ledger.Key]ledger.Row, error) {
+	return nil, nil
+}
+func (emptyTable) List(context.Context, string, int) ([]ledger.Row, error) { return nil, nil }
+func (emptyTable) Put(context.Context, []ledger.Row) error                 { return nil }
 
 // journaled is an engine that keeps a journal, as a worker does.
 type journaled struct {
