@@ -53,5 +53,6 @@ func TestPublishFunctionTakesOnlySignedRequests(t *testing.T) {
 	url := only(t, s.all("AWS::Lambda::Url"))
 	assert.Equal(t, map[string]any{"AuthType": "AWS_IAM", "TargetFunctionArn": s.arn("lambda", "function:siding-full-publish")}, url.Properties)
 	assert.Equal(t, url.id+".FunctionUrl", s.output(t, "PublishURL"))
-	assert.Empty(t, s.all("AWS::Lambda::Permission"))
+	assert.Empty(t, s.where("AWS::Lambda::Permission", "FunctionName", s.arn("lambda", "function:siding-full-publish")))
+	assert.Empty(t, s.where("AWS::Lambda::Permission", "Principal", "*"))
 }

@@ -27,7 +27,7 @@ import (
 const (
 	envAtStart = "TEST_AT_START"
 	envLog     = "TEST_LOG"
-	secret     = "4111-1111-1111-1111"
+	secret     = "of Ann Example"
 	noFailures = `{"batchItemFailures":[]}`
 )
 

@@ -40,6 +40,7 @@ type AdoptedDLQ struct {
 	Mapping Mapping
 	// Alarms has only DLQDepth and ArchiverStuck.
 	Alarms Alarms
+	Mask   settings.Mask
 	Tags   map[string]string
 }
 
@@ -70,7 +71,7 @@ func isAdopted(entry *field) bool {
 // readAdopted reads one adopted DLQ. Lambda refuses a mapping whose function's timeout is over the
 // queue's visibility timeout, so this lowers the archiver's, unless the stage file sets it.
 func (p *Plan) readAdopted(f, archiveTimeout *field) adoptedDraft {
-	fields := f.section("sqs", "visibility", "alarms", "tags", "handler")
+	fields := f.section("sqs", "visibility", "alarms", "mask", "tags", "handler")
 	fields["handler"].forbid("sqs.dead_letters adopts the DLQ of a consumer that runs elsewhere")
 	s := fields["sqs"].section("arn", "dead_letters", "replay_to", "error_attribute", "kms_key", "retention")
 	const ownAccount = "Siding's roles are granted only the queues of their own account"
@@ -104,6 +105,7 @@ func (p *Plan) readAdopted(f, archiveTimeout *field) adoptedDraft {
 		fields["visibility"].refuse("is %s, too short for an archive.timeout of %s; raise the DLQ's visibility timeout to %s and give that here, or leave archive.timeout out",
 			FormatDuration(a.DLQ.Visibility), FormatDuration(p.Archiver.Timeout), FormatDuration(p.Archiver.Timeout+visibilitySpare))
 	}
+	a.Mask = readMask(fields["mask"])
 	alarms := fields["alarms"].section("dlq_depth", "archiver_stuck")
 	a.Alarms = Alarms{
 		DLQDepth:      alarms["dlq_depth"].integer(1, 1, math.MaxInt32),
@@ -152,7 +154,7 @@ func (a AdoptedDLQ) forArchiver() settings.AdoptedQueue {
 }
 
 func (a AdoptedDLQ) deployed(archiver string, at Locations) settings.DeployedConsumer {
-	c := settings.DeployedConsumer{Name: a.Name, Function: archiver, Archived: true, Adopted: true, Queues: settings.Queues{DLQ: at.locate(a.DLQ)}}
+	c := settings.DeployedConsumer{Name: a.Name, Function: archiver, Archived: true, Adopted: true, Mask: a.Mask, Queues: settings.Queues{DLQ: at.locate(a.DLQ)}}
 	if a.ReplayToARN != "" {
 		c.Queues.Source = at.locate(a.ReplayTo)
 	}

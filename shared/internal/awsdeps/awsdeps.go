@@ -21,6 +21,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/redact"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -114,7 +115,7 @@ func shorten(ctx context.Context, share float64) (context.Context, context.Cance
 // ExitIf ends a function that cannot start, and logs why.
 func ExitIf(err error, function string) {
 	if err != nil {
-		slog.New(slog.NewJSONHandler(os.Stdout, nil)).Error("the "+function+" cannot start", "error", err)
+		slog.New(slog.NewJSONHandler(os.Stdout, nil)).Error("the "+function+" cannot start", "error", redact.Secrets(err.Error()))
 		os.Exit(1)
 	}
 }

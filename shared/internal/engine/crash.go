@@ -6,6 +6,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/crashreport"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/metrics"
+	"github.com/siding-dlq/siding/shared/internal/redact"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/retry"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -57,7 +58,7 @@ func (inv *invocation) logCrash(crash crashreport.Crash, died []*Delivery) {
 	for i, d := range died {
 		ids[i] = d.Message.ID
 	}
-	inv.Log.Error("worker crashed", "request_id", inv.requestID, "status", crash.Status, "kind", crash.Kind, "running", ids, "stack", crash.Stack)
+	inv.Log.Error("worker crashed", "request_id", inv.requestID, "status", crash.Status, "kind", crash.Kind, "running", ids, "stack", redact.Secrets(crash.Stack))
 	var count metrics.Set
 	count.Add(settings.MetricCrashed, 1)
 	inv.publish(&count)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
 // runHooks calls the user's AfterBatch hooks. The batch must still be answered if one fails or hangs.
@@ -22,7 +24,7 @@ func (inv *invocation) runHooks(ctx context.Context) {
 		defer close(done)
 		for _, hook := range inv.AfterBatch {
 			if err := callHook(ctx, hook); err != nil {
-				inv.Log.Warn("a hook after the batch failed", "request_id", inv.requestID, "error", err)
+				inv.Log.Warn("a hook after the batch failed", "request_id", inv.requestID, "error", redact.Secrets(err.Error()))
 			}
 		}
 	}()

@@ -18,6 +18,10 @@ const (
 	maxGrace    = time.Second
 )
 
+// timeToReplace is how much time a new worker is trusted to start and settle a batch in. With
+// less left, a worker with a hung handler settles before it exits.
+const timeToReplace = 2 * time.Second
+
 // process runs the batch's messages and settles every one of them.
 func (inv *invocation) process(ctx context.Context) {
 	handling := inv.Settings.Handling
@@ -42,7 +46,7 @@ func (inv *invocation) process(ctx context.Context) {
 	}
 	inv.applyBrake(nil) // for any success in the last isolated runs
 	if inv.mustExit.Load() {
-		if inv.journal != nil {
+		if deadline, ok := ctx.Deadline(); inv.journal != nil && (!ok || time.Until(deadline) > timeToReplace) {
 			return // the next worker goes on from here
 		}
 		inv.delayHung()

@@ -157,9 +157,9 @@ func (inv *invocation) settleRest() {
 	inv.settle(ctx, slices.DeleteFunc(slices.Clone(inv.deliveries), func(d *Delivery) bool { return d.progress.has(settled) }), mustExit)
 }
 
-// delayHung keeps the messages whose handlers were abandoned, and those behind them,
-// from running anywhere until this process has exited. A supervised process has no
-// need of it, as it exits before anything is settled.
+// delayHung keeps the messages whose handlers were abandoned, and those behind them, from running
+// anywhere until this process has exited. It is needed only if the process settles before it
+// exits.
 func (inv *invocation) delayHung() {
 	gone := inv.Now().UTC().Add(inv.Settings.Handling.Reserve)
 	for _, group := range groupsOf(inv.deliveries) {

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/redact"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/publisher"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -101,7 +102,7 @@ func (a API) serve(ctx context.Context, event events.LambdaFunctionURLRequest) (
 	}
 	// The cause names the account's resources, so only the log has it.
 	request := awsdeps.RequestID(ctx)
-	a.Log.Error("a message was not published", "target", to, "request_id", request, "error", err)
+	a.Log.Error("a message was not published", "target", to, "request_id", request, "error", redact.Secrets(err.Error()))
 	if full {
 		return refuse(http.StatusTooManyRequests, fmt.Errorf("the queue of %s is at its max_length; try again later", to))
 	}

@@ -154,7 +154,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 const MaxEditedBytes = MaxEventBytes
 
 // Edit makes a plan of one letter send a copy with another body. The copy has
-// an ID of its own, so that a handler that deduplicates will run it.
+// an ID of its own, so that a handler that deduplicates on ID will run it.
 func (p *ReplayPlan) Edit(body string) error {
 	switch {
 	case p.Letters != 1:
