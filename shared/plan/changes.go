@@ -22,7 +22,7 @@ type Hazard struct {
 	// Field is the path of what was edited, such as consumers.orders.
 	Field string
 	Harm  string
-	// Steps make the edit safe, or if it is Forbidden, reach the same end in another way.
+	// Steps make the edit safe. For a Forbidden edit, they are another way to get the same result.
 	Steps []string
 	// Forbidden is true if no steps make the edit safe as it is written.
 	Forbidden bool
@@ -74,6 +74,7 @@ func (p *Plan) hazardsOf(old, next stageRecord) []Hazard {
 			c.compareRemoved(name, old.Consumers[name])
 		}
 	}
+	c.compareAdopted()
 	return c.hazards
 }
 

@@ -97,7 +97,6 @@ func (c *comparison) compareRemoved(name string, old consumerRecord) {
 	sameBroker := found && old.Source.Kind != message.SQS && old.Source.stream() == next.stream()
 	// A successor that takes over the broker's position also takes the backlog, so producers need not stop.
 	takesOver := sameBroker && old.Source.Group == next.Group
-	formerly := "To replay its letters later, give the consumer that takes its place `formerly: [" + name + "]`"
 	if _, deployed := c.old.Consumers[successor]; sameBroker && !deployed && (!takesOver || next.Start == "latest") {
 		c.forbidKafkaRename(name, successor, old.Source, next)
 		return
@@ -115,8 +114,12 @@ func (c *comparison) compareRemoved(name string, old consumerRecord) {
 		harm += ". Its table " + old.Table.Name + " would leave the stack"
 		steps = append(steps, "Plan to copy the table's items, as a consumer with a new name gets an empty table")
 	}
-	if heir, _ := c.plan.Consumer(successor); !slices.Contains(heir.Formerly, name) {
-		steps = append(steps, formerly)
+	heir, _ := c.plan.Consumer(successor)
+	if !slices.Contains(heir.Formerly, name) {
+		steps = append(steps, "To replay its letters later, give the consumer that takes its place `formerly: ["+name+"]`")
+	}
+	if q := heir.SQS; q != nil && q.Existing != nil && q.Existing.Configure && q.Existing.ARN == old.Source.Address {
+		steps = append(steps, "Remove the redrive policy of "+q.Existing.ARN+". It names the old DLQ, and the deploy fails rather than replace it")
 	}
 	deploy := "Deploy"
 	if takesOver && old.Source.Kind == message.Kafka {

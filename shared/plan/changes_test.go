@@ -1,7 +1,6 @@
 package plan_test
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,6 +24,7 @@ consumers:
   theirs: {handler: ./a, sqs: {arn: "arn:aws:sqs:eu-west-1:123456789012:inbox", kms_key: "arn:aws:kms:eu-west-1:123456789012:key/own"}}
   stream: {handler: ./a, kafka: {topic: clicks, brokers: ["one:9092"], auth: none, start: latest}}
   own: {handler: ./a, kafka: {topic: views, cluster: create}}
+  legacy: {sqs: {arn: "arn:aws:sqs:eu-west-1:123456789012:old-dlq", dead_letters: true, replay_to: "arn:aws:sqs:eu-west-1:123456789012:work", kms_key: "arn:aws:kms:eu-west-1:123456789012:key/dlq"}}
   rabbit: {handler: ./a, rabbitmq: {queue: jobs, broker: "arn:aws:mq:eu-west-1:123456789012:broker:mq:b-1", secret: "arn:aws:secretsmanager:eu-west-1:123456789012:secret:mq-AbC123"}}
 `
 
@@ -57,8 +57,8 @@ func (p project) synth(text string) error {
 
 func (p project) refusal(text string) *plan.ChangeError {
 	p.t.Helper()
-	refusal, ok := errors.AsType[*plan.ChangeError](p.synth(text))
-	require.True(p.t, ok, "the edit was not refused")
+	var refusal *plan.ChangeError
+	require.ErrorAs(p.t, p.synth(text), &refusal)
 	return refusal
 }
 
@@ -95,6 +95,9 @@ func stateful(t *testing.T, text string) (all []any) {
 			all = append(all, [4]string{c.Name, r.BrokerARN, r.VirtualHost, r.Queue})
 		}
 	}
+	for _, a := range p.Adopted {
+		all = append(all, [2]string{a.Name, a.ARN})
+	}
 	for _, topic := range p.Topics {
 		all = append(all, topic.ResourceName)
 	}
@@ -115,6 +118,7 @@ func TestSafeEditsAreAccepted(t *testing.T) {
 		"strict order on":     {"stream: {", "stream: {strict_order: true, "},
 		"the group spelt out": {"topic: clicks", "topic: clicks, group_id: siding-prod-stream"},
 		"a new secret":        {"mq-AbC123", "other-AbC123"},
+		"another replay_to":   {":work", ":tasks"},
 		"a longer expiry":     {"365d", "never"},
 		"a pinned account":    {"retain: true", `account: "123456789012"`},
 		"an unpinned region":  {"region: eu-west-1\n", ""},
@@ -134,43 +138,48 @@ func TestUnsafeEditsAreRefused(t *testing.T) {
 		field, says string
 		forbidden   bool
 	}{
-		"a Kafka rename":               {[]string{"stream:", "river:"}, "consumers.stream", "`kafka.group_id: siding-prod-stream`", true},
-		"a Kafka rename from latest":   {[]string{"stream:", "river:", "topic: clicks", keptGroup}, "consumers.stream", "a partition that has no offset", true},
-		"a Kafka rename in its group":  {[]string{"stream:", "river:", "topic: clicks", keptGroup, "latest", "earliest"}, "consumers.stream", "delete-event-source-mapping", false},
-		"a rename on the own cluster":  {[]string{"own:", "mine:"}, "consumers.own", "siding-prod-own to siding-prod-mine", true},
-		"a rename":                     {[]string{"levels: {", "ranks: {formerly: [levels], "}, "consumers.levels", "is renamed to ranks. Nothing would read or watch siding-prod-levels,", false},
-		"a rename with a table":        {[]string{"plain:", "simple:"}, "consumers.plain", "siding-prod-plain-table", false},
-		"a RabbitMQ rename":            {[]string{"rabbit:", "hare:"}, "consumers.rabbit", "`formerly: [rabbit]`", false},
-		"a removal":                    {[]string{"  fifo:", "  # fifo:"}, "consumers.fifo", "parked messages would never run", false},
-		"the last of the own cluster":  {[]string{"  own:", "  # own:"}, "consumers", "still billed", false},
-		"FIFO off":                     {[]string{"{fifo: true}, strict_order: true", "{fifo: false}"}, "consumers.fifo", "siding-prod-fifo.fifo", false},
-		"Kafka unordered":              {[]string{"topic: clicks", "topic: clicks, ordered: false"}, "consumers.stream", "--no-enabled", false},
-		"provisioned on":               {[]string{"topic: clicks", "topic: clicks, provisioned: true"}, "consumers.stream.kafka.provisioned", "siding pause stream", false},
-		"strict order off":             {[]string{", strict_order: true", ""}, "consumers.fifo.strict_order", "parked in S3", false},
-		"a priority removed":           {[]string{", low: 2", ""}, "consumers.levels", "siding-prod-levels-low", false},
-		"another default priority":     {[]string{"levels: {", "levels: {default_priority: low, "}, "consumers.levels", "siding-prod-levels-low", false},
-		"long delays off":              {[]string{"long_delays: true, ", ""}, "consumers.plain", "siding-prod-plain-timer", false},
-		"a table removed":              {[]string{"table: {partition_key: id}, ", ""}, "consumers.plain.table", "with its items", false},
-		"a table's keys":               {[]string{"partition_key: id", "partition_key: id, sort_key: at"}, "consumers.plain.table", "new, empty table", true},
-		"a topic renamed":              {[]string{"events", "news"}, "topics", "siding-prod-events", false},
-		"another queue":                {[]string{":inbox", ":outbox"}, "consumers.theirs", ":inbox, where any backlog", false},
-		"an existing queue for an own": {[]string{"levels: {", "levels: {sqs: {arn: 'arn:aws:sqs:eu-west-1:123456789012:x'}, "}, "consumers.levels", "watch siding-prod-levels,", false},
-		"another key of a queue":       {[]string{"key/own", "key/new"}, "consumers.theirs.sqs.kms_key", "key/own", false},
-		"another kind of source":       {[]string{`kafka: {topic: clicks, brokers: ["one:9092"], auth: none, start: latest}`, "sqs: {fifo: true}"}, "consumers.stream", "in place of topic clicks", false},
-		"another topic":                {[]string{"clicks", "taps"}, "consumers.stream", "would stay on topic clicks", true},
-		"another topic and start":      {[]string{"clicks", "taps", "latest", "earliest"}, "consumers.stream", "would stay on topic clicks", true},
-		"another group":                {[]string{"topic: clicks", "topic: clicks, group_id: g"}, "consumers.stream", "as group siding-prod-stream", true},
-		"other brokers":                {[]string{"one:9092", "two:9092"}, "consumers.stream", "On another cluster", false},
-		"another start":                {[]string{"latest", "earliest"}, "consumers.stream.kafka.start", "replaces the mapping", false},
-		"another RabbitMQ queue":       {[]string{"jobs", "tasks"}, "consumers.rabbit", `would stay on queue "jobs"`, true},
-		"another virtual host":         {[]string{"queue: jobs", "queue: jobs, virtual_host: v"}, "consumers.rabbit", "virtual host /", true},
-		"another RabbitMQ broker":      {[]string{"b-1", "b-2"}, "consumers.rabbit", "would stay unread", false},
-		"dead letters on":              {[]string{"{handler: ./a, rabbitmq: {", "{rabbitmq: {dead_letters: true, endpoint: 'amqps://mq', "}, "consumers.rabbit", "switches dead_letters", false},
-		"another key":                  {[]string{"key/one", "key/two"}, "kms_key", "key/one", false},
-		"no key":                       {[]string{"\nkms_key", "\n# kms_key"}, "kms_key", "key/one", false},
-		"a shorter expiry":             {[]string{"365d", "36d"}, "archive.expire_after", "deletes every older letter", false},
-		"another region":               {[]string{"eu-west-1", "eu-west-2"}, "region", "a second stack", false},
-		"retain off":                   {[]string{"retain: true", "retain: false"}, "retain", "later edits are not checked", false},
+		"a Kafka rename":                {[]string{"stream:", "river:"}, "consumers.stream", "`kafka.group_id: siding-prod-stream`", true},
+		"a Kafka rename from latest":    {[]string{"stream:", "river:", "topic: clicks", keptGroup}, "consumers.stream", "a partition that has no offset", true},
+		"a Kafka rename in its group":   {[]string{"stream:", "river:", "topic: clicks", keptGroup, "latest", "earliest"}, "consumers.stream", "delete-event-source-mapping", false},
+		"a rename on the own cluster":   {[]string{"own:", "mine:"}, "consumers.own", "siding-prod-own to siding-prod-mine", true},
+		"a rename":                      {[]string{"levels: {", "ranks: {formerly: [levels], "}, "consumers.levels", "is renamed to ranks. Nothing would read or watch siding-prod-levels,", false},
+		"a rename with a table":         {[]string{"plain:", "simple:"}, "consumers.plain", "siding-prod-plain-table", false},
+		"a RabbitMQ rename":             {[]string{"rabbit:", "hare:"}, "consumers.rabbit", "`formerly: [rabbit]`", false},
+		"a removal":                     {[]string{"  fifo:", "  # fifo:"}, "consumers.fifo", "parked messages would never run", false},
+		"the last of the own cluster":   {[]string{"  own:", "  # own:"}, "consumers", "still billed", false},
+		"FIFO off":                      {[]string{"{fifo: true}, strict_order: true", "{fifo: false}"}, "consumers.fifo", "siding-prod-fifo.fifo", false},
+		"Kafka unordered":               {[]string{"topic: clicks", "topic: clicks, ordered: false"}, "consumers.stream", "--no-enabled", false},
+		"provisioned on":                {[]string{"topic: clicks", "topic: clicks, provisioned: true"}, "consumers.stream.kafka.provisioned", "siding pause stream", false},
+		"strict order off":              {[]string{", strict_order: true", ""}, "consumers.fifo.strict_order", "parked in S3", false},
+		"a priority removed":            {[]string{", low: 2", ""}, "consumers.levels", "siding-prod-levels-low", false},
+		"another default priority":      {[]string{"levels: {", "levels: {default_priority: low, "}, "consumers.levels", "siding-prod-levels-low", false},
+		"long delays off":               {[]string{"long_delays: true, ", ""}, "consumers.plain", "siding-prod-plain-timer", false},
+		"a table removed":               {[]string{"table: {partition_key: id}, ", ""}, "consumers.plain.table", "with its items", false},
+		"a table's keys":                {[]string{"partition_key: id", "partition_key: id, sort_key: at"}, "consumers.plain.table", "new, empty table", true},
+		"a topic renamed":               {[]string{"events", "news"}, "topics", "siding-prod-events", false},
+		"another queue":                 {[]string{":inbox", ":outbox"}, "consumers.theirs", ":inbox, where any backlog", false},
+		"an existing queue for an own":  {[]string{"levels: {", "levels: {sqs: {arn: 'arn:aws:sqs:eu-west-1:123456789012:x'}, "}, "consumers.levels", "watch siding-prod-levels,", false},
+		"another key of a queue":        {[]string{"key/own", "key/new"}, "consumers.theirs.sqs.kms_key", "key/own", false},
+		"another kind of source":        {[]string{`kafka: {topic: clicks, brokers: ["one:9092"], auth: none, start: latest}`, "sqs: {fifo: true}"}, "consumers.stream", "in place of topic clicks", false},
+		"another topic":                 {[]string{"clicks", "taps"}, "consumers.stream", "would stay on topic clicks", true},
+		"another topic and start":       {[]string{"clicks", "taps", "latest", "earliest"}, "consumers.stream", "would stay on topic clicks", true},
+		"another group":                 {[]string{"topic: clicks", "topic: clicks, group_id: g"}, "consumers.stream", "as group siding-prod-stream", true},
+		"other brokers":                 {[]string{"one:9092", "two:9092"}, "consumers.stream", "On another cluster", false},
+		"another start":                 {[]string{"latest", "earliest"}, "consumers.stream.kafka.start", "replaces the mapping", false},
+		"another RabbitMQ queue":        {[]string{"jobs", "tasks"}, "consumers.rabbit", `would stay on queue "jobs"`, true},
+		"another virtual host":          {[]string{"queue: jobs", "queue: jobs, virtual_host: v"}, "consumers.rabbit", "virtual host /", true},
+		"another RabbitMQ broker":       {[]string{"b-1", "b-2"}, "consumers.rabbit", "would stay unread", false},
+		"dead letters on":               {[]string{"{handler: ./a, rabbitmq: {", "{rabbitmq: {dead_letters: true, endpoint: 'amqps://mq', "}, "consumers.rabbit", "switches dead_letters", false},
+		"a rename on an existing queue": {[]string{"theirs:", "ours:"}, "consumers.theirs", "Remove the redrive policy", false},
+		"an adopted DLQ renamed":        {[]string{"legacy:", "older:"}, "consumers.legacy", "is renamed to older", false},
+		"an adopted DLQ removed":        {[]string{"  legacy:", "  # legacy:"}, "consumers.legacy", "no longer adopts", false},
+		"another adopted DLQ":           {[]string{"old-dlq", "new-dlq"}, "consumers.legacy.sqs.arn", ":old-dlq. Nothing would archive", false},
+		"an adopted DLQ's key":          {[]string{"key/dlq", "key/new"}, "consumers.legacy.sqs.kms_key", "key/dlq", false},
+		"another key":                   {[]string{"key/one", "key/two"}, "kms_key", "key/one", false},
+		"no key":                        {[]string{"\nkms_key", "\n# kms_key"}, "kms_key", "key/one", false},
+		"a shorter expiry":              {[]string{"365d", "36d"}, "archive.expire_after", "deletes every older letter", false},
+		"another region":                {[]string{"eu-west-1", "eu-west-2"}, "region", "a second stack", false},
+		"retain off":                    {[]string{"retain: true", "retain: false"}, "retain", "later edits are not checked", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, after := newProject(t, deployedStage), edited(t, c.pairs...)
@@ -204,6 +213,11 @@ func TestAnUnpinnedRegionIsRemembered(t *testing.T) {
 	p := newProject(t, consumers+"region: eu-west-1")
 	require.NoError(t, p.synth(consumers))
 	assert.NotEmpty(t, p.refusal(consumers+"region: eu-west-2").Hazards)
+}
+
+func TestAStageOfOnlyAdoptedDLQsCanBeSynthesizedAgain(t *testing.T) {
+	const stage = "consumers: {a: {sqs: {arn: 'arn:aws:sqs:eu-west-1:123456789012:a-dlq', dead_letters: true}}}"
+	assert.NoError(t, newProject(t, stage).synth(stage))
 }
 
 func TestOnlyARetainedStageHasARecord(t *testing.T) {

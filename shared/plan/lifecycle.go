@@ -9,7 +9,6 @@ const (
 	// spillExpireDays exceeds the 42 days that a message can spend in a source queue, a retry queue and a
 	// DLQ.
 	spillExpireDays = 45
-	noncurrentDays  = 30
 	never           = "never"
 )
 
@@ -30,9 +29,6 @@ var storageClasses = map[string]storageClass{
 
 func readArchive(s section, retain bool) Archive {
 	a := Archive{Versioned: s["versioned"].boolean(retain), SpillExpireDays: spillExpireDays}
-	if a.Versioned {
-		a.NoncurrentDays = noncurrentDays
-	}
 	var last *Transition
 	for _, item := range s["transitions"].items() {
 		if t, ok := readTransition(item, last); ok {

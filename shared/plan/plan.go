@@ -69,8 +69,6 @@ type Archive struct {
 	ExpireDays  int
 	// SpillExpireDays is how long spills are kept, which is longer than any message can stay queued.
 	SpillExpireDays int
-	// NoncurrentDays is how long a versioned bucket keeps what was deleted.
-	NoncurrentDays int
 }
 
 // Transition moves letters to a cheaper storage class that can be read without a restore.

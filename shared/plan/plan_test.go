@@ -46,7 +46,7 @@ func TestDefaults(t *testing.T) {
 		Retain:           true,
 		LogRetentionDays: 30,
 		TableName:        "siding-dev-ledger",
-		Archive:          plan.Archive{Versioned: true, SpillExpireDays: 45, NoncurrentDays: 30},
+		Archive:          plan.Archive{Versioned: true, SpillExpireDays: 45},
 		Archiver:         plan.Function{Name: "siding-dev-archiver", Package: plan.ArchiverPackage, MemoryMB: 256, Timeout: time.Minute},
 		Consumers: []plan.Consumer{{
 			Name:     "a",
@@ -89,7 +89,7 @@ archive:
 	assert.Equal(t, 90, p.LogRetentionDays)
 	assert.Equal(t, "on-call@example.com", p.AlarmEmail)
 	assert.Equal(t, plan.Archive{
-		Versioned: true, SpillExpireDays: 45, NoncurrentDays: 30,
+		Versioned: true, SpillExpireDays: 45,
 		Transitions: []plan.Transition{{AfterDays: 30, Class: "STANDARD_IA"}, {AfterDays: 60, Class: "GLACIER_IR"}},
 	}, p.Archive)
 	assert.Equal(t, 2*time.Minute, p.Consumers[0].DLQ.Visibility)

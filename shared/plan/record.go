@@ -41,6 +41,7 @@ type stageRecord struct {
 	Cluster    string                    `json:"cluster,omitempty"`
 	Topics     []string                  `json:"topics,omitempty"`
 	Consumers  map[string]consumerRecord `json:"consumers"`
+	Adopted    map[string]adoptedRecord  `json:"adopted_dlqs,omitempty"`
 }
 
 type consumerRecord struct {
@@ -79,6 +80,7 @@ func (p *Plan) record() stageRecord {
 		Retain: p.Retain, KMSKey: p.KMSKeyARN, ExpireDays: p.Archive.ExpireDays,
 		Topics:    collect(p.Topics, func(t Topic) string { return t.ResourceName }),
 		Consumers: map[string]consumerRecord{},
+		Adopted:   map[string]adoptedRecord{},
 	}
 	if p.Cluster != nil {
 		r.Cluster = p.Cluster.Name
@@ -95,6 +97,9 @@ func (p *Plan) record() stageRecord {
 			recorded.Table = tableRecord{t.Name, t.PartitionKey, t.SortKey}
 		}
 		r.Consumers[c.Name] = recorded
+	}
+	for _, a := range p.Adopted {
+		r.Adopted[a.Name] = adoptedRecord{a.ARN, a.KMSKeyARN}
 	}
 	return r
 }
@@ -125,8 +130,7 @@ func (r *RabbitMQSource) record() sourceRecord {
 	return sourceRecord{Kind: r.Kind(), Address: r.BrokerARN, VirtualHost: r.VirtualHost, Queue: r.Queue}
 }
 
-// Record is the file in which a retained stage's last accepted form is kept, with the form that is to
-// replace it.
+// Record is a pending update of the file that holds a retained stage's last accepted form.
 type Record struct {
 	path string
 	// old is nil if there is no file yet.
@@ -176,7 +180,7 @@ func readRecord(path, stage string) (r stageRecord, err error) {
 		return r, fmt.Errorf("%s was written by a later Siding, in format %d: upgrade Siding", path, r.Format)
 	case err != nil:
 		return r, fmt.Errorf("%s is damaged (%w): %s", path, err, restore)
-	case r.Format < 1 || len(r.Consumers) == 0:
+	case r.Format < 1 || len(r.Consumers)+len(r.Adopted) == 0:
 		return r, fmt.Errorf("%s is damaged (it has no format or no consumers): %s", path, restore)
 	case r.Stage != stage:
 		return r, fmt.Errorf("%s is the record of stage %s. A stage cannot be renamed: %s would be a second stack, with empty queues and no letters. If that is what you want, delete the record",

@@ -33,7 +33,6 @@ func TestProdKeepsItsData(t *testing.T) {
 		Transitions:     []plan.Transition{{AfterDays: 30, Class: "STANDARD_IA"}},
 		ExpireDays:      365,
 		SpillExpireDays: 45,
-		NoncurrentDays:  30,
 	}, p.Archive)
 }
 
