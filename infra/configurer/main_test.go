@@ -145,6 +145,14 @@ func TestRemovalLeavesWhatTheOwnerHasDoneSince(t *testing.T) {
 	a.must(cfn.RequestDelete, id, queue("180"))
 }
 
+func TestRemovalLeavesAQueueThatAnotherConsumerHasTakenOver(t *testing.T) {
+	a := newAccount(t)
+	id := a.must(cfn.RequestCreate, "", queue("180"))
+	a.queue["RedrivePolicy"] = redriveTo(theirDLQ)
+	a.must(cfn.RequestDelete, id, queue("180"))
+	assert.Equal(t, "180", a.queue["VisibilityTimeout"])
+}
+
 func TestAMappingIsUpdatedWithoutItsVirtualHost(t *testing.T) {
 	mapping := func(broker, batchSize, secret string) map[string]any {
 		return map[string]any{"Mapping": map[string]any{

@@ -81,6 +81,10 @@ func (c configurer) restoreQueue(ctx context.Context, id string, q queueSettings
 	} else if err != nil {
 		return err
 	}
+	// Another consumer has taken the queue over, and may need the same visibility timeout.
+	if now.dlq != "" && now.dlq != q.DLQ {
+		return nil
+	}
 	// A consumer that is removed loses its mapping first. One that still has it needs both attributes:
 	// sqs.configure was turned off, or an upgrade that added this resource is being rolled back.
 	if reading, err := c.mappings(ctx, q.Function, q.ARN); err != nil || len(reading) > 0 {

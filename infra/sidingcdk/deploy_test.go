@@ -23,7 +23,7 @@ import (
 // For scripts/localstack.
 var (
 	localStackPort  = flag.Int("localstack-port", 0, "deploy to the LocalStack at this port of localhost, in place of moto")
-	localStackStage = flag.String("localstack-stage", "local", "the stage to deploy there")
+	localStackStage = flag.String("localstack-stage", "e2e", "the stage to deploy there")
 )
 
 func TestDeploy(t *testing.T) {
