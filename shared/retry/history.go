@@ -74,7 +74,7 @@ func (p Policy) NeedsIsolation(h History) bool {
 // Result is a run that did not succeed, with the wait its error asked for.
 type Result struct {
 	letter.Run
-	// RetryAfter, if set, replaces the backoff.
+	// RetryAfter, if set, replaces the backoff. In an outage it can only lengthen the wait.
 	RetryAfter *time.Duration
 	// Uncertain is set if a timeout or a crash may have been another message's fault.
 	Uncertain bool
@@ -99,17 +99,29 @@ func (p Policy) Record(h History, r Result, ended time.Time, random float64) His
 			h.OutageSince = ended
 		}
 		if ended.Sub(h.OutageSince) < p.MaxOutage {
-			return Hold(h, ended, time.Time{}, random)
+			h = Hold(h, ended, time.Time{}, random)
+			if extra := ended.Add(r.requestedWait()).Sub(h.NotBefore); extra > 0 {
+				h.NotBefore, h.OutageWaits = h.NotBefore.Add(extra), h.OutageWaits+extra
+			}
+			return h
 		}
 	}
 	h.Spent++
 	h.Total++
 	wait := p.Backoff.Wait(h.Spent, random)
 	if r.RetryAfter != nil {
-		wait = min(max(*r.RetryAfter, 0), maxRetryAfter)
+		wait = r.requestedWait()
 	}
 	h.NotBefore = ended.Add(wait)
 	return h
+}
+
+// requestedWait returns RetryAfter within its limits, or 0 if it is not set.
+func (r Result) requestedWait() time.Duration {
+	if r.RetryAfter == nil {
+		return 0
+	}
+	return min(max(*r.RetryAfter, 0), maxRetryAfter)
 }
 
 // maxRetryAfter caps RetryAfter so that NotBefore stays encodable. No queue keeps a message this

@@ -142,7 +142,9 @@ func (inv *invocation) run(d *Delivery, on *guard, isolated bool) {
 	}
 	before := d.History
 	inv.record(d, result, inv.Now())
-	if inv.Brake != nil && result.Outcome.MayBeOutage() && result.RetryAfter == nil {
+	// A handler that returns RetryAfter has chosen to spend an attempt, so the brake leaves it alone.
+	postponed := result.RetryAfter != nil && result.Outcome != letter.OutcomeUnavailable
+	if inv.Brake != nil && result.Outcome.MayBeOutage() && !postponed {
 		d.failure = &recentFailure{result, before}
 	} else if !d.Abandoned { // nothing is decided for a hung handler until its process has ended
 		inv.apply(d, inv.decide(d))
