@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -53,18 +54,22 @@ func Connect(ctx context.Context, stage settings.Stage) (Deps, error) {
 	if err != nil {
 		return Deps{}, fmt.Errorf("load the AWS configuration: %w", err)
 	}
-	buckets := s3.NewFromConfig(cfg, func(o *s3.Options) {
-		o.UsePathStyle = o.BaseEndpoint != nil // an emulator has no host name for each bucket
-		o.DisableLogOutputChecksumValidationSkipped = true
-	})
 	return Deps{
 		SQS:     sqsio.Client{API: sqs.NewFromConfig(cfg, StartNewChain)},
 		Table:   ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: stage.Table},
-		Objects: blobstore.S3{API: buckets, Bucket: stage.Bucket},
+		Objects: blobstore.S3{API: NewS3(cfg), Bucket: stage.Bucket},
 		Now:     time.Now,
 		Rand:    rand.Float64,
 		Output:  os.Stdout,
 	}, nil
+}
+
+// NewS3 returns an S3 client that also works with an emulator.
+func NewS3(cfg aws.Config) *s3.Client {
+	return s3.NewFromConfig(cfg, func(o *s3.Options) {
+		o.UsePathStyle = o.BaseEndpoint != nil // an emulator has no host name for each bucket
+		o.DisableLogOutputChecksumValidationSkipped = true
+	})
 }
 
 // StartNewChain keeps the invocation's trace header off what Siding sends.
