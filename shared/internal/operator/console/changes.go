@@ -29,6 +29,8 @@ type proposal struct {
 	Edit     bool
 	ops.Preview
 
+	// reveal is the preview's parameter of that name. A masked letter cannot be edited again without it.
+	reveal string
 	made   time.Time
 	damage ops.Damage
 	replay *ops.ReplayPlan

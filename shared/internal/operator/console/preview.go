@@ -55,7 +55,7 @@ func (c *Console) previewPage(verb string) func(http.ResponseWriter, *http.Reque
 		if err != nil {
 			return err
 		}
-		p := &proposal{Verb: verb, Search: s, Edit: verb == verbReplay && r.URL.Query().Has("edit")}
+		p := &proposal{Verb: verb, Search: s, Edit: verb == verbReplay && r.URL.Query().Has("edit"), reveal: r.URL.Query().Get("reveal")}
 		typed := choices{Rate: strconv.Itoa(replay.DefaultRate), Tolerate: "0"}
 		if err = c.plan(r.Context(), p, filter); err == nil && p.Edit {
 			typed.Body, err = c.bodyToEdit(r)

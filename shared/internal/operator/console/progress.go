@@ -104,7 +104,7 @@ func (c change) AgainURL() string {
 		s = search{"consumer": c.Causes[0].Consumer, "id": c.Progress.NewLetter}
 	}
 	if c.Edit {
-		pairs = append(pairs, "edit", "1")
+		pairs = append(pairs, "edit", "1", "reveal", c.reveal)
 	}
 	return s.URL("/"+c.Verb, pairs...)
 }
