@@ -17,7 +17,9 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/operator/mask"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+	"github.com/siding-dlq/siding/shared/internal/redact"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -191,6 +193,16 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 			m.ID, m.Origin.CopyOf, m.Body, m.Tombstone = uuid.NewString(), m.ID, *p.edited, false
 		}
 		return m, cmp.Or(err, s.checkOrigin(item.Consumer, m))
+	}
+	if view := s.View(false); view.masksAny() {
+		deps.MaskCause = func(item replay.Item, cause string) string {
+			m, err := deps.Load(ctx, item)
+			if err != nil {
+				return redact.Mark // without the body, no word is known to be safe
+			}
+			masked, _ := mask.Letter(letter.Letter{Message: m, Cause: cause}, view.maskOf(item.Consumer, m.Origin.DeadLetter.Consumer))
+			return masked.Cause
+		}
 	}
 	for _, c := range s.Consumers {
 		if !slices.ContainsFunc(p.items, func(item replay.Item) bool { return item.Consumer == c.Name && (o.Wait || !item.Underway) }) {

@@ -96,6 +96,8 @@ type Deps struct {
 	// CheckRunning is optional, and is called before ArchivedReplays. It returns an error, which
 	// ends the run, if the consumer is no longer reading its retry queue.
 	CheckRunning func(ctx context.Context, consumer string) error
+	// MaskCause is optional. It returns the cause of a letter's new failure as it may be shown.
+	MaskCause func(item Item, cause string) string
 }
 
 // Options are an operator's choices. The zero value has the defaults.

@@ -119,6 +119,9 @@ func (r *run) count(j *job, o ledger.Outcome) bool {
 		}
 		return true
 	}
+	if r.MaskCause != nil {
+		o.Cause = r.MaskCause(j.Item, o.Cause)
+	}
 	if r.failed++; !j.own {
 		r.counts.OthersFailures = withFailure(r.counts.OthersFailures, j.Consumer, o)
 		return false
