@@ -116,14 +116,10 @@ func DecidingError(err error) (picked *OutcomeError) {
 
 // morePatientThan orders Unavailable before the longest RetryAfter, and that before Permanent.
 func (e *OutcomeError) morePatientThan(other *OutcomeError) bool {
-	switch {
-	case other.Outcome == letter.OutcomeUnavailable:
-		return false
-	case e.Outcome == letter.OutcomeUnavailable:
-		return true
-	default:
-		return e.RetryAfter != nil && (other.RetryAfter == nil || *e.RetryAfter > *other.RetryAfter)
+	if unavailable := e.Outcome == letter.OutcomeUnavailable; unavailable != (other.Outcome == letter.OutcomeUnavailable) {
+		return unavailable
 	}
+	return e.RetryAfter != nil && (other.RetryAfter == nil || *e.RetryAfter > *other.RetryAfter)
 }
 
 // typeOf names the first error in the chain that is more than a wrapper.
