@@ -97,7 +97,7 @@ func readEnvironment(f *field) map[string]string {
 			entry.refuse("names that start with %s are Siding's own", settings.EnvPrefix)
 		case slices.Contains(lambdaVariables, entry.name):
 			entry.refuse("is set by Lambda, which does not let a function change it")
-		case !variableFormat.pattern.MatchString(entry.name):
+		case !variableFormat.pattern().MatchString(entry.name):
 			entry.refuse("a variable's name must be %s", variableFormat.want)
 		}
 		value, _ := entry.rawText("a single value (put JSON in quotes)")

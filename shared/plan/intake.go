@@ -119,7 +119,7 @@ func (d *draft) readPriorities() {
 	}
 	var names []string
 	for _, entry := range entries {
-		if len(entry.name) > maxPriorityName || !nameFormat.pattern.MatchString(entry.name) {
+		if len(entry.name) > maxPriorityName || !nameFormat.pattern().MatchString(entry.name) {
 			entry.refuse("a priority's name must be at most %d %s", maxPriorityName, nameFormat.want)
 			return
 		}

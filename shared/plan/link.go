@@ -44,7 +44,7 @@ func (l *linker) link(stage section) {
 }
 
 func isInvalidName(name string) bool {
-	return len(name) > maxFunctionName || !nameFormat.pattern.MatchString(name)
+	return len(name) > maxFunctionName || !nameFormat.pattern().MatchString(name)
 }
 
 // names returns the items of a list of consumers or topics.

@@ -22,7 +22,7 @@ var reservedNames = []string{"archiver", "timer", "publish", "topics"}
 
 // CheckStageName returns an error if stage is not a valid name for a stage.
 func CheckStageName(stage string) error {
-	if len(stage) > maxStageName || !nameFormat.pattern.MatchString(stage) {
+	if len(stage) > maxStageName || !nameFormat.pattern().MatchString(stage) {
 		return fmt.Errorf("the stage's name, %s, must be at most %d %s", quote(stage), maxStageName, nameFormat.want)
 	}
 	return nil
@@ -49,7 +49,7 @@ func (l *linker) checkNames() {
 	for _, d := range l.drafts {
 		owner, taken := owners[settings.SourceQueueName(l.Stage, d.Name, false)]
 		switch over := len(d.Function.Name) - maxFunctionName; {
-		case !nameFormat.pattern.MatchString(d.Name):
+		case !nameFormat.pattern().MatchString(d.Name):
 			d.at.refuse("a consumer's name must be %s", nameFormat.want)
 		case slices.Contains(reservedNames, d.Name):
 			d.at.refuse("is the name of one of Siding's own functions; choose another")

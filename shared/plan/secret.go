@@ -30,7 +30,7 @@ func (d *draft) readHandlerSecrets() {
 		return
 	}
 	for _, entry := range f.entries() {
-		if !variableFormat.pattern.MatchString(entry.name) {
+		if !variableFormat.pattern().MatchString(entry.name) {
 			entry.refuse("a secret's name must be %s", variableFormat.want)
 		}
 		if isMappingOrEmpty(entry, "an arn or a parameter, which says where the value is stored") {
@@ -75,7 +75,7 @@ func isMappingOrEmpty(f *field, of string) bool {
 
 // fitsUnquoted reports whether f has the format, and otherwise refuses it without quoting it.
 func fitsUnquoted(f *field, as format) bool {
-	if !as.pattern.MatchString(f.node.Value) {
+	if !as.pattern().MatchString(f.node.Value) {
 		f.refuse("must be %s", as.want)
 	}
 	return valid(f)

@@ -105,7 +105,7 @@ func (d *draft) readRabbitMQ(f *field) sourceTraits {
 }
 
 func readAddress(f *field) string {
-	if f.isSet() && credentialsInURL.pattern.MatchString(f.node.Value) {
+	if f.isSet() && credentialsInURL.pattern().MatchString(f.node.Value) {
 		// The value is not quoted, as errors end up in build logs.
 		f.refuse("must not hold a username or a password, which belong in rabbitmq.secret")
 		return ""

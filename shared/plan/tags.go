@@ -22,7 +22,7 @@ func readTags(f *field, inherited map[string]string) map[string]string {
 		switch {
 		case strings.HasPrefix(strings.ToLower(entry.name), "aws:"):
 			entry.refuse("keys that start with aws: are AWS's own")
-		case !tagKeyFormat.pattern.MatchString(entry.name):
+		case !tagKeyFormat.pattern().MatchString(entry.name):
 			entry.refuse("a tag's key must be %s", tagKeyFormat.want)
 		}
 		if _, replaces := inherited[entry.name]; !replaces {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -37,17 +38,18 @@ func (f *field) scalar(want string) (text string, ok bool) {
 
 // format is what a piece of text must look like.
 type format struct {
-	pattern *regexp.Regexp
+	// pattern compiles on first use. Compiling them all would slow the start of every CLI command.
+	pattern func() *regexp.Regexp
 	want    string
 }
 
 func newFormat(pattern, want string) format {
-	return format{regexp.MustCompile(`^(?:` + pattern + `)$`), want}
+	return format{sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)$`) }), want}
 }
 
 func (f *field) text(as format) string {
 	text, ok := f.scalar(as.want)
-	if ok && !as.pattern.MatchString(text) {
+	if ok && !as.pattern().MatchString(text) {
 		f.refuse("must be %s, not %s", as.want, quote(text))
 		return ""
 	}
