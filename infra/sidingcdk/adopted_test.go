@@ -54,7 +54,7 @@ func synthesizeFiftyAdopted(t *testing.T) *stage {
 	s, err := assemble(app, made.Stack, p)
 	require.NoError(t, err)
 	// The stage must be in its queues' region.
-	s.place.region = emulatorRegion
+	s.region = emulatorRegion
 	s.template, err = readTemplate(s.file, s.place)
 	require.NoError(t, err)
 	return s
