@@ -2,6 +2,7 @@ package consumer_test
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -75,6 +76,13 @@ func ExampleAfterBatch() {
 func ExampleWithDecoder() {
 	decodeXML := func(_ context.Context, raw string, body any) error { return xml.Unmarshal([]byte(raw), body) }
 	consumertest.New(exampleT{}, printOrder, consumer.WithDecoder(decodeXML)).Run(consumertest.Message{Body: "<order><ID>o-1</ID></order>"})
+	// Output: shipping o-1
+}
+
+func ExampleBase64() {
+	decodeXML := func(_ context.Context, raw string, body any) error { return xml.Unmarshal([]byte(raw), body) }
+	body := base64.StdEncoding.EncodeToString([]byte("<order><ID>o-1</ID></order>"))
+	consumertest.New(exampleT{}, printOrder, consumer.WithDecoder(consumer.Base64(decodeXML))).Run(consumertest.Message{Body: body})
 	// Output: shipping o-1
 }
 

@@ -77,6 +77,28 @@ func ExamplePublisher_PublishBatch() {
 	// third the queue of mail is at its max_length of 2
 }
 
+// A FIFO queue drops a second send with the same deduplication id, so a send can be retried safely.
+func ExampleMessage_deduplicationID() {
+	ctx, client := context.Background(), fakesqs.New(fakesqs.Options{}).Client()
+	queue, err := client.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: new("mail.fifo"), Attributes: map[string]string{"FifoQueue": "true"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	p := toQueue(client, settings.Target{QueueURL: *queue.QueueUrl})
+
+	for range 2 {
+		if _, err := p.Publish(ctx, "mail", publisher.Message{Body: "welcome", Key: "user-7", DeduplicationID: "welcome-user-7"}); err != nil {
+			log.Fatal(err)
+		}
+	}
+	received, err := client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: queue.QueueUrl, MaxNumberOfMessages: 10})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(len(received.Messages), "message")
+	// Output: 1 message
+}
+
 // toMail stands in for FromEnv, with one consumer whose queue is in memory.
 func toMail(intake settings.Intake) *publisher.Publisher {
 	client := fakesqs.New(fakesqs.Options{}).Client()
@@ -84,7 +106,11 @@ func toMail(intake settings.Intake) *publisher.Publisher {
 	if err != nil {
 		log.Fatal(err)
 	}
+	return toQueue(client, settings.Target{QueueURL: *queue.QueueUrl, Intake: intake})
+}
+
+func toQueue(client *sqs.Client, mail settings.Target) *publisher.Publisher {
 	o := client.Options()
 	cfg := aws.Config{Region: o.Region, BaseEndpoint: o.BaseEndpoint, HTTPClient: o.HTTPClient, Credentials: aws.AnonymousCredentials{}}
-	return publisher.New(cfg, settings.Targets{ByName: map[string]settings.Target{"mail": {QueueURL: *queue.QueueUrl, Intake: intake}}})
+	return publisher.New(cfg, settings.Targets{ByName: map[string]settings.Target{"mail": mail}})
 }
