@@ -20,8 +20,8 @@ import (
 // Request is one message's turn at a key.
 type Request struct {
 	Key string
-	// ID is the message's ID as the handler sees it, and CopyOf that of the letter it was edited from.
-	ID, CopyOf string
+	// CopyOf is the ID of the letter that the message was edited from.
+	CopyOf string
 	// Payload, unless empty, must equal that of any earlier run for the key.
 	Payload string
 	Window  time.Duration
@@ -117,9 +117,10 @@ const maxTries = 3
 
 // noteRefusal records that the message has a letter which says that a run's outcome is unknown, so
 // that its replay may run. If this fails, the replay is refused and makes another such letter.
+// It records the letter's ID, as equal RabbitMQ messages share the one that a handler sees.
 func (r Request) noteRefusal(ctx context.Context, key string, run ledger.OnceRun) {
 	for range maxTries {
-		run.Refused = append(run.Refused[max(len(run.Refused)-maxRefused+1, 0):], ledger.OnceRefusal{Message: ledger.HoldKey(r.ID), Replay: r.Replay})
+		run.Refused = append(run.Refused[max(len(run.Refused)-maxRefused+1, 0):], ledger.OnceRefusal{Message: ledger.HoldKey(r.MessageID), Replay: r.Replay})
 		run.Serial++
 		stored, err := r.Ledger.SaveOnce(ctx, key, run)
 		if !errors.Is(err, ledger.ErrConflict) || stored.Token != run.Token {
@@ -159,7 +160,7 @@ func (r Request) mayFollow(earlier, claim ledger.OnceRun) error {
 // Whoever replays any other letter has not been told of the run, and so has not decided to repeat it.
 func (r Request) overrules(earlier ledger.OnceRun) bool {
 	return r.Replay > 0 && earlier.StartedAt.Before(r.ReplayedAt) && slices.ContainsFunc(earlier.Refused, func(f ledger.OnceRefusal) bool {
-		return (f.Message == ledger.HoldKey(r.ID) && f.Replay != r.Replay) || (r.CopyOf != "" && f.Message == ledger.HoldKey(r.CopyOf))
+		return (f.Message == ledger.HoldKey(r.MessageID) && f.Replay != r.Replay) || (r.CopyOf != "" && f.Message == ledger.HoldKey(r.CopyOf))
 	})
 }
 
