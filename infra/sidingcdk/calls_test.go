@@ -85,7 +85,8 @@ func (r run) provokeRareCalls(t *testing.T) {
 	const largest = 1 << 20
 	testkit.Together(t, map[string]func(*testing.T){
 		"a long wait moves a big message to the retry queue, by way of S3": func(t *testing.T) {
-			start := fmt.Sprintf(`{"id":"spill","do":"unavailable","until":%s,"padding":"`, toJSON(t, time.Now().Add(8*time.Second)))
+			// The waits are random, and the first two may both be short enough to spend in the source queue.
+			start := fmt.Sprintf(`{"id":"spill","do":"unavailable","until":%s,"padding":"`, toJSON(t, time.Now().Add(20*time.Second)))
 			drill("s3:GetObject", "*/spills/*", start+strings.Repeat("x", largest-len(start)-2)+`"}`)(t)
 		},
 		"a short wait stays in the retry queue": func(t *testing.T) {
