@@ -47,11 +47,13 @@ func TestOnCall(t *testing.T) {
 	var scenarios sync.WaitGroup
 	for name, scenario := range map[string]func(*testing.T, shop){
 		"plain": anIncident, "fifo": anIncident, "kafka": anIncidentInOneOfTwoGroups, "killed": aReplayIsKilled,
-		"pair": twoOperators, "odd": unusualLetters, "paused": aPause, "rabbit": aRabbitMQLetter,
+		"pair": twoOperators, "paused": aPause, "rabbit": aRabbitMQLetter,
 	} {
 		scenarios.Go(func() { t.Run(name, func(t *testing.T) { scenario(t, shops.as(t, name)) }) })
 	}
 	scenarios.Wait()
+	// Alone, as its 1 MB letter must be sent within a lease, which is slow under the race detector.
+	t.Run("odd", func(t *testing.T) { unusualLetters(t, shops.as(t, "odd")) })
 	// Last, as it makes every search of the whole stage fail.
 	t.Run("damaged", func(t *testing.T) { aDamagedObject(t, shops.as(t, "damaged")) })
 }

@@ -102,6 +102,14 @@ func (h *history) step() {
 	}
 }
 
+// pass moves AWS's clock on, so that changes pass from the log into the summaries. This process must
+// then learn the new time from a response, or its next write would seem to have taken all of d.
+func (h *history) pass(d time.Duration) {
+	h.ahead.Add(int64(d))
+	_, err := h.ledgerOf("a").Pauses(h.t.Context())
+	require.NoError(h.t, err)
+}
+
 func (h *history) filter() (f ops.Filter) {
 	switch h.IntN(8) {
 	case 0:
@@ -175,8 +183,7 @@ func TestSummariesAgreeWithAScan(t *testing.T) {
 			for range 6 {
 				h.step()
 			}
-			// AWS's clock moves on, so that changes pass from the log into the summaries.
-			h.ahead.Add(int64(oneOf(h, 0, 40*time.Second, 5*time.Minute, 5*time.Minute)))
+			h.pass(oneOf(h, 0, 40*time.Second, 5*time.Minute, 5*time.Minute))
 			if h.IntN(2) == 0 {
 				var runs sync.WaitGroup
 				for range 2 {
