@@ -67,7 +67,7 @@ func (h *history) step() {
 	consumer, id, at := oneOf(h, "a", "b"), fmt.Sprint("m", h.IntN(6)), h.start.Add(time.Duration(h.IntN(8))*7*time.Hour)
 	someLetter := func(id string, replay int) letter.Letter {
 		l := failed(consumer, id, oneOf(h, "declined", "no stock", "no address"), at)
-		l.Replay, l.Reason = replay, oneOf(h, letter.Exhausted, letter.Rejected, letter.Redriven)
+		l.Replay, l.Reason = replay, oneOf(h, letter.Exhausted, letter.Rejected, letter.Redriven, letter.Unknown)
 		l.ErrorType = oneOf(h, "", "", "rabbitmq")
 		return l
 	}
