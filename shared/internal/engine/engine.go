@@ -102,7 +102,10 @@ type invocation struct {
 	batch      Batch
 	journal    Journal
 	deliveries []*Delivery
-	requestID  string
+	// suspects are the deliveries with Isolation. They come only from a retry queue or a FIFO
+	// queue, whose batches have at most ten SQS messages.
+	suspects  []*Delivery
+	requestID string
 	// handlerCtx is the parent of each run's context. handOffCtx is for Siding's own
 	// calls, which must go on when a handler's context is cancelled.
 	handlerCtx, handOffCtx context.Context

@@ -42,8 +42,8 @@ func (inv *invocation) runIsolated(groups []orderingGroup) (rest []orderingGroup
 // hasOpenStart reports whether the ledger has the start of a run that has ended. If
 // another message now ended the sandbox, that run would get the blame.
 func (inv *invocation) hasOpenStart() bool {
-	return inv.canRunMore() && slices.ContainsFunc(inv.deliveries, func(d *Delivery) bool {
-		return d.Isolation != nil && d.Ran() && d.isDecided() && !d.progress.has(settled)
+	return inv.canRunMore() && slices.ContainsFunc(inv.suspects, func(d *Delivery) bool {
+		return d.Ran() && d.isDecided() && !d.progress.has(settled)
 	})
 }
 
@@ -66,6 +66,7 @@ func (inv *invocation) prepareIsolatedRun(d *Delivery) bool {
 
 // settleBefore settles every delivery that is decided, so that losing the sandbox repeats
 // nothing. If the next to run has ended a sandbox before, the other groups are handed back too.
+// It looks through the whole batch, but only a batch with suspects gets here, and those are small.
 func (inv *invocation) settleBefore(next *Delivery) {
 	var ready []*Delivery
 	for _, d := range inv.deliveries {

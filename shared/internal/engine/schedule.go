@@ -68,8 +68,11 @@ func (inv *invocation) open() {
 		inv.traceWorkerCrash()
 	}
 	for _, d := range inv.deliveries {
-		if d.Isolation != nil && d.Isolation.Unfinished != nil && !d.Ran() {
-			inv.chargeLostSandbox(d, *d.Isolation.Unfinished)
+		if d.Isolation != nil {
+			inv.suspects = append(inv.suspects, d)
+			if d.Isolation.Unfinished != nil && !d.Ran() {
+				inv.chargeLostSandbox(d, *d.Isolation.Unfinished)
+			}
 		}
 		inv.applyTiming(d)
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -71,12 +70,22 @@ func (k *Key) Park(ctx context.Context, envelopes []handoff.Envelope) (stored in
 		case k.block.Epoch != was.Epoch:
 			_ = k.Sender.Spills.Store.Delete(ctx, key) // nothing will read it
 		default:
-			for stored < len(envelopes) && slices.ContainsFunc(written, func(e handoff.Envelope) bool { return e.Message.ID == envelopes[stored].Message.ID }) {
-				stored++
-			}
+			stored += countWritten(envelopes[stored:], written)
 		}
 	}
 	return stored, fmt.Errorf("park messages: %w", ledger.ErrConflict)
+}
+
+// countWritten returns how many of the envelopes, from the first, are among those written.
+func countWritten(envelopes, written []handoff.Envelope) (n int) {
+	ids := make(map[string]bool, len(written))
+	for i := range written {
+		ids[written[i].Message.ID] = true
+	}
+	for n < len(envelopes) && ids[envelopes[n].Message.ID] {
+		n++
+	}
+	return n
 }
 
 // Release starts running a key's parked messages, if it waits behind the given letter. It also
