@@ -9,7 +9,7 @@ import (
 
 // The errors below may be wrapped, and the outermost decides. Among errors that are joined, by
 // errors.Join or by several %w, the most patient decides, whatever their order: Unavailable, then
-// the longest RetryAfter, then Permanent, then any other error.
+// the longest RetryAfter, then Permanent, then any other error. Skip decides only if all of them are Skip.
 //
 // None of the functions returns nil, even for a nil err, so that a mistake cannot acknowledge a message.
 

@@ -38,14 +38,15 @@ type Message[T any] struct {
 	// up on this message, and why. Body is then T's zero value if Raw does not decode.
 	DeadLetter *message.DeadLetter
 
-	run runContext
+	run runState
 }
 
-// runContext is what a message knows of the run that it is in.
-type runContext struct {
+// runState links a message to the current run of its handler. It is zero in a message built by hand.
+type runState struct {
 	logger  func() *slog.Logger
 	options *adapt.Options
 	current interface{ Turn() engine.Turn }
+	once    *onceSteps
 }
 
 // Logger returns a JSON logger whose lines name the consumer, the message, the

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/once"
@@ -38,6 +39,9 @@ const defaultOnceWindow = 14 * 24 * time.Hour
 // A duplicate of a finished message is acknowledged without running. A duplicate of one that is running
 // waits, and spends no attempt. If h returns an error the key is free again. Keys are kept in the
 // stage's ledger, apart for each consumer. If the ledger cannot be reached, h is not called.
+//
+// The returned handler may be one step of a larger one. It returns nil for a duplicate, so that a
+// retry skips this step and goes on to the next.
 func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
 	return func(ctx context.Context, m Message[T]) error {
 		if m.run.current == nil {
@@ -57,10 +61,29 @@ func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
 		if o.Payload != nil {
 			r.Payload = "payload " + o.Payload(m)
 		}
-		err := once.Do(ctx, r, func() error { return h(ctx, m) })
-		if o.OnDuplicate != nil && errors.Is(err, once.ErrDuplicate) {
+		err := once.Do(ctx, r, func() error {
+			m.run.once.ran.Store(true)
+			return h(ctx, m)
+		})
+		if !errors.Is(err, once.ErrDuplicate) {
+			return err
+		}
+		m.run.once.skipped.Store(true)
+		if o.OnDuplicate != nil {
 			o.OnDuplicate(ctx, m)
 		}
-		return err
+		return nil
 	}
+}
+
+// onceSteps records whether any of a run's steps under [Once] ran, and whether any was skipped.
+type onceSteps struct{ ran, skipped atomic.Bool }
+
+// result returns the error that the engine gets for a run. A success counts as a duplicate if
+// every step under Once was skipped.
+func (s *onceSteps) result(err error) error {
+	if err == nil && s.skipped.Load() && !s.ran.Load() {
+		return once.ErrDuplicate
+	}
+	return err
 }

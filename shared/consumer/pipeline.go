@@ -29,7 +29,10 @@ func init() {
 			run = middleware.(Middleware).around(run)
 		}
 		return func(handling settings.Handling) engine.Handler {
-			return func(ctx context.Context, call engine.Call) error { return run(ctx, messageOf(&call, handling, &o)) }
+			return func(ctx context.Context, call engine.Call) error {
+				m := messageOf(&call, handling, &o)
+				return m.run.once.result(run(ctx, m))
+			}
 		}
 	}
 }
@@ -42,13 +45,14 @@ func messageOf(call *engine.Call, handling settings.Handling, o *adapt.Options) 
 	m := Message[Undecoded]{
 		ID: delivered.ID, Raw: delivered.Body, Tombstone: delivered.Tombstone, Key: delivered.Key, Attributes: slices.Clone(delivered.Attributes),
 		Attempt: call.Attempt, MayHaveRun: call.MayHaveRun, IsReplay: call.Replay > 0, Origin: delivered.Origin,
-		TraceHeader: delivered.TraceHeader, run: runContext{call.Logger, o, call.Run},
+		TraceHeader: delivered.TraceHeader, run: runState{call.Logger, o, call.Run, new(onceSteps)},
 	}
 	if delivered.Origin.DeadLetter.Consumer != "" {
 		m.DeadLetter = new(delivered.Origin.DeadLetter)
 	}
 	if delivered.Origin.Source == message.RabbitMQ {
 		m.ID = rabbitmq.SharedID(m.ID) // so that a handler can drop a producer's resend
+		m.Origin.RabbitMQ.Death.RoutingKeys = slices.Clone(m.Origin.RabbitMQ.Death.RoutingKeys)
 	}
 	return m
 }

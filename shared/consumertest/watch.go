@@ -40,8 +40,11 @@ func watch[T any](c *Consumer, h consumer.Handler[T], o adapt.Options) memstack.
 			err := adapt.HandlerWith(recorded, o)(handling)(ctx, call)
 			deciding := engine.DecidingError(err)
 			c.note(id, func(s *seen) {
+				if deciding != nil && deciding.Outcome == letter.OutcomeBusy {
+					s.attempt = 0 // Once made it wait, so its attempt will repeat without the brake
+				}
 				s.handled = s.handled || err == nil
-				s.skipped = s.skipped || (deciding != nil && (deciding.Outcome == letter.OutcomeSkipped || deciding.Outcome == letter.OutcomeDuplicate))
+				s.skipped = s.skipped || deciding.Skips()
 			})
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,15 @@ type OutcomeError struct {
 	// Stack is set for a panic that middleware recovered.
 	Stack string
 }
+
+func (e *OutcomeError) Error() string {
+	if e.Err == nil {
+		return string(e.Outcome) + " with no error given"
+	}
+	return e.Err.Error()
+}
+
+func (e *OutcomeError) Unwrap() error { return e.Err }
 
 // Panicked returns the error of a handler whose panic did not reach the engine.
 func Panicked(stack []byte) error {
@@ -40,15 +50,6 @@ func (e *CauseError) Error() string {
 }
 
 func (e *CauseError) Unwrap() error { return e.Err }
-
-func (e *OutcomeError) Error() string {
-	if e.Err == nil {
-		return string(e.Outcome) + " with no error given"
-	}
-	return e.Err.Error()
-}
-
-func (e *OutcomeError) Unwrap() error { return e.Err }
 
 // resultOf turns a handler's error into a result. An OutcomeError in it decides, even if the run
 // also timed out.
@@ -71,6 +72,10 @@ func resultOf(err error, timedOut bool) retry.Result {
 	return result
 }
 
+// DescribeRun returns the outcome and failure that the engine records for a handler's error,
+// so that middleware can report the same.
+func DescribeRun(err error, timedOut bool) letter.Run { return resultOf(err, timedOut).Run }
+
 // panicked returns the result of a run that ended in a panic on the calling goroutine.
 func panicked(text, valueType string) retry.Result {
 	result := failed(letter.OutcomePanicked, text, valueType, string(debug.Stack()))
@@ -89,29 +94,48 @@ func withPlace(f letter.Failure) letter.Failure {
 // DecidingError returns the OutcomeError that decides err's outcome, or nil: the outermost of a
 // chain, and the most patient of joined errors.
 func DecidingError(err error) (picked *OutcomeError) {
-	var branches []error
-	switch e := err.(type) { //nolint:errorlint // this function does the unwrapping
-	case *OutcomeError:
+	if e, ok := err.(*OutcomeError); ok { //nolint:errorlint // candidatesIn does the unwrapping
 		return e
-	case interface{ Unwrap() []error }:
-		branches = e.Unwrap()
-	case interface{ Unwrap() error }:
-		branches = []error{e.Unwrap()}
 	}
-	// Some libraries' lists of errors offer the first through As, and the rest through Unwrap.
-	if list, ok := err.(interface{ As(any) bool }); ok && len(branches) <= 1 {
-		list.As(&picked)
+	candidates := candidatesIn(err)
+	// A skip acknowledges the message, so it must not hide another error.
+	if slices.ContainsFunc(candidates, func(e *OutcomeError) bool { return !e.Skips() }) {
+		candidates = slices.DeleteFunc(candidates, (*OutcomeError).Skips)
 	}
-	for _, branch := range branches {
-		e := DecidingError(branch)
-		if e != nil && e.Outcome == letter.OutcomeSkipped && len(branches) > 1 {
-			continue // the other errors must not be acknowledged with it
-		}
+	for _, e := range candidates {
 		if e != nil && (picked == nil || e.morePatientThan(picked)) {
 			picked = e
 		}
 	}
 	return picked
+}
+
+// candidatesIn returns the DecidingError of each error that err wraps, which is nil for a plain one.
+func candidatesIn(err error) (candidates []*OutcomeError) {
+	var wrapped []error
+	switch e := err.(type) { //nolint:errorlint // this function does the unwrapping
+	case interface{ Unwrap() []error }:
+		wrapped = e.Unwrap()
+	case interface{ Unwrap() error }:
+		wrapped = []error{e.Unwrap()}
+	}
+	// Some libraries' lists of errors offer the first through As, and the rest through Unwrap.
+	if list, ok := err.(interface{ As(any) bool }); ok && len(wrapped) <= 1 {
+		var first *OutcomeError
+		list.As(&first)
+		candidates = append(candidates, first)
+	}
+	for _, inner := range wrapped {
+		if inner != nil {
+			candidates = append(candidates, DecidingError(inner))
+		}
+	}
+	return candidates
+}
+
+// Skips reports whether e, which may be nil, acknowledges its message without handling it.
+func (e *OutcomeError) Skips() bool {
+	return e != nil && (e.Outcome == letter.OutcomeSkipped || e.Outcome == letter.OutcomeDuplicate)
 }
 
 // morePatientThan orders Unavailable before the longest RetryAfter, and that before Permanent.

@@ -1,0 +1,92 @@
+package consumer_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/consumertest"
+)
+
+// These tests are about handlers with several steps, where one step's result must not hide another's.
+
+func TestAStepAfterOnceIsRetried(t *testing.T) {
+	type step = consumer.Handler[[]byte]
+	for name, combine := range map[string]func(first, second step) step{
+		"in turn": func(first, second step) step {
+			return func(ctx context.Context, m consumer.Message[[]byte]) error {
+				if err := first(ctx, m); err != nil {
+					return err
+				}
+				return second(ctx, m)
+			}
+		},
+		"joined": func(first, second step) step {
+			return func(ctx context.Context, m consumer.Message[[]byte]) error {
+				return errors.Join(first(ctx, m), second(ctx, m))
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var charges, emails int
+			charge := consumer.Once(func(context.Context, consumer.Message[[]byte]) error {
+				charges++
+				return nil
+			}, consumer.OnceOptions[[]byte]{})
+			email := func(context.Context, consumer.Message[[]byte]) error {
+				emails++
+				return errors.New("no mail server")
+			}
+			got := consumertest.New(t, combine(charge, email)).Run(consumertest.Message{Body: "m"})[0]
+			require.NotNil(t, got.Letter)
+			assert.Equal(t, "no mail server", got.Letter.Error)
+			assert.Equal(t, []int{1, 3}, []int{charges, emails})
+		})
+	}
+}
+
+func TestAMessageIsADuplicateOnlyIfNoStepUnderOnceRan(t *testing.T) {
+	step := func(name string, failOn int) consumer.Handler[[]byte] {
+		return consumer.Once(func(_ context.Context, m consumer.Message[[]byte]) error {
+			if m.Attempt == failOn {
+				return errors.New("not yet")
+			}
+			return nil
+		}, consumer.OnceOptions[[]byte]{Key: func(m consumer.Message[[]byte]) string { return name + m.Raw }})
+	}
+	charge, email := step("charge ", 0), step("email ", 1)
+	c := consumertest.New(t, func(ctx context.Context, m consumer.Message[[]byte]) error {
+		return errors.Join(charge(ctx, m), email(ctx, m))
+	})
+	assert.True(t, c.Run(consumertest.Message{Body: "m"})[0].Handled)
+	assert.True(t, c.Run(consumertest.Message{Body: "m"})[0].Skipped)
+}
+
+func TestWaitingForADuplicateIsNotReportedAsHeld(t *testing.T) {
+	handler := consumer.Once(func(context.Context, consumer.Message[[]byte]) error {
+		time.Sleep(50 * time.Millisecond) // so that the other copy finds this run under way
+		return nil
+	}, consumer.OnceOptions[[]byte]{Key: func(m consumer.Message[[]byte]) string { return m.Raw }})
+	for _, got := range consumertest.New(t, handler).Run(consumertest.Message{Body: "m"}, consumertest.Message{Body: "m"}) {
+		assert.False(t, got.Held)
+	}
+}
+
+func TestSkipDecidesOnlyIfEveryJoinedErrorSkips(t *testing.T) {
+	skip, failure := consumer.Skip(), errors.New("failure")
+	resultOf := func(err error) consumertest.Result {
+		handler := func(context.Context, consumer.Message[[]byte]) error { return err }
+		return consumertest.New(t, handler).Run(consumertest.Message{Body: "m"})[0]
+	}
+	for i, err := range []error{errors.Join(skip, failure), errors.Join(failure, skip), errorList{skip, failure}, errorList{failure, skip}} {
+		assert.NotNil(t, resultOf(err).Letter, "error %d", i)
+	}
+	for i, err := range []error{errors.Join(skip, nil), errors.Join(skip, skip), errorList{skip, skip}, errorList{skip, nil}} {
+		assert.True(t, resultOf(err).Skipped, "error %d", i)
+	}
+}
