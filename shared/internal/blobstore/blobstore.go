@@ -8,9 +8,8 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
 )
 
 // Store is a bucket. Get's error for a missing object is fs.ErrNotExist.
@@ -28,38 +27,54 @@ type S3 struct {
 	Bucket string
 }
 
-// Put writes an object.
+// Put implements Store.
 func (s S3) Put(ctx context.Context, key string, data []byte) error {
 	_, err := s.API.PutObject(ctx, &s3.PutObjectInput{Bucket: &s.Bucket, Key: &key, Body: bytes.NewReader(data)})
-	if err != nil {
-		return fmt.Errorf("write s3://%s/%s: %w", s.Bucket, key, err)
-	}
-	return nil
+	return s.explain("write", key, err)
 }
 
-// Get reads an object.
+// Get implements Store.
 func (s S3) Get(ctx context.Context, key string) ([]byte, error) {
-	data, err := s.get(ctx, key)
-	if _, missing := errors.AsType[*types.NoSuchKey](err); missing {
+	_, data, err := s.Read(ctx, Version{Key: key})
+	return data, err
+}
+
+// Create implements Store.
+func (s S3) Create(ctx context.Context, key string, data []byte) error {
+	_, err := s.API.PutObject(ctx, &s3.PutObjectInput{Bucket: &s.Bucket, Key: &key, Body: bytes.NewReader(data), IfNoneMatch: new("*")})
+	if codeOf(err) == "PreconditionFailed" {
+		err = fs.ErrExist
+	}
+	return s.explain("write", key, err)
+}
+
+// Delete implements Store.
+func (s S3) Delete(ctx context.Context, key string) error {
+	_, err := s.API.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.Bucket, Key: &key})
+	return s.explain("delete", key, err)
+}
+
+// explain turns S3's error codes into this package's errors, and names the object.
+func (s S3) explain(action, key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	switch code := codeOf(err); {
+	case code == "NoSuchKey", code == "NoSuchVersion":
 		err = fs.ErrNotExist
-	} else if errors.Is(err, fs.ErrNotExist) {
-		// A local file is missing, such as a credentials token. That says nothing about the object.
+	case code == "PreconditionFailed", code == "ConditionalRequestConflict":
+		err = ErrChanged
+	case code == "InvalidObjectState":
+		err = ErrCold
+	case errors.Is(err, fs.ErrNotExist): // a local file, such as a credentials token, which says nothing about the object
 		err = errors.New(err.Error())
 	}
-	if err != nil {
-		return nil, fmt.Errorf("read s3://%s/%s: %w", s.Bucket, key, err)
-	}
-	return data, nil
+	return fmt.Errorf("%s s3://%s/%s: %w", action, s.Bucket, key, err)
 }
 
-func (s S3) get(ctx context.Context, key string) ([]byte, error) {
-	out, err := s.API.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.Bucket, Key: &key})
-	if err != nil {
-		return nil, err
+func codeOf(err error) string {
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		return refusal.ErrorCode()
 	}
-	defer out.Body.Close()
-	// Sized once: growing by doubling would hold the object twice over.
-	data := bytes.NewBuffer(make([]byte, 0, max(aws.ToInt64(out.ContentLength), 0)+bytes.MinRead))
-	_, err = data.ReadFrom(out.Body)
-	return data.Bytes(), err
+	return ""
 }

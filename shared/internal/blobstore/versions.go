@@ -4,14 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"iter"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go"
 )
 
 // Errors for a version that cannot be read or changed.
@@ -78,8 +74,12 @@ func (s S3) Read(ctx context.Context, v Version) (Version, []byte, error) {
 		return v, nil, s.explain("read", v.Key, err)
 	}
 	defer out.Body.Close()
-	data, err := io.ReadAll(out.Body)
-	return Version{v.Key, aws.ToString(out.ETag), v.ID}, data, s.explain("read", v.Key, err)
+	// Sized once: growing by doubling would hold the object twice over.
+	data := bytes.NewBuffer(make([]byte, 0, max(aws.ToInt64(out.ContentLength), 0)+bytes.MinRead))
+	if _, err := data.ReadFrom(out.Body); err != nil {
+		return v, nil, s.explain("read", v.Key, err)
+	}
+	return Version{v.Key, aws.ToString(out.ETag), v.ID}, data.Bytes(), nil
 }
 
 // Replace overwrites an object if v is still its current version. Otherwise the error is
@@ -103,29 +103,4 @@ func (s S3) Remove(ctx context.Context, v Version) error {
 		err = ErrProtected
 	}
 	return s.explain("delete", v.Key, err)
-}
-
-// explain turns S3's error codes into this package's errors, and names the object.
-func (s S3) explain(action, key string, err error) error {
-	if err == nil {
-		return nil
-	}
-	switch code := codeOf(err); {
-	case code == "NoSuchKey", code == "NoSuchVersion":
-		err = fs.ErrNotExist
-	case code == "PreconditionFailed", code == "ConditionalRequestConflict":
-		err = ErrChanged
-	case code == "InvalidObjectState":
-		err = ErrCold
-	case errors.Is(err, fs.ErrNotExist): // a local file, as in Get
-		err = errors.New(err.Error())
-	}
-	return fmt.Errorf("%s s3://%s/%s: %w", action, s.Bucket, key, err)
-}
-
-func codeOf(err error) string {
-	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
-		return refusal.ErrorCode()
-	}
-	return ""
 }
