@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 )
 
@@ -55,11 +54,11 @@ func (l Ledger) blockKey(keyHash string) Key { return l.shardedKey(blocksKind, k
 
 // Blocks returns the state of keys, by HoldKey. A key with no row is free.
 func (l Ledger) Blocks(ctx context.Context, keyHashes []string) (map[string]Block, error) {
-	keys := map[Key]bool{}
-	for _, hash := range keyHashes {
-		keys[l.blockKey(hash)] = true
+	keys := make([]Key, len(keyHashes))
+	for i, hash := range keyHashes {
+		keys[i] = l.blockKey(hash)
 	}
-	return blocksOf(l.get(ctx, slices.Collect(maps.Keys(keys))))
+	return blocksOf(l.get(ctx, keys))
 }
 
 // ActiveBlocks returns the state of every key that is not free, by HoldKey.
@@ -73,16 +72,12 @@ func (l Ledger) ActiveBlocks(ctx context.Context) (map[string]Block, error) {
 
 func blocksOf(rows rowSeq) (map[string]Block, error) {
 	blocks := map[string]Block{}
-	for row, err := range rows {
-		if err != nil {
-			return nil, err
-		}
-		stored, err := documentOf[storedBlock](row)
-		if err != nil {
-			return nil, err
-		}
+	err := decodeEach(rows, func(row Row, stored storedBlock) {
 		stored.serial = row.Serial
 		blocks[row.Sort] = stored.Block
+	})
+	if err != nil {
+		return nil, err
 	}
 	return blocks, nil
 }

@@ -135,7 +135,7 @@ func (e *eraser) inspect(row Row) error {
 	return err
 }
 
-// apply deletes the status rows last, for the reason given at remove.
+// apply deletes the status rows last, for the reason given at DynamoDB.remove.
 func (e *eraser) apply(ctx context.Context, d DynamoDB) error {
 	for _, row := range e.outcomes {
 		change := rowChange{Row: row}

@@ -3,18 +3,14 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 )
 
-// Status and pause rows never expire. A stage can extend its letters' retention at any
+// Status rows never expire. A stage can extend its letters' retention at any
 // time, and a letter that outlived its row would be open and could be replayed again.
 // Prune deletes a status row once its letters have gone.
 
-const (
-	statusPartition = "status"
-	pausePartition  = "pauses"
-)
+const statusPartition = "status"
 
 type storedStatus struct {
 	versioned
@@ -164,31 +160,4 @@ func (set recordSet) readOutcomes(rows rowSeq, skip func(Outcome) bool) error {
 		}
 	}
 	return err
-}
-
-// Pauses returns the latest pauses and resumes of the consumer, oldest first.
-func (l Ledger) Pauses(ctx context.Context) ([]Action, error) {
-	s, err := l.pauses(ctx)
-	return s.Log, err
-}
-
-// LogPause records a pause or a resume.
-func (l Ledger) LogPause(ctx context.Context, a Action) error {
-	for {
-		s, err := l.pauses(ctx)
-		if err == nil {
-			err = l.save(ctx, l.pauseKey(), l.pauseKey().Sort, new(s.With(a)))
-		}
-		if !errors.Is(err, ErrConflict) {
-			return err
-		}
-	}
-}
-
-func (l Ledger) pauseKey() Key { return Key{l.partition(pausePartition), "-"} }
-
-func (l Ledger) pauses(ctx context.Context) (ReplayRecord, error) {
-	set := recordSet{}
-	err := set.readStatuses(l.get(ctx, []Key{l.pauseKey()}), nil)
-	return set[l.pauseKey().Sort], err
 }

@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// Tally numbers the records of a Kafka key that ride in other records' envelopes, which
-// SQS cannot count. The key's hold says how far the numbers have been sent, and a row
-// of its own how far they are finished. They start at the hold's first ticket, so that
-// an earlier hold's row is always behind.
+// Tally counts a Kafka key's followers, which are the records after the first in a packed envelope.
+// `siding status` needs it because SQS counts only envelopes. The key's hold has the count of those
+// sent, and a tally row the count of those finished. Both start at the hold's first ticket, so that
+// a row left by an earlier hold is always lower.
 type Tally struct {
 	Stream string `json:"stream"`
 	// Key is HoldKey of the record's key.
@@ -46,7 +46,7 @@ func (l Ledger) SaveTallies(ctx context.Context, tallies []Tally, now time.Time)
 	return l.Table.Put(ctx, rows)
 }
 
-// Followers counts the unfinished records of a stream that ride in other records' envelopes.
+// Followers counts a stream's unfinished followers.
 func (l Ledger) Followers(ctx context.Context, stream string) (n int, err error) {
 	rows, err := l.Table.List(ctx, l.holdsPartition(stream), 0)
 	if err != nil {
