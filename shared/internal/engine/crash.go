@@ -64,7 +64,7 @@ func (inv *invocation) logCrash(crash crashreport.Crash, died []*Delivery) {
 	inv.publish(&count)
 }
 
-// chargeLostSandbox records the crash of a run whose start the ledger has, and not its end.
+// chargeLostSandbox records a crash for a run that the ledger shows as started and never ended.
 func (inv *invocation) chargeLostSandbox(d *Delivery, start ledger.Start) {
 	const text = "the process ended while the handler ran on this message alone (an exit, a fatal error or lack of memory)"
 	result := failed(letter.OutcomeCrashed, text, retry.SandboxLost, "")

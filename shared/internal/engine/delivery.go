@@ -64,7 +64,7 @@ type Status struct {
 	progress  progress
 	// failure is set from a failed run until the brake has seen it.
 	failure *recentFailure
-	// key is set if the consumer has strict_order and the message has a key.
+	// key is the state of the message's ordering key, if the consumer has strict_order.
 	key *strict.Key
 	// pastBrake is set once the brake has let the delivery run.
 	pastBrake bool

@@ -39,8 +39,8 @@ func (inv *invocation) runIsolated(groups []orderingGroup) (rest []orderingGroup
 	return rest
 }
 
-// hasOpenStart reports whether the ledger has the start of a run that has ended. If
-// another message now ended the sandbox, that run would get the blame.
+// hasOpenStart reports whether a suspect's run has ended while the ledger still shows it as running.
+// If another message now ended the sandbox, the suspect would be charged with the crash.
 func (inv *invocation) hasOpenStart() bool {
 	return inv.canRunMore() && slices.ContainsFunc(inv.suspects, func(d *Delivery) bool {
 		return d.Ran() && d.isDecided() && !d.progress.has(settled)
@@ -50,7 +50,8 @@ func (inv *invocation) hasOpenStart() bool {
 // isDecided reports whether the engine has done all that it will with a delivery.
 func (d *Delivery) isDecided() bool { return d.State != NotRun || !d.Until.IsZero() }
 
-// prepareIsolatedRun makes it safe for d to end the sandbox, and reports whether d may still start.
+// prepareIsolatedRun saves what would be lost if d's run ended the sandbox, and reports whether
+// there is still time for that run.
 func (inv *invocation) prepareIsolatedRun(d *Delivery) bool {
 	if d.Isolation != nil || inv.hasOpenStart() {
 		inv.settleBefore(d)
@@ -64,9 +65,9 @@ func (inv *invocation) prepareIsolatedRun(d *Delivery) bool {
 	return true
 }
 
-// settleBefore settles every delivery that is decided, so that losing the sandbox repeats
-// nothing. If the next to run has ended a sandbox before, the other groups are handed back too.
-// It looks through the whole batch, but only a batch with suspects gets here, and those are small.
+// settleBefore settles every decided delivery before next runs, so that none runs again if the
+// sandbox is lost. If next has ended a sandbox before, the other groups are handed back too. Next
+// may be nil. This reads the whole batch, which is small, as only a batch with suspects gets here.
 func (inv *invocation) settleBefore(next *Delivery) {
 	var ready []*Delivery
 	for _, d := range inv.deliveries {

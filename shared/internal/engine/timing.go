@@ -9,7 +9,6 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/payload"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/message"
-	"github.com/siding-dlq/siding/shared/retry"
 )
 
 // clockSkew is added to the longest delay, for producers whose clocks are ahead.
@@ -66,19 +65,6 @@ func (inv *invocation) timingAttributes(m *message.Message) message.Attributes {
 		return payload.UnwrapSNS(*m).Attributes
 	}
 	return m.Attributes
-}
-
-func (inv *invocation) decide(d *Delivery) retry.Verdict {
-	if d.BrokerVerdict != nil {
-		return retry.Verdict{Action: retry.DeadLetter, Reason: d.BrokerVerdict.Reason}
-	}
-	// No wait outlasts the time to live, so that the letter comes when that ends.
-	if !d.expiresAt.IsZero() && !d.History.Hung && d.History.NotBefore.After(d.expiresAt) {
-		d.History.NotBefore = d.expiresAt
-	}
-	now := inv.Now()
-	times := retry.Times{Now: now, Born: d.Born, KeptUntil: inv.keptUntil(d, d.History.NotBefore.Sub(now), now), ExpiresAt: d.expiresAt}
-	return inv.Settings.Handling.Retry.Decide(d.History, times)
 }
 
 // keptUntil returns how long the message can be kept. That is its queue's limit, unless the timer

@@ -8,8 +8,8 @@
 // few at a time. Each stays in S3 until it has run, so if one is dead-lettered too, the copies
 // behind it in the queue are just dropped. New messages are parked until none is left.
 //
-// All that changes a block but parking and blocking happens on the retry queue, whose FIFO
-// group for the key puts those steps in order.
+// A key can be blocked, and its messages parked, from any queue. Every other change to its row is
+// made by a message on the retry queue, where the key's FIFO group keeps those changes in order.
 package strict
 
 import (
