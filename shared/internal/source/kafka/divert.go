@@ -30,7 +30,7 @@ func (b *batch) Settle(ctx context.Context, _ []*engine.Delivery, mayExit bool) 
 		b.tracker.Report("divert to the retry queue", d.Message.ID, d.err)
 	}
 	if b.suspect && len(left) > 0 {
-		return // they will be back, and are suspects still
+		return // the marker stays, so that they are suspects when Lambda delivers them again
 	}
 	if err := b.Crashes.End(ctx, b.streams); err != nil {
 		b.tracker.Report("clear the batch's marker", b.entries[0].Message.ID, err)

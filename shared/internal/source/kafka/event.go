@@ -33,11 +33,10 @@ type Record struct {
 // event is a Kafka event. aws-lambda-go's type for it cannot tell null from empty, drops unknown
 // fields, and fails a whole event over one header.
 type event struct {
-	source, arn, bootstrapServers string
-	records                       []*Record
-	// misshapen is set if one of the event's own fields has the wrong type.
-	misshapen bool
-	// recordErr is the error of the first record that has no place in its topic.
+	wire.Event
+	bootstrapServers string
+	records          []*Record
+	// recordErr is the error of the first record that lacks a topic, partition or offset.
 	recordErr error
 }
 
@@ -45,21 +44,21 @@ type event struct {
 // error quotes no key, value or header.
 func ParseEvent(payload []byte) ([]*Record, error) {
 	var e event
-	switch err := wire.Read(payload, e.read); {
-	case err != nil || e.misshapen:
+	switch {
+	case !e.Read(payload, e.readField):
 		return nil, errors.New("it is not a JSON object with Kafka records by partition")
-	case e.source != sourceMSK && e.source != sourceSelfManaged:
-		return nil, fmt.Errorf("its eventSource is %.40q, not %q or %q", e.source, sourceMSK, sourceSelfManaged)
+	case e.Source != sourceMSK && e.Source != sourceSelfManaged:
+		return nil, fmt.Errorf("its eventSource is %.40q, not %q or %q", e.Source, sourceMSK, sourceSelfManaged)
 	case e.recordErr != nil:
 		return nil, e.recordErr
 	case len(e.records) == 0:
 		return nil, errors.New("it has no records")
 	}
-	cluster := clusterHash(e.arn, e.bootstrapServers)
+	cluster := clusterHash(e.ARN, e.bootstrapServers)
 	for _, r := range e.records {
 		origin := &r.Message.Origin
 		r.Message.ID = idIn(cluster, origin.Kafka.Topic, origin.Kafka.Partition, origin.Kafka.Offset, r.checksum)
-		if origin.ARN = e.arn; e.arn == "" {
+		if origin.ARN = e.ARN; e.ARN == "" {
 			origin.Kafka.BootstrapServers = e.bootstrapServers
 		}
 	}
@@ -69,29 +68,23 @@ func ParseEvent(payload []byte) ([]*Record, error) {
 	return e.records, nil
 }
 
-func (e *event) read(r *wire.Reader) {
-	e.expect(r.Object(func(name wire.Name) {
-		ok := true
-		switch {
-		case name.Is("eventSource"):
-			e.source, ok = r.Value().Text()
-		case name.Is("eventSourceArn"):
-			e.arn, ok = r.Value().Text()
-		case name.Is("bootstrapServers"):
-			e.bootstrapServers, ok = r.Value().Text()
-		case name.Is("records"):
-			records := recordReader{Reader: r}
-			ok = r.Object(func(stream wire.Name) { e.readStream(&records, string(stream)) })
-		default:
-			r.Value()
-		}
-		e.expect(ok)
-	}))
+func (e *event) readField(r *wire.Reader, name wire.Name) (ok bool) {
+	switch {
+	case name.Is("bootstrapServers"):
+		e.bootstrapServers, ok = r.Value().Text()
+		return ok
+	case name.Is("records"):
+		records := recordReader{Reader: r}
+		return r.Object(func(stream wire.Name) { e.readStream(&records, string(stream)) })
+	default:
+		r.Value()
+		return true
+	}
 }
 
 func (e *event) readStream(r *recordReader, stream string) {
 	var count int
-	e.expect(r.Array(func() {
+	e.Expect(r.Array(func() {
 		count++
 		if record, err := r.record(stream); err == nil {
 			e.records = append(e.records, record)
@@ -100,8 +93,6 @@ func (e *event) readStream(r *recordReader, stream string) {
 		}
 	}))
 }
-
-func (e *event) expect(rightType bool) { e.misshapen = e.misshapen || !rightType }
 
 // Response lists the records that Lambda is to deliver again. Only a mapping in
 // provisioned mode reads it.

@@ -29,10 +29,8 @@ type Record struct {
 // event is a RabbitMQ event. aws-lambda-go's type for it rounds large integers and turns unset
 // properties into zeros.
 type event struct {
-	source, arn string
-	records     []*Record
-	// misshapen is set if a field that Lambda itself writes has the wrong type.
-	misshapen bool
+	wire.Event
+	records []*Record
 	// body is reused for each message.
 	body []byte
 }
@@ -41,42 +39,31 @@ type event struct {
 // Its error quotes no message.
 func ParseEvent(payload []byte) ([]*Record, error) {
 	var e event
-	switch err := wire.Read(payload, e.read); {
-	case err != nil || e.misshapen:
+	switch {
+	case !e.Read(payload, e.readField):
 		return nil, errors.New("it is not a JSON object with RabbitMQ messages by queue")
-	case e.source != eventSource:
-		return nil, fmt.Errorf("its eventSource is %.40q, not %q", e.source, eventSource)
+	case e.Source != eventSource:
+		return nil, fmt.Errorf("its eventSource is %.40q, not %q", e.Source, eventSource)
 	case len(e.records) == 0:
 		return nil, errors.New("it has no messages")
 	}
 	for _, r := range e.records {
-		r.Message.Origin.ARN = e.arn
+		r.Message.Origin.ARN = e.ARN
 	}
 	slices.SortStableFunc(e.records, func(a, b *Record) int { return strings.Compare(a.Stream, b.Stream) })
 	return e.records, nil
 }
 
-func (e *event) read(r *wire.Reader) {
-	e.expect(r.Object(func(name wire.Name) {
-		ok := true
-		switch {
-		case name.Is("eventSource"):
-			e.source, ok = r.Value().Text()
-		case name.Is("eventSourceArn"):
-			e.arn, ok = r.Value().Text()
-		case name.Is("rmqMessagesByQueue"):
-			ok = r.Object(func(name wire.Name) {
-				stream := string(name)
-				e.expect(r.Array(func() { e.records = append(e.records, e.readRecord(r, stream)) }))
-			})
-		default:
-			r.Value()
-		}
-		e.expect(ok)
-	}))
+func (e *event) readField(r *wire.Reader, name wire.Name) bool {
+	if !name.Is("rmqMessagesByQueue") {
+		r.Value()
+		return true
+	}
+	return r.Object(func(name wire.Name) {
+		stream := string(name)
+		e.Expect(r.Array(func() { e.records = append(e.records, e.readRecord(r, stream)) }))
+	})
 }
-
-func (e *event) expect(rightType bool) { e.misshapen = e.misshapen || !rightType }
 
 func (e *event) readRecord(r *wire.Reader, stream string) *Record {
 	record := &Record{Stream: stream}
@@ -88,7 +75,7 @@ func (e *event) readRecord(r *wire.Reader, stream string) *Record {
 	}
 	var p properties
 	var data wire.Value
-	e.expect(r.Object(func(name wire.Name) {
+	e.Expect(r.Object(func(name wire.Name) {
 		switch {
 		case name.Is("basicProperties"):
 			if origin.Properties = r.Compact(r.Capture(func() { p = readProperties(r) })); origin.Properties == "null" {
@@ -97,7 +84,7 @@ func (e *event) readRecord(r *wire.Reader, stream string) *Record {
 		case name.Is("redelivered"):
 			value := r.Value()
 			origin.Redelivered = string(value) == "true"
-			e.expect(origin.Redelivered || string(value) == "false" || value.IsNull())
+			e.Expect(origin.Redelivered || string(value) == "false" || value.IsNull())
 		case name.Is("data"):
 			data = r.Value()
 		default:

@@ -23,7 +23,7 @@ func ID(messageID, diedIn string, body []byte) string {
 		sum := sha256.Sum256([]byte(messageID))
 		messageID = fmt.Sprintf("%s-%x", strings.ToValidUTF8(messageID[:keptIDBytes], ""), sum[:16])
 	}
-	return messageID + seal(diedIn, body)
+	return messageID + hashSuffix(diedIn, body)
 }
 
 const (
@@ -33,7 +33,8 @@ const (
 	keptIDBytes       = 200
 )
 
-func seal(diedIn string, body []byte) string {
+// hashSuffix returns the part of an ID that follows the producer's id.
+func hashSuffix(diedIn string, body []byte) string {
 	hash := sha256.New()
 	hash.Write(strconv.AppendQuote(nil, diedIn))
 	hash.Write(body)
@@ -68,7 +69,7 @@ func Replayed(m message.Message) (id string, replay int, ok bool) {
 	mark, _ := m.Attributes.Get(ReplayHeader)
 	number, id, _ := strings.Cut(mark, ":")
 	n, err := strconv.ParseInt(number, 10, 16)
-	if err != nil || n < 1 || len(id) > longestID || !message.IsText(id) || !strings.HasSuffix(SharedID(id), seal(m.Origin.RabbitMQ.Death.Queue, []byte(m.Body))) {
+	if err != nil || n < 1 || len(id) > longestID || !message.IsText(id) || !strings.HasSuffix(SharedID(id), hashSuffix(m.Origin.RabbitMQ.Death.Queue, []byte(m.Body))) {
 		return "", 0, false
 	}
 	return id, int(n), true

@@ -103,7 +103,7 @@ func (b *batch) Settle(ctx context.Context, _ []*engine.Delivery, mayExit bool) 
 		}
 	}
 	if b.suspect && b.err != nil {
-		return // they will be back, and are suspects still
+		return // the marker stays, so that they are suspects when Lambda delivers them again
 	}
 	b.reportIf(b.Crashes.End(ctx, streams), "clear the batch's marker")
 }

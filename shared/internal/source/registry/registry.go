@@ -52,3 +52,12 @@ func Messages(payload []byte) ([]message.Message, error) {
 	}
 	return nil, fmt.Errorf("not an event of %s", strings.Join(refusals, " or "))
 }
+
+// KindOfOrigin returns the kind that describes o. An unknown source is treated
+// as SQS, so that a letter from a newer release can still be shown and replayed.
+func KindOfOrigin(o message.Origin) source.Kind {
+	if kind, ok := KindOf(o.Source); ok {
+		return kind
+	}
+	return sqs.Kind{}
+}

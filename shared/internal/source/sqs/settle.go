@@ -46,7 +46,8 @@ func (b *batch) Settle(ctx context.Context, deliveries []*engine.Delivery, mayEx
 const longestInFlight = 5 * time.Second
 
 // shouldMove reports whether an unfinished message goes to the retry queue instead of waiting in
-// place. As a new message it also has new receives, which slow neighbours cannot use up.
+// place. Moving also resets its receive count, so that a message which often gets no time to run
+// does not reach maxReceiveCount.
 func (b *batch) shouldMove(d *entry) bool {
 	if d.OrderingKey != "" {
 		return false

@@ -72,7 +72,8 @@ type received struct {
 	pack []*entry
 	// started is set once the start of a run is known to be in the ledger.
 	started bool
-	// yetToRun is set if only the start of a pack is being settled. It must stay hidden.
+	// yetToRun is set while a pack's first records are settled and its others have yet to run. The
+	// message must stay hidden meanwhile.
 	yetToRun bool
 	// done is set once the message may be deleted from its queue.
 	done bool
