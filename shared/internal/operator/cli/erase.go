@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
@@ -27,7 +28,7 @@ short, run it again. It needs the stage's erase policy.`,
 		if strings.TrimSpace(flags.note) == "" && !flags.dryRun {
 			return usagef("say why with --note, which is kept as the record of the erasure")
 		}
-		return a.erase(verb.Context(), ids, flags)
+		return ops.ErasePolicy.NeededFor(a.erase(verb.Context(), ids, flags))
 	}
 	return verb
 }

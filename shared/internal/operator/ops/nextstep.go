@@ -2,9 +2,35 @@ package ops
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/aws/smithy-go"
 )
+
+// Policy is one of the stage's IAM policies for people, named as in the stack's outputs.
+type Policy string
+
+// The policies that one kind of command needs. NextStep describes the others.
+const (
+	OverviewPolicy Policy = "Overview"
+	ErasePolicy    Policy = "Erase"
+)
+
+// NeededFor marks err, if there is one, as the error of an action that takes the policy.
+func (p Policy) NeededFor(err error) error {
+	if err == nil {
+		return nil
+	}
+	return policyError{err, p}
+}
+
+type policyError struct {
+	error
+	policy Policy
+}
+
+func (e policyError) Unwrap() error { return e.error }
 
 // NextStep returns advice for an AWS credentials or permissions error. It returns ""
 // for other errors, which carry their own advice.
@@ -18,8 +44,13 @@ func NextStep(err error) string {
 		return "Your AWS credentials have expired: run `aws sso login`, or get new ones, and run this again."
 	case "InvalidClientTokenId", "UnrecognizedClientException", "InvalidAccessKeyId", "InvalidSignatureException", "SignatureDoesNotMatch":
 		return "AWS does not accept these credentials: check AWS_PROFILE and this machine's clock, with `aws sts get-caller-identity`."
-	case "AccessDenied", "AccessDeniedException":
-		return "These credentials may not do that: looking takes the stage's read-only policy, and changing anything takes its operator policy."
+	case "AccessDenied", "AccessDeniedException", "Forbidden": // the last is S3's answer to a HEAD request
+		if needed, ok := errors.AsType[policyError](err); ok {
+			return fmt.Sprintf("These credentials may not do that. It takes the stage's %s policy: attach those in the stack's output SidingCLI%sPolicies….",
+				strings.ToLower(string(needed.policy)), needed.policy)
+		}
+		return "These credentials may not do that. The stage's overview policy allows only status and counts by cause. " +
+			"Reading letters takes its read-only policy, and changing anything takes its operator policy."
 	default:
 		return ""
 	}
