@@ -11,7 +11,7 @@ func (s *Stage) eraseStatements() []statement {
 	spills, parked := s.objects(settings.SpillsPrefix), s.objects(settings.ParkedPrefix)
 	anyConsumer := settings.LedgerPrefixOf("*")
 	return []statement{
-		allow([]string{"s3:ListBucketVersions"}, *s.Bucket.BucketArn()),
+		allow([]string{"s3:ListBucketVersions", "s3:GetBucketVersioning"}, *s.Bucket.BucketArn()),
 		allow([]string{"s3:GetObject", "s3:GetObjectVersion", "s3:DeleteObjectVersion"}, letters, summaries, spills, parked),
 		allow([]string{"s3:PutObject"}, letters, summaries),
 		allow([]string{"s3:DeleteObject"}, letters, spills),

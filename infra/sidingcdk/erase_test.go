@@ -18,6 +18,7 @@ func TestOnlyTheErasePolicyDeletesLetters(t *testing.T) {
 	erase := s.policyFor(t, "Erase")
 	for _, needed := range []request{
 		{"s3:ListBucketVersions", bucket, nil},
+		{"s3:GetBucketVersioning", bucket, nil},
 		{"s3:PutObject", bucket + "/letters/a", nil},
 		{"s3:DeleteObject", bucket + "/spills/a", nil},
 		{"s3:GetObjectVersion", bucket + "/parked/a", nil},

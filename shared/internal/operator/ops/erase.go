@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/internal/summary"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -45,7 +47,7 @@ func (p *ErasePlan) Apply(ctx context.Context, note string) (result Erasure, err
 		return result, err
 	}
 	if err := table.SaveErasure(ctx, record); err != nil {
-		return result, fmt.Errorf("nothing was erased, which takes the stage's erase policy: %w", err)
+		return result, fmt.Errorf("nothing was erased: %w", err)
 	}
 	if result.Notes, err = p.erase(ctx); err == nil {
 		record.Finished = true
@@ -85,6 +87,9 @@ func (p *ErasePlan) erase(ctx context.Context) (notes []string, _ error) {
 		return nil, err
 	}
 	if err := p.eraseLetters(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.awaitSends(ctx); err != nil {
 		return nil, err
 	}
 	spills, err := p.eraseMessages(ctx, settings.SpillsPrefix, messagesOfSpill)
@@ -142,7 +147,7 @@ func (p *ErasePlan) eraseLetters(ctx context.Context) error {
 // version cannot be rewritten, and is deleted whole.
 func (p *ErasePlan) removeLines(ctx context.Context, v blobstore.Version, data []byte, lines map[int]bool, held []identity) error {
 	if !v.IsCurrent() {
-		return p.objects.bucket.Remove(ctx, v)
+		return p.objects.remove(ctx, v)
 	}
 	rest, err := archive.Without(v.Key, data, lines)
 	switch {
@@ -154,10 +159,47 @@ func (p *ErasePlan) removeLines(ctx context.Context, v blobstore.Version, data [
 		}
 		return err
 	case rest == nil:
-		return p.objects.bucket.Remove(ctx, v)
+		return p.objects.remove(ctx, v)
 	default:
 		return p.objects.bucket.Replace(ctx, v, rest)
 	}
+}
+
+// sendPoll is how often an erase looks whether a replay has sent the letters that it claimed.
+const sendPoll = 250 * time.Millisecond
+
+// awaitSends waits for the replays that have claimed an erased letter and not yet sent it, which
+// takes at most a lease. A replay checks the archive after it claims a letter, and this reads the
+// claims after the letters have gone. So no erased message is sent once this has returned.
+func (p *ErasePlan) awaitSends(ctx context.Context) error {
+	byConsumer := map[string]map[string]ledger.Failure{}
+	for id := range p.messages {
+		if byConsumer[id.consumer] == nil {
+			byConsumer[id.consumer] = map[string]ledger.Failure{}
+		}
+		byConsumer[id.consumer][id.id] = ledger.Failure{}
+	}
+	clock := p.stage.clock
+	giveUp := clock.Now().Add(replay.Lease)
+	for consumer, claimed := range byConsumer {
+		for {
+			records, err := p.stage.ledgerOf(consumer).Records(ctx, claimed)
+			if err != nil {
+				return err
+			}
+			now := clock.Now()
+			maps.DeleteFunc(claimed, func(id string, _ ledger.Failure) bool {
+				return records[id].Claim.Sent || !now.Before(records[id].Claim.Until)
+			})
+			if len(claimed) == 0 || now.After(giveUp) {
+				break
+			}
+			if err := clock.Sleep(ctx, sendPoll); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // resetSummaries empties the summaries of the plan's consumers, which the next question rebuilds.
@@ -171,9 +213,9 @@ func (p *ErasePlan) resetSummaries(ctx context.Context) error {
 			return err
 		}
 		for _, v := range old {
-			if err := p.objects.bucket.Remove(ctx, v); errors.Is(err, blobstore.ErrProtected) {
+			if err := p.objects.remove(ctx, v); errors.Is(err, blobstore.ErrProtected) {
 				p.objects.note(v, err)
-			} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			} else if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, blobstore.ErrChanged) {
 				return err
 			}
 		}

@@ -99,6 +99,30 @@ func (w *objectWalk) visitOne(ctx context.Context, v blobstore.Version, visit vi
 	return nil
 }
 
+// remove deletes a version, and never one that another erase has written meanwhile.
+//
+// That takes care only for an old null version in a bucket whose versioning is suspended. Each write
+// there becomes the null version, so deleting that ID could delete another run's rewrite, and S3
+// has no conditional delete of an old version. A conditional write of the object's current bytes
+// replaces the old null version instead.
+func (w *objectWalk) remove(ctx context.Context, v blobstore.Version) error {
+	if v.ID != blobstore.NullVersion {
+		return w.bucket.Remove(ctx, v)
+	}
+	if suspended, err := w.bucket.IsVersioningSuspended(ctx); err != nil {
+		return err
+	} else if !suspended {
+		return w.bucket.Remove(ctx, v)
+	}
+	current, data, err := w.bucket.Read(ctx, blobstore.Version{Key: v.Key})
+	if errors.Is(err, fs.ErrNotExist) {
+		return w.bucket.Remove(ctx, v) // no erase writes to a deleted object
+	} else if err != nil {
+		return err
+	}
+	return w.bucket.Replace(ctx, current, data)
+}
+
 // letters visits every copy of every letter. It notes damage, and goes on.
 func (w *objectWalk) letters(ctx context.Context, visit func(blobstore.Version, *archive.Entry) error) error {
 	return w.walk(ctx, settings.LettersPrefix, func(v blobstore.Version, data []byte) (bool, error) {
