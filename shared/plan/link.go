@@ -36,6 +36,7 @@ func (l *linker) link(stage section) {
 		l.addToTimer(d.Consumer)
 	}
 	l.checkCycles()
+	l.linkMasks()
 	publishTo := l.readPublish(stage["publish"])
 	l.Consumers = collect(l.drafts, func(d *draft) Consumer { return d.Consumer })
 	l.linkAdopted()

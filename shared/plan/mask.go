@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/siding-dlq/siding/shared/settings"
@@ -21,4 +22,22 @@ func readMask(f *field) (m settings.Mask) {
 		m.Attributes = names.texts(maskedAttribute)
 	}
 	return m
+}
+
+// linkMasks tells each dead-letter handler which masked consumers' messages it may get.
+func (l *linker) linkMasks() {
+	var passOn func(masked string, from *draft)
+	passOn = func(masked string, from *draft) {
+		for _, route := range from.Routes {
+			if handler := l.draftOf(route.To); !slices.Contains(handler.MasksFrom, masked) {
+				handler.MasksFrom = append(handler.MasksFrom, masked)
+				passOn(masked, handler)
+			}
+		}
+	}
+	for _, d := range l.drafts {
+		if !d.Mask.IsZero() {
+			passOn(d.Name, d)
+		}
+	}
 }

@@ -22,3 +22,16 @@ func TestAMaskThatWouldHideNothingIsRefused(t *testing.T) {
 		assert.ErrorContains(t, err, "dotted path", path)
 	}
 }
+
+func TestADeadLetterHandlerKnowsWhoseMasksApply(t *testing.T) {
+	p, err := plan.Parse("dev", "dev.yaml", []byte(`consumers:
+  a: {handler: ./a, mask: {fields: [card]}, on_dead_letter: [b, c]}
+  b: {handler: ./a, on_dead_letter: [c]}
+  c: {handler: ./a, on_dead_letter: [d]}
+  d: {handler: ./a}
+  e: {handler: ./a, on_dead_letter: [d]}`))
+	require.NoError(t, err)
+	for i, want := range [][]string{nil, {"a"}, {"a"}, {"a"}, nil} {
+		assert.Equal(t, want, p.Consumers[i].MasksFrom, p.Consumers[i].Name)
+	}
+}

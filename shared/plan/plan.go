@@ -225,6 +225,9 @@ type Consumer struct {
 	Formerly []string
 	// Mask is what the CLI and the console hide in its letters.
 	Mask settings.Mask
+	// MasksFrom names the consumers with a Mask whose letters can reach it, directly or through other
+	// dead-letter handlers.
+	MasksFrom []string
 	// Routes are its dead-letter handlers.
 	Routes []settings.Route
 	// Table is nil unless it has one of its own.

@@ -158,15 +158,17 @@ func (t Topic) target(at Locations) settings.Target {
 
 func (c Consumer) deployed(at Locations) settings.DeployedConsumer {
 	deployed := settings.DeployedConsumer{
-		Name:     c.Name,
-		Function: c.Function.Name,
-		Queues:   c.queues(at),
-		Archived: c.ArchiveMapping != nil,
-		TTL:      c.Handling.TTL,
-		Intake:   c.Intake,
-		Formerly: c.Formerly,
+		Name:        c.Name,
+		Function:    c.Function.Name,
+		Queues:      c.queues(at),
+		Archived:    c.ArchiveMapping != nil,
+		TTL:         c.Handling.TTL,
+		Intake:      c.Intake,
+		Formerly:    c.Formerly,
+		StrictOrder: c.Handling.StrictOrder,
+		Mask:        c.Mask,
+		MasksFrom:   c.MasksFrom,
 	}
-	deployed.StrictOrder, deployed.Mask = c.Handling.StrictOrder, c.Mask
 	if broker := c.Broker(); broker != nil {
 		broker.addManifest(&deployed, at)
 	}

@@ -38,6 +38,8 @@ type DeployedConsumer struct {
 	// StrictOrder is a copy of Handling.StrictOrder.
 	StrictOrder bool `json:"strict_order,omitempty"`
 	Mask        Mask `json:"mask,omitzero"`
+	// MasksFrom names the consumers with a Mask whose letters can reach this one through on_dead_letter.
+	MasksFrom []string `json:"masks_from,omitempty"`
 	// TTL is a copy of Handling.TTL.
 	TTL time.Duration `json:"ttl,omitempty"`
 	// One of these is set if the consumer's source is not SQS.

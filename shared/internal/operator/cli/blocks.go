@@ -6,10 +6,12 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
 // describeBlocks lists a consumer's blocked keys, and says what to do about those that are stuck.
@@ -27,6 +29,9 @@ func describeBlocks(stage *ops.Stage, s ops.ConsumerStatus) (text string) {
 	}
 	if slices.ContainsFunc(s.BlockedKeys, func(k ops.BlockedKey) bool { return k.State.NeedsRelease() }) {
 		text += fmt.Sprintf("  If a key's letter is gone or its messages have stopped, run `siding release %s --key KEY --stage %s`.\n", s.Consumer, stage.Name)
+	}
+	if slices.ContainsFunc(s.BlockedKeys, func(k ops.BlockedKey) bool { return strings.Contains(k.Key, redact.Mark) }) {
+		text += fmt.Sprintf("  `siding status --reveal --stage %s` shows the masked keys.\n", stage.Name)
 	}
 	if r := s.LastRelease(); r != nil {
 		text += fmt.Sprintf("\nA key of %s was last released by hand at %s, by %s (%s).\n", s.Consumer, timestamp(r.At), oneLine(r.By), oneLine(r.Note))

@@ -301,14 +301,48 @@ func TestErase(t *testing.T) {
 		erased, _, err := e.stage.PlanReplay(t.Context(), ops.Filter{IDs: []string{"gone-c"}})
 		require.NoError(t, err)
 		e.erase().done(t)
-		_, err = erased.Run(t.Context(), replay.Options{Rate: 1000})
-		require.ErrorContains(t, err, "gone-c")
+		final, err := erased.Run(t.Context(), replay.Options{Rate: 1000})
+		require.NoError(t, err)
+		assert.Equal(t, "sent 0, succeeded 0, failed again 0, pending 0, erased meanwhile 1", describeProgress(final))
 		_, err = others.Run(t.Context(), replay.Options{Rate: 1000, Wait: true})
 		require.NoError(t, err)
 		require.Len(t, e.handled(), 2)
 		for _, h := range e.handled() {
 			assert.Equal(t, fmt.Sprint("r", h.N), h.Message.ID)
 		}
+		e.requireErased()
+	})
+
+	t.Run("during a replay that has already read the letters", func(t *testing.T) {
+		e := stack.in(t)
+		var trial []letter.Letter
+		for i := range 10 {
+			trial = append(trial, seeded("orders", fmt.Sprint("a", i), `{"n":3}`, "busy"))
+		}
+		e.store(append(trial, seeded("orders", "gone-d", address, "busy"))...)
+		e.store(seeded("orders", "gone-e", address, "busy"))
+		plan, _, err := e.stage.PlanReplay(t.Context(), ops.Filter{Cause: "busy"})
+		require.NoError(t, err)
+		erase := sync.OnceFunc(func() { e.erase().done(t) })
+		final, err := plan.Run(t.Context(), replay.Options{Rate: 1000, Wait: true, Progress: func(replay.Progress) { erase() }})
+		require.NoError(t, err)
+		assert.Equal(t, []int{10, 10, 2}, []int{final.Sent, final.Succeeded, final.Erased})
+		e.requireErased()
+	})
+
+	t.Run("waits for a replay that has claimed the letter", func(t *testing.T) {
+		e := stack.in(t)
+		e.store(seeded("orders", "gone-f", address, "no"))
+		var record ledger.ReplayRecord
+		lease := sync.OnceFunc(func() {
+			record.Claim = ledger.Claim{Replay: 1, Run: "other", Until: time.Now().Add(time.Second)}
+			assert.NoError(t, ledger.Ledger{Table: e.table, Consumer: "orders"}.SaveRecord(t.Context(), "gone-f", &record))
+		})
+		e.eraseVia(func(*http.Request) bool {
+			lease()
+			return true
+		}).done(t)
+		assert.False(t, time.Now().Before(record.Claim.Until))
 		e.requireErased()
 	})
 

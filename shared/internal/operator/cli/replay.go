@@ -159,8 +159,11 @@ func describeProgress(p replay.Progress) string {
 	if p.Unconfirmed > 0 {
 		text += fmt.Sprintf(", perhaps sent %d", p.Unconfirmed)
 	}
-	if p.Skipped > 0 {
-		text += fmt.Sprintf(", taken by others %d", p.Skipped)
+	if taken := p.Skipped - p.Erased; taken > 0 {
+		text += fmt.Sprintf(", taken by others %d", taken)
+	}
+	if p.Erased > 0 {
+		text += fmt.Sprintf(", erased meanwhile %d", p.Erased)
 	}
 	if p.Unsent > 0 {
 		text += fmt.Sprintf(", not sent %d", p.Unsent)

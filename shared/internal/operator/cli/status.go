@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	return &cobra.Command{
+	verb := &cobra.Command{
 		Use:   "status",
 		Short: "Show each consumer's pending messages, open letters and health",
 		Long: `Counts, for each consumer:
@@ -34,14 +34,16 @@ of its keys are blocked.`,
 		Args: arguments(0, 0),
 		RunE: func(verb *cobra.Command, _ []string) error { return a.status(verb.Context()) },
 	}
+	a.addReveal(verb)
+	return verb
 }
 
 func (a *app) status(ctx context.Context) error {
 	stage, err := ops.Open(ctx, a.target)
 	if err != nil {
-		return err
+		return ops.OverviewPolicy.NeededFor(err)
 	}
-	statuses, damage, unread := stage.Status(ctx)
+	statuses, damage, unread := a.viewOf(stage).Status(ctx)
 	if slices.ContainsFunc(statuses, func(s ops.ConsumerStatus) bool { return s.OpenLettersPartial }) {
 		defer a.notePartial()
 	}

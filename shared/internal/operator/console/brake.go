@@ -4,7 +4,7 @@ import "net/http"
 
 // addBrakes has a listing warn of failing messages that it cannot show because they are held.
 func (c *Console) addBrakes(r *http.Request, p *page) {
-	p.Brakes, p.BrakesUnknown = c.stage.Brakes(r.Context(), p.Search.Get("consumer"))
+	p.Brakes, p.BrakesUnknown = c.stage.View(false).Brakes(r.Context(), p.Search.Get("consumer"))
 }
 
 // releaseBrake releases a consumer's brake. Unlike `siding resume`, it leaves a pause as it is.

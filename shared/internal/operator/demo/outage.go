@@ -31,7 +31,7 @@ func (r *run) watchBrakes(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	brakes, err := r.stage.Brakes(ctx, "")
+	brakes, err := r.stage.View(false).Brakes(ctx, "")
 	if err != nil {
 		return err
 	}

@@ -15,30 +15,44 @@ import (
 )
 
 // Letter returns a copy of l without the named values, in its message or in the texts that may
-// quote them, and reports whether it hid anything.
-func Letter(l letter.Letter, names settings.Mask) (_ letter.Letter, masked bool) {
+// quote them, and reports whether it hid anything. It also masks the related texts, in place.
+func Letter(l letter.Letter, names settings.Mask, related ...*string) (_ letter.Letter, masked bool) {
 	if names.IsZero() {
 		return l, false
 	}
-	m := masker{names: names, words: hiddenWords{}}
+	// A dead-letter handler gets a lost message as an empty one, with its error.
+	lost := l.MessageLost != "" || (l.Message.Origin.DeadLetter.Consumer != "" && l.Message.Body == "" && !l.Message.Tombstone)
+	m := masker{names: names, words: hiddenWords{}, masked: lost, unknownValues: lost}
 	l.Message = m.message(l.Message)
+	m.maskMetadata(&l.Message)
 	l.History = slices.Clone(l.History)
 	dead := &l.Message.Origin.DeadLetter
-	texts := []*string{&l.Error, &l.Stack, &l.Cause, &l.Message.Key, &dead.Error, &dead.Cause}
+	texts := append([]*string{&l.Error, &l.Stack, &l.Cause, &l.Message.Key, &dead.Error, &dead.Cause}, related...)
 	for i := range l.History {
 		run := &l.History[i]
 		texts = append(texts, &run.Error, &run.Stack, &run.Cause)
 	}
 	for _, text := range texts {
-		*text = m.words.maskIn(*text)
+		*text = m.text(*text)
 	}
 	return l, m.masked
 }
 
+// masker masks one letter.
 type masker struct {
 	names  settings.Mask
 	words  hiddenWords
 	masked bool
+	// unknownValues is true if the payload is not in the letter, so that any word may be one of its values.
+	unknownValues bool
+}
+
+// text masks a text that may quote the message.
+func (m *masker) text(text string) string {
+	if m.unknownValues && text != "" {
+		return redact.Mark
+	}
+	return m.words.maskIn(text)
 }
 
 // message returns the payload in place of an SNS notification or gzip, if that has something to hide.
@@ -59,7 +73,7 @@ func (m *masker) message(stored message.Message) message.Message {
 	case err == nil && json.Valid([]byte(text)) && strings.ContainsAny(strings.TrimSpace(text)[:1], "{["):
 		opened.Body = m.fields(text, pathsOf("", m.names.Fields))
 	default: // the fields could be anywhere in it
-		opened.Body = m.hide(text)
+		opened.Body, m.unknownValues = m.hide(text), m.unknownValues || err != nil
 	}
 	if !m.masked {
 		return stored

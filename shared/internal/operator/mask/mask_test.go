@@ -86,3 +86,36 @@ func FuzzMaskJSON(f *testing.F) {
 		}
 	})
 }
+
+func TestMetadataThatRepeatsAMaskedValueIsMasked(t *testing.T) {
+	stored := letterWith(`{"name":"Quill"}`, "boom")
+	stored.Message.Attributes = message.Attributes{{Name: "ErrorMessage", Value: "Quill is barred"}, {Name: "tenant", Value: "acme"}}
+	o := &stored.Message.Origin
+	o.SQS = `{"MessageGroupId":"quill","MessageDeduplicationId":"quill-7","SenderId":"AIDA"}`
+	o.RabbitMQ.Properties = `{"correlationId":"quill","type":"order","headers":{"ErrorMessage":{"bytes":[81,117]}}}`
+	o.RabbitMQ.Death.RoutingKeys = []string{"customer.quill"}
+	note := "refunded Quill"
+
+	l, _ := Letter(stored, names, &note)
+	shown, err := l.Marshal()
+	require.NoError(t, err)
+	assert.NotRegexp(t, `(?i)quill|81,117`, string(shown))
+	for _, kept := range []string{"is barred", "acme", "AIDA", "order", "customer."} {
+		assert.Contains(t, string(shown), kept)
+	}
+	assert.Equal(t, "refunded [masked]", note)
+	assert.Equal(t, []string{"customer.quill", "Quill is barred"}, []string{o.RabbitMQ.Death.RoutingKeys[0], stored.Message.Attributes[0].Value})
+}
+
+func TestErrorsAreMaskedWholeIfThePayloadIsNotInTheLetter(t *testing.T) {
+	lost := letterWith("", "Quill is barred")
+	lost.MessageLost = "its spill has expired"
+	inS3 := letterWith(`["software.amazon.payloadoffloading.PayloadS3Pointer",{"s3BucketName":"b","s3Key":"k"}]`, "Quill is barred")
+	notice := letterWith("", "Quill is barred")
+	notice.Message.Origin.DeadLetter.Consumer = "first"
+	for _, stored := range []letter.Letter{lost, inS3, notice} {
+		l, masked := Letter(stored, names)
+		assert.True(t, masked)
+		assert.Equal(t, []string{"[masked]", "[masked]", "[masked]", ""}, []string{l.Error, l.Cause, l.History[0].Error, l.Stack})
+	}
+}

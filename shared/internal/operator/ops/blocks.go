@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -44,7 +46,8 @@ func (s BlockState) NeedsRelease() bool { return s == BlockLetterGone || s == Bl
 
 // BlockedKey is an ordering key whose messages are parked, in a consumer with strict_order.
 type BlockedKey struct {
-	// Key is for display: a long one is cut, and bytes that are not UTF-8 become "?".
+	// Key is for display: a long one is cut, and bytes that are not UTF-8 become "?". It is masked as in
+	// its letter, or whole if the consumer has a mask and that letter cannot be read.
 	Key     string `json:"key"`
 	Waiting int    `json:"waiting"`
 	// Letter is empty once the consumer has taken the key's release.
@@ -88,14 +91,15 @@ func (b Blocks) LastRelease() *Action {
 }
 
 // addBlocks fills in the blocked keys of each consumer with strict_order.
-func (s *Stage) addBlocks(ctx context.Context, statuses []ConsumerStatus) error {
+func (v View) addBlocks(ctx context.Context, statuses []ConsumerStatus) error {
+	s := v.Stage
 	var errs []error
 	for i, c := range s.Consumers {
 		if !c.StrictOrder {
 			continue
 		}
 		status := &statuses[i]
-		keys, err := s.blockedKeys(ctx, c, status.QueuesUnknown == "" && status.Retrying == 0)
+		keys, err := v.blockedKeys(ctx, c, status.QueuesUnknown == "" && status.Retrying == 0)
 		log, logErr := s.ledgerOf(c.Name).Releases(ctx)
 		if err = cmp.Or(err, logErr); err != nil {
 			errs = append(errs, fmt.Errorf("read the blocked keys of %s: %w", c.Name, err))
@@ -111,20 +115,22 @@ const letterDelay = 2 * time.Minute
 // blockedKeys reads a consumer's blocked keys. wasIdle says that its retry queue was empty a moment
 // ago. A released key always has a message there, so it has stopped if the queue is empty both
 // before and after its row is read.
-func (s *Stage) blockedKeys(ctx context.Context, c settings.DeployedConsumer, wasIdle bool) (keys []BlockedKey, _ error) {
+func (v View) blockedKeys(ctx context.Context, c settings.DeployedConsumer, wasIdle bool) (keys []BlockedKey, _ error) {
+	s := v.Stage
 	blocks, err := s.ledgerOf(c.Name).ActiveBlocks(ctx)
 	if err != nil || len(blocks) == 0 {
 		return nil, err
 	}
 	// The DLQ is counted before the archive is read, so that a letter on its way is seen in one of them.
 	depths, depthsErr := s.queueDepths(ctx, c, nil)
-	letters, damage, lettersErr := s.blockingLetters(ctx, c.Name, blocks)
-	for _, b := range blocks {
-		key := BlockedKey{Key: b.Key, Waiting: b.Waiting(), Letter: b.Letter, Since: b.Since}
-		switch status, found := letters[b.Letter]; {
-		case status == StatusOpen:
+	letters, damage, lettersErr := s.findBlocking(ctx, c.Name, blocks)
+	shown := v.shownKeys(ctx, c.Name, blocks, letters)
+	for hash, b := range blocks {
+		key := BlockedKey{Key: shown[hash], Waiting: b.Waiting(), Letter: b.Letter, Since: b.Since}
+		switch l, found := letters[b.Letter]; {
+		case l.status == StatusOpen:
 			key.State = BlockWaiting
-		case status == StatusReplaying:
+		case l.status == StatusReplaying:
 			key.State = BlockReplaying
 		case (found || b.Letter == "") && wasIdle && depthsErr == nil && depths.Retrying == 0:
 			key.State = BlockStopped
@@ -149,8 +155,44 @@ func (s *Stage) blockedKeys(ctx context.Context, c settings.DeployedConsumer, wa
 	return keys, cmp.Or(depthsErr, lettersErr)
 }
 
+// shownKeys returns the key of each block as it may be shown.
+func (v View) shownKeys(ctx context.Context, consumer string, blocks map[string]ledger.Block, letters map[string]blockingLetter) map[string]string {
+	shown, byPlace := map[string]string{}, map[archive.Place]string{}
+	for hash, b := range blocks {
+		shown[hash] = v.maskWhole(consumer, b.Key)
+		if l, found := letters[b.Letter]; found && shown[hash] != b.Key {
+			byPlace[l.place] = hash
+		}
+	}
+	// An error leaves the remaining keys masked whole, which is no reason to fail a status.
+	_ = v.Stage.search(Filter{}).load(ctx, maps.Keys(byPlace), func(l archive.Stored) error {
+		hash := byPlace[l.Place]
+		l.Message.Key = blocks[hash].Key
+		masked, _ := v.Mask(Letter{Letter: l.Letter})
+		shown[hash] = masked.Message.Key
+		return nil
+	})
+	return shown
+}
+
 // blockingLetters returns the status of each letter that a key waits behind, if it is in the archive.
 func (s *Stage) blockingLetters(ctx context.Context, consumer string, blocks map[string]ledger.Block) (map[string]Status, Damage, error) {
+	letters, damage, err := s.findBlocking(ctx, consumer, blocks)
+	statuses := map[string]Status{}
+	for id, l := range letters {
+		statuses[id] = l.status
+	}
+	return statuses, damage, err
+}
+
+// blockingLetter is an archived letter that a key waits behind.
+type blockingLetter struct {
+	status Status
+	place  archive.Place
+}
+
+// findBlocking returns, by ID, the letters of the blocks that are in the archive.
+func (s *Stage) findBlocking(ctx context.Context, consumer string, blocks map[string]ledger.Block) (map[string]blockingLetter, Damage, error) {
 	wanted, oldest := map[string]bool{}, s.clock.Now()
 	for _, b := range blocks {
 		if b.Letter != "" {
@@ -163,20 +205,20 @@ func (s *Stage) blockingLetters(ctx context.Context, consumer string, blocks map
 	// A key is blocked as its letter is made, so older days need not be read.
 	search := s.search(Filter{Consumer: consumer, Since: oldest.Add(-24 * time.Hour)})
 	search.wholeHeads = true
-	heads, err := latest(ctx, search, func(c *storedCopy) *Summary {
+	copies, err := latest(ctx, search, func(c *storedCopy) *storedCopy {
 		if !wanted[c.head.ID] {
 			return nil
 		}
-		return new(c.head)
+		return new(*c)
 	})
 	if err != nil {
 		return nil, search.damage, err
 	}
-	statuses := map[string]Status{}
-	for _, head := range heads {
-		if head != nil {
-			statuses[head.ID] = head.Status
+	letters := map[string]blockingLetter{}
+	for _, c := range copies {
+		if c != nil {
+			letters[c.head.ID] = blockingLetter{c.head.Status, c.place}
 		}
 	}
-	return statuses, search.damage, nil
+	return letters, search.damage, nil
 }

@@ -31,6 +31,7 @@ type Brake struct {
 // Outage is one reason for which the brake is on.
 type Outage struct {
 	// Cause and CauseID are those of the failure that set the brake. Escape Cause for display.
+	// If the consumer has a mask, Cause is masked whole, as the message that it may quote is not stored.
 	Cause   string `json:"cause"`
 	CauseID string `json:"cause_id"`
 	// AllCauses is true if nothing succeeds, so that messages are held whatever their error.
@@ -63,14 +64,15 @@ func newBrake(c settings.DeployedConsumer, outages []Outage, d Depths) *Brake {
 }
 
 // outages returns the outages for which a consumer's brake is on, the oldest first.
-func (s *Stage) outages(ctx context.Context, consumer string) (on []Outage, err error) {
+func (v View) outages(ctx context.Context, consumer string) (on []Outage, err error) {
+	s := v.Stage
 	row, err := s.ledgerOf(consumer).Brake(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("read the brake of %s: %w", consumer, err)
 	}
 	for key, o := range row.Outages {
 		if o.IsOn(s.clock.Now()) {
-			on = append(on, Outage{Cause: o.Cause, CauseID: o.CauseID, AllCauses: key == ledger.AllCauses, Declared: o.Declared, Since: o.Since, Until: o.Until})
+			on = append(on, Outage{Cause: v.maskWhole(consumer, o.Cause), CauseID: o.CauseID, AllCauses: key == ledger.AllCauses, Declared: o.Declared, Since: o.Since, Until: o.Until})
 		}
 	}
 	slices.SortFunc(on, func(a, b Outage) int {
@@ -81,7 +83,8 @@ func (s *Stage) outages(ctx context.Context, consumer string) (on []Outage, err 
 
 // Brakes returns the brakes that are on, of one consumer or, if that is "", of all.
 // After an error it still returns those that it could read.
-func (s *Stage) Brakes(ctx context.Context, consumer string) ([]*Brake, error) {
+func (v View) Brakes(ctx context.Context, consumer string) ([]*Brake, error) {
+	s := v.Stage
 	brakes := make([]*Brake, len(s.Consumers))
 	var reads errgroup.Group
 	for i, c := range s.Consumers {
@@ -89,7 +92,7 @@ func (s *Stage) Brakes(ctx context.Context, consumer string) ([]*Brake, error) {
 			continue
 		}
 		reads.Go(func() error {
-			outages, err := s.outages(ctx, c.Name)
+			outages, err := v.outages(ctx, c.Name)
 			if len(outages) == 0 {
 				return err
 			}
@@ -115,17 +118,4 @@ func (s *Stage) ReleaseBrake(ctx context.Context, consumer string) (wasOn bool, 
 		return false, fmt.Errorf("release the brake of %s: %w", consumer, err)
 	}
 	return len(released) > 0, nil
-}
-
-// checkReplayable fails with ErrPaused or ErrBraked if a consumer could not judge a replay now.
-func (s *Stage) checkReplayable(ctx context.Context, consumer string) error {
-	if err := s.checkRunning(ctx, consumer); err != nil {
-		return err
-	}
-	outages, err := s.outages(ctx, consumer)
-	if len(outages) == 0 {
-		return err
-	}
-	return fmt.Errorf("%s %w, for cause %s, so a replay is refused: wait until `siding status --stage %s` shows that the outage is over, or release the brake with `siding resume %s --stage %s`",
-		consumer, ErrBraked, outages[0].CauseID, s.Name, consumer, s.Name)
 }

@@ -26,30 +26,63 @@ type View struct {
 // View returns a view of the stage's letters.
 func (s *Stage) View(reveal bool) View { return View{Stage: s, Reveal: reveal} }
 
-// maskOf returns what is masked in the letters of the given consumers. A consumer that has been
-// removed gets the masks of all the others.
+// maskOf returns the masks of the given consumers, together. A consumer that has been removed gets
+// the masks of all the others.
 func (v View) maskOf(consumers ...string) (m settings.Mask) {
 	if v.Reveal {
 		return m
 	}
 	deployed := v.Stage.ConsumerNames()
+	removed := slices.ContainsFunc(consumers, func(name string) bool { return !slices.Contains(deployed, name) })
 	for _, c := range v.Stage.Consumers {
-		if slices.Contains(consumers, c.Name) || !slices.Contains(deployed, consumers[0]) {
+		if removed || slices.Contains(consumers, c.Name) {
 			m.Fields, m.Attributes = append(m.Fields, c.Mask.Fields...), append(m.Attributes, c.Mask.Attributes...)
 		}
 	}
 	return m
 }
 
-// Mask returns a letter as it may be shown, and reports whether anything was hidden. A dead-letter
-// handler's letter is also masked as the first consumer's would be.
-func (v View) Mask(l Letter) (_ Letter, masked bool) {
-	l.Letter, masked = mask.Letter(l.Letter, v.maskOf(l.Consumer, l.Message.Origin.DeadLetter.Consumer))
-	return l, masked
+// withUpstream returns a consumer's name, and those of the masked consumers whose letters can reach it.
+func (v View) withUpstream(consumer string) []string {
+	c, _ := v.Stage.Consumer(consumer) // maskOf allows for a removed consumer
+	return append([]string{consumer}, c.MasksFrom...)
 }
 
+// masks reports whether any message of a consumer may have something to mask.
+func (v View) masks(consumer string) bool { return !v.maskOf(v.withUpstream(consumer)...).IsZero() }
+
 // masksAny reports whether any of the stage's letters may have something to mask.
-func (v View) masksAny() bool { return !v.maskOf("").IsZero() }
+func (v View) masksAny() bool { return !v.maskOf(v.Stage.ConsumerNames()...).IsZero() }
+
+// maskWhole masks a text that may quote a message of a consumer, when that message cannot be read.
+func (v View) maskWhole(consumer, text string) string {
+	if text != "" && v.masks(consumer) {
+		return redact.Mark
+	}
+	return text
+}
+
+// Mask returns a letter as it may be shown, and reports whether anything was hidden. A dead-letter
+// handler's letter also gets the masks of the consumers that it may have come through.
+func (v View) Mask(l Letter) (_ Letter, masked bool) {
+	consumers := []string{l.Consumer}
+	if from := l.Message.Origin.DeadLetter.Consumer; from != "" {
+		consumers = append(consumers, v.withUpstream(from)...)
+	}
+	l.Actions, l.Outcomes = slices.Clone(l.Actions), slices.Clone(l.Outcomes)
+	related := []*string{&l.StatusDetail}
+	for i := range l.Actions {
+		related = append(related, &l.Actions[i].Note)
+	}
+	for i, o := range l.Outcomes {
+		if o.ID != l.ID { // an edited copy's cause may quote values that this letter lacks
+			l.Outcomes[i].Cause = v.maskWhole(l.Consumer, o.Cause)
+		}
+		related = append(related, &l.Outcomes[i].Cause)
+	}
+	l.Letter, masked = mask.Letter(l.Letter, v.maskOf(consumers...), related...)
+	return l, masked
+}
 
 // Letters is Stage.Letters with masks. It has to read the bodies, to know what an error may not quote.
 func (v View) Letters(ctx context.Context, f Filter) (list []Summary, _ Damage, _ error) {
@@ -78,23 +111,31 @@ func (v View) summaryOf(l Letter) Summary {
 func (v View) Groups(ctx context.Context, f Filter) ([]Group, Damage, error) {
 	groups, damage, err := v.Stage.Groups(ctx, f)
 	if isDenied(err) {
-		return v.storedGroups(ctx, f, err)
+		lettersDenied := err
+		if groups, damage, err = v.storedGroups(ctx, f, lettersDenied); !errors.Is(err, lettersDenied) {
+			err = OverviewPolicy.NeededFor(err) // the summaries could answer f, and cannot be read either
+		}
 	}
 	if err != nil || !v.masksAny() {
 		return groups, damage, err
 	}
-	return groups, damage, v.maskExamples(ctx, groups)
+	return groups, damage, v.maskGroups(ctx, groups)
 }
 
-// maskExamples also masks each cause. A word that a cause keeps is in the errors of all its letters.
-func (v View) maskExamples(ctx context.Context, groups []Group) error {
+// maskGroups masks each group's example and cause. The example shows which of the cause's words to
+// mask, since those are in the errors of all its letters. A cause with no example is masked whole.
+func (v View) maskGroups(ctx context.Context, groups []Group) error {
 	byPlace := map[archive.Place]*Group{}
 	for i := range groups {
 		g := &groups[i]
 		if g.Example.ID != "" {
 			byPlace[g.example] = g
 		}
-		g.Example.Error, g.Example.Key = "", "" // in case it cannot be read again
+		for consumer := range g.Consumers {
+			for _, text := range []*string{&g.Cause, &g.Example.Cause, &g.Example.Error, &g.Example.Key} {
+				*text = v.maskWhole(consumer, *text)
+			}
+		}
 	}
 	return v.Stage.search(Filter{}).load(ctx, maps.Keys(byPlace), func(l archive.Stored) error {
 		g := byPlace[l.Place]

@@ -14,7 +14,8 @@ type remainder struct {
 // remainder returns nil if every letter that r sent has an outcome. It copies only the letters
 // that have none, so that the rest of the selection can be freed.
 func (r *run) remainder(final Progress) *remainder {
-	rest := &run{Deps: Deps{Table: r.Table, Clock: r.Clock, ArchivedReplays: r.ArchivedReplays}, began: r.began, lastActivity: r.lastActivity, counts: final.clone()}
+	deps := Deps{Table: r.Table, Clock: r.Clock, ArchivedReplays: r.ArchivedReplays, MaskCause: r.MaskCause}
+	rest := &run{Deps: deps, began: r.began, lastActivity: r.lastActivity, counts: final.clone()}
 	for _, j := range r.pending {
 		if j.own && r.adopted(j) == nil {
 			left := &job{Item: j.Item, own: true, unconfirmed: j.unconfirmed}

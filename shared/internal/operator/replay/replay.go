@@ -85,6 +85,9 @@ type Deps struct {
 	Table     ledger.Table
 	Clock     Clock
 	Consumers map[string]Consumer
+	// Erased is optional. It reports which of the items have left the archive since they were selected.
+	// It is called before they are loaded, and again once they are claimed.
+	Erased func(ctx context.Context, items []Item) ([]bool, error)
 	// Load returns an item's message. If the message's ID differs from the item's, it is
 	// an edited copy.
 	Load func(ctx context.Context, item Item) (message.Message, error)
@@ -97,6 +100,7 @@ type Deps struct {
 	// ends the run, if the consumer is no longer reading its retry queue.
 	CheckRunning func(ctx context.Context, consumer string) error
 	// MaskCause is optional. It returns the cause of a letter's new failure as it may be shown.
+	// Progress.Refresh calls it too, after Run has returned.
 	MaskCause func(item Item, cause string) string
 }
 
@@ -141,9 +145,11 @@ type Progress struct {
 	Pending     int   `json:"pending"`
 	// NotBack letters, of an adopted DLQ, were sent and have not come back. Whether they were handled is unknown.
 	NotBack int `json:"not_back,omitempty"`
-	// Skipped letters were sent or discarded by someone else first.
+	// Skipped letters were sent or discarded by someone else first, or have left the archive.
 	Skipped int `json:"skipped"`
-	Unsent  int `json:"unsent"`
+	// Erased counts the skipped letters that were erased, or expired, after they were selected.
+	Erased int `json:"erased,omitempty"`
+	Unsent int `json:"unsent"`
 	// Unconfirmed letters may or may not have been sent, because SQS's reply never came.
 	// Each counts as Sent once it has an outcome.
 	Unconfirmed int `json:"unconfirmed,omitempty"`

@@ -36,7 +36,11 @@ type outgoing struct {
 
 // send sends a batch, in which no two letters are from the same ordering group.
 func (r *run) send(ctx context.Context, batch []*job) error {
-	for _, jobs := range byConsumer(batch) {
+	erased, err := r.skipErased(ctx, batch)
+	if err != nil {
+		return err
+	}
+	for _, jobs := range byConsumer(slices.DeleteFunc(slices.Clone(batch), func(j *job) bool { return erased[j] })) {
 		var loaded []*outgoing
 		size := 0
 		for i, j := range jobs {
@@ -173,7 +177,7 @@ func mayHaveArrived(err error) bool {
 	return !refused
 }
 
-// claim returns the letters that it got a lease on.
+// claim returns the letters that it got a lease on, and that are still in the archive.
 func (r *run) claim(ctx context.Context, letters []*outgoing, now time.Time) (claimed []*outgoing, err error) {
 	if consumer := letters[0].Consumer; !slices.Contains(r.fenced, consumer) {
 		if err := r.ledgerOf(consumer).FenceUnsharded(ctx); err != nil {
@@ -197,7 +201,8 @@ func (r *run) claim(ctx context.Context, letters []*outgoing, now time.Time) (cl
 			r.queue.postpone(o.job)
 		}
 	}
-	return claimed, err
+	claimed, checkErr := r.dropErased(ctx, claimed, now)
+	return claimed, cmp.Or(err, checkErr)
 }
 
 // save writes each letter's record and returns the first error that is not a conflict.

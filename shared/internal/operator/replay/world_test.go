@@ -41,8 +41,11 @@ type world struct {
 	// before sees each call to the table or the queue, and may fail it.
 	before func(call string) error
 	// reply is the error of each send that reaches the queue.
-	reply   error
-	inquire func(context.Context, string, time.Time) (map[string]int, error)
+	reply error
+	// erased and maskCause are optional.
+	erased    func(context.Context, []replay.Item) ([]bool, error)
+	maskCause func(replay.Item, string) string
+	inquire   func(context.Context, string, time.Time) (map[string]int, error)
 
 	mu           sync.Mutex
 	rows         map[ledger.Key]ledger.Row
@@ -102,7 +105,7 @@ func (w *world) run(ctx context.Context, items []replay.Item, o replay.Options) 
 		messages[l.ID] = l.Message
 	}
 	final, err := replay.Run(ctx, replay.Deps{
-		Table: w, Clock: w, ArchivedReplays: w.inquire,
+		Table: w, Clock: w, ArchivedReplays: w.inquire, Erased: w.erased, MaskCause: w.maskCause,
 		Consumers: map[string]replay.Consumer{consumer: {Sender: w, Ordered: w.ordered, Retention: 24 * time.Hour}},
 		Load:      func(_ context.Context, item replay.Item) (message.Message, error) { return messages[item.ID], nil },
 	}, items, o)

@@ -1,0 +1,46 @@
+package mask
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// maskMetadata masks the hidden values where a producer or a broker has repeated them: in other
+// attributes, in SQS's group and deduplication ids, and in RabbitMQ's properties and routing keys.
+func (m *masker) maskMetadata(shown *message.Message) {
+	if !m.masked {
+		return
+	}
+	var properties []path
+	shown.Attributes = slices.Clone(shown.Attributes)
+	for i, a := range shown.Attributes {
+		if shown.Attributes[i].Value = m.words.maskIn(a.Value); shown.Attributes[i].Value != a.Value {
+			properties = append(properties, pathsOf("headers.", []string{a.Name})...)
+		}
+	}
+	o := &shown.Origin
+	o.SQS = message.SystemAttributes(m.maskQuoting(string(o.SQS), nil, "MessageGroupId", "MessageDeduplicationId"))
+	o.RabbitMQ.Properties = m.maskQuoting(o.RabbitMQ.Properties, properties, "messageId", "correlationId", "replyTo", "type", "userId", "appId")
+	o.RabbitMQ.Death.RoutingKeys = slices.Clone(o.RabbitMQ.Death.RoutingKeys)
+	for i, key := range o.RabbitMQ.Death.RoutingKeys {
+		o.RabbitMQ.Death.RoutingKeys[i] = m.text(key)
+	}
+}
+
+// maskQuoting masks the values at the paths in a JSON object, and each of the named strings that
+// quotes a hidden value.
+func (m *masker) maskQuoting(object string, paths []path, names ...string) string {
+	var fields map[string]any
+	if json.Unmarshal([]byte(object), &fields) != nil {
+		return object // it is empty, as the message is from another source
+	}
+	for _, name := range names {
+		if text, _ := fields[name].(string); m.text(text) != text {
+			paths = append(paths, path{name})
+		}
+	}
+	object, _ = maskJSON(object, paths)
+	return object
+}

@@ -1,0 +1,53 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// ErrNoMapping means that nothing reads a consumer's retry queue, or an adopted DLQ.
+var ErrNoMapping = errors.New("has no mapping")
+
+// checkReplayable fails with ErrNoMapping, ErrPaused or ErrBraked if a consumer could not judge a replay now.
+func (s *Stage) checkReplayable(ctx context.Context, consumer string) error {
+	if err := s.checkReading(ctx, consumer); err != nil {
+		return err
+	}
+	outages, err := s.View(false).outages(ctx, consumer)
+	if len(outages) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s %w, for cause %s, so a replay is refused: wait until `siding status --stage %s` shows that the outage is over, or release the brake with `siding resume %s --stage %s`",
+		consumer, ErrBraked, outages[0].CauseID, s.Name, consumer, s.Name)
+}
+
+// checkReading fails with ErrNoMapping or ErrPaused if a replay's letters would wait unread.
+func (s *Stage) checkReading(ctx context.Context, consumer string) error {
+	if err := s.checkMapped(ctx, consumer); err != nil {
+		return err
+	}
+	return s.checkRunning(ctx, consumer)
+}
+
+func (s *Stage) checkMapped(ctx context.Context, consumer string) error {
+	c, err := s.Consumer(consumer)
+	if err != nil {
+		return err
+	}
+	mappings, err := s.mappings(ctx, c)
+	watched, queue := c.Queues.Retry.ARN, "retry queue, so it would not run a replay"
+	if c.Adopted {
+		watched, queue = c.Queues.DLQ.ARN, "DLQ, so a letter that came back would not be seen"
+	}
+	readsWatched := func(m Mapping) bool {
+		return m.Source == settings.QueueNameOf(watched) && m.UUID != "" && m.State != "Deleting"
+	}
+	if err != nil || slices.ContainsFunc(mappings, readsWatched) {
+		return err
+	}
+	return fmt.Errorf("%s %w for its %s: check the stack for a failed deploy or for drift", c.Name, ErrNoMapping, queue)
+}

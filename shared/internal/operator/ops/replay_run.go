@@ -1,0 +1,128 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/google/uuid"
+
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// Run replays the plan's letters, and fills in o.By. The counts are valid even with an
+// error. Cancelling ctx stops it after the current batch is sent.
+func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Progress, err error) {
+	s := p.stage
+	final = replay.Progress{Phase: replay.Stopped, Selected: p.Letters, Unsent: p.Letters}
+	if err := CheckNote(o.Note); err != nil {
+		return final, err
+	}
+	if o.By, err = s.Operator(ctx); err != nil {
+		return final, err
+	}
+	o.Wait = o.Wait || len(p.former) > 0
+	bodies := replayBodies{s.View(false), newSpool(s.archive.Bucket(), p.places), p.edited}
+	defer func() { err = errors.Join(err, bodies.spool.close()) }()
+	deps := replay.Deps{
+		Table: s.replayTable(), Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{},
+		Erased: bodies.erased, Load: bodies.load, MaskCause: bodies.maskCause, ArchivedReplays: s.archivedReplays, CheckRunning: s.checkReading,
+	}
+	for _, c := range s.Consumers {
+		if !slices.ContainsFunc(p.items, func(item replay.Item) bool { return item.Consumer == c.Name && (o.Wait || !item.Underway) }) {
+			continue
+		}
+		if err := s.checkReplayable(ctx, c.Name); err != nil {
+			return final, err
+		}
+		if c.Adopted {
+			if deps.Consumers[c.Name], err = s.adoptedConsumer(ctx, c, o.Watch); err != nil {
+				return final, err
+			}
+			continue
+		}
+		sender := handoff.Sender{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
+		deps.Consumers[c.Name] = replay.Consumer{Sender: sender, Ordered: c.Queues.Retry.FIFO, Retention: c.Queues.Retry.Retention}
+	}
+	if final, err = replay.Run(ctx, deps, p.items, o); ctx.Err() != nil {
+		return final, err
+	}
+	return final, errors.Join(err, p.discardFormer(ctx, o.By))
+}
+
+// replayBodies gives a replay its messages.
+type replayBodies struct {
+	view  View
+	spool *spool
+	// edited, if set, is sent in place of the body.
+	edited *string
+}
+
+// erased implements replay.Deps.Erased.
+func (b replayBodies) erased(ctx context.Context, items []replay.Item) ([]bool, error) {
+	ids := make([]identity, len(items))
+	for i, item := range items {
+		ids[i] = identity{item.Consumer, item.ID}
+	}
+	return b.spool.refresh(ctx, ids)
+}
+
+// load implements replay.Deps.Load.
+func (b replayBodies) load(_ context.Context, item replay.Item) (message.Message, error) {
+	m, err := b.spool.message(identity{item.Consumer, item.ID})
+	if b.edited != nil {
+		m.ID, m.Origin.CopyOf, m.Body, m.Tombstone = uuid.NewString(), m.ID, *b.edited, false
+	}
+	return m, cmp.Or(err, b.view.Stage.checkOrigin(item.Consumer, m))
+}
+
+// maskCause implements replay.Deps.MaskCause.
+func (b replayBodies) maskCause(item replay.Item, cause string) string {
+	if !b.view.masksAny() {
+		return cause
+	}
+	m, err := b.load(context.Background(), item)
+	if err != nil { // an earlier run sent the letter, or this one has ended
+		return b.view.maskWhole(item.Consumer, cause)
+	}
+	masked, _ := b.view.Mask(Letter{Letter: letter.Letter{Consumer: item.Consumer, Message: m, Cause: cause}})
+	return masked.Cause
+}
+
+// replayTable returns the ledger with a connection for each of a replay's parallel writes.
+// The SDK keeps only ten, and would open the others again for every batch.
+func (s *Stage) replayTable() ledger.DynamoDB {
+	table, options := s.table, s.table.API.Options()
+	if client, ok := options.HTTPClient.(*awshttp.BuildableClient); ok {
+		options.HTTPClient = client.WithTransportOptions(func(t *http.Transport) {
+			t.MaxIdleConns, t.MaxIdleConnsPerHost = replay.ParallelWrites, replay.ParallelWrites
+		})
+		table.API = dynamodb.New(options)
+	}
+	return table
+}
+
+// clockSlack is how far an operator's clock may be ahead of AWS's.
+const clockSlack = 15 * time.Minute
+
+// archivedReplays implements replay.Deps.ArchivedReplays.
+func (s *Stage) archivedReplays(ctx context.Context, consumer string, since time.Time) (map[string]int, error) {
+	replays := map[string]int{}
+	err := s.search(Filter{}).scan(ctx, archive.Query{Consumer: consumer, Since: since.Add(-clockSlack)},
+		func(c *storedCopy) { replays[c.head.ID] = max(replays[c.head.ID], c.head.Replay) },
+		func(e *archive.Entry) (*storedCopy, bool, error) {
+			return &storedCopy{head: summaryOf(&e.Head)}, e.Head.Replay > 0, nil
+		})
+	return replays, err
+}
