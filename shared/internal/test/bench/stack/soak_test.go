@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -28,8 +29,9 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
+var soakMessages = flag.Int("messages", 200_000, "how many messages each part of the soak sends, in whole thousands")
+
 const (
-	soakMessages = 200_000
 	// soakRound messages are sent at a time, and the producer stays at most
 	// soakLead ahead, so that retries and kills are spread over the whole run.
 	soakRound = 1000
@@ -82,7 +84,7 @@ func BenchmarkSoak(b *testing.B) {
 func runSoak(b *testing.B, victims victims) {
 	p, err := plan.Parse("soak", "soak.yaml", []byte(soakStage))
 	require.NoError(b, err)
-	s := &soak{b: b, plan: p, messages: soakTraffic(b, sized(soakMessages))}
+	s := &soak{b: b, plan: p, messages: soakTraffic(b, sized(*soakMessages)/soakRound*soakRound)}
 	s.Stack, err = local.Start(b.Context(), local.Options{Plan: p, Dir: testtool.Root(b), Logs: s})
 	require.NoError(b, err)
 	defer func() { assert.NoError(b, s.Close()) }()
