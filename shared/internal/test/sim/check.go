@@ -242,7 +242,9 @@ func (h *History) undisturbed() bool {
 
 func checkDrains(h *History, fail report) {
 	if len(h.Pending) > 0 {
-		fail(fmt.Sprint("the faults ended, and there are still ", h.Pending))
+		pending := fmt.Sprint(h.Pending)
+		named := slices.DeleteFunc(slices.Clone(h.Traces), func(l *Trace) bool { return l.ID == "" || !strings.Contains(pending, l.ID) })
+		fail("the faults ended, and there are still "+pending, named...)
 	}
 	calm := h.undisturbed()
 	for _, l := range h.Traces {
