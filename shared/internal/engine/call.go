@@ -48,7 +48,7 @@ func (inv *invocation) call(d *Delivery, on *guard, isAlone bool) retry.Result {
 		flags |= afterOthers
 	}
 	inv.update(d, flags, alone|afterOthers)
-	result, returned := on.run(job{run, inv.Handler, call, d.Index}, handling.Timeout+min(handling.Reserve/graceShare, maxGrace))
+	result, returned := on.run(job{run, inv.Handler, call, d.Index}, handling.Timeout+inv.grace())
 	if !returned {
 		d.Abandoned = true
 		inv.mustExit.Store(true)
@@ -63,6 +63,11 @@ func (inv *invocation) call(d *Delivery, on *guard, isAlone bool) retry.Result {
 	result.Attempt, result.RequestID = attempt, inv.requestID
 	result.StartedAt, result.DurationMS = started.UTC(), inv.Now().Sub(started).Milliseconds()
 	return result
+}
+
+// grace is how long a handler has to return after its timeout, before it is abandoned.
+func (inv *invocation) grace() time.Duration {
+	return min(inv.Settings.Handling.Reserve/graceShare, maxGrace)
 }
 
 func failed(outcome letter.Outcome, text, errorType, stack string) retry.Result {

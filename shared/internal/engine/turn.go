@@ -27,6 +27,8 @@ type Turn struct {
 	StartedAt     time.Time
 	// TimeLeft is how long the invocation, and so this run, can last at most.
 	TimeLeft time.Duration
+	// ReturnBy is a little after the run's timeout. A run that lasts much longer is abandoned as hung.
+	ReturnBy time.Time
 	// AfterLetter sets a function to call if this run makes a letter, once the DLQ has accepted that.
 	// It is not called if the letter is left to a later worker or invocation.
 	AfterLetter func(func(context.Context))
@@ -47,6 +49,7 @@ func (r *currentRun) Turn() Turn {
 		Ledger: inv.Ledger, Finished: &inv.engine.finished, Now: inv.Now, MessageID: d.Message.ID, Runs: d.History.Runs, Replay: d.Replay, ReplayedAt: d.Born,
 		RequestID: inv.requestID, Index: d.Index, StartedAt: started, TimeLeft: inv.Settings.Handling.Timeout + inv.Settings.Handling.Reserve,
 	}
+	t.ReturnBy = r.deadline.Add(inv.grace() / 2)
 	t.AfterLetter = func(f func(context.Context)) { r.afterLetter.Store(&f) }
 	if deadline, ok := inv.handlerCtx.Deadline(); ok {
 		t.TimeLeft = time.Until(deadline)

@@ -67,7 +67,11 @@ func Do(ctx context.Context, r Request, run func() error) error {
 
 // finish records how a run ended. If the write fails, the claim stays and the outcome counts as unknown.
 func (r Request) finish(ctx context.Context, key string, run ledger.OnceRun) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	limit := writeTimeout
+	if left := time.Until(r.ReturnBy); left > 0 {
+		limit = min(limit, left) // or a slow ledger would make a finished run count as hung
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
 	defer cancel()
 	now := r.Now().UTC()
 	run.LeaseUntil, run.KeptUntil = now, now.Add(r.Window)

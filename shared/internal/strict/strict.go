@@ -23,6 +23,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -96,6 +97,11 @@ const maxKeyBytes = 200
 
 // Block makes the key wait behind a message. Call it before sending the message's letter.
 func (k *Key) Block(ctx context.Context, e handoff.Envelope) error {
+	if closed, err := k.isClosed(ctx, e); err != nil {
+		return err
+	} else if closed {
+		return k.Finish(ctx, e, false)
+	}
 	return k.change(ctx, func(b *ledger.Block) bool {
 		if b.Letter == e.Message.ID || (b.Letter != "" && !k.waitsBehind(e.Message)) {
 			return false
@@ -110,6 +116,18 @@ func (k *Key) Block(ctx context.Context, e handoff.Envelope) error {
 		b.Letter, b.Since = e.Message.ID, k.Now().UTC()
 		return true
 	})
+}
+
+// isClosed reports whether a message's letter would repeat one that is already resolved or discarded,
+// as it can when the message is delivered again. Nothing would release a key from such a letter.
+func (k *Key) isClosed(ctx context.Context, e handoff.Envelope) (bool, error) {
+	if k.block.Letter != "" {
+		return false, nil // the key waits already, and its release is still to come
+	}
+	failure := ledger.FailureOf(letter.Letter{Replay: e.Replay, History: e.History.Runs, FailedAt: k.Now()})
+	records, err := k.Ledger.Records(ctx, map[string]ledger.Failure{e.Message.ID: failure})
+	status, _ := records[e.Message.ID].StatusOf(failure, k.Now())
+	return status == ledger.StatusResolved || status == ledger.StatusDiscarded, err
 }
 
 // Finish takes the step that follows a message which was handled or discarded. The

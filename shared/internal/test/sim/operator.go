@@ -52,15 +52,7 @@ func (w *simulation) wantsDiscarded(l letter.Letter) bool {
 		return false
 	}
 	trace := w.history.trace(nameIn(l.Message.Body))
-	return trace.Unwanted || (w.Strict && trace.Act == Garble && l.Replay > 0) || (w.Once && w.history.tookEffect(trace.OnceKey) && w.wasUnknown(l.ID))
-}
-
-// wasUnknown reports whether any of a message's letters says that its outcome is unknown. The latest
-// need not: a message that is delivered again can fail in another way.
-func (w *simulation) wasUnknown(id string) bool {
-	letters, err := w.letters()
-	must(err)
-	return slices.ContainsFunc(letters, func(l letter.Letter) bool { return l.ID == id && l.Reason == letter.Unknown })
+	return trace.Unwanted || (w.Strict && trace.Act == Garble && l.Replay > 0) || (w.Once && w.history.tookEffect(trace.OnceKey) && l.Reason == letter.Unknown)
 }
 
 // discard gives up on a letter, and releases its key.
