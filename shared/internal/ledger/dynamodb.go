@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -31,8 +30,6 @@ const (
 	maxPutRows      = 25
 	parallelCalls   = 16
 )
-
-type item = map[string]types.AttributeValue
 
 // Get implements Table.
 func (d DynamoDB) Get(ctx context.Context, keys []Key) (map[Key]Row, error) {
@@ -209,10 +206,6 @@ func conditionFailed(err error) bool {
 	return failed
 }
 
-func number(n int64) types.AttributeValue {
-	return &types.AttributeValueMemberN{Value: strconv.FormatInt(n, 10)}
-}
-
 func inChunks[E any](all []E, size int, call func([]E) error) error {
 	var calls errgroup.Group
 	calls.SetLimit(parallelCalls)
@@ -236,43 +229,4 @@ func untilProcessed(ctx context.Context, call func() (done bool, err error)) err
 		}
 	}
 	return errors.New("DynamoDB keeps leaving items unprocessed")
-}
-
-func keyItem(key Key) item {
-	return item{
-		settings.LedgerPartitionKey: &types.AttributeValueMemberS{Value: key.Partition},
-		settings.LedgerSortKey:      &types.AttributeValueMemberS{Value: key.Sort},
-	}
-}
-
-func rowItem(row Row) item {
-	it := keyItem(row.Key)
-	it[dataAttribute] = &types.AttributeValueMemberS{Value: row.Data}
-	if !row.Expires.IsZero() {
-		it[settings.LedgerTTL] = number(row.Expires.Unix())
-	}
-	if row.Serial != 0 {
-		it[serialAttribute] = number(row.Serial)
-	}
-	return it
-}
-
-func rowOf(it item) Row {
-	text := func(name string) string {
-		if s, ok := it[name].(*types.AttributeValueMemberS); ok {
-			return s.Value
-		}
-		return ""
-	}
-	integer := func(name string) (n int64) {
-		if attribute, ok := it[name].(*types.AttributeValueMemberN); ok {
-			n, _ = strconv.ParseInt(attribute.Value, 10, 64) // Siding writes only integers
-		}
-		return n
-	}
-	row := Row{Key: Key{text(settings.LedgerPartitionKey), text(settings.LedgerSortKey)}, Data: text(dataAttribute), Serial: integer(serialAttribute)}
-	if seconds := integer(settings.LedgerTTL); seconds != 0 {
-		row.Expires = time.Unix(seconds, 0).UTC()
-	}
-	return row
 }

@@ -1,0 +1,40 @@
+package engine
+
+import (
+	"sync"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+)
+
+// FinishedKeys is a process's cache of the keys that have run to success under consumer.Once.
+// It saves a duplicate its call. The zero value is ready.
+type FinishedKeys struct {
+	mu sync.Mutex
+	// When recent is full it replaces older, so the latest maxFinished keys are always kept.
+	recent, older map[string]ledger.OnceRun
+}
+
+const maxFinished = 1000
+
+// Add keeps a key's run, if that succeeded.
+func (f *FinishedKeys) Add(key string, run ledger.OnceRun) {
+	if run.State != ledger.OnceDone {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.recent == nil || len(f.recent) == maxFinished {
+		f.recent, f.older = map[string]ledger.OnceRun{}, f.recent
+	}
+	f.recent[key] = run
+}
+
+// Get returns a key's successful run, whose window may have ended.
+func (f *FinishedKeys) Get(key string) (run ledger.OnceRun, ok bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if run, ok = f.recent[key]; !ok {
+		run, ok = f.older[key]
+	}
+	return run, ok
+}
