@@ -3,6 +3,8 @@ package sqs
 import (
 	"encoding/base64"
 	"fmt"
+	"strconv"
+	"strings"
 )
 
 // receipt is what a receipt handle stands for: one receive of one message.
@@ -18,10 +20,13 @@ func (r receipt) String() string {
 
 func parseReceipt(handle string) (r receipt, ok bool) {
 	text, err := base64.StdEncoding.DecodeString(handle)
-	if err == nil {
-		_, err = fmt.Sscan(string(text), &r.queue, &r.messageID, &r.sequence, &r.receive)
+	fields := strings.Fields(string(text))
+	if err != nil || len(fields) != 4 {
+		return receipt{}, false
 	}
-	return r, err == nil
+	sequence, sequenceErr := strconv.ParseUint(fields[2], 10, 64)
+	receive, receiveErr := strconv.Atoi(fields[3])
+	return receipt{fields[0], fields[1], sequence, receive}, sequenceErr == nil && receiveErr == nil
 }
 
 // find returns a handle's message, or nil if it has gone, and whether the
