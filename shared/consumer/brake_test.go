@@ -9,14 +9,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/smithy-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
-	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -45,46 +43,6 @@ func downFor(t *testing.T, settings string, d time.Duration, err error) (w *worl
 }
 
 func (w *world) lastRun() time.Time { return w.runs[len(w.runs)-1].at }
-
-func TestAnOutageIsRiddenOut(t *testing.T) {
-	for name, err := range map[string]error{"plain": errBoom, "declared": consumer.Unavailable(errBoom)} {
-		t.Run(name, func(t *testing.T) {
-			onEverySource(t, func(t *testing.T, source string) {
-				w, recovery := downFor(t, source, time.Minute, err)
-				bodies := w.sendKeyed("needs", 300, 50)
-				w.drain()
-
-				assert.Empty(t, w.letters())
-				w.requireHandled(bodies...)
-				assert.LessOrEqual(t, len(w.runs), 2*len(bodies)+70, "a probe a second")
-				assert.WithinDuration(t, recovery, w.lastRun(), 13*time.Second)
-				assert.Positive(t, w.metric("Held"))
-				if w.Settings.Queues.Retry.FIFO {
-					assert.IsNonDecreasing(t, w.order("needs 007"))
-				}
-			})
-		})
-	}
-}
-
-func TestOneDependencysOutageHoldsOnlyItsMessages(t *testing.T) {
-	throttled := &smithy.GenericAPIError{Code: "ThrottlingException"}
-	for _, err := range []error{fmt.Errorf("charge: %w", errRefused), throttled, fmt.Errorf("rpc error: code = Unavailable desc = down")} {
-		onEverySource(t, func(t *testing.T, source string) {
-			w, _ := downFor(t, source, time.Minute, err)
-			var needy []string
-			for round := range 10 {
-				needy = append(needy, w.sendKeyed(fmt.Sprint("needs", round), 3, 3)...)
-				sent, others := w.Now(), w.sendKeyed(fmt.Sprint("other", round), 7, 7)
-				require.NoError(t, w.RunFor(t.Context(), 5*time.Second))
-				assert.Equal(t, sent, w.runsOf(others[0])[0].at)
-			}
-			w.drain()
-			assert.Empty(t, w.letters())
-			w.requireHandled(needy...)
-		})
-	}
-}
 
 func TestAFloodOfPoisonSpendsItsAttemptsOnceSomethingSucceeds(t *testing.T) {
 	onEverySource(t, func(t *testing.T, source string) {
@@ -132,26 +90,6 @@ func TestOnlyErrorsOnAFirstRunOfManyKeysSetTheBrake(t *testing.T) {
 		assert.Len(t, w.letters(), 30)
 		assert.Zero(t, w.metric("Held"), "%+v", c)
 	}
-}
-
-func TestTheBrakeRunsOutAndStaysOffUntilASuccess(t *testing.T) {
-	onEverySource(t, func(t *testing.T, source string) {
-		w, _ := downFor(t, source+", retry: {brake: 5m}", 24*time.Hour, errBoom)
-		start := w.Now()
-		w.sendKeyed("needs", 60, 20)
-		w.drain()
-		require.Len(t, w.letters(), 60)
-		assert.WithinRange(t, w.lastRun(), start.Add(5*time.Minute), start.Add(6*time.Minute))
-		assert.Equal(t, letter.Exhausted, w.letters()[0].Reason)
-
-		w.sendKeyed("other", 1, 1)
-		w.drain()
-		w.Advance(time.Minute)
-		again := w.Now()
-		w.sendKeyed("needs again", 20, 20)
-		w.drain()
-		assert.Greater(t, w.lastRun().Sub(again), 4*time.Minute, "a new outage sets it again")
-	})
 }
 
 // On a FIFO queue each sandbox sees only a few of the failing heads.

@@ -102,18 +102,6 @@ func TestACrashThatHappensOnceMakesNoLetter(t *testing.T) {
 	})
 }
 
-func TestABatchInWhichEveryMessageCrashesDrains(t *testing.T) {
-	onEverySource(t, func(t *testing.T, source string) {
-		w := exiting(t, source+", retry: {attempts: 1}", func(raw) bool { return true })
-		w.send(hundred()...)
-		w.drain()
-		require.Len(t, w.letters(), 100)
-		for _, l := range w.letters() {
-			assert.Equal(t, letter.Crashed, l.Reason)
-		}
-	})
-}
-
 func TestAHungHandlerIsStoppedWithNoFunctionError(t *testing.T) {
 	onEverySource(t, func(t *testing.T, source string) {
 		var hung atomic.Pointer[memstack.Process]

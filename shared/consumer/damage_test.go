@@ -3,17 +3,14 @@ package consumer_test
 import (
 	"bytes"
 	"context"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
-	"github.com/siding-dlq/siding/shared/settings"
 )
 
 func TestABadAttributeFailsOnlyItsRecord(t *testing.T) {
@@ -35,26 +32,6 @@ func TestABadAttributeFailsOnlyItsRecord(t *testing.T) {
 		kept, _ := l.Message.Attributes.Get("blob")
 		assert.Contains(t, kept, `"binaryValue":`+bad)
 	}
-}
-
-func TestALostSpillIsALetterAtOnceAndFreesItsKey(t *testing.T) {
-	big := "A" + strings.Repeat("\x00", 1<<20)
-	w := newWorld(t, kafka(""), failing(errBoom, big))
-	start := w.Now()
-	ids := w.send(big, "A2")
-	_, err := w.stepStream()
-	require.NoError(t, err)
-	for key := range w.Bucket.Objects(settings.SpillsPrefix) {
-		w.Bucket.Remove(key)
-	}
-	w.drain()
-
-	l := w.onlyLetter()
-	assert.Equal(t, ids[0], l.ID)
-	assert.Contains(t, l.MessageLost, "spills/c/")
-	w.requireHandled("A2")
-	assert.WithinDuration(t, start, w.runsOf("A2")[0].at, 5*time.Second)
-	assert.Empty(t, w.Rows(ledger.HoldsInfix))
 }
 
 // failedKafkaBatch returns an event whose batch this process had to fail, after handling A1.

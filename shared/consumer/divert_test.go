@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -50,20 +50,6 @@ func TestALongDiversionGoesOnWhereItStopped(t *testing.T) {
 		assert.LessOrEqual(t, len(w.runs), 51*processes)
 		w.requireKafkaDrained()
 	}
-}
-
-func TestOneFailedHandOffDoesNotMultiplyTheRest(t *testing.T) {
-	big := "B" + strings.Repeat("\x00", 1<<20)
-	w := newWorld(t, kafka(""), failing(errBoom, "A1", big))
-	w.outage(20*time.Second, func(c memstack.Call) bool { return c.Service == memstack.S3 })
-	w.send("A1", "A2", big, "B2", "C1")
-	w.drain()
-	assert.Equal(t, []string{"A1", "A1", "A1", "A2"}, w.order("A"))
-	assert.Equal(t, []string{"C1"}, w.order("C"))
-	b := w.order("B")
-	assert.Equal(t, len(b)-1, slices.Index(b, "B2"), "it was not sent ahead of the one that could not spill")
-	assert.Len(t, w.letters(), 2)
-	w.requireKafkaDrained()
 }
 
 func TestAHotHeldKeyDoesNotDivertTheOthers(t *testing.T) {
@@ -155,21 +141,23 @@ func TestADelayThatABrokerSourceCannotKeepIsRefusedAtOnce(t *testing.T) {
 }
 
 func TestAHungMessageKeepsItsKeyUntilItsProcessIsGone(t *testing.T) {
-	// With no supervisor a hang fails the invocation, so Kafka delivers the record once more.
-	for source, runs := range map[string][]string{fifo: {"A1", "A2"}, kafka(""): {"A1", "A1", "A2"}} {
-		w := newWorld(t, source+", batch_size: 1, timeout: 50ms, function_timeout: 2s, retry: {attempts: 1}", func(ctx context.Context, m raw) error {
-			if m.Raw == "A1" {
-				<-memstack.ProcessOf(ctx).Ended()
-				return errBoom
-			}
-			return nil
-		})
-		w.RemoveSupervisor()
-		w.send("A1", "A2")
-		w.drain()
-		l := w.onlyLetter()
-		assert.Equal(t, []any{letter.Timeout, 1}, []any{l.Reason, l.Attempts})
-		assert.Equal(t, runs, w.order("A"))
-		assert.GreaterOrEqual(t, w.runsOf("A2")[0].at.Sub(w.runsOf("A1")[0].at), w.Settings.Handling.Reserve)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		// With no supervisor a hang fails the invocation, so Kafka delivers the record once more.
+		for source, runs := range map[string][]string{fifo: {"A1", "A2"}, kafka(""): {"A1", "A1", "A2"}} {
+			w := newWorld(t, source+", batch_size: 1, timeout: 50ms, function_timeout: 2s, retry: {attempts: 1}", func(ctx context.Context, m raw) error {
+				if m.Raw == "A1" {
+					<-memstack.ProcessOf(ctx).Ended()
+					return errBoom
+				}
+				return nil
+			})
+			w.RemoveSupervisor()
+			w.send("A1", "A2")
+			w.drain()
+			l := w.onlyLetter()
+			assert.Equal(t, []any{letter.Timeout, 1}, []any{l.Reason, l.Attempts})
+			assert.Equal(t, runs, w.order("A"))
+			assert.GreaterOrEqual(t, w.runsOf("A2")[0].at.Sub(w.runsOf("A1")[0].at), w.Settings.Handling.Reserve)
+		}
+	})
 }

@@ -24,9 +24,9 @@ func TestTheMostPatientOfJoinedErrorsDecides(t *testing.T) {
 		settings := consumertest.WithSettings("retry: {attempts: 2, backoff: {fixed: 7s}, max_outage: 1s}")
 		return consumertest.New(t, failing(err, "m"), settings).Run(consumertest.Message{Body: "m"})[0].Runs
 	}
-	same := func(want, got error) {
+	same := func(a []time.Duration, got error) {
 		t.Helper()
-		a, b := runsAfter(want), runsAfter(got)
+		b := runsAfter(got)
 		if assert.Len(t, b, len(a), "%#v", got) {
 			assert.InDelta(t, a[len(a)-1].Seconds(), b[len(b)-1].Seconds(), 2)
 		}
@@ -39,12 +39,13 @@ func TestTheMostPatientOfJoinedErrorsDecides(t *testing.T) {
 		consumer.Unavailable(errBoom),
 	}
 	for i, winner := range rising {
+		alone := runsAfter(winner)
 		for _, loser := range rising[:i] {
-			same(winner, errors.Join(winner, loser))
-			same(winner, errors.Join(loser, winner))
-			same(winner, fmt.Errorf("%w and %w", loser, errors.Join(loser, winner)))
-			same(winner, errorList{winner, loser})
-			same(winner, errorList{loser, winner})
+			same(alone, errors.Join(winner, loser))
+			same(alone, errors.Join(loser, winner))
+			same(alone, fmt.Errorf("%w and %w", loser, errors.Join(loser, winner)))
+			same(alone, errorList{winner, loser})
+			same(alone, errorList{loser, winner})
 		}
 	}
 	assert.Len(t, runsAfter(consumer.Permanent(errors.Join(rising...))), 1)

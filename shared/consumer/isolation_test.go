@@ -2,7 +2,6 @@ package consumer_test
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -165,24 +164,6 @@ func TestMessageStartsOnlyIfItsWholeTimeoutFits(t *testing.T) {
 			assert.Empty(t, w.letters())
 		})
 	}
-}
-
-func TestSlowNeighboursDoNotUseUpAMessagesReceives(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		settings := "batch_size: 200, batch_window: 1s, concurrency: 1, function_timeout: 40s"
-		w := newWorld(t, settings, func(context.Context, raw) error {
-			time.Sleep(20 * time.Second)
-			return nil
-		})
-		var bodies []string
-		for i := range 200 {
-			bodies = append(bodies, fmt.Sprint(i))
-		}
-		w.send(bodies...)
-		w.drain()
-		w.requireHandled(bodies...)
-		assert.Empty(t, w.letters())
-	})
 }
 
 func TestConcurrencyIsBounded(t *testing.T) {

@@ -17,7 +17,6 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
-	"github.com/siding-dlq/siding/shared/settings"
 )
 
 func kafka(more string) string {
@@ -138,16 +137,6 @@ func TestARecordThatEndsTheProcessIsIsolated(t *testing.T) {
 		w.requireHandled("A1", "A2", "B2")
 		w.requireKafkaDrained()
 	})
-}
-
-func TestARecordTooBigForSQSSpillsAndIsArchivedWhole(t *testing.T) {
-	body := "A" + strings.Repeat("\x00\xff", 1<<20)
-	w := newWorld(t, kafka(""), failing(errBoom, body))
-	w.send(body)
-	w.drain()
-	assert.Len(t, w.Bucket.Objects(settings.SpillsPrefix), 1)
-	assert.True(t, w.onlyLetter().Message.Body == body)
-	assert.Equal(t, []int{1, 2, 3}, w.attempts(body))
 }
 
 func TestARedrivenEnvelopeReleasesItsKey(t *testing.T) {

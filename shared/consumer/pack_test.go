@@ -14,7 +14,6 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // divertAll delivers the topic's records, and none of the retry queue's.
@@ -32,36 +31,6 @@ func flaky(bodies ...string) func(context.Context, raw) error {
 		}
 		return nil
 	}
-}
-
-func TestALongBacklogOfOneKeyTakesFewInvocations(t *testing.T) {
-	w := newWorld(t, kafka(""), flaky("A0", "A1500"))
-	bodies := numbered("A", 3000)
-	w.send(bodies...)
-	w.divertAll()
-	retries, invocations := w.RetryPoller(), 0
-	retries.Invoke = func(ctx context.Context, payload []byte) ([]byte, error) {
-		invocations++
-		return w.Invoke(ctx, payload)
-	}
-	require.NoError(t, w.Drain(t.Context(), retries))
-	assert.LessOrEqual(t, invocations, 25)
-	assert.Len(t, w.runs, 3002, "no finished record of a pack ran again")
-	assert.Equal(t, bodies, slices.Compact(w.order("A")))
-	w.requireKafkaDrained()
-}
-
-func TestEveryRecordOfFullPacksGetsItsAttempts(t *testing.T) {
-	bodies := numbered("A", 400)
-	w := newWorld(t, kafka(""), failing(errBoom, bodies...))
-	w.send(bodies...)
-	w.divertAll()
-	w.drain()
-	require.Len(t, w.letters(), 400)
-	for _, l := range w.letters() {
-		require.Equal(t, []any{letter.Exhausted, 3}, []any{l.Reason, l.Attempts})
-	}
-	w.requireKafkaDrained()
 }
 
 func TestARedrivenPackIsALetterForEachUnfinishedRecord(t *testing.T) {

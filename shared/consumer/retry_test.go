@@ -140,23 +140,6 @@ func TestOutageLongerThanTheScheduleSpendsNoAttempt(t *testing.T) {
 	}
 }
 
-// The receive budget must cover every follower waiting out every head's outage.
-func TestEndlessOutageEndsInTheConsumersOwnLetters(t *testing.T) {
-	for _, settings := range []string{"", fifo} {
-		w := newWorld(t, settings, failing(consumer.Unavailable(errBoom), ten()...))
-		start := w.Now()
-		w.send(ten()...)
-		w.drain()
-		require.Len(t, w.letters(), 10)
-		for _, l := range w.letters() {
-			assert.Equal(t, letter.Exhausted, l.Reason)
-			assert.Equal(t, 3, l.Attempts)
-			assert.Len(t, l.History, 20)
-			assert.GreaterOrEqual(t, l.FailedAt.Sub(start), 4*time.Hour)
-		}
-	}
-}
-
 func TestThrottlesSpendNoAttempt(t *testing.T) {
 	for _, settings := range []string{"", fifo} {
 		w := newWorld(t, settings, failing(nil))

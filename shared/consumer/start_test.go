@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -25,6 +26,8 @@ const asFunction = "TEST_AS_FUNCTION"
 // TestMain lets the test binary be a real consumer process.
 func TestMain(m *testing.M) {
 	if os.Getenv(asFunction) == "" {
+		// The heap is small and the garbage plentiful, so by default collecting takes a sixth of the time.
+		debug.SetGCPercent(800)
 		os.Exit(m.Run())
 	}
 	startUp()
@@ -49,7 +52,6 @@ func function(t *testing.T, env ...string) *exec.Cmd {
 
 func settingsEnv(t *testing.T) string {
 	s := settings.Consumer{Name: "c", Stage: settings.Stage{Table: "table"}, Handling: settings.DefaultHandling()}
-	s.Handling.Timeout = 50 * time.Millisecond
 	s.Queues.Source.URL, s.Queues.DLQ.URL = "source", "dlq"
 	text, err := json.Marshal(s)
 	require.NoError(t, err)

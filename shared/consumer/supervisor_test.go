@@ -29,6 +29,8 @@ const (
 	envLog     = "TEST_LOG"
 	secret     = "of Ann Example"
 	noFailures = `{"batchItemFailures":[]}`
+	// crashNow, added to the log's path, names the file that a "later" message's crash waits for.
+	crashNow = ".crash"
 )
 
 // startUp is the part of a real process's main that comes before Start.
@@ -60,6 +62,12 @@ func recurse(n int) int {
 	return recurse(n+1) + 1
 }
 
+func waitForFile(path string) {
+	for _, err := os.Stat(path); err != nil; _, err = os.Stat(path) {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
 // misbehave ends a real process in the way that a body names.
 func misbehave(m raw) {
 	fmt.Println("run of", m.ID)
@@ -79,7 +87,10 @@ func misbehave(m raw) {
 	case "unlock":
 		new(sync.Mutex).Unlock() // a fatal error, like a concurrent map write, but a certain one
 	case "later":
-		time.AfterFunc(300*time.Millisecond, panicInBilling)
+		go func() {
+			waitForFile(os.Getenv(envLog) + crashNow)
+			panicInBilling()
+		}()
 		return
 	default:
 		time.Sleep(20 * time.Millisecond)
@@ -225,6 +236,8 @@ func TestACrashBetweenInvocationsEndsTheFunction(t *testing.T) {
 	t.Parallel()
 	f := startFunction(t, time.Minute)
 	f.Invoke(t, batchOf("later"))
+	require.Eventually(t, func() bool { return f.Polls.Load() == 2 }, time.Minute, 10*time.Millisecond, "it asks for the next event")
+	require.NoError(t, os.WriteFile(f.logPath+crashNow, nil, 0o600))
 	f.waitForExit(t)
 	assert.Contains(t, f.log(t), "panicInBilling")
 	assert.NotContains(t, f.log(t), secret)

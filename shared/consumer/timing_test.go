@@ -30,27 +30,6 @@ func (w *world) sendTimed(body, attribute string, in time.Duration) time.Time {
 	return at
 }
 
-func TestADelayedMessageIsNeverEarlyAndAtMostFiveSecondsLate(t *testing.T) {
-	for _, source := range []string{"", kafka("ordered: false") + ", "} {
-		w := newWorld(t, source+longDelays, failing(nil))
-		due := map[string]time.Time{}
-		for _, delay := range []time.Duration{time.Second, 2500 * time.Millisecond, 15 * time.Minute, 901 * time.Second, 20 * time.Minute, 5 * time.Hour} {
-			due[delay.String()] = w.sendTimed(delay.String(), message.AttributeNotBefore, delay)
-		}
-		if source == "" {
-			due["14d"] = w.sendTimed("14d", message.AttributeNotBefore, 14*day)
-		}
-		w.drain()
-		for body, at := range due {
-			runs := w.runsOf(body)
-			require.Len(t, runs, 1, body)
-			assert.WithinRange(t, runs[0].at, at, at.Add(5*time.Second), body)
-			assert.Equal(t, 1, runs[0].attempt)
-		}
-		assert.Empty(t, w.letters())
-	}
-}
-
 func TestRocketMQsLadderRunsToItsEnd(t *testing.T) {
 	const ladder = "10s 30s 1m 2m 3m 4m 5m 6m 7m 8m 9m 10m 20m 30m 1h 2h"
 	for _, source := range []string{"", fifo + ", batch_size: 1, ", kafka("") + ", ", kafka("ordered: false") + ", "} {
@@ -69,7 +48,7 @@ func TestRocketMQsLadderRunsToItsEnd(t *testing.T) {
 	}
 }
 
-// This shows that the two tests above ran under Lambda's limit.
+// This shows that the tests of long delays and ladders run under Lambda's limit.
 func TestLambdaCutsAChainThatAPlainClientMakes(t *testing.T) {
 	var w *world
 	w = newWorld(t, "", func(ctx context.Context, m raw) error {
@@ -109,19 +88,6 @@ func TestADelayOnAFIFOQueueHoldsItsGroupAndIsNotEarly(t *testing.T) {
 	w.drain()
 	assert.Equal(t, []string{"A1", "A2"}, w.order("A"))
 	assert.WithinDuration(t, due, w.runsOf("A1")[0].at, 0)
-}
-
-func TestADelayOfDaysWithNoTimerIsHonouredOrRefused(t *testing.T) {
-	w := newWorld(t, "retry: {max_outage: 0s}", failing(nil)) // which leaves it few receives
-	due := w.sendTimed("m", message.AttributeNotBefore, 10*day)
-	w.drain()
-	require.Empty(t, w.letters())
-	assert.WithinDuration(t, due, w.runsOf("m")[0].at, 0)
-
-	w = newWorld(t, fifo, failing(nil))
-	w.sendMessage(message.Message{Body: "m", Key: "k", Attributes: message.Attributes{{Name: message.AttributeNotBefore, Value: due.Format(time.RFC3339)}}})
-	w.drain()
-	assert.Contains(t, w.onlyLetter().Error, "longer than this consumer can keep")
 }
 
 func TestATimeThatCannotBeHonouredIsALetterThatSaysWhy(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -142,6 +143,10 @@ func TestASpanFollowsTheConventions(t *testing.T) {
 }
 
 func TestASpanHasTheOutcomeAndNothingOfTheMessage(t *testing.T) {
+	synctest.Test(t, checkOutcomes) // so that a timeout never passes before its handler has started
+}
+
+func checkOutcomes(t *testing.T) {
 	failure, release := errors.New(secret), make(chan struct{})
 	defer close(release)
 	for _, c := range []struct {
