@@ -29,7 +29,7 @@ func (p *ErasePlan) eraseMessages(ctx context.Context, prefix string, decode fun
 		switch {
 		// A spill has one message. A parked object has several, which are numbered and cannot be taken out.
 		case matches && !v.IsCurrent(), erased && prefix == settings.SpillsPrefix:
-			return false, p.objects.remove(ctx, v)
+			return false, p.objects.bucket.Remove(ctx, v)
 		case matches:
 			kept.Add(1)
 		}

@@ -68,7 +68,7 @@ func (p *ErasePlan) canonical(id identity) identity {
 
 func (p *ErasePlan) add(id identity) *ledger.Erased {
 	if id = p.canonical(id); p.messages[id] == nil {
-		id = identity{strings.Clone(id.consumer), strings.Clone(id.id)} // a decoded string shares memory with its whole letter
+		id = id.clone()
 		p.messages[id] = &ledger.Erased{Consumer: id.consumer, ID: id.id}
 	}
 	return p.messages[id]
@@ -93,6 +93,7 @@ func (p *ErasePlan) parentsOf(consumer string, o message.Origin) (parents []iden
 	return parents
 }
 
+// clone copies id's strings, as a decoded string shares memory with its whole letter.
 func (id identity) clone() identity {
 	return identity{strings.Clone(id.consumer), strings.Clone(id.id)}
 }

@@ -99,7 +99,7 @@ func (w *objectWalk) visitOne(ctx context.Context, v blobstore.Version, visit vi
 	return nil
 }
 
-// remove deletes a version, and never one that another erase has written meanwhile.
+// remove deletes a version of a letters object or a summary, and never one that another erase has written meanwhile.
 //
 // That takes care only for an old null version in a bucket whose versioning is suspended. Each write
 // there becomes the null version, so deleting that ID could delete another run's rewrite, and S3
