@@ -11,6 +11,8 @@ WITH latest AS (
     FROM letters
     -- Only these days are read. Add AND consumer = '...' to read less.
     WHERE "date" >= CAST(CAST(current_date - INTERVAL '30' DAY AS date) AS varchar)
+      -- An erased letter leaves an empty line, which may be read as a row of nulls.
+      AND id IS NOT NULL
   ) AS copies
   WHERE place = 1
 )

@@ -162,10 +162,11 @@ func (a AdoptedDLQ) deployed(archiver string, at Locations) settings.DeployedCon
 }
 
 // ConsumerNames returns, sorted, every name that a letter of the stage can carry: those of the
-// consumers and of the adopted DLQs.
+// consumers, their former names, and those of the adopted DLQs.
 func (p *Plan) ConsumerNames() []string {
-	return slices.Sorted(slices.Values(slices.Concat(
-		collect(p.Consumers, func(c Consumer) string { return c.Name }),
-		collect(p.Adopted, func(a AdoptedDLQ) string { return a.Name }),
-	)))
+	names := collect(p.Adopted, func(a AdoptedDLQ) string { return a.Name })
+	for _, c := range p.Consumers {
+		names = append(append(names, c.Name), c.Formerly...)
+	}
+	return union(nil, names)
 }
