@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,5 +34,13 @@ func TestADeadLetterHandlerKnowsWhoseMasksApply(t *testing.T) {
 	require.NoError(t, err)
 	for i, want := range [][]string{nil, {"a"}, {"a"}, {"a"}, nil} {
 		assert.Equal(t, want, p.Consumers[i].MasksFrom, p.Consumers[i].Name)
+	}
+}
+
+func TestAMaskThatIsTooBigForTheManifestIsRefused(t *testing.T) {
+	mask := "mask: {fields: [" + strings.Repeat("customer.address.street, ", 200) + "a]}"
+	for _, source := range []string{"handler: ./a", `sqs: {arn: "arn:aws:sqs:eu-west-1:123456789012:dlq", dead_letters: true}`} {
+		_, err := plan.Parse("dev", "dev.yaml", []byte("consumers: {a: {"+source+", "+mask+"}}"))
+		assert.ErrorContains(t, err, "masked fields", source)
 	}
 }

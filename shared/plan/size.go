@@ -54,7 +54,10 @@ func (l *linker) checkSizes(consumers, publishTo *field) {
 				"makes an environment of %d bytes, of which Siding's own settings take %d, and Lambda allows %d; keep large values in SSM or S3, or publish to fewer targets",
 				total, total-environmentSize(d.Function.Environment), maxEnvironmentBytes)
 		}
-		checkParameter(cmp.Or(d.brokerField, d.at), mustJSON(d.deployed(at)), "shorten its names or list fewer brokers")
+		checkParameter(cmp.Or(d.brokerField, d.at), mustJSON(d.deployed(at)), "shorten its names, or list fewer brokers or masked fields")
+	}
+	for _, a := range l.adopted {
+		checkParameter(a.at, mustJSON(a.deployed(l.Archiver.Name, at)), "list fewer masked fields")
 	}
 	for _, t := range l.Topics {
 		checkParameter(l.topicFields[t.Name], mustJSON(t.target(at)), "give its subscribers fewer routing_keys")
