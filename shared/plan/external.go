@@ -23,17 +23,18 @@ type External struct {
 
 // External returns what the stage uses and does not own. It leaves out a name with a wildcard.
 func (p *Plan) External() (e External) {
-	listed := map[string]bool{}
-	isNew := func(service, name string) bool {
-		key := service + ":" + name
-		defer func() { listed[key] = true }()
-		return !listed[key]
+	// known holds the resources that the stage creates or that are already listed, by service and name.
+	known := map[[2]string]bool{}
+	add := func(service, name string) (isNew bool) {
+		key := [2]string{service, name}
+		isNew, known[key] = !known[key], true
+		return isNew
 	}
 	for _, t := range p.Topics {
-		isNew("sns", t.ResourceName)
+		add("sns", t.ResourceName)
 	}
 	for _, t := range p.ExistingTopics {
-		if isNew("sns", t.ResourceName) {
+		if add("sns", t.ResourceName) {
 			e.Topics = append(e.Topics, t)
 			continue
 		}
@@ -42,13 +43,13 @@ func (p *Plan) External() (e External) {
 		same.Subscriptions = slices.Concat(same.Subscriptions, t.Subscriptions)
 	}
 	for _, a := range p.Adopted {
-		isNew("sqs", a.DLQ.Name)
-		isNew("sqs", a.ReplayTo.Name)
+		add("sqs", a.DLQ.Name)
+		add("sqs", a.ReplayTo.Name)
 	}
 	var granted []string
 	for _, c := range p.Consumers {
 		for _, q := range p.QueuesOf(c) {
-			isNew("sqs", q.Name)
+			add("sqs", q.Name)
 		}
 		for _, g := range c.Function.Grants {
 			granted = append(granted, g.Resources...)
@@ -59,7 +60,7 @@ func (p *Plan) External() (e External) {
 		parsed, _ := arn.Parse(resource) // "*" gives no service
 		name, _, _ := strings.Cut(parsed.Resource, "/")
 		switch service := parsed.Service; {
-		case strings.ContainsAny(name, "*?$:") || !isNew(service, name):
+		case strings.ContainsAny(name, "*?$:") || !add(service, name):
 		case service == "sqs":
 			e.Queues = append(e.Queues, name)
 		case service == "sns":

@@ -15,8 +15,8 @@ const (
 	MetricHandled      Metric = "Handled"      // messages that succeeded
 	MetricSkipped      Metric = "Skipped"      // messages acknowledged without being handled, on purpose
 	MetricParked       Metric = "Parked"       // messages stored to wait behind a dead letter
-	MetricDuplicates   Metric = "Duplicates"   // those of them that Once found to be duplicates
-	MetricFailed       Metric = "Failed"       // attempts that did not
+	MetricDuplicates   Metric = "Duplicates"   // skipped messages that Once found to be duplicates
+	MetricFailed       Metric = "Failed"       // attempts that failed
 	MetricCrashed      Metric = "Crashed"      // worker processes that died during an invocation
 	MetricUnavailable  Metric = "Unavailable"  // runs that reported an outage
 	MetricDeadLettered Metric = "DeadLettered" // letters that the DLQ accepted

@@ -7,6 +7,8 @@ const (
 	LettersPrefix = "letters/"
 	SpillsPrefix  = "spills/"
 	ParkedPrefix  = "parked/"
+	// SummariesPrefix holds the counts of the letters.
+	SummariesPrefix = "summaries/"
 )
 
 // The ledger table's attributes: two string keys and the TTL.
@@ -14,6 +16,16 @@ const (
 	LedgerPartitionKey = "pk"
 	LedgerSortKey      = "sk"
 	LedgerTTL          = "expires"
+)
+
+// The ledger partitions that belong to no consumer. No consumer's partition starts with "#".
+const (
+	// LedgerNotices records which causes have been notified.
+	LedgerNotices = "#notices"
+	// LedgerErasures records who erased how many letters, and when.
+	LedgerErasures = "#erasures"
+	// LedgerErasing lists the messages of the erasures that have not finished.
+	LedgerErasing = "#erasing"
 )
 
 const (

@@ -9,7 +9,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/retry"
 )
 
@@ -107,30 +106,6 @@ type Consumer struct {
 	// One of these is set if the consumer's source is not SQS.
 	Kafka    *Kafka    `json:"kafka,omitempty"`
 	RabbitMQ *RabbitMQ `json:"rabbitmq,omitempty"`
-}
-
-// Archiver holds the archiver's settings. It lists few consumers, so that it stays small: the archiver
-// finds a letter's consumer from the name of the DLQ, unless that is adopted.
-type Archiver struct {
-	Stage  Stage  `json:"stage"`
-	Notify Notify `json:"notify,omitzero"`
-	// Adopted are the DLQs whose names do not give their consumers.
-	Adopted []AdoptedQueue `json:"adopted,omitempty"`
-	// BrokerConsumers are the consumers that read Kafka or RabbitMQ, whose pollers the archiver checks.
-	BrokerConsumers []string `json:"broker_consumers,omitempty"`
-	// Routes are the dead-letter handlers of each consumer that has any.
-	Routes map[string][]Route `json:"routes,omitempty"`
-	// QueueURLPrefix and a queue's name make its URL. Only routes need it.
-	QueueURLPrefix string `json:"queue_url_prefix,omitempty"`
-}
-
-// Route passes a consumer's letters on to a dead-letter handler.
-type Route struct {
-	To string `json:"to"`
-	// FIFO reports whether the retry queue of To is a FIFO queue.
-	FIFO bool `json:"fifo,omitempty"`
-	// Reasons is empty to pass every letter.
-	Reasons []letter.Reason `json:"reasons,omitempty"`
 }
 
 // Timer holds the timer's settings. The timer finds a message's consumer from the name of the queue.

@@ -1,0 +1,93 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/siding-dlq/siding/shared/retry"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// throttleAllowance is the number of extra receives allowed for throttled invocations.
+const throttleAllowance = 10
+
+// deriveReceiveCounts sets each maxReceiveCount above what the retry policy can use, so that SQS
+// redrives only messages that the consumer could not dead-letter itself.
+func (d *draft) deriveReceiveCounts() {
+	worst := d.Handling.Retry.WorstCase(d.Retry.Visibility)
+	// tightest is the queue in which a message can be received most often.
+	tightest := d.queue
+	if d.queue == nil {
+		// A diverted message may be received once before it is due. Releasing its key takes one more receive,
+		// but that needs no allowance: WorstCase counts one for a crash in a full batch, which for a broker
+		// does not happen in this queue.
+		worst.Receives++
+		tightest = &d.Retry
+	}
+	d.Retry.MaxReceiveCount = worst.Receives + throttleAllowance
+	sharing := 1
+	if d.queue != nil && d.queue.FIFO {
+		// The messages behind a failing one are received each time it is.
+		sharing = d.mapping.BatchSize
+	}
+	needed := worst.Receives*sharing + throttleAllowance
+	tightest.MaxReceiveCount = needed
+	if d.ordered {
+		// On a standard queue, a long wait goes on as a new message.
+		d.Retry.MaxReceiveCount = withWaitsInPlace(worst.Receives+throttleAllowance, 1)
+		tightest.MaxReceiveCount = withWaitsInPlace(needed, sharing)
+	}
+	d.batchRetries()
+	d.checkRetriesFit(*tightest, needed, worst.Time)
+}
+
+// checkRetriesFit refuses a retry policy under which a message in q could need more receives than SQS
+// allows, or more time than q keeps it.
+func (d *draft) checkRetriesFit(q Queue, receives int, longest time.Duration) {
+	const toLower = "retry.attempts, retry.backoff or retry.max_outage"
+
+	if !valid(d.retry["attempts"], d.retry["backoff"], d.retry["max_outage"], d.fields["batch_size"]) {
+		return
+	}
+	at := firstSet(d.fields["retry"], d.retention, d.fields["visibility"], d.at)
+	if receives > maxReceiveCount {
+		batch := ""
+		if d.queue != nil && d.queue.FIFO && d.mapping.BatchSize > 1 {
+			batch = "batch_size (a FIFO batch is received together), "
+		}
+		at.refuse("one message may need %d receives, and an SQS redrive policy allows %d; lower %s%s",
+			receives, maxReceiveCount, batch, toLower)
+	}
+	if safe := retry.UsableRetention(q.Retention); longest > safe && valid(d.retention, d.fields["visibility"]) {
+		longer := ""
+		if q.Retention < maxRetention {
+			longer = ", or lengthen the queue's retention and say so in sqs.retention"
+		}
+		at.refuse("one message may be retried for %s, and only %s of the queue's %s retention is safe to use; lower visibility, %s%s",
+			FormatDuration(longest), FormatDuration(safe), FormatDuration(q.Retention), toLower, longer)
+	}
+}
+
+// batchRetries lets as many messages share an invocation of the retry queue as its redrive
+// policy can cover, and raises that policy's count to match. Each message of a batch may cost
+// the others a receive. On a FIFO queue it may do so for each of its attempts.
+func (d *draft) batchRetries() {
+	each := 1
+	if d.ordered {
+		withoutOutages := d.Handling.Retry
+		withoutOutages.MaxOutage = 0 // an outage holds up the whole batch at once
+		each = withoutOutages.WorstCase(d.Retry.Visibility).Receives
+	}
+	room := 1 + max(maxReceiveCount-d.Retry.MaxReceiveCount, 0)/each
+	d.RetryMapping.BatchSize = min(d.RetryMapping.BatchSize, room)
+	if d.ordered && (d.queue == nil || d.Handling.StrictOrder) {
+		d.Pack = min(room/d.RetryMapping.BatchSize, settings.MaxPack)
+	}
+	d.Retry.MaxReceiveCount += (d.RetryMapping.BatchSize*max(d.Pack, 1) - 1) * each
+}
+
+// withWaitsInPlace adds to a FIFO queue's receives those that RetryAfter and delays can use, as far as
+// SQS allows. Each of the messages that share a batch may be received once before it is due. The
+// longest retention is assumed, because an existing queue's may be longer than the stage file says.
+func withWaitsInPlace(receives, sharing int) int {
+	return min(receives+sharing+retry.ReceivesForWaits(maxRetention), maxReceiveCount)
+}

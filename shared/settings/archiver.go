@@ -1,0 +1,37 @@
+package settings
+
+import "github.com/siding-dlq/siding/shared/letter"
+
+// SummarizeField is true in the scheduled event that has the archiver update the summaries.
+const SummarizeField = "summarize"
+
+// Archiver holds the archiver's settings. It lists few consumers, so that it stays small: the archiver
+// finds a letter's consumer from the name of the DLQ, unless that is adopted.
+type Archiver struct {
+	Stage  Stage  `json:"stage"`
+	Notify Notify `json:"notify,omitzero"`
+	// Adopted are the DLQs whose names do not give their consumers.
+	Adopted []AdoptedQueue `json:"adopted,omitempty"`
+	// BrokerConsumers are the consumers that read Kafka or RabbitMQ, whose pollers the archiver checks.
+	BrokerConsumers []string `json:"broker_consumers,omitempty"`
+	// Routes are the dead-letter handlers of each consumer that has any.
+	Routes map[string][]Route `json:"routes,omitempty"`
+	// QueueURLPrefix and a queue's name make its URL. Only routes need it.
+	QueueURLPrefix string `json:"queue_url_prefix,omitempty"`
+}
+
+// Route passes a consumer's letters on to a dead-letter handler.
+type Route struct {
+	To string `json:"to"`
+	// FIFO reports whether the retry queue of To is a FIFO queue.
+	FIFO bool `json:"fifo,omitempty"`
+	// Reasons is empty to pass every letter.
+	Reasons []letter.Reason `json:"reasons,omitempty"`
+}
+
+// Notify says where the archiver reports new causes.
+type Notify struct {
+	TopicARN string `json:"topic_arn"`
+	// CauseText adds the cause's text, which may quote a message.
+	CauseText bool `json:"cause_text,omitempty"`
+}
