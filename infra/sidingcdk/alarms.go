@@ -79,7 +79,7 @@ func (s *Stage) consumerAlarms(c *Consumer) []alarm {
 		all = append(all, s.timerAlarms(p)...)
 	}
 	all = append(all, s.ageAlarm("retry-age", p.Retry, p.Alarms.RetryAge), s.outageAlarm(p))
-	return append(all, s.functionAlarms(p.Function, "If every invocation fails, stop them while you mend it: "+s.pauseCommand(p))...)
+	return append(all, s.functionAlarms(p.Function, "If every invocation fails, stop them while you fix it: "+s.pauseCommand(p))...)
 }
 
 // brakeAlarmAfter is short because a bad deploy looks like an outage, and makes no letters while
@@ -95,7 +95,7 @@ func (s *Stage) outageAlarm(p plan.Consumer) alarm {
 		threshold: p.Alarms.Outage.Seconds(),
 		// The metrics have no data between retries, and the alarm must stay on through those gaps.
 		within: retry.MaxOutageBackoff + defaultLookback,
-		what:   fmt.Sprintf("The handler of %s has reported a dependency as unavailable for %s or more.", p.Name, shortDuration(p.Alarms.Outage)),
+		what:   fmt.Sprintf("The handler of %s has reported a dependency as unavailable for %s or more.", p.Name, plan.FormatDuration(p.Alarms.Outage)),
 		next:   tailCommand(p.Function),
 		then:   "To keep messages waiting until it is back: " + s.pauseCommand(p),
 	}
@@ -107,61 +107,11 @@ func (s *Stage) outageAlarm(p plan.Consumer) alarm {
 	a.metric = expression("Signs of an outage", either, operands{"declared": a.metric, "braked": s.sidingMetric(p, settings.MetricBrakeSeconds)})
 	a.threshold, a.next = 1, s.statusCommand()
 	a.what = fmt.Sprintf("The brake has held messages for %s for %s or more, or its handler has reported an outage for %s. A dependency is down, or a deploy is bad.",
-		p.Name, shortDuration(brakeAlarmAfter), shortDuration(p.Alarms.Outage))
+		p.Name, plan.FormatDuration(brakeAlarmAfter), plan.FormatDuration(p.Alarms.Outage))
 	a.then = fmt.Sprintf("Fix the cause that it names or that the log shows, or roll back, and the brake releases itself. It runs out after %s.\n"+
 		"If the messages themselves are bad, let them become letters: siding resume --stage %s %s\n"+
-		"To keep messages waiting for longer: %s", shortDuration(p.Handling.Retry.Brake), s.plan.Stage, p.Name, s.pauseCommand(p))
+		"To keep messages waiting for longer: %s", plan.FormatDuration(p.Handling.Retry.Brake), s.plan.Stage, p.Name, s.pauseCommand(p))
 	return a
-}
-
-// archivedAlarms returns the alarms of a DLQ that the archiver drains. Its depth is usually zero, so
-// new letters are detected from Siding's own metrics.
-func (s *Stage) archivedAlarms(c *Consumer) []alarm {
-	p := c.plan
-	flags := fmt.Sprintf(" --stage %s --consumer %s", s.plan.Stage, p.Name)
-	return []alarm{
-		depthAlarm(p, s.statusCommand()),
-		// Both metrics are needed: only the archiver counts what a redrive policy moved, and only the consumer
-		// reports while the archiver is down.
-		lettersAlarm(p, "FILL(sent, 0) + FILL(archived, 0)", operands{
-			"sent":     s.sidingMetric(p, settings.MetricDeadLettered),
-			"archived": s.sidingMetric(p, settings.MetricArchived),
-		}, "siding groups"+flags+" --since 1h", "Once the cause is mended: siding replay"+flags+" --cause CAUSE"),
-		stuckAlarm("archiver-stuck", p.DLQ, "letters", p.Alarms.ArchiverStuck, s.plan.Archiver),
-		{
-			// This catches one letter that keeps failing while others are archived. It is tried once in each
-			// visibility timeout.
-			kind:      "archive-failing",
-			metric:    s.sidingMetric(p, settings.MetricArchiveFailed),
-			threshold: 1,
-			lasting:   3 * period,
-			within:    3*p.DLQ.Visibility + defaultLookback,
-			what:      fmt.Sprintf("The archiver keeps failing to store letters from %s.", p.DLQ.Name),
-			next:      tailCommand(s.plan.Archiver),
-		},
-	}
-}
-
-// unarchivedAlarms returns the alarms of a DLQ in which letters stay. An old letter may keep the depth
-// alarm on, so a second alarm detects new ones.
-func (s *Stage) unarchivedAlarms(c *Consumer) []alarm {
-	p, dlq := c.plan, queueMetrics(c.plan.DLQ)
-	peek := "aws sqs receive-message --visibility-timeout 0 --queue-url " + *c.DLQ.QueueUrl()
-	// Messages that a redrive policy moved show only as growth of the queue. A missing point repeats
-	// the one before it, because the point after a zero would look like growth.
-	const grew = "IF(DIFF(FILL(visible, REPEAT) + FILL(inFlight, REPEAT)) > 0, 1, 0)"
-	// An idle queue has no point to grow from, so its first letter shows as a young oldest message.
-	// SQS may take 15 minutes to report it.
-	const began = "IF(FILL(age, 0) > 0, 1, 0) - IF(FILL(age, 0) > 1200, 1, 0)"
-	return []alarm{
-		depthAlarm(p, peek),
-		lettersAlarm(p, "FILL(sent, 0) + "+grew+" + "+began, operands{
-			"age":      dlq.age(),
-			"sent":     s.sidingMetric(p, settings.MetricDeadLettered),
-			"visible":  dlq.visible(),
-			"inFlight": dlq.inFlight(),
-		}, peek, ""),
-	}
 }
 
 // stuckAlarm fires when a queue has held messages and none has been deleted for a time. Age would miss
@@ -177,7 +127,7 @@ func stuckAlarm(kind string, q plan.Queue, holds string, lasting time.Duration, 
 		threshold: 1,
 		lasting:   lasting,
 		within:    lasting,
-		what:      fmt.Sprintf("For %s, %s has held %s and none has left it.", shortDuration(lasting), q.Name, holds),
+		what:      fmt.Sprintf("For %s, %s has held %s and none has left it.", plan.FormatDuration(lasting), q.Name, holds),
 		next:      tailCommand(reader),
 	}
 }
@@ -216,34 +166,12 @@ func serverErrorAlarm(f plan.Function) alarm {
 	}
 }
 
-func depthAlarm(p plan.Consumer, next string) alarm {
-	return alarm{
-		kind:      "dlq-depth",
-		metric:    queueMetrics(p.DLQ).visible(),
-		threshold: float64(p.Alarms.DLQDepth),
-		what: fmt.Sprintf("The depth of %s has reached %d. SQS deletes a letter that stays there for %s.",
-			p.DLQ.Name, p.Alarms.DLQDepth, shortDuration(p.DLQ.Retention)),
-		next: next,
-	}
-}
-
-func lettersAlarm(p plan.Consumer, arrivals string, using operands, next, then string) alarm {
-	return alarm{
-		kind:      "letters",
-		metric:    expression("Signs of new letters", arrivals, using),
-		threshold: 1,
-		what:      fmt.Sprintf("Messages for %s are being dead-lettered.", p.Name),
-		next:      next,
-		then:      then,
-	}
-}
-
 func (s *Stage) ageAlarm(kind string, q plan.Queue, age time.Duration) alarm {
 	return alarm{
 		kind:      kind,
 		metric:    queueMetrics(q).age(),
 		threshold: age.Seconds(),
-		what:      fmt.Sprintf("A message has waited in %s for %s or more. SQS deletes it at %s.", q.Name, shortDuration(age), shortDuration(q.Retention)),
+		what:      fmt.Sprintf("A message has waited in %s for %s or more. SQS deletes it at %s.", q.Name, plan.FormatDuration(age), plan.FormatDuration(q.Retention)),
 		next:      s.statusCommand(),
 	}
 }
@@ -281,16 +209,3 @@ func (s *Stage) pauseCommand(c plan.Consumer) string {
 }
 
 func tailCommand(f plan.Function) string { return "aws logs tail " + logGroupOf(f) + " --since 1h" }
-
-// shortDuration formats d in the largest unit that divides it exactly.
-func shortDuration(d time.Duration) string {
-	for _, unit := range []struct {
-		size time.Duration
-		name string
-	}{{24 * time.Hour, "d"}, {time.Hour, "h"}, {time.Minute, "m"}} {
-		if d%unit.size == 0 {
-			return fmt.Sprintf("%d%s", d/unit.size, unit.name)
-		}
-	}
-	return d.String()
-}

@@ -30,7 +30,7 @@ func (s *Stage) allowPollerChecks() {
 		return
 	}
 	grant(s.Archiver.Role(), allow([]string{"lambda:ListEventSourceMappings"}, "*"))
-	exemptWildcards(s.Archiver.Role(), exemption{rule: "IAM5", only: `^Resource::\*$`, reason: "ListEventSourceMappings takes no resource."})
+	exemptWildcards(s.Archiver.Role(), anyResource("ListEventSourceMappings takes no resource."))
 }
 
 // meteredQueueName matches the names for which Amazon MQ publishes metrics.
@@ -51,7 +51,7 @@ func (r rabbitMQSource) alarms(c plan.Consumer) []alarm {
 		// The newest minutes look healthy until the depth arrives.
 		within: c.Alarms.LagFor + defaultLookback,
 		what: fmt.Sprintf("For %s, the RabbitMQ queue of %s has held %d or more messages, or has held some and not been read.",
-			shortDuration(c.Alarms.LagFor), c.Name, c.Alarms.QueueDepth),
+			plan.FormatDuration(c.Alarms.LagFor), c.Name, c.Alarms.QueueDepth),
 		next: r.stage.statusCommand(),
 	}}
 }

@@ -50,26 +50,3 @@ func cfn(c constructs.IConstruct) awscdk.CfnResource {
 func useGenericType(customResource constructs.IConstruct) {
 	cfn(customResource).AddOverride(new("Type"), "AWS::CloudFormation::CustomResource")
 }
-
-// exemption says why a cdk-nag rule does not apply to a resource.
-type exemption struct {
-	rule, reason string
-	// only, if set, is a regular expression for the findings that are exempt, so that the rule still
-	// checks what users add.
-	only string
-}
-
-// exempt records exemptions as resource metadata, which cdk-nag reads. That works in a user's own app
-// too, without making it depend on cdk-nag.
-func exempt(resource awscdk.CfnResource, exemptions ...exemption) {
-	earlier, _ := resource.GetMetadata(new("cdk_nag")).(map[string]any)
-	rules, _ := earlier["rules_to_suppress"].([]any)
-	for _, e := range exemptions {
-		rule := map[string]any{"id": "AwsSolutions-" + e.rule, "reason": e.reason}
-		if e.only != "" {
-			rule["applies_to"] = []any{map[string]any{"regex": "/" + e.only + "/"}}
-		}
-		rules = append(rules, rule)
-	}
-	resource.AddMetadata(new("cdk_nag"), map[string]any{"rules_to_suppress": rules})
-}

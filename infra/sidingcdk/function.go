@@ -32,7 +32,7 @@ func (s *Stage) newIdentity(scope constructs.Construct, logGroup *string, remova
 			Statements: &[]awsiam.PolicyStatement{awsiam.NewPolicyStatement(leaveVPCStatement().props())},
 		})},
 	})
-	exempt(cfn(role), exemption{rule: "IAM5", only: `^Resource::\*$`, reason: "Lambda requires its network interface actions on all resources."})
+	exempt(cfn(role), anyResource(vpcWildcard))
 	grant(role, allow([]string{"logs:CreateLogStream", "logs:PutLogEvents"}, *logs.LogGroupArn()))
 	return &identity{role, logs}
 }
@@ -88,7 +88,7 @@ func (s *Stage) newFunction(scope constructs.Construct, f plan.Function, stateme
 		exemptWildcards(id.role, payloadObjects(bucket))
 	}
 	if f.Tracing {
-		exemptWildcards(id.role, exemption{rule: "IAM5", only: `^Resource::\*$`, reason: "X-Ray's actions take no resource."})
+		exemptWildcards(id.role, anyResource("X-Ray's actions take no resource."))
 	}
 
 	switch {

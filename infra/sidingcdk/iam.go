@@ -1,11 +1,8 @@
 package sidingcdk
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -18,9 +15,6 @@ import (
 const (
 	kmsDecrypt = "kms:Decrypt"
 	kmsEncrypt = "kms:GenerateDataKey"
-	// anyFunction matches the lambda:SourceFunctionArn of a call from a function's code. Lambda's own calls for
-	// network interfaces have none.
-	anyFunction = "arn:*:lambda:*:*:function:*"
 )
 
 var (
@@ -181,54 +175,4 @@ func (s *Stage) onKey(key string, actions []string, services ...string) statemen
 		via = append(via, service+"."+*s.Stack.Region()+".amazonaws.com")
 	}
 	return allow(actions, key).when("StringEquals", "kms:ViaService", via...)
-}
-
-// allowVPC lets Lambda manage the network interfaces of a function or a poller,
-// and keeps the function's code, which has the same role, from changing any.
-func allowVPC(role awsiam.IRole, alsoDescribe ...string) {
-	changes := []string{
-		"ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface",
-		"ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses",
-	}
-	grant(role, allow(slices.Concat(changes, []string{"ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"}, alsoDescribe), "*"))
-	fromCode := allow(changes, "*").when("ArnLike", "lambda:SourceFunctionArn", anyFunction).props()
-	fromCode.Effect = awsiam.Effect_DENY
-	role.AddToPrincipalPolicy(awsiam.NewPolicyStatement(fromCode))
-	exemptWildcards(role, exemption{rule: "IAM5", only: `^Resource::\*$`, reason: "Lambda requires its network interface actions on all resources."})
-}
-
-// leaveVPCStatement lets Lambda, and not the function's code, delete network interfaces. Every role has it,
-// as Lambda deletes them up to 20 minutes after the deploy in which a function or a poller left its VPC.
-func leaveVPCStatement() statement {
-	actions := []string{"ec2:DeleteNetworkInterface", "ec2:UnassignPrivateIpAddresses", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"}
-	return allow(actions, "*").when("ArnNotLike", "lambda:SourceFunctionArn", anyFunction)
-}
-
-// allowPollerVPC is for a poller that runs in a broker's subnets.
-func allowPollerVPC(role awsiam.IRole) {
-	allowVPC(role, "ec2:DescribeVpcs", "ec2:DescribeSecurityGroups")
-}
-
-// exemptWildcards exempts from cdk-nag a wildcard that Siding puts in a role's policy. Wildcards in a
-// stage file's grants are still reported.
-func exemptWildcards(role awsiam.IRole, e exemption) {
-	exempt(cfn(role.Node().FindChild(new("DefaultPolicy"))), e)
-}
-
-func archivePrefixes() exemption {
-	prefixes := regexp.QuoteMeta(settings.LettersPrefix) + "|" + regexp.QuoteMeta(settings.SummariesPrefix) + "|" + regexp.QuoteMeta(settings.SpillsPrefix) + "([^/]+/)?|" +
-		regexp.QuoteMeta(settings.ParkedPrefix) + "[^/]+/"
-	return exemption{
-		rule:   "IAM5",
-		only:   `^Resource::<\w*Archive\w+\.Arn>\/(` + strings.ReplaceAll(prefixes, "/", `\/`) + `)\*$`,
-		reason: "Object keys are made at run time, so access is by prefix.",
-	}
-}
-
-func payloadObjects(bucket string) exemption {
-	return exemption{
-		rule:   "IAM5",
-		only:   `^Resource::arn:.+:s3:::` + regexp.QuoteMeta(bucket) + `\/\*$`,
-		reason: "Producers choose the keys of their payloads.",
-	}
 }

@@ -33,7 +33,7 @@ func (k kafkaSource) alarms(c plan.Consumer) []alarm {
 		lasting:   c.Alarms.LagFor,
 		within:    c.Alarms.LagFor,
 		what: fmt.Sprintf("For %s, %s has been %d or more records behind on topic %s, or stuck on a partition. Kafka deletes records at the topic's retention, read or not.",
-			shortDuration(c.Alarms.LagFor), c.Name, c.Alarms.OffsetLag, k.Topic),
+			plan.FormatDuration(c.Alarms.LagFor), c.Name, c.Alarms.OffsetLag, k.Topic),
 		next: tailCommand(c.Function),
 		then: "If that is silent, see whether the poller is paused or cannot connect: aws lambda list-event-source-mappings --function-name " + c.Function.Name,
 	}}

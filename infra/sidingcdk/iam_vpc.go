@@ -1,0 +1,41 @@
+package sidingcdk
+
+import (
+	"slices"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+)
+
+const (
+	// anyFunction matches the lambda:SourceFunctionArn of a call from a function's code. Lambda's own calls for
+	// network interfaces have none.
+	anyFunction = "arn:*:lambda:*:*:function:*"
+	// vpcWildcard is why the statements in this file name no resource.
+	vpcWildcard = "Lambda requires its network interface actions on all resources."
+)
+
+// allowVPC lets Lambda manage the network interfaces of a function or a poller,
+// and keeps the function's code, which has the same role, from changing any.
+func allowVPC(role awsiam.IRole, alsoDescribe ...string) {
+	changes := []string{
+		"ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface",
+		"ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses",
+	}
+	grant(role, allow(slices.Concat(changes, []string{"ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"}, alsoDescribe), "*"))
+	fromCode := allow(changes, "*").when("ArnLike", "lambda:SourceFunctionArn", anyFunction).props()
+	fromCode.Effect = awsiam.Effect_DENY
+	role.AddToPrincipalPolicy(awsiam.NewPolicyStatement(fromCode))
+	exemptWildcards(role, anyResource(vpcWildcard))
+}
+
+// leaveVPCStatement lets Lambda, and not the function's code, delete network interfaces. Every role has it,
+// as Lambda deletes them up to 20 minutes after the deploy in which a function or a poller left its VPC.
+func leaveVPCStatement() statement {
+	actions := []string{"ec2:DeleteNetworkInterface", "ec2:UnassignPrivateIpAddresses", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"}
+	return allow(actions, "*").when("ArnNotLike", "lambda:SourceFunctionArn", anyFunction)
+}
+
+// allowPollerVPC is for a poller that runs in a broker's subnets.
+func allowPollerVPC(role awsiam.IRole) {
+	allowVPC(role, "ec2:DescribeVpcs", "ec2:DescribeSecurityGroups")
+}
