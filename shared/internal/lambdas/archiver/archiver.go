@@ -60,8 +60,7 @@ func New(s settings.Archiver, deps awsdeps.Deps) *Archiver {
 // it checks the pollers, sends unsent notifications and updates the summaries instead.
 func (a *Archiver) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if isSchedule(payload) {
-		a.watch(ctx)
-		return a.summarize(ctx)
+		return a.onSchedule(ctx)
 	}
 	records, err := sqsio.ParseEvent(payload)
 	if err != nil {

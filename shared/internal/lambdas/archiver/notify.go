@@ -7,6 +7,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/notify"
 	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -29,8 +30,7 @@ func newNotifier(s settings.Archiver, deps awsdeps.Deps) Notifier {
 
 // headOf returns the part of a letter that a Notifier is told.
 func headOf(l letter.Letter) letter.Letter {
-	var none letter.Letter
-	l.Message, l.History, l.Stack = none.Message, nil, ""
+	l.Message, l.History, l.Stack = message.Message{}, nil, ""
 	return l
 }
 
@@ -42,20 +42,5 @@ func (a *Archiver) notify(ctx context.Context, consumer string, letters []letter
 	defer cancel()
 	if err := a.Notifier.Stored(ctx, consumer, letters); err != nil {
 		log.Warn("a notification was not sent", "error", err)
-	}
-}
-
-// watch does the scheduled work that alarms and notifications depend on.
-func (a *Archiver) watch(ctx context.Context) {
-	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
-	defer cancel()
-	if err := a.CheckPollers(ctx); err != nil {
-		a.log.Warn("a poller was not checked", "error", err)
-	}
-	if a.Notifier == nil {
-		return
-	}
-	if err := a.Notifier.SendUnsent(ctx); err != nil {
-		a.log.Warn("a notification was not sent", "error", err)
 	}
 }

@@ -25,12 +25,26 @@ type pending struct {
 	heads   []letter.Letter
 }
 
-// store writes records to the archive and reports which may be acknowledged.
+// store archives records, passes them on to any dead-letter handlers, releases their keys and
+// reports new causes. It returns which records may be acknowledged.
 func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.Record, log *slog.Logger) []bool {
-	stored := make([]bool, len(records))
+	// Reading gets half of the time, so that what was read can still be written.
+	reading, cancel := awsdeps.WithHalfDeadline(ctx)
+	defer cancel()
+	r := a.newReader(reading, consumer, records, log)
+	read := func(record *sqsio.Record) ([]letter.Letter, error) { return r.lettersOf(reading, record) }
+	stored, heads := a.write(ctx, consumer, records, read, log)
+	a.route(ctx, r, records, stored, log)
+	a.releaseHolds(ctx, r, records, stored, log)
+	a.notify(ctx, consumer, heads, log)
+	return stored
+}
+
+// write puts the records' letters in the archive. It returns which records it stored, and the heads of their letters.
+func (a *Archiver) write(ctx context.Context, consumer string, records []sqsio.Record, read func(*sqsio.Record) ([]letter.Letter, error), log *slog.Logger) (stored []bool, heads []letter.Letter) {
+	stored = make([]bool, len(records))
 	consumerLedger := ledger.Ledger{Table: a.deps.Table, Consumer: consumer}
 	open := map[string]*pending{} // by folder, as a batch can span days
-	var heads []letter.Letter
 	flush := func(prefix string) {
 		object := open[prefix]
 		delete(open, prefix)
@@ -54,12 +68,8 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 		log.Info("letters archived", "letters", len(object.records), "key", key)
 	}
 
-	// Reading gets half of the time, so that what was read can still be written.
-	reading, cancel := awsdeps.WithHalfDeadline(ctx)
-	defer cancel()
-	reader := a.newReader(reading, consumer, records, log)
 	for i := range records {
-		letters, err := reader.lettersOf(reading, &records[i])
+		letters, err := read(&records[i])
 		prefix := archive.PrefixOf(letters[0]) // a record's letters all fail at one time
 		object := open[prefix]
 		if object == nil {
@@ -86,17 +96,19 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 	for _, prefix := range slices.Sorted(maps.Keys(open)) {
 		flush(prefix)
 	}
-	a.route(ctx, reader, records, stored, log)
-	// Release the keys that archived envelopes held, because no consumer will see those
-	// envelopes again.
+	return stored, heads
+}
+
+// releaseHolds releases the keys that archived envelopes held, because no consumer will see those
+// envelopes again. If that fails it clears stored[i], so the letter is delivered again.
+func (a *Archiver) releaseHolds(ctx context.Context, r reader, records []sqsio.Record, stored []bool, log *slog.Logger) {
+	consumerLedger := ledger.Ledger{Table: a.deps.Table, Consumer: r.consumer}
 	for i := range records {
-		if hold, ok := reader.holds[&records[i]]; ok && stored[i] {
+		if hold, ok := r.holds[&records[i]]; ok && stored[i] {
 			if err := consumerLedger.Release(ctx, hold); err != nil {
 				log.Error("a letter stays in the DLQ until its key is released", "message_id", records[i].MessageID, "error", err)
 				stored[i] = false
 			}
 		}
 	}
-	a.notify(ctx, consumer, heads, log)
-	return stored
 }

@@ -20,6 +20,28 @@ func isSchedule(payload []byte) bool {
 	return len(payload) < 100 && json.Unmarshal(payload, &event) == nil && event[settings.SummarizeField]
 }
 
+// onSchedule does the archiver's scheduled work. The checks come first, as the summaries may take all
+// the time that is left.
+func (a *Archiver) onSchedule(ctx context.Context) ([]byte, error) {
+	a.checkAndNotify(ctx)
+	return a.summarize(ctx)
+}
+
+// checkAndNotify checks the pollers, and sends the notifications that could not be sent before.
+func (a *Archiver) checkAndNotify(ctx context.Context) {
+	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
+	defer cancel()
+	if err := a.CheckPollers(ctx); err != nil {
+		a.log.Warn("a poller was not checked", "error", err)
+	}
+	if a.Notifier == nil {
+		return
+	}
+	if err := a.Notifier.SendUnsent(ctx); err != nil {
+		a.log.Warn("a notification was not sent", "error", err)
+	}
+}
+
 // summarize maintains the stage's summaries. A failure is logged and is no function error, because
 // the archiver's alarm says that letters are not being stored, and this only makes searches slower.
 func (a *Archiver) summarize(ctx context.Context) ([]byte, error) {
