@@ -10,7 +10,7 @@ import (
 type job struct {
 	Item
 	group *orderingGroup
-	fix   *fixState
+	fix   *causeState
 	// trial is true for a letter in the trial, and own for one that this run sent.
 	trial, own bool
 	// unconfirmed is true if the reply to this run's send was lost.
@@ -21,18 +21,19 @@ type job struct {
 	watchedSince time.Time
 }
 
-// fixState tracks the letters that share a consumer and a cause. A fix for one cause
+// causeState tracks the letters that share a consumer and a cause. A fix for one cause
 // may not fix another, so they are sent one at a time until one succeeds.
-type fixState struct {
+type causeState struct {
+	// proven is true once one of them has succeeded.
 	proven bool
 	// inFlight counts the letters that were taken and have not ended.
 	inFlight int
-	// parked groups wait for this cause's letter in flight to end.
-	parked []*orderingGroup
+	// waiting holds the groups that may go once this cause's letter in flight has ended.
+	waiting []*orderingGroup
 }
 
-// queue decides which letters may be sent next. At any time a group is ready, parked,
-// held, or waiting on its first letter.
+// queue decides which letters may be sent next. At any time a group is ready, waiting for
+// its cause, postponed, or waiting for the outcome of its first letter.
 type queue struct {
 	groups []*orderingGroup
 	ready  []*orderingGroup
@@ -42,6 +43,7 @@ type queue struct {
 	trial int
 }
 
+// usualTrial is the size of the trial. It grows towards MaxTrial only to include a letter of every cause.
 const usualTrial = 10
 
 func newQueue(jobs []*job, consumers map[string]Consumer) *queue {
@@ -67,7 +69,7 @@ func (q *queue) pickTrial() {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Compare(a.depth, b.depth) })
-	sampled := map[*fixState]int{}
+	sampled := map[*causeState]int{}
 	for round := range usualTrial {
 		limit := usualTrial
 		if round == 0 {
@@ -106,7 +108,7 @@ func (q *queue) take() *job {
 			j.fix.inFlight++
 			return j
 		}
-		j.fix.parked = append(j.fix.parked, j.group)
+		j.fix.waiting = append(j.fix.waiting, j.group)
 	}
 	return nil
 }
@@ -117,6 +119,7 @@ func (q *queue) postpone(j *job) {
 	q.free(j.fix)
 }
 
+// release makes the postponed groups ready again.
 func (q *queue) release() {
 	q.ready, q.postponed = append(q.ready, q.postponed...), nil
 }
@@ -129,7 +132,7 @@ func (q *queue) sent(j *job) {
 	}
 }
 
-// end records a letter's result. Call it once for each letter that was taken and not held.
+// end records a letter's result. Call it once for each letter that was taken and not postponed.
 func (q *queue) end(j *job, succeeded bool) {
 	j.fix.proven = j.fix.proven || succeeded
 	q.free(j.fix)
@@ -152,13 +155,13 @@ func (q *queue) advance(j *job) {
 	}
 }
 
-// free ends one letter in flight, and unparks one group, or all of them if the cause
-// is proven fixed.
-func (q *queue) free(c *fixState) {
+// free ends one letter in flight, and makes one waiting group ready, or all of them if the
+// cause is known to be fixed.
+func (q *queue) free(c *causeState) {
 	c.inFlight--
-	n := len(c.parked)
+	n := len(c.waiting)
 	if !c.proven {
 		n = min(n, 1)
 	}
-	q.ready, c.parked = append(q.ready, c.parked[:n]...), c.parked[n:]
+	q.ready, c.waiting = append(q.ready, c.waiting[:n]...), c.waiting[n:]
 }

@@ -55,12 +55,12 @@ func Run(ctx context.Context, deps Deps, items []Item, o Options) (Progress, err
 	o.Rate, o.Timeout = cmp.Or(o.Rate, DefaultRate), cmp.Or(o.Timeout, DefaultTimeout)
 	now := deps.Clock.Now()
 	r := &run{Deps: deps, Options: o, id: rand.Text(), began: now, pace: paceOf(o.Rate), lastActivity: now, polled: now}
-	causes := map[[2]string]*fixState{}
+	causes := map[[2]string]*causeState{}
 	var jobs []*job
 	for _, item := range items {
 		name := [2]string{item.Consumer, item.cause}
 		if causes[name] == nil {
-			causes[name] = &fixState{}
+			causes[name] = &causeState{}
 		}
 		if j := (&job{Item: item, fix: causes[name]}); item.Underway {
 			r.underway = append(r.underway, j)

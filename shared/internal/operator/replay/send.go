@@ -66,7 +66,7 @@ func (r *run) send(ctx context.Context, batch []*job) error {
 }
 
 // stillOpen rereads the letters' ledger records and returns those that are still open.
-// It holds or skips those that another operator has acted on.
+// It postpones or skips those that another operator has acted on.
 func (r *run) stillOpen(ctx context.Context, letters []*outgoing) (open []*outgoing, err error) {
 	failures := map[string]ledger.Failure{}
 	for _, o := range letters {
