@@ -44,7 +44,6 @@ func (d *draft) deriveReceiveCounts() {
 // allows, or more time than q keeps it.
 func (d *draft) checkRetriesFit(q Queue, receives int, longest time.Duration) {
 	const toLower = "retry.attempts, retry.backoff or retry.max_outage"
-
 	if !valid(d.retry["attempts"], d.retry["backoff"], d.retry["max_outage"], d.fields["batch_size"]) {
 		return
 	}

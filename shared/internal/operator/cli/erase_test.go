@@ -315,6 +315,7 @@ func TestErase(t *testing.T) {
 
 	t.Run("during a replay that has already read the letters", func(t *testing.T) {
 		e := stack.in(t)
+		e.fix()
 		var trial []letter.Letter
 		for i := range 10 {
 			trial = append(trial, seeded("orders", fmt.Sprint("a", i), `{"n":3}`, "busy"))

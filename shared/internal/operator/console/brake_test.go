@@ -35,3 +35,23 @@ func TestTheBrakeIsShownAndReleased(t *testing.T) {
 	v.send(http.MethodPost, "/consumers/nobody/release", nil).is(http.StatusNotFound)
 	assert.NotContains(t, v.send(http.MethodPost, release, nil).is(http.StatusOK, "braked running").text(), on)
 }
+
+func TestAMaskHidesTheBrakesCauseAndABlockedKey(t *testing.T) {
+	t.Parallel()
+	stage, now := plant(t, "masked-brake"), time.Now()
+	c := &stage.Consumers[2]
+	c.Name, c.StrictOrder, c.Mask.Fields = "masked", true, []string{"owner"}
+	l := ledger.Ledger{Table: ledger.DynamoDB{API: dynamodb.NewFromConfig(stack.Config()), Name: stage.Table}, Consumer: c.Name}
+	_, err := l.SaveBrake(t.Context(), ledger.Brake{Outages: map[string]ledger.Outage{
+		"c1": {Cause: "no route for quill", CauseID: "c1", Since: now, ProbedAt: now, Until: now.Add(time.Hour)},
+	}})
+	require.NoError(t, err)
+	_, err = l.SaveBlock(t.Context(), ledger.HoldKey("quill"), ledger.Block{Epoch: "e", Key: "quill", Letter: "expired", Since: now, Tail: 1}, now)
+	require.NoError(t, err)
+
+	v := serve(t, stage, true).signIn()
+	for _, path := range []string{"/", "/letters", "/consumers"} {
+		assert.NotContains(t, v.get(path).is(http.StatusOK, "cause c1: [masked]").body, "quill", path)
+	}
+	v.get("/consumers").is(http.StatusOK, "masked has 1 blocked key")
+}
