@@ -29,7 +29,7 @@ waits for the handler's outcomes, and sends the rest under a rate limit. If a le
 fails again it stops, and exits 1. It is safe to interrupt and to run again.`,
 		Example: `  siding replay --stage prod --cause 5f0c1b7e22 --dry-run
   siding replay --stage prod --cause 5f0c1b7e22 --wait
-  siding replay 3f2a9c1e --stage prod --body mended.json`,
+  siding replay 3f2a9c1e --stage prod --body fixed.json`,
 		RunE: func(verb *cobra.Command, ids []string) error {
 			o.edited = verb.Flags().Changed("body")
 			return a.replay(verb.Context(), ids, o)

@@ -155,7 +155,7 @@ func (p Project) editModule(ctx context.Context) error {
 		cmd := exec.CommandContext(ctx, "go", step...)
 		cmd.Dir = p.Dir
 		if said, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("go mod %s: %w\n%s\nThe files are written. Once that is mended, run init there again with --library-only", step[1], err, bytes.TrimSpace(said))
+			return fmt.Errorf("go mod %s: %w\n%s\nThe files are written. Once that is fixed, run init there again with --library-only", step[1], err, bytes.TrimSpace(said))
 		}
 	}
 	return nil
