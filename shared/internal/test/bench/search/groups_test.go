@@ -7,13 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/test/bench/measure"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 )
 
@@ -33,7 +32,7 @@ COPY (
 // BenchmarkGroups runs the built CLI and DuckDB in turns. The CLI reads over HTTP and DuckDB from
 // disk. An object has the archiver's full batch: 1,000 letters, or 10 for an ordered consumer.
 func BenchmarkGroups(b *testing.B) {
-	duckdb, siding := testtool.Require(b, "duckdb"), buildCLI(b)
+	duckdb, siding := testtool.Require(b, "duckdb"), measure.CLI(b)
 	for _, c := range []struct{ letters, perObject int }{{20_000, 1000}, {20_000, 10}, {1_000_000, 1000}, {1_000_000, 10}} {
 		b.Run(fmt.Sprintf("letters=%d,object=%d", c.letters, c.perObject), func(b *testing.B) {
 			s, dir, resolved := newStage(b), b.TempDir(), &pagedTable{rows: map[string][]ledger.Row{}}
@@ -58,20 +57,20 @@ func BenchmarkGroups(b *testing.B) {
 					require.Len(b, counts, len(causes))
 					require.Equal(b, theirs.add(b, dir, duckdb, "-c", groupsQuery), counts)
 					statuses.add(b, dir, siding, append([]string{"status"}, at...)...)
-					s.delay.Store(int64(20 * time.Millisecond))
+					s.delay.Store(int64(measure.Latency))
 					require.Equal(b, counts, delayed.add(b, dir, siding, groups...))
 					s.delay.Store(0)
 				}
-				b.ReportMetric(float64(ours.wall)/float64(b.N), "ns/op")
-				b.ReportMetric(float64(ours.cpu.Microseconds())/float64(b.N*c.letters), "cpu-µs/letter")
-				b.ReportMetric(float64(ours.wall)/float64(theirs.wall), "x-duckdb")
-				b.ReportMetric(float64(ours.cpu)/float64(theirs.cpu), "x-duckdb-cpu")
-				b.ReportMetric(float64(statuses.wall)/float64(theirs.wall), "status-x-duckdb")
-				b.ReportMetric(delayed.wall.Seconds()/float64(b.N), "s-at-20ms")
-				b.ReportMetric(max(ours.peakMB, delayed.peakMB, statuses.peakMB), "peak-MB")
-				b.ReportMetric(theirs.peakMB, "duckdb-MB")
-				b.ReportMetric(first.cpu.Seconds(), "first-cpu-s")
-				b.ReportMetric(first.peakMB, "first-MB")
+				b.ReportMetric(float64(ours.Wall)/float64(b.N), "ns/op")
+				b.ReportMetric(float64(ours.CPU.Microseconds())/float64(b.N*c.letters), "cpu-µs/letter")
+				b.ReportMetric(float64(ours.Wall)/float64(theirs.Wall), "x-duckdb")
+				b.ReportMetric(float64(ours.CPU)/float64(theirs.CPU), "x-duckdb-cpu")
+				b.ReportMetric(float64(statuses.Wall)/float64(theirs.Wall), "status-x-duckdb")
+				b.ReportMetric(delayed.Wall.Seconds()/float64(b.N), "s-at-20ms")
+				b.ReportMetric(max(ours.PeakMB, delayed.PeakMB, statuses.PeakMB), "peak-MB")
+				b.ReportMetric(theirs.PeakMB, "duckdb-MB")
+				b.ReportMetric(first.CPU.Seconds(), "first-cpu-s")
+				b.ReportMetric(first.PeakMB, "first-MB")
 			}
 			b.Run("open", func(b *testing.B) { compare(b, "open") })
 			if len(resolved.rows) > 0 {
@@ -86,39 +85,14 @@ func BenchmarkGroups(b *testing.B) {
 	}
 }
 
-func buildCLI(b *testing.B) string {
-	siding := filepath.Join(b.TempDir(), "siding")
-	build := exec.CommandContext(b.Context(), "go", "build", "-o", siding, "./scripts/siding")
-	build.Dir, build.Stderr = testtool.Root(b), os.Stderr
-	require.NoError(b, build.Run())
-	return siding
-}
-
-type cost struct {
-	wall, cpu time.Duration
-	peakMB    float64
-}
+type cost struct{ measure.Cost }
 
 // add runs a program that prints groups as JSON Lines, and returns their counts.
 func (c *cost) add(b *testing.B, dir, program string, args ...string) map[string]int {
 	var out bytes.Buffer
 	cmd := exec.CommandContext(b.Context(), program, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &out, os.Stderr
-	began := time.Now()
-	require.NoError(b, cmd.Start())
-	// Sampled, as the peak that wait reports includes this process's own.
-	for ; ; time.Sleep(5 * time.Millisecond) {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-		_, rest, _ := strings.Cut(string(status), "VmHWM:")
-		var kibibytes float64
-		if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
-			break // it has ended, or this is not Linux
-		}
-		c.peakMB = max(c.peakMB, kibibytes*1024/1e6)
-	}
-	require.NoError(b, cmd.Wait())
-	c.wall += time.Since(began)
-	c.cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	cmd.Dir, cmd.Stdout = dir, &out
+	c.Add(measure.Run(b, cmd))
 
 	counts := map[string]int{}
 	for line := range bytes.Lines(out.Bytes()) {

@@ -42,6 +42,8 @@ type stage struct {
 	ops.Target
 	bucket blobstore.S3
 	table  ledger.DynamoDB
+	// parameters holds the manifest.
+	parameters *ssm.Client
 	// summaries goes through the endpoint, and bucket and table do not.
 	summaries summary.Store
 
@@ -75,12 +77,8 @@ func newStage(t testing.TB) *stage {
 	}
 	_, err = s.table.API.CreateTable(t.Context(), table)
 	require.NoError(t, err)
-	manifest, err := json.Marshal(settings.Stage{Name: name, Bucket: name, Table: name})
-	require.NoError(t, err)
-	_, err = ssm.NewFromConfig(cfg).PutParameter(t.Context(), &ssm.PutParameterInput{
-		Name: aws.String(settings.StageParameter(name)), Value: aws.String(string(manifest)), Type: "String",
-	})
-	require.NoError(t, err)
+	s.parameters = ssm.NewFromConfig(cfg)
+	s.setParameter(t, settings.StageParameter(name), settings.Stage{Name: name, Bucket: name, Table: name})
 
 	address, err := url.Parse(server.URL)
 	require.NoError(t, err)
@@ -126,6 +124,13 @@ func newStage(t testing.TB) *stage {
 		t.Setenv(variable, value)
 	}
 	return s
+}
+
+func (s *stage) setParameter(t testing.TB, name string, value any) {
+	text, err := json.Marshal(value)
+	require.NoError(t, err)
+	_, err = s.parameters.PutParameter(t.Context(), &ssm.PutParameterInput{Name: &name, Value: aws.String(string(text)), Type: "String"})
+	require.NoError(t, err)
 }
 
 // reads returns the objects that have been read since the last call.
