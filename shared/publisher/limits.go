@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
@@ -111,7 +112,7 @@ func checkAttribute(a message.Attribute) error {
 
 func checkCharacters(text string) error {
 	for offset, r := range text {
-		if _, width := utf8.DecodeRuneInString(text[offset:]); r == utf8.RuneError && width == 1 {
+		if r == utf8.RuneError && !strings.HasPrefix(text[offset:], string(utf8.RuneError)) {
 			return fmt.Errorf("is not UTF-8 at byte %d, and SQS carries only text: save it as UTF-8, or encode it as base64", offset)
 		}
 		if (r < ' ' && r != '\t' && r != '\n' && r != '\r') || r == 0xFFFE || r == 0xFFFF {

@@ -6,17 +6,22 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-const maxTopicEntries = 10
+const (
+	maxTopicEntries    = 10
+	parallelTopicCalls = 16
+)
 
 // topic is the Sender for an SNS topic.
 type topic struct {
@@ -28,38 +33,53 @@ func (t topic) Check(m message.Message) error {
 	return checkForSQS(m, settings.IsFIFO(t.arn), "SNS", MaxTopicBytes)
 }
 
-// Send makes one call after another. SNS can fail one entry of a batch and
-// take the next, so a call to a FIFO topic holds one message of each key.
+// Send makes several calls at once. SNS can fail one entry of a batch and take the next, so a FIFO
+// topic gets each key's first message, then each key's second, and so on. A key stops at its first failure.
 func (t topic) Send(ctx context.Context, messages []message.Message) []Result {
-	fifo := settings.IsFIFO(t.arn)
-	results := make([]Result, len(messages))
-	stopped, inBatch := map[string]bool{}, map[string]bool{}
-	var batch []int
-	size := 0
-	flush := func() {
-		t.sendBatch(ctx, messages, batch, results)
-		for _, i := range batch {
-			if fifo && results[i].Err != nil {
+	var rounds [][]int
+	fifo, depth := settings.IsFIFO(t.arn), map[string]int{}
+	for i, m := range messages {
+		round := depth[m.Key]
+		if fifo {
+			depth[m.Key]++
+		}
+		if round == len(rounds) {
+			rounds = append(rounds, nil)
+		}
+		rounds[round] = append(rounds[round], i)
+	}
+	results, stopped := Failed(len(messages), ErrNotSent), map[string]bool{}
+	for _, round := range rounds {
+		round = slices.DeleteFunc(round, func(i int) bool { return stopped[messages[i].Key] })
+		t.sendRound(ctx, messages, round, results)
+		for _, i := range round {
+			if results[i].Err != nil {
 				stopped[messages[i].Key] = true
 			}
 		}
-		batch, size = nil, 0
-		clear(inBatch)
-	}
-	for i, m := range messages {
-		if len(batch) == maxTopicEntries || size+sizeOf(m) > MaxTopicBytes || inBatch[m.Key] {
-			flush()
-		}
-		if stopped[m.Key] {
-			results[i].Err = ErrNotSent
-			continue
-		}
-		batch, size, inBatch[m.Key] = append(batch, i), size+sizeOf(m), fifo
-	}
-	if len(batch) > 0 {
-		flush()
 	}
 	return results
+}
+
+// sendRound sends the messages at the given positions in any order, and sets their results.
+func (t topic) sendRound(ctx context.Context, messages []message.Message, positions []int, results []Result) {
+	var calls errgroup.Group
+	calls.SetLimit(parallelTopicCalls)
+	for len(positions) > 0 {
+		n, size := 1, sizeOf(messages[positions[0]])
+		for ; n < min(len(positions), maxTopicEntries); n++ {
+			if size += sizeOf(messages[positions[n]]); size > MaxTopicBytes {
+				break
+			}
+		}
+		batch := positions[:n]
+		calls.Go(func() error {
+			t.sendBatch(ctx, messages, batch, results)
+			return nil
+		})
+		positions = positions[n:]
+	}
+	_ = calls.Wait() // every error is in results
 }
 
 // sendBatch sends the messages at the given positions, and sets their results.

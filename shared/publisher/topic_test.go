@@ -6,9 +6,12 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -17,6 +20,7 @@ import (
 
 // snsStub answers PublishBatch. It fails the entry "refused", and leaves "ignored" out.
 type snsStub struct {
+	mu    sync.Mutex
 	calls [][]string
 	// last has the fields of the latest entry.
 	last func(field string) string
@@ -26,6 +30,8 @@ func (s *snsStub) Do(r *http.Request) (*http.Response, error) {
 	if err := r.ParseForm(); err != nil {
 		return nil, err
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	var bodies []string
 	var successful, failed string
 	for n := 1; r.Form.Has(fmt.Sprintf("PublishBatchRequestEntries.member.%d.Id", n)); n++ {
@@ -64,6 +70,35 @@ func TestATopicBatchesByCountAndBytes(t *testing.T) {
 	}
 	_, _, err := publishTo(t, "t", settings.Intake{}, Message{Body: strings.Repeat("x", MaxTopicBytes+1)})
 	require.ErrorIs(t, err, ErrTooLarge)
+}
+
+// slowClient takes a second for each call.
+type slowClient struct{ aws.HTTPClient }
+
+func (c slowClient) Do(r *http.Request) (*http.Response, error) {
+	time.Sleep(time.Second)
+	return c.HTTPClient.Do(r)
+}
+
+func TestATopicsBatchesGoAtOnceAndEachKeyInOrder(t *testing.T) {
+	// 160 messages make 16 batches. On 40 keys of a FIFO topic, each key needs four round trips.
+	for name, roundTrips := range map[string]time.Duration{"t": 1, "t.fifo": 4} {
+		synctest.Test(t, func(t *testing.T) {
+			var messages []Message
+			for i := range 160 {
+				messages = append(messages, Message{Key: fmt.Sprint(i / 4), Body: fmt.Sprint(i % 4)})
+			}
+			stub, began := &snsStub{}, time.Now()
+			targets := settings.Targets{ByName: map[string]settings.Target{"t": {TopicARN: "arn:aws:sns:us-east-1:000000000000:" + name}}}
+			results, err := New(configOf(slowClient{stub}), targets).PublishBatch(t.Context(), "t", messages)
+			require.NoError(t, err)
+			for i, r := range results {
+				assert.Equal(t, Result{ID: fmt.Sprint("sns-", i)}, r)
+			}
+			assert.Equal(t, roundTrips, time.Since(began)/time.Second)
+			assert.Equal(t, name == "t.fifo", slices.IsSorted(slices.Concat(stub.calls...)))
+		})
+	}
 }
 
 func TestOnlyWhatSNSConfirmsHasAnID(t *testing.T) {
