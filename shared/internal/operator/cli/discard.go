@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -75,12 +76,34 @@ func (a *app) changeStatus(ctx context.Context, ids []string, flags *changeFlags
 	switch {
 	case err != nil:
 	case !flags.dryRun:
-		changes, applyErr := plan.Apply(ctx, flags.note)
-		err = errors.Join(applyErr, a.reportChanges(change.done, changes))
+		err = a.applyChange(ctx, plan, flags.note, change.done)
 	case a.json:
 		err = writeJSONLines(a.stdout, plan.Preview)
 	}
 	return errors.Join(err, damage.Err())
+}
+
+// applyChange prints the counts, also after an error or a signal.
+func (a *app) applyChange(ctx context.Context, plan *ops.StatusPlan, note, done string) error {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	plan.Progress = a.changeProgress(done, plan.Letters)
+	changes, err := plan.Apply(ctx, note)
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("%w, so run this again for the rest: %w", errInterrupted, err)
+	}
+	return errors.Join(err, a.reportChanges(done, changes))
+}
+
+// changeProgress prints a line a second, so a short run prints none.
+func (a *app) changeProgress(done string, letters int) func(ops.Changes) {
+	printed := time.Now()
+	return func(so ops.Changes) {
+		if time.Since(printed) >= time.Second {
+			printed = time.Now()
+			a.notef("%s %d of %d", done, so.Changed, letters)
+		}
+	}
 }
 
 func (a *app) reportChanges(done string, changes ops.Changes) error {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/csv"
@@ -60,7 +61,8 @@ func (a *app) export(ctx context.Context, ids []string, flags *filterFlags, form
 	if err != nil {
 		return err
 	}
-	count, sheet := 0, csv.NewWriter(a.stdout)
+	out := bufio.NewWriterSize(a.stdout, outputBuffer)
+	count, sheet := 0, csv.NewWriter(out)
 	anyMasked := false
 	damage, err := stage.Each(ctx, filter, func(l ops.Letter) error {
 		l, masked := a.viewOf(stage).Mask(l)
@@ -69,17 +71,19 @@ func (a *app) export(ctx context.Context, ids []string, flags *filterFlags, form
 		case format == formatEvent:
 			event, err := stage.Event(l)
 			if err == nil {
-				_, err = fmt.Fprintln(a.stdout, printable(strings.TrimSpace(string(event))))
+				_, err = fmt.Fprintln(out, printable(strings.TrimSpace(string(event))))
 			}
 			return err
 		case format == formatJSONL:
-			return writeJSONLines(a.stdout, l)
+			return writeJSONLine(out, l)
 		case count == 1:
 			return sheet.WriteAll([][]string{csvHeader, csvRow(l)})
 		default:
-			return sheet.WriteAll([][]string{csvRow(l)})
+			return sheet.Write(csvRow(l))
 		}
 	})
+	sheet.Flush()
+	err = cmp.Or(err, sheet.Error(), out.Flush())
 	a.noteMasked(anyMasked)
 	if err == nil {
 		a.noteSearch(filter, count)
@@ -89,7 +93,7 @@ func (a *app) export(ctx context.Context, ids []string, flags *filterFlags, form
 	case format == formatEvent:
 		err = fmt.Errorf("letter %q does not meet the filters", ids[0])
 	case format == formatCSV:
-		err = sheet.WriteAll([][]string{csvHeader})
+		err = csv.NewWriter(a.stdout).WriteAll([][]string{csvHeader})
 		fallthrough
 	default:
 		a.notef("No letters match.")
@@ -114,9 +118,16 @@ const maxCell = 16000
 
 // formulaStart matches text that a spreadsheet would run as a formula. It also matches
 // after a semicolon, tab or line break, which start a cell in some locales.
-var formulaStart = regexp.MustCompile(`(^|[;\t\n])([\pZ"]*[=+\-@＝＋－＠])`)
+var formulaStart = regexp.MustCompile(`(^|[;\t\n])([\pZ"]*[` + formulaSigns + `])`)
+
+const formulaSigns = "-=+@＝＋－＠"
 
 // inertCell escapes text so that a spreadsheet cannot run it as a formula.
 func inertCell(text string) string {
-	return shorten(formulaStart.ReplaceAllString(printable(text), "$1'$2"), maxCell)
+	// Escaping only lengthens text, so no more than its start can be in the cell. The pattern is slow.
+	text = printable(shorten(text, maxCell+1))
+	if strings.ContainsAny(text, formulaSigns) {
+		text = formulaStart.ReplaceAllString(text, "$1'$2")
+	}
+	return shorten(text, maxCell)
 }

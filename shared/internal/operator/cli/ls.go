@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -59,7 +58,7 @@ func listCommand[T any](a *app, search func(ops.View, context.Context, ops.Filte
 		default:
 			var t table
 			fill(&t, rows)
-			_, err = io.WriteString(a.stdout, t.String())
+			err = t.print(a.stdout)
 		}
 		if err == nil {
 			a.noteSearch(filter, len(rows))

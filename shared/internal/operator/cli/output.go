@@ -5,10 +5,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"sync"
-	"text/tabwriter"
 	"time"
 	"unicode"
 	"unicode/utf16"
@@ -20,8 +18,17 @@ import (
 // printable escapes control characters, except line breaks and tabs, so that text
 // cannot control the terminal. It uses JSON's escapes, so JSON stays valid.
 func printable(text string) string {
+	if plainLength(text) == len(text) {
+		return text
+	}
 	var out strings.Builder
+	out.Grow(len(text))
 	for len(text) > 0 {
+		if plain := plainLength(text); plain > 0 {
+			out.WriteString(text[:plain])
+			text = text[plain:]
+			continue
+		}
 		r, width := utf8.DecodeRuneInString(text)
 		switch {
 		case r == utf8.RuneError && width == 1:
@@ -36,6 +43,14 @@ func printable(text string) string {
 		text = text[width:]
 	}
 	return out.String()
+}
+
+// plainLength returns how many bytes at the start of text are printable ASCII.
+func plainLength(text string) (n int) {
+	for n < len(text) && ' ' <= text[n] && text[n] <= '~' {
+		n++
+	}
+	return n
 }
 
 var lineBreaks = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")
@@ -55,15 +70,22 @@ func shorten(text string, most int) string {
 func timestamp(t time.Time) string { return t.Local().Format(time.RFC3339) }
 
 func writeJSONLines[T any](w io.Writer, values ...T) error {
-	out := bufio.NewWriter(w)
+	out := bufio.NewWriterSize(w, outputBuffer)
 	for _, v := range values {
-		line, err := message.Marshal(v)
-		if err != nil {
+		if err := writeJSONLine(out, v); err != nil {
 			return err
 		}
-		_, _ = out.WriteString(printable(string(line)) + "\n") // Flush reports any error
 	}
 	return out.Flush()
+}
+
+func writeJSONLine(out *bufio.Writer, value any) error {
+	line, err := message.Marshal(value)
+	if err != nil {
+		return err
+	}
+	_, _ = out.WriteString(printable(string(line))) // the next write reports any error
+	return out.WriteByte('\n')
 }
 
 // report prints a result: the values with --json, and otherwise the text.
@@ -76,26 +98,47 @@ func report[T any](a *app, text string, values ...T) error {
 }
 
 // table is rows in aligned columns. Its cells are safe to fill with users' text.
-type table struct{ cells bytes.Buffer }
+//
+// It does not use text/tabwriter, which takes many times the memory of a long listing.
+type table struct {
+	// rows have a tab between cells.
+	rows   []string
+	widths []int
+}
 
 func (t *table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = oneLine(fmt.Sprint(cell))
+		if texts[i] = oneLine(fmt.Sprint(cell)); i == len(t.widths) {
+			t.widths = append(t.widths, 0)
+		}
+		t.widths[i] = max(t.widths[i], utf8.RuneCountInString(texts[i]))
 	}
-	t.cells.WriteString(strings.Join(texts, "\t") + "\n")
+	t.rows = append(t.rows, strings.Join(texts, "\t"))
 }
 
-var trailingSpace = regexp.MustCompile(` +\n`)
+func (t *table) print(w io.Writer) error {
+	const gap = 2
+	out := bufio.NewWriterSize(w, outputBuffer)
+	var line []byte
+	for _, row := range t.rows {
+		line = line[:0]
+		for i, cell := range strings.Split(row, "\t") {
+			line = append(append(line, cell...), strings.Repeat(" ", t.widths[i]+gap-utf8.RuneCountInString(cell))...)
+		}
+		_, _ = out.Write(append(bytes.TrimRight(line, " "), '\n')) // Flush reports any error
+	}
+	return out.Flush()
+}
 
 func (t *table) String() string {
 	var out strings.Builder
-	columns := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	_, _ = columns.Write(t.cells.Bytes()) // a strings.Builder never fails
-	_ = columns.Flush()
-	// An empty last cell leaves the padding of the one before it.
-	return trailingSpace.ReplaceAllString(out.String(), "\n")
+	_ = t.print(&out) // a strings.Builder never fails
+	return out.String()
 }
+
+// outputBuffer is the size of a write of long output, which is what a pipe holds.
+const outputBuffer = 64 << 10
 
 // terminal is a writer that escapes control characters. It is safe for concurrent use
 // if each write is whole lines.

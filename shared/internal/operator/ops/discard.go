@@ -12,12 +12,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 )
 
 const (
 	// maxNoteBytes keeps a full action log well under DynamoDB's item size limit.
 	maxNoteBytes   = 1000
-	parallelWrites = 16
+	parallelWrites = replay.ParallelWrites
 	// batchLetters is how many letters are changed between reports of progress.
 	batchLetters = 100
 )

@@ -8,10 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"time"
-
-	"github.com/siding-dlq/siding/shared/internal/manifest"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -24,6 +23,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/manifest"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -83,6 +83,8 @@ const (
 	maxSilence = 20 * time.Second
 	// maxInvocation is a little over the longest timeout that Lambda allows.
 	maxInvocation = 16 * time.Minute
+	// idleConnections is enough for the most calls that an action makes to one service at once.
+	idleConnections = 2 * replay.ParallelWrites
 )
 
 // withSilenceLimit makes a call fail once it has received nothing for so long. A limit on
@@ -92,7 +94,10 @@ func withSilenceLimit(cfg aws.Config, limit time.Duration) aws.Config {
 	if !ok {
 		client = awshttp.NewBuildableClient()
 	}
-	cfg.HTTPClient = client.WithReadTimeout(limit)
+	// The SDK keeps only ten idle connections, and would open the others again for each batch of parallel calls.
+	cfg.HTTPClient = client.WithReadTimeout(limit).WithTransportOptions(func(t *http.Transport) {
+		t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
+	})
 	return cfg
 }
 
