@@ -3,8 +3,10 @@ package archive
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,6 +25,11 @@ const maxLineBytes = 64 << 20
 type Place struct {
 	Object string
 	Line   int
+}
+
+// Compare orders places as a scan reads them.
+func (p Place) Compare(other Place) int {
+	return cmp.Or(strings.Compare(p.Object, other.Object), cmp.Compare(p.Line, other.Line))
 }
 
 type line struct {
@@ -101,6 +108,7 @@ type parts struct {
 		KeyBase64  []byte          `json:"key_base64"`
 		Body       json.RawMessage `json:"body"`
 		BodyBase64 json.RawMessage `json:"body_base64"`
+		Attributes json.RawMessage `json:"attributes"`
 		Origin     json.RawMessage `json:"origin"`
 	} `json:"message"`
 }
@@ -109,7 +117,7 @@ type parts struct {
 func (e *Entry) read(l line) error {
 	p, old := &e.parts, e.parts.Message
 	*p = parts{History: p.History[:0]}
-	p.Message.Body, p.Message.BodyBase64, p.Message.Origin = old.Body[:0], old.BodyBase64[:0], old.Origin[:0]
+	p.Message.Body, p.Message.BodyBase64, p.Message.Attributes, p.Message.Origin = old.Body[:0], old.BodyBase64[:0], old.Attributes[:0], old.Origin[:0]
 	err := json.Unmarshal(l.text, p)
 	e.line, e.Head = l, letter.Letter{
 		Version: p.Version, Consumer: p.Consumer, ID: p.ID, Replay: p.Replay, Reason: p.Reason,
@@ -131,6 +139,16 @@ func (e *Entry) Body() (string, error) {
 	}
 	binary, err := decodePart[[]byte](e, e.parts.Message.BodyBase64)
 	return string(binary), err
+}
+
+// Attributes decodes the message's attributes.
+func (e *Entry) Attributes() (message.Attributes, error) {
+	if len(e.parts.Message.Attributes) == 0 {
+		return nil, nil
+	}
+	var m message.Message // which owns their stored form
+	err := m.UnmarshalJSON(fmt.Appendf(nil, `{"attributes":%s}`, e.parts.Message.Attributes))
+	return m.Attributes, e.damaged(err)
 }
 
 // History decodes the letter's runs.

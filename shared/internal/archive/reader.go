@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -33,10 +34,19 @@ type Query struct {
 	IDPrefix string
 	// Objects, if not empty, lists the only objects to read. A missing one is an fs.ErrNotExist.
 	Objects []string
-	// SkipMissing passes over those of Objects that do not exist.
+	// Places, if not empty, lists the only lines to read, in place of Objects. It must be in the order of Place.Compare.
+	Places []Place
+	// SkipMissing passes over the objects of those lists that do not exist.
 	SkipMissing bool
-	// Small says that the objects are a few kilobytes each, so that more can be fetched at once.
+	// Small says that the objects are a few kilobytes each, so that more can be fetched at once from the start.
 	Small bool
+}
+
+func (q Query) namesObjects() bool { return len(q.Objects)+len(q.Places) > 0 }
+
+func (q Query) hasPlace(p Place) bool {
+	_, found := slices.BinarySearchFunc(q.Places, p, Place.Compare)
+	return found || len(q.Places) == 0
 }
 
 // DamagedError names an object, or a line of one, that cannot be read.
@@ -103,8 +113,14 @@ type Stored struct {
 // days before q.Since.
 func (r *Reader) keys(ctx context.Context, q Query) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		if len(q.Objects) > 0 {
-			for _, key := range q.Objects {
+		if q.namesObjects() {
+			objects := q.Objects
+			for i, p := range q.Places {
+				if i == 0 || p.Object != q.Places[i-1].Object {
+					objects = append(objects, p.Object)
+				}
+			}
+			for _, key := range objects {
 				if !yield(key, nil) {
 					break
 				}

@@ -9,13 +9,18 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
 const (
-	// readAhead is how many objects are fetched at once.
+	// readAhead is how many objects are fetched at once. Round trips, and not bytes, limit the
+	// reading of objects under smallBytes, so more of those are.
 	readAhead, readAheadSmall = 16, 64
+	smallBytes                = 16 << 10
 	// A batch is the part of an object that is decoded ahead of the caller. It is limited
 	// in bytes as well as letters, because a small object can decompress to gigabytes.
 	batchLetters = 1000
@@ -37,13 +42,11 @@ func Scan[T any](ctx context.Context, r *Reader, q Query, pick Pick[T]) iter.Seq
 	return func(yield func(T, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		s := scan[T]{r, q, pick, make(chan struct{}, runtime.GOMAXPROCS(0))}
-		ahead := readAhead
-		if q.Small {
-			ahead = readAheadSmall
-		}
-		objects := make(chan chan []result[T], ahead)
-		go s.start(ctx, objects)
+		s := scan[T]{r, q, pick, semaphore.NewWeighted(readAheadSmall)}
+		// Only a few objects are decoded ahead, as their letters can take far more memory than their data.
+		downloads, objects := make(chan chan download, readAheadSmall), make(chan chan []result[T], runtime.GOMAXPROCS(0))
+		go s.fetchAll(ctx, downloads)
+		go s.decodeAll(ctx, downloads, objects)
 		for batches := range objects {
 			for batch := range batches {
 				for _, got := range batch {
@@ -64,28 +67,56 @@ type scan[T any] struct {
 	*Reader
 	Query
 	pick Pick[T]
-	// cores limits how many objects are being inflated at any moment.
-	cores chan struct{}
+	// window limits the objects that are being fetched, or wait to be decoded.
+	window *semaphore.Weighted
 }
 
-func (s scan[T]) start(ctx context.Context, objects chan<- chan []result[T]) {
-	defer close(objects)
+// download is an object's data, and the part of the window that it holds.
+type download struct {
+	key    string
+	data   []byte
+	err    error
+	weight int64
+}
+
+// fetchAll starts to fetch each object, in order. It expects an object to be as large as the last that arrived.
+func (s scan[T]) fetchAll(ctx context.Context, downloads chan<- chan download) {
+	defer close(downloads)
+	var small atomic.Bool
+	small.Store(s.Small)
 	for key, err := range s.keys(ctx, s.Query) {
-		batches := make(chan []result[T], 1)
-		if !send(ctx, objects, batches) {
+		d, done := download{key: key, err: err, weight: readAheadSmall / readAhead}, make(chan download, 1)
+		if small.Load() {
+			d.weight = 1
+		}
+		if s.window.Acquire(ctx, d.weight) != nil || !send(ctx, downloads, done) {
 			return
 		}
 		go func() {
-			defer close(batches)
-			var data []byte
-			if err == nil {
-				data, err = s.bucket.Get(ctx, key)
+			if d.err == nil {
+				d.data, d.err = s.bucket.Get(ctx, key)
+				small.Store(len(d.data) < smallBytes)
 			}
+			done <- d
+		}()
+	}
+}
+
+func (s scan[T]) decodeAll(ctx context.Context, downloads <-chan chan download, objects chan<- chan []result[T]) {
+	defer close(objects)
+	for done := range downloads {
+		d, batches := <-done, make(chan []result[T], 1)
+		if !send(ctx, objects, batches) {
+			return
+		}
+		s.window.Release(d.weight)
+		go func() {
+			defer close(batches)
 			switch {
-			case err == nil:
-				s.decode(ctx, key, data, batches)
-			case (len(s.Objects) > 0 && !s.SkipMissing) || !errors.Is(err, fs.ErrNotExist): // else it expired after it was listed
-				batches <- []result[T]{{err: err}}
+			case d.err == nil:
+				s.decode(ctx, d.key, d.data, batches)
+			case (s.namesObjects() && !s.SkipMissing) || !errors.Is(d.err, fs.ErrNotExist): // else it expired after it was listed
+				batches <- []result[T]{{err: d.err}}
 			}
 		}()
 	}
@@ -95,9 +126,8 @@ func (s scan[T]) decode(ctx context.Context, key string, data []byte, batches ch
 	var entry Entry
 	var batch []result[T]
 	size, ruledOut := 0, s.ruledOut()
-	s.cores <- struct{}{}
 	for line, err := range lines(key, data) {
-		if err == nil && ruledOut(line.text) {
+		if err == nil && (!s.hasPlace(line.Place) || ruledOut(line.text)) {
 			continue
 		}
 		got, keep := result[T]{err: err}, false
@@ -111,15 +141,12 @@ func (s scan[T]) decode(ctx context.Context, key string, data []byte, batches ch
 			batch, size = append(batch, got), size+len(line.text)
 		}
 		if len(batch) == batchLetters || size >= batchBytes {
-			<-s.cores
 			if !send(ctx, batches, batch) {
 				return
 			}
 			batch, size = nil, 0
-			s.cores <- struct{}{}
 		}
 	}
-	<-s.cores
 	send(ctx, batches, batch)
 }
 

@@ -46,7 +46,7 @@ type Console struct {
 	protobuf protobody.Types
 
 	groups  lastReading[ops.Group]
-	letters lastReading[ops.Summary]
+	letters lastReading[ops.Listed]
 	changes changes
 }
 

@@ -24,14 +24,23 @@ func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
 		return c.render(w, "letters", p)
 	}
 	c.addBrakes(r, &p)
-	read, err := c.letters.get(r, c.keyOf(s), filter, c.stage.View(false).Letters)
+	read, err := c.letters.get(r, c.keyOf(s), filter, c.stage.List)
 	p.Damage, p.Notes, p.Problem, view.ReadAt = read.damage, read.notes, err, read.at
 	for _, l := range read.rows {
-		if view.count(l.Status, 1); l.CauseID == filter.Cause {
+		view.count(l.Status, 1)
+	}
+	var shown []ops.Listed
+	if shown, view.Paging = onePage(read.rows, r, s); err == nil {
+		var damage ops.Damage
+		if view.Rows, damage, p.Problem = c.stage.View(false).Summaries(r.Context(), shown); len(p.Damage) == 0 {
+			p.Damage = damage
+		}
+	}
+	for _, l := range view.Rows {
+		if l.CauseID == filter.Cause {
 			view.Cause = l.Cause
 		}
 	}
-	view.Rows, view.Paging = onePage(read.rows, r, s)
 	return c.render(w, "letters", p)
 }
 

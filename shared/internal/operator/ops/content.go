@@ -18,11 +18,8 @@ func (f Filter) matchesContent(e *archive.Entry) (matches, unsearched bool, err 
 		return false, true, nil
 	}
 	var m message.Message
-	if len(f.Attributes) == 0 {
-		m.Body, err = e.Body() // several times faster than decoding the whole letter
-	} else {
-		l, letterErr := e.Letter()
-		m, err = l.Message, letterErr
+	if m.Body, err = e.Body(); err == nil && len(f.Attributes) > 0 {
+		m.Attributes, err = e.Attributes()
 	}
 	if err != nil {
 		return false, false, err

@@ -8,9 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/source/registry"
+	"github.com/siding-dlq/siding/shared/internal/summary"
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
@@ -40,10 +43,6 @@ type Letter struct {
 	// Outcomes lists how replays ended. It always includes the last replay, once that has
 	// ended, but may omit earlier ones.
 	Outcomes []Outcome `json:"outcomes,omitempty"`
-}
-
-func (c *storedCopy) letter(l letter.Letter) Letter {
-	return Letter{l, c.head.Status, c.detail, c.record.Log, c.record.Outcomes}
 }
 
 // Event returns a Lambda event that delivers the letter's message alone.
@@ -76,77 +75,80 @@ func (s *search) readNamed(ctx context.Context, visit func(*storedCopy)) error {
 	if err != nil {
 		return err
 	}
-	byConsumer := map[string][]*storedCopy{}
+	var named []*storedCopy
 	for _, id := range s.filter.IDs {
 		copies, err := names.byText[id].resolve(id, s.Name)
 		if err != nil {
 			return err
 		}
-		byConsumer[copies[0].head.Consumer] = append(byConsumer[copies[0].head.Consumer], copies...)
+		named = append(named, copies...)
 	}
-	for consumer, copies := range byConsumer {
-		failures := map[string]ledger.Failure{}
-		for _, c := range copies {
-			if c.failure.Replay >= failures[c.head.ID].Replay {
-				failures[c.head.ID] = c.failure
-			}
-		}
-		records, err := s.ledgerOf(consumer).Records(ctx, failures)
-		if err != nil {
-			return unknownStatus(err)
-		}
-		for _, c := range copies {
-			c.record = records[c.head.ID]
-			visit(c)
-		}
-	}
-	return nil
+	return s.visitWithRecords(ctx, named, visit)
 }
 
-// findIDs finds the letters that match the filter's IDs. For a single ID it first
-// reads only the objects in the archive index. The index can lack letters that were
-// copied in or have outlived their rows, so it scans the whole archive if the index
-// gives no clear answer or names a missing object, or if the letters will be changed.
+// findIDs finds the letters that match the filter's IDs, in the first of three ways that gives a clear
+// answer: by the archive index, by the summaries, or by a scan.
+//
+// The index can lack letters that were copied in or have outlived their rows, so it is not used if
+// the letters will be changed. The summaries lack none, but know only whole IDs.
 func (s *search) findIDs(ctx context.Context) (idMatches, error) {
 	q := archive.Query{Consumer: s.filter.Consumer}
 	if len(s.filter.IDs) == 1 {
 		q.IDPrefix = s.filter.IDs[0]
 	}
-	if q.IDPrefix == "" || s.forAction {
-		return s.gather(ctx, q)
-	}
-	objects, complete, err := s.indexedObjects(ctx, q.IDPrefix)
-	if err != nil {
-		return idMatches{}, err
-	}
-	if len(objects) > 0 {
-		found, err := s.gather(ctx, archive.Query{IDPrefix: q.IDPrefix, Objects: objects})
-		n := found.byText[q.IDPrefix]
-		answered := len(n.whole.names) > 0 || len(n.partial.names) > 1 || (complete && len(n.partial.names) == 1)
-		if !errors.Is(err, fs.ErrNotExist) && (err != nil || answered) {
+	if q.IDPrefix != "" && !s.forAction {
+		if found, answered, err := s.findInIndex(ctx, q.IDPrefix); err != nil || answered {
 			return found, err
 		}
-		s.damage = nil // the full scan reports it again
+	}
+	if found, answered, err := s.findInSummaries(ctx); err != nil || answered {
+		return found, err
 	}
 	return s.gather(ctx, q)
 }
 
-func (s *search) indexedObjects(ctx context.Context, prefix string) (objects []string, complete bool, err error) {
+func (s *search) findInIndex(ctx context.Context, prefix string) (found idMatches, answered bool, _ error) {
+	objects, complete, err := s.indexedObjects(ctx, prefix)
+	if err != nil || len(objects) == 0 {
+		return found, false, err
+	}
+	if found, err = s.gather(ctx, archive.Query{IDPrefix: prefix, Objects: objects}); errors.Is(err, fs.ErrNotExist) {
+		return found, false, nil
+	}
+	n := found.byText[prefix]
+	return found, len(n.whole.names) > 0 || len(n.partial.names) > 1 || (complete && len(n.partial.names) == 1), err
+}
+
+func (s *search) indexedObjects(ctx context.Context, prefix string) (_ []string, complete bool, err error) {
 	consumers := []string{s.filter.Consumer}
 	if s.filter.Consumer == "" {
 		if consumers, err = s.archive.Consumers(ctx); err != nil {
 			return nil, false, fmt.Errorf("read the archive: %w", err)
 		}
 	}
-	complete = true
-	for _, consumer := range consumers {
-		found, all, err := s.table.IndexedObjects(ctx, consumer, prefix)
-		if err != nil {
-			return nil, false, unknownStatus(err)
-		}
-		objects, complete = append(objects, found...), complete && all
+	objects, completes := make([][]string, len(consumers)), make([]bool, len(consumers))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(parallelConsumerReads)
+	for i, consumer := range consumers {
+		reads.Go(func() (err error) {
+			objects[i], completes[i], err = s.table.IndexedObjects(ctx, consumer, prefix)
+			return err
+		})
 	}
-	return objects, complete, nil
+	if err := reads.Wait(); err != nil {
+		return nil, false, unknownStatus(err)
+	}
+	return slices.Concat(objects...), !slices.Contains(completes, false), nil
+}
+
+func (s *search) findInSummaries(ctx context.Context) (found idMatches, answered bool, _ error) {
+	places, damage, err := summary.Store{Archive: s.archive, Table: s.table}.Places(ctx, s.filter.Consumer, s.filter.IDs)
+	if err != nil || len(places) < len(s.filter.IDs) {
+		return found, false, summaryError(err)
+	}
+	s.noteDamage(damage...)
+	found, err = s.gather(ctx, archive.Query{Places: places, SkipMissing: true})
+	return found, !slices.ContainsFunc(s.filter.IDs, func(id string) bool { return len(found.byText[id].whole.names) == 0 }), err
 }
 
 func (s *search) gather(ctx context.Context, q archive.Query) (idMatches, error) {

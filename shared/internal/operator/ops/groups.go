@@ -3,13 +3,9 @@ package ops
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -148,13 +144,10 @@ func (m member) add(at time.Time) {
 	g.Count++
 	g.FirstSeen = earlier(g.FirstSeen, at)
 	g.Histogram.Counts[(at.Unix()-g.Histogram.Start.Unix())/g.Histogram.StepSeconds]++
-	if !at.Before(g.LastSeen) && cmp.Or(at.Compare(g.LastSeen), cmp.Compare(m.place.Object, g.example.Object), cmp.Compare(m.place.Line, g.example.Line)) > 0 {
+	if !at.Before(g.LastSeen) && cmp.Or(at.Compare(g.LastSeen), m.place.Compare(g.example)) > 0 {
 		g.LastSeen, g.example, g.Example.Status = at, m.place, m.status
 	}
 }
-
-// parallelExamples is how many objects are read at once for their examples.
-const parallelExamples = 16
 
 // loadExamples reads each group's latest letter. One that has just expired is left empty.
 func (s *search) loadExamples(ctx context.Context, byCause map[string]*Group) error {
@@ -162,28 +155,13 @@ func (s *search) loadExamples(ctx context.Context, byCause map[string]*Group) er
 	for _, g := range byCause {
 		byPlace[g.example] = g
 	}
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(parallelExamples)
-	for key, lines := range linesByObject(maps.Keys(byPlace)) {
-		reads.Go(func() error {
-			for l, err := range s.archive.Load(ctx, key, lines) {
-				if damaged, ok := errors.AsType[*archive.DamagedError](err); ok {
-					s.mu.Lock()
-					s.damage = append(s.damage, damaged)
-					s.mu.Unlock()
-				} else if err == nil {
-					example := &byPlace[l.Place].Example
-					status := example.Status
-					*example = summaryOf(&l.Letter)
-					example.Status = status
-				} else if !errors.Is(err, fs.ErrNotExist) {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return reads.Wait()
+	return s.loadParts(ctx, archive.Query{Places: slices.Collect(maps.Keys(byPlace)), SkipMissing: true}, headOf, func(l archive.Stored) error {
+		example := &byPlace[l.Place].Example
+		status := example.Status
+		*example = summaryOf(&l.Letter)
+		example.Status = status
+		return nil
+	})
 }
 
 func earlier(a, b time.Time) time.Time {

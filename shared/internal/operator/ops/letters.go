@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -68,7 +67,7 @@ func (s *Stage) Letters(ctx context.Context, f Filter) ([]Summary, Damage, error
 	if err != nil {
 		return nil, search.damage, err
 	}
-	var list []Summary
+	list := slices.Grow([]Summary(nil), lengthOf(selected))
 	for _, summary := range selected {
 		list = append(list, *summary)
 	}
@@ -78,41 +77,80 @@ func (s *Stage) Letters(ctx context.Context, f Filter) ([]Summary, Damage, error
 	return list, search.damage, nil
 }
 
+// lengthOf counts a sequence, so that a long list need not grow by steps, which holds it twice over.
+func lengthOf[K, V any](all iter.Seq2[K, V]) (n int) {
+	for range all {
+		n++
+	}
+	return n
+}
+
 // Each calls visit with each selected letter in full, in the archive's order: by
-// consumer, then roughly oldest first. It keeps one body in memory at a time.
+// consumer, then roughly oldest first. It keeps only a few objects' bodies in memory.
 func (s *Stage) Each(ctx context.Context, f Filter, visit func(Letter) error) (Damage, error) {
 	search := s.search(f)
 	search.fullRecords = true
-	selected, err := latest(ctx, search, func(c *storedCopy) *storedCopy {
-		c.head = Summary{Status: c.head.Status} // the rest is read again
-		return c
+	// standing is what the ledger adds to a letter. It is nil for an open letter with no record.
+	type standing struct {
+		status   Status
+		detail   string
+		actions  []Action
+		outcomes []Outcome
+	}
+	type kept struct {
+		archive.Place
+		*standing
+	}
+	selected, err := latest(ctx, search, func(c *storedCopy) kept {
+		if c.head.Status == StatusOpen && len(c.detail)+len(c.record.Log)+len(c.record.Outcomes) == 0 {
+			return kept{c.place, nil}
+		}
+		return kept{c.place, &standing{c.head.Status, c.detail, c.record.Log, c.record.Outcomes}}
 	})
 	if err != nil {
 		return search.damage, err
 	}
-	byPlace := map[archive.Place]*storedCopy{}
-	for _, c := range selected {
-		byPlace[c.place] = c
+	var places []archive.Place
+	standings := map[archive.Place]*standing{}
+	for _, k := range selected {
+		if places = append(places, k.Place); k.standing != nil {
+			standings[k.Place] = k.standing
+		}
 	}
-	err = search.load(ctx, maps.Keys(byPlace), func(l archive.Stored) error { return visit(byPlace[l.Place].letter(l.Letter)) })
+	err = search.load(ctx, slices.Values(places), func(l archive.Stored) error {
+		is := cmp.Or(standings[l.Place], &standing{status: StatusOpen})
+		return visit(Letter{l.Letter, is.status, is.detail, is.actions, is.outcomes})
+	})
 	return search.damage, err
 }
 
-// load visits the letters at the given places, and reads each object once.
+// load visits the letters at the given places, in the archive's order.
 func (s *search) load(ctx context.Context, places iter.Seq[archive.Place], visit func(archive.Stored) error) error {
-	objects := linesByObject(places)
-	for _, key := range slices.Sorted(maps.Keys(objects)) {
-		for l, err := range s.archive.Load(ctx, key, objects[key]) {
-			if damaged, ok := errors.AsType[*archive.DamagedError](err); ok {
-				s.damage = append(s.damage, damaged)
-				continue
-			}
-			if err == nil {
-				err = visit(l)
-			}
-			if err != nil {
-				return err
-			}
+	return s.loadParts(ctx, archive.Query{Places: slices.Collect(places)}, (*archive.Entry).Letter, visit)
+}
+
+// headOf decodes no more of a letter than a Summary needs.
+func headOf(e *archive.Entry) (letter.Letter, error) { return e.Head, nil }
+
+// loadParts is load for a caller that may need only a part of each letter. It sorts q.Places.
+func (s *search) loadParts(ctx context.Context, q archive.Query, decode func(*archive.Entry) (letter.Letter, error), visit func(archive.Stored) error) error {
+	if len(q.Places) == 0 {
+		return nil
+	}
+	slices.SortFunc(q.Places, archive.Place.Compare)
+	for l, err := range archive.Scan(ctx, s.archive, q, func(e *archive.Entry) (archive.Stored, bool, error) {
+		l, err := decode(e)
+		return archive.Stored{Letter: l, Place: e.Place}, true, err
+	}) {
+		if damaged, ok := errors.AsType[*archive.DamagedError](err); ok {
+			s.noteDamage(damaged)
+			continue
+		}
+		if err == nil {
+			err = visit(l)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -2,8 +2,6 @@ package ops
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"hash/maphash"
 	"iter"
 	"math"
@@ -47,6 +45,8 @@ type search struct {
 	// wholeHeads is true if the search needs all of each letter's Summary.
 	wholeHeads bool
 	damage     Damage
+	// damaged holds the places in damage, as a search may read an object more than once.
+	damaged map[archive.Place]bool
 
 	// views are the stage's summaries, once read. If misfiled is true they cannot be used.
 	views    []summary.View
@@ -61,7 +61,7 @@ type search struct {
 type recordLookup func(id string) (record ledger.ReplayRecord, found bool)
 
 func (s *Stage) search(f Filter) *search {
-	return &search{Stage: s, filter: f, now: time.Now(), records: map[string]recordLookup{}}
+	return &search{Stage: s, filter: f, now: time.Now(), damaged: map[archive.Place]bool{}, records: map[string]recordLookup{}}
 }
 
 // latest finds the latest letter of each selected message, and yields its failure time and the
@@ -71,7 +71,7 @@ func latest[T any](ctx context.Context, s *search, keep func(*storedCopy) T) (it
 	if suffice, err := s.summariesSuffice(ctx); err != nil {
 		return nil, err
 	} else if suffice {
-		return summarized(s, keep)
+		return summarized(s, s.filter, keep)
 	}
 	// Letters that fail the filter are tracked too, because they can supersede an earlier
 	// letter that passes it.
@@ -93,7 +93,7 @@ func latest[T any](ctx context.Context, s *search, keep func(*storedCopy) T) (it
 		}
 		byMessage[key] = next
 	}
-	read := s.readAll
+	read := s.readMatching
 	if len(s.filter.IDs) > 0 {
 		read = s.readNamed
 	}
@@ -138,94 +138,4 @@ func (l latestLetter) letter() letter.Letter {
 		head.Reason = reasons[l.reason]
 	}
 	return head
-}
-
-func (s *search) readAll(ctx context.Context, visit func(*storedCopy)) error {
-	q := archive.Query{Consumer: s.filter.Consumer, Since: s.filter.Since}
-	return s.scan(ctx, q, visit, func(e *archive.Entry) (*storedCopy, bool, error) {
-		record, found, err := s.recordOf(ctx, &e.Head)
-		if err != nil {
-			return nil, false, err
-		}
-		c, err := s.decode(e, found)
-		c.record = record
-		return c, true, err
-	})
-}
-
-// recordOf returns l's ledger record. It loads all of a consumer's records on the
-// first call for that consumer.
-func (s *search) recordOf(ctx context.Context, l *letter.Letter) (record ledger.ReplayRecord, found bool, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ledgerErr == nil && s.records[l.Consumer] == nil {
-		s.records[l.Consumer], s.ledgerErr = s.readRecords(ctx, l.Consumer)
-	}
-	if s.ledgerErr != nil {
-		return record, false, unknownStatus(s.ledgerErr)
-	}
-	record, found = s.records[l.Consumer](l.ID)
-	return record, found, nil
-}
-
-func (s *search) readRecords(ctx context.Context, consumer string) (recordLookup, error) {
-	if !s.fullRecords {
-		seed := maphash.MakeSeed()
-		digest, err := s.table.Digest(ctx, consumer, func(id string) uint64 { return maphash.String(seed, id) })
-		return digest.ReplayRecord, err
-	}
-	all, err := s.ledgerOf(consumer).AllRecords(ctx)
-	return func(id string) (ledger.ReplayRecord, bool) {
-		record, found := all[id]
-		return record, found
-	}, err
-}
-
-func unknownStatus(err error) error {
-	return fmt.Errorf("%w, so open letters cannot be told from resolved ones: %w", ErrNoLedger, err)
-}
-
-// decode returns the parts of an entry that the search needs.
-func (s *search) decode(e *archive.Entry, withRuns bool) (c *storedCopy, err error) {
-	c = &storedCopy{head: summaryOf(&e.Head), place: e.Place, lost: e.Head.MessageLost != "", failure: ledger.Failure{Replay: e.Head.Replay}}
-	if c.matches, c.unsearched, err = s.filter.matches(e); err != nil {
-		return c, err
-	}
-	forAction := s.forAction && c.matches
-	if forAction {
-		origin, err := e.Origin()
-		if err != nil {
-			return c, err
-		}
-		c.position = replay.PositionOf(origin)
-	}
-	if forAction || withRuns {
-		l := e.Head
-		l.History, err = e.History()
-		c.failure = ledger.FailureOf(l)
-	}
-	return c, err
-}
-
-func (s *search) scan(ctx context.Context, q archive.Query, visit func(*storedCopy), pick archive.Pick[*storedCopy]) error {
-	found := false
-	for c, err := range archive.Scan(ctx, s.archive, q, pick) {
-		found = true
-		if err == nil {
-			visit(c)
-		} else if damaged, ok := errors.AsType[*archive.DamagedError](err); ok {
-			s.damage = append(s.damage, damaged)
-		} else if errors.Is(err, ErrNoLedger) {
-			return err
-		} else {
-			return fmt.Errorf("read the archive: %w", err)
-		}
-	}
-	// Check the consumer's name only if nothing was found, because a removed consumer can
-	// still have letters.
-	if !found && q.Consumer != "" {
-		_, err := s.Consumer(q.Consumer)
-		return err
-	}
-	return nil
 }

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"iter"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/summary"
+	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // readSummaries returns the views of all consumers, which it reads once. It returns false if only
@@ -19,12 +21,17 @@ func (s *search) readSummaries(ctx context.Context) (usable bool, err error) {
 		s.views, err = summary.Store{Archive: s.archive, Table: s.table}.Read(ctx, s.now)
 		s.misfiled = errors.Is(err, summary.ErrMisfiled)
 	}
+	return err == nil && !s.misfiled, summaryError(err)
+}
+
+// summaryError explains a failure to read the summaries. It returns nil if a scan can answer instead.
+func summaryError(err error) error {
 	if failed, ok := errors.AsType[summary.LedgerError](err); ok {
-		return false, unknownStatus(failed)
-	} else if err != nil && !s.misfiled {
-		return false, fmt.Errorf("read the archive: %w", err)
+		return unknownStatus(failed)
+	} else if err != nil && !errors.Is(err, summary.ErrMisfiled) {
+		return fmt.Errorf("read the archive: %w", err)
 	}
-	return !s.misfiled, nil
+	return nil
 }
 
 // summariesSuffice reports whether the summaries hold all that the search looks at, and reads them if so.
@@ -37,19 +44,48 @@ func (s *search) summariesSuffice(ctx context.Context) (bool, error) {
 	if usable, err := s.readSummaries(ctx); !usable {
 		return false, err
 	}
-	// Any other text is searched for in the errors, which summaries lack.
-	return s.filter.Cause == "" || slices.ContainsFunc(s.views, func(v summary.View) bool {
+	return s.filter.Cause == "" || s.isCauseID(), nil
+}
+
+// isCauseID reports whether the filter's cause is the ID of one in the summaries. Any other text is
+// searched for in the errors, which summaries lack.
+func (s *search) isCauseID() bool {
+	return slices.ContainsFunc(s.views, func(v summary.View) bool {
 		return slices.ContainsFunc(v.Facets, func(f summary.Facet) bool { return f.CauseID == s.filter.Cause })
-	}), nil
+	})
+}
+
+// summarizedPlaces returns the places of the letters that may meet the filter, by the summaries.
+// Narrowed is false for a search of content, and if the summaries can rule out no more than a listing
+// of the archive's folders does.
+func (s *search) summarizedPlaces(ctx context.Context) (places []archive.Place, narrowed bool, _ error) {
+	f := s.filter
+	hasFacet := len(f.Reasons)+len(f.Statuses) > 0
+	if _, notHex := hex.DecodeString(f.Cause); f.readsContent() || !hasFacet && (notHex != nil || len(f.Cause) != len(letter.CauseID(""))) {
+		return nil, false, nil
+	}
+	if usable, err := s.readSummaries(ctx); !usable {
+		return nil, false, err
+	}
+	if !s.isCauseID() {
+		if f.Cause = ""; !hasFacet {
+			return nil, false, nil
+		}
+	}
+	selected, err := summarized(s, f, func(c *storedCopy) archive.Place { return c.place })
+	for _, place := range selected {
+		places = append(places, place)
+	}
+	slices.SortFunc(places, archive.Place.Compare)
+	return places, true, err
 }
 
 // summarized is latest, from the summaries. Keep gets only a letter's consumer, cause, reason, status
 // and place, and is called again each time that the result is iterated.
-func summarized[T any](s *search, keep func(*storedCopy) T) (iter.Seq2[time.Time, T], error) {
-	f := s.filter
+func summarized[T any](s *search, f Filter, keep func(*storedCopy) T) (iter.Seq2[time.Time, T], error) {
 	views := slices.DeleteFunc(slices.Clone(s.views), func(v summary.View) bool { return f.Consumer != "" && v.Consumer != f.Consumer })
 	for _, v := range views {
-		s.damage = append(s.damage, v.Damage...)
+		s.noteDamage(v.Damage...)
 	}
 	if f.Unsearched != nil {
 		*f.Unsearched = 0
