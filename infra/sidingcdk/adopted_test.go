@@ -4,11 +4,10 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 
-	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -37,35 +36,43 @@ func fiftyAdopted() (*plan.Plan, error) {
 	return plan.Parse("adopting", "adopting.yaml", []byte(text))
 }
 
-func synthesizeFiftyAdopted(t *testing.T) *stage {
-	t.Helper()
-	testkit.Require(t, "node")
+var synthesizeFiftyAdopted = sync.OnceValues(func() (*stage, error) {
 	p, err := fiftyAdopted()
-	require.NoError(t, err)
+	if err != nil {
+		return nil, err
+	}
 	inCDK.Lock()
 	defer inCDK.Unlock()
-	app := awscdk.NewApp(&awscdk.AppProps{Outdir: new(t.TempDir()), Context: &map[string]any{
-		"@aws-cdk/core:validateAgainstDefaultRules": true,
-		// ARNs this long do not fit in one policy.
-		"siding:policies:" + p.Stage: 2,
-	}})
+	app := validatingApp(p)
+	// ARNs this long do not fit in one policy.
+	app.Node().SetContext(new("siding:policies:"+p.Stage), 2)
 	made, err := sidingcdk.NewStack(app, p, sidingcdk.Props{Root: root})
-	require.NoError(t, err)
+	if err != nil {
+		return nil, err
+	}
 	s, err := assemble(app, made.Stack, p)
-	require.NoError(t, err)
+	if err != nil {
+		return nil, err
+	}
 	// The stage must be in its queues' region.
 	s.region = emulatorRegion
 	s.template, err = readTemplate(s.file, s.place)
+	return s, err
+})
+
+func fiftyAdoptedStage(t *testing.T) *stage {
+	t.Helper()
+	testkit.Require(t, "node")
+	slowFirst()
+	s, err := synthesizeFiftyAdopted()
 	require.NoError(t, err)
 	return s
 }
 
 func TestFiftyAdoptedDLQsFit(t *testing.T) {
 	t.Parallel()
-	s := synthesizeFiftyAdopted(t)
+	s := fiftyAdoptedStage(t)
 	assert.Empty(t, s.complaints, toJSON(t, s.complaints))
-	said, err := exec.CommandContext(t.Context(), testkit.Require(t, "cfn-lint"), "--template", s.file).CombinedOutput()
-	assert.NoError(t, err, "%s", said)
 
 	info, err := os.Stat(s.file)
 	require.NoError(t, err)

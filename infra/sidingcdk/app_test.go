@@ -24,7 +24,12 @@ func ownStack(t *testing.T) (awscdk.App, awscdk.Stack) {
 	slowFirst()
 	inCDK.Lock()
 	t.Cleanup(inCDK.Unlock)
-	app := awscdk.NewApp(&awscdk.AppProps{Outdir: new(t.TempDir())})
+	app := awscdk.NewApp(&awscdk.AppProps{
+		Outdir:  new(t.TempDir()),
+		Context: &map[string]any{noStackTraces: true},
+		// In this app its findings would be only warnings, which no test reads.
+		BuiltinCloudFormationValidation: new(false),
+	})
 	return app, awscdk.NewStack(app, new("Team"), nil)
 }
 

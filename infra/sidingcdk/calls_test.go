@@ -64,36 +64,46 @@ func refused(p policy, function string, calls []local.Call) (denied []local.Call
 // provokeRareCalls has the functions make the calls that the suite makes only
 // by luck, or never.
 func (r run) provokeRareCalls(t *testing.T) {
-	await := func(t *testing.T, function, action, resource string) {
-		require.Eventually(t, func() bool {
-			return slices.ContainsFunc(r.stack.Calls(), func(call local.Call) bool {
-				return call.Function == "siding-local-"+function && call.Action == action && like([]string{resource}, call.Resource)
-			})
-		}, 2*time.Minute, 100*time.Millisecond, "no %s by %s on %s", action, function, resource)
-	}
-	drill := func(action, resource string, bodies ...string) func(*testing.T) {
-		return func(t *testing.T) {
-			var messages []testkit.Outgoing
-			for _, body := range bodies {
-				messages = append(messages, testkit.Outgoing{Body: body})
-			}
-			_, err := r.cli.Send(t.Context(), "drill", messages)
-			require.NoError(t, err)
-			await(t, "drill", action, resource)
+	madeWithin := func(wait time.Duration, function, action, resource string) bool {
+		matches := func(call local.Call) bool {
+			return call.Function == "siding-local-"+function && call.Action == action && like([]string{resource}, call.Resource)
 		}
+		for end := time.Now().Add(wait); !slices.ContainsFunc(r.stack.Calls(), matches); time.Sleep(100 * time.Millisecond) {
+			if time.Now().After(end) {
+				return false
+			}
+		}
+		return true
+	}
+	await := func(t *testing.T, function, action, resource string) {
+		require.True(t, madeWithin(2*time.Minute, function, action, resource), "no %s by %s on %s", action, function, resource)
+	}
+	// sendUntil is for a message that has a time in it. A busy machine may deliver it after that time, so it is sent again.
+	sendUntil := func(t *testing.T, action, resource string, send func()) {
+		for range 4 {
+			send()
+			if madeWithin(30*time.Second, "drill", action, resource) {
+				return
+			}
+		}
+		t.Fatalf("no %s by drill on %s", action, resource)
 	}
 	const largest = 1 << 20
 	testkit.Together(t, map[string]func(*testing.T){
 		"a long wait moves a big message to the retry queue, by way of S3": func(t *testing.T) {
 			// The waits are random, and the first two may both be short enough to spend in the source queue.
-			start := fmt.Sprintf(`{"id":"spill","do":"unavailable","until":%s,"padding":"`, toJSON(t, time.Now().Add(20*time.Second)))
-			drill("s3:GetObject", "*/spills/*", start+strings.Repeat("x", largest-len(start)-2)+`"}`)(t)
+			sendUntil(t, "s3:GetObject", "*/spills/*", func() {
+				start := fmt.Sprintf(`{"id":"spill","do":"unavailable","until":%s,"padding":"`, toJSON(t, time.Now().Add(20*time.Second)))
+				_, err := r.cli.Send(t.Context(), "drill", []testkit.Outgoing{{Body: start + strings.Repeat("x", largest-len(start)-2) + `"}`}})
+				require.NoError(t, err)
+			})
 		},
 		"a short wait stays in the retry queue": func(t *testing.T) {
 			c, err := r.cli.Consumer("drill")
 			require.NoError(t, err)
-			r.sendEnvelope(t, c.Queues.Retry, fmt.Sprintf(`"history":{"not_before":%s}`, toJSON(t, time.Now().Add(5*time.Second))))
-			await(t, "drill", "sqs:ChangeMessageVisibility", "*-retry")
+			sendUntil(t, "sqs:ChangeMessageVisibility", "*-retry", func() {
+				r.sendEnvelope(t, c.Queues.Retry, fmt.Sprintf(`"history":{"not_before":%s}`, toJSON(t, time.Now().Add(5*time.Second))))
+			})
 		},
 		"rabbit": func(t *testing.T) {
 			event, err := os.ReadFile(root + "/events/rabbitmq-drill.json")

@@ -39,7 +39,7 @@ func (e emulator) cdk(t *testing.T, verb, stage string, flags ...string) string 
 	}
 	cmd := exec.CommandContext(t.Context(), testkit.Require(t, "cdk"), args...)
 	cmd.Dir = root
-	cmd.Env = append(cmd.Environ(), "AWS_ENDPOINT_URL="+e.endpoint(), "AWS_S3_FORCE_PATH_STYLE=true", "CDK_S3_FORCE_PATH_STYLE=true")
+	cmd.Env = append(cmd.Environ(), "PATH="+usersPath, "AWS_ENDPOINT_URL="+e.endpoint(), "AWS_S3_FORCE_PATH_STYLE=true", "CDK_S3_FORCE_PATH_STYLE=true")
 	said, err := cmd.CombinedOutput()
 	require.NoError(t, err, "cdk %s for stage %s:\n%s", verb, stage, said)
 	return out

@@ -19,7 +19,7 @@ func TestCDKNagFindsNothing(t *testing.T) {
 func TestCfnLintFindsNothing(t *testing.T) {
 	t.Parallel()
 	cfnLint := testkit.Require(t, "cfn-lint")
-	args := []string{"--template"}
+	args := []string{"--template", fiftyAdoptedStage(t).file}
 	for name := range stages {
 		args = append(args, stageNamed(t, name).file)
 	}

@@ -1,6 +1,7 @@
 package sidingcdk_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -34,7 +35,7 @@ func TestMain(m *testing.M) {
 		scratch, err = os.MkdirTemp("", "siding-infra-")
 	}
 	if err == nil {
-		err = isolate()
+		err = errors.Join(isolate(), shareBuilds())
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -65,6 +66,8 @@ func isolate() error {
 		"CDK_HOME":                    filepath.Join(scratch, "cdk-home"),
 		"CDK_DISABLE_CLI_TELEMETRY":   "true",
 		"CDK_DISABLE_VERSION_CHECK":   "true",
+		// CDK makes much short-lived garbage, which a larger young generation collects less often.
+		"NODE_OPTIONS": strings.TrimSpace(os.Getenv("NODE_OPTIONS") + " --max-semi-space-size=64"),
 	} {
 		if err := os.Setenv(name, value); err != nil {
 			return err
@@ -125,16 +128,23 @@ func synthesizeOnce(load func() (*plan.Plan, error)) func() (*stage, error) {
 		}
 		inCDK.Lock()
 		defer inCDK.Unlock()
-		app := awscdk.NewApp(&awscdk.AppProps{
-			Outdir: new(filepath.Join(scratch, p.Stage)),
-			// What CDK's own template checks find is an error here, not a warning.
-			Context: &map[string]any{"@aws-cdk/core:validateAgainstDefaultRules": true},
-		})
+		app := validatingApp(p)
 		made, err := sidingcdk.NewStack(app, p, sidingcdk.Props{Root: root})
 		if err != nil {
 			return nil, err
 		}
 		return assemble(app, made.Stack, p)
+	})
+}
+
+// noStackTraces is the context key that stops CDK from recording where each resource was made, which is slow.
+const noStackTraces = "aws:cdk:disable-creation-stack-traces"
+
+// validatingApp returns an app in which what CDK's own template checks find is an error, not a warning.
+func validatingApp(p *plan.Plan) awscdk.App {
+	return awscdk.NewApp(&awscdk.AppProps{
+		Outdir:  new(filepath.Join(scratch, p.Stage)),
+		Context: &map[string]any{"@aws-cdk/core:validateAgainstDefaultRules": true, noStackTraces: true},
 	})
 }
 
