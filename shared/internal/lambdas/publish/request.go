@@ -7,12 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/aws/aws-lambda-go/events"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/siding-dlq/siding/shared/publisher"
 )
@@ -62,43 +61,16 @@ func parse(event events.LambdaFunctionURLRequest) (r request, err error) {
 	return r, nil
 }
 
-var (
-	// harmlessEscape matches an escaped backslash or a whole surrogate pair.
-	harmlessEscape  = regexp.MustCompile(`\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`)
-	surrogateEscape = regexp.MustCompile(`\\u[dD][89a-fA-F]`)
-)
-
 // checkUnambiguous refuses the well-formed JSON that encoding/json would silently alter: text that
 // is not Unicode, and objects that repeat a name.
 func checkUnambiguous(body []byte) error {
-	if !utf8.Valid(body) || surrogateEscape.Match(harmlessEscape.ReplaceAll(body, nil)) {
+	_, err := jsontext.NewDecoder(bytes.NewBuffer(body)).ReadValue()
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
+		return fmt.Errorf("duplicate name %.80q", syntax.JSONPointer.LastToken())
+	} else if err != nil {
 		return errors.New("it has invalid UTF-8, or half of a surrogate pair")
 	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.UseNumber()
-	return checkNames(decoder)
-}
-
-// checkNames reads one value, and reports a name that is repeated in any object within it.
-func checkNames(decoder *json.Decoder) error {
-	start, err := decoder.Token()
-	if _, nested := start.(json.Delim); !nested {
-		return err
-	}
-	for seen := map[json.Token]bool{}; decoder.More(); {
-		if start == json.Delim('{') {
-			name, _ := decoder.Token() // the syntax has been checked
-			if seen[name] {
-				return fmt.Errorf("duplicate name %.80q", name)
-			}
-			seen[name] = true
-		}
-		if err := checkNames(decoder); err != nil {
-			return err
-		}
-	}
-	_, err = decoder.Token()
-	return err
+	return nil
 }
 
 func (r request) message() (m publisher.Message, err error) {
