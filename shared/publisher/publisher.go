@@ -148,6 +148,10 @@ func (p *Publisher) PublishBatch(ctx context.Context, to string, messages []Mess
 	// Each priority has its own queue, so its messages are sent together.
 	var priorities []string
 	prepared, positions, call := map[string][]message.Message{}, map[string][]int{}, &call{}
+	counts := map[string]int{}
+	for _, m := range messages {
+		counts[m.Priority]++
+	}
 	for i, m := range messages {
 		wire, delayed, err := r.prepare(m, now)
 		if err != nil {
@@ -155,7 +159,8 @@ func (p *Publisher) PublishBatch(ctx context.Context, to string, messages []Mess
 		}
 		call.newChain = call.newChain || delayed || m.NewChain
 		if prepared[m.Priority] == nil {
-			priorities = append(priorities, m.Priority)
+			// Sized once, because a message is large, and growing by steps copies each several times.
+			priorities, prepared[m.Priority] = append(priorities, m.Priority), make([]message.Message, 0, counts[m.Priority])
 		}
 		prepared[m.Priority], positions[m.Priority] = append(prepared[m.Priority], wire), append(positions[m.Priority], i)
 	}
