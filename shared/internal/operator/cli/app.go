@@ -43,6 +43,9 @@ and archives them. This tool runs a stage on your machine, and looks into any st
 		SilenceUsage:      true,
 		PersistentPreRunE: a.start,
 	}
+	// Cobra would add these only after it has looked for the verb, and take the next argument for their value.
+	root.InitDefaultHelpFlag()
+	root.InitDefaultVersionFlag()
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
