@@ -37,8 +37,8 @@ func (inv *invocation) call(d *Delivery, on *guard, isAlone bool) retry.Result {
 	defer run.end()
 	call := Call{d.Message, attempt, d.Replay, d.mayHaveRun(), func() *slog.Logger { return inv.loggerFor(id, trace, replay).With("attempt", attempt) }, run}
 
-	if d.RandomID {
-		inv.saveDetail(d)
+	if d.RandomID || isAlone {
+		inv.saveDetail(d, isAlone)
 	}
 	flags := running
 	if isAlone {

@@ -55,17 +55,19 @@ func (inv *invocation) update(d *Delivery, set, unset progress) {
 
 // detail is what the journal keeps of a delivery besides its flags.
 type detail struct {
-	ID string
-	// History is nil until a run has failed.
+	ID     string
+	Failed bool `json:",omitempty"`
+	// History is kept once a run has failed, and before a run whose crash would be charged. A new worker
+	// would otherwise charge the crash on top of what another copy of the message has saved meanwhile.
 	History *retry.History `json:",omitempty"`
 }
 
-func (inv *invocation) saveDetail(d *Delivery) {
+func (inv *invocation) saveDetail(d *Delivery, isAlone bool) {
 	if inv.journal == nil {
 		return
 	}
-	saved := detail{ID: d.Message.ID}
-	if d.Ran() {
+	saved := detail{ID: d.Message.ID, Failed: d.Ran()}
+	if saved.Failed || isAlone {
 		saved.History = &d.History
 	}
 	data, _ := json.Marshal(saved) // it has no field that can fail to encode
@@ -75,7 +77,7 @@ func (inv *invocation) saveDetail(d *Delivery) {
 // saveFailure records that a run has failed, together with the history that shows how.
 func (inv *invocation) saveFailure(d *Delivery) {
 	d.progress = d.progress&^(running|interrupted) | ran
-	inv.saveDetail(d)
+	inv.saveDetail(d, false)
 }
 
 // Resumed implements Tracker.
@@ -94,9 +96,11 @@ func (inv *invocation) Restore(d *Delivery) (isHandedOff bool) {
 	saved := detail{ID: d.Message.ID}
 	_ = json.Unmarshal(data, &saved) // most deliveries have none
 	d.Message.ID = saved.ID
-	// The earlier workers published no metrics, so what they did is counted again.
 	if saved.History != nil {
 		d.History = *saved.History
+	}
+	// The earlier workers published no metrics, so what they did is counted again.
+	if saved.Failed {
 		inv.countFailure(d)
 	}
 	for ending, flag := range endings {

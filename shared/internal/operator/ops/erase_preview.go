@@ -26,7 +26,7 @@ func (p *ErasePlan) describe(ctx context.Context, found *surveyed) error {
 			}
 			h := &e.Head
 			id := identity{h.Consumer, h.ID}.clone()
-			head := letter.Letter{Replay: h.Replay, FailedAt: h.FailedAt, Cause: strings.Clone(h.Cause), CauseID: strings.Clone(h.CauseID)}
+			head := letter.Letter{Replay: h.Replay, Reason: letter.Reason(strings.Clone(string(h.Reason))), FailedAt: h.FailedAt, Cause: strings.Clone(h.Cause), CauseID: strings.Clone(h.CauseID)}
 			p.mu.Lock()
 			if old, seen := latest[id]; !seen || head.Supersedes(old) {
 				latest[id] = head
