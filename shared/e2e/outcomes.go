@@ -99,16 +99,19 @@ func unavailable(t *trial) {
 	for n := 1; n < policy.Attempts; n++ {
 		schedule += policy.Backoff.Wait(n, 1)
 	}
-	// With room for a neighbour's crash to hold up the first run, or for a new mapping to start.
-	outage := schedule + 15*time.Second + t.target.Lag
-	p := t.drill(probe{Do: "unavailable", Until: time.Now().Add(outage)})
-	t.send(p)
-	t.expect(func(v checker) {
-		v.handled(1, p)
-		runs := v.runs[p.ID]
-		require.NotEmpty(v, runs)
-		assert.Greater(v, p.Until.Sub(runs[0].Time), schedule, "what it met of the outage")
-	})
+	// The first run may be held up by a neighbour's crash, a new mapping or a busy machine. If it then
+	// meets too little of the outage to prove anything, a longer outage follows.
+	var met time.Duration
+	for room := 15 * time.Second; met <= schedule && room <= time.Minute; room *= 2 {
+		p := t.drill(probe{Do: "unavailable", Until: time.Now().Add(schedule + room + t.target.Lag)})
+		t.send(p)
+		t.expect(func(v checker) {
+			v.handled(1, p)
+			require.NotEmpty(v, v.runs[p.ID])
+			met = p.Until.Sub(v.runs[p.ID][0].Time)
+		})
+	}
+	assert.Greater(t, met, schedule, "what it met of the outage")
 }
 
 // order puts a message that always fails at the head of a group, and one that
