@@ -17,6 +17,11 @@ import (
 // BenchmarkProject times each command after a first run of it, which fills Go's caches.
 func BenchmarkProject(b *testing.B) {
 	siding, cdk, dir := measure.CLI(b), testtool.Require(b, "cdk"), b.TempDir()
+	// Stacks keep their built functions in the user's cache, where another project's would replace them.
+	goCache, err := exec.CommandContext(b.Context(), "go", "env", "GOCACHE").Output()
+	require.NoError(b, err)
+	b.Setenv("GOCACHE", strings.TrimSpace(string(goCache)))
+	b.Setenv("XDG_CACHE_HOME", b.TempDir())
 	command := func(program string, args ...string) *exec.Cmd {
 		cmd := exec.Command(program, args...) //nolint:noctx // killing it would leave its children running
 		cmd.Dir = dir

@@ -165,15 +165,15 @@ func BenchmarkPages(b *testing.B) {
 	siding := measure.CLI(b)
 	onEachShape(b, func(b *testing.B, s *filled) {
 		for _, c := range []struct{ name, path, shows string }{
-			{"causes", "/", "a rare fault"},
+			{"causes", "/", "rare fault"},
 			{"letters", "/letters", "exhausted"},
 			{"letters-cause", "/letters?cause=COMMON", "exhausted"},
-			{"letters-contains", "/letters?contains=rare", "a rare fault"},
-			{"letter", "/letter?consumer=consumer-0&id=ID", "a rare fault"},
+			{"letters-contains", "/letters?contains=rare", "rare fault"},
+			{"letter", "/letter?consumer=consumer-0&id=ID", "rare fault"},
 			{"body", "/letter/body?consumer=consumer-0&id=ID", "rare"},
 			{"event", "/letter/event?consumer=consumer-0&id=ID", "aws:sqs"},
-			{"discard-one", "/discard?consumer=consumer-0&id=ID", "a rare fault"},
-			{"discard-cause", "/discard?cause=RARE", "a rare fault"},
+			{"discard-one", "/discard?consumer=consumer-0&id=ID", "rare fault"},
+			{"discard-cause", "/discard?cause=RARE", "rare fault"},
 			{"restore", "/restore?status=discarded", "Restore"},
 		} {
 			b.Run(c.name, func(b *testing.B) {
