@@ -21,16 +21,19 @@ const (
 )
 
 // ballast counts as heap, and takes no memory because it is never touched. Without it, a command that
-// streams letters through a small heap would spend most of its CPU collecting.
-var ballast []byte //nolint:unused // it only has to stay reachable
+// streams letters through a small heap would spend much of its CPU collecting. It is in pieces
+// because the runtime clears all of an allocation that overlaps any used page.
+var ballast [32][]byte
 
 // Main runs the command in os.Args and exits.
 func Main() {
 	// Collect garbage early to keep a search's memory low. That costs little CPU, because
 	// most of the heap has no pointers to scan.
 	if os.Getenv("GOGC") == "" {
+		for i := range ballast {
+			ballast[i] = make([]byte, 1<<20)
+		}
 		debug.SetGCPercent(25)
-		ballast = make([]byte, 32<<20)
 	}
 	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
