@@ -79,30 +79,6 @@ func (r *Reader) Letters(ctx context.Context, q Query) iter.Seq2[letter.Letter, 
 	})
 }
 
-// Load yields the letters on the given lines of one object, in the object's order.
-func (r *Reader) Load(ctx context.Context, key string, wanted map[int]bool) iter.Seq2[Stored, error] {
-	return func(yield func(Stored, error) bool) {
-		data, err := r.bucket.Get(ctx, key)
-		if err != nil {
-			yield(Stored{}, err)
-			return
-		}
-		left := len(wanted)
-		for line, err := range lines(key, data) {
-			if err == nil && !wanted[line.Line] {
-				continue
-			}
-			var l letter.Letter
-			if err == nil {
-				l, err = line.Letter()
-			}
-			if left--; !yield(Stored{l, line.Place}, err) || left == 0 {
-				return
-			}
-		}
-	}
-}
-
 // Stored is a letter and where it was read from.
 type Stored struct {
 	letter.Letter

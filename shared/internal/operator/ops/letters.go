@@ -156,17 +156,6 @@ func (s *search) loadParts(ctx context.Context, q archive.Query, decode func(*ar
 	return nil
 }
 
-func linesByObject(places iter.Seq[archive.Place]) map[string]map[int]bool {
-	objects := map[string]map[int]bool{}
-	for place := range places {
-		if objects[place.Object] == nil {
-			objects[place.Object] = map[int]bool{}
-		}
-		objects[place.Object][place.Line] = true
-	}
-	return objects
-}
-
 // Unarchived returns a note for each consumer that has archiving off, saying where its
 // letters are. An empty name selects all consumers.
 func (s *Stage) Unarchived(consumer string) (notes []string) {

@@ -2,11 +2,11 @@ package ops
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
@@ -61,7 +61,8 @@ func (s *search) isCauseID() bool {
 func (s *search) summarizedPlaces(ctx context.Context) (places []archive.Place, narrowed bool, _ error) {
 	f := s.filter
 	hasFacet := len(f.Reasons)+len(f.Statuses) > 0
-	if _, notHex := hex.DecodeString(f.Cause); f.readsContent() || !hasFacet && (notHex != nil || len(f.Cause) != len(letter.CauseID(""))) {
+	mayBeCauseID := len(f.Cause) == len(letter.CauseID("")) && strings.Trim(f.Cause, "0123456789abcdef") == ""
+	if f.readsContent() || (!hasFacet && !mayBeCauseID) {
 		return nil, false, nil
 	}
 	if usable, err := s.readSummaries(ctx); !usable {
