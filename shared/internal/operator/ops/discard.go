@@ -106,6 +106,9 @@ func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, e
 			return changes, err
 		}
 		for batch := range slices.Chunk(byConsumer[consumer], batchLetters) {
+			if err := ctx.Err(); err != nil {
+				return changes, err
+			}
 			err := applyBatch(ctx, l, batch, Action{Kind: p.kind, By: by, Note: note}, &changes)
 			err = errors.Join(err, p.release(ctx, consumer, batch, &changes))
 			if p.Progress != nil {
