@@ -116,7 +116,6 @@ func (r run) addCopies(t *testing.T, client *s3.Client) {
 	for _, l := range []letter.Letter{
 		copyOf("twice", "stale", 0, letter.Rejected, 0), copyOf("twice", "counts", 0, letter.Rejected, time.Millisecond),
 		copyOf("redriven", "counts", 0, letter.Rejected, 0), copyOf("redriven", "stale", 0, letter.Redriven, time.Second),
-		copyOf("unknown", "counts", 0, letter.Unknown, 0), copyOf("unknown", "stale", 0, letter.Crashed, time.Second),
 		copyOf("replayed", "stale", 1, letter.Rejected, time.Second), copyOf("replayed", "counts", 2, letter.Redriven, 0),
 	} {
 		var object testkit.ArchiveObject
@@ -214,7 +213,7 @@ func (r run) checkAthena(t *testing.T) {
 		}
 	}
 	assert.Equal(t, causes, byDuck(saved("causes"), func(l row) string { return l.Consumer + " " + l.CauseID }))
-	assert.Equal(t, 4, causes["drill "+letter.CauseID("counts")])
+	assert.Equal(t, 3, causes["drill "+letter.CauseID("counts")])
 	assert.True(t, slices.ContainsFunc(stored, func(l letter.Letter) bool { return l.Replay == 1 && l.ID != "replayed" }), "a real replay failed again")
 
 	assert.Equal(t,

@@ -6,7 +6,7 @@ WITH latest AS (
       replace(failed_at, 'Z', '') AS failed_utc,
       row_number() OVER (
         PARTITION BY consumer, id
-        ORDER BY replay DESC, reason <> 'unknown', reason = 'redriven', replace(failed_at, 'Z', '') DESC
+        ORDER BY replay DESC, reason = 'redriven', replace(failed_at, 'Z', '') DESC
       ) AS place
     FROM letters
     -- Only these days are read. Add AND consumer = '...' to read less.

@@ -48,7 +48,7 @@ func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
 			return errors.New("consumer.Once needs the ledger: run the handler with consumer.Start or consumertest")
 		}
 		r := once.Request{
-			Key: "id " + m.ID, CopyOf: m.Origin.CopyOf, Turn: m.run.current.Turn(),
+			Key: "id " + m.ID, Turn: m.run.current.Turn(),
 			Window: cmp.Or(max(o.Window, 0), defaultOnceWindow), RunIfUnknown: o.RunIfUnknown,
 		}
 		if o.Key != nil {

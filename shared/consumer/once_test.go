@@ -17,6 +17,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
@@ -149,7 +150,7 @@ func TestAnUnknownOutcomeIsALetterUnlessTheUserRunsAgain(t *testing.T) {
 					assert.Equal(t, letter.Unknown, l.Reason, name)
 					assert.Equal(t, replay, w.calls["a"], name)
 					w.Advance(time.Second)
-					require.NoError(t, w.Sender().SendEnvelopes(t.Context(), []handoff.Envelope{{Replay: replay, Born: w.Now(), Message: l.Message}}, w.Now())[0])
+					require.NoError(t, w.Sender().SendEnvelopes(t.Context(), []handoff.Envelope{{Replay: replay, UnknownAt: ledger.FailureOf(l).RanAt, Born: w.Now(), Message: l.Message}}, w.Now())[0])
 					w.drain()
 				}
 				assert.Equal(t, 3, w.calls["a"], name)
@@ -171,14 +172,21 @@ func TestReplayingAnotherLetterDoesNotRepeatAnUnknownRun(t *testing.T) {
 	rejected := w.onlyLetter()
 	w.send("a second")
 	w.drain()
-	// The first replay comes back as an unknown outcome, and the replay of that letter runs.
-	for i, calls := range []int{2, 3} {
+	// Each replay of the rejected letter comes back as an unknown outcome. Only the replay of such a letter runs.
+	replay := func(n int, unknownAt time.Time) (calls, letters int) {
 		w.Advance(time.Second)
-		require.NoError(t, w.Sender().SendEnvelopes(t.Context(), []handoff.Envelope{{Replay: i + 1, Born: w.Now(), Message: rejected.Message}}, w.Now())[0])
+		require.NoError(t, w.Sender().SendEnvelopes(t.Context(), []handoff.Envelope{{Replay: n, UnknownAt: unknownAt, Born: w.Now(), Message: rejected.Message}}, w.Now())[0])
 		w.drain()
-		assert.Equal(t, calls, w.calls["a"])
-		assert.Len(t, w.letters(), 3)
+		return w.calls["a"], len(w.letters())
 	}
+	for n := 1; n <= 2; n++ {
+		calls, letters := replay(n, time.Time{})
+		assert.Equal(t, []int{2, 2 + n}, []int{calls, letters})
+	}
+	refused := w.letters()[3]
+	require.Equal(t, letter.Unknown, refused.Reason)
+	calls, letters := replay(3, ledger.FailureOf(refused).RanAt)
+	assert.Equal(t, []int{3, 4}, []int{calls, letters})
 }
 
 // The SDK repeats a call whose reply is lost, by when another process may have claimed the key.

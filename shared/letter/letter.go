@@ -113,15 +113,12 @@ func (l Letter) Check() error {
 	return nil
 }
 
-// Supersedes reports whether l should be shown in place of other, a letter of the same consumer
-// and ID. A later replay wins. Within one replay an Unknown letter wins, because whoever replays
-// the message must see that it may have taken effect. A Redriven letter loses, as it has no cause.
+// Supersedes reports whether l should be shown in place of other, a letter of
+// the same consumer and ID. A later replay wins; within one replay, a letter
+// that knows its cause beats one that was only redriven.
 func (l Letter) Supersedes(other Letter) bool {
 	if l.Replay != other.Replay {
 		return l.Replay > other.Replay
-	}
-	if (l.Reason == Unknown) != (other.Reason == Unknown) {
-		return l.Reason == Unknown
 	}
 	if (l.Reason == Redriven) != (other.Reason == Redriven) {
 		return other.Reason == Redriven

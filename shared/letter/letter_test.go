@@ -23,12 +23,6 @@ func TestSupersedes(t *testing.T) {
 	assert.False(t, redrivenLater.Supersedes(first))
 	assert.True(t, replayed.Supersedes(first))
 	assert.False(t, first.Supersedes(first))
-
-	unknown := letter.Letter{Reason: letter.Unknown, FailedAt: noon}
-	crashedLater := letter.Letter{Reason: letter.Crashed, FailedAt: noon.Add(time.Hour)}
-	assert.True(t, unknown.Supersedes(crashedLater))
-	assert.False(t, crashedLater.Supersedes(unknown))
-	assert.True(t, replayed.Supersedes(unknown))
 }
 
 func TestParseNamesWhatIsWrong(t *testing.T) {

@@ -58,7 +58,6 @@ func (inv *invocation) call(d *Delivery, on *guard, isAlone bool) retry.Result {
 	if d.Abandoned || result.Outcome == letter.OutcomePanicked {
 		on.close() // its goroutine is stuck, or may have exited
 	}
-	d.afterLetter = run.afterLetter.Load()
 	result.Uncertain = !isAlone && len(inv.deliveries) > 1
 	result.Attempt, result.RequestID = attempt, inv.requestID
 	result.StartedAt, result.DurationMS = started.UTC(), inv.Now().Sub(started).Milliseconds()

@@ -31,8 +31,9 @@ type Delivery struct {
 	Receives int
 	// RandomID is set if parsing the event again could give the message another ID.
 	RandomID bool
-	// Strict is as in handoff.Envelope.
-	Strict handoff.Strict
+	// Strict and UnknownAt are as in handoff.Envelope.
+	Strict    handoff.Strict
+	UnknownAt time.Time
 	// Redelivered is set if the broker says that it has delivered the message before.
 	Redelivered bool
 	// Isolation is set if the message may have ended a whole sandbox.
@@ -57,8 +58,6 @@ type Status struct {
 
 	// reason is why a pendingDeadLetter delivery is dead-lettered.
 	reason letter.Reason
-	// afterLetter is what its latest run gave to Turn.AfterLetter, if anything.
-	afterLetter *func(context.Context)
 	// expiresAt is the end of the message's time to live, or zero.
 	expiresAt time.Time
 	progress  progress

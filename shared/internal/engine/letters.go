@@ -44,11 +44,6 @@ func (inv *invocation) sendLetters(ctx context.Context, deliveries []*Delivery) 
 		inv.finish(d, ledger.DeadLettered)
 		inv.logger(d).Error("message dead-lettered", "reason", letters[i].Reason, "cause_id", letters[i].CauseID, "attempts", letters[i].Attempts)
 	}
-	for _, d := range pending {
-		if d.State == Finished && d.afterLetter != nil {
-			(*d.afterLetter)(ctx)
-		}
-	}
 }
 
 func (inv *invocation) letterFor(d *Delivery) letter.Letter {

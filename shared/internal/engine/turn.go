@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -17,9 +15,9 @@ type Turn struct {
 	MessageID string
 	// Runs are the message's earlier runs.
 	Runs []letter.Run
-	// Replay is as in Call, and ReplayedAt is when that replay was sent.
-	Replay     int
-	ReplayedAt time.Time
+	// Replay and UnknownAt are as in handoff.Envelope.
+	Replay    int
+	UnknownAt time.Time
 	// Worker counts the invocation's earlier workers, and Index is the message's place in the batch.
 	RequestID     string
 	Worker, Index int
@@ -28,28 +26,23 @@ type Turn struct {
 	TimeLeft time.Duration
 	// ReturnBy is a little after the run's timeout. A run that lasts much longer is abandoned as hung.
 	ReturnBy time.Time
-	// AfterLetter sets a function to call if this run makes a letter, once the DLQ has accepted that.
-	// It is not called if the letter is left to a later worker or invocation.
-	AfterLetter func(func(context.Context))
 }
 
 // currentRun is a run that is under way. It is the handler's context, and gives its Turn on demand.
 type currentRun struct {
 	runContext
-	inv         *invocation
-	delivery    *Delivery
-	started     time.Time
-	afterLetter atomic.Pointer[func(context.Context)]
+	inv      *invocation
+	delivery *Delivery
+	started  time.Time
 }
 
 func (r *currentRun) Turn() Turn {
 	inv, d, started := r.inv, r.delivery, r.started
 	t := Turn{
-		Ledger: inv.Ledger, Finished: &inv.engine.finished, Now: inv.Now, MessageID: d.Message.ID, Runs: d.History.Runs, Replay: d.Replay, ReplayedAt: d.Born,
+		Ledger: inv.Ledger, Finished: &inv.engine.finished, Now: inv.Now, MessageID: d.Message.ID, Runs: d.History.Runs, Replay: d.Replay, UnknownAt: d.UnknownAt,
 		RequestID: inv.requestID, Index: d.Index, StartedAt: started, TimeLeft: inv.Settings.Handling.Timeout + inv.Settings.Handling.Reserve,
 	}
 	t.ReturnBy = r.deadline.Add(inv.grace() / 2)
-	t.AfterLetter = func(f func(context.Context)) { r.afterLetter.Store(&f) }
 	if deadline, ok := inv.handlerCtx.Deadline(); ok {
 		t.TimeLeft = time.Until(deadline)
 	}

@@ -50,6 +50,9 @@ func KindOf(r *sqsio.Record) Kind {
 type Envelope struct {
 	// Replay is n for the nth replay of the message, and otherwise 0.
 	Replay int `json:"replay,omitempty"`
+	// UnknownAt is set on the replay of a letter whose reason is letter.Unknown. It is when Once
+	// refused the message. The replay may repeat a run that had begun by then.
+	UnknownAt time.Time `json:"unknown_at,omitzero"`
 	// Born is when the message was sent or replayed.
 	Born    time.Time       `json:"born"`
 	History retry.History   `json:"history,omitzero"`

@@ -10,8 +10,6 @@ import (
 type OnceRun struct {
 	// State is empty until the run has ended, and stays so if its process died.
 	State OnceState `json:"state,omitempty"`
-	// Refused lists the messages that became letters because this run's outcome is unknown.
-	Refused []OnceRefusal `json:"refused,omitempty"`
 	// Payload is a hash of what the user compares, if anything.
 	Payload string `json:"payload,omitempty"`
 	// RequestID and Worker identify the process, and Index the message in its batch. Token
@@ -39,12 +37,6 @@ const (
 	OnceFree    OnceState = "free"    // it returned an error in time
 	OnceUnknown OnceState = "unknown" // it panicked or timed out
 )
-
-// OnceRefusal is a hash of a message's ID, and the replay of it that was refused.
-type OnceRefusal struct {
-	Message string `json:"message"`
-	Replay  int    `json:"replay,omitempty"`
-}
 
 type storedOnce struct {
 	versioned

@@ -20,8 +20,6 @@ import (
 // Request is one message's turn at a key.
 type Request struct {
 	Key string
-	// CopyOf is the ID of the letter that the message was edited from.
-	CopyOf string
 	// Payload, unless empty, must equal that of any earlier run for the key.
 	Payload string
 	Window  time.Duration
@@ -106,9 +104,6 @@ func (r Request) claim(ctx context.Context, key string) (ledger.OnceRun, error) 
 		}
 		r.Finished.Add(key, earlier)
 		if err := r.mayFollow(earlier, claim); err != nil {
-			if errors.Is(err, errUnknown) {
-				r.AfterLetter(func(ctx context.Context) { r.noteRefusal(ctx, key, earlier) })
-			}
 			return claim, err
 		}
 		claim.Serial = earlier.Serial + 1
@@ -118,24 +113,6 @@ func (r Request) claim(ctx context.Context, key string) (ledger.OnceRun, error) 
 
 // maxTries bounds the writes of one change when other processes write too.
 const maxTries = 3
-
-// noteRefusal records that the message has a letter which says that a run's outcome is unknown, so
-// that its replay may run. If this fails, the replay is refused and makes another such letter.
-// It records the letter's ID, as equal RabbitMQ messages share the one that a handler sees.
-func (r Request) noteRefusal(ctx context.Context, key string, run ledger.OnceRun) {
-	for range maxTries {
-		run.Refused = append(run.Refused[max(len(run.Refused)-maxRefused+1, 0):], ledger.OnceRefusal{Message: ledger.HoldKey(r.MessageID), Replay: r.Replay})
-		run.Serial++
-		stored, err := r.Ledger.SaveOnce(ctx, key, run)
-		if !errors.Is(err, ledger.ErrConflict) || stored.Token != run.Token {
-			return
-		}
-		run = stored
-	}
-}
-
-// maxRefused bounds a row. The replay of a letter that has dropped off the list is refused once more.
-const maxRefused = 32
 
 // mayFollow returns nil if claim may take the key from an earlier run, and otherwise why not.
 func (r Request) mayFollow(earlier, claim ledger.OnceRun) error {
@@ -151,21 +128,15 @@ func (r Request) mayFollow(earlier, claim ledger.OnceRun) error {
 		return ErrDuplicate
 	case earlier.State == "" && own >= 0 && (r.Runs[own].Outcome == letter.OutcomeFailed || r.Runs[own].Outcome == letter.OutcomeUnavailable):
 		return nil // it failed or never began, and then the key could not be freed
-	case earlier.State == "" && len(earlier.Refused) == 0 && own < 0 && !workerDied && claim.StartedAt.Before(earlier.LeaseUntil):
+	case !r.UnknownAt.IsZero() && !earlier.StartedAt.After(r.UnknownAt):
+		return nil // an operator has read that this run's outcome is unknown, and has chosen to repeat it
+	case earlier.State == "" && own < 0 && !workerDied && claim.StartedAt.Before(earlier.LeaseUntil):
 		return errInProgress
-	case r.RunIfUnknown || r.overrules(earlier):
+	case r.RunIfUnknown:
 		return nil
 	default:
 		return errUnknown
 	}
-}
-
-// overrules reports whether this is the replay of a letter which said that the run's outcome is unknown.
-// Whoever replays any other letter has not been told of the run, and so has not decided to repeat it.
-func (r Request) overrules(earlier ledger.OnceRun) bool {
-	return r.Replay > 0 && earlier.StartedAt.Before(r.ReplayedAt) && slices.ContainsFunc(earlier.Refused, func(f ledger.OnceRefusal) bool {
-		return (f.Message == ledger.HoldKey(r.MessageID) && f.Replay != r.Replay) || (r.CopyOf != "" && f.Message == ledger.HoldKey(r.CopyOf))
-	})
 }
 
 // tokenOf identifies a run by what its message's history keeps of it.

@@ -32,7 +32,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 	var toSend []*storedCopy
 	leftOut, deployed, tainted := map[string]int{}, s.ConsumerNames(), search.damage.tainted()
 	for _, c := range selected {
-		head := letter.Letter{Consumer: s.currentName(c.head.Consumer), ID: c.head.ID, CauseID: c.head.CauseID, Message: message.Message{Key: c.head.Key}}
+		head := letter.Letter{Consumer: s.currentName(c.head.Consumer), ID: c.head.ID, Reason: c.head.Reason, CauseID: c.head.CauseID, Message: message.Message{Key: c.head.Key}}
 		item, wanted := replay.ItemOf(head, c.failure, c.position, c.record, search.now)
 		switch {
 		case !wanted:

@@ -5,7 +5,6 @@ import (
 	"hash/maphash"
 	"iter"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -82,7 +81,7 @@ func latest[T any](ctx context.Context, s *search, keep func(*storedCopy) T) (it
 	visit := func(c *storedCopy) {
 		id := identity{c.head.Consumer, c.head.ID}
 		key := [2]uint64{maphash.Comparable(seeds[0], id), maphash.Comparable(seeds[1], id)}
-		next := latestLetter{c.head.FailedAt.UnixMicro(), unselected, uint16(min(c.record.Rank(c.failure), math.MaxUint16)), int8(slices.Index(reasons, c.head.Reason))}
+		next := latestLetter{c.head.FailedAt.UnixMicro(), unselected, uint16(min(c.record.Rank(c.failure), math.MaxUint16)), c.head.Reason == letter.Redriven}
 		if old, seen := byMessage[key]; seen && !next.letter().Supersedes(old.letter()) {
 			return
 		}
@@ -122,20 +121,17 @@ type identity struct{ consumer, id string }
 type latestLetter struct {
 	failedAt int64
 	// slot is its index among the selected letters.
-	slot int32
-	rank uint16
-	// reason is an index into reasons, or -1 for one that this release does not know.
-	reason int8
+	slot     int32
+	rank     uint16
+	redriven bool
 }
-
-var reasons = letter.Reasons()
 
 // letter returns the fields that letter.Supersedes compares, with the ledger's
 // rank in place of the replay number.
 func (l latestLetter) letter() letter.Letter {
 	head := letter.Letter{Replay: int(l.rank), FailedAt: time.UnixMicro(l.failedAt)}
-	if l.reason >= 0 {
-		head.Reason = reasons[l.reason]
+	if l.redriven {
+		head.Reason = letter.Redriven
 	}
 	return head
 }

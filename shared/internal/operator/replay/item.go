@@ -21,6 +21,8 @@ type Item struct {
 	key, cause string
 	failure    ledger.Failure
 	position   Position
+	// unknown is true if the letter says that a run's outcome is unknown.
+	unknown bool
 	// lastEnded is the last replay that had ended or expired when the letter was selected.
 	// If a later replay fails, that counts against this run.
 	lastEnded int
@@ -28,9 +30,10 @@ type Item struct {
 }
 
 // ItemOf returns the Item for a message's latest letter, of which it uses only the consumer, ID,
-// key and cause. It returns false if the letter is resolved or discarded.
+// key, reason and cause. It returns false if the letter is resolved or discarded.
 func ItemOf(l letter.Letter, f ledger.Failure, at Position, record ledger.ReplayRecord, now time.Time) (Item, bool) {
 	item := Item{Consumer: l.Consumer, ID: l.ID, key: l.Message.Key, cause: l.CauseID, failure: f, position: at, lastEnded: record.LastReplay(f)}
+	item.unknown = l.Reason == letter.Unknown
 	status, _ := record.StatusOf(f, now)
 	if status == ledger.StatusReplaying {
 		item.Underway, item.claim, item.lastEnded = record.Claim.Sent, record.Claim, record.Claim.Replay-1

@@ -129,6 +129,9 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 	for i, o := range claimed {
 		// The envelope has no expiry, because the letter's status depends on the replay's outcome.
 		envelopes[i] = handoff.Envelope{Replay: o.record.Claim.Replay, Born: now, Message: o.message}
+		if o.unknown {
+			envelopes[i].UnknownAt = o.failure.RanAt
+		}
 	}
 	errs := slices.Repeat([]error{errors.New("its lease ran out first")}, len(claimed))
 	until := now.Add(consumer.Retention).UTC()

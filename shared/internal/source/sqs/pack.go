@@ -19,6 +19,7 @@ func (b *batch) unpack(head *entry, envelope handoff.Envelope) {
 	head.envelope = &envelope
 	fill := func(d *entry, e handoff.Envelope) {
 		d.Message, d.Replay, d.Born, d.History, d.Strict = e.Message, e.Replay, e.Born, e.History, e.Strict
+		d.UnknownAt = e.UnknownAt
 		d.suspect = e.Suspect || e.History.HasLostSandbox()
 	}
 	if len(envelope.Followers) > 0 {

@@ -37,7 +37,7 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 		{"Drains", "never releases a key", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return possessive{t} }}},
 		{"Timely", "ignores a delay", sim.Breakage{Function: rewrite(message.AttributeNotBefore, "ignored")}},
 		{"Once", "forgets each key", sim.Breakage{Table: editOnceRows(nil)}},
-		{"Once", "frees the key of a run that died", sim.Breakage{Table: editOnceRows(strings.NewReplacer(`"refused":`, `"state":"free","refused":`))}},
+		{"Once", "frees the key of a run that died", sim.Breakage{Table: editOnceRows(strings.NewReplacer(`{"version":`, `{"state":"free","version":`))}},
 		{"Once", "takes a failure for a success", sim.Breakage{Table: editOnceRows(strings.NewReplacer(`"free"`, `"done"`))}},
 		{"Strict", "does not block a key", sim.Breakage{Plan: func(c *plan.Consumer) { c.Handling.StrictOrder = false }}},
 		{"Strict", "blocks other keys too", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return &sharedBlock{Table: t} }}},
