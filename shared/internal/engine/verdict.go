@@ -67,6 +67,9 @@ func (inv *invocation) decide(d *Delivery) retry.Verdict {
 
 // apply sets a delivery's state from a verdict.
 func (inv *invocation) apply(d *Delivery, verdict retry.Verdict) {
+	if verdict.Action == retry.Discard && d.key != nil && d.key.NeedsLetter(d.envelope()) {
+		verdict.Action = retry.DeadLetter
+	}
 	switch verdict.Action {
 	case retry.Run: // it has just run, and has no wait
 		d.State, d.Until = Waiting, inv.Now()

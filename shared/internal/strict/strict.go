@@ -92,6 +92,10 @@ func (k *Key) waitsBehind(m message.Message) bool {
 	return k.block.Letter != "" && (m.ID == k.block.Letter || m.Origin.CopyOf == k.block.Letter)
 }
 
+// NeedsLetter reports whether an earlier delivery blocked the key behind e's message. That delivery may
+// have ended before it sent the letter, so discarding the message could leave nothing to release the key.
+func (k *Key) NeedsLetter(e handoff.Envelope) bool { return e.Replay == 0 && k.waitsBehind(e.Message) }
+
 // maxKeyBytes is how much of a key is kept for people to read.
 const maxKeyBytes = 200
 
