@@ -101,8 +101,8 @@ func (s *spool) copyIfChanged(ctx context.Context, key string) error {
 	}
 	spans := map[int]span{}
 	for e, err := range archive.Entries(key, data) {
-		if damaged, ok := errors.AsType[*archive.DamagedError](err); ok && damaged.Line > 0 && object.ids[damaged.Line] == "" {
-			continue // a line that was not selected
+		if damaged, ok := errors.AsType[*archive.DamagedError](err); ok && !damaged.Taints() && object.ids[damaged.Line] == "" {
+			continue // a line that was not selected, or the end of a truncated object
 		} else if err != nil {
 			return err
 		}
