@@ -7,7 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/once"
+	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // OnceOptions configures [Once]. The zero value is ready to use.
@@ -41,8 +43,9 @@ const defaultOnceWindow = 14 * 24 * time.Hour
 // stage's ledger, apart for each consumer. If the ledger cannot be reached, h is not called.
 //
 // The returned handler may be one step of a larger one. It returns nil for a duplicate, so that a
-// retry skips this step and goes on to the next.
+// retry skips this step and goes on to the next. Of several such steps, only one may use the default key.
 func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
+	step := new(onceStep)
 	return func(ctx context.Context, m Message[T]) error {
 		if m.run.current == nil {
 			return errors.New("consumer.Once needs the ledger: run the handler with consumer.Start or consumertest")
@@ -50,6 +53,7 @@ func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
 		r := once.Request{
 			Key: "id " + m.ID, Turn: m.run.current.Turn(),
 			Window: cmp.Or(max(o.Window, 0), defaultOnceWindow), RunIfUnknown: o.RunIfUnknown,
+			OnUnrecorded: func() { m.run.once.unrecorded.Store(true) },
 		}
 		if o.Key != nil {
 			key := o.Key(m)
@@ -65,8 +69,14 @@ func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
 			m.run.once.ran.Store(true)
 			return h(ctx, m)
 		})
-		if !errors.Is(err, once.ErrDuplicate) {
+		if err != nil && !errors.Is(err, once.ErrDuplicate) {
 			return err
+		}
+		if o.Key == nil && !m.run.once.takeDefaultKey(step) {
+			return Permanent(errors.New("two steps under consumer.Once have the default key, so the second cannot run: give it a Key"))
+		}
+		if err == nil {
+			return nil
 		}
 		m.run.once.skipped.Store(true)
 		if o.OnDuplicate != nil {
@@ -76,14 +86,35 @@ func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
 	}
 }
 
-// onceSteps records whether any of a run's steps under [Once] ran, and whether any was skipped.
-type onceSteps struct{ ran, skipped atomic.Bool }
+// onceStep identifies one result of [Once] by its address, so its size must not be zero.
+type onceStep byte
+
+// onceSteps records what the steps under [Once] did in one run.
+type onceSteps struct {
+	// ran and skipped are set if any step was run, or was skipped.
+	ran, skipped atomic.Bool
+	// unrecorded is set if a step may have taken effect, and the ledger has only its claim.
+	unrecorded atomic.Bool
+	// withDefaultKey is the first step that finished with the default key.
+	withDefaultKey atomic.Pointer[onceStep]
+}
+
+// takeDefaultKey reports whether no other step has finished with the default key.
+func (s *onceSteps) takeDefaultKey(step *onceStep) bool {
+	return s.withDefaultKey.CompareAndSwap(nil, step) || s.withDefaultKey.Load() == step
+}
 
 // result returns the error that the engine gets for a run. A success counts as a duplicate if
 // every step under Once was skipped.
 func (s *onceSteps) result(err error) error {
 	if err == nil && s.skipped.Load() && !s.ran.Load() {
 		return once.ErrDuplicate
+	}
+	if err != nil && s.unrecorded.Load() {
+		// A retry would take these two outcomes as proof that the claimed step had no effect.
+		if outcome := engine.DescribeRun(err, false).Outcome; outcome == letter.OutcomeFailed || outcome == letter.OutcomeUnavailable {
+			return &engine.OutcomeError{Outcome: letter.OutcomeTimedOut, Err: err}
+		}
 	}
 	return err
 }

@@ -1,8 +1,10 @@
 package consumer_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +13,9 @@ import (
 
 	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/consumertest"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // These tests are about handlers with several steps, where one step's result must not hide another's.
@@ -89,4 +94,42 @@ func TestSkipDecidesOnlyIfEveryJoinedErrorSkips(t *testing.T) {
 	for i, err := range []error{errors.Join(skip, nil), errors.Join(skip, skip), errorList{skip, skip}, errorList{skip, nil}} {
 		assert.True(t, resultOf(err).Skipped, "error %d", i)
 	}
+}
+
+func TestAStepWhoseSuccessWasNotRecordedIsNotRepeated(t *testing.T) {
+	var charges, runs int
+	charge := consumer.Once(func(context.Context, raw) error {
+		charges++
+		return nil
+	}, consumer.OnceOptions[[]byte]{})
+	w := newWorld(t, "", func(ctx context.Context, m raw) error {
+		if runs++; runs == 2 { // so that the retry is in a process that does not remember the charge
+			memstack.ProcessOf(ctx).Exit()
+			return nil
+		}
+		return cmp.Or(charge(ctx, m), errBoom)
+	})
+	w.Fault = func(c memstack.Call) fakesqs.Fault {
+		return fakesqs.Fault{Fail: c.Action == "Advance" && strings.Contains(c.Entries[0].Body, `"done"`)}
+	}
+	w.send("a")
+	w.drain()
+	assert.Equal(t, 1, charges)
+	assert.Equal(t, letter.Unknown, w.onlyLetter().Reason)
+}
+
+func TestASecondStepWithTheDefaultKeyIsRejected(t *testing.T) {
+	step := func() consumer.Handler[[]byte] {
+		return consumer.Once(func(context.Context, raw) error { return nil }, consumer.OnceOptions[[]byte]{})
+	}
+	first, second := step(), step()
+	run := func(next consumer.Handler[[]byte]) consumertest.Result {
+		both := func(ctx context.Context, m raw) error { return cmp.Or(first(ctx, m), next(ctx, m)) }
+		return consumertest.New(t, both).Run(consumertest.Message{Body: "m"})[0]
+	}
+	assert.True(t, run(first).Handled, "one step may be called twice")
+	got := run(second)
+	require.NotNil(t, got.Letter)
+	assert.Equal(t, letter.Rejected, got.Letter.Reason)
+	assert.Contains(t, got.Letter.Error, "give it a Key")
 }

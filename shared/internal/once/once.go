@@ -25,6 +25,8 @@ type Request struct {
 	Window  time.Duration
 	// RunIfUnknown runs the function again after a run whose outcome is unknown.
 	RunIfUnknown bool
+	// OnUnrecorded is called if the function may have taken effect, and the ledger could not be told.
+	OnUnrecorded func()
 	engine.Turn
 }
 
@@ -75,7 +77,9 @@ func (r Request) finish(ctx context.Context, key string, run ledger.OnceRun) {
 	run.LeaseUntil, run.KeptUntil = now, now.Add(r.Window)
 	run.Serial++
 	r.Finished.Add(key, run)
-	_, _ = r.Ledger.SaveOnce(ctx, key, run)
+	if _, err := r.Ledger.SaveOnce(ctx, key, run); err != nil && run.State != ledger.OnceFree && !r.RunIfUnknown {
+		r.OnUnrecorded()
+	}
 }
 
 // claim takes the key. With no row, as for most messages, that is one call.
