@@ -36,7 +36,8 @@ type Message struct {
 	// RoutingKey is what a topic's subscribers filter on.
 	RoutingKey string
 	// NewChain hides the send from Lambda's loop detection, which stops the 17th
-	// of a chain of invocations. A delay does so too. Either covers its whole batch.
+	// of a chain of invocations. A delayed message is hidden too. If one message of
+	// a batch is hidden, all are.
 	NewChain bool
 }
 

@@ -59,7 +59,7 @@ type Publisher struct {
 type route struct {
 	name string
 	settings.Target
-	// senders are by priority, with the default under "" too. There are none
+	// senders maps each priority to its Sender, and "" to the default priority's. It is empty
 	// for a broker whose driver was not given.
 	senders map[string]Sender
 }

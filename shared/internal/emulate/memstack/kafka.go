@@ -107,7 +107,7 @@ type reader struct {
 }
 
 // maxFetch is the most records of a partition in one fetch, so that a batch does not
-// cost more as the backlog grows. It is the largest batch.
+// cost more as the backlog grows. It equals the largest batch size.
 const maxFetch = 10_000
 
 func (r *reader) Step(ctx context.Context) (delivered int, err error) {

@@ -35,8 +35,8 @@ type message struct {
 	group                 *group
 	element               *list.Element
 	hiddenIndex, ageIndex int
-	// beyond is the message's place in the queue's list of that name, if it is there.
-	beyond *list.Element
+	// pastLookAhead is the message's place in the queue's list of that name, if it is there.
+	pastLookAhead *list.Element
 }
 
 // group holds messages that are delivered in order. On a standard queue each
@@ -61,11 +61,11 @@ type queue struct {
 	ready    indexedHeap[*group]
 	hidden   indexedHeap[*message]
 	byAge    indexedHeap[*message]
-	// beyond holds, oldest first, the messages of a FIFO queue that come after the first
+	// pastLookAhead holds, oldest first, the messages of a FIFO queue that come after the first
 	// lookAhead. They cannot be received.
-	beyond       list.List
-	lookAhead    int
-	peakInFlight int
+	pastLookAhead list.List
+	lookAhead     int
+	peakInFlight  int
 	// recent is oldest first, and recentResults has the result of each by its key.
 	recent        []recentSend
 	recentResults map[string]result
@@ -121,7 +121,7 @@ func (q *queue) add(c content, sequence uint64) *message {
 	m := &message{content: c, sequence: sequence, group: g}
 	m.element = g.messages.PushBack(m)
 	if q.fifo && len(q.messages) >= q.lookAhead {
-		m.beyond = q.beyond.PushBack(m)
+		m.pastLookAhead = q.pastLookAhead.PushBack(m)
 	}
 	q.messages[sequence] = m
 	q.byAge.add(m)
@@ -141,10 +141,10 @@ func (q *queue) remove(m *message) {
 	}
 	q.updateReady(m.group)
 
-	// One message leaves beyond: m itself, or the oldest, which takes m's place.
-	if leaving := cmp.Or(m.beyond, q.beyond.Front()); leaving != nil {
-		next := q.beyond.Remove(leaving).(*message)
-		next.beyond = nil
+	// One message leaves pastLookAhead: m itself, or the oldest, which takes m's place.
+	if leaving := cmp.Or(m.pastLookAhead, q.pastLookAhead.Front()); leaving != nil {
+		next := q.pastLookAhead.Remove(leaving).(*message)
+		next.pastLookAhead = nil
 		q.updateReady(next.group)
 	}
 }
@@ -180,7 +180,7 @@ func (q *queue) updateReady(g *group) {
 	if g.messages.Len() == 0 || g.inFlight > 0 {
 		return
 	}
-	if first := g.messages.Front().Value.(*message); first.state == visible && first.beyond == nil {
+	if first := g.messages.Front().Value.(*message); first.state == visible && first.pastLookAhead == nil {
 		g.head = first.sequence
 		q.ready.add(g)
 		q.wake()

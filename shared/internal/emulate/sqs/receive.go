@@ -90,7 +90,7 @@ func (s *Server) take(q *queue, limit int, now time.Time, visibility time.Durati
 	for g, ok := q.ready.first(); ok && len(taken) < limit; g, ok = q.ready.first() {
 		for next := g.messages.Front(); next != nil && len(taken) < limit; {
 			m := next.Value.(*message)
-			if next = next.Next(); m.state != visible || m.beyond != nil {
+			if next = next.Next(); m.state != visible || m.pastLookAhead != nil {
 				break
 			}
 			if s.redrive(q, m, now) {
