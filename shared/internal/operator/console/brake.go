@@ -1,10 +1,14 @@
 package console
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+)
 
 // addBrakes has a listing warn of failing messages that it cannot show because they are held.
-func (c *Console) addBrakes(r *http.Request, p *page) {
-	p.Brakes, p.BrakesUnknown = c.stage.View(false).Brakes(r.Context(), p.Search.Get("consumer"))
+func addBrakes(r *http.Request, v ops.View, p *page) {
+	p.Brakes, p.BrakesUnknown = v.Brakes(r.Context(), p.Search.Get("consumer"))
 }
 
 // releaseBrake releases a consumer's brake. Unlike `siding resume`, it leaves a pause as it is.

@@ -53,5 +53,8 @@ func TestAMaskHidesTheBrakesCauseAndABlockedKey(t *testing.T) {
 	for _, path := range []string{"/", "/letters", "/consumers"} {
 		assert.NotContains(t, v.get(path).is(http.StatusOK, "cause c1: [masked]").body, "quill", path)
 	}
-	v.get("/consumers").is(http.StatusOK, "masked has 1 blocked key")
+	assert.Contains(t, v.get("/consumers").is(http.StatusOK, "masked has 1 blocked key").body, `href="/consumers?reveal=1">Reveal`)
+	for _, path := range []string{"/", "/consumers"} {
+		assert.NotContains(t, v.get(path+"?reveal=1").is(http.StatusOK, "cause c1: no route for quill").body, "[masked]", path)
+	}
 }

@@ -63,10 +63,10 @@ func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return c.render(w, "causes", p)
 	}
-	c.addBrakes(r, &p)
-	masked := c.stage.View(false)
-	masked.OnPartial = func() { p.Notes = []string{ops.StoredOnlyNote} }
-	read, err := c.groups.get(r, c.keyOf(s), filter, masked.Groups)
+	shown := c.revealable(r, &p)
+	addBrakes(r, shown, &p)
+	shown.OnPartial = func() { p.Notes = []string{ops.StoredOnlyNote} }
+	read, err := c.groups.get(r, c.keyOf(s, shown), filter, shown.Groups)
 	p.Damage, p.Notes, p.Problem, view.ReadAt = read.damage, append(p.Notes, read.notes...), err, read.at
 
 	// Causes with the most open letters come first.
@@ -92,8 +92,9 @@ func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (c *Console) consumersPage(w http.ResponseWriter, r *http.Request) error {
-	statuses, damage, err := c.stage.Status(r.Context())
-	p := page{Title: "Consumers", Tab: "consumers", Search: search{}, Damage: damage, Problem: err, Content: statuses}
+	p := page{Title: "Consumers", Tab: "consumers", Search: search{}}
+	statuses, damage, err := c.revealable(r, &p).Status(r.Context())
+	p.Content, p.Damage, p.Problem = statuses, damage, err
 	if slices.ContainsFunc(statuses, func(s ops.ConsumerStatus) bool { return s.OpenLettersPartial }) {
 		p.Notes = []string{ops.StoredOnlyNote}
 	}

@@ -23,8 +23,9 @@ func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return c.render(w, "letters", p)
 	}
-	c.addBrakes(r, &p)
-	read, err := c.letters.get(r, c.keyOf(s), filter, c.stage.List)
+	masked := c.stage.View(false)
+	addBrakes(r, masked, &p)
+	read, err := c.letters.get(r, c.keyOf(s, masked), filter, c.stage.List)
 	p.Damage, p.Notes, p.Problem, view.ReadAt = read.damage, read.notes, err, read.at
 	for _, l := range read.rows {
 		view.count(l.Status, 1)
@@ -32,7 +33,7 @@ func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
 	var shown []ops.Listed
 	if shown, view.Paging = onePage(read.rows, r, s); err == nil {
 		var damage ops.Damage
-		if view.Rows, damage, p.Problem = c.stage.View(false).Summaries(r.Context(), shown); len(p.Damage) == 0 {
+		if view.Rows, damage, p.Problem = masked.Summaries(r.Context(), shown); len(p.Damage) == 0 {
 			p.Damage = damage
 		}
 	}
@@ -59,11 +60,12 @@ func onePage[T any](rows []T, r *http.Request, s search) ([]T, paging) {
 	n, _ := strconv.Atoi(r.URL.Query().Get("page")) // anything else is the first
 	n = min(max(n, 1), last)
 	p := paging{First: (n-1)*rowsPerPage + 1, Last: min(n*rowsPerPage, len(rows)), Of: len(rows)}
+	reveal := r.URL.Query().Get("reveal")
 	if n > 1 {
-		p.Previous = s.URL(r.URL.Path, "page", strconv.Itoa(n-1))
+		p.Previous = s.URL(r.URL.Path, "page", strconv.Itoa(n-1), "reveal", reveal)
 	}
 	if n < last {
-		p.Next = s.URL(r.URL.Path, "page", strconv.Itoa(n+1))
+		p.Next = s.URL(r.URL.Path, "page", strconv.Itoa(n+1), "reveal", reveal)
 	}
 	return rows[p.First-1 : p.Last], p
 }

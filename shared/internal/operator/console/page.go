@@ -36,6 +36,8 @@ type page struct {
 	// Brakes are those that are on, for a listing. BrakesUnknown is why some could not be read.
 	Brakes        []*ops.Brake
 	BrakesUnknown error
+	// RevealLink is set on a page whose masked causes and keys can be revealed.
+	RevealLink *revealLink
 
 	// Render sets the rest.
 	Stage      string

@@ -25,7 +25,8 @@ type reading[T any] struct {
 }
 
 type readingKey struct {
-	search string
+	search   string
+	revealed bool
 	// epoch is changes.epoch at the time of the search, so that any change invalidates the cache.
 	epoch int64
 }
@@ -52,4 +53,6 @@ func (l *lastReading[T]) get(r *http.Request, key readingKey, f ops.Filter, read
 	return fresh, nil
 }
 
-func (c *Console) keyOf(s search) readingKey { return readingKey{s.URL(""), c.changes.epoch.Load()} }
+func (c *Console) keyOf(s search, v ops.View) readingKey {
+	return readingKey{s.URL(""), v.Reveal, c.changes.epoch.Load()}
+}

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/letter"
 )
 
 func TestMaskedValuesAreShownOnlyWhenRevealed(t *testing.T) {
@@ -23,12 +25,33 @@ func TestMaskedValuesAreShownOnlyWhenRevealed(t *testing.T) {
 		assert.NotContains(t, v.get(path).is(http.StatusOK, "[masked]").body, "quill", path)
 	}
 	assert.NotContains(t, v.get("/letter"+id+"&view=hex").is(http.StatusOK, "Reveal").body, "71 75")
-	for _, path := range []string{"/letter", "/letter/body", "/letter/event"} {
+	for _, path := range []string{"/", "/letter", "/letter/body", "/letter/event"} {
 		v.get(path+id+"&reveal=1").is(http.StatusOK, "quill")
 	}
 	assert.NotContains(t, v.get("/replay"+id+"&edit=1").is(http.StatusBadRequest, "Reveal").body, "quill")
 	edit := v.action("/replay" + id + "&edit=1&reveal=1")
 	v.send(http.MethodPost, edit, url.Values{"body": {`{"name":"[masked]"}`}}).is(http.StatusBadRequest, "has masked text")
+}
+
+func TestRevealingTheCausesKeepsTheSearchAndLastsAcrossPages(t *testing.T) {
+	t.Parallel()
+	var letters []letter.Letter
+	for i := range 101 {
+		letters = append(letters, newLetter(fmt.Sprintf("quill has no %cx%cz", 'g'+i/10, 'g'+i%10), `{"name":"quill"}`))
+	}
+	stage := plant(t, "private-causes", letters...)
+	assert.NotContains(t, serve(t, stage, true).signIn().get("/").is(http.StatusOK).text(), "Reveal", "the stage has no masks")
+
+	stage = open(t, stage.Name)
+	stage.Consumers[2].Mask.Fields = []string{"name"}
+	v := serve(t, stage, true).signIn()
+	assert.Contains(t, v.get("/?status=open").body, `href="/?reveal=1&amp;status=open">Reveal`)
+	revealed := v.get("/?reveal=1&status=open").is(http.StatusOK, "quill")
+	assert.Contains(t, revealed.body, `href="/?status=open">Mask`)
+	assert.Contains(t, revealed.body, `href="/?page=2&amp;reveal=1&amp;status=open"`)
+	for _, path := range []string{"/?page=2&status=open", "/?reveal=", "/letters?reveal=1"} {
+		assert.NotContains(t, v.get(path).is(http.StatusOK, "[masked]").body, "quill", path)
+	}
 }
 
 func TestBlockedKeysAreShown(t *testing.T) {

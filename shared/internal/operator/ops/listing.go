@@ -42,7 +42,7 @@ func (s *Stage) List(ctx context.Context, f Filter) ([]Listed, Damage, error) {
 // have since expired or been erased.
 func (v View) Summaries(ctx context.Context, list []Listed) (rows []Summary, _ Damage, _ error) {
 	q, decode := archive.Query{SkipMissing: true}, headOf
-	if v.masksAny() {
+	if v.MasksAny() {
 		decode = (*archive.Entry).Letter // the body says what an error may not quote
 	}
 	for _, l := range list {

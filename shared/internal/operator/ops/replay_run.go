@@ -89,7 +89,7 @@ func (b replayBodies) load(_ context.Context, item replay.Item) (message.Message
 
 // maskCause implements replay.Deps.MaskCause.
 func (b replayBodies) maskCause(item replay.Item, cause string) string {
-	if !b.view.masksAny() {
+	if !b.view.MasksAny() {
 		return cause
 	}
 	m, err := b.load(context.Background(), item)

@@ -51,8 +51,8 @@ func (v View) withUpstream(consumer string) []string {
 // masks reports whether any message of a consumer may have something to mask.
 func (v View) masks(consumer string) bool { return !v.maskOf(v.withUpstream(consumer)...).IsZero() }
 
-// masksAny reports whether any of the stage's letters may have something to mask.
-func (v View) masksAny() bool { return !v.maskOf(v.Stage.ConsumerNames()...).IsZero() }
+// MasksAny reports whether any of the stage's letters may have something to mask.
+func (v View) MasksAny() bool { return !v.maskOf(v.Stage.ConsumerNames()...).IsZero() }
 
 // maskWhole masks a text that may quote a message of a consumer, when that message cannot be read.
 func (v View) maskWhole(consumer, text string) string {
@@ -86,7 +86,7 @@ func (v View) Mask(l Letter) (_ Letter, masked bool) {
 
 // Letters is Stage.Letters with masks. It has to read the bodies, to know what an error may not quote.
 func (v View) Letters(ctx context.Context, f Filter) (list []Summary, _ Damage, _ error) {
-	if !v.masksAny() {
+	if !v.MasksAny() {
 		return v.Stage.Letters(ctx, f)
 	}
 	damage, err := v.Stage.Each(ctx, f, func(l Letter) error {
@@ -116,7 +116,7 @@ func (v View) Groups(ctx context.Context, f Filter) ([]Group, Damage, error) {
 			err = OverviewPolicy.NeededFor(err) // the summaries could answer f, and cannot be read either
 		}
 	}
-	if err != nil || !v.masksAny() {
+	if err != nil || !v.MasksAny() {
 		return groups, damage, err
 	}
 	return groups, damage, v.maskGroups(ctx, groups)
@@ -147,7 +147,7 @@ func (v View) maskGroups(ctx context.Context, groups []Group) error {
 
 // MaskPreview masks the causes that a preview of f lists. It reads the archive again, if the stage has masks.
 func (v View) MaskPreview(ctx context.Context, f Filter, p *Preview) error {
-	if !v.masksAny() || len(p.Causes) == 0 {
+	if !v.MasksAny() || len(p.Causes) == 0 {
 		return nil
 	}
 	groups, _, err := v.Groups(ctx, f)
@@ -166,7 +166,7 @@ var ErrMaskedEdit = errors.New("the edited body has masked text")
 
 // CheckEdit refuses a body that would send a mask to a handler in place of a value.
 func (s *Stage) CheckEdit(body string) error {
-	if s.View(false).masksAny() && strings.Contains(body, redact.Mark) {
+	if s.View(false).MasksAny() && strings.Contains(body, redact.Mark) {
 		return fmt.Errorf("%w, %s, which the handler would take for a value: start from `siding show ID --body --reveal`", ErrMaskedEdit, redact.Mark)
 	}
 	return nil
