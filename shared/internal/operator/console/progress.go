@@ -69,6 +69,8 @@ func (c change) State() state {
 		return state{"stopped", "warn", "You stopped it. What it had changed stays changed."}
 	case c.Err != nil:
 		return state{"stopped", "bad", describe(c.Err)}
+	case p.Erased > 0:
+		return state{"done", "warn", fmt.Sprintf("Skipped %s, of which %s had been erased or had expired.", counted(p.Skipped, "letter"), number(p.Erased))}
 	case p.Skipped > 0:
 		return state{"done", "warn", fmt.Sprintf("Someone else got to %s first.", counted(p.Skipped, "letter"))}
 	case p.NotBack > 0:
