@@ -206,18 +206,3 @@ func pauseOf(c settings.DeployedConsumer, mappings []Mapping, action *Action) Pa
 	}
 	return p
 }
-
-// checkRunning fails with ErrPaused if the mapping of the consumer's retry queue is off.
-func (s *Stage) checkRunning(ctx context.Context, consumer string) error {
-	c, err := s.Consumer(consumer)
-	if err != nil {
-		return err
-	}
-	mappings, err := s.mappings(ctx, c)
-	for _, m := range mappings {
-		if m.isOff() && m.Source == settings.QueueNameOf(c.Queues.Retry.ARN) {
-			return fmt.Errorf("%s %w, so it would not run a replay: run `siding resume %s --stage %s` first", c.Name, ErrPaused, c.Name, s.Name)
-		}
-	}
-	return err
-}

@@ -27,18 +27,14 @@ func (s *Stage) checkReplayable(ctx context.Context, consumer string) error {
 
 // checkReading fails with ErrNoMapping or ErrPaused if a replay's letters would wait unread.
 func (s *Stage) checkReading(ctx context.Context, consumer string) error {
-	if err := s.checkMapped(ctx, consumer); err != nil {
-		return err
-	}
-	return s.checkRunning(ctx, consumer)
-}
-
-func (s *Stage) checkMapped(ctx context.Context, consumer string) error {
 	c, err := s.Consumer(consumer)
 	if err != nil {
 		return err
 	}
 	mappings, err := s.mappings(ctx, c)
+	if err != nil {
+		return err
+	}
 	watched, queue := c.Queues.Retry.ARN, "retry queue, so it would not run a replay"
 	if c.Adopted {
 		watched, queue = c.Queues.DLQ.ARN, "DLQ, so a letter that came back would not be seen"
@@ -46,8 +42,11 @@ func (s *Stage) checkMapped(ctx context.Context, consumer string) error {
 	readsWatched := func(m Mapping) bool {
 		return m.Source == settings.QueueNameOf(watched) && m.UUID != "" && m.State != "Deleting"
 	}
-	if err != nil || slices.ContainsFunc(mappings, readsWatched) {
-		return err
+	if !slices.ContainsFunc(mappings, readsWatched) {
+		return fmt.Errorf("%s %w for its %s: check the stack for a failed deploy or for drift", c.Name, ErrNoMapping, queue)
 	}
-	return fmt.Errorf("%s %w for its %s: check the stack for a failed deploy or for drift", c.Name, ErrNoMapping, queue)
+	if !c.Adopted && slices.ContainsFunc(mappings, func(m Mapping) bool { return readsWatched(m) && m.isOff() }) {
+		return fmt.Errorf("%s %w, so it would not run a replay: run `siding resume %s --stage %s` first", c.Name, ErrPaused, c.Name, s.Name)
+	}
+	return nil
 }
