@@ -17,7 +17,7 @@ func (a *app) invokeCommand() *cobra.Command {
 		Short: "Run a consumer's function on a raw event",
 		Long: `Invokes the function once with a Lambda event, from a file or from stdin (-), and
 prints its response. The handler really runs, and may write real letters. The response
-lists only what is to be retried: a message that was given up on is in ` + "`siding ls`" + `.
+lists only what is to be retried: a dead-lettered message is in ` + "`siding ls`" + `.
 Exits 1 if the function returns an error, crashes or times out.`,
 		Example: `  siding invoke drill event.json
   siding invoke orders - --stage dev < event.json`,

@@ -171,7 +171,7 @@ func describeLetter(l ops.Letter, onTerminal bool) string {
 		runs.row(r.Attempt, timestamp(r.StartedAt), time.Duration(r.DurationMS)*time.Millisecond, r.Outcome, shorten(r.Error, errorWidth))
 	}
 	for _, action := range l.Actions {
-		actions.row(timestamp(action.At), describeAction(action, l.Outcomes), action.By, action.Note)
+		actions.row(timestamp(action.At), describeAction(action, l.EndingOf(action)), action.By, action.Note)
 	}
 	for _, attribute := range m.Attributes {
 		if attribute.Null {
@@ -189,7 +189,7 @@ func describeLetter(l ops.Letter, onTerminal bool) string {
 		block("Body ("+size+")", body)
 }
 
-func describeAction(action ops.Action, outcomes []ops.Outcome) string {
+func describeAction(action ops.Action, ending string) string {
 	if action.Kind != "replay" {
 		return string(action.Kind)
 	}
@@ -197,10 +197,8 @@ func describeAction(action ops.Action, outcomes []ops.Outcome) string {
 	if action.Copy != "" {
 		text += " as " + action.Copy
 	}
-	for _, o := range outcomes {
-		if o.Replay == action.Replay {
-			text += ", " + string(o.Ending)
-		}
+	if ending != "" {
+		text += ", " + ending
 	}
 	return text
 }

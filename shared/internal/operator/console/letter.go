@@ -65,13 +65,7 @@ func (c *Console) letterPage(w http.ResponseWriter, r *http.Request) error {
 		Body: viewBody(l.Message.Body, c.decode(l.Letter), r.URL.Query().Get("view"), r.URL.Query().Has("whole")),
 	}
 	for _, action := range slices.Backward(l.Actions) {
-		entry := logEntry{Action: action}
-		for _, o := range l.Outcomes {
-			if action.Kind == verbReplay && o.Replay == action.Replay {
-				entry.Ending = string(o.Ending)
-			}
-		}
-		view.Log = append(view.Log, entry)
+		view.Log = append(view.Log, logEntry{Action: action, Ending: l.EndingOf(action)})
 	}
 	return c.render(w, "letter", page{Title: "Letter " + shortID(l.ID), Tab: "letter", Search: s, Damage: damage, Content: view})
 }

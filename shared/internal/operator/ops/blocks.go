@@ -175,16 +175,6 @@ func (v View) shownKeys(ctx context.Context, consumer string, blocks map[string]
 	return shown
 }
 
-// blockingLetters returns the status of each letter that a key waits behind, if it is in the archive.
-func (s *Stage) blockingLetters(ctx context.Context, consumer string, blocks map[string]ledger.Block) (map[string]Status, Damage, error) {
-	letters, damage, err := s.findBlocking(ctx, consumer, blocks)
-	statuses := map[string]Status{}
-	for id, l := range letters {
-		statuses[id] = l.status
-	}
-	return statuses, damage, err
-}
-
 // blockingLetter is an archived letter that a key waits behind.
 type blockingLetter struct {
 	status Status

@@ -29,6 +29,15 @@ func Distinguish(causes []string, width int) []string {
 	return short
 }
 
+// DistinguishEach is Distinguish for rows that each have a cause.
+func DistinguishEach[T any](rows []T, causeOf func(T) string, width int) []string {
+	causes := make([]string, len(rows))
+	for i, row := range rows {
+		causes[i] = causeOf(row)
+	}
+	return Distinguish(causes, width)
+}
+
 // excerpt is a cause's words, and the indexes of those at which it parts from other causes.
 type excerpt struct {
 	words   []string

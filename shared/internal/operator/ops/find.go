@@ -45,6 +45,16 @@ type Letter struct {
 	Outcomes []Outcome `json:"outcomes,omitempty"`
 }
 
+// EndingOf returns how an action on the letter ended. It is "" unless the action is a replay whose outcome is known.
+func (l Letter) EndingOf(action Action) string {
+	for _, o := range slices.Backward(l.Outcomes) {
+		if action.Kind == ledger.ActionReplay && o.Replay == action.Replay {
+			return string(o.Ending)
+		}
+	}
+	return ""
+}
+
 // Event returns a Lambda event that delivers the letter's message alone.
 func (s *Stage) Event(l Letter) ([]byte, error) {
 	if l.MessageLost != "" {

@@ -71,10 +71,12 @@ func (s *Stage) Letters(ctx context.Context, f Filter) ([]Summary, Damage, error
 	for _, summary := range selected {
 		list = append(list, *summary)
 	}
-	slices.SortFunc(list, func(a, b Summary) int {
-		return cmp.Or(b.FailedAt.Compare(a.FailedAt), cmp.Compare(a.Consumer, b.Consumer), cmp.Compare(a.ID, b.ID))
-	})
+	slices.SortFunc(list, newestFirst)
 	return list, search.damage, nil
+}
+
+func newestFirst(a, b Summary) int {
+	return cmp.Or(b.FailedAt.Compare(a.FailedAt), cmp.Compare(a.Consumer, b.Consumer), cmp.Compare(a.ID, b.ID))
 }
 
 // lengthOf counts a sequence, so that a long list need not grow by steps, which holds it twice over.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/internal/strict"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -42,8 +41,8 @@ func (s *Stage) PlanRelease(ctx context.Context, consumer, key string) (*Release
 	if err != nil {
 		return nil, err
 	}
-	letters, _, err := s.blockingLetters(ctx, consumer, map[string]ledger.Block{key: block})
-	status := letters[block.Letter]
+	letters, _, err := s.findBlocking(ctx, consumer, map[string]ledger.Block{key: block})
+	status := letters[block.Letter].status
 	p.Waiting, p.Letter, p.LetterIsOpen = block.Waiting(), block.Letter, status == StatusOpen || status == StatusReplaying
 	return p, err
 }
@@ -85,8 +84,7 @@ func (p *ReleasePlan) Apply(ctx context.Context, note string) error {
 }
 
 func (s *Stage) sendReleases(ctx context.Context, c settings.DeployedConsumer, requests ...handoff.Envelope) error {
-	sender := handoff.Sender{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
-	return cmp.Or(sender.SendEnvelopes(ctx, requests, time.Now())...)
+	return cmp.Or(s.senderOf(c).SendEnvelopes(ctx, requests, time.Now())...)
 }
 
 // isStrict reports whether a deployed consumer has strict_order.

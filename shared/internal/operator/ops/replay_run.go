@@ -4,21 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"time"
 
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/google/uuid"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
-	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Run replays the plan's letters, and fills in o.By. The counts are valid even with an
@@ -36,7 +33,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 	bodies := replayBodies{s.View(false), newSpool(s.archive.Bucket(), p.places), p.edited}
 	defer func() { err = errors.Join(err, bodies.spool.close()) }()
 	deps := replay.Deps{
-		Table: s.replayTable(), Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{},
+		Table: s.table, Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{},
 		Erased: bodies.erased, Load: bodies.load, MaskCause: bodies.maskCause, ArchivedReplays: s.archivedReplays, CheckRunning: s.checkReading,
 	}
 	for _, c := range s.Consumers {
@@ -52,13 +49,17 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 			}
 			continue
 		}
-		sender := handoff.Sender{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
-		deps.Consumers[c.Name] = replay.Consumer{Sender: sender, Ordered: c.Queues.Retry.FIFO, Retention: c.Queues.Retry.Retention}
+		deps.Consumers[c.Name] = replay.Consumer{Sender: s.senderOf(c), Ordered: c.Queues.Retry.FIFO, Retention: c.Queues.Retry.Retention}
 	}
 	if final, err = replay.Run(ctx, deps, p.items, o); ctx.Err() != nil {
 		return final, err
 	}
 	return final, errors.Join(err, p.discardFormer(ctx, o.By))
+}
+
+// senderOf returns what sends envelopes to c's queues.
+func (s *Stage) senderOf(c settings.DeployedConsumer) handoff.Sender {
+	return handoff.Sender{SQS: sqsio.Client{API: s.sqs}, Spills: handoff.Spills{Store: s.bucket, Consumer: c.Name}, Queues: c.Queues}
 }
 
 // replayBodies gives a replay its messages.
@@ -98,19 +99,6 @@ func (b replayBodies) maskCause(item replay.Item, cause string) string {
 	}
 	masked, _ := b.view.Mask(Letter{Letter: letter.Letter{Consumer: item.Consumer, Message: m, Cause: cause}})
 	return masked.Cause
-}
-
-// replayTable returns the ledger with a connection for each of a replay's parallel writes.
-// The SDK keeps only ten, and would open the others again for every batch.
-func (s *Stage) replayTable() ledger.DynamoDB {
-	table, options := s.table, s.table.API.Options()
-	if client, ok := options.HTTPClient.(*awshttp.BuildableClient); ok {
-		options.HTTPClient = client.WithTransportOptions(func(t *http.Transport) {
-			t.MaxIdleConns, t.MaxIdleConnsPerHost = replay.ParallelWrites, replay.ParallelWrites
-		})
-		table.API = dynamodb.New(options)
-	}
-	return table
 }
 
 // clockSlack is how far an operator's clock may be ahead of AWS's.

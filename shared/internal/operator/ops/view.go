@@ -93,9 +93,7 @@ func (v View) Letters(ctx context.Context, f Filter) (list []Summary, _ Damage, 
 		list = append(list, v.summaryOf(l))
 		return nil
 	})
-	slices.SortFunc(list, func(a, b Summary) int {
-		return cmp.Or(b.FailedAt.Compare(a.FailedAt), cmp.Compare(a.Consumer, b.Consumer), cmp.Compare(a.ID, b.ID))
-	})
+	slices.SortFunc(list, newestFirst)
 	return list, damage, err
 }
 
