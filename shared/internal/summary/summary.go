@@ -76,14 +76,36 @@ const parallelConsumers = 8
 // Read returns a view of each consumer that has letters, with statuses as of now. If that took much
 // reading, it tries to save the work for the next reader.
 func (s Store) Read(ctx context.Context, now time.Time) ([]View, error) {
-	consumers, strays, err := s.Archive.Folders(ctx, settings.LettersPrefix)
+	consumers, err := s.consumers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if strays {
+	views := make([]View, len(consumers))
+	err = s.catchUpEach(ctx, consumers, func(i int, u *update) {
+		var next *writer
+		if u.worthSaving() {
+			next = newWriter(u)
+		}
+		views[i] = u.view(now, next)
+		if next != nil {
+			_ = u.save(ctx, next) // the answer does not depend on it, and a reader may not be allowed to write
+		}
+	})
+	return views, err
+}
+
+// consumers lists the consumers that have a folder in the archive, or fails with ErrMisfiled.
+func (s Store) consumers(ctx context.Context) ([]string, error) {
+	consumers, strays, err := s.Archive.Folders(ctx, settings.LettersPrefix)
+	if err == nil && strays {
 		return nil, ErrMisfiled
 	}
-	views := make([]View, len(consumers))
+	return consumers, err
+}
+
+// catchUpEach brings each consumer's summary up to date, and passes it to use with the consumer's index.
+// Use is called from several goroutines.
+func (s Store) catchUpEach(ctx context.Context, consumers []string, use func(int, *update)) error {
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelConsumers)
 	for i, consumer := range consumers {
@@ -92,19 +114,11 @@ func (s Store) Read(ctx context.Context, now time.Time) ([]View, error) {
 			if err := u.catchUp(ctx); err != nil {
 				return err
 			}
-			var next *writer
-			if u.worthSaving() {
-				next = newWriter(u)
-			}
-			views[i] = u.view(now, next)
-			if next != nil {
-				_ = u.save(ctx, next) // the answer does not depend on it, and a reader may not be allowed to write
-			}
+			use(i, u)
 			return nil
 		})
 	}
-	err = reads.Wait()
-	return views, err
+	return reads.Wait()
 }
 
 // view merges the update, and passes each entry to next unless that is nil.
