@@ -19,7 +19,7 @@ import (
 )
 
 // parallelObjects is how many objects an erase holds in memory at once.
-const parallelObjects = 8
+const parallelObjects = 16
 
 // objectWalk visits every version of a bucket's objects, and notes those that it cannot.
 type objectWalk struct {
