@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// The mark lets Once repeat a run, so no other replay may have it.
+func TestOnlyTheReplayOfAnUnknownLetterHasUnknownAt(t *testing.T) {
+	t.Parallel()
+	s := plantScripted(t, "unknown-at", nil)
+	queues, ranAt := sqs.NewFromConfig(s.cfg), noon.Add(-time.Minute).UTC()
+	require.Contains(t, letter.Reasons(), letter.Unknown)
+	for _, reason := range letter.Reasons() {
+		for _, body := range []string{"original", "edited"} {
+			id := fmt.Sprintf("%s-%s", reason, body)
+			m := message.Message{ID: id, Body: "original", Origin: message.Origin{Source: message.SQS}}
+			l := letter.New(s.name, m, reason, letter.NewFailure("failed", "", ""), noon)
+			l.History = []letter.Run{{StartedAt: ranAt}}
+			s.archive(l)
+
+			args := []string{"replay", id, "--yes", "--stage", s.name, "--endpoint", s.url}
+			if body != m.Body {
+				args = append(args, "--body", "-")
+			}
+			siding(t, body, args...).done(t)
+
+			out, err := queues.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &s.consumer.Queues.Retry.URL, MaxNumberOfMessages: 10, VisibilityTimeout: 3600})
+			require.NoError(t, err)
+			require.Len(t, out.Messages, 1, id)
+			var envelope struct {
+				UnknownAt *time.Time `json:"unknown_at"`
+				Message   struct{ Body string }
+			}
+			require.NoError(t, json.Unmarshal([]byte(*out.Messages[0].Body), &envelope))
+			assert.Equal(t, body, envelope.Message.Body, id)
+			if reason == letter.Unknown {
+				assert.Equal(t, &ranAt, envelope.UnknownAt, id)
+			} else {
+				assert.Nil(t, envelope.UnknownAt, id)
+			}
+		}
+	}
+}
