@@ -8,6 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/siding-dlq/siding/shared/plan"
 )
@@ -20,7 +24,7 @@ type binary struct {
 	hash string
 }
 
-// buildAll compiles each of the plan's packages once, under outdir.
+// buildAll compiles each of the plan's packages once, under outdir, several at a time.
 func buildAll(p *plan.Plan, root, outdir string) (map[string]binary, error) {
 	outdir, err := filepath.Abs(outdir)
 	if err != nil {
@@ -30,16 +34,31 @@ func buildAll(p *plan.Plan, root, outdir string) (map[string]binary, error) {
 	if p.Cluster != nil {
 		functions = append(functions, p.Cluster.TopicMaker)
 	}
-	binaries := map[string]binary{}
-	for _, f := range functions {
-		if _, built := binaries[f.Package]; built {
+	binaries, started := map[string]binary{}, map[string]bool{}
+	var mu sync.Mutex
+	var builds errgroup.Group
+	builds.SetLimit(runtime.GOMAXPROCS(0))
+	for i, f := range functions {
+		if started[f.Package] {
 			continue
 		}
-		if binaries[f.Package], err = build(root, f.Package, filepath.Join(outdir, "siding-build", f.Name)); err != nil {
-			return nil, fmt.Errorf("build %s for function %s: %w", f.Package, f.Name, err)
+		started[f.Package] = true
+		builds.Go(func() error {
+			built, err := build(root, f.Package, filepath.Join(outdir, "siding-build", f.Name))
+			if err != nil {
+				return fmt.Errorf("build %s for function %s: %w", f.Package, f.Name, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			binaries[f.Package] = built
+			return nil
+		})
+		// The first runs alone. With an empty build cache, parallel builds would each compile the packages that they share.
+		if i == 0 && builds.Wait() != nil {
+			break
 		}
 	}
-	return binaries, nil
+	return binaries, builds.Wait()
 }
 
 // build compiles pkg for Lambda. It leaves paths, commits and build ids out of the binary, so that the

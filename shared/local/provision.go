@@ -45,12 +45,13 @@ func (s *Stack) provision(ctx context.Context, p *plan.Plan) ([]fakelambda.Funct
 		}
 	}
 	// The functions come after the consumers, because an environment may name the brokers.
+	binaries, err := s.buildAll(ctx, p.Functions())
+	if err != nil {
+		return nil, err
+	}
 	var functions []fakelambda.Function
 	for _, f := range p.Functions() {
-		binary, err := s.builder.Build(ctx, fakelambda.Target{Package: f.Package, Debug: s.debugs(f.Name)})
-		if err != nil {
-			return nil, fmt.Errorf("function %s: %w", f.Name, err)
-		}
+		binary := *binaries[s.targetOf(f)]
 		functions = append(functions, fakelambda.Function{
 			Name: f.Name, Binary: binary, MemoryMB: f.MemoryMB, Timeout: f.Timeout, Environment: p.LocalEnvironment(f, s.locations, binary.Hash),
 		})

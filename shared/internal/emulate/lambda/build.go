@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -62,11 +63,13 @@ type Binary struct {
 // Remove deletes the binary, which must no longer be needed to start a process.
 func (b Binary) Remove() error { return os.RemoveAll(filepath.Dir(b.Path)) }
 
-// Builder builds the programs of one stack.
+// Builder builds the programs of one stack. It is safe for concurrent use, if its progress writer is.
 type Builder struct {
 	project, cache, private string
 	progress                io.Writer
-	built                   map[Target]Binary
+
+	mu    sync.Mutex
+	built map[Target]Binary
 }
 
 // NewBuilder returns a builder that runs `go build` in project.
@@ -79,7 +82,7 @@ func NewBuilder(project string, progress io.Writer) (*Builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Builder{project, filepath.Join(cache, "siding", "build"), private, progress, map[Target]Binary{}}, nil
+	return &Builder{project: project, cache: filepath.Join(cache, "siding", "build"), private: private, progress: progress, built: map[Target]Binary{}}, nil
 }
 
 // Close deletes the binaries that Build returned.
@@ -90,7 +93,10 @@ func (b *Builder) Folder() string { return b.private }
 
 // Build returns the target's binary, and builds it only the first time.
 func (b *Builder) Build(ctx context.Context, t Target) (Binary, error) {
-	if binary, ok := b.built[t]; ok {
+	b.mu.Lock()
+	binary, ok := b.built[t]
+	b.mu.Unlock()
+	if ok {
 		return binary, nil
 	}
 	_, _ = fmt.Fprintf(b.progress, "building %s\n", t)
@@ -105,6 +111,8 @@ func (b *Builder) Rebuild(ctx context.Context, t Target) (Binary, error) {
 		return Binary{}, fmt.Errorf("build %s: %w", t, err)
 	}
 	hash := shortHash(content)
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.built[t].Hash == hash {
 		return b.built[t], nil
 	}
