@@ -56,13 +56,12 @@ func (s *search) isCauseID() bool {
 }
 
 // summarizedPlaces returns the places of the letters that may meet the filter, by the summaries.
-// Narrowed is false for a search of content, and if the summaries can rule out no more than a listing
-// of the archive's folders does.
+// Narrowed is false if the summaries can rule out no more than a listing of the archive's folders does.
 func (s *search) summarizedPlaces(ctx context.Context) (places []archive.Place, narrowed bool, _ error) {
 	f := s.filter
 	hasFacet := len(f.Reasons)+len(f.Statuses) > 0
 	mayBeCauseID := len(f.Cause) == len(letter.CauseID("")) && strings.Trim(f.Cause, "0123456789abcdef") == ""
-	if f.readsContent() || (!hasFacet && !mayBeCauseID) {
+	if !hasFacet && !mayBeCauseID {
 		return nil, false, nil
 	}
 	if usable, err := s.readSummaries(ctx); !usable {

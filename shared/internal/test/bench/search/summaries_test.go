@@ -71,12 +71,12 @@ func TestAReaderSavesItsWorkIfItMay(t *testing.T) {
 		require.Equal(t, 5000, onlyGroup(t, opened).Count)
 		return len(s.reads()) - 1 // the example's
 	}
+	s.readOnly.Store(true)
 	narrowed, _, err := opened.Groups(t.Context(), ops.Filter{Cause: letters[0].CauseID, Errors: []string{"no such text"}})
 	require.NoError(t, err)
 	assert.Empty(t, narrowed, "an error's text is not in a summary")
 	s.reads()
 
-	s.readOnly.Store(true)
 	assert.Equal(t, []int{2, 2}, []int{reads(), reads()})
 	s.readOnly.Store(false)
 	assert.Equal(t, []int{2, 0}, []int{reads(), reads()})
@@ -89,6 +89,18 @@ func TestAReaderSavesItsWorkIfItMay(t *testing.T) {
 	assert.Equal(t, []int{2, 0}, []int{reads(), reads()}, "a damaged summary is built again")
 	require.NoError(t, s.summaries.Reset(t.Context(), "a"))
 	assert.Equal(t, []int{2, 0}, []int{reads(), reads()})
+}
+
+func TestASearchOfContentWithinACauseReadsOnlyThatCausesObjects(t *testing.T) {
+	s := newFilled(t, shape{letters: 200, perObject: 5})
+	opened := s.open(t)
+	require.NotEmpty(t, s.rare.Message.Body)
+	for text, want := range map[string]int{s.rare.Message.Body: 1, "no such text": 0} {
+		letters, _, err := opened.Letters(t.Context(), ops.Filter{Cause: s.rare.CauseID, Contains: text})
+		require.NoError(t, err)
+		assert.Len(t, letters, want)
+		assert.Len(t, s.reads(), 1)
+	}
 }
 
 func TestADamagedOrRewrittenObjectIsReadAgain(t *testing.T) {
