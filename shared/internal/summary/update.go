@@ -6,7 +6,6 @@ import (
 	"errors"
 	"iter"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
@@ -146,15 +145,13 @@ func (u *update) readObjects(ctx context.Context, q archive.Query) error {
 		}
 		number, known := numbers[l.Facet]
 		if !known {
-			// A decoded string shares memory with its whole letter.
-			l.Cause, l.CauseID = strings.Clone(l.Cause), strings.Clone(l.CauseID)
 			number = int32(len(u.facets))
 			numbers[l.Facet], u.facets = number, append(u.facets, l.Facet)
 		}
 		stored := Letter{FailedAt: l.failedAt.UnixMicro(), Facet: number, Object: int32(seek(l.Object)), Line: int32(l.Line)}
 		u.added = append(u.added, entry{Letter: stored, message: u.old.hash(l.id), ranAt: l.failure.RanAt.UnixMicro()})
 		if len(u.unknown) <= u.lookupLimit() && l.failure.Replay >= u.unknown[l.id].Replay {
-			u.unknown[strings.Clone(l.id)] = l.failure
+			u.unknown[l.id] = l.failure
 		}
 	}
 	// An object that gave no letter was deleted after it was listed, and may be restored.

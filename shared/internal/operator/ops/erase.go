@@ -127,7 +127,7 @@ func (p *ErasePlan) eraseLetters(ctx context.Context) error {
 				if err != nil {
 					p.objects.note(v, err)
 				} else if p.claim(e) {
-					lines[e.Line], held = true, append(held, p.canonical(identity{e.Head.Consumer, e.Head.ID}).clone())
+					lines[e.Line], held = true, append(held, p.canonical(identity{e.Head.Consumer, e.Head.ID}))
 				}
 			}
 			if len(lines) == 0 {

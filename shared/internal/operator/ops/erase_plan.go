@@ -68,7 +68,6 @@ func (p *ErasePlan) canonical(id identity) identity {
 
 func (p *ErasePlan) add(id identity) *ledger.Erased {
 	if id = p.canonical(id); p.messages[id] == nil {
-		id = id.clone()
 		p.messages[id] = &ledger.Erased{Consumer: id.consumer, ID: id.id}
 	}
 	return p.messages[id]
@@ -77,7 +76,7 @@ func (p *ErasePlan) add(id identity) *ledger.Erased {
 func withAll(list []string, more ...string) []string {
 	for _, text := range more {
 		if text != "" && !slices.Contains(list, text) {
-			list = append(list, strings.Clone(text))
+			list = append(list, text)
 		}
 	}
 	return list
@@ -87,15 +86,10 @@ func withAll(list []string, more ...string) []string {
 func (p *ErasePlan) parentsOf(consumer string, o message.Origin) (parents []identity) {
 	for _, id := range []identity{{consumer, o.CopyOf}, {o.DeadLetter.Consumer, o.DeadLetter.ID}} {
 		if id.id != "" {
-			parents = append(parents, p.canonical(id).clone())
+			parents = append(parents, p.canonical(id))
 		}
 	}
 	return parents
-}
-
-// clone copies id's strings, as a decoded string shares memory with its whole letter.
-func (id identity) clone() identity {
-	return identity{strings.Clone(id.consumer), strings.Clone(id.id)}
 }
 
 // surveyed is what a first pass over every version of the archive finds.
@@ -130,7 +124,7 @@ func (p *ErasePlan) survey(ctx context.Context) (*surveyed, error) {
 				return err
 			}
 		}
-		id := p.canonical(identity{e.Head.Consumer, e.Head.ID}).clone()
+		id := p.canonical(identity{e.Head.Consumer, e.Head.ID})
 		quotes := !matches && inScope && text != "" && e.Holds(text)
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
@@ -25,8 +24,8 @@ func (p *ErasePlan) describe(ctx context.Context, found *surveyed) error {
 				continue
 			}
 			h := &e.Head
-			id := identity{h.Consumer, h.ID}.clone()
-			head := letter.Letter{Replay: h.Replay, Reason: letter.Reason(strings.Clone(string(h.Reason))), FailedAt: h.FailedAt, Cause: strings.Clone(h.Cause), CauseID: strings.Clone(h.CauseID)}
+			id := identity{h.Consumer, h.ID}
+			head := letter.Letter{Replay: h.Replay, Reason: h.Reason, FailedAt: h.FailedAt, Cause: h.Cause, CauseID: h.CauseID}
 			p.mu.Lock()
 			if old, seen := latest[id]; !seen || head.Supersedes(old) {
 				latest[id] = head
