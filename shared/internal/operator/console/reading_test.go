@@ -36,8 +36,10 @@ func TestOnlyPagingAndBackReuseASlowReadingAndNeverPastAChange(t *testing.T) {
 		assert.Equal(t, 3, get(readingKey{}, "", ""), "the same search again")
 		assert.Equal(t, 4, get(readingKey{}, "page=2", "no-cache"))
 		assert.Equal(t, 5, get(readingKey{epoch: 1}, "page=2", ""))
-		assert.Equal(t, 6, get(readingKey{"?key=a", 1}, "page=2", ""))
+		assert.Equal(t, 6, get(readingKey{search: "?key=a", epoch: 1}, "page=2", ""))
 		time.Sleep(keepReading)
-		assert.Equal(t, 7, get(readingKey{"?key=a", 1}, "page=2", ""))
+		assert.Equal(t, 7, get(readingKey{search: "?key=a", epoch: 1}, "page=2", ""))
+		assert.Equal(t, 8, get(readingKey{search: "?key=a", revealed: true, epoch: 1}, "page=2", ""))
+		assert.Equal(t, 9, get(readingKey{search: "?key=a", epoch: 1}, "page=2", ""), "a revealed reading is not shown on a masked page")
 	})
 }
