@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -28,18 +29,19 @@ func TestOnlyTheReplayOfAnUnknownLetterHasUnknownAt(t *testing.T) {
 			l.History = []letter.Run{{StartedAt: ranAt}}
 			s.archive(l)
 
-			args := []string{"replay", id, "--yes", "--stage", s.name, "--endpoint", s.url}
+			args := []string{"replay", id, "--yes", "--timeout", "30s", "--stage", s.name, "--endpoint", s.url}
 			if body != m.Body {
 				args = append(args, "--body", "-")
 			}
-			siding(t, body, args...).done(t)
+			replayed := make(chan result, 1)
+			go func() { replayed <- siding(t, body, args...) }()
 
-			out, err := queues.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &s.consumer.Queues.Retry.URL, MaxNumberOfMessages: 10, VisibilityTimeout: 3600})
+			out, err := queues.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &s.consumer.Queues.Retry.URL, WaitTimeSeconds: 20, VisibilityTimeout: 3600})
 			require.NoError(t, err)
 			require.Len(t, out.Messages, 1, id)
 			var envelope struct {
 				UnknownAt *time.Time `json:"unknown_at"`
-				Message   struct{ Body string }
+				Message   struct{ ID, Body string }
 			}
 			require.NoError(t, json.Unmarshal([]byte(*out.Messages[0].Body), &envelope))
 			assert.Equal(t, body, envelope.Message.Body, id)
@@ -48,6 +50,10 @@ func TestOnlyTheReplayOfAnUnknownLetterHasUnknownAt(t *testing.T) {
 			} else {
 				assert.Nil(t, envelope.UnknownAt, id)
 			}
+
+			// The replay waits for its trial's outcome.
+			require.NoError(t, s.ledger().SaveOutcome(t.Context(), ledger.Outcome{ID: envelope.Message.ID, Replay: 1, Ending: ledger.Handled, At: time.Now()}))
+			(<-replayed).done(t)
 		}
 	}
 }
