@@ -72,7 +72,7 @@ func (r run) checkPeople(t *testing.T) {
 func (r run) look(t *testing.T) {
 	cli, err := testkit.Open(t.Context(), testkit.Target{Stage: r.plan.Stage, Endpoint: r.stack.Endpoint()})
 	require.NoError(t, err)
-	_, _, err = cli.Status(t.Context())
+	_, _, err = cli.View(false).Status(t.Context())
 	require.NoError(t, err)
 	groups, _, err := cli.Groups(t.Context(), testkit.Filter{})
 	require.NoError(t, err)

@@ -66,7 +66,7 @@ func TestTheOverviewPolicyCountsLettersAndCannotReadOne(t *testing.T) {
 		cli, err := testkit.Open(ctx, testkit.Target{Stage: p.Stage, Endpoint: server.URL})
 		require.NoError(t, err)
 		cli.Consumers[0].StrictOrder = true // so that the rows of blocked keys are read too
-		statuses, _, err := cli.Status(ctx)
+		statuses, _, err := cli.View(false).Status(ctx)
 		require.NoError(t, err)
 		assert.Equal(t, []any{"drill", 1, true}, []any{statuses[0].Consumer, statuses[0].OpenLetters, statuses[0].OpenLettersPartial})
 

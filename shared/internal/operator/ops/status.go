@@ -43,11 +43,6 @@ func (s ConsumerStatus) LagHidesRecords() bool { return s.OnBroker && s.Retrying
 // liveTimeout is how long Status waits for the queues, brakes and mappings.
 const liveTimeout = 10 * time.Second
 
-// Status is View.Status with the stage's masks applied.
-func (s *Stage) Status(ctx context.Context) ([]ConsumerStatus, Damage, error) {
-	return s.View(false).Status(ctx)
-}
-
 // Status reports on every consumer. If a part cannot be read, it returns an error along with
 // all the rest, and the part is marked as unknown.
 func (v View) Status(ctx context.Context) ([]ConsumerStatus, Damage, error) {

@@ -55,7 +55,7 @@ func TestAQuestionReadsOnlyWhatChangedSinceTheSchedule(t *testing.T) {
 	require.Len(t, groups, 1)
 	assert.Equal(t, 1, groups[0].Count)
 	assert.Len(t, s.reads(), 2, "the new object and the example's")
-	_, _, err = opened.Status(t.Context())
+	_, _, err = opened.View(false).Status(t.Context())
 	require.NoError(t, err)
 	assert.Len(t, s.reads(), 1)
 	assert.Zero(t, s.queries.Load())
