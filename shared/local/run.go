@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// spareEnvironments let direct invocations run while every poller is busy, below poller.MaxProcesses.
+	// spareEnvironments are added to the pollers' environments, so that a direct invocation need not
+	// wait for a batch. A function still has at most poller.MaxProcesses.
 	spareEnvironments = 2
 	// urlEnvironments is how many requests to a function's URL run at once.
 	urlEnvironments = 8

@@ -95,8 +95,8 @@ func Start(ctx context.Context, o Options) (*Stack, error) {
 	})
 }
 
-// open runs the functions that prepare describes. Prepare must also tell the
-// gateway where the other services are.
+// open starts a stack with the functions that prepare returns. prepare must also set
+// the gateway's handlers for SQS, SNS, S3, SSM and DynamoDB.
 func open(ctx context.Context, o Options, prepare func(*Stack) ([]fakelambda.Function, error)) (_ *Stack, err error) {
 	if o.Plan == nil {
 		return nil, errors.New("a local stack needs a plan")
