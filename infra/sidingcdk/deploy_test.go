@@ -42,7 +42,7 @@ func TestDeploy(t *testing.T) {
 	moto.cdk(t, "bootstrap", "prod", "--app", stageNamed(t, "prod").dir)
 	attach := func(t *testing.T, s *stage) e2e.Target {
 		moto.releaseQueues(t, s.plan)
-		target, _ := e2e.Attached(t, s.plan, moto.endpoint())
+		target, _ := e2e.Attached(t, s.plan, moto.oneCallAtATime(t))
 		return target
 	}
 	// Each stage waits out its archiver's interval, so they wait together.

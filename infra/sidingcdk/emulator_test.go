@@ -3,10 +3,18 @@ package sidingcdk_test
 import (
 	"bytes"
 	"fmt"
+	"io"
+	"log"
 	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -81,6 +89,36 @@ func startMoto(t *testing.T) emulator {
 		return err == nil && conn.Close() == nil
 	}, 2*time.Minute, 100*time.Millisecond, "moto did not start")
 	return emulator{address.Port}
+}
+
+// oneCallAtATime returns an endpoint that passes each service's calls to moto one after another.
+//
+// Moto does not lock its state, so two deletes at once can put each other's messages back in the queue.
+// A receive does not take the lock, because a long poll would hold it for 20 seconds.
+func (e emulator) oneCallAtATime(t *testing.T) string {
+	t.Helper()
+	address, err := url.Parse(e.endpoint())
+	require.NoError(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(address)
+	proxy.ErrorLog = log.New(io.Discard, "", 0) // the caller gets the error as a 502
+	var locks sync.Map
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return // the caller has gone
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if service, action, _ := strings.Cut(r.Header.Get("X-Amz-Target"), "."); action != "ReceiveMessage" {
+			lock, _ := locks.LoadOrStore(service, new(sync.Mutex))
+			lock.(*sync.Mutex).Lock()
+			defer lock.(*sync.Mutex).Unlock()
+			// Moto finishes a call even if its caller gives up, so the lock is held until then.
+			r = r.WithContext(t.Context())
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(front.Close)
+	return front.URL
 }
 
 // releaseQueues leaves moto's queues to the local stack's pollers.
