@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -15,9 +16,9 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// The mark lets Once repeat a run, so no other replay may have it.
+// The mark lets Once repeat a run, so no other replay may have it. This test is not parallel,
+// because each of its replays takes five times as long beside TestOnCall.
 func TestOnlyTheReplayOfAnUnknownLetterHasUnknownAt(t *testing.T) {
-	t.Parallel()
 	s := plantScripted(t, "unknown-at", nil)
 	queues, ranAt := sqs.NewFromConfig(s.cfg), noon.Add(-time.Minute).UTC()
 	require.Contains(t, letter.Reasons(), letter.Unknown)
@@ -29,21 +30,27 @@ func TestOnlyTheReplayOfAnUnknownLetterHasUnknownAt(t *testing.T) {
 			l.History = []letter.Run{{StartedAt: ranAt}}
 			s.archive(l)
 
-			args := []string{"replay", id, "--yes", "--timeout", "30s", "--stage", s.name, "--endpoint", s.url}
+			args := []string{"replay", id, "--yes", "--timeout", patience.String(), "--stage", s.name, "--endpoint", s.url}
 			if body != m.Body {
 				args = append(args, "--body", "-")
 			}
 			replayed := make(chan result, 1)
 			go func() { replayed <- siding(t, body, args...) }()
 
-			out, err := queues.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &s.consumer.Queues.Retry.URL, WaitTimeSeconds: 20, VisibilityTimeout: 3600})
-			require.NoError(t, err)
-			require.Len(t, out.Messages, 1, id)
+			var sent []types.Message
+			for len(sent) == 0 {
+				if len(replayed) > 0 {
+					require.FailNow(t, "the replay sent nothing", "%s: %+v", id, <-replayed)
+				}
+				out, err := queues.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &s.consumer.Queues.Retry.URL, WaitTimeSeconds: 1, VisibilityTimeout: 3600})
+				require.NoError(t, err)
+				sent = out.Messages
+			}
 			var envelope struct {
 				UnknownAt *time.Time `json:"unknown_at"`
 				Message   struct{ ID, Body string }
 			}
-			require.NoError(t, json.Unmarshal([]byte(*out.Messages[0].Body), &envelope))
+			require.NoError(t, json.Unmarshal([]byte(*sent[0].Body), &envelope))
 			assert.Equal(t, body, envelope.Message.Body, id)
 			if reason == letter.Unknown {
 				assert.Equal(t, &ranAt, envelope.UnknownAt, id)

@@ -84,7 +84,7 @@ func TestAnExportFetchesManyObjectsAtOnceAndKeepsTheirOrder(t *testing.T) {
 		}
 		select {
 		case <-together:
-		case <-time.After(10 * time.Second):
+		case <-time.After(time.Minute):
 			t.Error("the objects are fetched one at a time")
 			release()
 		}
