@@ -85,7 +85,7 @@ func (inv *invocation) open() {
 // one that needs the brake or the other mode, it stops and returns the rest of the group.
 func (inv *invocation) runGroup(group orderingGroup, on *guard, isolated bool) (rest orderingGroup) {
 	for i, d := range group {
-		if d.key != nil && !d.isDecided() && !d.Ran() && !d.progress.has(settling) {
+		if d.key != nil && !d.isDecided() && !d.Ran() && !d.progress.has(settled) {
 			inv.checkBlock(group[i:])
 		}
 		if !d.isDecided() && !d.Abandoned && !d.progress.has(settled) {

@@ -52,6 +52,12 @@ func (inv *invocation) checkBlock(group orderingGroup) {
 	if action == strict.Run {
 		return
 	}
+	// An earlier worker may have handed it back already, so the action is left to its next
+	// delivery. It must not become a letter meanwhile, as the key would not wait for that one.
+	if d.progress.has(settling) {
+		d.State, d.Until = Waiting, inv.Now()
+		return
+	}
 	ctx, cancel := awsdeps.WithHalfDeadline(inv.handOffCtx)
 	defer cancel()
 	switch action {

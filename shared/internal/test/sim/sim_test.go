@@ -53,7 +53,7 @@ func TestTheGuaranteesHold(t *testing.T) {
 
 // These once found a fault, and lie beyond the seeds that always run.
 func TestSeedsThatFailedOnce(t *testing.T) {
-	for _, seed := range []uint64{566, 620, 1085, 1195, 1325, 1925, 3932, 7835, 10170, 11809, 11860, 21154, 31010, 42560, 58129} {
+	for _, seed := range []uint64{566, 620, 1085, 1195, 1325, 1925, 3932, 7835, 10170, 11809, 11860, 21154, 31010, 42560, 58129, 99213} {
 		assert.Empty(t, simulate(t, seed, sim.Breakage{}).Violations(), "seed %d", seed)
 	}
 }
