@@ -53,6 +53,7 @@ func TestInFlightLimit(t *testing.T) {
 			start := time.Now()
 			time.AfterFunc(time.Second, func() { assert.NoError(t, w.remove(url, taken[0])) })
 			out, err = w.ReceiveMessage(t.Context(), longPoll)
+			synctest.Wait() // the delete must return before the test ends
 			require.NoError(t, err)
 			assert.Len(t, out.Messages, 1)
 			assert.Equal(t, time.Second, time.Since(start), "a delete ends the wait")
