@@ -113,7 +113,7 @@ func (r run) provokeRareCalls(t *testing.T) {
 			require.False(t, answer.Failed, "%s", answer.Payload)
 			await(t, "drill-rabbit", "sqs:SendMessage", "*-dlq")
 		},
-		"an envelope that holds its key is redriven": func(t *testing.T) {
+		"an envelope that locks its key is redriven": func(t *testing.T) {
 			c, err := r.cli.Consumer("drill-kafka")
 			require.NoError(t, err)
 			r.sendEnvelope(t, c.Queues.DLQ, `"hold":{"stream":"drill-0","key":"held","ticket":1}`)

@@ -70,7 +70,7 @@ func (s *Stage) archiverStatements() []statement {
 		allow([]string{"dynamodb:BatchGetItem"}, *s.Table.TableArn()),
 		// The archiver records which object holds each letter.
 		s.onRows([]string{"dynamodb:BatchWriteItem"}, anyConsumer+"places"),
-		// The archiver releases the hold on a key when a redrive policy has moved its envelope to the DLQ.
+		// The archiver releases a key lock when a redrive policy has moved its envelope to the DLQ.
 		s.onRows([]string{"dynamodb:DeleteItem"}, anyConsumer+"holds#*"),
 		// The archiver reports new causes, and records which it has reported.
 		allow([]string{"sns:Publish"}, s.plan.AlarmTopic.ARN(s.at)),

@@ -88,7 +88,7 @@ func (tpl template) onRows(action, stage string, partitionKeys ...string) reques
 	return request{action, tpl.arn("dynamodb", "table/siding-"+stage+"-ledger"), keys{"dynamodb:LeadingKeys": partitionKeys}}
 }
 
-func TestArchiverWritesOnlyPlacesAndDeletesOnlyHoldsAndStatuses(t *testing.T) {
+func TestArchiverWritesOnlyPlacesAndDeletesOnlyKeyLocksAndStatuses(t *testing.T) {
 	t.Parallel()
 	s := stageNamed(t, "local")
 	p := s.policyOf(t, s.plan.Archiver.Name)

@@ -52,7 +52,7 @@ func TestALongDiversionGoesOnWhereItStopped(t *testing.T) {
 	}
 }
 
-func TestAHotHeldKeyDoesNotDivertTheOthers(t *testing.T) {
+func TestAHotLockedKeyDoesNotDivertTheOthers(t *testing.T) {
 	w := newWorld(t, kafka("")+", batch_size: 200", failing(errBoom, "A"))
 	w.send("A")
 	_, err := w.stepStream()
@@ -61,7 +61,7 @@ func TestAHotHeldKeyDoesNotDivertTheOthers(t *testing.T) {
 	_, err = w.stepStream()
 	require.NoError(t, err)
 	w.requireHandled("B1")
-	assert.Len(t, w.Rows(ledger.HoldsInfix), 1)
+	assert.Len(t, w.Rows(ledger.KeyLocksInfix), 1)
 	w.drain()
 	assert.Equal(t, numbered("A", 150), w.order("A")[3:])
 	w.requireKafkaDrained()
@@ -77,7 +77,7 @@ func TestFollowersDoNotInheritTheirHeadsBackoff(t *testing.T) {
 	}
 }
 
-func TestNothingIsSentUntilItsKeyIsHeld(t *testing.T) {
+func TestNothingIsSentUntilItsKeyIsLocked(t *testing.T) {
 	w := newWorld(t, kafka(""), failing(errBoom, "A1"))
 	w.outage(time.Second, func(c memstack.Call) bool { return c.Action == "Advance" })
 	w.send("A1")
@@ -94,7 +94,7 @@ func TestAKeysTicketsRiseAcrossARelease(t *testing.T) {
 		w.send(body)
 		_, err := w.stepStream()
 		require.NoError(t, err)
-		tickets = append(tickets, w.Rows(ledger.HoldsInfix)[0].Serial)
+		tickets = append(tickets, w.Rows(ledger.KeyLocksInfix)[0].Serial)
 		w.drain()
 	}
 	assert.Greater(t, tickets[1], tickets[0])

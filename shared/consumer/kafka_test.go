@@ -42,7 +42,7 @@ func (w *world) stepStream() (response []byte, err error) {
 func (w *world) requireKafkaDrained() {
 	w.t.Helper()
 	require.Zero(w.t, w.Backlog())
-	require.Empty(w.t, w.Rows(ledger.HoldsInfix))
+	require.Empty(w.t, w.Rows(ledger.KeyLocksInfix))
 }
 
 func toRetry(c memstack.Call) bool {
@@ -81,7 +81,7 @@ func TestAWarmHealthyKafkaBatchMakesOneReadOrNone(t *testing.T) {
 	}
 }
 
-func TestARecordWithNoKeyIsNotHeld(t *testing.T) {
+func TestARecordWithNoKeyIsNotLocked(t *testing.T) {
 	w := newWorld(t, kafka(""), failing(errBoom, "x"))
 	w.sendMessage(message.Message{Body: "x"})
 	w.sendMessage(message.Message{Body: "y"})
@@ -109,7 +109,7 @@ func TestOnlyAProvisionedMappingWithNoOrderToKeepGetsAPartialResponse(t *testing
 	}
 }
 
-func TestNothingRunsWhileTheHeldKeysAreUnknown(t *testing.T) {
+func TestNothingRunsWhileTheLockedKeysAreUnknown(t *testing.T) {
 	w := newWorld(t, kafka(""), failing(nil))
 	w.outage(time.Minute, func(c memstack.Call) bool { return c.Service == memstack.Ledger })
 	w.send("A1")
@@ -151,7 +151,7 @@ func TestARedrivenEnvelopeReleasesItsKey(t *testing.T) {
 	w.requireKafkaDrained()
 }
 
-func TestManyHeldKeysAreStillFound(t *testing.T) {
+func TestManyLockedKeysAreStillFound(t *testing.T) {
 	w := newWorld(t, kafka("")+", retry: {brake: 0s}", func(_ context.Context, m raw) error {
 		if strings.HasSuffix(m.Raw, "first") && m.Attempt == 1 {
 			return errBoom
@@ -205,7 +205,7 @@ func TestOnlyTheRecordThatCannotBeDecodedBecomesALetter(t *testing.T) {
 	assert.Equal(t, []any{letter.Malformed, "not base64!"}, []any{l.Reason, l.Message.Body})
 }
 
-func TestARedeployLosesNoRetryAndNoHold(t *testing.T) {
+func TestARedeployLosesNoRetryAndNoKeyLock(t *testing.T) {
 	w := newWorld(t, kafka(""), func(_ context.Context, m raw) error {
 		if m.Raw == "A1" && m.Attempt < 3 {
 			return errBoom

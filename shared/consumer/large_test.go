@@ -183,5 +183,5 @@ func TestALostSpillIsALetterAtOnceAndFreesItsKey(t *testing.T) {
 	assert.Contains(t, l.MessageLost, "spills/c/")
 	w.requireHandled("A2")
 	assert.WithinDuration(t, start, w.runsOf("A2")[0].at, 5*time.Second)
-	assert.Empty(t, w.Rows(ledger.HoldsInfix))
+	assert.Empty(t, w.Rows(ledger.KeyLocksInfix))
 }

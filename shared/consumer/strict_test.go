@@ -85,7 +85,7 @@ func TestAKeyWaitsBehindItsLetterUntilAReplayIsHandled(t *testing.T) {
 		w.drain()
 		assert.Equal(t, []string{"A0", "A1"}, w.order("A"))
 		w.requireHandled("B0")
-		block := w.blocks()[ledger.HoldKey("A")]
+		block := w.blocks()[ledger.HashKey("A")]
 		assert.Equal(t, []any{"A", w.letterOf("A1").ID, 298}, []any{block.Key, block.Letter, block.Waiting()})
 
 		w.replay("A1", 1)
@@ -199,7 +199,7 @@ func TestADiscardedMessageThatWasParkedTwiceDoesNotRunAgain(t *testing.T) {
 		}
 		w.send("A2")
 		w.drain()
-		require.Equal(t, 3, w.blocks()[ledger.HoldKey("A")].Waiting())
+		require.Equal(t, 3, w.blocks()[ledger.HashKey("A")].Waiting())
 		for _, body := range []string{"A0", "A1"} {
 			w.discard(body)
 			w.drain()

@@ -137,13 +137,13 @@ func order(t *trial) {
 	})
 }
 
-// drains checks that the source and every queue are empty, and that no key is held.
+// drains checks that the source and every queue are empty, and that no key is locked.
 func drains(t *trial) {
 	_, err := t.settled(t.Context(), t.lastSent)
 	require.NoError(t, err)
-	held, err := t.heldKeys(t.Context())
+	locked, err := t.lockedKeys(t.Context())
 	require.NoError(t, err)
-	assert.Zero(t, held, "keys are still held")
+	assert.Zero(t, locked, "keys are still locked")
 }
 
 func unstartable(t *trial) {

@@ -35,9 +35,9 @@ func redeploy(t *trial, stack *local.Stack, archiver string) {
 	flaky := t.drill(probe{Do: "fail", Times: policy.Attempts - 1, group: keys[1]})
 	before, after := followers(), followers()
 	all := slices.Concat([]*probe{doomed, flaky}, before, after)
-	keysHeld := 0
+	keysLocked := 0
 	if t.consumer.Kafka != nil {
-		keysHeld = len(keys)
+		keysLocked = len(keys)
 	}
 	midway := func(c require.TestingT) {
 		runs, err := t.readRuns(t.Context())
@@ -46,9 +46,9 @@ func redeploy(t *trial, stack *local.Stack, archiver string) {
 			require.NotEmpty(c, runs[p.ID])
 			require.Less(c, runs[p.ID][len(runs[p.ID])-1].Attempt, policy.Attempts, "no retry is pending")
 		}
-		held, err := t.heldKeys(t.Context())
+		locked, err := t.lockedKeys(t.Context())
 		require.NoError(c, err)
-		require.Equal(c, keysHeld, held, "keys held")
+		require.Equal(c, keysLocked, locked, "keys locked")
 	}
 
 	t.send(all[:len(all)-len(after)]...)

@@ -148,7 +148,7 @@ func (w *watcher) pending(ctx context.Context) (string, error) {
 	return "", nil
 }
 
-func (w *watcher) heldKeys(ctx context.Context) (held int, err error) {
+func (w *watcher) lockedKeys(ctx context.Context) (locked int, err error) {
 	pages := dynamodb.NewScanPaginator(dynamodb.NewFromConfig(w.target.Config), &dynamodb.ScanInput{TableName: &w.stage.Table, ConsistentRead: new(true)})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
@@ -157,12 +157,12 @@ func (w *watcher) heldKeys(ctx context.Context) (held int, err error) {
 		}
 		for _, row := range page.Items {
 			key, ok := row[settings.LedgerPartitionKey].(*types.AttributeValueMemberS)
-			if ok && strings.HasPrefix(key.Value, settings.LedgerPrefixOf(w.consumer.Name)+ledger.HoldsInfix) {
-				held++
+			if ok && strings.HasPrefix(key.Value, settings.LedgerPrefixOf(w.consumer.Name)+ledger.KeyLocksInfix) {
+				locked++
 			}
 		}
 	}
-	return held, nil
+	return locked, nil
 }
 
 func (w *watcher) readLetters(ctx context.Context) (map[string]letter.Letter, error) {

@@ -98,7 +98,7 @@ func (d detector) release(row *ledger.Brake) (changed bool) {
 // count adds a failure to an outage, and sets the brake once there are enough.
 func (d detector) count(row *ledger.Brake, key string, f Failure, enough int) (changed bool) {
 	o, found := row.Outages[key]
-	subject := ledger.HoldKey(f.Subject)[:8]
+	subject := ledger.HashKey(f.Subject)[:8]
 	_, counted := o.Failures[subject]
 	switch {
 	case o.IsSet(d.now) && !o.IsOn(d.now) && d.now.Sub(o.ProbedAt) > window:

@@ -59,11 +59,11 @@ type Envelope struct {
 	Message message.Message `json:"message"`
 	// Suspect is set on a message from a batch that never answered.
 	Suspect bool `json:"suspect,omitempty"`
-	// Hold is set on the last envelope of those that were diverted together for a Kafka key. The
-	// hold is released when that envelope is finished. A replay has none.
-	Hold ledger.Hold `json:"hold,omitzero"`
-	// Followers are the next records of the same Kafka key, in order. They have no
-	// followers or hold of their own: the envelope's hold is released after the last.
+	// KeyLock is set on the last envelope of those that were diverted together for a key. The
+	// lock is released when that envelope is finished. A replay has none.
+	KeyLock ledger.KeyLock `json:"hold,omitzero"`
+	// Followers are the next records of the same key, in order. They have no
+	// followers or key lock of their own: the envelope's lock is released after the last.
 	Followers []Envelope `json:"followers,omitempty"`
 	// Tally is how many followers the key had before these.
 	Tally ledger.Tally `json:"tally,omitzero"`
@@ -154,15 +154,15 @@ func (s Spills) OpenEnvelope(ctx context.Context, body string) (Envelope, error)
 	return stored.Envelope, err
 }
 
-// HoldOf returns the hold of an envelope of any version, if it has one that this release can read.
-func HoldOf(body string) ledger.Hold {
+// KeyLockOf returns the key lock of an envelope of any version, if it has one that this release can read.
+func KeyLockOf(body string) ledger.KeyLock {
 	var envelope struct {
-		Hold ledger.Hold `json:"hold"`
+		KeyLock ledger.KeyLock `json:"hold"`
 	}
 	if json.Unmarshal([]byte(body), &envelope) != nil {
-		return ledger.Hold{}
+		return ledger.KeyLock{}
 	}
-	return envelope.Hold
+	return envelope.KeyLock
 }
 
 // OpenLetter is OpenEnvelope for a letter.

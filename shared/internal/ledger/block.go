@@ -52,7 +52,7 @@ const (
 
 func (l Ledger) blockKey(keyHash string) Key { return l.shardedKey(blocksKind, keyHash, keyHash) }
 
-// Blocks returns the state of keys, by HoldKey. A key with no row is free.
+// Blocks returns the state of keys, by HashKey. A key with no row is free.
 func (l Ledger) Blocks(ctx context.Context, keyHashes []string) (map[string]Block, error) {
 	keys := make([]Key, len(keyHashes))
 	for i, hash := range keyHashes {
@@ -61,7 +61,7 @@ func (l Ledger) Blocks(ctx context.Context, keyHashes []string) (map[string]Bloc
 	return blocksOf(l.get(ctx, keys))
 }
 
-// ActiveBlocks returns the state of every key that is not free, by HoldKey.
+// ActiveBlocks returns the state of every key that is not free, by HashKey.
 func (l Ledger) ActiveBlocks(ctx context.Context) (map[string]Block, error) {
 	blocks, err := blocksOf(l.readShards(ctx, blocksKind, func(ctx context.Context, partition string) rowSeq {
 		return seqOf(l.Table.List(ctx, partition, 0))

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"strings"
 )
@@ -25,4 +26,10 @@ func fit(text string, limit int) string {
 	}
 	hash := fmt.Sprintf("#%x", sha256.Sum256([]byte(text)))
 	return strings.ToValidUTF8(text[:limit-len(hash)], "") + hash
+}
+
+// HashKey hashes a message's key, which may be long, binary or personal data.
+func HashKey(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(sum[:16])
 }

@@ -58,7 +58,7 @@ func TestLongNamesFitInKeysAndStayDistinct(t *testing.T) {
 		require.NoError(t, l.SaveIndex(ctx, "object", []ledger.IndexEntry{{ID: name}}, hour(1), 0))
 		require.NoError(t, l.SaveMarkers(ctx, map[string]ledger.Marker{name: {Running: true}}, hour(1)))
 		require.NoError(t, l.SaveDeliveries(ctx, map[string]ledger.Delivery{name: {Receives: 1}}, hour(1)))
-		require.NoError(t, l.Raise(ctx, name, ledger.HoldKey(name), ledger.HeldKey{Ticket: 1}))
+		require.NoError(t, l.Raise(ctx, name, ledger.HashKey(name), ledger.LockedKey{Ticket: 1}))
 	}
 	for key := range table {
 		assert.LessOrEqual(t, len(key.Partition), 2048)

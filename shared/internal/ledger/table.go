@@ -1,5 +1,5 @@
 // Package ledger owns Siding's state in DynamoDB: the attempts of redelivered
-// messages, crash markers, held ordering keys, each letter's status and the archive
+// messages, crash markers, key locks, each letter's status and the archive
 // index. It stores no message bodies.
 package ledger
 

@@ -7,13 +7,13 @@ import (
 	"time"
 )
 
-// Tally counts a Kafka key's followers, which are the records after the first in a packed envelope.
-// `siding status` needs it because SQS counts only envelopes. The key's hold has the count of those
-// sent, and a tally row the count of those finished. Both start at the hold's first ticket, so that
-// a row left by an earlier hold is always lower.
+// Tally counts a key's followers, which are the records after the first in a packed envelope.
+// `siding status` needs it because SQS counts only envelopes. The key's lock has the count of those
+// sent, and a tally row the count of those finished. Both start at the lock's first ticket, so that
+// a row left by an earlier lock is always lower.
 type Tally struct {
-	Stream string `json:"stream"`
-	// Key is HoldKey of the record's key.
+	Scope string `json:"stream"`
+	// Key is HashKey of the record's key.
 	Key   string `json:"key"`
 	Count int64  `json:"count"`
 }
@@ -23,13 +23,13 @@ type storedTally struct {
 	Count int64 `json:"count"`
 }
 
-func (l Ledger) tallyKey(stream, key string) Key { return l.key("tally#"+stream+"#"+key, "-") }
+func (l Ledger) tallyKey(scope, key string) Key { return l.key("tally#"+scope+"#"+key, "-") }
 
 // SaveTallies records how far keys' followers are finished.
 func (l Ledger) SaveTallies(ctx context.Context, tallies []Tally, now time.Time) error {
 	highest := map[Key]int64{}
 	for _, t := range tallies {
-		key := l.tallyKey(t.Stream, t.Key)
+		key := l.tallyKey(t.Scope, t.Key)
 		highest[key] = max(highest[key], t.Count)
 	}
 	var rows []Row
@@ -46,26 +46,26 @@ func (l Ledger) SaveTallies(ctx context.Context, tallies []Tally, now time.Time)
 	return l.Table.Put(ctx, rows)
 }
 
-// Followers counts a stream's unfinished followers.
-func (l Ledger) Followers(ctx context.Context, stream string) (n int, err error) {
-	rows, err := l.Table.List(ctx, l.holdsPartition(stream), 0)
+// Followers counts a scope's unfinished followers.
+func (l Ledger) Followers(ctx context.Context, scope string) (n int, err error) {
+	rows, err := l.Table.List(ctx, l.locksPartition(scope), 0)
 	if err != nil {
 		return 0, err
 	}
-	all, err := heldKeysOf(rows)
-	packed := map[Key]HeldKey{}
-	for key, held := range all {
-		if held.LastTally > held.FirstTally {
-			packed[l.tallyKey(stream, key)] = held
+	all, err := lockedKeysOf(rows)
+	packed := map[Key]LockedKey{}
+	for key, locked := range all {
+		if locked.LastTally > locked.FirstTally {
+			packed[l.tallyKey(scope, key)] = locked
 		}
 	}
 	if len(packed) == 0 {
 		return 0, err
 	}
 	finished, err := l.Table.Get(ctx, slices.Collect(maps.Keys(packed)))
-	for key, held := range packed {
+	for key, locked := range packed {
 		tally, _ := documentOf[storedTally](finished[key]) // with no row, none is finished
-		n += int(max(held.LastTally-max(tally.Count, held.FirstTally), 0))
+		n += int(max(locked.LastTally-max(tally.Count, locked.FirstTally), 0))
 	}
 	return n, err
 }

@@ -47,7 +47,7 @@ const writeTimeout = 3 * time.Second
 
 // Do calls run, unless the key's state forbids it.
 func Do(ctx context.Context, r Request, run func() error) error {
-	key := ledger.HoldKey(r.Key)
+	key := ledger.HashKey(r.Key)
 	claim, err := r.claim(ctx, key)
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (r Request) claim(ctx context.Context, key string) (ledger.OnceRun, error) 
 		StartedAt: now, LeaseUntil: lease, KeptUntil: lease.Add(r.Window), Serial: 1,
 	}
 	if r.Payload != "" {
-		claim.Payload = ledger.HoldKey(r.Payload)
+		claim.Payload = ledger.HashKey(r.Payload)
 	}
 	if done, ok := r.Finished.Get(key); ok {
 		if err := r.mayFollow(done, claim); err != nil {
@@ -145,5 +145,5 @@ func (r Request) mayFollow(earlier, claim ledger.OnceRun) error {
 
 // tokenOf identifies a run by what its message's history keeps of it.
 func tokenOf(requestID string, startedAt time.Time, t engine.Turn) string {
-	return ledger.HoldKey(fmt.Sprint(requestID, " ", startedAt.UnixNano(), " ", t.MessageID, " ", t.Replay))
+	return ledger.HashKey(fmt.Sprint(requestID, " ", startedAt.UnixNano(), " ", t.MessageID, " ", t.Replay))
 }

@@ -47,7 +47,7 @@ type Key struct {
 func (o *Order) Load(ctx context.Context, keys []string) ([]*Key, error) {
 	loaded, hashes := make([]*Key, len(keys)), make([]string, len(keys))
 	for i, key := range keys {
-		hashes[i] = ledger.HoldKey(key)
+		hashes[i] = ledger.HashKey(key)
 	}
 	blocks, err := o.Ledger.Blocks(ctx, hashes)
 	for i, key := range keys {

@@ -29,16 +29,16 @@ type reader struct {
 	spills          handoff.Spills
 	deliveries      map[string]ledger.Delivery
 	now             time.Time
-	// holds collects the key holds that redriven envelopes carry. They are released once
+	// locks collects the key locks that redriven envelopes carry. They are released once
 	// the letter is stored.
-	holds map[*sqsio.Record]ledger.Hold
+	locks map[*sqsio.Record]ledger.KeyLock
 	// adopted is nil unless the DLQ is an adopted one.
 	adopted *adoptedBatch
 }
 
 func (a *Archiver) newReader(ctx context.Context, consumer string, records []sqsio.Record, log *slog.Logger) reader {
 	r := reader{stage: a.Stage.Name, consumer: consumer, spills: handoff.Spills{Store: a.deps.Objects, Consumer: consumer}, now: a.deps.Now()}
-	r.holds = map[*sqsio.Record]ledger.Hold{}
+	r.locks = map[*sqsio.Record]ledger.KeyLock{}
 	if q, ok := a.AdoptedQueue(records[0].QueueARN); ok {
 		r.adopted = a.readAdopted(ctx, q, records)
 		return r
@@ -94,8 +94,8 @@ func (r reader) lettersOf(ctx context.Context, record *sqsio.Record) ([]letter.L
 			l.Replay = e.Replay
 			letters = append(letters, l)
 		}
-		if hold := handoff.HoldOf(record.Body); hold != (ledger.Hold{}) && !errors.Is(err, handoff.ErrNotDocument) {
-			r.holds[record] = hold
+		if lock := handoff.KeyLockOf(record.Body); lock != (ledger.KeyLock{}) && !errors.Is(err, handoff.ErrNotDocument) {
+			r.locks[record] = lock
 		}
 	}
 	switch newer, isNewer := errors.AsType[*handoff.NewerError](err); {

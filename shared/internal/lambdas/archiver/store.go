@@ -35,7 +35,7 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 	read := func(record *sqsio.Record) ([]letter.Letter, error) { return r.lettersOf(reading, record) }
 	stored, heads := a.write(ctx, consumer, records, read, log)
 	a.route(ctx, r, records, stored, log)
-	a.releaseHolds(ctx, r, records, stored, log)
+	a.releaseLocks(ctx, r, records, stored, log)
 	a.notify(ctx, consumer, heads, log)
 	return stored
 }
@@ -99,13 +99,13 @@ func (a *Archiver) write(ctx context.Context, consumer string, records []sqsio.R
 	return stored, heads
 }
 
-// releaseHolds releases the keys that archived envelopes held, because no consumer will see those
+// releaseLocks releases the keys that archived envelopes locked, because no consumer will see those
 // envelopes again. If that fails it clears stored[i], so the letter is delivered again.
-func (a *Archiver) releaseHolds(ctx context.Context, r reader, records []sqsio.Record, stored []bool, log *slog.Logger) {
+func (a *Archiver) releaseLocks(ctx context.Context, r reader, records []sqsio.Record, stored []bool, log *slog.Logger) {
 	consumerLedger := ledger.Ledger{Table: a.deps.Table, Consumer: r.consumer}
 	for i := range records {
-		if hold, ok := r.holds[&records[i]]; ok && stored[i] {
-			if err := consumerLedger.Release(ctx, hold); err != nil {
+		if lock, ok := r.locks[&records[i]]; ok && stored[i] {
+			if err := consumerLedger.Release(ctx, lock); err != nil {
 				log.Error("a letter stays in the DLQ until its key is released", "message_id", records[i].MessageID, "error", err)
 				stored[i] = false
 			}

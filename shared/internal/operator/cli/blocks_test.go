@@ -101,7 +101,7 @@ func TestStatusSaysWhichBlockedKeysAreStuck(t *testing.T) {
 		"a": {Letter: "open", Since: now}, "b": {Letter: "new", Since: now}, "c\x1b": {Letter: "expired", Since: now.Add(-time.Hour)}, "d": {Since: now},
 	} {
 		b.Epoch, b.Key, b.Tail = "e", key, 3
-		_, err := s.ledger().SaveBlock(t.Context(), ledger.HoldKey(key), b, now)
+		_, err := s.ledger().SaveBlock(t.Context(), ledger.HashKey(key), b, now)
 		require.NoError(t, err)
 	}
 	states := func() (states []ops.BlockState) {

@@ -75,13 +75,13 @@ func TestStatusCountsTheRecordsOfPackedEnvelopesWithNoBroker(t *testing.T) {
 	s.fillRetryQueue(2)
 	s.consumer.Queues.Retry.FIFO = true
 	s.parameter(settings.ConsumerParameter(s.name, s.name), s.consumer)
-	l, key := s.ledger(), ledger.HoldKey("k")
+	l, key := s.ledger(), ledger.HashKey("k")
 	require.NoError(t, l.SaveMarkers(t.Context(), map[string]ledger.Marker{"orders-0": {}, "orders-7": {}}, time.Now()))
 	for _, stream := range []string{"orders-0", "orders-7"} {
-		var held ledger.HeldKey
-		held.Ticket, held.FirstTally, held.LastTally = 100, 100, 116
-		require.NoError(t, l.Raise(t.Context(), stream, key, held))
+		var locked ledger.LockedKey
+		locked.Ticket, locked.FirstTally, locked.LastTally = 100, 100, 116
+		require.NoError(t, l.Raise(t.Context(), stream, key, locked))
 	}
-	require.NoError(t, l.SaveTallies(t.Context(), []ledger.Tally{{Stream: "orders-7", Key: key, Count: 104}}, time.Now()))
+	require.NoError(t, l.SaveTallies(t.Context(), []ledger.Tally{{Scope: "orders-7", Key: key, Count: 104}}, time.Now()))
 	assert.Contains(t, s.run("status").done(t), "packed has 30 more to handle than its backlog shows")
 }

@@ -28,7 +28,7 @@ func TestWhatTheLedgerQuotesIsMasked(t *testing.T) {
 
 	l := s.ledger()
 	for key, id := range map[string]string{m.Key: m.ID, "quill-2": "expired"} {
-		_, err := l.SaveBlock(ctx, ledger.HoldKey(key), ledger.Block{Epoch: "e", Key: key, Letter: id, Since: now, Tail: 1}, now)
+		_, err := l.SaveBlock(ctx, ledger.HashKey(key), ledger.Block{Epoch: "e", Key: key, Letter: id, Since: now, Tail: 1}, now)
 		require.NoError(t, err)
 	}
 	outage := ledger.Outage{Cause: "no route for quill", CauseID: "c1", Since: now, ProbedAt: now, Until: now.Add(time.Hour)}

@@ -46,7 +46,7 @@ func TestAMaskHidesTheBrakesCauseAndABlockedKey(t *testing.T) {
 		"c1": {Cause: "no route for quill", CauseID: "c1", Since: now, ProbedAt: now, Until: now.Add(time.Hour)},
 	}})
 	require.NoError(t, err)
-	_, err = l.SaveBlock(t.Context(), ledger.HoldKey("quill"), ledger.Block{Epoch: "e", Key: "quill", Letter: "expired", Since: now, Tail: 1}, now)
+	_, err = l.SaveBlock(t.Context(), ledger.HashKey("quill"), ledger.Block{Epoch: "e", Key: "quill", Letter: "expired", Since: now, Tail: 1}, now)
 	require.NoError(t, err)
 
 	v := serve(t, stage, true).signIn()

@@ -61,7 +61,7 @@ func TestBlockedKeysAreShown(t *testing.T) {
 	stage.Consumers[2].Name, stage.Consumers[2].StrictOrder = "ordered", true
 	stage.Consumers[2].Queues.DLQ = stage.Consumers[0].Queues.Retry // one that no test fills
 	l := ledger.Ledger{Table: ledger.DynamoDB{API: dynamodb.NewFromConfig(stack.Config()), Name: stage.Table}, Consumer: "ordered"}
-	_, err := l.SaveBlock(t.Context(), ledger.HoldKey("k"), ledger.Block{Epoch: "e", Key: "<img src=x>", Letter: "expired", Since: since, Tail: 3}, since)
+	_, err := l.SaveBlock(t.Context(), ledger.HashKey("k"), ledger.Block{Epoch: "e", Key: "<img src=x>", Letter: "expired", Since: since, Tail: 3}, since)
 	require.NoError(t, err)
 	page := serve(t, stage, true).signIn().get("/consumers").is(http.StatusOK, "ordered has 1 blocked key", "3 messages waiting", "<img src=x>", "no longer exists", "siding release ordered")
 	assert.NotContains(t, page.body, "<img src=x>")

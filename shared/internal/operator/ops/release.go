@@ -48,7 +48,7 @@ func (s *Stage) PlanRelease(ctx context.Context, consumer, key string) (*Release
 }
 
 func (p *ReleasePlan) block(ctx context.Context) (ledger.Block, error) {
-	hash := ledger.HoldKey(p.key)
+	hash := ledger.HashKey(p.key)
 	blocks, err := p.stage.ledgerOf(p.consumer.Name).Blocks(ctx, []string{hash})
 	if err == nil && !blocks[hash].IsActive() {
 		err = fmt.Errorf("key %q of %s is not blocked: `siding status --stage %s` lists those that are", p.key, p.consumer.Name, p.stage.Name)
@@ -71,7 +71,7 @@ func (p *ReleasePlan) Apply(ctx context.Context, note string) error {
 		return errors.New("the key has moved on since it was looked up, so nothing was done: run this again")
 	}
 	// The log has the key's hash, as a key may be personal data.
-	note = strings.TrimSuffix(fmt.Sprintf("key hash %s, behind letter %s: %s", ledger.HoldKey(p.key), cmp.Or(p.Letter, "none"), note), ": ")
+	note = strings.TrimSuffix(fmt.Sprintf("key hash %s, behind letter %s: %s", ledger.HashKey(p.key), cmp.Or(p.Letter, "none"), note), ": ")
 	if err := p.stage.ledgerOf(p.consumer.Name).LogRelease(ctx, Action{Kind: ledger.ActionRelease, By: by, At: time.Now().UTC(), Note: note}); err != nil {
 		return fmt.Errorf("record the release, which was not sent: %w", err)
 	}
@@ -114,7 +114,7 @@ func (s *Stage) releaseDiscarded(ctx context.Context, consumer string, letters [
 	defer cancel()
 	l, hashes := s.ledgerOf(consumer), make([]string, len(letters))
 	for i, c := range letters {
-		hashes[i] = ledger.HoldKey(c.head.Key)
+		hashes[i] = ledger.HashKey(c.head.Key)
 	}
 	blocks, err := l.Blocks(ctx, hashes)
 	if err != nil {

@@ -2,6 +2,8 @@ package kafka
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 
 	"golang.org/x/sync/errgroup"
 
@@ -75,7 +77,7 @@ type diversion struct {
 	entries   []*entry
 	envelopes []handoff.Envelope
 	// held is the key's new hold, and err why it could not be written.
-	held ledger.HeldKey
+	held ledger.LockedKey
 	err  error
 }
 
@@ -106,20 +108,20 @@ func (b *batch) raiseHolds(ctx context.Context, diversions []*diversion) {
 		if last.OrderingKey == "" {
 			continue
 		}
-		stream, key := last.Stream, ledger.HoldKey(last.Message.Key)
+		stream, key := last.Stream, ledger.HashKey(last.Message.Key)
 		v.held = last.held
-		v.held.Ticket, v.held.Offset = max(fresh, v.held.Ticket+1), last.Message.Origin.Kafka.Offset
+		v.held.Ticket, v.held.Position = max(fresh, v.held.Ticket+1), json.Number(fmt.Sprint(last.Message.Origin.Kafka.Offset))
 		if v.held.FirstTally == 0 {
 			v.held.FirstTally, v.held.LastTally = v.held.Ticket, v.held.Ticket
 		}
 		v.envelopes = handoff.Pack(v.envelopes, b.Sender.Queues.Pack)
 		for i := range v.envelopes {
 			if e := &v.envelopes[i]; len(e.Followers) > 0 {
-				e.Tally = ledger.Tally{Stream: stream, Key: key, Count: v.held.LastTally}
+				e.Tally = ledger.Tally{Scope: stream, Key: key, Count: v.held.LastTally}
 				v.held.LastTally += int64(len(e.Followers))
 			}
 		}
-		v.envelopes[len(v.envelopes)-1].Hold = ledger.Hold{Stream: stream, Key: key, Ticket: v.held.Ticket}
+		v.envelopes[len(v.envelopes)-1].KeyLock = ledger.KeyLock{Scope: stream, Key: key, Ticket: v.held.Ticket}
 		writes.Go(func() error {
 			v.err = b.Ledger.Raise(ctx, stream, key, v.held)
 			return nil

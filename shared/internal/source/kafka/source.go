@@ -72,7 +72,7 @@ type batch struct {
 type entry struct {
 	*Record
 	// held is the hold on the record's key. Its ticket is zero if there is none.
-	held ledger.HeldKey
+	held ledger.LockedKey
 	// sentTicket is the ticket that the record will release, or zero.
 	sentTicket int64
 	// diverted is set once the record is in the retry queue or needs nothing more. err is why it
@@ -162,10 +162,10 @@ func (b *batch) readHolds(ctx context.Context) error {
 			for i, d := range entries {
 				keys[i] = d.Message.Key
 			}
-			holds, err := b.Ledger.Holds(ctx, stream, keys)
+			holds, err := b.Ledger.LockedKeys(ctx, stream, keys)
 			if len(holds) > 0 {
 				for _, d := range entries {
-					d.held = holds[ledger.HoldKey(d.Message.Key)]
+					d.held = holds[ledger.HashKey(d.Message.Key)]
 				}
 			}
 			return err

@@ -10,9 +10,9 @@ import (
 )
 
 // needsFollowUp reports whether a finished message needs one more ledger write: the outcome of its
-// replay, or the release of its Kafka key.
+// replay, or the release of its key lock.
 func needsFollowUp(d *entry) bool {
-	return d.State == engine.Finished && d.envelope != nil && (d.Replay > 0 || d.envelope.Hold != ledger.Hold{})
+	return d.State == engine.Finished && d.envelope != nil && (d.Replay > 0 || d.envelope.KeyLock != ledger.KeyLock{})
 }
 
 // followUp makes those writes. If one fails its message stays on the queue, and the message's row
@@ -34,20 +34,20 @@ func (b *batch) followUp(ctx context.Context, finished []*entry) {
 	var replays []*entry
 	var outcomes []ledger.Outcome
 	// Only a key's highest ticket can release it.
-	releasing := map[ledger.Hold]*entry{}
+	releasing := map[ledger.KeyLock]*entry{}
 	for _, d := range finished {
 		if d.Replay > 0 {
 			replays, outcomes = append(replays, d), append(outcomes, b.outcomeOf(d))
 			continue
 		}
-		key := ledger.Hold{Stream: d.envelope.Hold.Stream, Key: d.envelope.Hold.Key}
-		if other := releasing[key]; other == nil || other.envelope.Hold.Ticket <= d.envelope.Hold.Ticket {
+		key := ledger.KeyLock{Scope: d.envelope.KeyLock.Scope, Key: d.envelope.KeyLock.Key}
+		if other := releasing[key]; other == nil || other.envelope.KeyLock.Ticket <= d.envelope.KeyLock.Ticket {
 			releasing[key] = d
 		}
 	}
 	var writes sync.WaitGroup
 	for _, d := range releasing {
-		writes.Go(func() { keepIf(b.Ledger.Release(ctx, d.envelope.Hold), "release the key", d) })
+		writes.Go(func() { keepIf(b.Ledger.Release(ctx, d.envelope.KeyLock), "release the key", d) })
 	}
 	if len(outcomes) > 0 {
 		keepIf(b.Ledger.SaveOutcome(ctx, outcomes...), "record the replay's outcome", replays...)

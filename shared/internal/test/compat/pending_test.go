@@ -84,7 +84,7 @@ func (u *upgraded) drain() {
 	assert.Len(u.t, letters, 5, "those of the samples")
 }
 
-func TestAHeldKafkaKeyDrainsInOrder(t *testing.T) {
+func TestALockedKafkaKeyDrainsInOrder(t *testing.T) {
 	u := upgrade(t, "kafka", fmt.Sprintf(kafka, 1))
 	later := u.publish(message.Message{Key: "k\xe9", Body: "later"})
 	m := lines(t, "retry-queue.jsonl")
@@ -97,14 +97,14 @@ func TestAHeldKafkaKeyDrainsInOrder(t *testing.T) {
 	u.drain()
 	assert.Equal(t, []string{"dffca816-orders-0-0", "dffca816-orders-0-1", later}, u.handled)
 	assert.Equal(t, []int{2, 1, 1}, u.attempts)
-	assert.Empty(t, u.Rows(ledger.HoldsInfix))
+	assert.Empty(t, u.Rows(ledger.KeyLocksInfix))
 }
 
-func TestAStoredHoldIsReleasedByItsEnvelope(t *testing.T) {
+func TestAStoredKeyLockIsReleasedByItsEnvelope(t *testing.T) {
 	u := upgrade(t, "kafka", fmt.Sprintf(kafka, 1))
 	u.enqueue(lines(t, "retry-queue.jsonl")[1])
 	u.drain()
-	assert.Empty(t, u.Rows(ledger.HoldsInfix))
+	assert.Empty(t, u.Rows(ledger.KeyLocksInfix))
 }
 
 func TestMarkersThatWereLeftSetAreCleared(t *testing.T) {

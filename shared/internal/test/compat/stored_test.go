@@ -162,9 +162,9 @@ func TestLedgerRows(t *testing.T) {
 			require.NoError(t, err)
 			assertWhole(t, string(r.Data), found[r.SK])
 		case "holds":
-			holds, err := consumerLedger.Holds(ctx, rest, []string{"k\xe9"})
+			locks, err := consumerLedger.LockedKeys(ctx, rest, []string{"k\xe9"})
 			require.NoError(t, err)
-			assert.Equal(t, r.Serial, holds[ledger.HoldKey("k\xe9")].Ticket)
+			assert.Equal(t, r.Serial, locks[ledger.HashKey("k\xe9")].Ticket)
 		case "status":
 			assertWhole(t, string(r.Data), map[string]any{"claim": records[r.SK].Claim, "log": records[r.SK].Log})
 			status, _ := records[r.SK].StatusOf(ledger.Failure{}, time.Now())
@@ -205,7 +205,7 @@ func FuzzOpenEnvelope(f *testing.F) {
 		require.NoError(t, err)
 		again, err := spills.OpenEnvelope(t.Context(), string(document))
 		require.NoError(t, err)
-		assert.Equal(t, []any{envelope.Message.ID, envelope.Message.Body, envelope.Message.Key, envelope.Hold},
-			[]any{again.Message.ID, again.Message.Body, again.Message.Key, again.Hold})
+		assert.Equal(t, []any{envelope.Message.ID, envelope.Message.Body, envelope.Message.Key, envelope.KeyLock},
+			[]any{again.Message.ID, again.Message.Body, again.Message.Key, again.KeyLock})
 	})
 }

@@ -59,9 +59,9 @@ func TestV2LedgerRows(t *testing.T) {
 			require.NoError(t, err)
 			assertWhole(t, stored, found["packed"])
 		case r.PK == "kafka#holds#orders-0":
-			holds, err := l.Holds(ctx, "orders-0", nil)
+			locks, err := l.LockedKeys(ctx, "orders-0", nil)
 			require.NoError(t, err)
-			assertWhole(t, stored, holds[r.SK])
+			assertWhole(t, stored, locks[r.SK])
 		case strings.HasPrefix(r.PK, "kafka#tally#"):
 			followers, err := l.Followers(ctx, "orders-0")
 			require.NoError(t, err)

@@ -83,7 +83,7 @@ func testLargeBatches(t *testing.T, table ledger.Table) {
 	assert.Equal(t, saved, got)
 }
 
-// testAdvanceAndRelease checks the conditional writes that key holds rely on.
+// testAdvanceAndRelease checks the conditional writes that key locks rely on.
 func testAdvanceAndRelease(t *testing.T, table ledger.Table) {
 	ctx := t.Context()
 	// Serials are microseconds, and these differ in length as text.
@@ -91,18 +91,18 @@ func testAdvanceAndRelease(t *testing.T, table ledger.Table) {
 	at := func(serial int64, data string) ledger.Row {
 		return ledger.Row{Key: ledger.Key{Partition: "c#holds#t-1", Sort: "k"}, Serial: serial, Data: data}
 	}
-	held := at(serial, "b")
+	lock := at(serial, "b")
 	require.NoError(t, table.Advance(ctx, at(serial-1, "a")))
-	require.NoError(t, table.Advance(ctx, held))
-	require.NoError(t, table.Advance(ctx, held), "the same write again")
+	require.NoError(t, table.Advance(ctx, lock))
+	require.NoError(t, table.Advance(ctx, lock), "the same write again")
 	require.ErrorIs(t, table.Advance(ctx, at(serial, "other")), ledger.ErrConflict)
 	require.ErrorIs(t, table.Advance(ctx, at(serial-1, "b")), ledger.ErrConflict)
-	require.NoError(t, table.Release(ctx, held.Key, serial-1))
-	require.NoError(t, table.Release(ctx, held.Key, serial+1))
-	assert.Equal(t, []ledger.Row{held}, list(t, table, held.Partition, 0))
+	require.NoError(t, table.Release(ctx, lock.Key, serial-1))
+	require.NoError(t, table.Release(ctx, lock.Key, serial+1))
+	assert.Equal(t, []ledger.Row{lock}, list(t, table, lock.Partition, 0))
 	for range 2 {
-		require.NoError(t, table.Release(ctx, held.Key, serial))
-		assert.Empty(t, list(t, table, held.Partition, 0))
+		require.NoError(t, table.Release(ctx, lock.Key, serial))
+		assert.Empty(t, list(t, table, lock.Partition, 0))
 	}
 }
 

@@ -30,7 +30,7 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 	}{
 		{"Accounted", "acknowledges what it has not stored", sim.Breakage{Function: acknowledgeAll}},
 		{"Isolated", "passes an error on to a neighbour", sim.Breakage{Handler: shareErrors}},
-		{"Ordered", "skips the key hold", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return holdless{t} }}},
+		{"Ordered", "skips the key lock", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return lockless{t} }}},
 		{"Fair", "charges for an outage", sim.Breakage{Handler: chargeOutages}},
 		{"Fair", "has no brake", sim.Breakage{Plan: func(c *plan.Consumer) { c.Handling.Retry.Brake = 0 }}},
 		{"Faithful", "changes the case of a header", sim.Breakage{Function: rewrite("tenant", "Tenant")}},
@@ -121,10 +121,10 @@ func chargeOutages(h engine.Handler) engine.Handler {
 	}
 }
 
-type holdless struct{ ledger.Table }
+type lockless struct{ ledger.Table }
 
-func (t holdless) List(ctx context.Context, partition string, limit int) ([]ledger.Row, error) {
-	if strings.Contains(partition, ledger.HoldsInfix) {
+func (t lockless) List(ctx context.Context, partition string, limit int) ([]ledger.Row, error) {
+	if strings.Contains(partition, ledger.KeyLocksInfix) {
 		return nil, nil
 	}
 	return t.Table.List(ctx, partition, limit)

@@ -57,7 +57,7 @@ func (h *History) tookEffect(onceKey string) bool {
 func (h *History) outcomeInDoubt(onceKey string) bool {
 	runs, _ := h.runsOf(onceKey)
 	died := func(r *Run) bool { return !r.Survived || r.Act == Panic || r.Act == Overrun }
-	isItsRow := func(row string) bool { return strings.Contains(row, ledger.HoldKey("key "+onceKey)) }
+	isItsRow := func(row string) bool { return strings.Contains(row, ledger.HashKey("key "+onceKey)) }
 	return h.Once && (slices.ContainsFunc(runs, died) || slices.ContainsFunc(h.missedWrites, isItsRow))
 }
 

@@ -207,8 +207,8 @@ func (w *simulation) conclude(ctx context.Context) (err error) {
 			h.Pending = append(h.Pending, fmt.Sprintf("%d in %s", pending, m.name))
 		}
 	}
-	if holds := w.consumer.Rows(ledger.HoldsInfix); len(holds) > 0 {
-		h.Pending = append(h.Pending, fmt.Sprintf("%d keys held", len(holds)))
+	if locks := w.consumer.Rows(ledger.KeyLocksInfix); len(locks) > 0 {
+		h.Pending = append(h.Pending, fmt.Sprintf("%d keys locked", len(locks)))
 	}
 	for _, b := range w.blocks(ctx) {
 		h.Pending = append(h.Pending, fmt.Sprintf("%d parked on key %s, behind %q", b.Waiting(), b.Key, b.Letter))

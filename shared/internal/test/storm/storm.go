@@ -158,8 +158,8 @@ func (r *run) handle(ctx context.Context, m consumer.Message[int]) error {
 
 // conclude adds the letters, and what is left in each place, to the result.
 func (r *run) conclude(mappings []*mapping) error {
-	if holds := r.consumer.Rows(ledger.HoldsInfix); len(holds) > 0 {
-		r.Pending = append(r.Pending, fmt.Sprintf("%d keys held", len(holds)))
+	if locks := r.consumer.Rows(ledger.KeyLocksInfix); len(locks) > 0 {
+		r.Pending = append(r.Pending, fmt.Sprintf("%d keys locked", len(locks)))
 	}
 	for _, m := range mappings {
 		if pending, _ := m.look(); pending > 0 {

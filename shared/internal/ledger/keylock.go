@@ -1,0 +1,98 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+)
+
+// While a key has records in the retry queue it is locked, and its later records
+// are sent there too, to keep their order. Each such send raises the lock's
+// ticket number and puts that ticket on its last envelope. The queue is FIFO, so
+// when the envelope with the current ticket finishes, the key can be released.
+//
+// Positions cannot serve as tickets. A redelivered batch is sent again with the
+// same positions, and the first copy would release the second copy's lock.
+
+// KeyLock names a key's lock at one ticket. The last envelope sent for the key carries it.
+type KeyLock struct {
+	// Scope is where the key's records are in order, such as a topic's partition.
+	Scope string `json:"stream"`
+	// Key is HashKey of the record's key.
+	Key    string `json:"key"`
+	Ticket int64  `json:"ticket"`
+}
+
+// fewLocks is about how many lock rows fit in one DynamoDB read unit.
+const fewLocks = 25
+
+// LockedKey is the row of a locked key.
+type LockedKey struct {
+	Ticket int64 `json:"-"`
+	// Position is that of the last record sent to the retry queue. It is stored only for debugging.
+	Position json.Number `json:"offset"`
+	// FirstTally and LastTally are the key's Tally when it was first locked, and now.
+	FirstTally int64 `json:"first_tally,omitempty"`
+	LastTally  int64 `json:"last_tally,omitempty"`
+}
+
+type storedLock struct {
+	versioned
+	LockedKey
+}
+
+// LockedKeys returns a scope's locked keys, by HashKey. If few keys are locked it returns
+// them all in one read. Otherwise it looks up only the given keys.
+func (l Ledger) LockedKeys(ctx context.Context, scope string, keys []string) (map[string]LockedKey, error) {
+	partition := l.locksPartition(scope)
+	rows, err := l.Table.List(ctx, partition, fewLocks)
+	if err == nil && len(rows) == fewLocks {
+		wanted := map[Key]bool{}
+		for _, key := range keys {
+			wanted[Key{partition, HashKey(key)}] = true
+		}
+		var found map[Key]Row
+		found, err = l.Table.Get(ctx, slices.Collect(maps.Keys(wanted)))
+		rows = slices.Collect(maps.Values(found))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return lockedKeysOf(rows)
+}
+
+func lockedKeysOf(rows []Row) (map[string]LockedKey, error) {
+	locked := make(map[string]LockedKey, len(rows))
+	for _, row := range rows {
+		stored, err := documentOf[storedLock](row)
+		if err != nil {
+			return nil, err
+		}
+		stored.Ticket = row.Serial
+		locked[row.Sort] = stored.LockedKey
+	}
+	return locked, nil
+}
+
+// Raise creates a key lock or raises its ticket. A lock never expires, because later
+// records could then overtake those in the retry queue.
+func (l Ledger) Raise(ctx context.Context, scope, key string, locked LockedKey) error {
+	row, err := rowWith(Key{l.locksPartition(scope), key}, storedLock{current, locked}, time.Time{})
+	if err != nil {
+		return err
+	}
+	row.Serial = locked.Ticket
+	return l.Table.Advance(ctx, row)
+}
+
+// Release frees a key, unless its lock now has a higher ticket.
+func (l Ledger) Release(ctx context.Context, lock KeyLock) error {
+	return l.Table.Release(ctx, Key{l.locksPartition(lock.Scope), lock.Key}, lock.Ticket)
+}
+
+// KeyLocksInfix follows the consumer's prefix in the partition key of each key lock.
+const KeyLocksInfix = "holds#"
+
+func (l Ledger) locksPartition(scope string) string { return l.partition(KeyLocksInfix + scope) }
