@@ -1,0 +1,112 @@
+// Package errkind sorts a handler's errors by what they say about a dependency: that it did not take
+// the request, that it may have, or neither. It knows client libraries by their errors' methods and
+// text, so it links none of them. All that it knows is in the table in rules.go.
+package errkind
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Kind is what an error says about a dependency.
+type Kind uint8
+
+const (
+	// Other does not point at a dependency. A bare context error is of this kind.
+	Other Kind = iota
+	// NotServed means that the request had no effect: it never arrived, or was turned away.
+	NotServed
+	// InDoubt means that the dependency failed after the request left.
+	InDoubt
+)
+
+func (k Kind) String() string {
+	switch k {
+	case NotServed:
+		return "not served"
+	case InDoubt:
+		return "in doubt"
+	default:
+		return "other"
+	}
+}
+
+// Of returns the kind of an error, from its text and from the text and codes of the errors that it
+// wraps. Where they differ, InDoubt wins over NotServed, and that over Other. Of(nil) is Other.
+func Of(err error) Kind { return inspect(err).kind() }
+
+// OfText returns the kind of an error of which only the text is left.
+func OfText(text string) Kind { return scan(text).kind() }
+
+// MayHaveTakenEffect reports whether the request may have been carried out despite the error. That
+// is so of every error that is InDoubt, except those, such as HTTP 500, in which the dependency
+// itself says that it failed.
+func MayHaveTakenEffect(err error) bool { return inspect(err) == unanswered }
+
+func (m meaning) kind() Kind {
+	switch m {
+	case refused:
+		return NotServed
+	case failed, unanswered:
+		return InDoubt
+	default:
+		return Other
+	}
+}
+
+// maxDepth ends the walk of an error that wraps itself.
+const maxDepth = 100
+
+func inspect(err error) (found meaning) {
+	if err == nil {
+		return unrelated
+	}
+	// A wrapped nil pointer panics in its methods. What was found before it still stands.
+	defer func() { _ = recover() }()
+	// walk is given the unread part of the text of err's wrapper, and returns what follows err's text
+	// in it. Text that a wrapper repeats is read only there, where the words around it are known.
+	var walk func(err error, outer string, depth int) string
+	walk = func(err error, outer string, depth int) string {
+		if err == nil || depth > maxDepth {
+			return outer
+		}
+		text := err.Error()
+		_, rest, repeated := strings.Cut(outer, text)
+		if !repeated {
+			found, rest = max(found, scan(text)), outer
+		}
+		found = max(found, scan(codeOf(err)))
+		switch wrapper := err.(type) { //nolint:errorlint // this is the walk that errors.As would do
+		case interface{ Unwrap() error }:
+			walk(wrapper.Unwrap(), text, depth+1)
+		case interface{ Unwrap() []error }:
+			for _, inner := range wrapper.Unwrap() {
+				text = walk(inner, text, depth+1)
+			}
+		}
+		return rest
+	}
+	walk(err, "", 0)
+	return found
+}
+
+// codeOf returns an error's own code, which its text may leave out, in the words of the table.
+func codeOf(err error) string {
+	switch coded := err.(type) { //nolint:errorlint // the caller visits each wrapped error
+	case interface{ SQLState() string }: // pgx and lib/pq
+		return "SQLSTATE " + coded.SQLState()
+	case interface{ ErrorCode() string }: // the AWS SDK
+		return "api error " + coded.ErrorCode()
+	case interface{ HTTPStatusCode() int }: // the AWS SDK
+		return "HTTP " + strconv.Itoa(coded.HTTPStatusCode())
+	case interface{ HTTPCode() int }: // Google's clients
+		return "HTTP " + strconv.Itoa(coded.HTTPCode())
+	case interface{ StatusCode() int }: // the first AWS SDK, and many generated clients
+		return "HTTP " + strconv.Itoa(coded.StatusCode())
+	case interface{ HasErrorLabel(string) bool }: // MongoDB
+		if coded.HasErrorLabel("UnknownTransactionCommitResult") {
+			return "UnknownTransactionCommitResult"
+		}
+	}
+	return ""
+}
