@@ -16,12 +16,12 @@ import (
 // repeatable filter are joined by line breaks.
 type search map[string]string
 
-var (
-	filterNames = []string{"id", "consumer", "status", "reason", "cause", "error", "key", "attr", "contains", "where", "since", "until"}
-	repeatable  = []string{"error", "attr"}
-	// otherNames are the query parameters that control display and do not filter.
-	otherNames = []string{"page", "view", "whole", "edit", "reveal"}
-)
+// otherNames are the query parameters that control display and do not filter.
+var otherNames = []string{"page", "view", "whole", "edit", "reveal"}
+
+func repeats(name string) bool {
+	return slices.ContainsFunc(ops.FilterFields, func(field ops.FilterField) bool { return field.Name == name && field.Repeats })
+}
 
 // searchOf parses the filter in a request's URL. It returns the search even with an
 // error, to refill the form. An unknown or empty parameter is an error, because ignoring it
@@ -29,9 +29,11 @@ var (
 func searchOf(r *http.Request) (search, ops.Filter, error) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	s := search{}
-	for _, name := range filterNames {
-		if value := strings.Join(query[name], "\n"); value != "" {
-			s[name] = value
+	var filterNames []string
+	for _, field := range ops.FilterFields {
+		filterNames = append(filterNames, field.Name)
+		if value := strings.Join(query[field.Name], "\n"); value != "" {
+			s[field.Name] = value
 		}
 	}
 	if err != nil {
@@ -44,30 +46,15 @@ func searchOf(r *http.Request) (search, ops.Filter, error) {
 		if slices.Contains(filterNames, name) && slices.Contains(values, "") {
 			return s, ops.Filter{}, refusef(http.StatusBadRequest, "The address gives %s no value.", name)
 		}
-		if len(values) > 1 && !slices.Contains(repeatable, name) {
+		if len(values) > 1 && !repeats(name) {
 			return s, ops.Filter{}, refusef(http.StatusBadRequest, "The address gives %s twice.", name)
 		}
 	}
-	typed := ops.TypedFilter{
-		Consumer: s["consumer"], Cause: s["cause"], Key: s["key"], Contains: s["contains"], Where: s["where"],
-		Since: s["since"], Until: s["until"], Reasons: s.list("reason"), Statuses: s.list("status"),
-		Errors: s.All("error"), Attributes: s.All("attr"),
-	}
-	if s["id"] != "" {
-		typed.IDs = []string{s["id"]}
-	}
-	filter, err := typed.Parse(time.Now())
+	filter, err := ops.ParseFilter(query, time.Now())
 	if err != nil {
 		return s, filter, refusal{err, http.StatusBadRequest}
 	}
 	return s, filter, nil
-}
-
-func (s search) list(name string) []string {
-	if s[name] == "" {
-		return nil
-	}
-	return strings.Split(s[name], ",")
 }
 
 // Get returns one filter as it was typed.
@@ -78,7 +65,7 @@ func (s search) All(name string) []string {
 	switch {
 	case s[name] == "":
 		return nil
-	case slices.Contains(repeatable, name):
+	case repeats(name):
 		return strings.Split(s[name], "\n")
 	default:
 		return []string{s[name]}

@@ -153,15 +153,13 @@ func (p *ErasePlan) inScope(consumer string) bool {
 // isByContent reports whether the filter looks only at what a message or its errors hold. Any copy
 // that holds it then selects the message. Other filters apply to the latest letter, as they do in ls.
 func (p *ErasePlan) isByContent() bool {
-	f := p.filter
-	return len(f.IDs)+len(f.Reasons)+len(f.Statuses) == 0 && f.Cause == "" && f.Since.IsZero() && f.Until.IsZero()
+	return p.filter.usesOnly(func(field FilterField) bool { return field.byContent })
 }
 
 // text returns the filter's Contains if no other part but Consumer narrows it. Only then is the
 // text itself meant to go, wherever it is.
 func (p *ErasePlan) text() string {
-	rest := p.filter
-	if rest.Consumer, rest.Contains = "", ""; !rest.IsZero() {
+	if !p.filter.usesOnly(func(field FilterField) bool { return field.Name == "consumer" || field.Name == "contains" }) {
 		return ""
 	}
 	return p.filter.Contains

@@ -31,6 +31,7 @@ func Statuses() []Status {
 }
 
 // Filter selects the letters that meet all of its parts. Its zero value selects all.
+// Each part has a row in FilterFields.
 type Filter struct {
 	// IDs are full IDs or prefixes. Each must match exactly one letter.
 	IDs      []string
@@ -48,7 +49,7 @@ type Filter struct {
 	// Contains is text to find in the body, matching case. Like Attributes and Where, it
 	// applies to what payload.Open finds inside the body.
 	Contains string
-	// Where is a condition on the fields of a JSON body. TypedFilter makes one.
+	// Where is a condition on the fields of a JSON body.
 	Where    *where.Condition
 	Statuses []Status
 
@@ -61,18 +62,8 @@ type Filter struct {
 
 func (f Filter) zone() *time.Location { return cmp.Or(f.Zone, time.UTC) }
 
-// readsContent reports whether f looks at a message's body or attributes, or has Errors.
-func (f Filter) readsContent() bool { return f.readsMessage() || len(f.Errors) > 0 }
-
-func (f Filter) readsMessage() bool {
-	return f.Contains != "" || f.Where != nil || len(f.Attributes) > 0
-}
-
 // IsZero reports whether f selects every letter.
-func (f Filter) IsZero() bool {
-	return len(f.IDs)+len(f.Reasons)+len(f.Statuses) == 0 && f.Consumer+f.Cause+f.Key == "" &&
-		f.Since.IsZero() && f.Until.IsZero() && !f.readsContent()
-}
+func (f Filter) IsZero() bool { return f.usesOnly(func(FilterField) bool { return false }) }
 
 // matches reports whether e passes the filter. It ignores IDs, Consumer and Statuses,
 // which the search applies in other steps.
@@ -83,7 +74,7 @@ func (f Filter) matches(e *archive.Entry) (matches, unsearched bool, err error) 
 		(f.Key == "" || f.Key == l.Message.Key) &&
 		(f.Cause == "" || f.Cause == l.CauseID || errorHolds(l, f.Cause)) &&
 		!slices.ContainsFunc(f.Errors, func(text string) bool { return !errorHolds(l, text) })
-	if !head || !f.readsMessage() {
+	if !head || (f.Contains == "" && f.Where == nil && len(f.Attributes) == 0) {
 		return head, false, nil
 	}
 	return f.matchesContent(e)

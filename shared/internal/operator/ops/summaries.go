@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/summary"
-	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // readSummaries returns the views of all consumers, which it reads once. It returns false if only
@@ -36,9 +34,7 @@ func summaryError(err error) error {
 
 // summariesSuffice reports whether the summaries hold all that the search looks at, and reads them if so.
 func (s *search) summariesSuffice(ctx context.Context) (bool, error) {
-	rest := s.filter
-	rest.Consumer, rest.Cause, rest.Reasons, rest.Statuses, rest.Since, rest.Until = "", "", nil, nil, time.Time{}, time.Time{}
-	if s.wholeHeads || s.fullRecords || !rest.IsZero() {
+	if s.wholeHeads || s.fullRecords || !s.filter.usesOnly(func(field FilterField) bool { return field.inSummary }) {
 		return false, nil
 	}
 	if usable, err := s.readSummaries(ctx); !usable {
@@ -60,8 +56,7 @@ func (s *search) isCauseID() bool {
 func (s *search) summarizedPlaces(ctx context.Context) (places []archive.Place, narrowed bool, _ error) {
 	f := s.filter
 	hasFacet := len(f.Reasons)+len(f.Statuses) > 0
-	mayBeCauseID := len(f.Cause) == len(letter.CauseID("")) && strings.Trim(f.Cause, "0123456789abcdef") == ""
-	if !hasFacet && !mayBeCauseID {
+	if !hasFacet && !causeID.MatchString(f.Cause) {
 		return nil, false, nil
 	}
 	if usable, err := s.readSummaries(ctx); !usable {

@@ -8,18 +8,15 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// TimeExamples shows the ways to write a time.
-const TimeExamples = "2h, 7d, yesterday, 2026-12-31, 2026-12-31 14:30 or RFC 3339"
+// timeExamples shows the ways to write a time.
+const timeExamples = "2h, 7d, yesterday, 2026-12-31, 2026-12-31 14:30 or RFC 3339"
 
 // ageWords shortens an age as the console prints it, such as "5 min ago", to a duration.
 var ageWords = strings.NewReplacer(" ago", "", " days", "d", " day", "d", " h", "h", " min", "m", " s", "s")
 
 // parseTime returns the start and end of the day that text names. For an instant, both
-// are that instant. Empty text gives zero times.
+// are that instant.
 func parseTime(text string, now time.Time) (start, end time.Time, err error) {
-	if text == "" {
-		return time.Time{}, time.Time{}, nil
-	}
 	text = strings.Join(strings.Fields(text), " ")
 	switch strings.ToLower(text) {
 	case "now":
@@ -56,5 +53,5 @@ func parseMoment(text string, here *time.Location) (time.Time, error) {
 			return moment, nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("%q is not a time such as %s", text, TimeExamples)
+	return time.Time{}, fmt.Errorf("%q is not a time such as %s", text, timeExamples)
 }

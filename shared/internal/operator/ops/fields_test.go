@@ -1,7 +1,10 @@
 package ops
 
 import (
+	"cmp"
 	"fmt"
+	"net/url"
+	"reflect"
 	"testing"
 	"time"
 
@@ -53,28 +56,36 @@ func FuzzTime(f *testing.F) {
 }
 
 func TestAWrongFilterNamesItsPart(t *testing.T) {
-	for _, c := range []struct {
-		part  string
-		typed TypedFilter
-	}{
-		{"id", TypedFilter{IDs: []string{""}}},
-		{"reason", TypedFilter{Reasons: []string{"timeout", ""}}},
-		{"status", TypedFilter{Statuses: []string{"closed"}}},
-		{"since", TypedFilter{Since: "2026-02-30"}},
-		{"since", TypedFilter{Since: " "}},
-		{"since", TypedFilter{Since: "1h", Until: "2h"}},
-		{"since", TypedFilter{Since: "2026-01-05 14:30:00 PST"}},
-		{"id", TypedFilter{IDs: []string{" \n"}}},
-		{"attr", TypedFilter{Attributes: []string{"tenant="}}},
-		{"error", TypedFilter{Errors: []string{""}}},
-		{"until", TypedFilter{Until: "-1h"}},
-		{"where", TypedFilter{Where: "a = 1"}},
+	for query, part := range map[string]string{
+		"id=": "id", "id=+%0A": "id", "reason=timeout,": "reason", "status=closed": "status",
+		"since=2026-02-30": "since", "since=+": "since", "since=1h&until=2h": "since", "since=2026-01-05+14:30:00+PST": "since",
+		"attr=tenant=": "attr", "error=": "error", "until=-1h": "until", "where=a+=+1": "where",
 	} {
-		_, err := c.typed.Parse(noon)
+		typed, err := url.ParseQuery(query)
+		require.NoError(t, err)
+		_, err = ParseFilter(typed, noon)
 		var wrong *FilterError
-		if assert.ErrorAs(t, err, &wrong, "%+v", c.typed) {
-			assert.Equal(t, c.part, wrong.Part)
+		if assert.ErrorAs(t, err, &wrong, query) {
+			assert.Equal(t, part, wrong.Part)
 		}
+	}
+}
+
+// A part with no row would count as unset, so that a command would take a narrow filter for none.
+func TestEachPartOfAFilterHasAField(t *testing.T) {
+	examples := map[string]string{"status": "open", "reason": "rejected", "attr": "a=b", "where": "a == 1"}
+	filled := map[string]bool{"Zone": true, "Unsearched": true}
+	for _, field := range FilterFields {
+		f, err := ParseFilter(map[string][]string{field.Name: {cmp.Or(examples[field.Name], "1h")}}, noon)
+		require.NoError(t, err)
+		assert.False(t, f.IsZero(), field.Name)
+		assert.True(t, f.usesOnly(func(other FilterField) bool { return other.Name == field.Name }), field.Name)
+		for part, value := range reflect.ValueOf(f).Fields() {
+			filled[part.Name] = filled[part.Name] || !value.IsZero()
+		}
+	}
+	for part, has := range filled {
+		assert.True(t, has, part)
 	}
 }
 
