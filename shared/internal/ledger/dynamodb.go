@@ -63,9 +63,7 @@ func (d DynamoDB) Get(ctx context.Context, keys []Key) (map[Key]Row, error) {
 }
 
 // Put implements Table.
-func (d DynamoDB) Put(ctx context.Context, rows []Row) error { return writeLogged(ctx, rows, d.put) }
-
-func (d DynamoDB) put(ctx context.Context, rows []Row) error {
+func (d DynamoDB) Put(ctx context.Context, rows []Row) error {
 	err := inChunks(rows, maxPutRows, func(chunk []Row) error {
 		var writes []types.WriteRequest
 		for _, row := range chunk {
@@ -163,10 +161,6 @@ func wrap(operation string, err error) error {
 
 // Advance implements Table.
 func (d DynamoDB) Advance(ctx context.Context, row Row) error {
-	return writeLogged(ctx, []Row{row}, d.advanceAll)
-}
-
-func (d DynamoDB) advance(ctx context.Context, row Row) error {
 	it := rowItem(row)
 	_, err := d.API.PutItem(ctx, &dynamodb.PutItemInput{
 		TableName: &d.Name,

@@ -38,7 +38,7 @@ func (d DynamoDB) SaveErasure(ctx context.Context, e Erasure) error {
 	if err != nil {
 		return err
 	}
-	return d.put(ctx, []Row{row})
+	return d.Put(ctx, []Row{row})
 }
 
 // Erased is what is needed to find a message's rows once its letters have gone. It has no content.
@@ -95,7 +95,7 @@ func (d DynamoDB) ExtendJournal(ctx context.Context, j Journal, messages []Erase
 		rows, j.keys = append(rows, row), append(j.keys, row.Key)
 	}
 	j.Messages = slices.Concat(j.Messages, messages)
-	return j, d.put(ctx, rows)
+	return j, d.Put(ctx, rows)
 }
 
 // DeleteJournal deletes the rows that j was read from or written to.

@@ -39,15 +39,26 @@ type storedOutcome struct {
 
 const outcomesPartition = "outcomes"
 
-// SaveOutcome records outcomes. They have no TTL, as a status depends on them.
+// SaveOutcome logs their messages as changed, and records outcomes. They have no TTL, as a
+// status depends on them.
 func (l Ledger) SaveOutcome(ctx context.Context, outcomes ...Outcome) error {
 	rows := map[Key]Row{} // a batch can hold one replay twice
+	var ids []string
 	for _, o := range outcomes {
 		row, err := rowWith(l.outcomeKey(o.ID, o.Replay, o.Ending), storedOutcome{current, o}, time.Time{})
 		if err != nil {
 			return err
 		}
-		rows[row.Key] = row
+		rows[row.Key], ids = row, append(ids, o.ID)
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	entries, err := l.changeRows(ids)
+	if err == nil {
+		err = l.Table.Put(ctx, entries)
+	}
+	if err != nil {
+		return err
 	}
 	return l.Table.Put(ctx, slices.Collect(maps.Values(rows)))
 }

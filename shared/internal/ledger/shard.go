@@ -21,9 +21,11 @@ func (l Ledger) shardPartition(kind string, shard int) string {
 	return l.partition(fmt.Sprintf("%x#%s", shard, kind))
 }
 
+func shardOf(id string) int { return int(sha256.Sum256([]byte(id))[0]) % shardCount }
+
 // shardedKey returns the key of a row about the message with this ID.
 func (l Ledger) shardedKey(kind, id, sort string) Key {
-	return Key{l.shardPartition(kind, int(sha256.Sum256([]byte(id))[0])%shardCount), fit(sort, maxSortBytes)}
+	return Key{l.shardPartition(kind, shardOf(id)), fit(sort, maxSortBytes)}
 }
 
 // isUnsharded reports whether a row of a sharded kind is under the first release's key.

@@ -22,14 +22,16 @@ type storedStatus struct {
 
 func (l Ledger) statusKey(id string) Key { return l.shardedKey(statusPartition, id, id) }
 
-// SaveRecord writes a record that was read from the ledger and then changed. It fails
-// with ErrConflict if another operator wrote first.
+// messageOf returns the ID of the message that a status or outcome row is about.
+func messageOf(row Row) string {
+	stored, _ := documentOf[storedStatus](row) // both kinds have the field; a reader reports a bad row
+	return cmp.Or(stored.ID, row.Sort)
+}
+
+// SaveRecord logs a change, and writes a record that was read from the ledger and then changed. It
+// fails with ErrConflict if another operator wrote first. To save many, use LogChanges.
 func (l Ledger) SaveRecord(ctx context.Context, id string, s *ReplayRecord) error {
-	// A row is never moved, so that all who read it write to the same key, and only one succeeds.
-	if s.unsharded {
-		return l.save(ctx, l.key(statusPartition, id), id, s)
-	}
-	return l.save(ctx, l.statusKey(id), id, s)
+	return Logged{ledger: l}.SaveRecord(ctx, id, s)
 }
 
 func (l Ledger) save(ctx context.Context, key Key, id string, s *ReplayRecord) error {

@@ -138,7 +138,7 @@ func applyBatch(ctx context.Context, l ledger.Ledger, letters []*storedCopy, act
 	for i, c := range letters {
 		ids[i] = c.head.ID
 	}
-	ctx, err := l.Announce(ctx, ids)
+	logged, err := l.LogChanges(ctx, ids...)
 	if err != nil {
 		return err
 	}
@@ -155,7 +155,7 @@ func applyBatch(ctx context.Context, l ledger.Ledger, letters []*storedCopy, act
 			a := action
 			a.At, a.Replay = later(time.Now(), c.failure.RanAt).UTC(), c.record.LastReplay(c.failure)
 			// A write that was cancelled may still happen, and would not be counted. The ledger limits its time.
-			err := l.SaveRecord(context.WithoutCancel(ctx), c.head.ID, new(c.record.With(a)))
+			err := logged.SaveRecord(context.WithoutCancel(ctx), c.head.ID, new(c.record.With(a)))
 			mu.Lock()
 			defer mu.Unlock()
 			switch {

@@ -217,15 +217,12 @@ func (r *run) save(ctx context.Context, letters []*outgoing) error {
 	for i, o := range letters {
 		ids[i] = o.ID
 	}
-	// One call logs all of these changes for the summaries. If it fails, each write logs itself.
-	if announced, err := r.ledgerOf(letters[0].Consumer).Announce(ctx, ids); err == nil {
-		ctx = announced
-	}
+	logged, _ := r.ledgerOf(letters[0].Consumer).LogChanges(ctx, ids...) // if it fails, each write logs itself
 	var writes errgroup.Group
 	writes.SetLimit(ParallelWrites)
 	for _, o := range letters {
 		writes.Go(func() error {
-			if o.err = r.ledgerOf(o.Consumer).SaveRecord(ctx, o.ID, &o.record); errors.Is(o.err, ledger.ErrConflict) {
+			if o.err = logged.SaveRecord(ctx, o.ID, &o.record); errors.Is(o.err, ledger.ErrConflict) {
 				return nil
 			}
 			return o.err

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -175,7 +177,7 @@ func TestAStatusRowStaysUnderItsKey(t *testing.T) {
 
 	require.NoError(t, l.SaveRecord(ctx, id, new(all[id].With(ledger.Action{Kind: ledger.ActionDiscard}))))
 	require.ErrorIs(t, l.SaveRecord(ctx, id, new(named[id].With(ledger.Action{Kind: ledger.ActionReplay}))), ledger.ErrConflict)
-	rows := stage.Rows("#status")
+	rows := slices.DeleteFunc(stage.Rows("#status"), func(r ledger.Row) bool { return strings.Contains(r.Partition, "#changes#") })
 	require.Len(t, rows, 1)
 	assert.Equal(t, []any{"sqs#status", int64(2)}, []any{rows[0].Partition, rows[0].Serial})
 }

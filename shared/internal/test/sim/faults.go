@@ -87,7 +87,9 @@ var claimIndex = regexp.MustCompile(`"index":\d+,"request_id"`)
 func identity(call memstack.Call) string {
 	text := nameOf(call)
 	for _, e := range call.Entries {
-		if !strings.Contains(e.ID, "#places") {
+		if strings.Contains(e.ID, "#changes#") { // its key is random
+			text += " " + e.Body
+		} else if !strings.Contains(e.ID, "#places") {
 			text += " " + e.ID + e.MessageID + e.GroupID + nameIn(e.Body) + claimIndex.FindString(e.Body)
 		}
 	}
