@@ -61,16 +61,16 @@ func ExampleWithErrorsLogged() {
 	// Output: error="out of stock"
 }
 
-func ExampleAfterBatch() {
-	flush := func(context.Context) error {
-		fmt.Println("flushing")
+func ExampleFlushTelemetry() {
+	exportMetrics := func(context.Context) error {
+		fmt.Println("exporting metrics")
 		return nil
 	}
-	consumertest.New(exampleT{}, printOrder, consumer.AfterBatch(flush)).Run(anOrder, anOrder)
+	consumertest.New(exampleT{}, printOrder, consumer.FlushTelemetry(exportMetrics)).Run(anOrder, anOrder)
 	// Output:
 	// shipping o-1
 	// shipping o-1
-	// flushing
+	// exporting metrics
 }
 
 func ExampleWithDecoder() {
@@ -99,14 +99,14 @@ func ExampleWithUnwrapper() {
 
 // Services can share their options as one.
 func ExampleOptions() {
-	standard := consumer.Options(consumer.WithErrorsLogged(), consumer.AfterBatch(func(context.Context) error {
-		fmt.Println("flushing")
+	standard := consumer.Options(consumer.WithErrorsLogged(), consumer.FlushTelemetry(func(context.Context) error {
+		fmt.Println("exporting metrics")
 		return nil
 	}))
 	consumertest.New(exampleT{}, printOrder, standard).Run(anOrder)
 	// Output:
 	// shipping o-1
-	// flushing
+	// exporting metrics
 }
 
 // These options take effect only on Lambda or the local stack.

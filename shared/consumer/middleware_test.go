@@ -111,9 +111,9 @@ func TestAHookCannotFailTheBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls atomic.Int32
 		w := newWorld(t, "", failing(nil),
-			consumer.AfterBatch(func(context.Context) error { calls.Add(1); return errBoom }),
-			consumer.AfterBatch(func(context.Context) error { calls.Add(1); panic("oh no") }),
-			consumer.AfterBatch(func(context.Context) error { calls.Add(1); <-t.Context().Done(); return nil }))
+			consumer.FlushTelemetry(func(context.Context) error { calls.Add(1); return errBoom }),
+			consumer.FlushTelemetry(func(context.Context) error { calls.Add(1); panic("oh no") }),
+			consumer.FlushTelemetry(func(context.Context) error { calls.Add(1); <-t.Context().Done(); return nil }))
 		w.send("a", "b")
 		assert.Empty(t, w.step())
 		assert.EqualValues(t, 3, calls.Load())

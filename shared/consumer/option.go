@@ -33,12 +33,14 @@ func WithErrorsLogged() Option {
 	return func(o *adapt.Options) { o.LogErrors = true }
 }
 
-// AfterBatch calls hook at the end of each invocation, before Lambda freezes the function.
-// Use it to flush buffers. Every message is settled by then, so an error or a panic in hook
-// is logged and changes nothing. Siding waits for hook only until its context ends, which by
-// default takes 5 seconds.
-func AfterBatch(hook func(context.Context) error) Option {
-	return func(o *adapt.Options) { o.AfterBatch = append(o.AfterBatch, hook) }
+// FlushTelemetry calls hook at the end of each invocation, before Lambda freezes the function.
+// Use it to export buffered metrics, spans or logs. An error or a panic in hook is only logged.
+// Siding waits for hook until its context ends, which by default takes 5 seconds.
+//
+// Do not use it for data that must not be lost. The messages already count as handled, and none
+// is retried if hook fails. Write such data before the handler returns.
+func FlushTelemetry(hook func(context.Context) error) Option {
+	return func(o *adapt.Options) { o.FlushTelemetry = append(o.FlushTelemetry, hook) }
 }
 
 // WithLambdaOptions passes options to aws-lambda-go, such as lambda.WithContext and

@@ -36,7 +36,7 @@ func TestResultsFollowTheOptionsOfStart(t *testing.T) {
 	batches := 0
 	options := []consumertest.Option{
 		consumertest.WithSettings("retry: {attempts: 1, on_exhausted: discard}"),
-		consumer.AfterBatch(func(context.Context) error { batches++; return nil }),
+		consumer.FlushTelemetry(func(context.Context) error { batches++; return nil }),
 		consumer.WithMiddleware(func(ctx context.Context, m consumer.Message[consumer.Undecoded], next func(context.Context) error) error {
 			switch m.Raw {
 			case "unwanted":

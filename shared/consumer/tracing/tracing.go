@@ -43,7 +43,7 @@ func With(provider Provider, options ...Option) consumer.Option {
 	for _, option := range options {
 		option(t)
 	}
-	return consumer.Options(consumer.WithMiddleware(t.traceRun), consumer.AfterBatch(func(ctx context.Context) error {
+	return consumer.Options(consumer.WithMiddleware(t.traceRun), consumer.FlushTelemetry(func(ctx context.Context) error {
 		t.endAbandoned()
 		return provider.ForceFlush(ctx)
 	}))

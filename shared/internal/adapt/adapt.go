@@ -15,12 +15,12 @@ import (
 
 // Options is what a list of consumer.Option has set.
 type Options struct {
-	Logger     *slog.Logger
-	LogErrors  bool
-	AfterBatch []func(context.Context) error
-	Lambda     []lambda.Option
-	Decoder    func(ctx context.Context, raw string, body any) error
-	Unwrappers []func(ctx context.Context, raw string) (string, error)
+	Logger         *slog.Logger
+	LogErrors      bool
+	FlushTelemetry []func(context.Context) error
+	Lambda         []lambda.Option
+	Decoder        func(ctx context.Context, raw string, body any) error
+	Unwrappers     []func(ctx context.Context, raw string) (string, error)
 	// Middleware holds values of type consumer.Middleware, outermost first.
 	Middleware []any
 	// Test holds what consumertest's own options have set.

@@ -44,8 +44,8 @@ type Config struct {
 	// LogErrors adds the text of errors to the log.
 	LogErrors bool
 	Metrics   io.Writer
-	// AfterBatch are called at the end of each invocation.
-	AfterBatch []func(context.Context) error
+	// FlushTelemetry are called at the end of each invocation.
+	FlushTelemetry []func(context.Context) error
 }
 
 // Engine handles the invocations of one process, one at a time.

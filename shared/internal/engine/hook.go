@@ -8,9 +8,9 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
-// runHooks calls the user's AfterBatch hooks. The batch must still be answered if one fails or hangs.
+// runHooks calls the user's FlushTelemetry hooks. The batch must still be answered if one fails or hangs.
 func (inv *invocation) runHooks(ctx context.Context) {
-	if len(inv.AfterBatch) == 0 {
+	if len(inv.FlushTelemetry) == 0 {
 		return
 	}
 	limit := inv.Settings.Handling.Reserve / 2
@@ -22,7 +22,7 @@ func (inv *invocation) runHooks(ctx context.Context) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for _, hook := range inv.AfterBatch {
+		for _, hook := range inv.FlushTelemetry {
 			if err := callHook(ctx, hook); err != nil {
 				inv.Log.Warn("a hook after the batch failed", "request_id", inv.requestID, "error", redact.Secrets(err.Error()))
 			}

@@ -40,20 +40,20 @@ func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler, o 
 		order = &strict.Order{Ledger: shared.Ledger, Sender: shared.Sender, Now: deps.Now}
 	}
 	return engine.New(engine.Config{
-		Settings:    s,
-		Handler:     handler,
-		Sources:     sources,
-		SendLetters: shared.Sender.SendLetters,
-		Ledger:      shared.Ledger,
-		StrictOrder: order,
-		Brake:       outages,
-		Function:    letter.Function{Name: lambdacontext.FunctionName, Version: lambdacontext.FunctionVersion, Build: os.Getenv(settings.EnvBuild)},
-		Now:         deps.Now,
-		Rand:        deps.Rand,
-		Log:         loggerOf(s, deps, o),
-		LogErrors:   o.LogErrors,
-		AfterBatch:  o.AfterBatch,
-		Metrics:     deps.Output,
+		Settings:       s,
+		Handler:        handler,
+		Sources:        sources,
+		SendLetters:    shared.Sender.SendLetters,
+		Ledger:         shared.Ledger,
+		StrictOrder:    order,
+		Brake:          outages,
+		Function:       letter.Function{Name: lambdacontext.FunctionName, Version: lambdacontext.FunctionVersion, Build: os.Getenv(settings.EnvBuild)},
+		Now:            deps.Now,
+		Rand:           deps.Rand,
+		Log:            loggerOf(s, deps, o),
+		LogErrors:      o.LogErrors,
+		FlushTelemetry: o.FlushTelemetry,
+		Metrics:        deps.Output,
 	})
 }
 
