@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/source/stream"
 	"github.com/siding-dlq/siding/shared/internal/source/wire"
 	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 const (
@@ -16,33 +17,21 @@ const (
 	sourceSelfManaged = "SelfManagedKafka"
 )
 
-// Record is one record of an event.
-type Record struct {
-	// Delivery holds the message, which is too large to copy for each record.
-	engine.Delivery
-	// Stream is the event's name for the partition, such as "orders-3".
-	Stream string
-	// Damage names the fields that could not be decoded. They are kept unchanged in the origin's
-	// Extra.
-	Damage error
-
-	// checksum is the last part of the message's ID.
-	checksum uint32
-}
-
 // event is a Kafka event. aws-lambda-go's type for it cannot tell null from empty, drops unknown
 // fields, and fails a whole event over one header.
 type event struct {
 	wire.Event
 	bootstrapServers string
-	records          []*Record
+	records          []*stream.Record
+	// checksums has the last part of each record's ID.
+	checksums []uint32
 	// recordErr is the error of the first record that lacks a topic, partition or offset.
 	recordErr error
 }
 
 // ParseEvent returns the records of a Kafka event, by partition and offset. Its
 // error quotes no key, value or header.
-func ParseEvent(payload []byte) ([]*Record, error) {
+func ParseEvent(payload []byte) ([]*stream.Record, error) {
 	var e event
 	switch {
 	case !e.Read(payload, e.readField):
@@ -55,15 +44,15 @@ func ParseEvent(payload []byte) ([]*Record, error) {
 		return nil, errors.New("it has no records")
 	}
 	cluster := clusterHash(e.ARN, e.bootstrapServers)
-	for _, r := range e.records {
+	for i, r := range e.records {
 		origin := &r.Message.Origin
-		r.Message.ID = idIn(cluster, origin.Kafka.Topic, origin.Kafka.Partition, origin.Kafka.Offset, r.checksum)
+		r.Message.ID = idIn(cluster, origin.Kafka.Topic, origin.Kafka.Partition, origin.Kafka.Offset, e.checksums[i])
 		if origin.ARN = e.ARN; e.ARN == "" {
 			origin.Kafka.BootstrapServers = e.bootstrapServers
 		}
 	}
-	slices.SortStableFunc(e.records, func(a, b *Record) int {
-		return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Message.Origin.Kafka.Offset, b.Message.Origin.Kafka.Offset))
+	slices.SortStableFunc(e.records, func(a, b *stream.Record) int {
+		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Message.Origin.Kafka.Offset, b.Message.Origin.Kafka.Offset))
 	})
 	return e.records, nil
 }
@@ -75,28 +64,29 @@ func (e *event) readField(r *wire.Reader, name wire.Name) (ok bool) {
 		return ok
 	case name.Is("records"):
 		records := recordReader{Reader: r}
-		return r.Object(func(stream wire.Name) { e.readStream(&records, string(stream)) })
+		return r.Object(func(partition wire.Name) { e.readPartition(&records, string(partition)) })
 	default:
 		r.Value()
 		return true
 	}
 }
 
-func (e *event) readStream(r *recordReader, stream string) {
+func (e *event) readPartition(r *recordReader, partition string) {
 	var count int
 	e.Expect(r.Array(func() {
 		count++
-		if record, err := r.record(stream); err == nil {
-			e.records = append(e.records, record)
+		if record, checksum, err := r.record(partition); err == nil {
+			e.records, e.checksums = append(e.records, record), append(e.checksums, checksum)
 		} else if e.recordErr == nil {
-			e.recordErr = fmt.Errorf("record %d of %.260q: %w", count, stream, err)
+			e.recordErr = fmt.Errorf("record %d of %.260q: %w", count, partition, err)
 		}
 	}))
 }
 
-// Response lists the records that Lambda is to deliver again. Only a mapping in
-// provisioned mode reads it.
-func Response(failed []*Record) ([]byte, error) {
+type responder settings.Kafka
+
+// respond implements stream.Config.Respond. It lists the records that Lambda is to deliver again.
+func (k responder) respond(resend []*stream.Record) ([]byte, bool) {
 	type identifier struct {
 		Partition string `json:"partition"`
 		Offset    int64  `json:"offset"`
@@ -104,9 +94,15 @@ func Response(failed []*Record) ([]byte, error) {
 	type failure struct {
 		ID identifier `json:"itemIdentifier"`
 	}
-	failures := make([]failure, len(failed))
-	for i, r := range failed {
-		failures[i].ID = identifier{r.Stream, r.Message.Origin.Kafka.Offset}
+	failures := make([]failure, len(resend))
+	for i, r := range resend {
+		// An on-demand mapping would commit a listed record, and AWS does not say
+		// that a provisioned one retries it before the rest of its key.
+		if !k.Provisioned || (k.Ordered && r.Message.Key != "") {
+			return nil, false
+		}
+		failures[i].ID = identifier{r.Partition, r.Message.Origin.Kafka.Offset}
 	}
-	return message.Marshal(map[string][]failure{"batchItemFailures": failures})
+	response, _ := message.Marshal(map[string][]failure{"batchItemFailures": failures}) // it has only text and numbers
+	return response, true
 }

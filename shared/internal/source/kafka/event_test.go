@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/source/kafka"
+	"github.com/siding-dlq/siding/shared/internal/source/stream"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -19,7 +20,7 @@ func eventWith(fields string) []byte {
 	return []byte(`{"eventSource":"aws:kafka","eventSourceArn":"arn","records":{"t-0":[{"topic":"t","partition":0,"offset":7` + fields + `}]}}`)
 }
 
-func recordWith(t *testing.T, fields string) *kafka.Record {
+func recordWith(t *testing.T, fields string) *stream.Record {
 	t.Helper()
 	records, err := kafka.ParseEvent(eventWith(fields))
 	require.NoError(t, err)
@@ -77,7 +78,7 @@ func TestSampleEventOfAWSLambdaGo(t *testing.T) {
 	records, err := kafka.ParseEvent(payload)
 	require.NoError(t, err)
 	require.Len(t, records, 1)
-	got, theirs := records[0].Message, want.Records[records[0].Stream][0]
+	got, theirs := records[0].Message, want.Records[records[0].Partition][0]
 	require.NoError(t, records[0].Damage)
 	assert.Equal(t, theirs.Value, base64.StdEncoding.EncodeToString([]byte(got.Body)))
 	assert.Equal(t, theirs.Key, base64.StdEncoding.EncodeToString([]byte(got.Key)))

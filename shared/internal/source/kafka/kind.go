@@ -1,11 +1,10 @@
+// Package kafka is the kind of stream for MSK and self-managed Kafka.
 package kafka
 
 import (
-	"fmt"
-
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/source"
-	"github.com/siding-dlq/siding/shared/internal/source/crashwatch"
+	"github.com/siding-dlq/siding/shared/internal/source/stream"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -17,21 +16,15 @@ type Kind struct{}
 func (Kind) Name() message.Source { return message.Kafka }
 
 // New implements source.Kind.
-func (Kind) New(s settings.Consumer, deps source.Deps) engine.Source {
+func (k Kind) New(s settings.Consumer, deps source.Deps) engine.Source {
 	if s.Kafka == nil {
 		return nil
 	}
-	return &Source{Kafka: *s.Kafka, Deps: deps, Crashes: crashwatch.New(deps.Ledger, deps.Now)}
+	config := stream.Config{Parse: ParseEvent, Respond: responder(*s.Kafka).respond, Ordered: s.Kafka.Ordered, Position: k.Position}
+	return stream.New("Kafka", config, deps)
 }
 
 // Messages implements source.Kind.
-func (Kind) Messages(payload []byte) (messages []message.Message, err error) {
-	records, err := ParseEvent(payload)
-	for _, r := range records {
-		if r.Damage != nil {
-			return nil, fmt.Errorf("%w: record %s: %w", source.ErrDamaged, r.Message.ID, r.Damage)
-		}
-		messages = append(messages, r.Message)
-	}
-	return messages, err
+func (Kind) Messages(payload []byte) ([]message.Message, error) {
+	return stream.Messages(ParseEvent(payload))
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/source/stream"
 	"github.com/siding-dlq/siding/shared/internal/source/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -25,8 +26,8 @@ type recordReader struct {
 
 // record reads the next record. Each field that is unknown or cannot be decoded is kept unchanged
 // in Extra. It fails only without a topic, partition or offset, as a letter needs those for its ID.
-func (r *recordReader) record(stream string) (*Record, error) {
-	record := &Record{Stream: stream}
+func (r *recordReader) record(partition string) (record *stream.Record, checksum uint32, err error) {
+	record = &stream.Record{Partition: partition, LockScope: partition}
 	m, k := &record.Message, &record.Message.Origin.Kafka
 	m.Origin.Source, m.Tombstone, k.Partition, k.Offset = message.Kafka, true, -1, -1
 	r.key, r.value = r.key[:0], r.value[:0]
@@ -41,7 +42,7 @@ func (r *recordReader) record(stream string) (*Record, error) {
 		}
 	})
 	if k.Topic == "" || k.Partition < 0 || k.Offset < 0 {
-		return nil, errors.New("it needs a topic, a partition and an offset")
+		return nil, 0, errors.New("it needs a topic, a partition and an offset")
 	}
 	m.Key, m.Body = string(r.key), string(r.value)
 	identity := Identity{Timestamp: k.Timestamp, Key: r.key, Value: r.value}
@@ -51,7 +52,7 @@ func (r *recordReader) record(stream string) (*Record, error) {
 		}
 		text, err := message.Marshal(extra)
 		if err != nil {
-			return nil, errors.New("it has a field that is not JSON")
+			return nil, 0, errors.New("it has a field that is not JSON")
 		}
 		// An odd timestamp is no reason to keep a record from its handler.
 		k.Extra, record.Damage = string(text), errors.Join(extra.damage("key"), extra.damage("value"), extra.damage("headers"))
@@ -59,8 +60,7 @@ func (r *recordReader) record(stream string) (*Record, error) {
 	if k.Timestamp > 0 && k.Timestamp < endOfYear9999 {
 		m.Origin.SentAt = time.UnixMilli(k.Timestamp).UTC()
 	}
-	record.checksum = identity.checksum()
-	return record, nil
+	return record, identity.checksum(), nil
 }
 
 // endOfYear9999 is the latest plausible timestamp. A producer that sends microseconds exceeds it.

@@ -1,43 +1,25 @@
 package rabbitmq
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/source/stream"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// deadLetters is a batch from the broker's own dead-letter queue. No handler runs: each message
-// becomes a letter with the broker's reason.
-type deadLetters struct{ *numbering }
-
-// Open implements engine.Batch.
-func (b deadLetters) Open(_ context.Context, tracker engine.Tracker) []*engine.Delivery {
-	b.tracker = tracker
-	for _, d := range b.deliveries {
-		d.BrokerVerdict = brokerVerdictOf(d.Message.Origin.RabbitMQ.Death)
-		if id, replay, ok := Replayed(d.Message); ok {
-			d.Message.ID, d.Replay = id, replay
+// parseDeadLetters parses an event from the broker's own dead-letter queue. No handler runs: each
+// message becomes a letter with the broker's reason.
+func parseDeadLetters(payload []byte) ([]*stream.Record, error) {
+	records, err := ParseEvent(payload)
+	for _, r := range records {
+		r.BrokerVerdict = brokerVerdictOf(r.Message.Origin.RabbitMQ.Death)
+		if id, replay, ok := Replayed(r.Message); ok {
+			r.Message.ID, r.Replay, r.SharesID = id, replay, false
 		}
 	}
-	return b.deliveries
-}
-
-// Settle implements engine.Batch. Nothing may go to the retry queue, where it
-// would be taken for a replay.
-func (deadLetters) Settle(context.Context, []*engine.Delivery, bool) {}
-
-// Answer implements engine.Batch.
-func (b deadLetters) Answer() ([]byte, error) {
-	for _, d := range b.deliveries {
-		if d.State != engine.Finished {
-			b.keepForRetry()
-			return nil, fmt.Errorf("the batch must be retried: message %q did not reach the DLQ", d.Message.ID)
-		}
-	}
-	return acknowledged()
+	return records, err
 }
 
 func brokerVerdictOf(death message.RabbitMQDeath) *engine.BrokerVerdict {

@@ -15,12 +15,12 @@ import (
 )
 
 func TestDeadLettersAreAcknowledgedOnlyOnceAllAreInTheDLQ(t *testing.T) {
-	dlq := rabbitmq.Source{RabbitMQ: settings.RabbitMQ{DeadLetters: true}, Deps: source.Deps{Now: time.Now}}
+	dlq := rabbitmq.Kind{}.New(settings.Consumer{RabbitMQ: &settings.RabbitMQ{DeadLetters: true}}, source.Deps{Now: time.Now})
 	batch, err := dlq.Parse([]byte(`{"eventSource":"aws:rmq","rmqMessagesByQueue":{"dead::/":[
 		{"data":"QQ=="},
 		{"data":"QQ==","basicProperties":{"headers":{"x-death":[{"queue":"100%d","reason":"a new one"}]}}}]}}`))
 	require.NoError(t, err)
-	deliveries := batch.Open(t.Context(), nil)
+	deliveries := batch.Open(t.Context(), &counts{})
 	require.Len(t, deliveries, 2)
 	for i, text := range []string{"no x-death header", "from queue 100%d"} {
 		assert.Equal(t, letter.Redriven, deliveries[i].BrokerVerdict.Reason)

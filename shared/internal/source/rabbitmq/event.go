@@ -6,38 +6,31 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/source/stream"
 	"github.com/siding-dlq/siding/shared/internal/source/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
 const eventSource = "aws:rmq"
 
-// Record is one message of an event.
-type Record struct {
-	// Delivery holds the message, which is too large to copy for each record.
-	engine.Delivery
-	// Stream is the event's name for the queue, such as "orders::/".
-	Stream string
-	// Damage is set if the body could not be decoded, and is kept as it came.
-	Damage error
-}
+// partition names the crash marker. One is enough, as a mapping has one queue and one
+// invocation at a time.
+const partition = "rabbitmq"
 
 // event is a RabbitMQ event. aws-lambda-go's type for it rounds large integers and turns unset
 // properties into zeros.
 type event struct {
 	wire.Event
-	records []*Record
+	records []*stream.Record
 	// body is reused for each message.
 	body []byte
 }
 
 // ParseEvent returns the messages of a RabbitMQ event, in each queue's order.
 // Its error quotes no message.
-func ParseEvent(payload []byte) ([]*Record, error) {
+func ParseEvent(payload []byte) ([]*stream.Record, error) {
 	var e event
 	switch {
 	case !e.Read(payload, e.readField):
@@ -50,7 +43,6 @@ func ParseEvent(payload []byte) ([]*Record, error) {
 	for _, r := range e.records {
 		r.Message.Origin.ARN = e.ARN
 	}
-	slices.SortStableFunc(e.records, func(a, b *Record) int { return strings.Compare(a.Stream, b.Stream) })
 	return e.records, nil
 }
 
@@ -60,18 +52,18 @@ func (e *event) readField(r *wire.Reader, name wire.Name) bool {
 		return true
 	}
 	return r.Object(func(name wire.Name) {
-		stream := string(name)
-		e.Expect(r.Array(func() { e.records = append(e.records, e.readRecord(r, stream)) }))
+		queue := string(name)
+		e.Expect(r.Array(func() { e.records = append(e.records, e.readRecord(r, queue)) }))
 	})
 }
 
-func (e *event) readRecord(r *wire.Reader, stream string) *Record {
-	record := &Record{Stream: stream}
+func (e *event) readRecord(r *wire.Reader, queue string) *stream.Record {
+	record := &stream.Record{Partition: partition}
 	m, origin := &record.Message, &record.Message.Origin.RabbitMQ
-	m.Origin.Source, origin.Queue = message.RabbitMQ, stream
+	m.Origin.Source, origin.Queue = message.RabbitMQ, queue
 	// From the right: a queue's name may have colons, and a virtual host's seldom does.
-	if i := strings.LastIndex(stream, "::"); i >= 0 {
-		origin.Queue, origin.VirtualHost = stream[:i], stream[i+2:]
+	if i := strings.LastIndex(queue, "::"); i >= 0 {
+		origin.Queue, origin.VirtualHost = queue[:i], queue[i+2:]
 	}
 	var p properties
 	var data wire.Value
@@ -96,9 +88,16 @@ func (e *event) readRecord(r *wire.Reader, stream string) *Record {
 		e.body, record.Damage = append(e.body, bytes.Trim(data, `"`)...), errors.New("its data is not base64")
 	}
 	first, _ := deathsOf(p.headers)
-	origin.Death, record.RandomID = first.RabbitMQDeath, p.messageID == ""
+	origin.Death, record.Redelivered = first.RabbitMQDeath, origin.Redelivered
+	record.RandomID, record.SharesID = p.messageID == "", p.messageID != ""
 	m.ID, m.Body, m.Attributes = ID(p.messageID, origin.Death.Queue, e.body), string(e.body), p.headers
 	return record
+}
+
+// respond implements stream.Config.Respond. Lambda acknowledges all of a batch or none, and ignores
+// the response, which is for `siding invoke`.
+func respond(resend []*stream.Record) ([]byte, bool) {
+	return []byte(`{"batchItemFailures":[]}`), len(resend) == 0
 }
 
 // EventOf implements source.Kind.

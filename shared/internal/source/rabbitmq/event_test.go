@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
+	"github.com/siding-dlq/siding/shared/internal/source/stream"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -20,7 +21,7 @@ func eventWith(messages ...string) []byte {
 	return []byte(`{"eventSource":"aws:rmq","eventSourceArn":"arn","rmqMessagesByQueue":{"a::b::/":[` + strings.Join(messages, ",") + `]}}`)
 }
 
-func parse(t *testing.T, messages ...string) []*rabbitmq.Record {
+func parse(t *testing.T, messages ...string) []*stream.Record {
 	t.Helper()
 	records, err := rabbitmq.ParseEvent(eventWith(messages...))
 	require.NoError(t, err)
@@ -68,7 +69,7 @@ func TestSampleEventOfAWSLambdaGo(t *testing.T) {
 	records, err := rabbitmq.ParseEvent(payload)
 	require.NoError(t, err)
 	require.Len(t, records, 1)
-	got, theirs := records[0].Message, want.MessagesByQueue[records[0].Stream][0]
+	got, theirs := records[0].Message, want.MessagesByQueue[records[0].Message.Origin.RabbitMQ.Queue+"::"+records[0].Message.Origin.RabbitMQ.VirtualHost][0]
 	assert.Equal(t, theirs.Data, base64.StdEncoding.EncodeToString([]byte(got.Body)))
 	var properties events.RabbitMQBasicProperties
 	require.NoError(t, json.Unmarshal([]byte(got.Origin.RabbitMQ.Properties), &properties))

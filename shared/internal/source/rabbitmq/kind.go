@@ -1,11 +1,10 @@
+// Package rabbitmq is the kind of stream for Amazon MQ for RabbitMQ.
 package rabbitmq
 
 import (
-	"fmt"
-
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/source"
-	"github.com/siding-dlq/siding/shared/internal/source/crashwatch"
+	"github.com/siding-dlq/siding/shared/internal/source/stream"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -21,17 +20,14 @@ func (Kind) New(s settings.Consumer, deps source.Deps) engine.Source {
 	if s.RabbitMQ == nil {
 		return nil
 	}
-	return &Source{RabbitMQ: *s.RabbitMQ, Deps: deps, Crashes: crashwatch.New(deps.Ledger, deps.Now), letterDays: s.Stage.LetterDays}
+	config := stream.Config{Parse: ParseEvent, Respond: respond, Number: numbering{deps, s.Stage.LetterDays}.number}
+	if s.RabbitMQ.DeadLetters {
+		config.Parse = parseDeadLetters
+	}
+	return stream.New("RabbitMQ", config, deps)
 }
 
 // Messages implements source.Kind.
-func (Kind) Messages(payload []byte) (messages []message.Message, err error) {
-	records, err := ParseEvent(payload)
-	for i, r := range records {
-		if r.Damage != nil {
-			return nil, fmt.Errorf("%w: message %d: %w", source.ErrDamaged, i+1, r.Damage)
-		}
-		messages = append(messages, r.Message)
-	}
-	return messages, err
+func (Kind) Messages(payload []byte) ([]message.Message, error) {
+	return stream.Messages(ParseEvent(payload))
 }

@@ -51,7 +51,9 @@ func (c *counts) Advance(_ context.Context, row ledger.Row) error {
 	return c.down
 }
 
-func (*counts) Report(string, string, error) {}
+func (*counts) Report(string, string, error)  {}
+func (*counts) Resumed() bool                 { return false }
+func (*counts) Restore(*engine.Delivery) bool { return false }
 
 // process returns a function that delivers a batch to one process, and returns the IDs' suffixes.
 func (c *counts) process(t *testing.T) func(succeeds bool, messages ...string) []string {

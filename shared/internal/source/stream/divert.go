@@ -1,0 +1,77 @@
+package stream
+
+import (
+	"context"
+
+	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+)
+
+// diversion is the records of one ordering key that leave together, or one record with no such key.
+type diversion struct {
+	records   []*Record
+	envelopes []handoff.Envelope
+	// lock is the key's new lock, and err why it could not be written.
+	lock ledger.LockedKey
+	err  error
+}
+
+// divert sends records to the retry queue. It raises their keys' locks first, because a record whose
+// key is not locked could be overtaken. A lock with no envelope does no harm: Lambda delivers the
+// record again, which sends one.
+func (b *batch) divert(ctx context.Context, leaving []*Record) {
+	if len(leaving) == 0 {
+		return
+	}
+	diversions := b.diversionsOf(leaving)
+	b.raiseLocks(ctx, diversions)
+	var envelopes []handoff.Envelope
+	var going []*Record
+	for _, v := range diversions {
+		for _, r := range v.records {
+			// Remember the ticket even if writing the lock failed. The ledger may have
+			// stored it, so the next ticket must be higher.
+			r.lock, r.err = v.lock, v.err
+		}
+		if v.err == nil {
+			v.records[len(v.records)-1].sentTicket = v.lock.Ticket
+			envelopes, going = append(envelopes, v.envelopes...), append(going, v.records...)
+		}
+	}
+	for i, err := range b.deps.Sender.SendEnvelopes(ctx, envelopes, b.deps.Now()) {
+		packed := 1 + len(envelopes[i].Followers)
+		for _, r := range going[:packed] {
+			if r.done, r.err = err == nil, err; r.done {
+				b.tracker.MarkHandedOff(&r.Delivery)
+			}
+		}
+		going = going[packed:]
+	}
+}
+
+func (b *batch) diversionsOf(leaving []*Record) (diversions []*diversion) {
+	byKey := map[string]*diversion{}
+	for _, r := range leaving {
+		v := byKey[r.OrderingKey]
+		if v == nil || r.OrderingKey == "" {
+			v = &diversion{}
+			byKey[r.OrderingKey], diversions = v, append(diversions, v)
+		}
+		v.records = append(v.records, r)
+		v.envelopes = append(v.envelopes, handoff.Envelope{Born: r.Born, History: r.HistoryForEnvelope(), Message: r.Message, Suspect: b.suspect || r.Interrupted()})
+	}
+	return diversions
+}
+
+// hasLongDiversion reports whether a locked key has so many records in the batch that they must be
+// diverted before any handler runs. Each envelope takes a call of its own.
+func (b *batch) hasLongDiversion() bool {
+	fitsInTheReserve := 100 * max(b.deps.Sender.Queues.Pack, 1)
+	depth := map[string]int{}
+	for _, r := range b.pending(isLocked) {
+		if depth[r.OrderingKey]++; depth[r.OrderingKey] > fitsInTheReserve {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,59 @@
+package stream
+
+import (
+	"maps"
+	"time"
+)
+
+// failedLifetime is how long a failed batch is remembered. Lambda retries one
+// within seconds. If the same records come much later, another process has
+// acknowledged them and someone has since rewound the stream, so they must run again.
+const failedLifetime = time.Minute
+
+// progress is what a record keeps when Lambda delivers it again to the same process.
+type progress struct {
+	// done is set once the record is in the retry queue, or was finished in an earlier delivery.
+	done bool
+	// sentTicket is the ticket that the record's envelope will release, or zero.
+	sentTicket int64
+	// numberedID is the ID that sets the record apart from its equals, once it has one.
+	numberedID string
+}
+
+// failedBatches remembers the batches that Lambda will deliver again, whole or in part. Without it
+// each try would run and divert the same records again. Records that share an ID are listed in order.
+//
+// It is only a shortcut. The retry may reach another process, and this one may get
+// other partitions' batches in between.
+type failedBatches map[string][]pastRecord
+
+type pastRecord struct {
+	progress
+	failedAt time.Time
+}
+
+// remember stores the progress of a batch's records.
+func (f failedBatches) remember(records []*Record, now time.Time) {
+	for _, r := range records {
+		if r.RandomID {
+			continue // it will come back with another ID
+		}
+		past := pastRecord{r.progress, now}
+		// The next record with a shared ID may be a new message, so it must run.
+		past.done = isSafe(r) && !r.SharesID
+		f[r.parsedID] = append(f[r.parsedID], past)
+	}
+}
+
+// recall moves the stored progress back to its records, and reports whether there was any.
+func (f failedBatches) recall(records []*Record, now time.Time) (recalled bool) {
+	maps.DeleteFunc(f, func(_ string, past []pastRecord) bool {
+		return len(past) == 0 || now.Sub(past[0].failedAt) > failedLifetime
+	})
+	for _, r := range records {
+		if past := f[r.parsedID]; len(past) > 0 {
+			r.progress, f[r.parsedID], recalled = past[0].progress, past[1:], true
+		}
+	}
+	return recalled
+}

@@ -1,0 +1,104 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"math/big"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+)
+
+const parallelCalls = 16
+
+func isLocked(r *Record) bool { return r.lock.Ticket != 0 }
+
+// readLocks gives each ordered record its key's lock, with one read for each scope.
+func (b *batch) readLocks(ctx context.Context) error {
+	byScope := map[string][]*Record{}
+	for _, r := range b.records {
+		if r.OrderingKey != "" {
+			byScope[r.LockScope] = append(byScope[r.LockScope], r)
+		}
+	}
+	var reads errgroup.Group
+	reads.SetLimit(parallelCalls)
+	for scope, records := range byScope {
+		reads.Go(func() error {
+			keys := make([]string, len(records))
+			for i, r := range records {
+				keys[i] = r.Message.Key
+			}
+			locks, err := b.deps.Ledger.LockedKeys(ctx, scope, keys)
+			if len(locks) > 0 {
+				for _, r := range records {
+					r.lock = locks[ledger.HashKey(r.Message.Key)]
+				}
+			}
+			return err
+		})
+	}
+	return reads.Wait()
+}
+
+// raiseLocks packs each key's envelopes, and writes the lock that the last of them will release.
+func (b *batch) raiseLocks(ctx context.Context, diversions []*diversion) {
+	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
+	defer cancel()
+	// Tickets come from the clock, so that they keep rising after a key's row is deleted.
+	fresh := b.deps.Now().UnixMicro()
+	var writes errgroup.Group
+	writes.SetLimit(parallelCalls)
+	for _, v := range diversions {
+		last := v.records[len(v.records)-1]
+		if last.OrderingKey == "" {
+			continue
+		}
+		scope, key := last.LockScope, ledger.HashKey(last.Message.Key)
+		v.lock = last.lock
+		v.lock.Ticket, v.lock.Position = max(fresh, v.lock.Ticket+1), b.positionOf(last)
+		if v.lock.FirstTally == 0 {
+			v.lock.FirstTally, v.lock.LastTally = v.lock.Ticket, v.lock.Ticket
+		}
+		v.envelopes = handoff.Pack(v.envelopes, b.deps.Sender.Queues.Pack)
+		for i := range v.envelopes {
+			if e := &v.envelopes[i]; len(e.Followers) > 0 {
+				e.Tally = ledger.Tally{Scope: scope, Key: key, Count: v.lock.LastTally}
+				v.lock.LastTally += int64(len(e.Followers))
+			}
+		}
+		v.envelopes[len(v.envelopes)-1].KeyLock = ledger.KeyLock{Scope: scope, Key: key, Ticket: v.lock.Ticket}
+		writes.Go(func() error {
+			v.err = b.deps.Ledger.Raise(ctx, scope, key, v.lock)
+			return nil
+		})
+	}
+	_ = writes.Wait() // each diversion has its own error
+}
+
+// positionOf returns a record's position as a JSON number, which may not start with a zero.
+func (b *batch) positionOf(r *Record) json.Number {
+	_, sequence := b.config.Position(r.Message.Origin)
+	if n, ok := new(big.Int).SetString(sequence, 10); ok {
+		return json.Number(n.String())
+	}
+	return "0"
+}
+
+// resendToUnlock makes sure that an envelope carries the current ticket of each locked key. Since
+// this process diverted a key's last record, another may have raised the lock and sent nothing.
+// That record is then sent again.
+func (b *batch) resendToUnlock() {
+	last := map[string]*Record{}
+	for _, r := range b.records {
+		last[r.OrderingKey] = r
+	}
+	for _, r := range last {
+		if isLocked(r) && r.lock.Ticket != r.sentTicket {
+			r.done = false
+		}
+	}
+}
