@@ -115,3 +115,17 @@ func TestAHandlerSeesNoSuffix(t *testing.T) {
 		assert.Equal(t, want, seen)
 	}
 }
+
+// Another process may have acknowledged the failed batch, so the equal may be a new message.
+func TestTheEqualOfAMessageThatFinishedInAFailedBatchIsNotSkipped(t *testing.T) {
+	s := rabbitmq.Kind{}.New(settings.Consumer{RabbitMQ: &settings.RabbitMQ{DeadLetters: true}}, source.Deps{Now: func() time.Time { return time.Time{} }})
+	failed, err := s.Parse(eventWith(twin, `{"data":"Qg=="}`))
+	require.NoError(t, err)
+	failed.Open(t.Context(), &counts{})[0].State = engine.Finished
+	_, err = failed.Answer()
+	require.Error(t, err)
+
+	next, err := s.Parse(eventWith(twin))
+	require.NoError(t, err)
+	assert.Len(t, next.Open(t.Context(), &counts{}), 1)
+}
