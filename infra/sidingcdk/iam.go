@@ -34,11 +34,7 @@ var (
 func (s *Stage) consumerStatements(c *Consumer) []statement {
 	p := c.plan
 	// consumer.Once, the brake and strict order write on a condition, which a batch write cannot have.
-	rowActions := []string{"dynamodb:BatchGetItem", "dynamodb:BatchWriteItem", "dynamodb:PutItem", "dynamodb:DeleteItem"}
-	if p.Broker() != nil {
-		// A broker does not count receives or hold back a key as SQS does, so the ledger does that.
-		rowActions = append(rowActions, "dynamodb:Query")
-	}
+	rowActions := []string{"dynamodb:BatchGetItem", "dynamodb:BatchWriteItem", "dynamodb:PutItem", "dynamodb:DeleteItem", "dynamodb:Query"}
 	all := []statement{
 		allow(sendActions, s.queueARNs(p.Retry, p.DLQ)...),
 		allow([]string{"s3:PutObject", "s3:GetObject"}, s.objects(settings.SpillsPrefixOf(p.Name))),

@@ -28,7 +28,7 @@ func TestRolesHoldExactlyThesePermissions(t *testing.T) {
 			polled(name+"-retry"+fifo, "sqs:ChangeMessageVisibility", "sqs:SendMessage"),
 			queue(name+"-dlq"+fifo, "sqs:SendMessage"),
 			on(bucket+"/spills/"+name+"/*", "s3:PutObject", "s3:GetObject"), on(bucket, "s3:ListBucket"),
-			on(ledger, "dynamodb:BatchGetItem", "dynamodb:BatchWriteItem", "dynamodb:PutItem", "dynamodb:DeleteItem"),
+			on(ledger, "dynamodb:BatchGetItem", "dynamodb:BatchWriteItem", "dynamodb:PutItem", "dynamodb:DeleteItem", "dynamodb:Query"),
 		)
 	}
 	secrets := s.consumer(t, "ordered").Function.Secrets
@@ -53,7 +53,6 @@ func TestRolesHoldExactlyThesePermissions(t *testing.T) {
 		),
 		"rabbit": slices.Concat(
 			consumer("rabbit", ""), rabbitSecret, on(rabbit.BrokerARN, "mq:DescribeBroker"),
-			on(ledger, "dynamodb:Query"),
 			on("*", "ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface", "ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses",
 				"ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets", "ec2:DescribeVpcs", "ec2:DescribeSecurityGroups"),
 		),

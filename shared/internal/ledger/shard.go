@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -31,29 +32,33 @@ func (l Ledger) shardedKey(kind, id, sort string) Key {
 // isUnsharded reports whether a row of a sharded kind is under the first release's key.
 func isUnsharded(key Key) bool { return strings.Count(key.Partition, "#") == 1 }
 
-// unshardedKeys returns the first release's keys for the same rows.
-func (l Ledger) unshardedKeys(kind string, keys []Key) []Key {
-	unsharded := make([]Key, len(keys))
-	for i, key := range keys {
-		unsharded[i] = Key{l.partition(kind), key.Sort}
+// getSharded reads the rows of sharded keys, after any that the first release wrote in their place.
+func (l Ledger) getSharded(ctx context.Context, kind string, keys []Key) rowSeq {
+	return func(yield func(Row, error) bool) {
+		for row, err := range l.getUnsharded(ctx, kind, keys) {
+			if !yield(row, err) || err != nil {
+				return
+			}
+		}
+		l.get(ctx, keys)(yield)
 	}
-	return unsharded
 }
 
-// getSharded reads the rows of sharded keys from both places, and yields the unsharded ones first.
-func (l Ledger) getSharded(ctx context.Context, kind string, keys []Key) rowSeq {
-	var unsharded, sharded []Row
-	for row, err := range l.get(ctx, slices.Concat(keys, l.unshardedKeys(kind, keys))) {
-		switch {
-		case err != nil:
-			return seqOf(nil, err)
-		case isUnsharded(row.Key):
-			unsharded = append(unsharded, row)
-		default:
-			sharded = append(sharded, row)
-		}
+// getUnsharded takes the first release's rows from one query, unless there are more of them than keys.
+// Most stages have none, and asking for each key would use up that one partition's read capacity.
+func (l Ledger) getUnsharded(ctx context.Context, kind string, keys []Key) rowSeq {
+	if len(keys) == 0 {
+		return seqOf(nil, nil)
 	}
-	return seqOf(append(unsharded, sharded...), nil)
+	partition, wanted := l.partition(kind), map[Key]bool{}
+	for _, key := range keys {
+		wanted[Key{partition, key.Sort}] = true
+	}
+	rows, err := l.Table.List(ctx, partition, len(keys)+1)
+	if len(rows) > len(keys) {
+		return l.get(ctx, slices.Collect(maps.Keys(wanted)))
+	}
+	return seqOf(slices.DeleteFunc(rows, func(row Row) bool { return !wanted[row.Key] }), err)
 }
 
 // readShards reads all partitions of a kind at once. It yields the unsharded rows first, and then

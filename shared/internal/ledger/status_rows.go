@@ -88,34 +88,15 @@ func (l Ledger) Records(ctx context.Context, failures map[string]Failure) (map[s
 // replays that have ended.
 func (l Ledger) Outcomes(ctx context.Context, replays map[string]int) (map[string]Outcome, error) {
 	set, best := recordSet{}, map[string]Outcome{}
-	unanswered := func() (keys []Key) {
-		for id, replay := range replays {
-			if len(set[id].Outcomes) == 0 {
-				keys = append(keys, l.outcomeKeys(id, replay)...)
-			}
-		}
-		return keys
+	var keys []Key
+	for id, replay := range replays {
+		keys = append(keys, l.outcomeKeys(id, replay)...)
 	}
-	err := set.readOutcomes(l.get(ctx, unanswered()), nil)
-	if err == nil {
-		err = set.readOutcomes(l.unshardedOutcomes(ctx, unanswered()), nil)
-	}
+	err := set.readOutcomes(l.getSharded(ctx, outcomesPartition, keys), nil)
 	for id, r := range set {
 		best[id], _ = r.Outcome(replays[id])
 	}
 	return best, err
-}
-
-// unshardedOutcomes reads outcomes from the first release's key. It first checks that there are any,
-// because a replay that polls for them would use up that key's read capacity.
-func (l Ledger) unshardedOutcomes(ctx context.Context, keys []Key) rowSeq {
-	if len(keys) == 0 {
-		return seqOf(nil, nil)
-	}
-	if first, err := l.Table.List(ctx, l.partition(outcomesPartition), 1); len(first) == 0 {
-		return seqOf(nil, err)
-	}
-	return l.get(ctx, l.unshardedKeys(outcomesPartition, keys))
 }
 
 func (l Ledger) outcomeKeys(id string, replay int) (keys []Key) {

@@ -124,3 +124,24 @@ func TestMemstackWaitsForAPartitionKeysThroughput(t *testing.T) {
 	assert.WithinDuration(t, start.Add(6*time.Second), stage.Now(), 50*time.Millisecond)
 	assert.Positive(t, stage.Throttled()["hot"])
 }
+
+func TestManyRecordsAreReadWithoutThrottlingTheUnshardedKey(t *testing.T) {
+	for _, firstRelease := range []int{0, 10, 500} {
+		stage := memstack.NewStage(&plan.Plan{}, memstack.Options{Output: io.Discard})
+		old, _ := rowsIn("c#status", firstRelease)
+		for i := range old {
+			old[i].Data = `{"version":1,"log":[{"action":"discard"}]}`
+		}
+		require.NoError(t, stage.Deps.Table.Put(t.Context(), old))
+		for _, wanted := range []int{1, 100, 10_000} {
+			failures := map[string]ledger.Failure{}
+			for i := range wanted {
+				failures[fmt.Sprintf("%05d", i)] = ledger.Failure{}
+			}
+			records, err := ledger.Ledger{Table: stage.Deps.Table, Consumer: "c"}.Records(t.Context(), failures)
+			require.NoError(t, err)
+			assert.Len(t, records, min(wanted, firstRelease))
+		}
+		assert.Empty(t, stage.Throttled())
+	}
+}
