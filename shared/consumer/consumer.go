@@ -34,5 +34,5 @@ type Handler[T any] func(ctx context.Context, m Message[T]) error
 func Start[T any](h Handler[T], options ...Option) {
 	var o adapt.Options
 	Options(options...)(&o)
-	awsdeps.ExitIf(process.Serve(adapt.HandlerWith(h, o), o), "consumer")
+	awsdeps.ExitIf(process.Serve(h.ForEngine(o), o), "consumer")
 }

@@ -16,23 +16,20 @@ import (
 // A run passes through these steps: the SNS wrapper is removed, then come the
 // middleware, the unwrappers, the decoder and the handler.
 
-func init() {
-	type decodable interface {
-		decoding(Decoder) Handler[Undecoded]
+// ForEngine is for Siding's own packages, such as consumertest. It returns h as the engine calls it,
+// inside its middleware, unwrappers and decoder.
+func (h Handler[T]) ForEngine(o adapt.Options) func(settings.Handling) engine.Handler {
+	run := h.decoding(nil)
+	if len(o.Unwrappers) > 0 {
+		run = unwrapping(o.Unwrappers, run)
 	}
-	adapt.HandlerWith = func(h any, o adapt.Options) func(settings.Handling) engine.Handler {
-		run := h.(decodable).decoding(nil)
-		if len(o.Unwrappers) > 0 {
-			run = unwrapping(o.Unwrappers, run)
-		}
-		for _, middleware := range slices.Backward(o.Middleware) {
-			run = middleware.(Middleware).around(run)
-		}
-		return func(handling settings.Handling) engine.Handler {
-			return func(ctx context.Context, call engine.Call) error {
-				m := messageOf(&call, handling, &o)
-				return m.run.once.result(run(ctx, m))
-			}
+	for _, middleware := range slices.Backward(o.Middleware) {
+		run = middleware.(Middleware).around(run)
+	}
+	return func(handling settings.Handling) engine.Handler {
+		return func(ctx context.Context, call engine.Call) error {
+			m := messageOf(&call, handling, &o)
+			return m.run.once.result(run(ctx, m))
 		}
 	}
 }

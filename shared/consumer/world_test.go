@@ -72,7 +72,7 @@ func newWorld(t *testing.T, settings string, handle consumer.Handler[[]byte], op
 	var o adapt.Options
 	consumer.Options(options...)(&o)
 	var err error
-	w.Consumer, err = memstack.New(p, p.Consumers[0], adapt.HandlerWith(recorded, o), &w.log)
+	w.Consumer, err = memstack.New(p, p.Consumers[0], recorded.ForEngine(o), &w.log)
 	require.NoError(t, err)
 	w.Options = o
 	return w

@@ -37,7 +37,7 @@ func watch[T any](c *Consumer, h consumer.Handler[T], o adapt.Options) memstack.
 				c.note(id, func(s *seen) { s.runs = append(s.runs, c.Now()) })
 				return h(ctx, m)
 			}
-			err := adapt.HandlerWith(recorded, o)(handling)(ctx, call)
+			err := recorded.ForEngine(o)(handling)(ctx, call)
 			deciding := engine.DecidingError(err)
 			c.note(id, func(s *seen) {
 				if deciding != nil && deciding.Outcome == letter.OutcomeBusy {

@@ -106,7 +106,7 @@ func TestAReplayLinksToTheProducer(t *testing.T) {
 	p, err := plan.Parse("test", "test.yaml", []byte("consumers: {c: {handler: ./c}}"))
 	require.NoError(t, err)
 	var reject consumer.Handler[[]byte] = func(context.Context, raw) error { return consumer.Permanent(nil) }
-	stack, err := memstack.New(p, p.Consumers[0], adapt.HandlerWith(reject, options), t.Output())
+	stack, err := memstack.New(p, p.Consumers[0], reject.ForEngine(options), t.Output())
 	require.NoError(t, err)
 	stack.Options = options
 	_, err = stack.Publish(message.Message{Body: "x", TraceHeader: xray})

@@ -1,6 +1,5 @@
 // Package adapt is the link between the public API and the engine. It lets consumertest
-// and the test harnesses use a consumer.Handler and its options, without package consumer
-// having to export the means.
+// and the test harnesses use a consumer.Handler and its options.
 package adapt
 
 import (
@@ -27,9 +26,10 @@ type Options struct {
 	Test []any
 }
 
-// HandlerWith converts h, which must be a consumer.Handler of any type, into the engine's
-// handler. Package consumer sets it when it is loaded.
-var HandlerWith func(h any, o Options) func(settings.Handling) engine.Handler
+// Typed is a consumer.Handler of any type.
+type Typed interface {
+	ForEngine(Options) func(settings.Handling) engine.Handler
+}
 
-// Handler is HandlerWith for a handler with no options.
-func Handler(h any) func(settings.Handling) engine.Handler { return HandlerWith(h, Options{}) }
+// Handler returns h with no options, as the engine calls it.
+func Handler(h Typed) func(settings.Handling) engine.Handler { return h.ForEngine(Options{}) }
