@@ -26,6 +26,10 @@ const (
 	pointerArray  = `["software.amazon.payloadoffloading.PayloadS3Pointer",` + pointerObject + `]`
 	scheduled     = `{"version":"0","id":"e1","detail-type":"Scheduled Event","source":"aws.events","detail":{}}`
 	bridged       = `{"version":"0","id":"e1","detail-type":"Placed","source":"shop","detail":` + purchaseJSON + `}`
+	cloudEvent    = `{"specversion":"1.0","id":"e1","source":"shop","type":"placed","data":` + purchaseJSON + `}`
+	// An extension may come first.
+	cloudEventInBase64 = `{"tenant7":"acme","data_base64":"` + purchaseInBase64 + `","type":"placed","specversion":"1.0"}`
+	purchaseInBase64   = "eyJvcmRlcl9pZCI6IsOpMSJ9"
 )
 
 type purchase struct {
@@ -94,6 +98,14 @@ func TestAWrapperIsNotHandledAsAnEmptyMessage(t *testing.T) {
 		{unwrapping, notified(pointerArray, ""), "extended client"},
 		{"", bridged, "$.detail"},
 		{unwrapping, notified(bridged, ""), "$.detail"},
+		{"", cloudEvent, "ByCloudEventType"},
+		{"", cloudEventInBase64, "ByCloudEventType"},
+		{unwrapping, notified(cloudEvent, ""), "ByCloudEventType"},
+		{"", `{"version":"1.0","requestContext":{"functionArn":"f","condition":"RetriesExhausted"},"requestPayload":` + purchaseJSON + `}`, "RequestPayload"},
+		{"", `{"Records":[{"EventSource":"aws:sns","Sns":` + notified(purchaseJSON, "") + `}]}`, "SNSEvent"},
+		{"", `{"body":"` + purchaseInBase64 + `","properties":{"body_encoding":"base64"}}`, "Celery"},
+		{"", `{"Headers":{"NServiceBus.MessageId":"7"},"Body":"` + purchaseInBase64 + `"}`, "NServiceBus"},
+		{"", `{"messageId":"7","messageType":["urn:message:Shop:Placed"],"message":` + purchaseJSON + `}`, "MassTransit"},
 		{unwrapping, `{"Type":"SubscriptionConfirmation","TopicArn":"t","Message":"Visit the URL."}`, "SubscribeURL"},
 	} {
 		refuses[purchase](t, c.settings, c.body, c.advice)
@@ -102,6 +114,10 @@ func TestAWrapperIsNotHandledAsAnEmptyMessage(t *testing.T) {
 		refuses[checkedPurchase](t, c.settings, c.body, c.advice)
 	}
 	refuses[events.SNSEntity](t, "", pointerObject, "extended client")
+	refuses[struct {
+		SpecVersion string
+		Data        purchase
+	}](t, "", cloudEventInBase64, "data_base64")
 }
 
 func TestATypeThatReadsAWrapperGetsIt(t *testing.T) {
@@ -112,6 +128,8 @@ func TestATypeThatReadsAWrapperGetsIt(t *testing.T) {
 	accepts[selfUnwrapping](t, sns)
 	accepts[events.EventBridgeEvent](t, bridged)
 	accepts[struct{ Detail struct{ Absent int } }](t, bridged)
+	accepts[struct{ Data purchase }](t, cloudEvent)
+	accepts[struct{ SpecVersion, Type string }](t, cloudEvent)
 	accepts[struct{ S3Key string }](t, pointerObject)
 	accepts[map[string]any](t, sns, bridged, pointerObject)
 	accepts[json.RawMessage](t, sns, bridged, pointerObject, pointerArray)
@@ -122,7 +140,8 @@ func TestATypeThatReadsAWrapperGetsIt(t *testing.T) {
 
 func TestABodyThatOnlyResemblesAWrapperIsHandled(t *testing.T) {
 	accepts[purchase](t, scheduled, `{"order_id":"1","s3BucketName":"b","s3Key":"k"}`,
-		`{"order_id":"1","TopicArn":"t"}`, `{"order_id":"1","cause":`+bridged+`}`)
+		`{"order_id":"1","TopicArn":"t"}`, `{"order_id":"1","cause":`+bridged+`}`, `{"id":"1","cause":`+cloudEvent+`}`,
+		`{"specversion":"1.0","type":"ping"}`, `{"type":"order","data":{}}`)
 }
 
 func TestTimesInANotificationAreHonoured(t *testing.T) {

@@ -48,28 +48,24 @@ func unmarshalCopy(text []byte, body any) error { return json.Unmarshal(slices.C
 type jsonDecoder[T any] struct {
 	unmarshal func(text []byte, body any) error
 	// accepts is set for each kind of wrapper that T is known to read.
-	accepts [len(payload.Wrappers)]atomic.Bool
+	accepts [payload.Wrappers]atomic.Bool
 }
 
 func (d *jsonDecoder[T]) decode(text []byte, body *T) error {
 	err := d.unmarshal(text, body)
-	if !payload.MayBeWrapper(text) {
-		return err
-	}
-	for i := range payload.Wrappers {
-		wrapper := &payload.Wrappers[i]
-		if d.accepts[i].Load() || !wrapper.Matches(text) {
+	for _, wrapper := range payload.Candidates(text) {
+		if d.accepts[wrapper].Load() || !wrapper.Matches(text) {
 			continue
 		}
 		if err != nil {
-			return fmt.Errorf("%w; %s", err, wrapper.Advice)
+			return fmt.Errorf("%w; %s", err, wrapper.Advice())
 		}
 		// Trying it, unlike looking at T's fields, also works for a type that decodes itself.
 		var without T
 		if d.unmarshal(wrapper.WithoutPayload(text), &without) == nil && reflect.DeepEqual(body, &without) {
-			return errors.New(wrapper.Advice)
+			return errors.New(wrapper.Advice())
 		}
-		d.accepts[i].Store(true)
+		d.accepts[wrapper].Store(true)
 	}
 	return err
 }

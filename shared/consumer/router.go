@@ -85,14 +85,12 @@ type router struct {
 }
 
 func (r *router) handle(ctx context.Context, m Message[Undecoded]) error {
-	messageType, body := r.selector.read(&m)
+	messageType, body, err := r.selector.read(&m)
 	if run := r.byType[messageType]; run != nil {
-		if r.selector.bodyPath != nil && !m.Tombstone {
-			if body == "" && m.DeadLetter == nil {
-				return malformed(fmt.Errorf("the body has no field %q", r.selector.bodyPath))
-			}
-			m.Raw = body
+		if err != nil && m.DeadLetter == nil {
+			return malformed(err)
 		}
+		m.Raw = body
 		return run(ctx, m)
 	}
 	if err := r.selector.check(&m); err != nil {

@@ -46,6 +46,8 @@ func TestRouterChoosesARoute(t *testing.T) {
 	byHeader := consumer.Router(consumer.ByAttribute("type"), placed, consumer.On("text", answering("text"), consumer.Base64(verbatim)))
 	byField := consumer.Router(consumer.ByField("meta.type"), placed, consumer.On("7", answering("seven")), consumer.SkipUnknown())
 	byDetail := consumer.Router(consumer.ByDetailType(), placed, other, deleted)
+	byEvent := consumer.Router(consumer.ByCloudEventType(), placed, consumer.On("text", answering("text"), verbatim))
+	const event = `{"specversion":"1.0","type":`
 	typed := func(name string) message.Attributes { return message.Attributes{{Name: "type", Value: name}} }
 	dead := &message.DeadLetter{Consumer: "orders"}
 	const reached, malformed = letter.Outcome(""), letter.OutcomeMalformed
@@ -75,6 +77,15 @@ func TestRouterChoosesARoute(t *testing.T) {
 		"two events are not one":   {byDetail, unrouted{Raw: `{"detail-type":"placed","detail":{}}{"detail-type":"placed","detail":{}}`}, malformed, "not JSON"},
 		"detail":                   {byDetail, unrouted{Raw: `{"detail-type":"placed","detail":{"order_id":"1"}}`}, reached, "placed(1)"},
 		"no detail":                {byDetail, unrouted{Raw: `{"detail-type":"placed"}`}, malformed, `no field "detail"`},
+		"CloudEvent":               {byEvent, unrouted{Raw: "\ufeff" + cloudEvent + "\r\n"}, reached, "placed(é1)"},
+		"CloudEvent in base64":     {byEvent, unrouted{Raw: cloudEventInBase64}, reached, "placed(é1)"},
+		"CloudEvent, binary mode":  {byEvent, unrouted{Raw: purchaseJSON, Attributes: message.Attributes{{Name: "ce_type", Value: "placed"}}}, reached, "placed(é1)"},
+		"CloudEvent of XML":        {byEvent, unrouted{Raw: event + `"text","datacontenttype":"text/xml","data":"\u003ca/>"}`}, reached, "text(<a/>)"},
+		"CloudEvent of a string":   {byEvent, unrouted{Raw: event + `"text","data":"a"}`}, reached, `text("a")`},
+		"CloudEvent, no data":      {byEvent, unrouted{Raw: event + `"placed","data":null}`}, malformed, "decode the body"},
+		"CloudEvent, bad base64":   {byEvent, unrouted{Raw: event + `"placed","data_base64":"secret!"}`}, malformed, "not base64"},
+		"two CloudEvents":          {byEvent, unrouted{Raw: cloudEvent + cloudEvent}, malformed, "no type"},
+		"not a CloudEvent":         {byEvent, unrouted{Raw: `{"type":"placed","data":{}}`}, malformed, "no type"},
 		"default":                  {byDetail, unrouted{Raw: `{"order_id":"1"}`}, reached, "other(1)"},
 		"dead letter, not JSON":    {byDetail, unrouted{Raw: `{`, DeadLetter: dead}, reached, "other()"},
 		"dead letter, bad body":    {byDetail, unrouted{Raw: `{"detail-type":"placed","detail":3}`, DeadLetter: dead}, reached, "placed()"},

@@ -15,6 +15,7 @@ import (
 type Selector struct {
 	attribute          string
 	typePath, bodyPath fieldPath
+	cloudEvents        bool
 }
 
 // ByAttribute finds the type in an SQS message attribute, or a Kafka or RabbitMQ header.
@@ -27,6 +28,10 @@ func ByField(path string) Selector { return Selector{typePath: strings.Split(pat
 // ByDetailType routes EventBridge events by their detail-type, and decodes only their detail.
 func ByDetailType() Selector { return ByField("detail-type").WithBodyAt("detail") }
 
+// ByCloudEventType routes CloudEvents by their type, and decodes only their data. It reads the
+// structured JSON format, with data or data_base64, and the binary mode, with a header such as ce_type.
+func ByCloudEventType() Selector { return Selector{cloudEvents: true} }
+
 // WithBodyAt gives the handlers of [On] one field of a JSON body, in place of the whole.
 // Their Message.Raw is that field too.
 func (s Selector) WithBodyAt(path string) Selector {
@@ -36,36 +41,57 @@ func (s Selector) WithBodyAt(path string) Selector {
 
 // String says where the type is, for error messages.
 func (s Selector) String() string {
+	if s.cloudEvents {
+		return "a CloudEvent's attributes"
+	}
 	if s.typePath != nil {
 		return fmt.Sprintf("field %q", s.typePath)
 	}
 	return fmt.Sprintf("attribute %q", s.attribute)
 }
 
-// read returns m's type and the field at bodyPath. Each is empty if m does not have it. For speed,
-// read only scans the body: the route's decoder checks what it is given, and check does so for the rest.
-func (s Selector) read(m *Message[Undecoded]) (messageType, body string) {
-	if s.typePath == nil {
+// read returns m's type, which is empty if it has none, and the body for that type's route. An
+// error says that the body is missing. For speed, read only scans the message: the route's decoder
+// checks what it is given, and check does so for the rest.
+func (s Selector) read(m *Message[Undecoded]) (messageType, body string, err error) {
+	body = m.Raw
+	if s.cloudEvents {
+		messageType, body, err = readCloudEvent(m)
+	} else if s.typePath == nil {
 		messageType, _ = m.Attributes.Get(s.attribute)
 	}
-	if s.readsJSON(m) {
-		_ = payload.WithText(m.Raw, func(text []byte) error { // check reports the error
-			if s.bodyPath != nil && !isOneObject(text) { // the decoder will not see the rest, which must not be lost
-				messageType = ""
-				return nil
-			}
-			if s.typePath != nil {
-				messageType = scalarText(s.typePath.find(text))
-			}
-			if value, kind := s.bodyPath.find(text); kind == jsonparser.String {
-				body = `"` + string(value) + `"` // the parser drops the quotes
-			} else {
-				body = string(value)
-			}
-			return nil
-		})
+	if err != nil || !s.readsJSON(m) {
+		return messageType, body, err
 	}
-	return messageType, body
+	_ = payload.WithText(body, func(text []byte) error { // check reports the error
+		if s.bodyPath != nil && !payload.IsOneObject(text) { // the decoder will not see the rest, which must not be lost
+			messageType = ""
+			return nil
+		}
+		if s.typePath != nil {
+			messageType = scalarText(s.typePath.find(text))
+		}
+		switch value, kind := s.bodyPath.find(text); {
+		case s.bodyPath == nil:
+		case kind == jsonparser.NotExist:
+			body, err = "", fmt.Errorf("the body has no field %q", s.bodyPath)
+		case kind == jsonparser.String:
+			body = `"` + string(value) + `"` // the parser drops the quotes
+		default:
+			body = string(value)
+		}
+		return nil
+	})
+	return messageType, body, err
+}
+
+func readCloudEvent(m *Message[Undecoded]) (eventType, data string, err error) {
+	event, isStructured := payload.ReadCloudEvent([]byte(payload.Text(m.Raw)))
+	if !isStructured {
+		return payload.CloudEventHeader(m.Attributes, "type"), m.Raw, nil
+	}
+	data, err = event.Data()
+	return event.Type, data, err
 }
 
 // check returns an error if the selector reads JSON and m's body is not JSON.
@@ -83,11 +109,6 @@ func (s Selector) check(m *Message[Undecoded]) error {
 
 func (s Selector) readsJSON(m *Message[Undecoded]) bool {
 	return !m.Tombstone && (s.typePath != nil || s.bodyPath != nil)
-}
-
-func isOneObject(text []byte) bool {
-	_, kind, end, err := jsonparser.Get(text)
-	return err == nil && kind == jsonparser.Object && end == len(text)
 }
 
 // fieldPath names a field of nested JSON objects, from the outermost in.
@@ -119,12 +140,12 @@ func scalarText(value []byte, kind jsonparser.ValueType) string {
 	return text
 }
 
-// wrapperAdvice returns a clause to end an error with, if raw is one of AWS's wrappers.
+// wrapperAdvice returns a clause to end an error with, if raw is a known wrapper.
 func wrapperAdvice(raw string) string {
-	text := []byte(raw)
-	for i := range payload.Wrappers {
-		if wrapper := &payload.Wrappers[i]; wrapper.Matches(text) {
-			return "; " + wrapper.Advice
+	text := []byte(payload.Text(raw))
+	for _, wrapper := range payload.Candidates(text) {
+		if wrapper.Matches(text) {
+			return "; " + wrapper.Advice()
 		}
 	}
 	return ""

@@ -15,10 +15,14 @@ import (
 // producerLinks returns a link to the producer's span, if m names one. A W3C context comes
 // first, because AWS may add an X-Ray header that the producer's own tracing knows nothing of.
 func producerLinks(m consumer.Message[consumer.Undecoded]) []trace.Link {
-	producer := fromAttributes(m.Attributes)
+	producer, body := fromAttributes(m.Attributes), m.Raw
 	if !producer.IsValid() && m.Origin.Source == message.SQS {
 		// Without unwrap_sns, the producer's attributes are still inside the notification.
-		producer = fromAttributes(payload.UnwrapSNS(message.Message{Body: m.Raw}).Attributes)
+		published := payload.UnwrapSNS(message.Message{Body: body})
+		producer, body = fromAttributes(published.Attributes), published.Body
+	}
+	if !producer.IsValid() {
+		producer = fromCloudEvent(body)
 	}
 	if !producer.IsValid() {
 		producer = fromXRay(m.TraceHeader)
@@ -37,7 +41,19 @@ func fromAttributes(attributes message.Attributes) trace.SpanContext {
 	if producer := fromW3C(carrier); producer.IsValid() {
 		return producer
 	}
+	carrier["traceparent"], carrier["tracestate"] = payload.CloudEventHeader(attributes, "traceparent"), payload.CloudEventHeader(attributes, "tracestate")
+	if producer := fromW3C(carrier); producer.IsValid() {
+		return producer
+	}
 	return fromXRay(carrier["x-amzn-trace-id"])
+}
+
+func fromCloudEvent(body string) trace.SpanContext {
+	if !strings.Contains(body, `"traceparent"`) {
+		return trace.SpanContext{}
+	}
+	event, _ := payload.ReadCloudEvent([]byte(payload.Text(body)))
+	return fromW3C(propagation.MapCarrier{"traceparent": event.TraceParent, "tracestate": event.TraceState})
 }
 
 func fromW3C(carrier propagation.MapCarrier) trace.SpanContext {

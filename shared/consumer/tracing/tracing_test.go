@@ -32,6 +32,7 @@ const (
 	xray        = "Root=1-5759e988-bd862e3fe1be46a994272793;Parent=" + spanID + ";Sampled=1;Lineage=a87bd80c:1"
 	otherXRay   = "Root=1-11111111-111111111111111111111111;Parent=1111111111111111;Sampled=1"
 	inSNS       = `{"Type":"Notification","TopicArn":"t","Message":"x","MessageAttributes":{"traceparent":{"Type":"String","Value":"` + traceparent + `"}}}`
+	cloudEvent  = `{"specversion":"1.0","type":"placed","traceparent":"` + traceparent + `","data":{}}`
 	secret      = "4111-1111"
 	onKafka     = "kafka: {topic: log, brokers: [broker.invalid:9092], auth: none, start: earliest}"
 )
@@ -75,6 +76,10 @@ func TestEveryAttemptLinksToTheProducer(t *testing.T) {
 		"a Kafka header":         {settings: onKafka, m: consumertest.Message{Body: "x", Attributes: header("TraceParent", traceparent)}},
 		"inside SNS":             {m: consumertest.Message{Body: inSNS, TraceHeader: otherXRay}},
 		"inside SNS, unwrapped":  {settings: "sqs: {unwrap_sns: true}", m: consumertest.Message{Body: inSNS}},
+		"a CloudEvent":           {m: consumertest.Message{Body: cloudEvent, TraceHeader: otherXRay}},
+		"a CloudEvent in SNS":    {m: consumertest.Message{Body: fmt.Sprintf(`{"Type":"Notification","TopicArn":"t","Message":%q}`, cloudEvent)}},
+		"a CloudEvent's header":  {settings: onKafka, m: consumertest.Message{Body: "x", Attributes: header("ce_traceparent", traceparent)}},
+		"a user's own field":     {m: consumertest.Message{Body: `{"traceparent":"` + traceparent + `"}`}, unlinked: true},
 		"X-Ray":                  {m: consumertest.Message{Body: "x", TraceHeader: xray}},
 		"X-Ray on Kafka":         {settings: onKafka, m: consumertest.Message{Body: "x", Attributes: header("X-Amzn-Trace-Id", xray)}},
 		"X-Ray after a bad W3C":  {m: consumertest.Message{Body: "x", Attributes: header("traceparent", "junk"), TraceHeader: xray}},

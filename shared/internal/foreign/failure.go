@@ -22,9 +22,10 @@ func FailureOf(m message.Message, attribute string) (letter.Failure, bool) {
 	headers := b.nServiceBusHeaders(m)
 	// Frameworks come first. A message that they failed may still carry the attributes of an earlier
 	// failure to deliver it, as a replay keeps those.
-	for _, f := range []struct{ kind, text, stack string }{
+	for _, f := range []recorded{
 		{get("MT-Fault-ExceptionType"), get("MT-Fault-Message"), get("MT-Fault-StackTrace")},
 		{headers["NServiceBus.ExceptionInfo.ExceptionType"], headers["NServiceBus.ExceptionInfo.Message"], headers["NServiceBus.ExceptionInfo.StackTrace"]},
+		symfonyError(m),
 		{get("ERROR_CODE"), get("ERROR_MESSAGE"), ""}, // EventBridge and its Scheduler
 		{get("ErrorCode"), get("ErrorMessage"), ""},   // SNS, and Lambda's asynchronous DLQ
 	} {
@@ -34,6 +35,9 @@ func FailureOf(m message.Message, attribute string) (letter.Failure, bool) {
 	}
 	return b.destinationFailure()
 }
+
+// recorded is an error as a service or a framework recorded it.
+type recorded struct{ kind, text, stack string }
 
 // failure puts an error's kind before its text, so that two kinds are two causes.
 func failure(kind, text, stack string) letter.Failure {

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/siding-dlq/siding/shared/message"
@@ -16,43 +16,94 @@ import (
 const (
 	// MaxInflatedBytes is the most that Open reads from one gzip stream.
 	MaxInflatedBytes = 16 << 20
-	// maxLayers is how many wrappers and compressions Open removes from one body.
-	maxLayers = 4
+	// maxLayers is how many wrappers and encodings Open removes from one body.
+	maxLayers = 8
 
 	// GzipMagic is how a gzip stream starts.
 	GzipMagic       = "\x1f\x8b\x08"
 	gzipMagicBase64 = "H4sI"
 )
 
-// Open returns m as its producer wrote it: out of any SNS notification, and with gzip,
-// raw or in base64, inflated. An error says that the payload is out of reach, and
-// comes with as much of m as was opened.
-func Open(m message.Message) (message.Message, error) {
-	for range maxLayers + 1 {
-		inner, err := openLayer(m)
-		if err != nil || inner.Body == m.Body {
-			return m, err
-		}
-		m = inner
-	}
-	return m, fmt.Errorf("the body has more than %d layers of wrapping", maxLayers)
+// Layer is a wrapper that was removed from a message.
+type Layer struct {
+	Wrapper Wrapper
+	// Text is the whole wrapper, with its payload still in it.
+	Text string
 }
 
-func openLayer(m message.Message) (_ message.Message, err error) {
-	if strings.HasPrefix(m.Body, GzipMagic) {
-		m.Body, err = inflate(strings.NewReader(m.Body))
-		return m, err
-	}
-	switch text := Text(m.Body); {
-	case strings.HasPrefix(text, gzipMagicBase64):
-		unpadded := strings.NewReader(strings.TrimRight(text, "="))
-		m.Body, err = inflate(base64.NewDecoder(base64.RawStdEncoding, unpadded))
-	case strings.Contains(text, `"TopicArn"`):
-		m = UnwrapSNS(m)
-	case strings.Contains(text, `"s3BucketName"`) && isS3Pointer([]byte(text)):
-		err = errors.New("the body is a pointer to a payload in S3")
-	}
+// Open returns m as its producer wrote it: out of every known wrapper, and with gzip and
+// base64 undone. An error says that the payload is out of reach, and comes with as much of m as
+// was opened.
+func Open(m message.Message) (message.Message, error) {
+	m, _, err := OpenLayers(m)
 	return m, err
+}
+
+// OpenLayers is Open, and also returns the wrappers that it removed, the outermost first.
+func OpenLayers(m message.Message) (_ message.Message, layers []Layer, err error) {
+	for range maxLayers + 1 {
+		text := Text(m.Body)
+		if body, isEncoded, err := decode(m.Body, text); err != nil {
+			return m, layers, err
+		} else if isEncoded {
+			m.Body = body
+			continue
+		}
+		wrapper, inside := identify([]byte(text))
+		switch {
+		case inside.inS3:
+			return m, layers, errors.New("the body is a pointer to a payload in S3")
+		case inside.body == nil:
+			return m, layers, nil
+		}
+		m, layers = inside.in(m), append(layers, Layer{wrapper, text})
+	}
+	return m, layers, fmt.Errorf("the body has more than %d layers of wrapping", maxLayers)
+}
+
+// Documents returns the layers in which users can name a field. That is all but an SNS
+// notification, whose Message and Type would be confused with the payload's own.
+func Documents(layers []Layer) []Layer {
+	return slices.DeleteFunc(slices.Clone(layers), func(l Layer) bool { return l.Wrapper == SNSNotification })
+}
+
+// identify returns the zero content if text is not a wrapper.
+func identify(text []byte) (Wrapper, content) {
+	for w := range Wrappers {
+		if inside, ok := w.open(text); ok {
+			return w, inside
+		}
+	}
+	return 0, content{}
+}
+
+// decode undoes gzip, or the base64 of gzip or of a JSON object or array.
+func decode(body, text string) (_ string, isEncoded bool, err error) {
+	if strings.HasPrefix(body, GzipMagic) {
+		body, err = inflate(strings.NewReader(body))
+		return body, true, err
+	}
+	if strings.HasPrefix(text, gzipMagicBase64) {
+		body, err = inflate(base64.NewDecoder(base64.RawStdEncoding, strings.NewReader(strings.TrimRight(text, "="))))
+		return body, true, err
+	}
+	body, isBase64 := fromBase64(text)
+	return body, isBase64 && IsDocument(Text(body)), nil
+}
+
+// fromBase64 decodes the standard alphabet, with or without padding.
+func fromBase64(text string) (string, bool) {
+	if strings.ContainsAny(text[:min(len(text), 16)], `{[":,. -_`) { // spares most texts a copy
+		return "", false
+	}
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
+	return string(data), err == nil
+}
+
+// IsDocument reports whether text is a JSON object or array.
+func IsDocument(text string) bool {
+	text = strings.TrimLeft(text, " \t\r\n")
+	return (strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")) && json.Valid([]byte(text))
 }
 
 func inflate(compressed io.Reader) (string, error) {
@@ -80,19 +131,4 @@ func Text(body string) string {
 		return nil
 	})
 	return body
-}
-
-// escapes matches a whole run, so that the halves of a surrogate pair stay together.
-var escapes = regexp.MustCompile(`(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+`)
-
-// Unescape replaces the escapes in a JSON document with the characters that they stand
-// for. The result is for searching, and may no longer be JSON. Other text is returned as it is.
-func Unescape(text string) string {
-	if !strings.Contains(text, `\`) || !json.Valid([]byte(text)) {
-		return text
-	}
-	return escapes.ReplaceAllStringFunc(text, func(run string) string {
-		_ = json.Unmarshal([]byte(`"`+run+`"`), &run) // the pattern admits only valid escapes
-		return run
-	})
 }

@@ -19,18 +19,52 @@ type notification struct {
 	MessageAttributes map[string]struct{ Type, Value string }
 }
 
-func (n notification) isFromSNS() bool { return n.TopicArn != "" && n.Message != nil }
-
 // UnwrapSNS returns m with the body and attributes that were published. Any
 // other message is returned as it is, so raw delivery can be switched on
 // while notifications are still queued.
 func UnwrapSNS(m message.Message) message.Message {
-	var n notification
-	err := WithText(m.Body, func(text []byte) error { return json.Unmarshal(text, &n) })
-	if err != nil || !n.isFromSNS() || n.Type != "Notification" {
-		return m
+	_ = WithText(m.Body, func(text []byte) error {
+		if published, ok := SNSNotification.open(text); ok {
+			m = published.in(m)
+		}
+		return nil
+	})
+	return m
+}
+
+func openNotification(text []byte) (content, bool) {
+	n := readNotification(text)
+	return n.content(), n.Type == "Notification"
+}
+
+func openConfirmation(text []byte) (content, bool) {
+	return content{}, strings.HasSuffix(readNotification(text).Type, "Confirmation")
+}
+
+// readNotification returns the zero value if text is not from SNS.
+func readNotification(text []byte) (n notification) {
+	if json.Unmarshal(text, &n) != nil || n.TopicArn == "" || n.Message == nil {
+		return notification{}
 	}
-	m.Body, m.Attributes = *n.Message, slices.Clone(m.Attributes)
+	return n
+}
+
+// openLambdaSNSEvent reads the event with which SNS invokes a function. It always has one record.
+func openLambdaSNSEvent(text []byte) (content, bool) {
+	var event struct {
+		Records []struct {
+			EventSource string
+			SNS         notification
+		}
+	}
+	if json.Unmarshal(text, &event) != nil || len(event.Records) != 1 || event.Records[0].EventSource != "aws:sns" {
+		return content{}, false
+	}
+	return event.Records[0].SNS.content(), true
+}
+
+func (n notification) content() content {
+	c := content{body: n.Message}
 	for _, name := range slices.Sorted(maps.Keys(n.MessageAttributes)) {
 		a := n.MessageAttributes[name]
 		if strings.HasPrefix(a.Type, "Binary") {
@@ -38,7 +72,7 @@ func UnwrapSNS(m message.Message) message.Message {
 				a.Value = string(value)
 			}
 		}
-		m.Attributes = append(m.Attributes, message.Attribute{Name: name, Type: a.Type, Value: a.Value})
+		c.attributes = append(c.attributes, message.Attribute{Name: name, Type: a.Type, Value: a.Value})
 	}
-	return m
+	return c
 }

@@ -1,7 +1,6 @@
 // Package payload finds what a producer meant to send in a message's body: the
-// text of a file as an editor saved it, or the message inside an SNS
-// notification. It also recognises the other wrappers that AWS puts around a
-// message. It never changes the message that is retried or archived.
+// text of a file as an editor saved it, or the message inside the wrappers that
+// AWS and other frameworks put around it. It never changes the message that is retried or archived.
 package payload
 
 import (

@@ -3,103 +3,167 @@ package payload
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 
-	json "github.com/goccy/go-json"
+	"github.com/siding-dlq/siding/shared/message"
 )
 
-// Wrapper is a kind of JSON document that AWS delivers in place of the message
-// that a producer sent.
-type Wrapper struct {
-	// Advice says what the wrapper is and how to get the message itself.
-	Advice string
+// Wrapper is a kind of JSON document that a service or a framework delivers in place of the
+// message that a producer sent.
+type Wrapper int
 
+// The known wrappers.
+const (
+	SNSNotification Wrapper = iota
+	SNSConfirmation
+	S3PointerBody
+	EventBridgeEvent
+	CloudEventData
+	CloudEventBase64
+	DestinationRecord
+	LambdaSNSEvent
+	CeleryTask
+	NServiceBusEnvelope
+	MassTransitEnvelope
+	// Wrappers is how many there are.
+	Wrappers
+)
+
+const snsKeys = "Type MessageId SequenceNumber TopicArn Subject Message MessageAttributes Timestamp " +
+	"Signature SignatureVersion SigningCertURL SubscribeURL UnsubscribeURL Token"
+
+var wrappers = [Wrappers]struct {
+	// advice says what the wrapper is and how a handler gets the message itself.
+	advice string
+	// firstKeys are the strings that the document may start with.
+	firstKeys string
 	// marker is in every such document. Looking for it spares other bodies a second
 	// parse, and is quickest if its first byte is rare.
-	marker  []byte
-	matches func(text []byte) bool
-	// payloadKey matches the keys that only a reader of this wrapper would ask for.
-	payloadKey *regexp.Regexp
-}
-
-// Wrappers are the known kinds.
-var Wrappers = [...]Wrapper{
-	{
-		Advice: "the body is an SNS notification: set sqs.unwrap_sns to true, or turn on raw message delivery for the subscription",
-		marker: []byte(`TopicArn"`), payloadKey: regexp.MustCompile(`"Message"\s*:`),
-		matches: func(text []byte) bool { return snsType(text) == "Notification" },
+	marker string
+	// field is the dotted path of the payload.
+	field string
+	// readerKeys matches the keys that only a reader of this wrapper would ask for.
+	readerKeys string
+	// open reports whether text is such a document, and returns what it holds.
+	open func(text []byte) (content, bool)
+}{
+	SNSNotification: {
+		advice:    "the body is an SNS notification: set sqs.unwrap_sns to true, or turn on raw message delivery for the subscription",
+		firstKeys: snsKeys, marker: `TopicArn"`, field: "Message", readerKeys: "Message", open: openNotification,
 	},
-	{
-		Advice: "the body is an SNS subscription confirmation: open its SubscribeURL if the queue should be subscribed",
-		marker: []byte(`Confirmation"`), payloadKey: regexp.MustCompile(`"(Message|SubscribeURL|Token)"\s*:`),
-		matches: func(text []byte) bool { return strings.HasSuffix(snsType(text), "Confirmation") },
+	SNSConfirmation: {
+		advice:    "the body is an SNS subscription confirmation: open its SubscribeURL if the queue should be subscribed",
+		firstKeys: snsKeys, marker: `Confirmation"`, readerKeys: "Message|SubscribeURL|Token", open: openConfirmation,
 	},
-	{
-		Advice: "the body is an extended client's pointer to a payload in S3: " +
+	S3PointerBody: {
+		advice: "the body is an extended client's pointer to a payload in S3: " +
 			"add consumer.WithUnwrapper(s3payload.Unwrap), and name the bucket in payload_buckets",
-		marker: []byte(`BucketName"`), payloadKey: regexp.MustCompile(`"s3Key"\s*:`),
-		matches: isS3Pointer,
+		firstKeys: "s3BucketName s3Key", marker: `BucketName"`, readerKeys: "s3Key",
+		open: func(text []byte) (content, bool) { return content{inS3: true}, isS3Pointer(text) },
 	},
-	{
-		Advice: "the body is an EventBridge event: set the target's input path to $.detail, or give the type a Detail field",
-		marker: []byte(`ype"`), payloadKey: regexp.MustCompile(`"detail(-type)?"\s*:`),
-		matches: isEventWithDetail,
+	EventBridgeEvent: {
+		advice:    "the body is an EventBridge event: set the target's input path to $.detail, or give the type a Detail field",
+		firstKeys: "version id detail-type source account time region resources detail replay-name",
+		marker:    `-type"`, field: "detail", readerKeys: "detail|detail-type", open: openEventBridge,
+	},
+	CloudEventData: {
+		advice: "the body is a CloudEvent: route it with consumer.ByCloudEventType, or give the type a Data field",
+		marker: cloudEventMarker, field: "data", readerKeys: "data|specversion", open: openCloudEvent(false),
+	},
+	CloudEventBase64: {
+		advice: "the body is a CloudEvent with data_base64: route it with consumer.ByCloudEventType",
+		marker: `_base64"`, field: "data_base64", readerKeys: "data_base64", open: openCloudEvent(true),
+	},
+	DestinationRecord: {
+		advice:    "the body is the record of a Lambda destination: give the type a RequestPayload or a ResponsePayload field",
+		firstKeys: "version timestamp requestContext requestPayload responseContext responsePayload",
+		marker:    `questPayload"`, field: "requestPayload", readerKeys: "requestPayload|responsePayload|requestContext", open: openDestinationRecord,
+	},
+	LambdaSNSEvent: {
+		advice:    "the body is the event that SNS sends to a Lambda function: take it as an events.SNSEvent",
+		firstKeys: "Records", marker: `:sns"`, field: "Records.Sns.Message", readerKeys: "Records", open: openLambdaSNSEvent,
+	},
+	CeleryTask: {
+		advice:    "the body is a Celery message: give the type a Body field of type []byte, which gets the task's arguments",
+		firstKeys: "body content-encoding content-type headers properties", marker: `_encoding"`,
+		field: "body", readerKeys: "body|headers", open: openCelery,
+	},
+	NServiceBusEnvelope: {
+		advice:    "the body is an NServiceBus envelope: give the type a Body field of type []byte, which gets the message",
+		firstKeys: "Headers Body S3BodyKey TimeToBeReceived ReplyToAddress", marker: "NServiceBus.",
+		field: "Body", readerKeys: "Body|Headers", open: openNServiceBus,
+	},
+	MassTransitEnvelope: {
+		advice:    "the body is a MassTransit envelope: give the type a Message field",
+		firstKeys: "messageId requestId correlationId conversationId initiatorId sourceAddress destinationAddress messageType message headers host",
+		marker:    "urn:message:", field: "message", readerKeys: "message|messageType", open: openMassTransit,
 	},
 }
 
-// MayBeWrapper rules out most bodies without reading past their first string,
-// which in a wrapper is one of its own keys or a pointer's class name.
-func MayBeWrapper(text []byte) bool {
+// content is what a wrapper holds.
+type content struct {
+	// body is nil if the wrapper holds no payload.
+	body       *string
+	attributes message.Attributes
+	// inS3 is true if the wrapper only points to its payload.
+	inS3 bool
+}
+
+// in returns m with the content in place of its wrapper.
+func (c content) in(m message.Message) message.Message {
+	m.Body, m.Attributes = *c.body, slices.Concat(m.Attributes, c.attributes)
+	return m
+}
+
+var byFirstKey = func() map[string][]Wrapper {
+	index := map[string][]Wrapper{}
+	for w := range Wrappers {
+		for key := range strings.FieldsSeq(wrappers[w].firstKeys) {
+			index[key] = append(index[key], w)
+		}
+	}
+	return index
+}()
+
+// Candidates returns the wrappers that text may be, which for most bodies is none. It is quick
+// enough to call for every message, because it goes by the first string: one of the wrapper's own
+// keys, or a pointer's class name.
+func Candidates(text []byte) []Wrapper {
 	_, rest, _ := bytes.Cut(text, []byte(`"`))
 	first, _, _ := bytes.Cut(rest, []byte(`"`))
-	switch string(first) {
-	case "Type", "MessageId", "SequenceNumber", "TopicArn", "Subject", "Message", "MessageAttributes", "Timestamp",
-		"Signature", "SignatureVersion", "SigningCertURL", "SubscribeURL", "UnsubscribeURL", "Token",
-		"version", "id", "detail-type", "source", "account", "time", "region", "resources", "detail", "replay-name",
-		"s3BucketName", "s3Key":
-		return true
+	known := byFirstKey[string(first)]
+	switch {
+	case mayStartCloudEvent(first) && bytes.Contains(text, []byte(cloudEventMarker)):
+		return append([]Wrapper{CloudEventData, CloudEventBase64}, known...)
+	case bytes.HasSuffix(first, []byte("S3Pointer")):
+		return []Wrapper{S3PointerBody}
+	default:
+		return known
 	}
-	return bytes.HasSuffix(first, []byte("S3Pointer"))
 }
 
+// Advice says what the wrapper is and how a handler gets the message itself.
+func (w Wrapper) Advice() string { return wrappers[w].advice }
+
+// Field returns the dotted path of the field that holds the payload.
+func (w Wrapper) Field() string { return wrappers[w].field }
+
 // Matches reports whether text is a wrapper of this kind.
-func (w *Wrapper) Matches(text []byte) bool { return bytes.Contains(text, w.marker) && w.matches(text) }
+func (w Wrapper) Matches(text []byte) bool {
+	_, ok := w.open(text)
+	return ok
+}
+
+func (w Wrapper) open(text []byte) (content, bool) {
+	if !bytes.Contains(text, []byte(wrappers[w].marker)) {
+		return content{}, false
+	}
+	return wrappers[w].open(text)
+}
 
 // WithoutPayload returns a copy of a wrapper that has true, which is never a
 // payload, in its payload's place. A type that decodes both alike ignores the payload.
-func (w *Wrapper) WithoutPayload(text []byte) []byte {
-	return w.payloadKey.ReplaceAll(text, []byte(`${0}true,"":`))
-}
-
-// snsType returns the Type of a document from SNS, or "" for any other.
-func snsType(text []byte) string {
-	var n notification
-	if json.Unmarshal(text, &n) != nil || !n.isFromSNS() {
-		return ""
-	}
-	return n.Type
-}
-
-// isS3Pointer matches {"s3BucketName":…,"s3Key":…}, alone or after a Java class's name in an array.
-func isS3Pointer(text []byte) bool {
-	var pair []json.RawMessage
-	if json.Unmarshal(text, &pair) == nil && len(pair) == 2 && bytes.HasSuffix(pair[0], []byte(`S3Pointer"`)) {
-		text = pair[1]
-	}
-	var fields map[string]string
-	return json.Unmarshal(text, &fields) == nil && len(fields) == 2 && fields["s3BucketName"] != "" && fields["s3Key"] != ""
-}
-
-// isEventWithDetail does not match an event with an empty detail, such as a
-// scheduled one, as it has no payload to lose.
-func isEventWithDetail(text []byte) bool {
-	if !bytes.Contains(text, []byte(`"detail-type"`)) { // the marker is also in any "type" field
-		return false
-	}
-	var event struct {
-		DetailType string `json:"detail-type"`
-		Source     string
-		Detail     map[string]json.RawMessage
-	}
-	return json.Unmarshal(text, &event) == nil && event.DetailType != "" && event.Source != "" && len(event.Detail) > 0
+func (w Wrapper) WithoutPayload(text []byte) []byte {
+	return regexp.MustCompile(`"(`+wrappers[w].readerKeys+`)"\s*:`).ReplaceAll(text, []byte(`${0}true,"":`))
 }

@@ -101,3 +101,32 @@ func TestLongCausesShowWhereTheyDiffer(t *testing.T) {
 		assert.Contains(t, text, "…expired\n")
 	}
 }
+
+func TestSearchSeesInsideOtherWrappers(t *testing.T) {
+	t.Parallel()
+	const order = `{"id":"o-1","name":"Zo\u00eb"}`
+	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	var letters []letter.Letter
+	for id, body := range map[string]string{
+		"bridge":  `{"id":"e-1","source":"shop","detail-type":"Placed","detail":` + order + `}`,
+		"cloud":   `{"specversion":"1.0","id":"e-2","source":"shop","type":"placed","data_base64":"` + encode(order) + `"}`,
+		"celery":  encode(`{"body":"` + encode(`[[],`+order+`,{}]`) + `","headers":{"task":"ship"},"properties":{"body_encoding":"base64"}}`),
+		"nsb":     `{"Headers":{"NServiceBus.MessageId":"7"},"Body":"` + encode("\ufeff"+order) + `"}`,
+		"pickled": `{"body":"` + encode("\x80\x04\x95") + `","properties":{"body_encoding":"base64"}}`,
+	} {
+		l := newLetter("wrapped", id, letter.Rejected, "no stock", 0)
+		l.Message.Body = body
+		letters = append(letters, l)
+	}
+	p := plantStage(t, "wrapped")
+	p.archive(letters...)
+	for filter, want := range map[string]string{
+		"--contains Zoë": "bridge celery cloud nsb", "--contains Placed": "bridge",
+		`--where id=="o-1"`: "bridge cloud nsb", `--where id=="e-1"`: "bridge", `--where detail.id=="o-1"`: "bridge",
+		`--where type=="placed"&&name=="Zoë"`: "cloud", `--where headers.task=="ship"&&body[1].id=="o-1"`: "celery",
+		`--where name!="Zoë"`: "",
+	} {
+		assert.Equal(t, want, strings.Join(slices.Sorted(slices.Values(p.ids(strings.Fields(filter)...))), " "), filter)
+	}
+	assert.Contains(t, p.run("ls", "--contains", "Zoë").stderr, "1 body could not be searched")
+}

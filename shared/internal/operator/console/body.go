@@ -73,7 +73,7 @@ func (c *Console) decode(l ops.Letter) decoded {
 	case err != nil:
 		return decoded{note: capital(err.Error())}
 	case inner.Body != l.Message.Body:
-		return decoded{payload.Text(inner.Body), "The decoded view shows what is inside the body's SNS notification or gzip."}
+		return decoded{payload.Text(inner.Body), "The decoded view shows what is inside the body's wrapper or encoding."}
 	default:
 		return decoded{}
 	}

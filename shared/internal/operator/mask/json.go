@@ -70,7 +70,7 @@ func below(paths []path, key string) (rest []path) {
 		if slices.EqualFunc(p[:n], names[:n], func(want, name string) bool { return want == "*" || strings.EqualFold(want, name) }) {
 			rest = append(rest, p[n:])
 		}
-		if p[0] == "*" && len(names) > 1 { // such as a map by email address
+		if len(p) > 0 && p[0] == "*" && len(names) > 1 { // such as a map by email address
 			rest = append(rest, p[1:])
 		}
 	}

@@ -55,9 +55,10 @@ func (m *masker) text(text string) string {
 	return m.words.maskIn(text)
 }
 
-// message returns the payload in place of an SNS notification or gzip, if that has something to hide.
+// message returns the payload in place of its wrappers, if it has something to hide. A wrapper can
+// repeat the payload's values, as the error in a destination's record does.
 func (m *masker) message(stored message.Message) message.Message {
-	opened, err := payload.Open(stored)
+	opened, layers, err := payload.OpenLayers(stored)
 	opened.Attributes = slices.Clone(opened.Attributes)
 	for i, a := range opened.Attributes {
 		if slices.ContainsFunc(m.names.Attributes, func(name string) bool { return strings.EqualFold(name, a.Name) }) {
@@ -68,17 +69,34 @@ func (m *masker) message(stored message.Message) message.Message {
 	if properties := &opened.Origin.RabbitMQ.Properties; json.Valid([]byte(*properties)) {
 		*properties = m.fields(*properties, pathsOf("headers.", m.names.Attributes))
 	}
-	switch text := payload.Text(opened.Body); {
-	case len(m.names.Fields) == 0 || text == "":
-	case err == nil && json.Valid([]byte(text)) && strings.ContainsAny(strings.TrimSpace(text)[:1], "{["):
-		opened.Body = m.fields(text, pathsOf("", m.names.Fields))
-	default: // the fields could be anywhere in it
-		opened.Body, m.unknownValues = m.hide(text), m.unknownValues || err != nil
+	if len(m.names.Fields) > 0 {
+		opened.Body = m.body(payload.Text(opened.Body), payload.Documents(layers), err != nil)
 	}
 	if !m.masked {
 		return stored
 	}
 	return opened
+}
+
+// body masks a payload. A path may start at the payload or at any wrapper around it.
+func (m *masker) body(text string, wrappers []payload.Layer, outOfReach bool) string {
+	named := pathsOf("", m.names.Fields)
+	paths := named
+	for _, w := range wrappers {
+		if payload.IsDocument(w.Text) {
+			m.fields(w.Text, paths) // for the values that it hides
+		}
+		paths = slices.Concat(named, below(paths, w.Wrapper.Field()))
+	}
+	switch {
+	case text == "":
+		return text
+	case !outOfReach && payload.IsDocument(text):
+		return m.fields(text, paths)
+	default: // the fields could be anywhere in it
+		m.unknownValues = m.unknownValues || outOfReach
+		return m.hide(text)
+	}
 }
 
 func (m *masker) hide(value string) string {

@@ -119,3 +119,29 @@ func TestErrorsAreMaskedWholeIfThePayloadIsNotInTheLetter(t *testing.T) {
 		assert.Equal(t, []string{"[masked]", "[masked]", "[masked]", ""}, []string{l.Error, l.Cause, l.History[0].Error, l.Stack})
 	}
 }
+
+func TestMasksApplyInsideEveryWrapper(t *testing.T) {
+	const order = `{"customer":{"email":"zq@post.example"}}`
+	encoded := base64.StdEncoding.EncodeToString([]byte(order))
+	lambdaEvent := fmt.Sprintf(`{"Records":[{"EventSource":"aws:sns","Sns":{"Message":%q}}]}`, order)
+	destination := `{"requestContext":{"functionArn":"f","condition":"c"},"responsePayload":{"errorMessage":"zq@post.example"},"requestPayload":`
+	for _, c := range []struct{ body, field string }{
+		{`{"source":"s","detail-type":"t","detail":` + order + `}`, "detail"},
+		{`{"specversion":"1.0","type":"t","subject":"zq@post.example","data":` + order + `}`, "data"},
+		{fmt.Sprintf(`{"specversion":"1.0","type":"t","data":%q}`, order), "data"},
+		{`{"specversion":"1.0","type":"t","data_base64":"` + encoded + `"}`, "data_base64"},
+		{lambdaEvent, "Records.Sns.Message"},
+		{destination + order + `}`, "requestPayload"},
+		{destination + lambdaEvent + `}`, "*.Records.Sns.Message"},
+		{`{"body":"` + encoded + `","properties":{"body_encoding":"base64"}}`, "body"},
+		{`{"Headers":{"NServiceBus.MessageId":"7"},"Body":"` + encoded + `"}`, "Body"},
+		{`{"messageType":["urn:message:A"],"message":` + order + `}`, "message"},
+	} {
+		for _, path := range []string{"customer.email", c.field + ".customer.email"} {
+			l, masked := Letter(letterWith(c.body, "bounced: zq@post.example"), settings.Mask{Fields: []string{path}})
+			assert.True(t, masked)
+			assert.Equal(t, `{"customer":{"email":"[masked]"}}`, l.Message.Body, "%s in %s", path, c.body)
+			assert.NotRegexp(t, "zq|post", l.Error)
+		}
+	}
+}

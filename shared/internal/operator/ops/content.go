@@ -3,8 +3,6 @@ package ops
 import (
 	"fmt"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/payload"
@@ -29,20 +27,28 @@ func (f Filter) matchesContent(e *archive.Entry) (matches, unsearched bool, err 
 }
 
 func (f Filter) matchesMessage(m message.Message) (matches, unsearched bool) {
-	m, openErr := payload.Open(m)
+	m, layers, openErr := payload.OpenLayers(m)
 	for _, wanted := range f.Attributes {
 		if !slices.ContainsFunc(m.Attributes, func(a message.Attribute) bool { return a.Name == wanted.Name && a.Value == wanted.Value }) {
 			return false, false
 		}
 	}
-	text := payload.Text(m.Body)
-	if !strings.Contains(m.Body, f.Contains) && !strings.Contains(text, f.Contains) && !strings.Contains(payload.Unescape(text), f.Contains) {
-		return false, openErr != nil || !utf8.ValidString(text)
+	var wrappers []string
+	for _, l := range payload.Documents(layers) {
+		wrappers = append(wrappers, l.Text)
+	}
+	inWrapper := func(text string) bool {
+		found, _ := payload.Contains(text, f.Contains)
+		return found
+	}
+	if found, unsearched := payload.Contains(m.Body, f.Contains); !found && !slices.ContainsFunc(wrappers, inWrapper) {
+		return false, unsearched || openErr != nil
 	}
 	if f.Where == nil {
 		return true, false
 	}
-	matches, isJSON := f.Where.Matches(text)
+	text := payload.Text(m.Body)
+	matches, isJSON := f.Where.Matches(text, wrappers...)
 	return matches, !matches && text != "" && (openErr != nil || !isJSON)
 }
 

@@ -36,7 +36,7 @@ const (
 type test func(scope) truth
 
 // scope holds the variables that a compiled expression can use.
-type scope struct{ Body any }
+type scope struct{ Documents []any }
 
 // Compile parses a condition. It returns an error if source is not a boolean expression.
 func Compile(source string) (*Condition, error) {
@@ -51,18 +51,33 @@ func Compile(source string) (*Condition, error) {
 	return c, err
 }
 
-// Matches reports whether text is JSON of which the condition is true, and whether it is JSON at all.
-func (c *Condition) Matches(text string) (matches, isJSON bool) {
+// Matches reports whether the condition is true of a JSON body, and whether the body is JSON at all.
+// A field that the body lacks is looked up in the JSON wrappers that it came in, given from the
+// outermost. If both have a field, such as id, either may satisfy the condition.
+func (c *Condition) Matches(body string, wrappers ...string) (matches, isJSON bool) {
+	var documents []any
+	for _, text := range append(slices.Clip(wrappers), body) {
+		var document any
+		if document, isJSON = parse(text); isJSON {
+			documents = append(documents, document)
+		}
+	}
+	matches = len(documents) > 0 && c.test(scope{documents}) == yes
+	if !matches && len(documents) > 1 {
+		slices.Reverse(documents)
+		matches = c.test(scope{documents}) == yes
+	}
+	return matches, isJSON
+}
+
+func parse(text string) (document any, isJSON bool) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
-	var document any
 	if decoder.Decode(&document) != nil {
-		return false, false
+		return nil, false
 	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return false, false
-	}
-	return c.test(scope{withNumbers(document)}) == yes, true
+	_, err := decoder.Token()
+	return withNumbers(document), errors.Is(err, io.EOF)
 }
 
 func compile(node ast.Node) (test, error) {
@@ -142,7 +157,7 @@ func (patcher) Visit(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.IdentifierNode:
 		if n.Value != bigFunction {
-			call(rootFunction, &ast.IdentifierNode{Value: "Body"}, &ast.StringNode{Value: n.Value})
+			call(rootFunction, &ast.IdentifierNode{Value: "Documents"}, &ast.StringNode{Value: n.Value})
 		}
 	case *ast.MemberNode:
 		call(fieldFunction, n.Node, n.Property)
@@ -155,14 +170,17 @@ func (patcher) Visit(node *ast.Node) {
 
 var errMissing = errors.New("no such field")
 
-// root returns a top-level field. The name "body" means the whole document, unless it
-// has a field with that name.
+// root returns a top-level field of the first document that has it. The name "body" means the
+// whole document, unless it has a field with that name.
 func root(arguments ...any) (any, error) {
-	value, err := field(arguments...)
-	if err != nil && arguments[1] == "body" {
-		return arguments[0], nil
+	for _, document := range arguments[0].([]any) {
+		if value, err := field(document, arguments[1]); err == nil {
+			return value, nil
+		} else if arguments[1] == "body" {
+			return document, nil
+		}
 	}
-	return value, err
+	return nil, errMissing
 }
 
 func field(arguments ...any) (any, error) {

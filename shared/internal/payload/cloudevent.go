@@ -1,0 +1,119 @@
+package payload
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"strings"
+
+	"github.com/buger/jsonparser"
+
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// cloudEventMarker is the end of "specversion".
+const cloudEventMarker = `cversion"`
+
+// CloudEvent is an event in the structured JSON format of CloudEvents.
+type CloudEvent struct {
+	Type, TraceParent, TraceState string
+
+	// data is as it is written, but for the quotes of a string.
+	data               string
+	isString, isBase64 bool
+	contentType        string
+}
+
+// ReadCloudEvent reads text, if all of it is one structured CloudEvent.
+func ReadCloudEvent(text []byte) (e CloudEvent, ok bool) {
+	if !bytes.Contains(text, []byte(cloudEventMarker)) || !IsOneObject(text) {
+		return e, false
+	}
+	var version string
+	err := jsonparser.ObjectEach(text, func(key, value []byte, kind jsonparser.ValueType, _ int) (err error) {
+		if kind == jsonparser.Null {
+			return nil
+		}
+		switch string(key) {
+		case "data", "data_base64":
+			e.data, e.isString, e.isBase64 = string(value), kind == jsonparser.String, string(key) != "data"
+		case "specversion":
+			version, err = jsonparser.ParseString(value)
+		case "type":
+			e.Type, err = jsonparser.ParseString(value)
+		case "datacontenttype":
+			e.contentType, err = jsonparser.ParseString(value)
+		case "traceparent":
+			e.TraceParent, err = jsonparser.ParseString(value)
+		case "tracestate":
+			e.TraceState, err = jsonparser.ParseString(value)
+		}
+		return err
+	})
+	if err != nil || version == "" || e.Type == "" {
+		return CloudEvent{}, false
+	}
+	return e, true
+}
+
+// Data returns the event's payload, which is empty if it has none.
+func (e CloudEvent) Data() (string, error) {
+	if e.isString && !e.isBase64 && (e.contentType == "" || strings.Contains(strings.ToLower(e.contentType), "json")) {
+		return `"` + e.data + `"`, nil // the payload is a JSON string
+	}
+	return e.unquotedData()
+}
+
+func (e CloudEvent) unquotedData() (string, error) {
+	if !e.isString {
+		return e.data, nil
+	}
+	text, err := jsonparser.ParseString([]byte(e.data))
+	if err != nil || !e.isBase64 {
+		return text, err
+	}
+	data, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return "", fmt.Errorf("the CloudEvent's data_base64 is not base64: %w", err)
+	}
+	return string(data), nil
+}
+
+func openCloudEvent(inBase64 bool) func([]byte) (content, bool) {
+	return func(text []byte) (content, bool) {
+		e, ok := ReadCloudEvent(text)
+		data, err := e.unquotedData()
+		if err != nil {
+			data = e.data
+		}
+		return content{body: &data}, ok && e.isBase64 == inBase64 && e.data != ""
+	}
+}
+
+// mayStartCloudEvent reports whether key may be in a CloudEvent, whose producer is free to add
+// attributes with names of lower-case letters and digits.
+func mayStartCloudEvent(key []byte) bool {
+	return string(key) == "data_base64" || !bytes.ContainsFunc(key, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+}
+
+// CloudEventHeader returns an attribute of a CloudEvent in binary mode, such as "type", or "".
+// There the body is the payload alone, and each attribute is a header with a prefix.
+func CloudEventHeader(headers message.Attributes, name string) (value string) {
+	for _, h := range headers {
+		prefix := h.Name[:max(len(h.Name)-len(name), 0)]
+		if !strings.EqualFold(h.Name[len(prefix):], name) {
+			continue
+		}
+		switch strings.ToLower(prefix) {
+		case "ce_", "ce-", "cloudevents_", "cloudevents:": // Kafka, HTTP and AMQP
+			value = h.Value
+		}
+	}
+	return value
+}
+
+// IsOneObject reports whether text is a JSON object with nothing after it. It does not check the object's content.
+func IsOneObject(text []byte) bool {
+	_, kind, end, err := jsonparser.Get(text)
+	return err == nil && kind == jsonparser.Object && end == len(text)
+}
