@@ -25,7 +25,7 @@ linters:
           files:
             - "**/shared/message/**"
             - "**/shared/letter/**"
-            - "**/shared/retry/**"
+            - "**/shared/internal/retry/**"
             - "**/shared/settings/**"
             - "!$test"
           deny:
@@ -33,7 +33,7 @@ linters:
           allow:
             - github.com/siding-dlq/siding/shared/message
             - github.com/siding-dlq/siding/shared/letter
-            - github.com/siding-dlq/siding/shared/retry
+            - github.com/siding-dlq/siding/shared/internal/retry
             - github.com/siding-dlq/siding/shared/settings
             - github.com/siding-dlq/siding/shared/internal/redact
         # Storage imports plain types and other storage.
@@ -54,7 +54,7 @@ linters:
           allow:
             - github.com/siding-dlq/siding/shared/message
             - github.com/siding-dlq/siding/shared/letter
-            - github.com/siding-dlq/siding/shared/retry
+            - github.com/siding-dlq/siding/shared/internal/retry
             - github.com/siding-dlq/siding/shared/settings
             - github.com/siding-dlq/siding/shared/internal/redact
             - github.com/siding-dlq/siding/shared/internal/archive
@@ -80,7 +80,7 @@ linters:
           allow:
             - github.com/siding-dlq/siding/shared/message
             - github.com/siding-dlq/siding/shared/letter
-            - github.com/siding-dlq/siding/shared/retry
+            - github.com/siding-dlq/siding/shared/internal/retry
             - github.com/siding-dlq/siding/shared/settings
             - github.com/siding-dlq/siding/shared/internal/redact
             - github.com/siding-dlq/siding/shared/internal/archive

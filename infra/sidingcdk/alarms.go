@@ -12,7 +12,6 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/siding-dlq/siding/shared/plan"
-	"github.com/siding-dlq/siding/shared/retry"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -94,7 +93,7 @@ func (s *Stage) outageAlarm(p plan.Consumer) alarm {
 		metric:    s.sidingMetric(p, settings.MetricOutageSeconds),
 		threshold: p.Alarms.Outage.Seconds(),
 		// The metrics have no data between retries, and the alarm must stay on through those gaps.
-		within: retry.MaxOutageBackoff + defaultLookback,
+		within: settings.LongestOutageGap + defaultLookback,
 		what:   fmt.Sprintf("The handler of %s has reported a dependency as unavailable for %s or more.", p.Name, plan.FormatDuration(p.Alarms.Outage)),
 		next:   tailCommand(p.Function),
 		then:   "To keep messages waiting until it is back: " + s.pauseCommand(p),

@@ -9,7 +9,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/retry"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
 func TestARepeatOfAResolvedLetterDoesNotBlockItsKey(t *testing.T) {

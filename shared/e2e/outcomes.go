@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
-	"github.com/siding-dlq/siding/shared/retry"
 )
 
 // The scenarios in this file are about what a handler does.

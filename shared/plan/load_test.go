@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/plan"
-	"github.com/siding-dlq/siding/shared/retry"
 )
 
 func TestFilesAsEditorsSaveThem(t *testing.T) {

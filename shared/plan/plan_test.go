@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/plan"
-	"github.com/siding-dlq/siding/shared/retry"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 

@@ -3,7 +3,7 @@ package plan
 import (
 	"time"
 
-	"github.com/siding-dlq/siding/shared/retry"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 

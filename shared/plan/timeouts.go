@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/retry"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
 const (

@@ -1,5 +1,10 @@
 package settings
 
+import "github.com/siding-dlq/siding/shared/internal/retry"
+
+// LongestOutageGap is how long an outage can go on with no metric, while its messages wait.
+const LongestOutageGap = retry.MaxOutageBackoff
+
 // Every metric is in one namespace and has exactly these two dimensions.
 const (
 	MetricNamespace   = "Siding"

@@ -9,7 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/retry"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
 // The environment variables that Siding sets on a function. Users may not set

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/letter"
-	"github.com/siding-dlq/siding/shared/retry"
 )
 
 const (

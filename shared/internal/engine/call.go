@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
-	"github.com/siding-dlq/siding/shared/retry"
 )
 
 // Handler decodes a message and runs the user's handler on it.

@@ -7,8 +7,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/metrics"
 	"github.com/siding-dlq/siding/shared/internal/redact"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/letter"
-	"github.com/siding-dlq/siding/shared/retry"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 

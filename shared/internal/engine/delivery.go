@@ -6,10 +6,10 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/internal/strict"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
-	"github.com/siding-dlq/siding/shared/retry"
 )
 
 // Delivery is one message in one invocation. The source fills it in, and the

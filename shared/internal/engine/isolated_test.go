@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/letter"
-	"github.com/siding-dlq/siding/shared/retry"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 

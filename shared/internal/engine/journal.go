@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/retry"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
 // Journal keeps an invocation's progress where it outlives the worker process, so

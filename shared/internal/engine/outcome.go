@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/crashreport"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/letter"
-	"github.com/siding-dlq/siding/shared/retry"
 )
 
 // OutcomeError is a handler's error that names the outcome of its run, such as rejected.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/retry"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
 // deliveryLife is how long a row is kept: longer than a message can stay in its queue

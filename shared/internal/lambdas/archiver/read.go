@@ -10,10 +10,10 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
-	"github.com/siding-dlq/siding/shared/retry"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 

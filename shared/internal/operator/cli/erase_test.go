@@ -27,10 +27,10 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/internal/summary"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
-	"github.com/siding-dlq/siding/shared/retry"
 )
 
 const address = "ann@example.com"

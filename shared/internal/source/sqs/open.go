@@ -8,7 +8,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/retry"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
 // Open implements engine.Batch. A message that is neither returned nor moved comes back when its

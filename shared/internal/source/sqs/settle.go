@@ -9,8 +9,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
-	"github.com/siding-dlq/siding/shared/retry"
 )
 
 // Settle implements engine.Batch. No failure here loses a message: one that is not done is

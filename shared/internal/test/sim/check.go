@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
-	"github.com/siding-dlq/siding/shared/retry"
 )
 
 // Violation is a broken guarantee, with the messages concerned.

@@ -14,9 +14,9 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
-	"github.com/siding-dlq/siding/shared/retry"
 )
 
 // History is what was seen of a run, from outside the engine.

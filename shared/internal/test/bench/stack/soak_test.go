@@ -19,13 +19,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/internal/source/kafka/kafkaclient"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/plan"
-	"github.com/siding-dlq/siding/shared/retry"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/siding-dlq/siding/shared/retry"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
 func TestHeldWaitsFitTheBudgetOfMaxOutage(t *testing.T) {
