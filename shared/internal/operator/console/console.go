@@ -68,7 +68,7 @@ func Listen(ctx context.Context, stage *ops.Stage, o Options) (*Console, error) 
 
 // CheckAddress returns an error unless address is a loopback host and port.
 func CheckAddress(address string) error {
-	if host, _, err := net.SplitHostPort(address); err != nil || !isLoopback(host) {
+	if host, _, err := net.SplitHostPort(address); err != nil || !ops.IsLoopback(host) {
 		return fmt.Errorf("the console acts with your credentials, so it takes only a loopback address and port, such as 127.0.0.1:7070, not %q", address)
 	}
 	return nil

@@ -2,11 +2,12 @@ package console
 
 import (
 	"crypto/subtle"
-	"net"
 	"net/http"
 	"net/url"
 	"path"
 	"sync/atomic"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
 const (
@@ -48,7 +49,7 @@ func (g *guard) protect(next http.Handler) http.Handler {
 		reads := r.Method == http.MethodGet || r.Method == http.MethodHead
 		authorization := r.Header.Get("Authorization")
 		switch {
-		case !isLoopback((&url.URL{Host: r.Host}).Hostname()):
+		case !ops.IsLoopback((&url.URL{Host: r.Host}).Hostname()):
 			http.Error(w, "The console answers only at a loopback address.", http.StatusForbidden)
 		case g.origins.Check(r) != nil || embedded(r):
 			http.Error(w, "The console takes no requests from other pages.", http.StatusForbidden)
@@ -83,7 +84,5 @@ func embedded(r *http.Request) bool {
 	site := r.Header.Get("Sec-Fetch-Site")
 	return (site == "cross-site" || site == "same-site") && r.Header.Get("Sec-Fetch-Dest") != "document"
 }
-
-func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/smithy-go/logging"
 )
 
@@ -22,6 +24,9 @@ const (
 	emulatorRegion   = "us-east-1"
 	endpointVariable = "AWS_ENDPOINT_URL"
 )
+
+// emulatorKeys are for an emulator on this machine, which takes any.
+var emulatorKeys = credentials.NewStaticCredentialsProvider("test", "test", "")
 
 // Target says which stage to open, and where.
 type Target struct {
@@ -43,7 +48,7 @@ func (t Target) config(ctx context.Context) (aws.Config, error) {
 		// local stage at a real account.
 		return aws.Config{
 			Region:       emulatorRegion,
-			Credentials:  credentials.NewStaticCredentialsProvider("test", "test", ""),
+			Credentials:  emulatorKeys,
 			BaseEndpoint: aws.String(cmp.Or(endpoint, "http://"+LocalAddress)),
 		}, nil
 	}
@@ -53,11 +58,14 @@ func (t Target) config(ctx context.Context) (aws.Config, error) {
 	if endpoint != "" {
 		options = append(options, config.WithBaseEndpoint(endpoint), config.WithDefaultRegion(emulatorRegion))
 	}
+	if isLoopbackURL(endpoint) {
+		options = append(options, config.WithEC2IMDSClientEnableState(imds.ClientDisabled))
+	}
 	cfg, err := config.LoadDefaultConfig(ctx, options...)
 	if err != nil {
 		return cfg, fmt.Errorf("load the AWS configuration: %w", err)
 	}
-	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
+	if cfg.Credentials, err = usableKeys(ctx, cfg.Credentials, endpoint); err != nil {
 		return cfg, fmt.Errorf("%w for stage %q: set AWS_PROFILE, run `aws sso login`, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY\n%w",
 			ErrNoCredentials, t.Stage, err)
 	}
@@ -65,6 +73,23 @@ func (t Target) config(ctx context.Context) (aws.Config, error) {
 		return cfg, fmt.Errorf("no AWS region for stage %q: set AWS_REGION to the one it is deployed in", t.Stage)
 	}
 	return cfg, nil
+}
+
+// usableKeys returns the configured credentials. If there are none, an endpoint on this machine gets dummy ones.
+func usableKeys(ctx context.Context, configured aws.CredentialsProvider, endpoint string) (aws.CredentialsProvider, error) {
+	_, err := configured.Retrieve(ctx)
+	if err != nil && isLoopbackURL(endpoint) {
+		return emulatorKeys, nil
+	}
+	return configured, err
+}
+
+// IsLoopback reports whether a host name or address is this machine's own.
+func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+func isLoopbackURL(endpoint string) bool {
+	u, err := url.Parse(endpoint)
+	return err == nil && IsLoopback(u.Hostname())
 }
 
 // CheckEndpoint returns an error unless endpoint is an HTTP or HTTPS URL.

@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -69,4 +72,21 @@ func TestOtherStagesNeedCredentialsAndARegion(t *testing.T) {
 	require.NoError(t, err)
 	assert.Nil(t, cfg.BaseEndpoint)
 	require.ErrorContains(t, explain(ErrNotDeployed, "prod", cfg), "not deployed in eu-west-1")
+}
+
+func TestALoopbackEndpointNeedsNoCredentialsFromTheNetwork(t *testing.T) {
+	withoutAWS(t)
+	t.Setenv("AWS_ACCESS_KEY_ID", "test")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "test")
+	for endpoint, loopback := range map[string]bool{"http://127.0.0.1:1": true, "http://localhost:1": true, "http://[::1]:1": true, "https://sqs.invalid": false} {
+		cfg, err := Target{Stage: "dev", Endpoint: endpoint}.config(t.Context())
+		require.NoError(t, err)
+		options := cfg.ConfigSources[0].(config.LoadOptions)
+		assert.Equal(t, loopback, options.EC2IMDSClientEnableState == imds.ClientDisabled, endpoint)
+
+		keys, err := usableKeys(t.Context(), credentials.StaticCredentialsProvider{}, endpoint)
+		if assert.Equal(t, loopback, err == nil, endpoint); loopback {
+			assert.Equal(t, emulatorKeys, keys)
+		}
+	}
 }
