@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/adopt"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -19,7 +20,6 @@ import (
 
 const (
 	redrivenText = "a redrive policy moved it to the DLQ before the consumer reached a verdict"
-	strayText    = "it was found in the DLQ with no record of why"
 	newerText    = ", so all of it is kept as the body"
 )
 
@@ -119,7 +119,7 @@ func (r reader) historyOf(record *sqsio.Record, place int, sent retry.History) r
 
 // bare returns a letter for a user's message that reached the DLQ without an envelope.
 func (r reader) bare(record *sqsio.Record) letter.Letter {
-	m, text := record.Message(), strayText
+	m, text := record.Message(), adopt.StrayText
 	if from, redriven := record.Redriven(); redriven {
 		text = redrivenText
 		if from != "" {

@@ -31,6 +31,8 @@ consumers:
     sqs: {arn: "Q:framework_error", dead_letters: true, replay_to: "Q:framework"}
   shared:
     sqs: {arn: "Q:shared-dlq", dead_letters: true, replay_to: "Q:shared"}
+  wrapped:
+    sqs: {arn: "Q:wrapped-dlq", dead_letters: true, replay_to: "Q:wrapped"}
   events:
     sqs: {arn: "Q:events-dlq", dead_letters: true, error_attribute: why}
 `
@@ -141,6 +143,36 @@ func (c *sdkConsumer) all() []types.Message {
 	return slices.Clone(c.handled)
 }
 
+// bodies waits until the consumer has handled n messages, and returns them.
+func (c *sdkConsumer) bodies(t *testing.T, n int) (bodies []string) {
+	t.Helper()
+	require.Eventually(t, func() bool { return len(c.all()) >= n }, time.Minute, 50*time.Millisecond)
+	for _, m := range c.all() {
+		bodies = append(bodies, *m.Body)
+	}
+	return bodies
+}
+
+var wrappedPayloads = []string{`{"order": 1}`, "remind"}
+
+// sendWrappers sends AWS's records of the wrappedPayloads, and of one that was truncated.
+func (a adopting) sendWrappers(t *testing.T, dlq string) {
+	t.Helper()
+	scheduled := func(truncated string) map[string]types.MessageAttributeValue {
+		return map[string]types.MessageAttributeValue{
+			"SCHEDULE_ARN": textAttribute("arn"), "ERROR_CODE": textAttribute("AccessDenied"), "IS_PAYLOAD_TRUNCATED": textAttribute(truncated),
+		}
+	}
+	for body, attributes := range map[string]map[string]types.MessageAttributeValue{
+		`{"requestContext":{"functionArn":"f","condition":"RetriesExhausted"},"requestPayload":{"order": 1}}`: nil,
+		`{"QueueUrl":"u","MessageBody":"remind"}`:                                                             scheduled("false"),
+		`{"QueueUrl":"u","MessageBody":"rem`:                                                                  scheduled("true"),
+	} {
+		_, err := a.sqs.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: a.url(dlq), MessageBody: &body, MessageAttributes: attributes})
+		require.NoError(t, err)
+	}
+}
+
 func TestAdoptedDLQs(t *testing.T) {
 	t.Parallel()
 	a := startAdopting(t, adoptingStage, 0)
@@ -169,6 +201,18 @@ func TestAdoptedDLQs(t *testing.T) {
 		assert.Equal(t, exitFailed, refused.status)
 		assert.Contains(t, refused.stderr, "it came from other")
 		a.letters(t, "shared", "open", 1)
+	})
+
+	t.Run("a wrapper's payload is replayed", func(t *testing.T) {
+		t.Parallel()
+		consumer := a.consume(t, "wrapped", "")
+		consumer.fix()
+		a.sendWrappers(t, "wrapped-dlq")
+		a.letters(t, "wrapped", "open", 3)
+		sent := a.siding(t, "replay", "--consumer", "wrapped", "--yes", "--watch", "1s")
+		sent.done(t)
+		assert.Contains(t, sent.stderr, "Left out: 1 with nothing to send, as the payload was truncated by Scheduler.")
+		assert.ElementsMatch(t, wrappedPayloads, consumer.bodies(t, 2))
 	})
 
 	t.Run("archive only", func(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/siding-dlq/siding/shared/internal/adopt"
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
@@ -129,6 +130,13 @@ func (s *search) decode(e *archive.Entry, withRuns bool) (c *storedCopy, err err
 			return c, err
 		}
 		c.position = replay.PositionOf(origin)
+		if s.isAdopted(c.head.Consumer) {
+			l, err := e.Letter()
+			if err != nil {
+				return c, err
+			}
+			_, c.refusal = adopt.Payload(l.Message)
+		}
 	}
 	if forAction || withRuns {
 		l := e.Head

@@ -39,6 +39,8 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 			leftOut["already "+string(c.head.Status)]++
 		case c.lost:
 			leftOut["whose message was lost, which can only be discarded"]++
+		case c.refusal != nil:
+			leftOut["with nothing to send, as "+c.refusal.Error()]++
 		case tainted[c.place.Object]:
 			leftOut["in a damaged object, whose bytes cannot be trusted"]++
 		case !slices.Contains(deployed, item.Consumer):

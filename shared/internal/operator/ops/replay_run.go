@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/siding-dlq/siding/shared/internal/adopt"
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
@@ -84,6 +85,9 @@ func (b replayBodies) load(_ context.Context, item replay.Item) (message.Message
 	m, err := b.spool.message(identity{item.Consumer, item.ID})
 	if b.edited != nil {
 		m.ID, m.Origin.CopyOf, m.Body, m.Tombstone = uuid.NewString(), m.ID, *b.edited, false
+	}
+	if err == nil && b.view.Stage.isAdopted(item.Consumer) {
+		m, err = adopt.Payload(m)
 	}
 	return m, cmp.Or(err, b.view.Stage.checkOrigin(item.Consumer, m))
 }

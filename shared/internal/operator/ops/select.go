@@ -25,6 +25,8 @@ type storedCopy struct {
 	unsearched bool
 	// lost is true if the letter has no message.
 	lost bool
+	// refusal is why an adopted DLQ's letter has nothing to replay. It is set only in a search for an action.
+	refusal error
 	// failure.RanAt is set only if the message has a ledger record, or the search is for an action.
 	failure  ledger.Failure
 	position replay.Position

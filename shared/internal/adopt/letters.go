@@ -1,0 +1,90 @@
+// Package adopt reads the DLQ of a consumer that Siding does not run. It makes letters of the
+// queue's messages, and finds what a replay of each should send. The archiver and `siding scan`
+// both use it.
+package adopt
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/foreign"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+const (
+	// StrayText is the error of a message that was sent straight to a DLQ and says nothing of why.
+	StrayText   = "it was found in the DLQ with no record of why"
+	noErrorText = ", and SQS records no error"
+
+	// operatorClockSlack is how far an operator's clock may be ahead of SQS's.
+	operatorClockSlack = time.Minute
+)
+
+// HasNoError reports whether a cause is that of messages on which no error was recorded.
+func HasNoError(cause string) bool {
+	return cause == StrayText || strings.HasSuffix(cause, noErrorText)
+}
+
+// Queue is one such DLQ.
+type Queue struct {
+	// Ledger is that of the name under which the letters are kept.
+	Ledger ledger.Ledger
+	// ErrorAttribute names the message attribute that holds the error. It may be empty.
+	ErrorAttribute string
+}
+
+// Letters returns a letter for each record. All are users' messages, whatever they look like. One that
+// a replay sent becomes that letter's next failure, and its outcome is recorded.
+//
+// After an error the letters must not be stored: a replay that came back could pass for a new message.
+func (q Queue) Letters(ctx context.Context, records []sqsio.Record, now time.Time) ([]letter.Letter, error) {
+	letters, frameworkIDs := make([]letter.Letter, len(records)), make([]string, len(records))
+	var ids []string
+	for i := range records {
+		letters[i], ids = q.letterOf(&records[i], now), append(ids, records[i].MessageID)
+		if frameworkIDs[i] = foreign.FrameworkID(letters[i].Message); frameworkIDs[i] != "" {
+			ids = append(ids, frameworkIDs[i])
+		}
+	}
+	replays, err := q.Ledger.SentReplays(ctx, ids)
+	var outcomes []ledger.Outcome
+	for i := range records {
+		record, l := &records[i], &letters[i]
+		sent, returned := replays[record.MessageID]
+		if !returned {
+			// A second delivery of an earlier failure has the same framework id, but is older than the replay.
+			sent, returned = replays[frameworkIDs[i]]
+			returned = returned && record.MessageID != sent.ID && record.SentAt().After(sent.At.Add(-operatorClockSlack))
+		}
+		if returned {
+			l.ID, l.Replay, l.Message.ID, l.Message.Origin = sent.ID, sent.Replay, sent.ID, sent.Origin
+			outcomes = append(outcomes, ledger.Outcome{ID: l.ID, Replay: l.Replay, Ending: ledger.DeadLettered, At: l.FailedAt, Cause: l.Cause})
+		}
+	}
+	if len(outcomes) > 0 {
+		err = q.Ledger.SaveOutcome(ctx, outcomes...)
+	}
+	if err != nil {
+		err = fmt.Errorf("match messages with replays: %w", err)
+	}
+	return letters, err
+}
+
+func (q Queue) letterOf(record *sqsio.Record, now time.Time) letter.Letter {
+	m, text := record.Message(), StrayText
+	if from, redriven := record.Redriven(); from != "" {
+		m.Origin.ARN, text = from, "a redrive policy moved it from "+settings.QueueNameOf(from)+noErrorText
+	} else if redriven {
+		text = "a redrive policy moved it" + noErrorText
+	}
+	failure, ok := foreign.FailureOf(m, q.ErrorAttribute)
+	if !ok {
+		failure = letter.NewFailure(text, "", "")
+	}
+	return letter.New(q.Ledger.Consumer, m, letter.Redriven, failure, now)
+}

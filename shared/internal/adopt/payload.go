@@ -1,0 +1,99 @@
+package adopt
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/siding-dlq/siding/shared/internal/payload"
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// Why a wrapper has nothing to replay.
+var (
+	ErrTruncated = errors.New("the payload was truncated by Scheduler")
+	ErrNoPayload = errors.New("AWS recorded the failure without the payload")
+	ErrNoMessage = errors.New("the schedule called an API that sends no message")
+)
+
+// SourceOf returns the ARN of the queue from which a redrive policy moved m, or "".
+func SourceOf(m message.Message) string { return m.Origin.SQS.Get("DeadLetterQueueSourceArn") }
+
+// Payload returns the message that a replay of m sends. Lambda's destinations and EventBridge
+// Scheduler put a record of their own in a DLQ, and the message is inside it. Any other is m itself.
+func Payload(m message.Message) (message.Message, error) {
+	_, scheduled := m.Attributes.Get("SCHEDULE_ARN")
+	_, fromBus := m.Attributes.Get("SUBSCRIBER_ARN")
+	switch {
+	case SourceOf(m) != "": // whatever it looks like, it is what that queue's consumer was sent
+		return m, nil
+	case scheduled:
+		return scheduledPayload(m)
+	case fromBus: // a custom event bus names the events and includes none
+		return m, ErrNoPayload
+	default:
+		return destinationPayload(m)
+	}
+}
+
+// scheduledPayload reads the API request that Scheduler could not make.
+func scheduledPayload(m message.Message) (message.Message, error) {
+	if truncated, _ := m.Attributes.Get("IS_PAYLOAD_TRUNCATED"); strings.EqualFold(truncated, "true") {
+		return m, ErrTruncated
+	}
+	var request struct {
+		// These are the payloads of SQS's SendMessage, SNS's Publish and Lambda's Invoke.
+		MessageBody, Message, Payload string
+		MessageGroupID                string
+		MessageAttributes             map[string]struct {
+			DataType, StringValue string
+			BinaryValue           []byte
+		}
+	}
+	err := json.Unmarshal([]byte(m.Body), &request)
+	body := cmp.Or(request.MessageBody, request.Message, request.Payload)
+	if err != nil || body == "" {
+		return m, ErrNoMessage
+	}
+	m.Body, m.Key, m.Attributes = body, request.MessageGroupID, nil
+	for _, name := range slices.Sorted(maps.Keys(request.MessageAttributes)) {
+		a := request.MessageAttributes[name]
+		m.Attributes = append(m.Attributes, message.Attribute{Name: name, Type: a.DataType, Value: cmp.Or(a.StringValue, string(a.BinaryValue))})
+	}
+	return m, nil
+}
+
+// destinationRecord is what Lambda sends to an on-failure destination.
+type destinationRecord struct {
+	RequestContext struct{ FunctionARN, Condition string }
+	// RequestPayload is missing for a stream's batch, and for an event that was too large for SNS.
+	RequestPayload json.RawMessage
+}
+
+// destinationPayload reads a destination's record, which may have come by way of SNS or EventBridge.
+func destinationPayload(m message.Message) (message.Message, error) {
+	if !strings.Contains(m.Body, "requestContext") {
+		return m, nil
+	}
+	var body struct {
+		destinationRecord
+		Source string
+		Detail destinationRecord
+	}
+	_ = json.Unmarshal([]byte(payload.UnwrapSNS(m).Body), &body) // what is missing, or of another type, stays empty
+	record := body.destinationRecord
+	if body.Source == "lambda" {
+		record = body.Detail
+	}
+	switch {
+	case record.RequestContext.FunctionARN == "" || record.RequestContext.Condition == "":
+		return m, nil
+	case len(record.RequestPayload) == 0:
+		return m, ErrNoPayload
+	}
+	m.Body = string(record.RequestPayload)
+	return m, nil
+}
