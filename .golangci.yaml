@@ -48,6 +48,7 @@ linters:
             - "**/shared/internal/manifest/**"
             - "**/shared/internal/metrics/**"
             - "**/shared/internal/sqsio/**"
+            - "**/shared/internal/wire/**"
             - "!$test"
           deny:
             - {pkg: github.com/siding-dlq/siding/, desc: imports run one way; see docs/architecture.md}
@@ -65,6 +66,7 @@ linters:
             - github.com/siding-dlq/siding/shared/internal/manifest
             - github.com/siding-dlq/siding/shared/internal/metrics
             - github.com/siding-dlq/siding/shared/internal/sqsio
+            - github.com/siding-dlq/siding/shared/internal/wire
         # The engine and the sources add only themselves.
         engine:
           list-mode: lax
@@ -91,6 +93,7 @@ linters:
             - github.com/siding-dlq/siding/shared/internal/manifest
             - github.com/siding-dlq/siding/shared/internal/metrics
             - github.com/siding-dlq/siding/shared/internal/sqsio
+            - github.com/siding-dlq/siding/shared/internal/wire
             - github.com/siding-dlq/siding/shared/internal/engine
             - github.com/siding-dlq/siding/shared/internal/adapt
             - github.com/siding-dlq/siding/shared/consumer
@@ -129,6 +132,12 @@ linters:
           deny:
             - {pkg: github.com/siding-dlq/siding/shared/internal/test, desc: product code imports no test harness}
             - {pkg: github.com/siding-dlq/siding/shared/entry/testkit, desc: product code imports no test harness}
+        json:
+          files:
+            - "$all"
+            - "!**/shared/internal/wire/**"
+          deny:
+            - {pkg: github.com/goccy/go-json, desc: only shared/internal/wire imports it}
         cdk:
           files:
             - "$all"

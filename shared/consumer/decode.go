@@ -9,9 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	fastjson "github.com/goccy/go-json"
-
 	"github.com/siding-dlq/siding/shared/internal/payload"
+	"github.com/siding-dlq/siding/shared/internal/wire"
 )
 
 // decoderFor returns the function that decodes bodies into a T.
@@ -29,7 +28,7 @@ func decoderFor[T any]() func(raw string, body *T) error {
 	// either is left to encoding/json.
 	d := &jsonDecoder[T]{unmarshal: unmarshalCopy}
 	if decodesAlike(t, map[reflect.Type]bool{}) {
-		d.unmarshal = fastjson.Unmarshal // it makes its own copy of the text
+		d.unmarshal = wire.Unmarshal // it makes its own copy of the text
 	}
 	for i := range d.accepts {
 		d.accepts[i].Store(t.Size() == 0) // struct{} asks for nothing, so it misses nothing

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/buger/jsonparser"
-
 	"github.com/siding-dlq/siding/shared/internal/payload"
+	"github.com/siding-dlq/siding/shared/internal/wire"
 )
 
 // A Selector tells a [Router] where to find a message's type.
@@ -64,21 +63,18 @@ func (s Selector) read(m *Message[Undecoded]) (messageType, body string, err err
 		return messageType, body, err
 	}
 	_ = payload.WithText(body, func(text []byte) error { // check reports the error
-		if s.bodyPath != nil && !payload.IsOneObject(text) { // the decoder will not see the rest, which must not be lost
+		if s.bodyPath != nil && !wire.IsOneObject(text) { // the decoder will not see the rest, which must not be lost
 			messageType = ""
 			return nil
 		}
 		if s.typePath != nil {
-			messageType = scalarText(s.typePath.find(text))
+			messageType = wire.Field(text, s.typePath).Scalar()
 		}
-		switch value, kind := s.bodyPath.find(text); {
-		case s.bodyPath == nil:
-		case kind == jsonparser.NotExist:
-			body, err = "", fmt.Errorf("the body has no field %q", s.bodyPath)
-		case kind == jsonparser.String:
-			body = `"` + string(value) + `"` // the parser drops the quotes
-		default:
-			body = string(value)
+		if s.bodyPath == nil {
+			return nil
+		}
+		if body = string(wire.Field(text, s.bodyPath)); body == "" {
+			err = fmt.Errorf("the body has no field %q", s.bodyPath)
 		}
 		return nil
 	})
@@ -115,30 +111,6 @@ func (s Selector) readsJSON(m *Message[Undecoded]) bool {
 type fieldPath []string
 
 func (p fieldPath) String() string { return strings.Join(p, ".") }
-
-// find returns the field's value in text, or nil if it is missing or null.
-func (p fieldPath) find(text []byte) (value []byte, kind jsonparser.ValueType) {
-	for i, name := range p {
-		if i > 0 && kind != jsonparser.Object {
-			return nil, jsonparser.NotExist
-		}
-		var err error
-		if value, kind, _, err = jsonparser.Get(text, name); err != nil || kind == jsonparser.Null {
-			return nil, jsonparser.NotExist
-		}
-		text = value
-	}
-	return value, kind
-}
-
-// scalarText returns a JSON string's value, a number or boolean as written, and otherwise "".
-func scalarText(value []byte, kind jsonparser.ValueType) string {
-	if kind == jsonparser.Object || kind == jsonparser.Array {
-		return ""
-	}
-	text, _ := jsonparser.ParseString(value) // "" if an escape is invalid
-	return text
-}
 
 // wrapperAdvice returns a clause to end an error with, if raw is a known wrapper.
 func wrapperAdvice(raw string) string {

@@ -4,15 +4,16 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"iter"
 	"strings"
 	"sync"
 	"time"
 
-	json "github.com/goccy/go-json"
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -118,7 +119,7 @@ func (e *Entry) read(l line) error {
 	p, old := &e.parts, e.parts.Message
 	*p = parts{History: p.History[:0]}
 	p.Message.Body, p.Message.BodyBase64, p.Message.Attributes, p.Message.Origin = old.Body[:0], old.BodyBase64[:0], old.Attributes[:0], old.Origin[:0]
-	err := json.Unmarshal(l.text, p)
+	err := wire.Unmarshal(l.text, p)
 	e.line, e.Head = l, letter.Letter{
 		Version: p.Version, Consumer: p.Consumer, ID: p.ID, Replay: p.Replay, Reason: p.Reason,
 		Failure: letter.Failure{Error: p.Error, ErrorType: p.ErrorType}, Cause: p.Cause, CauseID: p.CauseID,
@@ -161,7 +162,7 @@ func (e *Entry) Origin() (message.Origin, error) {
 
 func decodePart[T any](e *Entry, part json.RawMessage) (value T, err error) {
 	if len(part) > 0 {
-		err = json.Unmarshal(part, &value)
+		err = wire.Unmarshal(part, &value)
 	}
 	return value, e.damaged(err)
 }

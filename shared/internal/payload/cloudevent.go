@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/buger/jsonparser"
-
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -18,7 +17,7 @@ const cloudEventMarker = `cversion"`
 type CloudEvent struct {
 	Type, TraceParent, TraceState string
 
-	// data is as it is written, but for the quotes of a string.
+	// data is as it is written.
 	data               string
 	isString, isBase64 bool
 	contentType        string
@@ -26,31 +25,31 @@ type CloudEvent struct {
 
 // ReadCloudEvent reads text, if all of it is one structured CloudEvent.
 func ReadCloudEvent(text []byte) (e CloudEvent, ok bool) {
-	if !bytes.Contains(text, []byte(cloudEventMarker)) || !IsOneObject(text) {
+	if !bytes.Contains(text, []byte(cloudEventMarker)) || !wire.IsOneObject(text) {
 		return e, false
 	}
 	var version string
-	err := jsonparser.ObjectEach(text, func(key, value []byte, kind jsonparser.ValueType, _ int) (err error) {
-		if kind == jsonparser.Null {
-			return nil
+	ended := wire.EachField(text, func(name wire.Name, value wire.Value) bool {
+		if value.IsNull() {
+			return true
 		}
-		switch string(key) {
+		switch string(name) {
 		case "data", "data_base64":
-			e.data, e.isString, e.isBase64 = string(value), kind == jsonparser.String, string(key) != "data"
+			e.data, e.isString, e.isBase64 = string(value), value[0] == '"', string(name) != "data"
 		case "specversion":
-			version, err = jsonparser.ParseString(value)
+			version = value.Scalar()
 		case "type":
-			e.Type, err = jsonparser.ParseString(value)
+			e.Type = value.Scalar()
 		case "datacontenttype":
-			e.contentType, err = jsonparser.ParseString(value)
+			e.contentType = value.Scalar()
 		case "traceparent":
-			e.TraceParent, err = jsonparser.ParseString(value)
+			e.TraceParent = value.Scalar()
 		case "tracestate":
-			e.TraceState, err = jsonparser.ParseString(value)
+			e.TraceState = value.Scalar()
 		}
-		return err
+		return true
 	})
-	if err != nil || version == "" || e.Type == "" {
+	if !ended || version == "" || e.Type == "" {
 		return CloudEvent{}, false
 	}
 	return e, true
@@ -59,7 +58,7 @@ func ReadCloudEvent(text []byte) (e CloudEvent, ok bool) {
 // Data returns the event's payload, which is empty if it has none.
 func (e CloudEvent) Data() (string, error) {
 	if e.isString && !e.isBase64 && (e.contentType == "" || strings.Contains(strings.ToLower(e.contentType), "json")) {
-		return `"` + e.data + `"`, nil // the payload is a JSON string
+		return e.data, nil // the payload is a JSON string
 	}
 	return e.unquotedData()
 }
@@ -68,7 +67,8 @@ func (e CloudEvent) unquotedData() (string, error) {
 	if !e.isString {
 		return e.data, nil
 	}
-	text, err := jsonparser.ParseString([]byte(e.data))
+	var text string
+	err := wire.Unmarshal([]byte(e.data), &text)
 	if err != nil || !e.isBase64 {
 		return text, err
 	}
@@ -84,9 +84,9 @@ func openCloudEvent(inBase64 bool) func([]byte) (content, bool) {
 		e, ok := ReadCloudEvent(text)
 		data, err := e.unquotedData()
 		if err != nil {
-			data = e.data
+			data = strings.Trim(e.data, `"`)
 		}
-		return content{body: &data}, ok && e.isBase64 == inBase64 && e.data != ""
+		return content{body: &data}, ok && e.isBase64 == inBase64 && data != ""
 	}
 }
 
@@ -110,10 +110,4 @@ func CloudEventHeader(headers message.Attributes, name string) (value string) {
 		}
 	}
 	return value
-}
-
-// IsOneObject reports whether text is a JSON object with nothing after it. It does not check the object's content.
-func IsOneObject(text []byte) bool {
-	_, kind, end, err := jsonparser.Get(text)
-	return err == nil && kind == jsonparser.Object && end == len(text)
 }

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/buger/jsonparser"
+	"github.com/siding-dlq/siding/shared/internal/wire"
 )
 
 // openEventBridge does not match an event with an empty detail, such as a
@@ -71,9 +71,6 @@ func holding(body []byte) content { return content{body: new(string(body))} }
 
 // hasFields reports whether a JSON value is an object that is not empty.
 func hasFields(value []byte) (has bool) {
-	_ = jsonparser.ObjectEach(value, func(_, _ []byte, _ jsonparser.ValueType, _ int) error {
-		has = true
-		return nil
-	})
+	wire.EachField(value, func(wire.Name, wire.Value) bool { has = true; return false })
 	return has
 }

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	json "github.com/goccy/go-json"
-
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -43,7 +42,7 @@ func openConfirmation(text []byte) (content, bool) {
 
 // readNotification returns the zero value if text is not from SNS.
 func readNotification(text []byte) (n notification) {
-	if json.Unmarshal(text, &n) != nil || n.TopicArn == "" || n.Message == nil {
+	if wire.Unmarshal(text, &n) != nil || n.TopicArn == "" || n.Message == nil {
 		return notification{}
 	}
 	return n
@@ -57,7 +56,7 @@ func openLambdaSNSEvent(text []byte) (content, bool) {
 			SNS         notification
 		}
 	}
-	if json.Unmarshal(text, &event) != nil || len(event.Records) != 1 || event.Records[0].EventSource != "aws:sns" {
+	if wire.Unmarshal(text, &event) != nil || len(event.Records) != 1 || event.Records[0].EventSource != "aws:sns" {
 		return content{}, false
 	}
 	return event.Records[0].SNS.content(), true

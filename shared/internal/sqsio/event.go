@@ -10,8 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	json "github.com/goccy/go-json"
-
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -47,7 +46,7 @@ type system struct {
 
 func (s *system) UnmarshalJSON(data []byte) error {
 	s.all = message.SystemAttributes(data)
-	s.damaged = json.Unmarshal(data, &s.known) != nil
+	s.damaged = wire.Unmarshal(data, &s.known) != nil
 	return nil
 }
 
@@ -62,7 +61,7 @@ type recordAttribute struct {
 // that it fails only its own record.
 func (a *recordAttribute) UnmarshalJSON(data []byte) error {
 	type plain recordAttribute
-	if json.Unmarshal(data, (*plain)(a)) != nil {
+	if wire.Unmarshal(data, (*plain)(a)) != nil {
 		*a = recordAttribute{DataType: "JSON", StringValue: new(string(data)), damaged: true}
 	}
 	return nil
@@ -91,7 +90,7 @@ func ParseEvent(payload []byte) ([]Record, error) {
 	var event struct{ Records []Record }
 	// Guessing the length saves regrowing a slice of large structs.
 	event.Records = make([]Record, 0, min(len(payload)/typicalRecordBytes, maxGuess))
-	if err := json.Unmarshal(payload, &event); err != nil {
+	if err := wire.Unmarshal(payload, &event); err != nil {
 		return nil, errors.New("it is not a JSON object with a list of SQS Records")
 	}
 	if len(event.Records) == 0 {
@@ -116,7 +115,7 @@ func ReceiptHandles(payload []byte) []string {
 	var event struct {
 		Records []struct{ ReceiptHandle string }
 	}
-	_ = json.Unmarshal(payload, &event) // SQS will refuse a handle that is missing
+	_ = wire.Unmarshal(payload, &event) // SQS will refuse a handle that is missing
 	handles := make([]string, len(event.Records))
 	for i, r := range event.Records {
 		handles[i] = r.ReceiptHandle

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"hash/crc32"
 	"io"
@@ -11,9 +12,9 @@ import (
 	"maps"
 	"time"
 
-	json "github.com/goccy/go-json"
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -134,7 +135,7 @@ func decode(data []byte) (h header, entries []byte, err error) {
 	}
 	text, err := io.ReadAll(zip)
 	if err == nil {
-		err = json.Unmarshal(text, &h)
+		err = wire.Unmarshal(text, &h)
 	}
 	if err != nil {
 		return h, nil, err

@@ -2,9 +2,8 @@ package archiver
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-
-	json "github.com/goccy/go-json"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/aws/aws-lambda-go/events"
-	"github.com/goccy/go-json/jsontext"
 
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/publisher"
 )
 
@@ -40,7 +40,7 @@ func parse(event events.LambdaFunctionURLRequest) (r request, err error) {
 	}
 	var members map[string]json.RawMessage
 	if err = json.Unmarshal(body, &members); err == nil {
-		err = checkUnambiguous(body)
+		err = wire.CheckUnambiguous(body)
 	}
 	if err != nil {
 		return r, fmt.Errorf("the request is not valid JSON: %.300s", err.Error())
@@ -59,18 +59,6 @@ func parse(event events.LambdaFunctionURLRequest) (r request, err error) {
 		}
 	}
 	return r, nil
-}
-
-// checkUnambiguous refuses the well-formed JSON that encoding/json would silently alter: text that
-// is not Unicode, and objects that repeat a name.
-func checkUnambiguous(body []byte) error {
-	_, err := jsontext.NewDecoder(bytes.NewBuffer(body)).ReadValue()
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
-		return fmt.Errorf("duplicate name %.80q", syntax.JSONPointer.LastToken())
-	} else if err != nil {
-		return errors.New("it has invalid UTF-8, or half of a surrogate pair")
-	}
-	return nil
 }
 
 func (r request) message() (m publisher.Message, err error) {

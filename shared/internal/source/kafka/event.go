@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/source/stream"
-	"github.com/siding-dlq/siding/shared/internal/source/wire"
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )

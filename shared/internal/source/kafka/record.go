@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/source/stream"
-	"github.com/siding-dlq/siding/shared/internal/source/wire"
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
 

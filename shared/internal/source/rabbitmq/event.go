@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/siding-dlq/siding/shared/internal/source/stream"
-	"github.com/siding-dlq/siding/shared/internal/source/wire"
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
 

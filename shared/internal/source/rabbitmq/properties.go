@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/siding-dlq/siding/shared/internal/source/wire"
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
 

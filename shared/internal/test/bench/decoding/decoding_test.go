@@ -16,7 +16,6 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	fastjson "github.com/goccy/go-json"
 	hamba "github.com/hamba/avro/v2"
 	libgzip "github.com/klauspost/compress/gzip"
 	"github.com/stretchr/testify/require"
@@ -28,6 +27,7 @@ import (
 	"github.com/siding-dlq/siding/shared/consumer/gzip"
 	"github.com/siding-dlq/siding/shared/consumer/protobuf"
 	"github.com/siding-dlq/siding/shared/consumer/s3payload"
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -140,21 +140,21 @@ func BenchmarkRouter(b *testing.B) {
 			compare(b, func() error { return direct(raw) }, func() error { return handle(b.Context(), m) })
 		})
 	}
-	run("attribute", consumer.ByAttribute("type"), detail, func(raw string) error { return fastjson.Unmarshal([]byte(raw), new(order)) })
+	run("attribute", consumer.ByAttribute("type"), detail, func(raw string) error { return wire.Unmarshal([]byte(raw), new(order)) })
 	run("field", consumer.ByField("type"), `{"type":"placed",`+detail[1:], func(raw string) error {
 		text := []byte(raw)
-		if err := fastjson.Unmarshal(text, new(struct{ Type string })); err != nil {
+		if err := wire.Unmarshal(text, new(struct{ Type string })); err != nil {
 			return err
 		}
-		return fastjson.Unmarshal(text, new(order))
+		return wire.Unmarshal(text, new(order))
 	})
 	event := fmt.Sprintf(`{"version":"0","id":"6a7e8feb-b491-4cf7-a9f1-bf3703467718","detail-type":"placed","source":"shop",`+
 		`"account":"000000000000","time":"2027-01-01T00:00:00Z","region":"us-east-1","resources":[],"detail":%s}`, detail)
 	run("detail", consumer.ByDetailType(), event, func(raw string) error {
 		var event events.EventBridgeEvent
-		if err := fastjson.Unmarshal([]byte(raw), &event); err != nil {
+		if err := wire.Unmarshal([]byte(raw), &event); err != nil {
 			return err
 		}
-		return fastjson.Unmarshal(event.Detail, new(order))
+		return wire.Unmarshal(event.Detail, new(order))
 	})
 }

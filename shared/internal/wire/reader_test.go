@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/source/wire"
+	"github.com/siding-dlq/siding/shared/internal/wire"
 )
 
 // walk returns the next value as encoding/json would, with UseNumber.

@@ -1,5 +1,3 @@
-// Package wire reads the JSON of Kafka and RabbitMQ events in one pass. Decoding them into structs
-// would not do: one odd field must fail only its own record, and must be kept as it came.
 package wire
 
 import (
@@ -14,6 +12,9 @@ import (
 
 // Reader walks one JSON document. A method that reads a value consumes it, whatever its type.
 // After a syntax error none reads any more, and Read returns the error.
+//
+// Events from Kafka and RabbitMQ are read this way because one odd field must fail only its own
+// record, and must be kept as it came.
 type Reader struct {
 	text    []byte
 	unread  bytes.Buffer

@@ -41,6 +41,14 @@ func (v Value) Base64(buffer []byte) ([]byte, bool) {
 	return decoded, true
 }
 
+// Scalar returns a string's value, a number or boolean as it is written, and otherwise "".
+func (v Value) Scalar() string {
+	if text, isString := v.Text(); isString || len(v) == 0 || v[0] == '{' || v[0] == '[' {
+		return text
+	}
+	return string(v)
+}
+
 func (v Value) unquoted() ([]byte, bool) {
 	if len(v) == 0 || v[0] != '"' {
 		return nil, false

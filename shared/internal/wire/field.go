@@ -1,0 +1,80 @@
+package wire
+
+// These functions only look for where values end. That is faster than a Reader, which also validates
+// them. A caller that needs valid JSON must decode what it gets.
+
+// EachField calls visit with each field of the object that text starts with, until visit returns
+// false. It reports whether it reached the object's end.
+func EachField(text []byte, visit func(name Name, value Value) bool) (ended bool) {
+	if text = trimSeparators(text); len(text) == 0 || text[0] != '{' {
+		return false
+	}
+	for text = trimSeparators(text[1:]); len(text) > 0 && text[0] == '"'; text = trimSeparators(text) {
+		var quoted, value Value
+		quoted, text = cutValue(text)
+		value, text = cutValue(text)
+		if name, _ := quoted.unquoted(); len(value) == 0 || !visit(name, value) {
+			return false
+		}
+	}
+	return len(text) > 0 && text[0] == '}'
+}
+
+// Field returns the first value that is not null at a path of names in nested objects, or nil.
+func Field(text []byte, path []string) Value {
+	for _, wanted := range path {
+		var found Value
+		EachField(text, func(name Name, value Value) bool {
+			if string(name) == wanted && !value.IsNull() {
+				found = value
+			}
+			return found == nil
+		})
+		text = found
+	}
+	return text
+}
+
+// IsOneObject reports whether text is an object with nothing after it.
+func IsOneObject(text []byte) bool {
+	value, rest := cutValue(text)
+	return len(value) > 0 && value[0] == '{' && len(rest) == 0
+}
+
+// cutValue returns the first value in text and what follows it. Both are empty if the value does not end.
+func cutValue(text []byte) (value Value, rest []byte) {
+	text = trimSeparators(text)
+	for i, depth := 0, 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			for i++; i < len(text) && text[i] != '"'; i++ {
+				if text[i] == '\\' {
+					i++
+				}
+			}
+			if depth == 0 && i < len(text) {
+				return text[:i+1], text[i+1:]
+			}
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth--; depth <= 0 { // below 0, the bracket is not the value's own
+				return text[:i+1+depth], text[i+1+depth:]
+			}
+		default:
+			if depth == 0 && isSeparator(text[i]) {
+				return text[:i], text[i:]
+			}
+		}
+	}
+	return nil, nil
+}
+
+func isSeparator(c byte) bool { return c <= ' ' || c == ',' || c == ':' }
+
+func trimSeparators(text []byte) []byte {
+	for len(text) > 0 && isSeparator(text[0]) {
+		text = text[1:]
+	}
+	return text
+}
