@@ -8,18 +8,41 @@ import (
 	"net/url"
 	"os"
 	"strconv"
-	"strings"
 	"sync/atomic"
 
 	"github.com/siding-dlq/siding/shared/internal/supervisor"
 )
 
-const envRuntimeAPI = "AWS_LAMBDA_RUNTIME_API"
+// The parts of Lambda's Runtime API that a replacement worker uses itself.
+const (
+	envRuntimeAPI     = "AWS_LAMBDA_RUNTIME_API"
+	nextPath          = "/2018-06-01/runtime/invocation/next"
+	headerRequestID   = "Lambda-Runtime-Aws-Request-Id"
+	headerFunctionARN = "Lambda-Runtime-Invoked-Function-Arn"
+	headerTraceID     = "Lambda-Runtime-Trace-Id"
+	headerDeadline    = "Lambda-Runtime-Deadline-Ms"
+)
+
+// runtimeTransport is not the default one, which would obey HTTP_PROXY.
+var runtimeTransport = &http.Transport{}
+
+// resume takes over the invocation that an earlier worker left, if there is one.
+func resume(journal *supervisor.Journal) error {
+	inv, found := journal.Unfinished()
+	if !found && supervisor.Final {
+		if inv, found = reclaim(inv.RequestID); !found {
+			os.Exit(0) // the next event would go to the dead worker's request, so the function must start again
+		}
+	}
+	if !found {
+		return nil
+	}
+	return redeliver(inv)
+}
 
 // redeliver makes an unfinished invocation the first that aws-lambda-go receives, so
-// that it gets the same context and options as any other. Lambda's Runtime API
-// cannot be asked for it again. So this process talks to the API through a proxy on
-// loopback, which answers the first request for an event itself.
+// that it gets the same context and options as any other. This process talks to the
+// Runtime API through a proxy on loopback, which answers the first request for an event itself.
 func redeliver(inv supervisor.Invocation) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -28,18 +51,22 @@ func redeliver(inv supervisor.Invocation) error {
 	api := &url.URL{Scheme: "http", Host: os.Getenv(envRuntimeAPI)}
 	proxy := &httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(api) },
-		Transport: &http.Transport{}, // not the default, which would obey HTTP_PROXY
+		Transport: runtimeTransport,
 	}
 	var delivered atomic.Bool
 	serve := func(w http.ResponseWriter, r *http.Request) {
-		if !strings.HasSuffix(r.URL.Path, "/runtime/invocation/next") || delivered.Swap(true) {
+		wantsEvent := r.URL.Path == nextPath
+		if !wantsEvent || delivered.Swap(true) {
+			if wantsEvent && supervisor.Final {
+				os.Exit(0) // one of reclaim's abandoned requests could take the next event
+			}
 			proxy.ServeHTTP(w, r)
 			return
 		}
-		w.Header().Set("Lambda-Runtime-Aws-Request-Id", inv.RequestID)
-		w.Header().Set("Lambda-Runtime-Invoked-Function-Arn", inv.FunctionARN)
-		w.Header().Set("Lambda-Runtime-Trace-Id", inv.TraceID)
-		w.Header().Set("Lambda-Runtime-Deadline-Ms", strconv.FormatInt(inv.Deadline.UnixMilli(), 10))
+		w.Header().Set(headerRequestID, inv.RequestID)
+		w.Header().Set(headerFunctionARN, inv.FunctionARN)
+		w.Header().Set(headerTraceID, inv.TraceID)
+		w.Header().Set(headerDeadline, strconv.FormatInt(inv.Deadline.UnixMilli(), 10))
 		_, _ = w.Write(inv.Event) // aws-lambda-go exits if it cannot read the event
 	}
 	go func() { _ = http.Serve(listener, http.HandlerFunc(serve)) }() // it serves until the process ends

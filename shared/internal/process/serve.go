@@ -34,10 +34,8 @@ func Serve(handlerFor func(settings.Handling) engine.Handler, o adapt.Options) e
 	limitHeap()
 	f := function{Assemble(s, deps, handlerFor(s.Handling), o), loggerOf(s, deps, o), supervisor.Current}
 	if f.journal != nil {
-		if unfinished, ok := f.journal.Unfinished(); ok {
-			if err := redeliver(unfinished); err != nil {
-				return err
-			}
+		if err := resume(f.journal); err != nil {
+			return err
 		}
 	}
 	lambda.StartWithOptions(f, o.Lambda...)

@@ -14,6 +14,9 @@ import (
 // envSupervisor holds the supervisor's process id in a worker's environment.
 const envSupervisor = "SIDING_SUPERVISOR"
 
+// envFinal is set in the environment of a [Final] worker.
+const envFinal = "SIDING_FINAL_WORKER"
+
 // The descriptors that a worker inherits, after the standard three.
 const (
 	journalFD = 3 + iota
@@ -28,6 +31,7 @@ func init() {
 	switch parent, inherited := os.LookupEnv(envSupervisor); {
 	case parent == strconv.Itoa(os.Getppid()):
 		Current, err = becomeWorker()
+		Final = os.Getenv(envFinal) != ""
 	case inherited: // a program that a handler has started
 	case os.Getenv("AWS_LAMBDA_RUNTIME_API") != "" && os.Getenv(EnvOff) == "":
 		err = supervise()

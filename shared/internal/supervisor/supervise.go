@@ -29,7 +29,7 @@ type supervisor struct {
 	stopping bool
 }
 
-// supervise runs workers until one ends outside an invocation, and then exits.
+// supervise runs workers until one ends outside an invocation, then a final one, and then exits.
 // It returns only if the first worker cannot be started.
 func supervise() (err error) {
 	s := &supervisor{signals: make(chan os.Signal, 1)}
@@ -54,23 +54,43 @@ func supervise() (err error) {
 		return err
 	}
 
-	state, report, err := s.runWorker()
+	state, err := s.runWorkers()
 	if err != nil {
 		return err
+	}
+	if s.journal.served.Load() && !s.journal.active.Load() && !s.stopping && os.Setenv(envFinal, "1") == nil {
+		fmt.Fprintf(os.Stderr, "siding: the worker ended between invocations (%s)\n", state)
+		if _, err := s.runWorkers(); err != nil {
+			exitUnreplaced(err)
+		}
+	}
+	os.Exit(exitCode(state))
+	return nil
+}
+
+// runWorkers starts a worker, and replaces it each time that it ends during an invocation. It
+// logs the last one's crash report and returns how it ended. It fails if the first cannot be started.
+func (s *supervisor) runWorkers() (*os.ProcessState, error) {
+	state, report, err := s.runWorker()
+	if err != nil {
+		return nil, err
 	}
 	for s.journal.active.Load() && !s.stopping && s.journal.restarts < maxRestarts {
 		s.recordEnd(state, report)
 		if state, report, err = s.runWorker(); err != nil {
-			fmt.Fprintln(os.Stderr, "siding: replace the worker:", err)
-			os.Exit(1)
+			exitUnreplaced(err)
 		}
 	}
 	if s.journal.served.Load() {
 		report = withoutPanicValue(report)
 	}
 	_, _ = os.Stderr.Write(report) // there is nowhere else to say it
-	os.Exit(exitCode(state))
-	return nil
+	return state, nil
+}
+
+func exitUnreplaced(err error) {
+	fmt.Fprintln(os.Stderr, "siding: replace the worker:", err)
+	os.Exit(1)
 }
 
 // runWorker starts a worker and waits for it to end.

@@ -52,7 +52,7 @@ func (t Target) flags() []string {
 	return []string{"-trimpath=false", "-ldflags=", "-gcflags=all=", "-gcflags=work=-N -l"}
 }
 
-// Binary is a built program, alone in its folder.
+// Binary is a built program, in a folder of its own.
 type Binary struct {
 	Target Target
 	Path   string

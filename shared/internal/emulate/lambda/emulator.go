@@ -8,9 +8,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -36,6 +40,8 @@ type emulator struct {
 	// addresses are those of the invoke API and the runtime API.
 	addresses [2]string
 	transport *http.Transport
+	// pidFile gets the id of the function's process, which the first invocation starts.
+	pidFile string
 
 	invocations atomic.Int64
 	// request holds the id of the latest invocation.
@@ -85,7 +91,10 @@ func (e *emulator) start(ctx context.Context, program string, f Function, logs i
 			return err
 		}
 	}
-	e.process, err = launch(`exec "$@"`, filepath.Dir(f.Binary.Path), f.environment(), logs, program,
+	dir := filepath.Dir(f.Binary.Path)
+	f.PIDFile = cmp.Or(f.PIDFile, filepath.Join(dir, e.addresses[0]+".pid"))
+	e.pidFile = f.PIDFile
+	e.process, err = launch(`exec "$@"`, dir, f.environment(), logs, program,
 		"--log-level", "error", "--runtime-interface-emulator-address", e.addresses[0], "--runtime-api-address", e.addresses[1],
 		shell, "-c", functionScript, bootstrap)
 	if err != nil {
@@ -116,6 +125,14 @@ func (e *emulator) alive() bool {
 	default:
 		return true
 	}
+}
+
+// functionAlive reports whether an idle emulator's function is still running. The runtime
+// emulator outlives its function, and would fail the next invocation.
+func (e *emulator) functionAlive() bool {
+	text, _ := os.ReadFile(e.pidFile) // with no file there is no id
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	return err == nil && syscall.Kill(pid, 0) == nil
 }
 
 func (e *emulator) stop() {

@@ -1,7 +1,6 @@
 package lambda
 
 import (
-	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -35,7 +34,7 @@ func (f Function) environment() []string {
 	}
 	maps.Copy(env, f.Environment)
 	maps.Copy(env, map[string]string{
-		envPIDFile:                        cmp.Or(f.PIDFile, os.DevNull),
+		envPIDFile:                        f.PIDFile,
 		envTimeout:                        strconv.Itoa(int(f.Timeout / time.Second)),
 		"AWS_LAMBDA_FUNCTION_NAME":        f.Name,
 		"AWS_LAMBDA_FUNCTION_MEMORY_SIZE": strconv.Itoa(f.MemoryMB),

@@ -96,7 +96,7 @@ func (p *Pool) keep(e *emulator) bool {
 
 func (p *Pool) take(ctx context.Context, v *version, pop func() *emulator) (*emulator, error) {
 	for e := pop(); e != nil; e = pop() {
-		if e.alive() {
+		if e.alive() && e.functionAlive() {
 			return e, nil
 		}
 		e.stop()
