@@ -1,6 +1,7 @@
 package errkind
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -8,93 +9,135 @@ import (
 )
 
 // scan returns the strongest meaning of the table's phrases in a text: unrelated, refused, failed or
-// unanswered. It reads each word at most once for each word of the longest phrase.
+// unanswered. No phrase has a gap, so its time is in proportion to the text's length.
 func scan(text string) meaning {
 	if text == "" {
 		return unrelated
 	}
 	text = strings.ToLower(text)
-	root := phrases()
-	found, stage := unrelated, unrelated // stage is connecting or calling, once the clause has said so
-	unread := len(text)                  // how much text follows the last phrase
+	starts := phrases()
+	found, current := unrelated, clause{}
+	unread := len(text) // how much text follows the last phrase
 	for word, rest := nextWord(text); word != ""; word, rest = nextWord(rest) {
 		if word == clauseEnd {
-			stage = unrelated
+			found, current = max(found, current.meaning()), clause{}
 			continue
 		}
-		m, after, ok := root.next[word].longest(rest)
-		if !ok || len(after) >= unread { // a phrase inside a longer one does not count
-			continue
+		best := match{unread: unread} // a phrase inside the last one does not count
+		for _, start := range starts[word] {
+			best = start.extend(rest, best)
 		}
-		unread = len(after)
-		switch {
-		case m == connecting || m == calling:
-			stage = m
-			continue
-		case m == unrelated || m == interrupted && stage == unrelated:
-			continue
-		case m == broken || m == interrupted:
-			m = unanswered
-			if stage == connecting {
-				m = refused
-			}
-		}
-		found = max(found, m)
-		if stage == connecting {
-			stage = unrelated // a later failure may be that of another request
-		}
+		unread = best.unread
+		current.add(best.meaning)
 	}
-	return found
+	return max(found, current.meaning())
 }
 
-// node is a place in the tree of the table's phrases, which has one word on each branch.
-type node struct {
-	next    map[string]*node
-	meaning meaning
-	isEnd   bool
+// clause is what the phrases of one clause have said so far.
+type clause struct {
+	found meaning
+	// stage is connecting, calling or failed, whichever the clause spoke of last.
+	stage meaning
+	// isVague is set while no refusal has followed a vague phrase.
+	isVague bool
 }
 
-// longest follows the words of text from n. It returns the last phrase that it passed, and the text after it.
-func (n *node) longest(text string) (m meaning, after string, ok bool) {
-	for n != nil {
-		if n.isEnd {
-			m, after, ok = n.meaning, text, true
-		}
-		if last := n.next[noWord]; last != nil && !startsWithWord(text) {
-			m, after, ok = last.meaning, text, true
-		}
-		var word string
-		word, text = nextWord(text)
-		n = n.next[word]
-	}
-	return m, after, ok
-}
-
-// phrases builds the tree at the first failure, so that a healthy consumer never pays for it.
-var phrases = sync.OnceValue(func() *node {
-	root := &node{}
-	for _, row := range rules {
-		root.add(strings.Fields(strings.ToLower(row.phrase)), row.meaning)
-	}
-	return root
-})
-
-// add adds each phrase that takes one alternative from every part.
-func (n *node) add(parts []string, m meaning) {
-	if len(parts) == 0 {
-		n.meaning, n.isEnd = m, true
+func (c *clause) add(m meaning) {
+	if m&inCall != 0 && c.stage == unrelated || m&afterFailure != 0 && c.stage != failed {
 		return
 	}
-	for alternative := range strings.SplitSeq(parts[0], "|") {
-		at := n
-		if alternative == noWord {
-			at = at.child(noWord)
+	switch m &^= inCall | afterFailure; m {
+	case unrelated:
+	case calling:
+		c.stage = calling
+	case vague:
+		c.stage, c.isVague = failed, true
+	case connecting:
+		c.found, c.stage, c.isVague = max(c.found, refused), connecting, false
+	case broken:
+		if c.stage != connecting {
+			c.found = unanswered
+		}
+		c.stage = calling // a further failure may be that of a second request, which did connect
+	default:
+		c.found, c.stage, c.isVague = max(c.found, m), failed, c.isVague && m != refused
+	}
+}
+
+func (c *clause) meaning() meaning {
+	if c.isVague {
+		return unanswered
+	}
+	return c.found
+}
+
+// node is a place in a row's phrase. Each part of the phrase is a tree with one word on each branch.
+type node struct {
+	next map[string]*node
+	// then is the next part's tree, if an alternative ends here.
+	then *node
+	// isEnd is set on the node that follows the last part.
+	isEnd   bool
+	meaning meaning
+}
+
+// match is a phrase's meaning, and the length of the text that follows the phrase.
+type match struct {
+	meaning meaning
+	unread  int
+}
+
+// extend follows the words of text from n. It returns the phrase that ends last, or best if none ends later.
+func (n *node) extend(text string, best match) match {
+	switch {
+	case n == nil:
+		return best
+	case n.isEnd && len(text) < best.unread:
+		return match{n.meaning, len(text)}
+	case n.next != nil:
+		if last := n.next[noWord]; last != nil && !startsWithWord(text) {
+			best = last.extend(text, best)
+		}
+		word, rest := nextWord(text)
+		best = n.next[word].extend(rest, best)
+		if word != "" && word != clauseEnd {
+			best = n.next[anyWord].extend(rest, best)
+		}
+	}
+	return n.then.extend(text, best)
+}
+
+// phrases gives the places that each first word leads to. It is built at the first failure, so that
+// a healthy consumer never pays for it.
+var phrases = sync.OnceValue(buildPhrases)
+
+func buildPhrases() map[string][]*node {
+	starts := map[string][]*node{}
+	for _, row := range rules {
+		tree := &node{isEnd: true, meaning: row.meaning}
+		for _, part := range slices.Backward(strings.Fields(strings.ToLower(row.phrase))) {
+			tree = treeOf(part, tree)
+		}
+		for word, n := range tree.next {
+			starts[word] = append(starts[word], n)
+		}
+	}
+	return starts
+}
+
+func treeOf(part string, then *node) *node {
+	root := &node{}
+	for alternative := range strings.SplitSeq(part, "|") {
+		at := root
+		if alternative == noWord || alternative == anyWord {
+			at = at.child(alternative)
 		}
 		for word, rest := nextWord(alternative); word != ""; word, rest = nextWord(rest) {
 			at = at.child(word)
 		}
-		at.add(parts[1:], m)
+		at.then = then
 	}
+	return root
 }
 
 func (n *node) child(word string) *node {
@@ -110,6 +153,7 @@ func (n *node) child(word string) *node {
 const (
 	clauseEnd = ";"   // the word for a semicolon or a line break
 	anyURL    = "://" // the word for a whole URL
+	anyWord   = "*"   // in a phrase, stands for one word
 	noWord    = "$"   // in a phrase, says that no word comes straight after it
 )
 
