@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/letter"
@@ -23,6 +24,9 @@ type Object struct {
 	data   bytes.Buffer
 	zip    *gzip.Writer
 }
+
+// deflaters saves setting up a megabyte of tables for each object.
+var deflaters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
 // PrefixOf returns the folder that l belongs in. Its date is the UTC day on
 // which l failed, so that a search by time can skip whole folders.
@@ -47,7 +51,8 @@ func (o *Object) Add(l letter.Letter) error {
 		return err
 	}
 	if o.zip == nil {
-		o.prefix, o.first, o.zip = PrefixOf(l), l.FailedAt, gzip.NewWriter(&o.data)
+		o.prefix, o.first, o.zip = PrefixOf(l), l.FailedAt, deflaters.Get().(*gzip.Writer)
+		o.zip.Reset(&o.data)
 	}
 	if PrefixOf(l) != o.prefix {
 		return fmt.Errorf("a letter for %s cannot go in %s", PrefixOf(l), o.prefix)
@@ -66,6 +71,8 @@ func (o *Object) Close() (key string, data []byte, err error) {
 	if err := o.zip.Close(); err != nil {
 		return "", nil, err
 	}
+	deflaters.Put(o.zip)
+	o.zip = nil
 	sum := sha256.Sum256(o.data.Bytes())
 	return fmt.Sprintf("%s%s-%x.jsonl.gz", o.prefix, o.first.UTC().Format("150405"), sum[:16]), o.data.Bytes(), nil
 }

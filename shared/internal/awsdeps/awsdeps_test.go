@@ -29,11 +29,11 @@ func TestSidingsOwnSendsStartANewChain(t *testing.T) {
 	world, err := awsdeps.Connect(t.Context(), settings.Stage{})
 	require.NoError(t, err)
 
-	_, err = world.SQS.API.ListQueues(t.Context(), &sqs.ListQueuesInput{})
+	_, err = world.SQS.API.(*sqs.Client).ListQueues(t.Context(), &sqs.ListQueuesInput{})
 	require.NoError(t, err)
 	assert.Empty(t, <-traces)
 
-	_, err = world.SQS.API.ListQueues(t.Context(), &sqs.ListQueuesInput{}, func(o *sqs.Options) { o.APIOptions = nil })
+	_, err = world.SQS.API.(*sqs.Client).ListQueues(t.Context(), &sqs.ListQueuesInput{}, func(o *sqs.Options) { o.APIOptions = nil })
 	require.NoError(t, err)
 	assert.NotEmpty(t, <-traces, "a plain client passes it on")
 }

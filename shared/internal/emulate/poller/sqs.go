@@ -22,7 +22,7 @@ const (
 
 // SQS feeds one queue to one function.
 type SQS struct {
-	Client   *sqs.Client
+	Client   sqsio.API
 	QueueURL string
 	QueueARN string
 	Mapping  Mapping

@@ -36,7 +36,7 @@ func newFixture(t *testing.T, name string, answer func([]events.SQSMessage) (str
 	if strings.HasSuffix(name, ".fifo") {
 		in.Attributes["FifoQueue"], in.Attributes["ContentBasedDeduplication"] = "true", "true"
 	}
-	out, err := f.Client.CreateQueue(t.Context(), in)
+	out, err := f.Client.(*sqs.Client).CreateQueue(t.Context(), in)
 	require.NoError(t, err)
 	f.QueueURL = *out.QueueUrl
 	f.Invoke = func(_ context.Context, payload []byte) ([]byte, error) {

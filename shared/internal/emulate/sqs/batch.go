@@ -20,6 +20,11 @@ type failedEntry struct {
 	SenderFault bool
 }
 
+type batchResult struct {
+	Successful []result
+	Failed     []failedEntry
+}
+
 func single(operation entryOperation) func(*Server, *queue, *request) (any, *apiError) {
 	return func(s *Server, q *queue, req *request) (any, *apiError) {
 		return s.applyEntry(operation, q, req, req.entry)
@@ -41,7 +46,7 @@ func batch(operation entryOperation) func(*Server, *queue, *request) (any, *apiE
 			r.ID = e.ID
 			successful = append(successful, r)
 		}
-		return map[string]any{"Successful": successful, "Failed": failed}, nil
+		return batchResult{successful, failed}, nil
 	}
 }
 

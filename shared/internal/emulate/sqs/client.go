@@ -46,7 +46,7 @@ func (c inProcess) Do(r *http.Request) (*http.Response, error) {
 
 // CreateQueue creates a queue with the given SQS attributes.
 func (s *Server) CreateQueue(ctx context.Context, name string, attributes map[string]string) error {
-	if _, err := s.Client().CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes}); err != nil {
+	if _, err := call[any](ctx, s, &request{action: "CreateQueue", QueueName: name, Attributes: attributes}); err != nil {
 		return fmt.Errorf("create queue %s: %w", name, err)
 	}
 	return nil
@@ -57,7 +57,7 @@ func (s *Server) CreateQueue(ctx context.Context, name string, attributes map[st
 func (s *Server) UpdateQueue(ctx context.Context, name string, attributes map[string]string) error {
 	changes := map[string]string{attrMaxSize: strconv.Itoa(256 << 10)}
 	maps.Copy(changes, attributes)
-	if _, err := s.Client().SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: &name, Attributes: changes}); err != nil {
+	if _, err := call[any](ctx, s, &request{action: "SetQueueAttributes", QueueName: name, Attributes: changes}); err != nil {
 		return fmt.Errorf("update queue %s: %w", name, err)
 	}
 	return nil

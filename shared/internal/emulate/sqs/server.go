@@ -113,14 +113,19 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) (any, *apiError) 
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes)).Decode(req); err != nil {
 		return nil, refuse(codeInvalidParameter, "The request cannot be read: %v.", err)
 	}
-	req.fault = s.consultHook(r.Context(), req)
+	return s.handle(r.Context(), req)
+}
+
+// handle applies a request, subject to the hook's fault.
+func (s *Server) handle(ctx context.Context, req *request) (any, *apiError) {
+	req.fault = s.consultHook(ctx, req)
 	switch {
 	case req.fault.Fail:
 		return nil, injectedFailure()
 	case req.fault.Throttle:
 		return nil, refuse(codeThrottled, "Request is throttled.")
 	}
-	result, err := s.apply(r.Context(), req)
+	result, err := s.apply(ctx, req)
 	if err == nil && req.fault.LoseReply {
 		return nil, injectedFailure()
 	}
