@@ -1,4 +1,4 @@
-package sim_test
+package sim
 
 import (
 	"bytes"
@@ -17,7 +17,6 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/test/sim"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/plan"
@@ -26,29 +25,29 @@ import (
 func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 	for _, c := range []struct {
 		guarantee, engine string
-		breakage          sim.Breakage
+		breakage          Breakage
 	}{
-		{"Accounted", "acknowledges what it has not stored", sim.Breakage{Function: acknowledgeAll}},
-		{"Isolated", "passes an error on to a neighbour", sim.Breakage{Handler: shareErrors}},
-		{"Ordered", "skips the key lock", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return lockless{t} }}},
-		{"Fair", "charges for an outage", sim.Breakage{Handler: chargeOutages}},
-		{"Fair", "has no brake", sim.Breakage{Plan: func(c *plan.Consumer) { c.Handling.Retry.Brake = 0 }}},
-		{"Faithful", "changes the case of a header", sim.Breakage{Function: rewrite("tenant", "Tenant")}},
-		{"Drains", "never releases a key", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return possessive{t} }}},
-		{"Timely", "ignores a delay", sim.Breakage{Function: rewrite(message.AttributeNotBefore, "ignored")}},
-		{"Once", "forgets each key", sim.Breakage{Table: editOnceRows(nil)}},
-		{"Once", "frees the key of a run that died", sim.Breakage{Table: editOnceRows(strings.NewReplacer(`{"version":`, `{"state":"free","version":`))}},
-		{"Once", "takes a failure for a success", sim.Breakage{Table: editOnceRows(strings.NewReplacer(`"free"`, `"done"`))}},
-		{"Strict", "does not block a key", sim.Breakage{Plan: func(c *plan.Consumer) { c.Handling.StrictOrder = false }}},
-		{"Strict", "blocks other keys too", sim.Breakage{Table: func(t ledger.Table) ledger.Table { return &sharedBlock{Table: t} }}},
-		{"Drains", "ignores a request to release a key", sim.Breakage{Function: rewrite(`\"release\":\"`, `\"release\":\"not-`)}},
+		{"Accounted", "acknowledges what it has not stored", Breakage{Function: acknowledgeAll}},
+		{"Isolated", "passes an error on to a neighbour", Breakage{Handler: shareErrors}},
+		{"Ordered", "skips the key hold", Breakage{Table: func(t ledger.Table) ledger.Table { return holdless{t} }}},
+		{"Fair", "charges for an outage", Breakage{Handler: chargeOutages}},
+		{"Fair", "has no brake", Breakage{Plan: func(c *plan.Consumer) { c.Handling.Retry.Brake = 0 }}},
+		{"Faithful", "changes the case of a header", Breakage{Function: rewrite("tenant", "Tenant")}},
+		{"Drains", "never releases a key", Breakage{Table: func(t ledger.Table) ledger.Table { return possessive{t} }}},
+		{"Timely", "ignores a delay", Breakage{Function: rewrite(message.AttributeNotBefore, "ignored")}},
+		{"Once", "forgets each key", Breakage{Table: editOnceRows(nil)}},
+		{"Once", "frees the key of a run that died", Breakage{Table: editOnceRows(strings.NewReplacer(`{"version":`, `{"state":"free","version":`))}},
+		{"Once", "takes a failure for a success", Breakage{Table: editOnceRows(strings.NewReplacer(`"free"`, `"done"`))}},
+		{"Strict", "does not block a key", Breakage{Plan: func(c *plan.Consumer) { c.Handling.StrictOrder = false }}},
+		{"Strict", "blocks other keys too", Breakage{Table: func(t ledger.Table) ledger.Table { return &sharedBlock{Table: t} }}},
+		{"Drains", "ignores a request to release a key", Breakage{Function: rewrite(`\"release\":\"`, `\"release\":\"not-`)}},
 	} {
 		t.Run(c.guarantee+" "+c.engine, func(t *testing.T) {
 			for seed := range uint64(120) {
-				if s := sim.ScenarioOf(seed); (c.guarantee == "Once" && !s.Once) || (c.guarantee == "Strict" && !s.Strict) {
+				if s := ScenarioOf(seed); (c.guarantee == "Once" && !s.Once) || (c.guarantee == "Strict" && !s.Strict) {
 					continue
 				}
-				if slices.ContainsFunc(simulate(t, seed, c.breakage).Violations(), func(v sim.Violation) bool { return v.Guarantee == c.guarantee }) {
+				if slices.ContainsFunc(simulate(t, seed, c.breakage).Violations(), func(v Violation) bool { return v.Guarantee == c.guarantee }) {
 					return
 				}
 			}
@@ -59,22 +58,22 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 
 // A redriven message blocks its key until SQS moves it, which is long after it was sent.
 func TestOrderedCatchesARunAheadOfARedrive(t *testing.T) {
-	original := func(r *sim.Run) bool { return r.Replay == 0 }
+	original := func(r *Run) bool { return r.Replay == 0 }
 	for seed := range uint64(200) {
-		if s := sim.ScenarioOf(seed); !s.Source.Ordered || s.Faults.BrokenDeploy.To == 0 {
+		if s := ScenarioOf(seed); !s.Source.Ordered || s.Faults.BrokenDeploy.To == 0 {
 			continue
 		}
-		h := simulate(t, seed, sim.Breakage{})
+		h := simulate(t, seed, Breakage{})
 		for _, first := range h.Traces {
 			if first.Message.Key == "" || len(first.Letters) == 0 || first.Letters[0].Reason != letter.Redriven || slices.ContainsFunc(first.Runs, original) {
 				continue
 			}
 			require.Empty(t, h.Violations())
 			early := first.SentAt + time.Minute
-			follower := &sim.Trace{Script: first.Script, Runs: []*sim.Run{{Began: early, Ended: early, Act: sim.Succeed}}}
-			h.Traces = []*sim.Trace{first, follower}
+			follower := &Trace{Script: first.Script, Runs: []*Run{{Began: early, Ended: early, Act: Succeed}}}
+			h.Traces = []*Trace{first, follower}
 			h.Statuses = nil
-			require.True(t, slices.ContainsFunc(h.Violations(), func(v sim.Violation) bool { return v.Guarantee == "Ordered" }), "seed %d: %s", seed, first.Timeline())
+			require.True(t, slices.ContainsFunc(h.Violations(), func(v Violation) bool { return v.Guarantee == "Ordered" }), "seed %d: %s", seed, first.Timeline())
 			return
 		}
 	}

@@ -1,4 +1,4 @@
-package sim_test
+package sim
 
 import (
 	"flag"
@@ -8,8 +8,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/siding-dlq/siding/shared/internal/test/sim"
 )
 
 var (
@@ -17,13 +15,13 @@ var (
 	seeds = flag.Uint64("seeds", 200, "how many seeds to run")
 )
 
-func simulate(t *testing.T, seed uint64, b sim.Breakage) (h *sim.History) {
+func simulate(t *testing.T, seed uint64, b Breakage) (h *History) {
 	t.Helper()
 	// Siding makes up ids for RabbitMQ messages and for replays.
 	cryptotest.SetGlobalRandom(t, seed)
 	synctest.Test(t, func(t *testing.T) {
 		var err error
-		h, err = sim.Simulate(t.Context(), sim.ScenarioOf(seed), b)
+		h, err = Simulate(t.Context(), ScenarioOf(seed), b)
 		require.NoError(t, err, "seed %d", seed)
 	})
 	return h
@@ -32,7 +30,7 @@ func simulate(t *testing.T, seed uint64, b sim.Breakage) (h *sim.History) {
 func TestTheGuaranteesHold(t *testing.T) {
 	var messages, faults, letters, duplicates, blamed int
 	for seed := *first; seed < *first+*seeds; seed++ {
-		h := simulate(t, seed, sim.Breakage{})
+		h := simulate(t, seed, Breakage{})
 		if violations := h.Violations(); len(violations) > 0 {
 			t.Errorf("seed %d, on %s; run it alone with -first %d -seeds 1\n%s\n%+v\n%s", seed, h.Source.Name, seed, h.StageFile, h.Faults, violations[0])
 		}
@@ -54,13 +52,13 @@ func TestTheGuaranteesHold(t *testing.T) {
 // These once found a fault, and lie beyond the seeds that always run.
 func TestSeedsThatFailedOnce(t *testing.T) {
 	for _, seed := range []uint64{566, 620, 1085, 1195, 1325, 1925, 3932, 7835, 10170, 11809, 11860, 21154, 31010, 42560, 58129, 99213} {
-		assert.Empty(t, simulate(t, seed, sim.Breakage{}).Violations(), "seed %d", seed)
+		assert.Empty(t, simulate(t, seed, Breakage{}).Violations(), "seed %d", seed)
 	}
 }
 
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	timelines := func(seed uint64) (all string) {
-		for _, trace := range simulate(t, seed, sim.Breakage{}).Traces {
+		for _, trace := range simulate(t, seed, Breakage{}).Traces {
 			all += trace.Timeline()
 		}
 		return all
