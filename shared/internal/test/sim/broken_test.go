@@ -22,32 +22,58 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
+// Breakage breaks the engine on purpose, to show that a checker notices. Each field that is set wraps
+// or changes the real thing. The zero value changes nothing.
+type Breakage struct {
+	Function func(memstack.Function) memstack.Function
+	Handler  func(engine.Handler) engine.Handler
+	Table    func(ledger.Table) ledger.Table
+	// Plan changes the plan of each consumer.
+	Plan func(*plan.Consumer)
+}
+
+// wrapped applies one field of a Breakage, if it is set.
+func wrapped[T any](wrap func(T) T, whole T) T {
+	if wrap == nil {
+		return whole
+	}
+	return wrap(whole)
+}
+
 func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
+	noBrake := Breakage{Plan: func(c *plan.Consumer) { c.Handling.Retry.Brake = 0 }}
 	for _, c := range []struct {
 		guarantee, engine string
 		breakage          Breakage
+		// needs are the traits of the seeds to try.
+		needs []Trait
 	}{
-		{"Accounted", "acknowledges what it has not stored", Breakage{Function: acknowledgeAll}},
-		{"Isolated", "passes an error on to a neighbour", Breakage{Handler: shareErrors}},
-		{"Ordered", "skips the key hold", Breakage{Table: func(t ledger.Table) ledger.Table { return holdless{t} }}},
-		{"Fair", "charges for an outage", Breakage{Handler: chargeOutages}},
-		{"Fair", "has no brake", Breakage{Plan: func(c *plan.Consumer) { c.Handling.Retry.Brake = 0 }}},
-		{"Faithful", "changes the case of a header", Breakage{Function: rewrite("tenant", "Tenant")}},
-		{"Drains", "never releases a key", Breakage{Table: func(t ledger.Table) ledger.Table { return possessive{t} }}},
-		{"Timely", "ignores a delay", Breakage{Function: rewrite(message.AttributeNotBefore, "ignored")}},
-		{"Once", "forgets each key", Breakage{Table: editOnceRows(nil)}},
-		{"Once", "frees the key of a run that died", Breakage{Table: editOnceRows(strings.NewReplacer(`{"version":`, `{"state":"free","version":`))}},
-		{"Once", "takes a failure for a success", Breakage{Table: editOnceRows(strings.NewReplacer(`"free"`, `"done"`))}},
-		{"Strict", "does not block a key", Breakage{Plan: func(c *plan.Consumer) { c.Handling.StrictOrder = false }}},
-		{"Strict", "blocks other keys too", Breakage{Table: func(t ledger.Table) ledger.Table { return &sharedBlock{Table: t} }}},
-		{"Drains", "ignores a request to release a key", Breakage{Function: rewrite(`\"release\":\"`, `\"release\":\"not-`)}},
+		{"Accounted", "acknowledges what it has not stored", Breakage{Function: acknowledgeAll}, nil},
+		{"Isolated", "passes an error on to a neighbour", Breakage{Handler: shareErrors}, nil},
+		{"Ordered", "skips the key lock", Breakage{Table: func(t ledger.Table) ledger.Table { return holdless{t} }}, []Trait{"kafka"}},
+		{"Fair", "charges for Unavailable", Breakage{Handler: chargeOutages}, []Trait{Trait(Unavailable)}},
+		{"Fair", "charges for a call that was not served", noBrake, []Trait{Trait(NotServed), totalOutage}},
+		{"Fair", "charges when nothing succeeds", noBrake, []Trait{Trait(Down), totalOutage, steady}},
+		{"Faithful", "changes the case of a header", Breakage{Function: rewrite("tenant", "Tenant")}, nil},
+		{"Drains", "never releases a key", Breakage{Table: func(t ledger.Table) ledger.Table { return possessive{t} }}, []Trait{"kafka"}},
+		{"Drains", "makes a message wait 59 minutes", Breakage{Handler: stall}, nil},
+		{"Timely", "ignores a delay", Breakage{Function: rewrite(message.AttributeNotBefore, "ignored")}, []Trait{"delays"}},
+		{"Timely", "ignores the time to live", Breakage{Plan: func(c *plan.Consumer) { c.Handling.TTL = 0 }}, []Trait{ttl}},
+		{"Once", "forgets each key", Breakage{Table: editOnceRows(nil)}, []Trait{onceWhole}},
+		{"Once", "forgets each step", Breakage{Table: editOnceRows(nil)}, []Trait{onceStep, crash}},
+		{"Once", "frees the key of a run that died", Breakage{Table: editOnceRows(strings.NewReplacer(`{"version":`, `{"state":"free","version":`))}, []Trait{onceWhole, kills}},
+		{"Once", "takes a failure for a success", Breakage{Table: editOnceRows(strings.NewReplacer(`"free"`, `"done"`))}, []Trait{onceWhole}},
+		{"Hook", "runs the hook twice", Breakage{Function: invokeTwice}, []Trait{hook}},
+		{"Strict", "does not block a key", Breakage{Plan: func(c *plan.Consumer) { c.Handling.StrictOrder = false }}, []Trait{strictOrder}},
+		{"Strict", "blocks other keys too", Breakage{Table: func(t ledger.Table) ledger.Table { return &sharedBlock{Table: t} }}, []Trait{strictOrder}},
+		{"Drains", "ignores a request to release a key", Breakage{Function: rewrite(`\"release\":\"`, `\"release\":\"not-`)}, []Trait{strictOrder}},
 	} {
 		t.Run(c.guarantee+" "+c.engine, func(t *testing.T) {
-			for seed := range uint64(120) {
-				if s := ScenarioOf(seed); (c.guarantee == "Once" && !s.Once) || (c.guarantee == "Strict" && !s.Strict) {
-					continue
-				}
-				if slices.ContainsFunc(simulate(t, seed, c.breakage).Violations(), func(v Violation) bool { return v.Guarantee == c.guarantee }) {
+			caught := func(seed uint64, b Breakage) bool {
+				return slices.ContainsFunc(simulate(t, seed, b).Violations(), func(v Violation) bool { return v.Guarantee == c.guarantee })
+			}
+			for seed := range seedsWith(120, c.needs...) {
+				if caught(seed, c.breakage) && !caught(seed, Breakage{}) {
 					return
 				}
 			}
@@ -59,21 +85,18 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 // A redriven message blocks its key until SQS moves it, which is long after it was sent.
 func TestOrderedCatchesARunAheadOfARedrive(t *testing.T) {
 	original := func(r *Run) bool { return r.Replay == 0 }
-	for seed := range uint64(200) {
-		if s := ScenarioOf(seed); !s.Source.Ordered || s.Faults.BrokenDeploy.To == 0 {
-			continue
-		}
+	for seed := range seedsWith(50, "fifo", brokenDeploy) {
 		h := simulate(t, seed, Breakage{})
 		for _, first := range h.Traces {
 			if first.Message.Key == "" || len(first.Letters) == 0 || first.Letters[0].Reason != letter.Redriven || slices.ContainsFunc(first.Runs, original) {
 				continue
 			}
-			require.Empty(t, h.Violations())
+			require.True(t, judge(t, h, true))
 			early := first.SentAt + time.Minute
 			follower := &Trace{Script: first.Script, Runs: []*Run{{Began: early, Ended: early, Act: Succeed}}}
 			h.Traces = []*Trace{first, follower}
 			h.Statuses = nil
-			require.True(t, slices.ContainsFunc(h.Violations(), func(v Violation) bool { return v.Guarantee == "Ordered" }), "seed %d: %s", seed, first.Timeline())
+			require.True(t, slices.ContainsFunc(h.Violations(), func(v Violation) bool { return v.Guarantee == "Ordered" }), "seed %d: %s", seed, h.Timeline(first))
 			return
 		}
 	}
@@ -84,6 +107,24 @@ func acknowledgeAll(f memstack.Function) memstack.Function {
 	return func(ctx context.Context, payload []byte) ([]byte, error) {
 		_, _ = f(ctx, payload)
 		return []byte(`{"batchItemFailures":[]}`), nil
+	}
+}
+
+func invokeTwice(f memstack.Function) memstack.Function {
+	return func(ctx context.Context, payload []byte) ([]byte, error) {
+		_, _ = f(ctx, payload)
+		return f(ctx, payload)
+	}
+}
+
+// stall makes each failed message wait far longer than its backoff.
+func stall(h engine.Handler) engine.Handler {
+	return func(ctx context.Context, call engine.Call) error {
+		err := h(ctx, call)
+		if _, hasOutcome := errors.AsType[*engine.OutcomeError](err); err != nil && !hasOutcome {
+			return consumer.RetryAfter(59*time.Minute, err)
+		}
+		return err
 	}
 }
 

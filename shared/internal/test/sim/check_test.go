@@ -19,18 +19,10 @@ type Violation struct {
 	Traces          []*Trace
 }
 
-func (v Violation) String() string {
-	text := v.Guarantee + ": " + v.Text + "\n"
-	for _, trace := range v.Traces {
-		text += trace.Timeline()
-	}
-	return text
-}
-
 type report func(text string, about ...*Trace)
 
 // checkers cover each guarantee but Recovers, which package storm checks, as well as delays, times to
-// live, Once and strict_order.
+// live, Once, hooks and strict_order.
 var checkers = []struct {
 	guarantee string
 	check     func(*History, report)
@@ -39,11 +31,14 @@ var checkers = []struct {
 	{"Isolated", checkIsolated},
 	{"Ordered", checkOrdered},
 	{"Fair", checkFair},
-	{"Fair", checkOutageLetters},
+	{"Fair", checkTestedKey},
 	{"Faithful", checkFaithful},
 	{"Drains", checkDrains},
+	{"Drains", checkDeadlines},
 	{"Timely", checkTimely},
 	{"Once", checkOnce},
+	{"Once", checkOnceStep},
+	{"Hook", checkHook},
 	{"Strict", checkStrict},
 	{"Strict", checkOtherKeys},
 }
@@ -64,6 +59,10 @@ func (r *Run) handled() bool { return r.Act == Succeed || r.Act == Duplicate }
 func (l *Trace) original() ([]*Run, []letter.Letter) {
 	return slices.DeleteFunc(slices.Clone(l.Runs), func(r *Run) bool { return r.Replay > 0 }),
 		slices.DeleteFunc(slices.Clone(l.Letters), func(l letter.Letter) bool { return l.Replay > 0 })
+}
+
+func (l *Trace) hasLetter(reason letter.Reason) bool {
+	return slices.ContainsFunc(l.Letters, func(l letter.Letter) bool { return l.Reason == reason })
 }
 
 // finished returns when the message was first handled, dead-lettered or discarded.
@@ -106,7 +105,7 @@ func checkAccounted(h *History, fail report) {
 			told := func(m message.Message) bool {
 				return m.ID == fmt.Sprint(consumerName, ".", letter.ID, ".", letter.Replay)
 			}
-			if h.Routed && !slices.ContainsFunc(h.Notices, told) {
+			if h.has(routed) && !slices.ContainsFunc(h.Notices, told) {
 				fail("its letter did not reach the dead-letter handler", l)
 			}
 		}
@@ -123,29 +122,43 @@ func checkIsolated(h *History, fail report) {
 	troubled := map[string]bool{}
 	for _, l := range h.Traces {
 		runs, letters := l.original()
+		// Fair limits the attempts that its own runs may spend, in an outage or with a slow ledger under Once.
+		ownFailures := slices.ContainsFunc(runs, func(r *Run) bool { return r.metOutage() || r.Unrecorded })
 		for _, dead := range letters {
-			expired := dead.Reason == letter.Expired && l.ExpiresAt > 0 && dead.FailedAt.Sub(epoch) >= l.ExpiresAt
-			neverJudged := dead.Reason == letter.Redriven && h.Faults.BrokenDeploy.To > 0
-			// Fair limits the attempts that its own runs in an outage may spend.
-			ownFailures := dead.Reason == letter.Exhausted && slices.ContainsFunc(runs, (*Run).metOutage)
-			inDoubt := dead.Reason == letter.Unknown && h.outcomeInDoubt(l.OnceKey)
-			if !l.Poison() && !inDoubt && !ownFailures && !expired && !neverJudged && (dead.Reason != letter.Crashed || l.Kills == 0) {
+			excused := map[letter.Reason]bool{
+				letter.Expired:   dead.FailedAt.Sub(epoch) >= h.expiry(l.Script),
+				letter.Redriven:  h.has(brokenDeploy),
+				letter.Exhausted: ownFailures || h.expiredWhileHeld(l, dead),
+				letter.Timeout:   ownFailures,
+				letter.Unknown:   h.outcomeInDoubt(l),
+				letter.Crashed:   l.Kills > 0,
+			}
+			if !l.Poison() && !excused[dead.Reason] && (dead.MessageLost == "" || !l.Lost) {
 				fail("it would succeed alone, and was dead-lettered as "+string(dead.Reason), l)
 			}
 		}
-		if !l.Poison() && len(l.Discards) > 0 && l.Kills == 0 {
+		if !l.Poison() && len(l.Discards) > 0 && l.Kills == 0 && !ownFailures {
 			fail("it would succeed alone, and was discarded", l)
 		}
 
-		key, healthy := l.Message.Key, l.Act == Succeed && l.Kills == 0
-		if at, _ := l.finished(); healthy && h.SlowRetries && h.Faults.BrokenDeploy.To == 0 && !troubled[key] && at-max(l.SentAt, l.NotBefore) >= longBackoff {
+		key, healthy := l.Message.Key, l.Act == Succeed && l.Kills == 0 && !ownFailures
+		at, _ := l.finished()
+		switch waited := at - max(l.SentAt, l.NotBefore); {
+		case !healthy || troubled[key]:
+		case h.has(slowRetries) && !h.has(brokenDeploy) && waited >= longBackoff:
 			fail("it waited out another's backoff", l)
+		case h.isSmooth() && waited > promptly:
+			fail("it was slowed by trouble that it had no part in", l)
 		}
-		if at, _ := l.finished(); healthy && h.Incident.Act != "" && h.Injected == 0 && !troubled[key] && at-l.SentAt > promptly {
-			fail("it was slowed by an incident that it had no part in", l)
-		}
-		troubled[key] = troubled[key] || (h.Source.Ordered && key != "" && (!healthy || (h.Strict && len(l.Letters) > 0)))
+		troubled[key] = troubled[key] || (h.Source.Ordered && key != "" && (!healthy || l.NotBefore > 0 || (h.has(strictOrder) && len(l.Letters) > 0)))
 	}
+}
+
+// expiredWhileHeld reports whether a letter may be exhausted with attempts left: its message had run,
+// and was held until it expired.
+func (h *History) expiredWhileHeld(l *Trace, dead letter.Letter) bool {
+	held := slices.ContainsFunc(l.Runs, (*Run).metOutage) || (len(l.Runs) > 0 && h.mayHoldBadMessages())
+	return held && dead.FailedAt.Sub(epoch) >= h.expiry(l.Script)
 }
 
 func checkOrdered(h *History, fail report) {
@@ -173,15 +186,13 @@ func checkOrdered(h *History, fail report) {
 }
 
 func checkFair(h *History, fail report) {
-	detected := h.detectedOutage()
 	for _, l := range h.Traces {
 		runs, letters := l.original()
 		// spent is the most attempts that can honestly have been charged by a time.
 		spent := func(by time.Duration) int {
 			n := l.Kills
 			for _, r := range runs {
-				free := r.metOutage() && detected.has(r.Began)
-				if r.Began < by && !free && !slices.Contains([]Act{"", Succeed, Duplicate, Unavailable, Garble}, r.Act) {
+				if r.Began < by && !slices.Contains([]Act{"", Succeed, Duplicate, Garble}, r.Act) && !h.mustBeHeld(l, r) {
 					n++
 				}
 			}
@@ -192,12 +203,15 @@ func checkFair(h *History, fail report) {
 				fail(fmt.Sprintf("it ran as attempt %d after %d failures", r.Attempt, spent(r.Began)), l)
 			}
 		}
+		if len(l.Discards) > 0 && spent(l.Discards[0]+1) < h.Policy.Attempts && h.expiry(l.Script) > l.Discards[0] {
+			fail("it was discarded with attempts left", l)
+		}
 		for _, dead := range letters {
 			if dead.Attempts > spent(dead.FailedAt.Sub(epoch)+1) {
 				fail(fmt.Sprintf("its letter charges it %d attempts, more than it failed", dead.Attempts), l)
 			}
 			ranOut := slices.Contains([]letter.Reason{letter.Exhausted, letter.Timeout, letter.Crashed}, dead.Reason)
-			if ranOut && dead.Attempts < h.Policy.Attempts {
+			if ranOut && dead.Attempts < h.Policy.Attempts && dead.MessageLost == "" && !h.expiredWhileHeld(l, dead) {
 				fail(fmt.Sprintf("it was given %d of its %d attempts", dead.Attempts, h.Policy.Attempts), l)
 			}
 		}
@@ -211,7 +225,9 @@ func checkFaithful(h *History, fail report) {
 			copies = append(copies, r.Message)
 		}
 		for _, letter := range l.Letters {
-			copies = append(copies, letter.Message)
+			if letter.MessageLost == "" || !l.Lost {
+				copies = append(copies, letter.Message)
+			}
 		}
 		for _, m := range copies {
 			if m.Body != l.Message.Body || m.Key != l.Message.Key || !slices.Equal(m.Attributes, l.Message.Attributes) {
@@ -220,14 +236,15 @@ func checkFaithful(h *History, fail report) {
 			if o, first := m.Origin, copies[0].Origin; o.Source != first.Source || o.ARN != first.ARN || o.Kafka != first.Kafka {
 				fail(fmt.Sprintf("its origin changed from %+v to %+v", first, o), l)
 			}
-			if rabbitmq.SharedID(m.ID) != l.ID && !h.Anonymous {
+			if rabbitmq.SharedID(m.ID) != l.ID && !h.has(anonymous) {
 				fail("its ID changed from "+l.ID+" to "+m.ID, l)
 			}
 		}
 	}
 	for _, m := range h.Notices {
-		isRequest := h.Strict && strings.Contains(m.ID, ".release-")
-		if l := h.trace(nameIn(m.Body)); (l == nil || m.Body != l.Message.Body) && !isRequest {
+		isRequest := h.has(strictOrder) && strings.Contains(m.ID, ".release-")
+		isLost := m.Body == "" && h.seen[lostSpill]
+		if l := h.trace(nameIn(m.Body)); (l == nil || m.Body != l.Message.Body) && !isRequest && !isLost {
 			fail(fmt.Sprintf("the dead-letter handler got a body that nobody sent: %.80q", m.Body))
 		}
 	}
@@ -236,7 +253,7 @@ func checkFaithful(h *History, fail report) {
 // undisturbed reports whether no fault was injected and no invocation failed.
 func (h *History) undisturbed() bool {
 	return h.Injected == 0 && !slices.ContainsFunc(h.Traces, func(l *Trace) bool {
-		return l.Act == CrashSandbox || (h.Unsupervised && (l.Act == Crash || l.Act == Hang))
+		return l.Act == CrashSandbox || (h.has(unsupervised) && (l.Act == Crash || l.Act == Hang))
 	})
 }
 
@@ -250,7 +267,7 @@ func checkDrains(h *History, fail report) {
 	for _, l := range h.Traces {
 		// Under Once, a neighbour's crash can come between a success and its record.
 		unrecorded := 0
-		if runs, _ := l.original(); h.Once && slices.ContainsFunc(runs, func(r *Run) bool { return r.handled() && !r.Survived }) {
+		if runs, _ := l.original(); h.has(onceWhole) && slices.ContainsFunc(runs, func(r *Run) bool { return r.handled() && !r.Survived }) {
 			unrecorded = 1
 		}
 		if calm && l.Duplicates() > unrecorded {
@@ -269,6 +286,10 @@ func checkDrains(h *History, fail report) {
 func checkTimely(h *History, fail report) {
 	for _, l := range h.Traces {
 		runs, _ := l.original()
+		expiry := h.expiry(l.Script)
+		if h.TTL > 0 && h.has("rabbitmq") {
+			expiry = never // with no timestamp, its time to live starts again at each delivery from the broker
+		}
 		for _, r := range runs {
 			if r.Began < l.NotBefore {
 				fail("it ran before it was due", l)
@@ -280,9 +301,24 @@ func checkTimely(h *History, fail report) {
 				fail(fmt.Sprintf("attempt %d came before its backoff had ended", r.Attempt), l)
 			}
 			// The time is read before the start is recorded, which is a call or two.
-			if l.ExpiresAt > 0 && r.Began > l.ExpiresAt+handlerTimeout {
+			if r.Began > expiry+handlerTimeout {
 				fail("it ran after it had expired", l)
 			}
+		}
+	}
+}
+
+func checkHook(h *History, fail report) {
+	for _, d := range h.invocations {
+		var about []*Trace
+		if len(d.subjects) > 0 && h.owners[d.subjects[0]] != nil {
+			about = append(about, h.owners[d.subjects[0]])
+		}
+		if n := d.hooks.Load(); n > 1 || (n == 0 && d.answered && h.has(hook)) {
+			fail(fmt.Sprintf("the hook ran %d times in the invocation at %s", n, d.began), about...)
+		}
+		if d.lateLetter.Load() {
+			fail(fmt.Sprintf("the hook ran before the letters were sent, in the invocation at %s", d.began), about...)
 		}
 	}
 }

@@ -1,9 +1,10 @@
 package sim
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,45 +42,47 @@ func (f *function) invoke(ctx context.Context, payload []byte, recycle bool) ([]
 func (w *simulation) deliverTo(f *function, mapping string, unordered bool) memstack.Function {
 	invoke := wrapped(w.breakage.Function, func(ctx context.Context, payload []byte) ([]byte, error) {
 		d := w.diceFor(mapping, "recycle")
-		return f.invoke(ctx, payload, w.Faults.occurs(d))
+		response, err := f.invoke(ctx, payload, w.occurs(badDeliveries, d))
+		w.history.endDelivery(ctx, err == nil, f.isConsumer)
+		return response, err
 	})
 	return func(ctx context.Context, payload []byte) ([]byte, error) {
 		ctx = w.history.deliver(ctx, mapping, payload)
 		d := w.diceFor(mapping, deliveryOf(ctx).subjects)
 		time.Sleep(time.Millisecond + d.upTo(50*time.Millisecond))
-		if (w.Faults.occurs(d) && d.oneIn(2)) || (w.Faults.BrokenDeploy.now() && f.isConsumer) {
-			w.history.fault(ctx, "the function did not run")
+		broken := w.Faults.BrokenDeploy.now() && f.isConsumer
+		if broken {
+			w.history.saw(brokenDeploy)
+		}
+		if broken || (d.oneIn(2) && w.occurs(badDeliveries, d)) {
+			w.history.fault(ctx, "the function did not run", false)
 			return nil, errors.New("throttled, or unable to start")
 		}
 		if unordered {
 			payload = shuffled(d, payload)
 		}
-		if unordered && w.Faults.occurs(d) {
-			w.history.fault(ctx, "to be delivered twice")
+		if unordered && w.occurs(badDeliveries, d) {
+			w.history.fault(ctx, "to be delivered twice", false)
 			w.after(d.upTo(pick(d, time.Second, time.Minute)), func() {
 				again := w.history.deliver(ctx, mapping, payload)
 				_, _ = invoke(again, payload)
 			})
 		}
 		response, err := invoke(ctx, payload)
-		if err == nil && w.Faults.occurs(d) {
-			w.history.fault(ctx, "acknowledgement lost")
+		if err == nil && w.occurs(badDeliveries, d) {
+			w.history.fault(ctx, "acknowledgement lost", false)
 			return nil, errors.New("the response was lost")
 		}
 		return response, err
 	}
 }
 
+// shuffled reorders an SQS event's records. Inside a record, these quotes would be escaped.
 func shuffled(d dice, payload []byte) []byte {
-	var event struct{ Records []json.RawMessage }
-	must(json.Unmarshal(payload, &event))
-	if len(event.Records) < 2 {
-		return payload
-	}
-	d.Shuffle(len(event.Records), func(i, j int) { event.Records[i], event.Records[j] = event.Records[j], event.Records[i] })
-	payload, err := json.Marshal(event)
-	must(err)
-	return payload
+	start, between, end := []byte(`{"Records":[{"messageId":`), []byte(`,{"messageId":`), []byte(`]}`)
+	records := bytes.Split(payload[len(start):len(payload)-len(end)], between)
+	d.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
+	return slices.Concat(start, bytes.Join(records, between), end)
 }
 
 // must panics on an error that only a bug in the simulation could cause.

@@ -3,8 +3,6 @@ package sim
 import (
 	"context"
 	"fmt"
-	"hash/fnv"
-	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +10,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Faults describes the failures to inject into one run.
@@ -19,7 +18,7 @@ type Faults struct {
 	// One in Odds of calls and deliveries goes wrong, in each of the Periods.
 	Odds    int
 	Periods []Period
-	Outages []Outage
+	Outages []ServiceOutage
 	// BrokenDeploy is when the consumer cannot start. It outlasts a message's receives.
 	BrokenDeploy Period
 }
@@ -31,45 +30,39 @@ func (s Period) has(t time.Duration) bool { return s.From <= t && t < s.To }
 
 func (s Period) now() bool { return s.has(elapsed()) }
 
-// Outage is a period in which each call to a service fails, or never answers.
-type Outage struct {
+// ServiceOutage is a period in which each call to a service fails, or never answers.
+type ServiceOutage struct {
 	Period
 	Service string
 	Silent  bool
 }
 
 func (d dice) faults() Faults {
-	if d.oneIn(10) {
-		return Faults{}
-	}
 	f := Faults{Odds: pick(d, 5, 12, 40), Periods: []Period{{0, time.Minute + d.upTo(3*time.Minute)}}}
 	// These coincide with the timer's first resend and the end of a long backoff.
 	for _, at := range []time.Duration{15 * time.Minute, longBackoff} {
 		f.Periods = append(f.Periods, Period{at, at + 2*time.Minute})
 	}
-	if d.oneIn(8) {
-		from := d.upTo(sendingTime)
-		f.BrokenDeploy = Period{from, from + 2*longBackoff}
-		f.Periods = append(f.Periods, f.BrokenDeploy)
-	}
-	for range d.IntN(3) {
-		from := pick(d, 0, d.upTo(5*time.Second), d.upTo(2*time.Minute))
-		f.Outages = append(f.Outages, Outage{Period{from, from + d.upTo(90*time.Second)}, pick(d, memstack.SQS, memstack.S3, memstack.Ledger), d.oneIn(3)})
-	}
 	return f
 }
 
-// occurs decides at random whether a fault happens now.
-func (f Faults) occurs(d dice) bool {
-	return slices.ContainsFunc(f.Periods, Period.now) && d.oneIn(f.Odds)
+// occurs decides at random whether a fault of a trait happens now.
+func (w *simulation) occurs(t Trait, d dice) bool {
+	odds := w.Faults.Odds
+	if t == kills {
+		odds *= 3
+	}
+	if !w.has(t) || !slices.ContainsFunc(w.Faults.Periods, Period.now) || !d.oneIn(odds) {
+		return false
+	}
+	w.history.saw(t)
+	return true
 }
 
 // diceFor returns a random source for one decision. It depends on the seed, the time and what is being
 // decided, and not on the order in which goroutines ask.
 func (w *simulation) diceFor(what ...any) dice {
-	h := fnv.New64a()
-	fmt.Fprintln(h, elapsed().Nanoseconds(), what)
-	return dice{rand.New(rand.NewPCG(w.Seed, h.Sum64()))}
+	return diceOf(w.Seed, fmt.Sprint(elapsed().Nanoseconds(), what))
 }
 
 func nameOf(call memstack.Call) string {
@@ -87,10 +80,11 @@ var claimIndex = regexp.MustCompile(`"index":\d+,"request_id"`)
 func identity(call memstack.Call) string {
 	text := nameOf(call)
 	for _, e := range call.Entries {
-		if strings.Contains(e.ID, "#changes#") { // its key is random
-			text += " " + e.Body
-		} else if !strings.Contains(e.ID, "#places") {
-			text += " " + e.ID + e.MessageID + e.GroupID + nameIn(e.Body) + claimIndex.FindString(e.Body)
+		if !strings.Contains(e.ID, "#places") {
+			text += " " + e.ID + e.MessageID + e.GroupID + nameIn(e.Body)
+		}
+		if strings.Contains(e.ID, "#once#") {
+			text += claimIndex.FindString(e.Body)
 		}
 	}
 	return text
@@ -101,13 +95,15 @@ func (w *simulation) intercept(call memstack.Call) fakesqs.Fault {
 	defer w.wakeUp() // it may put a message in a queue
 	d, process := w.diceFor(identity(call)), memstack.ProcessOf(call.Context)
 	if !pass(call.Context, time.Millisecond+d.upTo(30*time.Millisecond)) || !process.Alive() {
+		w.history.watchOnce(call)
 		return fakesqs.Fault{Fail: true}
 	}
 	fault, what := w.faultFor(call, d)
 	if what != "" {
-		w.history.fault(call.Context, what+": "+nameOf(call))
+		w.history.fault(call.Context, what+": "+nameOf(call), call.Service == memstack.Ledger || !process.Alive())
 	}
 	w.history.watch(call, fault)
+	w.watchBucket(call, d)
 	if !process.Alive() {
 		w.history.noteKill(call.Context)
 		w.history.noteKillInOnce(call)
@@ -118,25 +114,27 @@ func (w *simulation) intercept(call memstack.Call) fakesqs.Fault {
 func (w *simulation) faultFor(call memstack.Call, d dice) (fault fakesqs.Fault, what string) {
 	for _, outage := range w.Faults.Outages {
 		if outage.Service == call.Service && outage.now() {
-			if outage.Silent {
+			if w.history.saw(downTrait(call.Service)); outage.Silent {
 				pass(call.Context, time.Minute)
 			}
 			return fakesqs.Fault{Fail: true}, "outage"
 		}
 	}
-	if !w.Faults.occurs(d) {
+	if w.occurs(kills, d) {
+		if what = kill(memstack.ProcessOf(call.Context), d); d.oneIn(2) {
+			return fakesqs.Fault{Fail: true}, what + " before"
+		}
+		return fakesqs.Fault{LoseReply: true}, what + " after"
+	}
+	if !w.occurs(failedCalls, d) {
 		return fakesqs.Fault{}, ""
 	}
-	switch d.IntN(7) {
+	switch d.IntN(5) {
 	case 0:
-		return fakesqs.Fault{Fail: true}, kill(memstack.ProcessOf(call.Context), d) + " before"
-	case 1:
-		return fakesqs.Fault{LoseReply: true}, kill(memstack.ProcessOf(call.Context), d) + " after"
-	case 2:
 		return fakesqs.Fault{Throttle: true}, "throttled"
-	case 3:
+	case 1:
 		return fakesqs.Fault{LoseReply: true}, "reply lost"
-	case 4, 5:
+	case 2, 3:
 		for _, e := range call.Entries {
 			if d.oneIn(2) {
 				fault.FailEntries = append(fault.FailEntries, e.ID)
@@ -147,6 +145,25 @@ func (w *simulation) faultFor(call memstack.Call, d dice) (fault fakesqs.Fault, 
 		}
 	}
 	return fakesqs.Fault{Fail: true}, "failed"
+}
+
+// watchBucket notes which messages are parked or spilled, and may lose a spill just before it is read.
+func (w *simulation) watchBucket(call memstack.Call, d dice) {
+	if call.Service != memstack.S3 || call.Action != "Get" {
+		return
+	}
+	data, h := w.consumer.Bucket.Objects(call.Queue)[call.Queue], w.history
+	if strings.HasPrefix(call.Queue, settings.ParkedPrefix) {
+		h.note(event{at: elapsed(), subjects: h.subjectsOf(string(data)), text: "read from where it was parked", parked: true})
+	}
+	if !strings.HasPrefix(call.Queue, settings.SpillsPrefixOf(consumerName)) || data == nil {
+		return
+	}
+	if h.saw(spills); w.has(lostSpill) && d.oneIn(2) {
+		h.saw(lostSpill)
+		w.consumer.Bucket.Remove(call.Queue)
+		h.note(event{at: elapsed(), subjects: h.subjectsOf(`"message":` + string(data)), text: "its spill is lost", lost: true})
+	}
 }
 
 // pass waits, and reports whether ctx and its process lasted that long.

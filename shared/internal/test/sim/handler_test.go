@@ -1,9 +1,12 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
+	"net/http"
+	"os"
 	"syscall"
 	"time"
 
@@ -18,33 +21,58 @@ type body struct {
 	Name string `json:"name"`
 }
 
-var errScripted = errors.New("as the script says")
+var errScripted, errDown = errors.New("as the script says"), errors.New("the payment was not taken")
+
+var dependency = &net.TCPAddr{IP: net.IPv4(10, 0, 0, 1), Port: 443}
+
+// outageErrors are typed, and flattened to text. They are only values: nothing is dialled.
+var outageErrors = map[Act][]error{
+	NotServed: {
+		&net.OpError{Op: "dial", Net: "tcp", Addr: dependency, Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)},
+		errors.New("charge the card: dial tcp 10.0.0.1:443: connect: connection refused"),
+	},
+	InDoubt: {
+		&net.OpError{Op: "read", Net: "tcp", Addr: dependency, Err: os.ErrDeadlineExceeded},
+		consumer.CheckResponse(&http.Response{StatusCode: http.StatusInternalServerError}),
+	},
+}
 
 // handlerFor returns a handler that follows each message's script and records its runs.
 func (w *simulation) handlerFor(handling settings.Handling) engine.Handler {
 	return wrapped(w.breakage.Handler, func(ctx context.Context, call engine.Call) error {
-		run := w.history.begin(memstack.ProcessOf(ctx), call)
+		run := w.history.begin(ctx, call)
 		run.Act = Garble // unless the body decodes
 		defer func() { w.history.end(run, memstack.ProcessOf(ctx).Alive()) }()
 		var handler consumer.Handler[body] = func(ctx context.Context, m consumer.Message[body]) error {
-			run.Act = w.history.trace(m.Body.Name).actAt(m.Attempt, call.Replay)
+			if w.has(onceStep) {
+				if err := w.stepUnderOnce(ctx, m, run); err != nil {
+					return err
+				}
+			}
+			run.Act = w.actOf(w.history.trace(m.Body.Name), run)
 			return w.act(ctx, run)
 		}
-		if w.Once {
+		if w.has(onceWhole) {
 			handler = w.underOnce(handler, run)
 		}
-		return adapt.Handler(handler)(handling)(ctx, call)
+		return adapt.Handler(handler)(handling)(context.WithValue(ctx, runKey{}, run), call)
 	})
 }
 
-func (s *Script) actAt(attempt, replay int) Act {
+// heldRuns is how many more times than its attempts a passing fault shows. A held message's attempt
+// does not rise, so it would otherwise never pass.
+const heldRuns = 3
+
+func (w *simulation) actOf(l *Trace, run *Run) Act {
 	switch {
-	case replay > s.BadReplays:
+	case run.Replay > l.BadReplays:
 		return Succeed
-	case replay > 0:
+	case run.Replay > 0:
 		return Reject
-	case attempt <= s.Times || (Period{s.From, s.Until}).now():
-		return s.Act
+	case run.Attempt <= l.Times && run.earlier-heldRuns < l.Times:
+		return l.Act
+	case l.InOutage && w.Outage.now():
+		return w.Outage.kindNow()
 	default:
 		return Succeed
 	}
@@ -53,17 +81,19 @@ func (s *Script) actAt(attempt, replay int) Act {
 func (w *simulation) act(ctx context.Context, run *Run) error {
 	d, process := w.diceFor(run.Name, run.Attempt), memstack.ProcessOf(ctx)
 	longest := pick(d, 10*time.Millisecond, handlerTimeout/2)
-	if w.Incident.Act != "" {
-		longest = 10 * time.Millisecond // see invocationTime
+	if w.has(steady) {
+		longest = 10 * time.Millisecond
 	}
 	if !pass(ctx, time.Microsecond+d.upTo(longest)) {
-		run.Act = ""
-		return memstack.ErrCrashed
+		if run.Act = ""; process.Alive() {
+			run.Act = Overrun // a slow ledger left it too little time
+		}
+		return cmp.Or(ctx.Err(), memstack.ErrCrashed)
 	}
 	switch run.Act {
 	case Succeed:
-		if w.Faults.occurs(d) && d.oneIn(3) {
-			w.history.fault(ctx, kill(process, d)+" in the handler")
+		if w.occurs(kills, d) {
+			w.history.fault(ctx, kill(process, d)+" in the handler", true)
 			w.history.noteKill(ctx)
 			if run.MayHaveRun && w.history.runsAlone(run) {
 				w.history.note(event{at: elapsed(), subjects: []string{run.Name}, text: "killed while it ran again, alone", kill: true})
@@ -75,9 +105,11 @@ func (w *simulation) act(ctx context.Context, run *Run) error {
 	case Reject:
 		return consumer.Permanent(errScripted)
 	case Unavailable:
-		return consumer.Unavailable(errScripted)
-	case Unreachable:
-		return &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
+		return consumer.Unavailable(errDown)
+	case NotServed, InDoubt:
+		return pick(diceOf(w.Seed, "error"), outageErrors[run.Act]...)
+	case Down:
+		return errDown
 	case Panic:
 		panic(errScripted)
 	case Overrun:
@@ -101,4 +133,13 @@ func (w *simulation) noticeHandler(settings.Handling) engine.Handler {
 		w.history.notice(call.Message)
 		return ctx.Err()
 	}
+}
+
+// afterBatch is the consumer's hook.
+func (w *simulation) afterBatch(ctx context.Context) error {
+	if d := deliveryOf(ctx); memstack.ProcessOf(ctx).Alive() {
+		w.history.saw(hook)
+		d.hooks.Add(1)
+	}
+	return nil
 }

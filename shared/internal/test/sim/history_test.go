@@ -21,10 +21,9 @@ import (
 
 // History is what was seen of a run, from outside the engine.
 type History struct {
-	Scenario
+	*Scenario
 	Policy retry.Policy
-	// Routed is set if the consumer has a dead-letter handler, and Notices are what that got.
-	Routed  bool
+	// Notices are what the dead-letter handler got.
 	Notices []message.Message
 	// Traces are in the order of sending.
 	Traces   []*Trace
@@ -38,10 +37,13 @@ type History struct {
 	mu     sync.Mutex
 	log    bytes.Buffer
 	events []event
+	// seen has the traits that have played a part, and invocations those of the consumer.
+	seen        map[Trait]bool
+	invocations []*delivery
+	// owners has the message of each name and ID, once the run is over.
+	owners map[string]*Trace
 	// names has the name of each ID seen in an envelope, for those that never ran.
 	names sync.Map
-	// missedWrites has the ledger rows of Once that a fault has struck.
-	missedWrites []string
 }
 
 // Trace records what happened to one message.
@@ -58,10 +60,10 @@ type Trace struct {
 	Kills int
 	// Dead has the times at which it reached the DLQ, as a letter or by a redrive.
 	Dead []time.Duration
-	// Dismissed has the times at which an operator discarded its letter.
+	// Dismissed has the times at which an operator discarded or erased its letter.
 	Dismissed []time.Duration
-
-	events []event
+	// Parked is set if it waited in the bucket for its key, and Lost if a spill of it was lost.
+	Parked, Lost bool
 }
 
 // Run is one call of the handler.
@@ -75,8 +77,15 @@ type Run struct {
 	// Survived is set if the process outlived the run.
 	Survived   bool
 	MayHaveRun bool
+	// Step is Succeed or Duplicate if the step under Once ran or was skipped. InStep is set until its
+	// outcome is known to be stored, and Unrecorded if a write by Once failed.
+	Step               Act
+	InStep, Unrecorded bool
 
-	process *memstack.Process
+	// earlier counts the message's runs before this one.
+	earlier  int
+	process  *memstack.Process
+	delivery *delivery
 }
 
 // Status is how an operator would see a letter at the end.
@@ -87,10 +96,12 @@ type Status struct {
 
 // event is something that happened to some messages, which subjects identifies by ID or name.
 type event struct {
-	at                    time.Duration
-	subjects              []string
-	text                  string
-	kill, dead, dismissed bool
+	at                                  time.Duration
+	subjects                            []string
+	text                                string
+	kill, dead, dismissed, parked, lost bool
+	// disturbs is set if it may delay any message, and blinds if it may keep something out of the ledger.
+	disturbs, blinds bool
 }
 
 // trace returns nil for a name that no script has.
@@ -107,11 +118,12 @@ func (h *History) accept(s *Script, id string) {
 	h.trace(s.Name).ID = id
 }
 
-func (h *History) begin(p *memstack.Process, call engine.Call) *Run {
+func (h *History) begin(ctx context.Context, call engine.Call) *Run {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	run := &Run{Name: nameIn(call.Message.Body), Message: call.Message, Attempt: call.Attempt, Replay: call.Replay, MayHaveRun: call.MayHaveRun, Began: elapsed(), process: p}
+	run := &Run{Name: nameIn(call.Message.Body), Message: call.Message, Attempt: call.Attempt, Replay: call.Replay, MayHaveRun: call.MayHaveRun, Began: elapsed(), process: memstack.ProcessOf(ctx), delivery: deliveryOf(ctx)}
 	trace := h.trace(run.Name)
+	run.earlier = len(trace.Runs)
 	trace.Runs = append(trace.Runs, run)
 	return run
 }
@@ -136,8 +148,15 @@ func (h *History) notice(m message.Message) {
 	h.Notices = append(h.Notices, m)
 }
 
-func (h *History) fault(ctx context.Context, text string) {
-	h.note(event{at: elapsed(), subjects: deliveryOf(ctx).subjects, text: "FAULT " + text})
+// saw records that a trait has played a part.
+func (h *History) saw(t Trait) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.seen[t] = true
+}
+
+func (h *History) fault(ctx context.Context, text string, blinds bool) {
+	h.note(event{at: elapsed(), subjects: deliveryOf(ctx).subjects, text: "FAULT " + text, disturbs: true, blinds: blinds})
 }
 
 func (h *History) note(e event) {
@@ -148,6 +167,14 @@ func (h *History) note(e event) {
 	}
 }
 
+// traceOf returns the message that a letter is of, or nil for a request to release a key.
+func (h *History) traceOf(l letter.Letter) *Trace {
+	if name, known := h.names.Load(l.ID); known {
+		return h.trace(name.(string))
+	}
+	return h.trace(nameIn(l.Message.Body))
+}
+
 // conclude assigns letters, log lines and events to the traces of their messages.
 func (h *History) conclude() {
 	owners := map[string]*Trace{}
@@ -155,7 +182,7 @@ func (h *History) conclude() {
 		owners[id.(string)] = h.trace(name.(string))
 	}
 	for _, l := range h.Letters {
-		if trace := h.trace(nameIn(l.Message.Body)); trace != nil {
+		if trace := h.traceOf(l); trace != nil {
 			trace.Letters, owners[l.ID] = append(trace.Letters, l), trace
 		}
 	}
@@ -165,43 +192,57 @@ func (h *History) conclude() {
 			owners[run.Message.ID] = trace
 		}
 	}
-	for line := range bytes.Lines(h.log.Bytes()) {
-		var entry struct {
-			Time                time.Time
-			Msg, Step, Consumer string
-			ID                  string `json:"message_id"`
-		}
-		must(json.Unmarshal(line, &entry))
-		if trace := owners[entry.ID]; trace != nil && entry.ID != "" && entry.Consumer == consumerName {
-			at := entry.Time.Sub(epoch)
-			trace.events = append(trace.events, event{at: at, text: "logged: " + entry.Msg + " " + entry.Step})
-			if entry.Msg == "message discarded" {
-				trace.Discards = append(trace.Discards, at)
-			}
+	h.owners = owners
+	for _, e := range h.logged("message discarded") {
+		if trace := owners[e.subjects[0]]; trace != nil {
+			trace.Discards = append(trace.Discards, e.at)
 		}
 	}
 	for _, e := range h.events {
 		for _, subject := range e.subjects {
-			if trace := owners[subject]; trace != nil {
-				if trace.events = append(trace.events, e); e.kill {
-					trace.Kills++
-				}
-				if e.dismissed {
-					trace.Dismissed = append(trace.Dismissed, e.at)
-				}
-				if e.dead {
-					trace.Dead = append(trace.Dead, e.at)
-				}
+			trace := owners[subject]
+			switch {
+			case trace == nil:
+			case e.kill:
+				trace.Kills++
+			case e.dismissed:
+				trace.Dismissed = append(trace.Dismissed, e.at)
+			case e.dead:
+				trace.Dead = append(trace.Dead, e.at)
+			case e.parked:
+				trace.Parked = true
+			case e.lost:
+				trace.Lost = true
 			}
 		}
 	}
 }
 
+// logged returns the consumer's log lines that are about a message and have a text in them.
+func (h *History) logged(text string) (events []event) {
+	for line := range bytes.Lines(h.log.Bytes()) {
+		if !bytes.Contains(line, []byte(text)) {
+			continue
+		}
+		var entry struct {
+			Time                time.Time
+			Msg, Step, Consumer string
+			ID                  string `json:"message_id"`
+		}
+		if must(json.Unmarshal(line, &entry)); entry.ID != "" && entry.Consumer == consumerName {
+			events = append(events, event{at: entry.Time.Sub(epoch), subjects: []string{entry.ID}, text: "logged: " + entry.Msg + " " + entry.Step})
+		}
+	}
+	return events
+}
+
 // Timeline lists all that happened to a message, in order.
-func (l *Trace) Timeline() string {
-	events := slices.Clone(l.events)
+func (h *History) Timeline(l *Trace) string {
+	events := slices.DeleteFunc(slices.Concat(h.events, h.logged("")), func(e event) bool {
+		return !slices.ContainsFunc(e.subjects, func(subject string) bool { return h.owners[subject] == l })
+	})
 	for _, r := range l.Runs {
-		text := fmt.Sprintf("RAN attempt %d of replay %d until %s: %q, process survived: %t", r.Attempt, r.Replay, r.Ended, r.Act, r.Survived)
+		text := fmt.Sprintf("RAN attempt %d of replay %d until %s: %q, step %q, process survived: %t", r.Attempt, r.Replay, r.Ended, r.Act, r.Step, r.Survived)
 		events = append(events, event{at: r.Began, text: text})
 	}
 	for _, letter := range l.Letters {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
-	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // runKey is the context key of the Run that makes a call.
@@ -21,7 +21,29 @@ func (w *simulation) underOnce(h consumer.Handler[body], run *Run) consumer.Hand
 	})
 	return func(ctx context.Context, m consumer.Message[body]) error {
 		run.Act = ""
-		return guarded(context.WithValue(ctx, runKey{}, run), m)
+		return guarded(ctx, m)
+	}
+}
+
+// stepUnderOnce runs the first of a handler's two steps, which always succeeds.
+func (w *simulation) stepUnderOnce(ctx context.Context, m consumer.Message[body], run *Run) error {
+	run.Act, run.InStep = "", true
+	defer func() { run.InStep = !memstack.ProcessOf(ctx).Alive() }()
+	return consumer.Once(func(context.Context, consumer.Message[body]) error {
+		run.Step = Succeed
+		return nil
+	}, consumer.OnceOptions[body]{
+		Key:         func(m consumer.Message[body]) string { return "step " + m.Body.Name },
+		OnDuplicate: func(context.Context, consumer.Message[body]) { run.Step = Duplicate },
+	})(ctx, m)
+}
+
+// watchOnce notes a failed call, if it was a write by Once.
+func (h *History) watchOnce(call memstack.Call) {
+	if run, ok := call.Context.Value(runKey{}).(*Run); ok && len(call.Entries) == 1 && strings.Contains(call.Entries[0].ID, "#once#") {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		run.Unrecorded = true
 	}
 }
 
@@ -52,19 +74,37 @@ func (h *History) tookEffect(onceKey string) bool {
 	return slices.ContainsFunc(runs, (*Run).succeeded)
 }
 
-// outcomeInDoubt reports whether Once has cause to make a letter of a key: a run of it panicked,
-// timed out or lost its process, perhaps to a neighbour's crash, or a write to its row failed.
-func (h *History) outcomeInDoubt(onceKey string) bool {
-	runs, _ := h.runsOf(onceKey)
-	died := func(r *Run) bool { return !r.Survived || r.Act == Panic || r.Act == Overrun }
-	isItsRow := func(row string) bool { return strings.Contains(row, ledger.HashKey("key "+onceKey)) }
-	return h.Once && (slices.ContainsFunc(runs, died) || slices.ContainsFunc(h.missedWrites, isItsRow))
+// outcomeInDoubt reports whether Once has cause to make a letter of a message: a write by Once failed, or
+// a run under Once panicked, timed out, got an error in doubt or lost its process, perhaps to a neighbour's crash.
+func (h *History) outcomeInDoubt(l *Trace) bool {
+	runs, _ := h.runsOf(l.OnceKey)
+	died := func(r *Run) bool {
+		return r.Unrecorded || !r.Survived || r.Act == Panic || r.Act == Overrun || r.Act == InDoubt
+	}
+	return (h.has(onceWhole) && slices.ContainsFunc(runs, died)) || slices.ContainsFunc(l.Runs, func(r *Run) bool { return r.Unrecorded || r.InStep })
+}
+
+// checkOnceStep checks that a step is skipped only after it has run, and runs again only in the replay
+// of a letter whose outcome was unknown.
+func checkOnceStep(h *History, fail report) {
+	for _, l := range h.Traces {
+		ran := false
+		for _, r := range l.Runs {
+			if r.Step == Succeed && ran && (r.Replay == 0 || !l.hasLetter(letter.Unknown)) {
+				fail("its step ran twice", l)
+			}
+			ran = ran || r.Step == Succeed
+			if r.Step == Duplicate && !slices.ContainsFunc(l.Runs, func(o *Run) bool { return o.Step == Succeed && o.Began < r.Ended }) {
+				fail("its step was skipped before it had run", l)
+			}
+		}
+	}
 }
 
 // checkOnce checks that no key succeeds twice, and that a message is skipped only after its key has
 // succeeded. With Accounted, that leaves no key unaccounted for.
 func checkOnce(h *History, fail report) {
-	if !h.Once {
+	if !h.has(onceWhole) {
 		return
 	}
 	for _, l := range h.Traces {

@@ -1,12 +1,15 @@
 package sim
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -14,9 +17,10 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/strict"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// replay acts as an operator who replays or discards every open letter. Faults are injected into
+// replay acts as an operator who replays, discards or erases every open letter. Faults are injected into
 // it too, so its errors are expected.
 func (w *simulation) replay(ctx context.Context) {
 	process := memstack.NewProcess()
@@ -30,8 +34,8 @@ func (w *simulation) replay(ctx context.Context) {
 	for _, l := range latest {
 		switch item, open := replay.ItemOf(l.Letter, ledger.FailureOf(l.Letter), replay.PositionOf(l.Message.Origin), l.record, time.Now()); {
 		case !open:
-		case !item.Underway && w.wantsDiscarded(l.Letter):
-			w.discard(ctx, l)
+		case !item.Underway && w.isUnwanted(l.Letter):
+			w.dismiss(ctx, l)
 		default:
 			items, messages[l.ID] = append(items, item), l.Message
 		}
@@ -45,27 +49,65 @@ func (w *simulation) replay(ctx context.Context) {
 	}, items, replay.Options{By: "sim", Tolerate: len(items)})
 }
 
-// wantsDiscarded is the operator's judgement of a letter. Of an unknown outcome, they first find
+// isUnwanted is the operator's judgement of a letter. Of an unknown outcome, they first find
 // out whether it took effect. A body that cannot be decoded must not block its key for ever.
-func (w *simulation) wantsDiscarded(l letter.Letter) bool {
+func (w *simulation) isUnwanted(l letter.Letter) bool {
 	if strict.IsRequest(l.Message) {
 		return false
 	}
-	trace := w.history.trace(nameIn(l.Message.Body))
-	return trace.Unwanted || (w.Strict && trace.Act == Garble && l.Replay > 0) || (w.Once && w.history.tookEffect(trace.OnceKey) && l.Reason == letter.Unknown)
+	trace := w.history.traceOf(l)
+	return trace.Unwanted != "" || l.MessageLost != "" || (w.has(strictOrder) && trace.Act == Garble && l.Replay > 0) || (w.has(onceWhole) && w.history.tookEffect(trace.OnceKey) && l.Reason == letter.Unknown)
 }
 
-// discard gives up on a letter, and releases its key.
-func (w *simulation) discard(ctx context.Context, l recordedLetter) {
-	w.history.note(event{at: elapsed(), subjects: []string{nameIn(l.Message.Body)}, text: "an operator discards its letter", dismissed: true})
-	if w.Strict && l.Message.Key != "" {
-		request := strict.ReleaseRequest(l.Message.Key, l.ID, time.Now())
+// dismiss releases a letter's key, and discards or erases the letter.
+func (w *simulation) dismiss(ctx context.Context, l recordedLetter) {
+	trace := w.history.traceOf(l.Letter)
+	w.history.note(event{at: elapsed(), subjects: []string{trace.Name}, text: "an operator gives up on its letter", dismissed: true})
+	if w.has(strictOrder) && trace.Message.Key != "" {
+		request := strict.ReleaseRequest(trace.Message.Key, l.ID, time.Now())
 		if w.consumer.Sender().SendEnvelopes(ctx, []handoff.Envelope{request}, time.Now())[0] != nil {
 			return
 		}
 	}
+	if w.history.saw(trace.Unwanted); trace.Unwanted == erasure {
+		w.erase(ctx, l.ID)
+		return
+	}
 	record := l.record.With(ledger.Action{Kind: ledger.ActionDiscard, By: "sim", At: time.Now(), Replay: l.record.LastReplay(ledger.FailureOf(l.Letter))})
-	_ = ledger.Ledger{Table: w.consumer.Deps.Table, Consumer: consumerName}.SaveRecord(ctx, l.ID, &record) // the letter stays open
+	_ = w.ledger().SaveRecord(ctx, l.ID, &record) // the letter stays open
+}
+
+// erase takes a message's letters out of the archive, and then its history out of the ledger. The
+// real command needs S3's versions and DynamoDB's scans, so this only has its effect.
+func (w *simulation) erase(ctx context.Context, id string) {
+	bucket := w.consumer.Bucket
+	w.letters() // for the history
+	for key, data := range bucket.Objects(settings.LettersPrefixOf(consumerName)) {
+		lines := map[int]bool{}
+		for e, err := range archive.Entries(key, data) {
+			if must(err); e.Head.ID == id {
+				lines[e.Line] = true
+			}
+		}
+		if len(lines) == 0 {
+			continue
+		}
+		rest, err := archive.Without(key, data, lines)
+		if must(err); rest == nil {
+			bucket.Remove(key)
+		} else {
+			must(bucket.Put(context.Background(), key, rest))
+		}
+	}
+	for _, row := range w.consumer.Rows("#delivery#") {
+		if strings.HasSuffix(row.Partition, "#"+id) {
+			_ = w.consumer.Deps.Table.Release(ctx, row.Key, row.Serial) // the row stays
+		}
+	}
+}
+
+func (w *simulation) ledger() ledger.Ledger {
+	return ledger.Ledger{Table: w.consumer.Deps.Table, Consumer: consumerName}
 }
 
 // hasWork reports whether an operator can still do something about a letter.
@@ -74,12 +116,12 @@ func (w *simulation) hasWork(ctx context.Context) bool {
 	must(err)
 	return slices.ContainsFunc(latest, func(l recordedLetter) bool {
 		status, _ := l.record.StatusOf(ledger.FailureOf(l.Letter), time.Now())
-		return status != ledger.StatusResolved && status != ledger.StatusDiscarded && (w.Strict || l.Reason != letter.Malformed)
+		return status != ledger.StatusResolved && status != ledger.StatusDiscarded && (w.has(strictOrder) || l.Reason != letter.Malformed)
 	})
 }
 
 func (w *simulation) blocks(ctx context.Context) map[string]ledger.Block {
-	blocks, err := ledger.Ledger{Table: w.consumer.Deps.Table, Consumer: consumerName}.ActiveBlocks(ctx)
+	blocks, err := w.ledger().ActiveBlocks(ctx)
 	must(err)
 	return blocks
 }
@@ -94,9 +136,32 @@ func (killableClock) Sleep(ctx context.Context, d time.Duration) error {
 	return nil
 }
 
-func (w *simulation) letters() ([]letter.Letter, error) {
-	all, err := w.consumer.Letters()
-	return slices.DeleteFunc(all, func(l letter.Letter) bool { return l.Consumer != consumerName }), err
+// letters returns those that are in the archive now. It decodes each object once, and adds the letters
+// of a new one to the history, which so keeps those that are erased.
+func (w *simulation) letters() (all []letter.Letter) {
+	w.history.mu.Lock()
+	defer w.history.mu.Unlock()
+	objects := w.consumer.Bucket.Objects(settings.LettersPrefixOf(consumerName))
+	for _, key := range slices.Sorted(maps.Keys(objects)) {
+		object, known := w.decoded[key]
+		if !bytes.Equal(object.data, objects[key]) {
+			object = decodedObject{data: objects[key]}
+			for l, err := range archive.Decode(key, object.data) {
+				must(err)
+				object.letters = append(object.letters, l)
+			}
+			w.decoded[key] = object
+		}
+		if all = append(all, object.letters...); !known {
+			w.history.Letters = append(w.history.Letters, object.letters...)
+		}
+	}
+	return all
+}
+
+type decodedObject struct {
+	data    []byte
+	letters []letter.Letter
 }
 
 type recordedLetter struct {
@@ -106,11 +171,11 @@ type recordedLetter struct {
 
 // latestLetters returns each message's latest letter, in order of ID.
 func (w *simulation) latestLetters(ctx context.Context) ([]recordedLetter, error) {
-	letters, err := w.letters()
-	if err != nil || len(letters) == 0 {
-		return nil, err
+	letters := w.letters()
+	if len(letters) == 0 {
+		return nil, nil
 	}
-	records, err := ledger.Ledger{Table: w.consumer.Deps.Table, Consumer: consumerName}.AllRecords(ctx)
+	records, err := w.ledger().AllRecords(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,9 @@ package sim
 
 import (
 	"fmt"
+	"hash/fnv"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 )
@@ -42,22 +44,26 @@ const (
 
 // Scenario is all that a seed decides.
 type Scenario struct {
-	Seed      uint64
-	Source    Source
-	StageFile string
-	// Unsupervised is set if the consumer runs as one process, as when a worker cannot be started.
-	Unsupervised bool
-	// Anonymous is set if RabbitMQ messages have no id.
-	Anonymous bool
-	// SlowRetries is set if each backoff is longBackoff.
-	SlowRetries bool
-	// Once is set if the handler runs under consumer.Once, and Strict if the stage has strict_order.
-	Once, Strict bool
-	Scripts      []*Script
-	Faults       Faults
-	Incident     Incident
+	Seed   uint64
+	Source Source
+	Traits []Trait
+	// Settings are lines of the consumer in the stage file, and Retry has entries of its retry policy.
+	Settings, Retry     []string
+	Attempts, BatchSize int
+	Backoff             string
+	// TTL is the consumer's, or zero.
+	TTL     time.Duration
+	Keys    int
+	Scripts []*Script
+	Faults  Faults
+	Outage  Outage
 	// Replays are when operators start one, before the last that finishes the job.
 	Replays []time.Duration
+}
+
+// has reports whether the scenario drew a trait, or has the source of that name.
+func (s *Scenario) has(t Trait) bool {
+	return slices.Contains(s.Traits, t) || string(t) == s.Source.Name
 }
 
 type dice struct{ *rand.Rand }
@@ -68,70 +74,60 @@ func (d dice) upTo(limit time.Duration) time.Duration { return time.Duration(d.I
 
 func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
 
-// ScenarioOf returns the scenario of a seed.
-func ScenarioOf(seed uint64) Scenario {
-	d := dice{rand.New(rand.NewPCG(seed, 0))}
-	s := Scenario{Seed: seed, Source: Sources[seed%uint64(len(Sources))], Anonymous: d.oneIn(2)}
-	s.Anonymous = s.Anonymous && s.Source.Name == "rabbitmq"
-	if seed%incidentEvery == 3 {
-		return d.incidentScenario(s)
-	}
+// diceOf returns a seed's random source for one purpose.
+func diceOf(seed uint64, purpose string) dice {
+	h := fnv.New64a()
+	_, _ = h.Write([]byte(purpose))
+	// PCG's first numbers are alike for seeds that are alike, so the seed is mixed first.
+	return dice{rand.New(rand.NewPCG(rand.NewPCG(seed, seed).Uint64(), h.Sum64()))}
+}
 
-	s.Unsupervised = d.oneIn(8)
-	attempts := 1 + d.IntN(4)
-	retry := fmt.Sprint("attempts: ", attempts)
-	if attempts > 1 {
-		backoff := pick(d, "initial: 1s", "initial: 1s", "fixed: 7s", "fixed: "+longBackoff.String())
-		retry += ", backoff: {" + backoff + "}"
-		s.SlowRetries = strings.HasSuffix(backoff, longBackoff.String())
-	}
-	s.Faults = d.faults()
-	if s.Faults.BrokenDeploy.To > 0 {
-		retry += ", max_outage: 10m" // for a small budget of receives
-	}
-	switch {
-	case d.oneIn(8):
-		retry += ", on_exhausted: discard"
-	case d.oneIn(6) && !s.Source.Ordered && !s.SlowRetries:
-		retry += ", on_exhausted: requeue, max_age: 1m"
-	}
-	lines := []string{
-		s.Source.Settings, "retry: {" + retry + "}",
-		"timeout: " + handlerTimeout.String(), "function_timeout: " + pick(d, "6s", "20s"),
-		fmt.Sprint("batch_size: ", pick(d, 1, 4, 10, 10)),
-	}
-	if d.oneIn(2) && !strings.HasSuffix(lines[len(lines)-1], " 1") {
-		lines = append(lines, fmt.Sprint("concurrency: ", pick(d, 1, 3)))
-	}
-	delays := !s.Source.Ordered && d.oneIn(3)
-	if delays {
-		lines = append(lines, "long_delays: true")
-	}
-	priorities := s.Source.Name == "sqs" && d.oneIn(4)
-	if priorities {
-		lines = append(lines, "priorities: {urgent: 2, normal: 2}")
-	}
-	// Five shares no factor with the number of sources.
-	s.Once, s.Strict = seed%5 == 0, s.Source.Ordered && (seed%5 >= 3 || seed%10 == 0)
-	if s.Strict {
-		lines = append(lines, "strict_order: true")
-	}
-	other := ""
-	if d.oneIn(4) {
-		lines, other = append(lines, "on_dead_letter: ["+handlerName+"]"), "  "+handlerName+": {handler: ./sim}\n"
-	}
-	s.StageFile = "consumers:\n" + other + "  " + consumerName + ":\n    handler: ./sim\n    " + strings.Join(lines, "\n    ") + "\n"
-
-	// Each delivery of a big message is slow to simulate, and a broken deploy makes hundreds.
-	s.Scripts = d.traffic(traits{s.Source, attempts, delays, priorities, s.Faults.BrokenDeploy.To == 0})
-	for range d.IntN(3) {
-		s.Replays = append(s.Replays, time.Minute+d.upTo(time.Minute))
-	}
-	for i, script := range s.Scripts {
-		if s.Once {
-			script.OnceKey = fmt.Sprint("payment-", d.IntN(1+i))
+// draw returns a scenario that has only its source and traits.
+func draw(seed uint64) *Scenario {
+	s := &Scenario{Seed: seed, Source: Sources[seed%uint64(len(Sources))]}
+	for _, r := range traits {
+		fits := (r.on == nil || r.on(s.Source)) && (r.needs == "" || s.has(r.needs)) && !slices.ContainsFunc(r.excludes, s.has)
+		if fits && diceOf(seed, string(r.Trait)).IntN(100) < r.percent {
+			s.Traits = append(s.Traits, r.Trait)
 		}
-		script.Unwanted = s.Strict && d.oneIn(3)
 	}
 	return s
+}
+
+// ScenarioOf returns the scenario of a seed.
+func ScenarioOf(seed uint64) *Scenario {
+	s, d := draw(seed), diceOf(seed, "scenario")
+	s.Attempts, s.Backoff, s.BatchSize = pick(d, 1, 2, 3, 3, 4), pick(d, "initial: 1s", "initial: 1s", "fixed: 7s"), pick(d, 1, 4, 10, 10)
+	s.Settings = []string{s.Source.Settings, "timeout: " + handlerTimeout.String(), "function_timeout: " + pick(d, "6s", "20s")}
+	if d.oneIn(2) && s.BatchSize > 1 {
+		s.Settings = append(s.Settings, fmt.Sprint("concurrency: ", pick(d, 1, 3)))
+	}
+	s.Faults = d.faults()
+	burstyTraffic(s, d)
+	for _, r := range traits {
+		if s.has(r.Trait) && r.setting != "" {
+			s.Settings = append(s.Settings, r.setting)
+		}
+		if s.has(r.Trait) && r.set != nil {
+			r.set(s, diceOf(seed, "set "+string(r.Trait)))
+		}
+	}
+	for _, script := range s.Scripts {
+		script.Message = s.messageOf(script, d)
+	}
+	return s
+}
+
+// StageFile returns the scenario's stage file.
+func (s *Scenario) StageFile() string {
+	retry := append([]string{fmt.Sprint("attempts: ", s.Attempts)}, s.Retry...)
+	if s.Attempts > 1 {
+		retry = append(retry, "backoff: {"+s.Backoff+"}")
+	}
+	text := fmt.Sprintf("consumers:\n  %s:\n    handler: ./sim\n    batch_size: %d\n    retry: {%s}\n    %s\n",
+		consumerName, s.BatchSize, strings.Join(retry, ", "), strings.Join(s.Settings, "\n    "))
+	if s.has(routed) {
+		text += "  " + handlerName + ": {handler: ./sim}\n"
+	}
+	return text
 }

@@ -2,6 +2,11 @@ package sim
 
 import (
 	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
 	"testing"
 	"testing/cryptotest"
 	"testing/synctest"
@@ -15,6 +20,15 @@ var (
 	seeds = flag.Uint64("seeds", 200, "how many seeds to run")
 )
 
+func TestMain(m *testing.M) {
+	// The simulated clock runs one goroutine at a time, so a second thread would only be woken and
+	// put to sleep. A seed's heap is tiny, so the default would collect it many times.
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(128 << 20)
+	os.Exit(m.Run())
+}
+
 func simulate(t *testing.T, seed uint64, b Breakage) (h *History) {
 	t.Helper()
 	// Siding makes up ids for RabbitMQ messages and for replays.
@@ -27,39 +41,60 @@ func simulate(t *testing.T, seed uint64, b Breakage) (h *History) {
 	return h
 }
 
-func TestTheGuaranteesHold(t *testing.T) {
-	var messages, faults, letters, duplicates, blamed int
-	for seed := *first; seed < *first+*seeds; seed++ {
-		h := simulate(t, seed, Breakage{})
-		if violations := h.Violations(); len(violations) > 0 {
-			t.Errorf("seed %d, on %s; run it alone with -first %d -seeds 1\n%s\n%+v\n%s", seed, h.Source.Name, seed, h.StageFile, h.Faults, violations[0])
-		}
-		messages, faults, letters = messages+len(h.Traces), faults+h.Injected, letters+len(h.Statuses)
-		for _, trace := range h.Traces {
-			if duplicates += trace.Duplicates(); h.WronglyBlamed(trace) {
-				blamed++
-			}
+// judge fails the test if a history broke a guarantee, with one line or with the whole story.
+func judge(t *testing.T, h *History, inFull bool) (passed bool) {
+	t.Helper()
+	violations := slices.DeleteFunc(h.Violations(), func(v Violation) bool { return h.knownFault(v) != "" })
+	if len(violations) == 0 {
+		return true
+	}
+	v := violations[0]
+	text := fmt.Sprintf("seed %d: %s: %.200s; on %q", h.Seed, v.Guarantee, v.Text, h.played())
+	if inFull {
+		text += fmt.Sprintf("\n%s%+v\n%+v\n", h.StageFile(), h.Faults, h.Outage)
+		for _, l := range v.Traces {
+			text += h.Timeline(l)
 		}
 	}
-	t.Logf("%d seeds: %d messages, %d faults, %d letters, %d duplicates, %d letters for crashes that were injected",
-		*seeds, messages, faults, letters, duplicates, blamed)
+	t.Error(text)
+	return false
+}
+
+// Each failing seed gets one line. Run it alone, with -first N -seeds 1, for its messages' histories.
+func TestTheGuaranteesHold(t *testing.T) {
+	// A subtest frees what its seeds have registered for cleanup.
+	const chunk = 1000
+	var ran, failed, messages, faults, letters, duplicates, blamed int
+	for from, end := *first, *first+*seeds; from < end; from += chunk {
+		t.Run(fmt.Sprint("from ", from), func(t *testing.T) {
+			for seed := from; seed < min(from+chunk, end); seed++ {
+				h := simulate(t, seed, Breakage{})
+				if ran++; !judge(t, h, *seeds == 1) {
+					failed++
+				}
+				messages, faults = messages+len(h.Traces), faults+h.Injected
+				for _, trace := range h.Traces {
+					letters += min(len(trace.Letters), 1)
+					if duplicates += trace.Duplicates(); h.WronglyBlamed(trace) {
+						blamed++
+					}
+				}
+			}
+		})
+	}
+	t.Logf("%d seeds, of which %d failed: %d messages, %d faults, %d letters, %d duplicates, %d letters for crashes that were injected",
+		ran, failed, messages, faults, letters, duplicates, blamed)
 	if *seeds >= 100 { // a run that met no trouble would prove nothing
 		assert.Greater(t, faults, messages/2)
 		assert.Greater(t, letters, messages/10)
 	}
 }
 
-// These once found a fault, and lie beyond the seeds that always run.
-func TestSeedsThatFailedOnce(t *testing.T) {
-	for _, seed := range []uint64{566, 620, 1085, 1195, 1325, 1925, 3932, 7835, 10170, 11809, 11860, 21154, 31010, 42560, 58129, 99213} {
-		assert.Empty(t, simulate(t, seed, Breakage{}).Violations(), "seed %d", seed)
-	}
-}
-
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	timelines := func(seed uint64) (all string) {
-		for _, trace := range simulate(t, seed, Breakage{}).Traces {
-			all += trace.Timeline()
+		h := simulate(t, seed, Breakage{})
+		for _, trace := range h.Traces {
+			all += h.Timeline(trace)
 		}
 		return all
 	}

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/strict"
@@ -24,11 +25,13 @@ const (
 
 // simulation holds the state of one simulation: the stage, its pollers and the history so far.
 type simulation struct {
-	Scenario
+	*Scenario
 	breakage Breakage
 	consumer *memstack.Consumer
 	history  *History
 	mappings []*mapping
+	// decoded has the archive's objects, by key.
+	decoded map[string]decodedObject
 	// busy counts the goroutines that may yet change something.
 	busy atomic.Int64
 	wake chan struct{}
@@ -45,19 +48,21 @@ type mapping struct {
 }
 
 // Simulate runs a scenario to its end. It must be called in a synctest bubble.
-func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
-	p, err := plan.Parse("sim", "sim.yaml", []byte(s.StageFile))
+func Simulate(ctx context.Context, s *Scenario, b Breakage) (*History, error) {
+	p, err := plan.Parse("sim", "sim.yaml", []byte(s.StageFile()))
 	if err != nil {
-		return nil, fmt.Errorf("%w\n%s", err, s.StageFile)
+		return nil, fmt.Errorf("%w\n%s", err, s.StageFile())
 	}
-	w := &simulation{Scenario: s, breakage: b, history: &History{Scenario: s}, wake: make(chan struct{}, 1)}
+	w := &simulation{Scenario: s, breakage: b, history: &History{Scenario: s, seen: map[Trait]bool{}}, decoded: map[string]decodedObject{}, wake: make(chan struct{}, 1)}
 	for _, script := range s.Scripts {
 		w.history.Traces = append(w.history.Traces, &Trace{Script: script})
 	}
-	stage := memstack.NewStage(p, memstack.Options{Output: &w.history.log, Seed: s.Seed, Now: time.Now})
+	stage := memstack.NewStage(p, memstack.Options{Output: &w.history.log, Seed: s.Seed, Now: time.Now, DiscardCalls: true})
+	stage.Deps.SQS.API = stage.SQS.Direct()
 	stage.Fault, stage.Deps.Rand = w.intercept, func() float64 { return w.diceFor("jitter").Float64() }
 	stage.Deps.Table = wrapped(b.Table, stage.Deps.Table)
 	for _, c := range p.Consumers {
+		policy := c.Handling.Retry // the checkers go by what the stage file says
 		if b.Plan != nil {
 			b.Plan(&c)
 		}
@@ -70,12 +75,15 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 			return nil, err
 		}
 		if c.Name == consumerName {
-			w.consumer, w.history.Policy, w.history.Routed = r, c.Handling.Retry, len(c.Routes) > 0
+			w.consumer, w.history.Policy = r, policy
+			if s.has(hook) {
+				consumer.AfterBatch(w.afterBatch)(&r.Options)
+			}
 		}
 		w.connect(r)
 	}
 	if w.consumer.BrokerQueue != nil {
-		w.consumer.BrokerQueue.Anonymous = s.Anonymous
+		w.consumer.BrokerQueue.Anonymous = s.has(anonymous)
 	}
 
 	w.after(0, w.produce)
@@ -89,8 +97,8 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 		w.settle(ctx)
 	}
 	// A blocked key gives up its letters one at a time, and Once may refuse a replay.
-	for round := 0; (s.Once || s.Strict) && round < 4*len(s.Scripts) && w.hasWork(ctx); round++ {
-		w.after(time.Minute, func() { w.replay(ctx) })
+	for round := 0; round < 4*len(s.Scripts) && w.hasWork(ctx); round++ {
+		w.after(2*patience, func() { w.replay(ctx) })
 		w.settle(ctx)
 	}
 	return w.history, w.conclude(ctx)
@@ -99,10 +107,13 @@ func Simulate(ctx context.Context, s Scenario, b Breakage) (*History, error) {
 func (w *simulation) connect(r *memstack.Consumer) {
 	functions := map[string]*function{}
 	for _, q := range r.Queues() {
+		if w.has(spills) && r == w.consumer && (q.Role == plan.RoleRetry || q.Role == plan.RoleDLQ) {
+			must(r.SQS.UpdateQueue(context.Background(), q.Name, map[string]string{"MaximumMessageSize": fmt.Sprint(queueBytes)}))
+		}
 		if functions[q.Reader] == nil {
 			functions[q.Reader] = &function{isConsumer: r == w.consumer && q.Role != plan.RoleDLQ && q.Role != plan.RoleTimer, create: func() *memstack.Sandbox {
 				sandbox := r.SandboxFor(q)
-				sandbox.Supervised = sandbox.Supervised && !w.Unsupervised
+				sandbox.Supervised = sandbox.Supervised && !w.has(unsupervised)
 				return sandbox
 			}}
 		}
@@ -130,7 +141,7 @@ func (w *simulation) connect(r *memstack.Consumer) {
 			}
 			backoff = min(2*backoff+100*time.Millisecond, longestStreamBackoff)
 			time.Sleep(backoff)
-			if w.Faults.occurs(w.diceFor("rebalance")) {
+			if w.occurs(badDeliveries, w.diceFor("rebalance")) {
 				poller = r.BrokerPoller(deliver)
 			}
 		},
@@ -200,7 +211,7 @@ func (w *simulation) settle(ctx context.Context) {
 }
 
 // conclude adds to the history what is left in each place.
-func (w *simulation) conclude(ctx context.Context) (err error) {
+func (w *simulation) conclude(ctx context.Context) error {
 	h := w.history
 	for _, m := range w.mappings {
 		if pending, _ := m.look(); pending > 0 {
@@ -216,9 +227,6 @@ func (w *simulation) conclude(ctx context.Context) (err error) {
 	if left := w.consumer.Bucket.Objects(settings.ParkedPrefix); len(left) > 0 && h.undisturbed() {
 		h.Pending = append(h.Pending, fmt.Sprintf("%d objects of parked messages", len(left)))
 	}
-	if h.Letters, err = w.letters(); err != nil {
-		return err
-	}
 	latest, err := w.latestLetters(ctx)
 	for _, l := range latest {
 		status, _ := l.record.StatusOf(ledger.FailureOf(l.Letter), time.Now())
@@ -228,7 +236,7 @@ func (w *simulation) conclude(ctx context.Context) (err error) {
 			}
 			continue
 		}
-		h.Statuses = append(h.Statuses, Status{nameIn(l.Message.Body), l.ID, status})
+		h.Statuses = append(h.Statuses, Status{h.traceOf(l.Letter).Name, l.ID, status})
 	}
 	h.conclude()
 	return err

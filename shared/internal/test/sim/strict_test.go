@@ -22,13 +22,14 @@ func (l *Trace) freed() (at time.Duration, ok bool) {
 }
 
 // checkStrict checks that no message first runs until each earlier one of its key is handled or
-// discarded, by a replay or an operator if it has a letter. A redriven message may be overtaken.
+// discarded, by a replay or an operator if it has a letter. A redriven message may be overtaken,
+// and so may one that expired after it was parked.
 func checkStrict(h *History, fail report) {
-	if !h.Strict {
+	if !h.has(strictOrder) {
 		return
 	}
 	for i, earlier := range h.Traces {
-		if earlier.Message.Key == "" || slices.ContainsFunc(earlier.Letters, func(l letter.Letter) bool { return l.Reason == letter.Redriven && l.Replay == 0 }) {
+		if earlier.Message.Key == "" || (earlier.Parked && earlier.hasLetter(letter.Expired)) || slices.ContainsFunc(earlier.Letters, func(l letter.Letter) bool { return l.Reason == letter.Redriven && l.Replay == 0 }) {
 			continue
 		}
 		freed, ok := earlier.freed()
@@ -43,13 +44,13 @@ func checkStrict(h *History, fail report) {
 // checkOtherKeys checks that a key with no trouble of its own does not wait for an operator, who
 // leaves most letters for hours.
 func checkOtherKeys(h *History, fail report) {
-	if !h.Strict || h.Faults.BrokenDeploy.To > 0 {
+	if !h.has(strictOrder) || h.has(brokenDeploy) {
 		return
 	}
 	troubled := map[string]bool{}
 	for _, l := range h.Traces {
 		key := l.Message.Key
-		troubled[key] = troubled[key] || l.Act != Succeed || l.Kills > 0 || len(l.Letters) > 0
+		troubled[key] = troubled[key] || l.Act != Succeed || l.InOutage || l.NotBefore > 0 || l.Kills > 0 || len(l.Letters) > 0
 		if at, ok := l.finished(); !troubled[key] && (!ok || at-l.SentAt >= longBackoff) {
 			fail("it waited behind a letter of another key", l)
 		}

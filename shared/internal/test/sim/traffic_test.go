@@ -1,9 +1,9 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,13 +26,19 @@ const (
 	Hang         Act = "hang"    // ignores its context
 	Crash        Act = "crash"   // ends the worker
 	CrashSandbox Act = "crash the sandbox"
-	Unavailable  Act = "unavailable"
-	Down         Act = "find its dependency down"        // a plain error
-	Unreachable  Act = "find its dependency unreachable" // a refused connection
-	Duplicate    Act = "be skipped as a duplicate"       // by Once, and in no script
+	Duplicate    Act = "be skipped as a duplicate" // by Once, and in no script
+
+	// These are the kinds of error in an outage.
+	NotServed   Act = "not be served"
+	InDoubt     Act = "be left in doubt"
+	Down        Act = "get another error of an outage"
+	Unavailable Act = "report Unavailable"
 )
 
-const always = math.MaxInt
+const (
+	always = math.MaxInt
+	never  = 10 * maxDuration
+)
 
 // Script is a message and how it behaves. Times count from the start of the run.
 type Script struct {
@@ -40,16 +46,18 @@ type Script struct {
 	Message message.Message
 	SentAt  time.Duration
 	Urgent  bool
-	// Act is done on the first Times attempts, or, in an outage, between From and Until.
-	Act         Act
-	Times       int
-	From, Until time.Duration
+	// Act is done on the first Times attempts. After those it fails in the outage, if InOutage is set.
+	Act      Act
+	Times    int
+	InOutage bool
+	// Padding is how many bytes its body has to spare.
+	Padding int
 	// BadReplays is how many of its replays fail.
 	BadReplays int
 	// OnceKey is its key under Once. Messages with the same key are duplicates.
 	OnceKey string
-	// Unwanted is set if an operator discards its letter, instead of replaying it.
-	Unwanted bool
+	// Unwanted is dismissal or erasure if an operator does that to its letter, instead of replaying it.
+	Unwanted Trait
 	// NotBefore and ExpiresAt are zero if it has none.
 	NotBefore, ExpiresAt time.Duration
 }
@@ -57,66 +65,98 @@ type Script struct {
 // Poison reports whether the message fails however often it is tried.
 func (s *Script) Poison() bool { return s.Times == always }
 
-var namePattern = regexp.MustCompile(`msg-\d+`)
-
-func nameIn(body string) string { return namePattern.FindString(body) }
-
-// traits is what a scenario's traffic may use.
-type traits struct {
-	source                     Source
-	attempts                   int
-	delays, priorities, spills bool
+// nameIn returns the first name of a message in a text, or "".
+func nameIn(text string) string {
+	const prefix, length = "msg-", len("msg-00")
+	if i := strings.Index(text, prefix); i >= 0 && i+length <= len(text) {
+		return text[i : i+length]
+	}
+	return ""
 }
 
-func (d dice) traffic(t traits) []*Script {
-	scripts := make([]*Script, 6+d.IntN(14))
-	// Messages come in bursts, so that they share batches.
+func (s *Scenario) send(times []time.Duration) {
+	s.Scripts = nil
+	for i, at := range times {
+		s.Scripts = append(s.Scripts, &Script{Name: fmt.Sprintf("msg-%02d", i), SentAt: at, Act: Succeed})
+	}
+}
+
+// burstyTraffic sends a few messages on a few keys, in bursts so that they share batches.
+func burstyTraffic(s *Scenario, d dice) {
 	bursts := []time.Duration{0, d.upTo(3 * time.Second), d.upTo(sendingTime)}
-	times := make([]time.Duration, len(scripts))
+	times := make([]time.Duration, 6+d.IntN(14))
 	for i := range times {
 		times[i] = pick(d, bursts...)
 	}
 	slices.Sort(times)
-	keys, trouble := 1+d.IntN(5), pick(d, 2, 3, 6)
-	for i := range scripts {
-		s := &Script{Name: fmt.Sprintf("msg-%02d", i), SentAt: times[i], Act: Succeed, Urgent: t.priorities && d.oneIn(3)}
-		if d.oneIn(trouble) {
-			d.misbehave(s, t.attempts)
-		}
-		if t.delays && d.oneIn(3) {
-			s.NotBefore = s.SentAt + pick(d, 3*time.Second, 10*time.Minute, 50*time.Minute)
-		}
-		if d.oneIn(12) {
-			s.ExpiresAt = s.SentAt + pick(d, time.Second, 20*time.Second, 30*time.Minute)
-		}
-		s.Message = d.contents(s, t, keys)
-		scripts[i] = s
-	}
-	return scripts
+	s.Keys = 1 + d.IntN(5)
+	s.send(times)
 }
 
-func (d dice) misbehave(s *Script, attempts int) {
-	s.Act = pick(d, Fail, Fail, Postpone, Reject, Garble, Panic, Overrun, Hang, Crash, Crash, CrashSandbox, Unavailable)
-	s.Times, s.BadReplays = always, pick(d, 0, 0, 0, 1)
-	switch {
-	case s.Act == Unavailable:
-		s.Times, s.Until = 0, s.SentAt+d.upTo(2*time.Minute)
-	case s.Act != Reject && s.Act != Garble && attempts > 1 && d.oneIn(2):
-		s.Times = 1 + d.IntN(attempts-1)
+// steadyTraffic sends a backlog or an even flow to a quick handler, on enough keys to show an outage.
+func steadyTraffic(s *Scenario, d dice) {
+	gap, times := pick(d, 0, 100*time.Millisecond, 400*time.Millisecond, time.Second), make([]time.Duration, 30)
+	for i := range times {
+		times[i] = gap * time.Duration(i)
+	}
+	if s.Keys, s.BatchSize = 30, max(s.BatchSize, 4); !s.Source.onSQS() && d.oneIn(2) {
+		s.BatchSize = 100
+	}
+	s.send(times)
+}
+
+// misbehave gives up to so many messages one of the acts.
+func misbehave(most int, acts ...Act) func(*Scenario, dice) {
+	return func(s *Scenario, d dice) {
+		for range 1 + d.IntN(most) {
+			script := pick(d, s.Scripts...)
+			if script.Padding > 0 {
+				continue
+			}
+			script.Act, script.Times, script.BadReplays = pick(d, acts...), always, pick(d, 0, 0, 0, 1)
+			if script.Act != Reject && script.Act != Garble && s.Attempts > 1 && d.oneIn(2) {
+				script.Times = 1 + d.IntN(s.Attempts-1)
+			}
+		}
 	}
 }
 
-// spillBytes does not fit in SQS once it is in an envelope, where each is escaped.
-const spillBytes = 300_000
+func delayMessages(s *Scenario, d dice) {
+	if !s.Source.Ordered {
+		s.Settings = append(s.Settings, "long_delays: true")
+	}
+	someScripts(4, func(s *Script) { s.NotBefore = s.SentAt + pick(d, 3*time.Second, 10*time.Minute, 50*time.Minute) })(s, d)
+}
 
-func (d dice) contents(s *Script, t traits, keys int) message.Message {
-	source := t.source
-	onSQS := source.Name == "sqs" || source.Name == "fifo"
+// expireMessages sets a time to live on the consumer, or on some messages.
+func expireMessages(s *Scenario, d dice) {
+	if d.oneIn(2) {
+		s.TTL = pick(d, 20*time.Second, 30*time.Minute)
+		s.Settings = append(s.Settings, "ttl: "+s.TTL.String())
+		return
+	}
+	someScripts(4, func(s *Script) { s.ExpiresAt = s.SentAt + pick(d, time.Second, 20*time.Second, 30*time.Minute) })(s, d)
+}
+
+// expiry returns when a message expires, or never. Sources round the time of sending down to a millisecond.
+func (s *Scenario) expiry(script *Script) time.Duration {
+	at := cmp.Or(script.ExpiresAt, never)
+	if s.TTL > 0 {
+		at = min(at, max(script.SentAt.Truncate(time.Millisecond), script.NotBefore)+s.TTL)
+	}
+	return at
+}
+
+// A megabyte is slow to simulate, so a scenario with spills lowers the size limit of Siding's own
+// queues instead. Its big message is over that, and too big to be packed with others.
+const queueBytes, spillBytes = 64 << 10, 80 << 10
+
+func (s Source) onSQS() bool { return s.Name == "sqs" || s.Name == "fifo" }
+
+func (sc *Scenario) messageOf(s *Script, d dice) message.Message {
+	source, onSQS := sc.Source, sc.Source.onSQS()
 	m := message.Message{Attributes: message.Attributes{{Name: "tenant", Value: pick(d, "acme", "é \"<x>\"")}}}
-	note := pick(d, "", `\u0000 😀`, `\"message\":{}`)
-	if t.spills && s.Act != Succeed && d.oneIn(50) {
-		note = strings.Repeat(`\\`, spillBytes)
-	}
+	note := pick(d, "", `\u0000 😀`, `\"message\":{}`) + strings.Repeat("x", s.Padding)
 	m.Body = fmt.Sprintf("{\"name\":%q,\r\n \"note\":\"%s\"} ", s.Name, note)
 	if s.Act == Garble {
 		m.Body = s.Name + pick(d, " is not JSON", "\t{")
@@ -125,7 +165,7 @@ func (d dice) contents(s *Script, t traits, keys int) message.Message {
 		m.Body += "\x00\xff"
 	}
 	if isKafka := strings.HasPrefix(source.Name, "kafka"); source.Name == "fifo" || (isKafka && !d.oneIn(6)) {
-		m.Key = fmt.Sprint("k", d.IntN(keys))
+		m.Key = fmt.Sprint("k", d.IntN(sc.Keys))
 	}
 	for name, at := range map[string]time.Duration{message.AttributeNotBefore: s.NotBefore, message.AttributeExpiresAt: s.ExpiresAt} {
 		if at > 0 {

@@ -6,10 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
@@ -24,6 +25,13 @@ type delivery struct {
 	// subjects names its messages. packs has the same names by the ID of the record that holds them.
 	subjects []string
 	packs    map[string][]string
+
+	// began and ended are set for an invocation that ran. hooks counts the calls of its hook.
+	began, ended time.Duration
+	answered     bool
+	hooks        atomic.Int64
+	// lateLetter is set if it sent a letter after its hook.
+	lateLetter atomic.Bool
 
 	mu sync.Mutex
 	// started has the subject whose start is recorded, and not yet its end, by record.
@@ -43,20 +51,15 @@ func deliveryOf(ctx context.Context) *delivery {
 	return &delivery{}
 }
 
-var enclosedID = regexp.MustCompile(`"message":\{"id":"([^"]+)"`)
-
 // subjectsOf names the messages in a body, which may be a letter or an envelope.
 func (h *History) subjectsOf(body string) (subjects []string) {
-	found := enclosedID.FindAllStringSubmatchIndex(body, -1)
-	if found == nil {
+	enclosed := strings.Split(body, `"message":{"id":"`)[1:]
+	if len(enclosed) == 0 {
 		return []string{nameIn(body)}
 	}
-	for i, at := range found {
-		id, end := body[at[2]:at[3]], len(body)
-		if i+1 < len(found) {
-			end = found[i+1][0]
-		}
-		name := nameIn(body[at[1]:end]) // there is none if the body is in base64, or has spilled
+	for _, text := range enclosed {
+		id, rest, _ := strings.Cut(text, `"`)
+		name := nameIn(rest) // there is none if the body is in base64, or has spilled
 		if subjects = append(subjects, cmp.Or(name, id)); name != "" {
 			h.names.Store(id, name)
 		}
@@ -80,13 +83,26 @@ func (h *History) deliver(ctx context.Context, mapping string, payload []byte) c
 		messages, err = registry.Messages(payload)
 	}
 	must(err)
-	d := &delivery{packs: map[string][]string{}, started: map[string]string{}}
+	d := &delivery{began: elapsed(), packs: map[string][]string{}, started: map[string]string{}}
 	for _, m := range messages {
 		d.packs[m.ID] = h.subjectsOf(m.Body)
 		d.subjects = append(d.subjects, d.packs[m.ID]...)
 	}
 	h.note(event{at: elapsed(), subjects: d.subjects, text: fmt.Sprint("delivered from ", mapping, " ", d.subjects)})
 	return context.WithValue(ctx, deliveryKey{}, d)
+}
+
+// endDelivery notes the end of the invocation that ctx belongs to.
+func (h *History) endDelivery(ctx context.Context, answered, ofConsumer bool) {
+	d := deliveryOf(ctx)
+	if d.ended, d.answered = elapsed(), answered; !answered {
+		h.note(event{at: d.ended, subjects: d.subjects, text: "the invocation failed", disturbs: true})
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if ofConsumer {
+		h.invocations = append(h.invocations, d)
+	}
 }
 
 // watch notes the letters, and the starts and ends of runs, that a call stores.
@@ -96,11 +112,10 @@ func (h *History) watch(call memstack.Call, fault fakesqs.Fault) {
 		stored := !fault.Fail && !fault.Throttle && !slices.Contains(fault.FailEntries, e.ID)
 		if stored && call.Action == "SendMessageBatch" && strings.Contains(call.Queue, consumerDLQ) {
 			h.note(event{at: elapsed(), subjects: h.subjectsOf(e.Body), text: "its letter is in the DLQ", dead: true})
+			d.lateLetter.Store(d.hooks.Load() > 0)
 		}
-		if (!stored || fault.LoseReply) && strings.Contains(e.ID, "#once#") {
-			h.mu.Lock()
-			h.missedWrites = append(h.missedWrites, e.ID)
-			h.mu.Unlock()
+		if !stored || fault.LoseReply {
+			h.watchOnce(call)
 		}
 		_, id, isDelivery := strings.Cut(strings.TrimSuffix(e.ID, " -"), "#delivery#")
 		if call.Action != "Put" || !isDelivery || d.packs[id] == nil {
