@@ -50,7 +50,7 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 	}{
 		{"Accounted", "acknowledges what it has not stored", Breakage{Function: acknowledgeAll}, nil},
 		{"Isolated", "passes an error on to a neighbour", Breakage{Handler: shareErrors}, nil},
-		{"Ordered", "skips the key lock", Breakage{Table: func(t ledger.Table) ledger.Table { return holdless{t} }}, []Trait{"kafka"}},
+		{"Ordered", "skips the key lock", Breakage{Table: func(t ledger.Table) ledger.Table { return lockless{t} }}, []Trait{"kafka"}},
 		{"Fair", "charges for Unavailable", Breakage{Handler: chargeOutages}, []Trait{Trait(Unavailable)}},
 		{"Fair", "charges for a call that was not served", noBrake, []Trait{Trait(NotServed), totalOutage}},
 		{"Fair", "charges when nothing succeeds", noBrake, []Trait{Trait(Down), totalOutage, steady}},
@@ -63,6 +63,7 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 		{"Once", "forgets each step", Breakage{Table: editOnceRows(nil)}, []Trait{onceStep, crash}},
 		{"Once", "frees the key of a run that died", Breakage{Table: editOnceRows(strings.NewReplacer(`{"version":`, `{"state":"free","version":`))}, []Trait{onceWhole, kills}},
 		{"Once", "takes a failure for a success", Breakage{Table: editOnceRows(strings.NewReplacer(`"free"`, `"done"`))}, []Trait{onceWhole}},
+		{"Logged", "writes no change log", Breakage{Table: func(t ledger.Table) ledger.Table { return logless{t} }}, nil},
 		{"Hook", "runs the hook twice", Breakage{Function: invokeTwice}, []Trait{hook}},
 		{"Strict", "does not block a key", Breakage{Plan: func(c *plan.Consumer) { c.Handling.StrictOrder = false }}, []Trait{strictOrder}},
 		{"Strict", "blocks other keys too", Breakage{Table: func(t ledger.Table) ledger.Table { return &sharedBlock{Table: t} }}, []Trait{strictOrder}},
@@ -168,6 +169,12 @@ func (t lockless) List(ctx context.Context, partition string, limit int) ([]ledg
 		return nil, nil
 	}
 	return t.Table.List(ctx, partition, limit)
+}
+
+type logless struct{ ledger.Table }
+
+func (t logless) Put(ctx context.Context, rows []ledger.Row) error {
+	return t.Table.Put(ctx, slices.DeleteFunc(slices.Clone(rows), func(r ledger.Row) bool { return strings.Contains(r.Partition, changesInfix) }))
 }
 
 type possessive struct{ ledger.Table }

@@ -22,7 +22,7 @@ type Violation struct {
 type report func(text string, about ...*Trace)
 
 // checkers cover each guarantee but Recovers, which package storm checks, as well as delays, times to
-// live, Once, hooks and strict_order.
+// live, Once, hooks, the change log and strict_order.
 var checkers = []struct {
 	guarantee string
 	check     func(*History, report)
@@ -38,6 +38,7 @@ var checkers = []struct {
 	{"Timely", checkTimely},
 	{"Once", checkOnce},
 	{"Once", checkOnceStep},
+	{"Logged", checkChangeLog},
 	{"Hook", checkHook},
 	{"Strict", checkStrict},
 	{"Strict", checkOtherKeys},

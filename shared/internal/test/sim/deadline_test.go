@@ -95,15 +95,16 @@ func (h *History) dueAt(l *Trace, before time.Duration) time.Duration {
 			reason(r.Ended, h.Policy.Brake+longestHold)
 		}
 	}
+	// The messages of a key can be finished at one instant, hence the nanosecond.
 	for _, other := range h.sameKey(l) {
 		for _, at := range slices.Concat(other.Dead, other.Discards) {
-			reason(at-1, 0) // they may be finished in one call
+			reason(at-1, 0)
 		}
 		// A message that expired while it was parked does not block its key.
 		blocks := h.has(strictOrder) && !other.expiredWhileParked()
 		for _, r := range other.Runs {
 			if r.Replay == 0 || blocks {
-				reason(r.Began, r.Ended-r.Began)
+				reason(r.Began-1, r.Ended-r.Began)
 			}
 		}
 		for _, at := range other.Dismissed {

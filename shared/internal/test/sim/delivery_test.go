@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -48,7 +49,7 @@ func (w *simulation) deliverTo(f *function, mapping string, unordered bool) mems
 	})
 	return func(ctx context.Context, payload []byte) ([]byte, error) {
 		ctx = w.history.deliver(ctx, mapping, payload)
-		d := w.diceFor(mapping, deliveryOf(ctx).subjects)
+		d := w.diceFor(mapping, strings.Join(deliveryOf(ctx).subjects, " "))
 		time.Sleep(time.Millisecond + d.upTo(50*time.Millisecond))
 		broken := w.Faults.BrokenDeploy.now() && f.isConsumer
 		if broken {

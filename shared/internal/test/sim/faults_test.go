@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -61,8 +60,8 @@ func (w *simulation) occurs(t Trait, d dice) bool {
 
 // diceFor returns a random source for one decision. It depends on the seed, the time and what is being
 // decided, and not on the order in which goroutines ask.
-func (w *simulation) diceFor(what ...any) dice {
-	return diceOf(w.Seed, fmt.Sprint(elapsed().Nanoseconds(), what))
+func (w *simulation) diceFor(what ...string) dice {
+	return diceOf(w.Seed^uint64(elapsed())*0x9e3779b97f4a7c15, strings.Join(what, " "))
 }
 
 func nameOf(call memstack.Call) string {
@@ -80,7 +79,9 @@ var claimIndex = regexp.MustCompile(`"index":\d+,"request_id"`)
 func identity(call memstack.Call) string {
 	text := nameOf(call)
 	for _, e := range call.Entries {
-		if !strings.Contains(e.ID, "#places") {
+		if strings.Contains(e.ID, changesInfix) { // its key is random
+			text += " " + e.Body
+		} else if !strings.Contains(e.ID, "#places") {
 			text += " " + e.ID + e.MessageID + e.GroupID + nameIn(e.Body)
 		}
 		if strings.Contains(e.ID, "#once#") {

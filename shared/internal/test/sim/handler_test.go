@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -79,7 +80,7 @@ func (w *simulation) actOf(l *Trace, run *Run) Act {
 }
 
 func (w *simulation) act(ctx context.Context, run *Run) error {
-	d, process := w.diceFor(run.Name, run.Attempt), memstack.ProcessOf(ctx)
+	d, process := w.diceFor(run.Name, strconv.Itoa(run.Attempt)), memstack.ProcessOf(ctx)
 	longest := pick(d, 10*time.Millisecond, handlerTimeout/2)
 	if w.has(steady) {
 		longest = 10 * time.Millisecond
@@ -135,8 +136,8 @@ func (w *simulation) noticeHandler(settings.Handling) engine.Handler {
 	}
 }
 
-// afterBatch is the consumer's hook.
-func (w *simulation) afterBatch(ctx context.Context) error {
+// flush is the consumer's hook.
+func (w *simulation) flush(ctx context.Context) error {
 	if d := deliveryOf(ctx); memstack.ProcessOf(ctx).Alive() {
 		w.history.saw(hook)
 		d.hooks.Add(1)

@@ -40,6 +40,9 @@ type History struct {
 	// seen has the traits that have played a part, and invocations those of the consumer.
 	seen        map[Trait]bool
 	invocations []*delivery
+	// changed has when each ID was last put in the change log, and unlogged the rows written without that.
+	changed  map[string]time.Duration
+	unlogged []string
 	// owners has the message of each name and ID, once the run is over.
 	owners map[string]*Trace
 	// names has the name of each ID seen in an envelope, for those that never ran.

@@ -18,6 +18,11 @@ var knownFaults = []struct {
 		anyRun((*Run).metOutage),
 	},
 	{
+		"a run that the brake charges in that way waits out a long backoff",
+		[]string{"it stalled"},
+		func(h *History) bool { return h.has(slowRetries) && anyRun((*Run).metOutage)(h) },
+	},
+	{
 		"under Once, the brake takes a success for a duplicate and stays on",
 		[]string{"it stalled"},
 		anyRun(func(r *Run) bool { return r.metOutage() && r.Step != "" }),

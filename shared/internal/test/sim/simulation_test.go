@@ -53,7 +53,7 @@ func Simulate(ctx context.Context, s *Scenario, b Breakage) (*History, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, s.StageFile())
 	}
-	w := &simulation{Scenario: s, breakage: b, history: &History{Scenario: s, seen: map[Trait]bool{}}, decoded: map[string]decodedObject{}, wake: make(chan struct{}, 1)}
+	w := &simulation{Scenario: s, breakage: b, history: &History{Scenario: s, seen: map[Trait]bool{}, changed: map[string]time.Duration{}}, decoded: map[string]decodedObject{}, wake: make(chan struct{}, 1)}
 	for _, script := range s.Scripts {
 		w.history.Traces = append(w.history.Traces, &Trace{Script: script})
 	}
@@ -77,7 +77,7 @@ func Simulate(ctx context.Context, s *Scenario, b Breakage) (*History, error) {
 		if c.Name == consumerName {
 			w.consumer, w.history.Policy = r, policy
 			if s.has(hook) {
-				consumer.AfterBatch(w.afterBatch)(&r.Options)
+				consumer.FlushTelemetry(w.flush)(&r.Options)
 			}
 		}
 		w.connect(r)

@@ -117,6 +117,9 @@ func (h *History) watch(call memstack.Call, fault fakesqs.Fault) {
 		if !stored || fault.LoseReply {
 			h.watchOnce(call)
 		}
+		if stored && call.Service == memstack.Ledger && (call.Action == "Put" || call.Action == "Advance") {
+			h.watchChange(e)
+		}
 		_, id, isDelivery := strings.Cut(strings.TrimSuffix(e.ID, " -"), "#delivery#")
 		if call.Action != "Put" || !isDelivery || d.packs[id] == nil {
 			continue
