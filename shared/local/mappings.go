@@ -3,26 +3,46 @@ package local
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 )
 
-type (
-	// Mappings are a stack's event source mappings.
-	Mappings = mappings.Server
-	// Mapping is an event source mapping. A test can change what it reports.
-	Mapping = mappings.Mapping
-	// MappingStatus is a mapping's state, the reason for it, and its last result.
-	MappingStatus = mappings.Status
-)
+// Mappings are a stack's event source mappings.
+type Mappings struct{ server *mappings.Server }
 
 // Mappings returns the stack's event source mappings.
-func (s *Stack) Mappings() *Mappings { return s.gateway.mappings }
+func (s *Stack) Mappings() *Mappings { return &Mappings{s.gateway.mappings} }
+
+// Of returns the mappings of the function with this name.
+func (m *Mappings) Of(function string) (found []Mapping) {
+	for _, mapping := range m.server.Of(function) {
+		found = append(found, mapping)
+	}
+	return found
+}
+
+// SetTransitionTime makes each later pause or resume last this long.
+func (m *Mappings) SetTransitionTime(d time.Duration) { m.server.SetTransitionTime(d) }
+
+// Mapping is an event source mapping.
+type Mapping interface {
+	Status() MappingStatus
+	// Report makes the mapping show the fields of s that are not empty. It carries on as it was.
+	Report(s MappingStatus)
+	// Disable stops it, as Lambda itself may.
+	Disable(reason string)
+	// Deploy enables it as CloudFormation does, after it has been Updating for the given time.
+	Deploy(takes time.Duration)
+}
+
+// MappingStatus is a mapping's state, the reason for it, and its last result.
+type MappingStatus = mappings.Status
 
 // feed is a mapping with the poller that feeds its function.
 type feed struct {
-	*Mapping
+	*mappings.Mapping
 	function string
 	// These two are for the poller's Invoke and OnError.
 	invoke  poller.Function

@@ -18,14 +18,15 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
 	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
-	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+	"github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+	"github.com/siding-dlq/siding/shared/local/fakesqs"
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
 // The region and account of a stack that Start made.
 const (
-	Region  = fakesqs.Region
-	Account = fakesqs.Account
+	Region  = sqs.Region
+	Account = sqs.Account
 )
 
 // Programs are the main packages that a stack builds besides the plan's. A
@@ -69,7 +70,7 @@ type Options struct {
 type Stack struct {
 	gateway        *gateway
 	builder        *fakelambda.Builder
-	sqs            *fakesqs.Server
+	sqs            *sqs.Server
 	ledger         *dynamo.Throughput
 	feeds          []*feed
 	options        Options
@@ -150,7 +151,12 @@ func Config(endpoint, region string) aws.Config {
 
 // SQS returns the stack's queues, whose own hook can fail single entries of a
 // batch. It is nil for an attached stack.
-func (s *Stack) SQS() *fakesqs.Server { return s.sqs }
+func (s *Stack) SQS() fakesqs.Server {
+	if s.sqs == nil {
+		return nil
+	}
+	return s.sqs
+}
 
 // Calls returns the AWS calls that the functions have made, oldest first.
 func (s *Stack) Calls() []Call {
@@ -191,14 +197,14 @@ func (s *Stack) Redeploy(function string) error {
 }
 
 // UpdateQueues updates each of the plan's queues in place, as a deploy that changes it
-// does. See fakesqs.Server.UpdateQueue. An attached stack has no queues of its own.
+// does. That resets an omitted MaximumMessageSize. An attached stack has no queues of its own.
 func (s *Stack) UpdateQueues(ctx context.Context) error {
 	if s.sqs == nil {
 		return errors.New("an attached stack has no queues of its own")
 	}
 	for _, c := range s.options.Plan.Consumers {
 		for _, q := range s.options.Plan.QueuesOf(c) {
-			if err := s.sqs.UpdateQueue(ctx, q.Name, q.Attributes(fakesqs.ARN(c.DLQ.Name))); err != nil {
+			if err := s.sqs.UpdateQueue(ctx, q.Name, q.Attributes(sqs.ARN(c.DLQ.Name))); err != nil {
 				return err
 			}
 		}

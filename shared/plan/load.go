@@ -18,8 +18,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxFileBytes is the size of the largest stage file.
-const MaxFileBytes = 256 << 10
+// maxFileBytes is the size of the largest stage file.
+const maxFileBytes = 256 << 10
 
 // Load reads a stage file. The stage is named after it: prod.yaml is prod.
 func Load(path string) (*Plan, error) {
@@ -28,7 +28,7 @@ func Load(path string) (*Plan, error) {
 		return nil, fmt.Errorf("read the stage file: %w", err)
 	}
 	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("read the stage file: %w", err)
 	}
@@ -59,8 +59,8 @@ func Parse(stage, filename string, data []byte) (*Plan, error) {
 // parseYAML returns the file's node tree, in which aliases are still pointers
 // and each value is still the text that was typed.
 func parseYAML(data []byte) (*yaml.Node, *Problem) {
-	if len(data) > MaxFileBytes {
-		return nil, &Problem{Message: fmt.Sprintf("is larger than the limit of %d KiB", MaxFileBytes>>10)}
+	if len(data) > maxFileBytes {
+		return nil, &Problem{Message: fmt.Sprintf("is larger than the limit of %d KiB", maxFileBytes>>10)}
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {

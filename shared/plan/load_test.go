@@ -74,7 +74,7 @@ func TestUnreadableFiles(t *testing.T) {
 		{withConsumer() + "---\nretain: true\n", "second YAML document", 5},
 		{withConsumer("<<: 5"), "alias of a mapping", 4},
 		{withConsumer("[a]: 5"), "a key must be a name", 4},
-		{withConsumer() + strings.Repeat("#", plan.MaxFileBytes), "limit of 256 KiB", 0},
+		{withConsumer() + strings.Repeat("#", 256<<10), "limit of 256 KiB", 0},
 	} {
 		found := problems(t, c.text)
 		require.Len(t, found, 1, c.says)

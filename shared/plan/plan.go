@@ -1,6 +1,9 @@
 // Package plan reads and validates a stage file, and derives every setting that the file leaves out.
 // The result is a Plan, from which CDK and the local stack both create their resources without
 // deriving anything more. Each kind of source has its own source_NAME.go.
+//
+// A program needs only [Load] or [Parse], their [Error], and [Plan.CheckChanges]. The rest is exported
+// for package sidingcdk, which cannot import an internal package, and may change in any release.
 package plan
 
 import (

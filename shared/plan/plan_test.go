@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/duration"
 	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -220,13 +221,13 @@ func TestDurations(t *testing.T) {
 		"0s": 0, "250ms": 250 * time.Millisecond, "1.5s": 1500 * time.Millisecond, "5m": 5 * time.Minute,
 		"1h30m": 90 * time.Minute, "14d": 14 * day, "1d12h5s": 36*time.Hour + 5*time.Second,
 	} {
-		got, err := plan.ParseDuration(text)
+		got, err := duration.Parse(text)
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 		assert.Equal(t, text, plan.FormatDuration(want))
 	}
 	for _, text := range []string{"", "0", "30", "-1s", "d", "1w", "5 m", "1h1d", "999999d", "99999d2562047h", "999999999h"} {
-		_, err := plan.ParseDuration(text)
+		_, err := duration.Parse(text)
 		assert.ErrorContains(t, err, "is not a duration", text)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/siding-dlq/siding/shared/internal/duration"
 )
 
 // rawText returns the text of a single value exactly as it was written, whatever type YAML would give
@@ -150,7 +152,7 @@ func (f *field) durationIn(unit step, fallback, least, most time.Duration) time.
 	if !ok {
 		return fallback
 	}
-	d, err := ParseDuration(text)
+	d, err := duration.Parse(text)
 	switch {
 	case bareNumber.MatchString(text):
 		f.refuse("needs a unit: write %s%s if you mean %s", text, unit.suffix, unit.meaning)

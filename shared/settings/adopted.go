@@ -53,5 +53,5 @@ func (a Archiver) ConsumerOf(arn string) (consumer string, ok bool) {
 	if q, ok := a.AdoptedQueue(arn); ok {
 		return q.Consumer, true
 	}
-	return ConsumerOfDLQ(a.Stage.Name, arn)
+	return consumerOfDLQ(a.Stage.Name, arn)
 }

@@ -74,8 +74,8 @@ func ConsumerOfTimerQueue(stage, arn string) (consumer string, ok bool) {
 	return consumerOf(stage, arn, timerSuffix)
 }
 
-// ConsumerOfDLQ returns the consumer whose DLQ has the given ARN.
-func ConsumerOfDLQ(stage, arn string) (consumer string, ok bool) {
+// consumerOfDLQ returns the consumer whose DLQ has the given ARN.
+func consumerOfDLQ(stage, arn string) (consumer string, ok bool) {
 	return consumerOf(stage, arn, dlqSuffix)
 }
 

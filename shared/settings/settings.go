@@ -1,6 +1,9 @@
 // Package settings defines what a deployed stage tells the code that runs in it or inspects it:
 // resource names, function settings, metric names and the SSM manifest. CDK and the local stack write
 // these; functions and the CLI read them.
+//
+// A program needs only [EnvTable], and the [Targets] that it passes to a publisher. The rest is exported
+// for package sidingcdk, which cannot import an internal package, and may change in any release.
 package settings
 
 import (

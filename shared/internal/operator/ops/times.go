@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/plan"
+	"github.com/siding-dlq/siding/shared/internal/duration"
 )
 
 // timeExamples shows the ways to write a time.
@@ -26,7 +26,7 @@ func parseTime(text string, now time.Time) (start, end time.Time, err error) {
 	case "yesterday":
 		text = now.AddDate(0, 0, -1).Format(time.DateOnly)
 	}
-	if ago, err := plan.ParseDuration(ageWords.Replace(strings.ToLower(text))); err == nil {
+	if ago, err := duration.Parse(ageWords.Replace(strings.ToLower(text))); err == nil {
 		return now.Add(-ago), now.Add(-ago), nil
 	}
 	if day, err := time.ParseInLocation(time.DateOnly, text, now.Location()); err == nil {
