@@ -7,8 +7,6 @@
 package consumertest
 
 import (
-	"cmp"
-	"errors"
 	"os"
 	"sync"
 	"testing"
@@ -24,7 +22,6 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/source/registry"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
-	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Message is a message to send.
@@ -45,12 +42,14 @@ type Message struct {
 // Result is what became of a message.
 type Result struct {
 	ID string
-	// Exactly one of these four is set.
+	// Exactly one of these five is set.
 	Handled   bool
 	Skipped   bool
 	Discarded bool
-	Letter    *letter.Letter
-	// Runs has, for each call of the handler, how long after the send it was.
+	// Parked means that the message waits behind a letter of its key, under strict_order.
+	Parked bool
+	Letter *letter.Letter
+	// Runs has, for each call of the handler, how long after the send, replay or discard it was.
 	Runs []time.Duration
 	// Held is set if the brake held the message after one of its runs, so that the run spent no
 	// attempt. Send ten or more failing messages, with ten keys if order matters, to see it.
@@ -64,8 +63,13 @@ type Consumer struct {
 	// environment is the stage's variables for the consumer.
 	environment map[string]string
 
+	// letters has each message's latest letter. Like the maps below, it is by the ID that the source gave.
+	letters map[string]letter.Letter
+
 	mu sync.Mutex
-	// seen is by the ID that the source gave each message.
+	// chosenIDs has the IDs that the test gave.
+	chosenIDs map[string]string
+	// seen starts empty for each set of results.
 	seen map[string]seen
 }
 
@@ -73,7 +77,7 @@ type Consumer struct {
 // It also takes the options of [consumer.Start].
 func New[T any](t testing.TB, h consumer.Handler[T], options ...Option) *Consumer {
 	t.Helper()
-	c := &Consumer{t: t}
+	c := &Consumer{t: t, letters: map[string]letter.Letter{}, chosenIDs: map[string]string{}}
 	var o adapt.Options
 	consumer.Options(options...)(&o)
 	p, planned, err := planOf(o)
@@ -93,14 +97,16 @@ func (c *Consumer) Now() time.Time { return c.stack.Now() }
 // Meanwhile the variables of the stage's environment are set, except those that already were.
 func (c *Consumer) Run(messages ...Message) []Result {
 	c.t.Helper()
-	ids, sent := make([]string, len(messages)), map[string]seen{}
+	ids := make([]string, len(messages))
 	for i, m := range messages {
 		var err error
 		ids[i], err = c.stack.Publish(message.Message{Body: m.Body, Tombstone: m.Tombstone, Key: m.Key, Attributes: m.Attributes, TraceHeader: m.TraceHeader})
 		c.must(err)
-		sent[ids[i]] = seen{chosenID: m.ID}
+		c.mu.Lock()
+		c.chosenIDs[ids[i]] = m.ID
+		c.mu.Unlock()
 	}
-	return c.drain(ids, sent)
+	return c.results(ids, nil)
 }
 
 // RunEvent is Run for the messages in a Lambda event file. They keep their ids
@@ -121,49 +127,7 @@ func (c *Consumer) RunEvent(path string) []Result {
 		envelope := handoff.Envelope{Born: c.Now(), Message: m}
 		c.must(c.stack.Sender().SendEnvelopes(c.t.Context(), []handoff.Envelope{envelope}, c.Now())[0])
 	}
-	return c.drain(ids, map[string]seen{})
-}
-
-func (c *Consumer) drain(ids []string, initial map[string]seen) []Result {
-	c.t.Helper()
-	c.mu.Lock()
-	c.seen = initial
-	c.mu.Unlock()
-	restore, err := setEnvironment(c.environment)
-	defer restore()
-	c.must(err)
-	sent := c.Now()
-	c.must(c.stack.Drain(c.t.Context()))
-	if skipped := c.stack.Skipped(); len(skipped) > 0 {
-		c.t.Fatalf("consumertest: Lambda would drop a message as too big, with no letter: %v", errors.Join(skipped...))
-	}
-	letters, err := c.stack.Letters()
-	c.must(err)
-	for key := range c.stack.Bucket.Objects(settings.LettersPrefix) {
-		c.stack.Bucket.Remove(key) // so that the next run's results are its own
-	}
-	byID := map[string]*letter.Letter{}
-	for i := range letters {
-		byID[letters[i].ID] = &letters[i]
-	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	results := make([]Result, len(ids))
-	for i, id := range ids {
-		r := Result{ID: cmp.Or(c.seen[id].chosenID, id), Letter: byID[id], Held: c.seen[id].repeated && c.stack.Settings.Handling.Retry.Brake > 0}
-		r.Handled = r.Letter == nil && c.seen[id].handled
-		r.Skipped = r.Letter == nil && !r.Handled && c.seen[id].skipped
-		r.Discarded = r.Letter == nil && !r.Handled && !r.Skipped
-		if r.Letter != nil {
-			r.Letter.ID = r.ID
-		}
-		for _, at := range c.seen[id].runs {
-			r.Runs = append(r.Runs, at.Sub(sent))
-		}
-		results[i] = r
-	}
-	return results
+	return c.results(ids, nil)
 }
 
 func (c *Consumer) must(err error) {

@@ -15,9 +15,7 @@ import (
 
 // seen is what is known of one message that was sent.
 type seen struct {
-	// chosenID is the ID that the test gave it, if any.
-	chosenID string
-	runs     []time.Time
+	runs []time.Time
 	// attempt is that of the latest run, and repeated is set if two runs in a row had the same.
 	attempt                    int
 	repeated, handled, skipped bool
@@ -31,7 +29,7 @@ func watch[T any](c *Consumer, h consumer.Handler[T], o adapt.Options) memstack.
 			id := call.Message.ID
 			c.note(id, func(s *seen) {
 				s.repeated = s.repeated || (s.attempt == call.Attempt && !s.handled && !s.skipped)
-				s.attempt, call.Message.ID = call.Attempt, cmp.Or(s.chosenID, id)
+				s.attempt, call.Message.ID = call.Attempt, cmp.Or(c.chosenIDs[id], id)
 			})
 			var recorded consumer.Handler[T] = func(ctx context.Context, m consumer.Message[T]) error {
 				c.note(id, func(s *seen) { s.runs = append(s.runs, c.Now()) })
