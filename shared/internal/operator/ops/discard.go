@@ -6,19 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/siding-dlq/siding/shared/internal/ledger"
-	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+	"github.com/siding-dlq/siding/shared/internal/operator/discard"
 )
 
 const (
 	// maxNoteBytes keeps a full action log well under DynamoDB's item size limit.
-	maxNoteBytes   = 1000
-	parallelWrites = replay.ParallelWrites
+	maxNoteBytes = 1000
 	// batchLetters is how many letters are changed between reports of progress.
 	batchLetters = 100
 )
@@ -134,40 +130,15 @@ func (p *StatusPlan) release(ctx context.Context, consumer string, letters []*st
 
 // applyBatch adds an action to each letter's record, and counts the results in changes.
 func applyBatch(ctx context.Context, l ledger.Ledger, letters []*storedCopy, action Action, changes *Changes) error {
-	ids := make([]string, len(letters))
-	for i, c := range letters {
-		ids[i] = c.head.ID
+	saved, skipped, err := discard.Save(ctx, l, forDiscard(letters), action, time.Now)
+	changes.Changed, changes.Skipped = changes.Changed+saved, changes.Skipped+skipped
+	return err
+}
+
+func forDiscard(copies []*storedCopy) []discard.Letter {
+	letters := make([]discard.Letter, len(copies))
+	for i, c := range copies {
+		letters[i] = discard.Letter{ID: c.head.ID, Key: c.head.Key, Failure: c.failure, Record: c.record}
 	}
-	logged, err := l.LogChanges(ctx, ids...)
-	if err != nil {
-		return err
-	}
-	var mu sync.Mutex
-	writes, ctx := errgroup.WithContext(ctx)
-	writes.SetLimit(parallelWrites)
-	for _, c := range letters {
-		writes.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			// Date the action no earlier than the letter's last run. Otherwise a slow local clock
-			// would make the letter look like a new failure.
-			a := action
-			a.At, a.Replay = later(time.Now(), c.failure.RanAt).UTC(), c.record.LastReplay(c.failure)
-			// A write that was cancelled may still happen, and would not be counted. The ledger limits its time.
-			err := logged.SaveRecord(context.WithoutCancel(ctx), c.head.ID, new(c.record.With(a)))
-			mu.Lock()
-			defer mu.Unlock()
-			switch {
-			case errors.Is(err, ledger.ErrConflict):
-				changes.Skipped++
-			case err != nil:
-				return err
-			default:
-				changes.Changed++
-			}
-			return nil
-		})
-	}
-	return writes.Wait()
+	return letters
 }

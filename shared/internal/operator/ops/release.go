@@ -10,6 +10,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/operator/discard"
 	"github.com/siding-dlq/siding/shared/internal/strict"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -77,14 +78,10 @@ func (p *ReleasePlan) Apply(ctx context.Context, note string) error {
 	}
 	// Naming the letter keeps a repeated request from also passing over the key's next letter.
 	request := strict.ReleaseRequest(p.key, cmp.Or(p.Letter, handoff.AnyLetter), time.Now())
-	if err := p.stage.sendReleases(ctx, p.consumer, request); err != nil {
+	if err := p.stage.senderOf(p.consumer).SendEnvelopes(ctx, []handoff.Envelope{request}, time.Now())[0]; err != nil {
 		return fmt.Errorf("send the release, which may not have arrived; see `siding status`: %w", err)
 	}
 	return nil
-}
-
-func (s *Stage) sendReleases(ctx context.Context, c settings.DeployedConsumer, requests ...handoff.Envelope) error {
-	return cmp.Or(s.senderOf(c).SendEnvelopes(ctx, requests, time.Now())...)
 }
 
 // isStrict reports whether a deployed consumer has strict_order.
@@ -96,11 +93,7 @@ func (s *Stage) isStrict(consumer string) bool {
 // releaseTimeout is how long a discard that was interrupted may go on, to release its keys.
 const releaseTimeout = 30 * time.Second
 
-// releaseDiscarded releases the keys that wait behind any of one consumer's letters, if the ledger
-// now says that the letter is discarded.
-//
-// The status is written first. If the release came first and the write then failed, an open letter
-// would have been overtaken. This way the key only waits, until the discard is run again.
+// releaseDiscarded releases the keys that wait behind those of one consumer's letters that are discarded.
 func (s *Stage) releaseDiscarded(ctx context.Context, consumer string, letters []*storedCopy) (released int, err error) {
 	if !s.isStrict(consumer) {
 		return 0, nil
@@ -112,35 +105,6 @@ func (s *Stage) releaseDiscarded(ctx context.Context, consumer string, letters [
 	}()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
-	l, hashes := s.ledgerOf(consumer), make([]string, len(letters))
-	for i, c := range letters {
-		hashes[i] = ledger.HashKey(c.head.Key)
-	}
-	blocks, err := l.Blocks(ctx, hashes)
-	if err != nil {
-		return 0, err
-	}
-	blocking := map[string]ledger.Failure{}
-	for i, c := range letters {
-		if blocks[hashes[i]].Letter == c.head.ID {
-			blocking[c.head.ID] = c.failure
-		}
-	}
-	if len(blocking) == 0 {
-		return 0, nil
-	}
-	records, err := l.Records(ctx, blocking)
-	if err != nil {
-		return 0, err
-	}
-	var requests []handoff.Envelope
-	for _, c := range letters {
-		if _, blocks := blocking[c.head.ID]; blocks {
-			if status, _ := records[c.head.ID].StatusOf(c.failure, time.Now()); status == StatusDiscarded {
-				requests = append(requests, strict.ReleaseRequest(c.head.Key, c.head.ID, time.Now()))
-			}
-		}
-	}
 	c, _ := s.Consumer(consumer)
-	return len(requests), s.sendReleases(ctx, c, requests...)
+	return discard.Release(ctx, s.ledgerOf(consumer), s.senderOf(c), forDiscard(letters), time.Now)
 }
