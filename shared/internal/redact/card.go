@@ -3,6 +3,7 @@ package redact
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 const minCardDigits, maxCardDigits = 13, 19
@@ -50,6 +51,32 @@ func cardNumber(text string, word span) span {
 	}
 	return span{}
 }
+
+// wideCardNumber finds a card number in the full-width digits of Chinese and Japanese keyboards.
+func wideCardNumber(text string, at span) span {
+	if first, _ := utf8.DecodeRuneInString(text[at.start:]); !isWideDigit(first) {
+		return span{}
+	}
+	if before, _ := utf8.DecodeLastRuneInString(text[:at.start]); isWideDigit(before) {
+		return span{}
+	}
+	var narrow []byte
+	ends := []int{at.start} // where in text each length of narrow ends
+	for i, r := range text[at.start:] {
+		if len(narrow) > 2*maxCardDigits || !isWideDigit(r) && !strings.ContainsRune(" 　-－ー", r) {
+			break
+		}
+		c := byte('-')
+		if isWideDigit(r) {
+			c = byte(r - '０' + '0')
+		}
+		narrow, ends = append(narrow, c), append(ends, at.start+i+utf8.RuneLen(r))
+	}
+	digits := string(narrow)
+	return span{at.start, ends[cardNumber(digits, span{0, lengthOf(digits, isDigit)}).end]}
+}
+
+func isWideDigit(r rune) bool { return '０' <= r && r <= '９' }
 
 func isHash(word string) bool {
 	const longest = 128 // SHA-512

@@ -11,7 +11,6 @@ var (
 	inBearer   = alphanumericOr("-_.~+/=%|:")
 	inURL      = visibleExcept(`"`)
 	inDSN      = visibleExcept(`:"`)
-	inValue    = visibleExcept(`"'&;,}\`)
 )
 
 // awsKeyID finds the id of a long-term or temporary access key.
@@ -48,21 +47,34 @@ func awsSecret(text string, word span) span {
 	return span{}
 }
 
-// bearerToken finds what follows "Bearer", or "Basic" in an Authorization header.
+// schemes come before the credential in an Authorization header.
+var schemes = []string{"bearer", "basic", "token", "apikey", "key", "bot", "ssws", "appcode"}
+
+func isScheme(word string) bool {
+	return slices.ContainsFunc(schemes, func(scheme string) bool { return len(word) == len(scheme) && strings.EqualFold(word, scheme) })
+}
+
+func startsWithScheme(text string) bool {
+	n := lengthOf(text, isLetter)
+	return isScheme(text[:n]) && strings.HasPrefix(text[n:], " ")
+}
+
+// bearerToken finds what follows "Bearer", or another scheme in an Authorization header.
 func bearerToken(text string, word span) span {
 	w := text[word.start:word.end]
-	if !strings.EqualFold(w, "bearer") && !strings.EqualFold(w, "basic") {
+	if !isScheme(w) {
 		return span{}
 	}
 	inHeader := strings.HasSuffix(nameBefore(text, word.start), "authorization")
 	rest := strings.TrimLeft(strings.TrimPrefix(text[word.end:], "%20"), " ")
 	start := len(text) - len(rest)
-	if start == word.end || (!inHeader && strings.EqualFold(w, "basic")) {
+	if start == word.end || (!inHeader && !strings.EqualFold(w, "bearer")) {
 		return span{}
 	}
 	token := strings.TrimRight(rest[:lengthOf(rest, inBearer)], ".:")
 	isChallenge := strings.HasSuffix(token, "=") && strings.HasPrefix(rest[len(token):], `"`) && isWord(strings.TrimSuffix(token, "="))
-	if !inHeader && (isWord(token) || isChallenge) { // "bearer token is missing", `Bearer realm="api"`
+	isSure := inHeader && (strings.EqualFold(w, "bearer") || strings.EqualFold(w, "basic"))
+	if !isSure && (isWord(token) || isChallenge) { // "bearer token is missing", `Bearer realm="api"`
 		return span{}
 	}
 	return span{start, start + len(token)}
@@ -86,8 +98,8 @@ func webToken(text string, word span) span {
 	return span{}
 }
 
-// urlPassword finds the password in scheme://user:password@host. It may hold characters that
-// should have been escaped, as that is often why the URL is in an error.
+// urlPassword finds the secret in scheme://user:password@host or scheme://token@host. A password may
+// hold characters that should have been escaped, as that is often why the URL is in an error.
 func urlPassword(text string, at span) span {
 	rest, ok := strings.CutPrefix(text[at.start:], "://")
 	if !ok {
@@ -97,6 +109,10 @@ func urlPassword(text string, at span) span {
 	for size < len(rest) && inURL(rest[size]) && !strings.HasPrefix(rest[size:], "://") {
 		size++
 	}
+	start := at.start + len("://")
+	if token := rest[:lengthOf(rest[:size], inWebToken)]; strings.HasPrefix(rest[len(token):], "@") && isOpaque(token) {
+		return span{start, start + len(token)}
+	}
 	user, tail, _ := strings.Cut(rest[:size], ":")
 	end, digits := strings.IndexByte(tail, '@'), lengthOf(tail, isDigit)
 	if end < 0 || strings.ContainsAny(user, "/?[") || (digits > 0 && strings.IndexByte("/?,", tail[digits]) >= 0) {
@@ -104,7 +120,7 @@ func urlPassword(text string, at span) span {
 	}
 	host := tail[end:]
 	end += strings.LastIndexByte(host[:lengthOf(host, visibleExcept("/?"))], '@')
-	start := at.start + len("://") + len(user) + 1
+	start += len(user) + 1
 	return span{start, start + end}
 }
 
@@ -118,55 +134,26 @@ func dsnPassword(text string, at span) span {
 	return span{start, start + strings.Index(rest[:lengthOf(rest, inDSN)], "@tcp(")}
 }
 
-// secretNames are the endings of names whose values are secret, as nameBefore gives them.
-var secretNames = []string{
-	"secretaccesskey", "secretkey", "sessiontoken", "securitytoken", "amzsignature",
-	"accesstoken", "refreshtoken", "clientsecret", "password",
-}
+// keyPrefixes start the keys of well-known services, and hookPrefixes come before the secret in a webhook's address.
+var (
+	keyPrefixes  = []string{"sk_live_", "sk_test_", "rk_live_", "whsec_", "sk-", "xoxb-", "xoxp-", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "AIza", "ya29.", "SG."}
+	hookPrefixes = []string{"hooks.slack.com/services/", "discord.com/api/webhooks/", "api.telegram.org/bot", "open-apis/bot/v2/hook/"}
+)
 
-// namedSecret finds the value in name=value or name: value, with or without quotes.
-func namedSecret(text string, at span) span {
-	sign := text[at.start]
-	if sign != '=' && sign != ':' {
-		return span{}
-	}
-	name := nameBefore(text, at.start)
-	if !slices.ContainsFunc(secretNames, func(ending string) bool { return strings.HasSuffix(name, ending) }) {
-		return span{}
-	}
-	rest := strings.TrimLeft(text[at.start+1:], " ")
-	start := len(text) - len(rest)
-	for _, quote := range []string{`"`, `\"`, `'`} {
-		if value, ok := strings.CutPrefix(rest, quote); ok {
-			return span{start + len(quote), start + len(quote) + quotedLength(value, quote)}
+// serviceKey finds a key by how it starts, or by the address that it ends.
+func serviceKey(text string, word span) span {
+	const enough = 64 // to judge a key by
+	rest := text[word.start:]
+	for _, prefix := range keyPrefixes {
+		if key, ok := strings.CutPrefix(rest, prefix); ok && isOpaque(key[:lengthOf(key[:min(len(key), enough)], inWebToken)]) {
+			return span{word.start, word.start + len(strings.TrimRight(rest[:lengthOf(rest, inWebToken)], "."))}
 		}
 	}
-	value := rest[:lengthOf(rest, inValue)]
-	if start > at.start+1 && isWord(strings.TrimRight(value, ".:")) { // "password: must be longer"
-		return span{}
-	}
-	return span{start, start + len(value)}
-}
-
-// quotedLength returns the length of text up to a closing quote, or to the end of its line.
-func quotedLength(text, quote string) (n int) {
-	for ; n < len(text) && text[n] != '\n' && !strings.HasPrefix(text[n:], quote); n++ {
-		if text[n] == '\\' {
-			n++
+	for _, prefix := range hookPrefixes {
+		if path, ok := strings.CutPrefix(rest, prefix); ok {
+			start := word.start + len(prefix)
+			return span{start, start + len(strings.TrimRight(path[:lengthOf(path, inBearer)], ".:"))}
 		}
 	}
-	return min(n, len(text))
-}
-
-// nameBefore returns the last letters before text[i], in lower case and without punctuation, so
-// that SecretAccessKey and "secret_access_key" are the same.
-func nameBefore(text string, i int) string {
-	const most = 24
-	name := make([]byte, 0, most)
-	for _, c := range []byte(text[max(i-most, 0):i]) {
-		if isAlphanumeric(c) {
-			name = append(name, c|0x20)
-		}
-	}
-	return string(name)
+	return span{}
 }

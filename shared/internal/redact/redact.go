@@ -50,8 +50,8 @@ func secretAt(text string, i, wordEnd int) span {
 type finder func(text string, word span) span
 
 var (
-	wordFinders        = []finder{awsSecret, awsKeyID, bearerToken, webToken, cardNumber}
-	punctuationFinders = []finder{awsSecret, urlPassword, dsnPassword, namedSecret}
+	wordFinders        = []finder{awsSecret, awsKeyID, bearerToken, webToken, serviceKey, cardNumber}
+	punctuationFinders = []finder{awsSecret, urlPassword, dsnPassword, namedSecret, wideCardNumber}
 )
 
 // escapeLength returns the length of the escape that text starts with, or else 1. In quoted
@@ -77,6 +77,16 @@ func lengthOf(text string, in func(byte) bool) int {
 		}
 	}
 	return len(text)
+}
+
+// count counts the bytes of text that are in a class.
+func count(text string, in func(byte) bool) (n int) {
+	for i := range len(text) {
+		if in(text[i]) {
+			n++
+		}
+	}
+	return n
 }
 
 func isDigit(c byte) bool        { return '0' <= c && c <= '9' }

@@ -1,0 +1,189 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// This file finds secrets by the name before them. Names are spelled as nameBefore gives them.
+var (
+	// passwordNames end the name of a secret that a person chose, so it may be in any script.
+	passwordNames = []string{"password", "passwd", "passphrase", "密码", "密碼", "口令", "パスワード", "비밀번호", "รหัสผ่าน"}
+	// keyNames end the name of a secret that a program made.
+	keyNames = []string{
+		"token", "secret", "signature", "credential", "credentials", "authorization", "apikey", "appkey", "authkey", "accesskey", "secretkey",
+		"privatekey", "accountkey", "subscriptionkey", "licensekey", "functionskey", "sessionid",
+		"密钥", "秘钥", "金鑰", "令牌", "トークン", "apiキー", "토큰", "api키",
+	}
+	// parameterNames end the name of a secret only in a URL's query.
+	parameterNames = []string{"key", "sig", "sign", "auth", "pass", "pwd", "jwt", "hmac", "ticket", "session", "appid", "appcode"}
+	// shortParameterNames are the same, but must be the whole name.
+	shortParameterNames = []string{"code", "ak", "sk", "tk", "sid", "pw", "otp", "pin"}
+
+	inKey       = alphanumericOr("-_.~+/=%|:*!$@#^")
+	inParameter = alphanumericOr("-_.~+/=%|:*!$@,")
+	inName      = alphanumericOr("-_.[]")
+)
+
+// namedSecret finds the value in name=value or name: value, as a URL's query, a header, JSON or a Go value has it.
+func namedSecret(text string, at span) span {
+	sign, size := utf8.DecodeRuneInString(text[at.start:])
+	if sign != '=' && sign != ':' && sign != '＝' && sign != '：' {
+		return span{}
+	}
+	name, after := nameBefore(text, at.start), text[at.start+size:]
+	isPassword, isCookie := endsWithAny(name, passwordNames), strings.HasSuffix(name, "cookie")
+	if parameter := parameterBefore(text, at.start); sign == '=' && parameter != "" && !isPassword {
+		return spanOf(text, after, secretParameterLength(name, parameter, after))
+	}
+	if !isPassword && !isCookie && !endsWithAny(name, keyNames) {
+		return span{}
+	}
+	rest := strings.TrimLeft(after, " ")
+	// In a sentence, what follows a colon is more often the next part of the error than a value.
+	inSentence := sign == '：' || sign == ':' && len(rest) < len(after) && quoteAt(text[max(at.start-1, 0):]) == ""
+	if !strings.HasPrefix(rest, Mark) {
+		rest = strings.TrimPrefix(rest, "[") // an http.Header's list of values
+	}
+	quote := quoteAt(rest)
+	rest = rest[len(quote):]
+	var n int
+	switch {
+	case strings.HasPrefix(rest, Mark), strings.HasSuffix(name, "authorization") && startsWithScheme(rest): // bearerToken finds the rest
+		return span{}
+	case quote != "":
+		n = quotedLength(rest, quote)
+	case isCookie:
+		n = cookiesLength(rest)
+	case isPassword:
+		n = passwordLength(rest, inSentence)
+	default:
+		n = len(strings.TrimRight(rest[:lengthOf(rest, inKey)], "."))
+	}
+	if inSentence && !isPassword && !isCookie && !looksLikeKey(rest[:n]) {
+		return span{}
+	}
+	return spanOf(text, rest, n)
+}
+
+// spanOf returns the place of the first n bytes of rest, which is the end of text.
+func spanOf(text, rest string, n int) span {
+	return span{len(text) - len(rest), len(text) - len(rest) + n}
+}
+
+// secretParameterLength measures the value that starts text, if it could be a credential.
+func secretParameterLength(name, parameter, text string) int {
+	value := strings.TrimRight(text[:lengthOf(text, inParameter)], ".:,")
+	if endsWithAny(name, keyNames) || endsWithAny(name, parameterNames) || slices.Contains(shortParameterNames, parameter) || isOpaque(value) {
+		return len(value)
+	}
+	return 0
+}
+
+// passwordLength measures the unquoted password that starts text. It is 0 for the "must" of "password: must be longer".
+func passwordLength(text string, inSentence bool) int {
+	if inSentence && text != "" && text[0] >= utf8.RuneSelf {
+		return 0
+	}
+	if end := strings.IndexFunc(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'&;,}\，。；、）】」`, r) }); end >= 0 {
+		text = text[:end]
+	}
+	if inSentence && isWord(strings.TrimRight(text, ".:")) {
+		return 0
+	}
+	return len(text)
+}
+
+// looksLikeKey tells a key from what else follows "token: ", such as "oauth2: ", "invalid_grant" or a URL.
+func looksLikeKey(value string) bool {
+	const shortest = 8
+	if len(value) < shortest || strings.HasSuffix(value, ":") || strings.Contains(value, "://") || lengthOf(value, inKey) < len(value) {
+		return false
+	}
+	capitals, digits := count(value, isUpper), count(value, isDigit)
+	return digits > 0 || capitals*3 >= len(value) && !strings.Contains(value, "_") || len(value) >= 20 && count(value, isLower) == len(value)
+}
+
+// isOpaque reports whether a value is long and random enough to be a credential, whatever its name.
+func isOpaque(value string) bool {
+	const shortest = 16
+	var letters, capitals, digits int
+	for i := 0; i < len(value); i += escapeLength(value[i:]) {
+		c := value[i : i+1]
+		letters, capitals, digits = letters+count(c, isLetter), capitals+count(c, isUpper), digits+count(c, isDigit)
+	}
+	return letters+digits >= shortest && letters > 2 && (digits > 0 || capitals*3 >= letters) // a time has two letters
+}
+
+// parameterBefore returns the name that ends at text[i], in lower case, if it is that of a query parameter.
+func parameterBefore(text string, i int) string {
+	start := i
+	for start > 0 && inName(text[start-1]) {
+		start--
+	}
+	if name, ok := strings.CutPrefix(text[start:i], "u0026"); ok { // & as encoding/json writes it
+		return strings.ToLower(name)
+	}
+	if !endsWithAny(text[:start], []string{"?", "&", "&amp;", "#"}) {
+		return ""
+	}
+	return strings.ToLower(text[start:i])
+}
+
+// cookiesLength measures a list such as "a=1; b=2".
+func cookiesLength(text string) (n int) {
+	for next := 0; ; next = n + len("; ") {
+		name := next + lengthOf(text[next:], inName)
+		if !strings.HasPrefix(text[name:], "=") {
+			return n
+		}
+		if n = name + lengthOf(text[name:], inKey); !strings.HasPrefix(text[n:], "; ") {
+			return n
+		}
+	}
+}
+
+func quoteAt(text string) string {
+	for _, quote := range []string{`"`, `\"`, `'`, "“", "「"} {
+		if strings.HasPrefix(text, quote) {
+			return quote
+		}
+	}
+	return ""
+}
+
+// quotedLength returns the length of text up to the quote that closes the given one, or to the end of its line.
+func quotedLength(text, quote string) (n int) {
+	switch quote {
+	case "“":
+		quote = "”"
+	case "「":
+		quote = "」"
+	}
+	for ; n < len(text) && text[n] != '\n' && !strings.HasPrefix(text[n:], quote); n++ {
+		if text[n] == '\\' {
+			n++
+		}
+	}
+	return min(n, len(text))
+}
+
+// nameBefore returns the last letters before text[i], in lower case and without ASCII punctuation, so that
+// SecretAccessKey and "secret_access_key" are the same.
+func nameBefore(text string, i int) string {
+	const most = 32
+	name := make([]byte, 0, most)
+	for _, c := range []byte(text[max(i-most, 0):i]) {
+		if isAlphanumeric(c) {
+			name = append(name, c|0x20)
+		} else if c >= utf8.RuneSelf {
+			name = append(name, c)
+		}
+	}
+	return string(name)
+}
+
+func endsWithAny(text string, endings []string) bool {
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(text, ending) })
+}
