@@ -106,6 +106,7 @@ linters:
             - github.com/siding-dlq/siding/shared/internal/brake
             - github.com/siding-dlq/siding/shared/internal/errkind
             - github.com/siding-dlq/siding/shared/internal/payload
+            - github.com/siding-dlq/siding/shared/internal/framing
         lambdas:
           files:
             - "**/shared/internal/lambdas/**"

@@ -87,6 +87,9 @@ func (s *Stage) newFunction(scope constructs.Construct, f plan.Function, stateme
 	for _, bucket := range f.PayloadBuckets {
 		exemptWildcards(id.role, payloadObjects(bucket))
 	}
+	if f.GlueSchemas {
+		exemptWildcards(id.role, anyResource("A message names its schema version by id alone, and Glue authorizes that only on every resource."))
+	}
 	if f.Tracing {
 		exemptWildcards(id.role, anyResource("X-Ray's actions take no resource."))
 	}

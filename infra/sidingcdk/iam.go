@@ -117,7 +117,7 @@ func (s *Stage) reachStatements(r plan.Reach) []statement {
 	return all
 }
 
-// handlerStatements allow reading a function's secrets and payload buckets.
+// handlerStatements allow reading a function's secrets, payload buckets and schemas.
 func (s *Stage) handlerStatements(f plan.Function) (all []statement) {
 	for _, secret := range f.Secrets {
 		if secret.ARN != "" {
@@ -132,6 +132,9 @@ func (s *Stage) handlerStatements(f plan.Function) (all []statement) {
 		bucket := "arn:" + *s.Stack.Partition() + ":s3:::" + name
 		// ListBucket makes S3 say that an object is missing, as in missingSpillStatement.
 		all = append(all, allow([]string{"s3:GetObject"}, bucket+"/*"), allow([]string{"s3:ListBucket"}, bucket))
+	}
+	if f.GlueSchemas {
+		all = append(all, allow([]string{"glue:GetSchemaVersion"}, "*"))
 	}
 	return all
 }

@@ -38,7 +38,7 @@ func TestRolesHoldExactlyThesePermissions(t *testing.T) {
 	for function, want := range map[string][]permission{
 		"ordered": slices.Concat(
 			consumer("ordered", ".fifo"), polled("ordered.fifo", "sqs:ChangeMessageVisibility"),
-			on("*", "xray:PutTraceSegments", "xray:PutTelemetryRecords"),
+			on("*", "xray:PutTraceSegments", "xray:PutTelemetryRecords", "glue:GetSchemaVersion"),
 			on("arn:aws:s3:::shop.payloads", "s3:ListBucket"), on("arn:aws:s3:::shop.payloads/*", "s3:GetObject"),
 			on(secrets[0].ARN, "secretsmanager:GetSecretValue"), on(secrets[0].KMSKeyARN, "kms:Decrypt"),
 			on(s.arn("ssm", "parameter/shop/token"), "ssm:GetParameter"), on(secrets[1].KMSKeyARN, "kms:Decrypt"),

@@ -43,7 +43,7 @@ func (p *Plan) readConsumer(f *field, common instrumentation) *draft {
 		"timeout", "function_timeout", "visibility", "retry", "archive", "alarms",
 		"strict_order", "mask", "long_delays", "ttl", "max_length", "on_overflow", "priorities", "default_priority",
 		"subscribe", "publishes_to", "on_dead_letter", "formerly",
-		"tracing", "layers", "tags", "reserved_concurrency", "secrets", "payload_buckets",
+		"tracing", "layers", "tags", "reserved_concurrency", "secrets", "payload_buckets", "glue_schemas",
 	})...)
 	d.Function.Name = settings.ResourceName(p.Stage, d.Name)
 	d.readSource()

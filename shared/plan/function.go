@@ -44,6 +44,7 @@ func (d *draft) readFunction() {
 		d.readTable()
 		d.readHandlerSecrets()
 		d.readPayloadBuckets()
+		d.readGlueSchemas()
 	}
 	for _, item := range d.fields["grants"].items() {
 		s := item.section("actions", "resources")
@@ -78,6 +79,13 @@ func (d *draft) readTable() {
 func (d *draft) readPayloadBuckets() {
 	if f := d.fields["payload_buckets"]; f.isSet() {
 		d.Function.PayloadBuckets = union(nil, f.texts(bucketFormat))
+	}
+}
+
+func (d *draft) readGlueSchemas() {
+	d.Function.GlueSchemas = d.fields["glue_schemas"].boolean(false)
+	if d.Function.GlueSchemas && d.endpoints != nil {
+		d.endpoints.addInterfaces(d.Function.VPC.SubnetIDs, "glue")
 	}
 }
 

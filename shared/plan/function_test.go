@@ -115,7 +115,7 @@ func TestASecretInTheWrongPlaceIsNotRepeated(t *testing.T) {
 
 func TestOnlyALocalFunctionGetsASecretsLocalValue(t *testing.T) {
 	p := parse(t, withConsumer(
-		"payload_buckets: [small, big]",
+		"payload_buckets: [small, big]", "glue_schemas: true",
 		"vpc: {id: vpc-1, subnets: [subnet-1], security_groups: [sg-1], route_tables: [rtb-1]}",
 		"secrets: {stripe: {arn: '"+storedSecret+"', local: hunter2}, token: {parameter: /shop/token}}"))
 	f, at := p.Consumers[0].Function, plan.Locations{Queue: func(plan.Queue) (string, string) { return "", "" }}
@@ -133,6 +133,7 @@ func TestOnlyALocalFunctionGetsASecretsLocalValue(t *testing.T) {
 
 	assert.Contains(t, p.Endpoints[0].Interfaces, "secretsmanager")
 	assert.Contains(t, p.Endpoints[0].Interfaces, "ssm")
+	assert.Contains(t, p.Endpoints[0].Interfaces, "glue")
 }
 
 func TestFunctionsInheritTracingAndLayers(t *testing.T) {

@@ -104,8 +104,10 @@ type Function struct {
 	Secrets             []Secret
 	// PayloadBuckets are the names of the buckets from which it may read messages' bodies.
 	PayloadBuckets []string
-	Grants         []Grant
-	Reach          Reach
+	// GlueSchemas lets it read schemas from the Glue Schema Registry.
+	GlueSchemas bool
+	Grants      []Grant
+	Reach       Reach
 }
 
 // Reach lists what a function sends to, from which its IAM permissions are derived. For a consumer it

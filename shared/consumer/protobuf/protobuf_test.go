@@ -1,9 +1,12 @@
 package protobuf_test
 
 import (
+	"bytes"
+	"compress/zlib"
 	"context"
 	"encoding/binary"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -40,6 +43,31 @@ func TestConfluentFramingIsRemoved(t *testing.T) {
 	}
 }
 
+const glueID = "0123456789abcdef"
+
+func deflated(data string) string {
+	var out bytes.Buffer
+	w, _ := zlib.NewWriterLevel(&out, zlib.BestSpeed)
+	_, _ = w.Write([]byte(data))
+	_ = w.Close()
+	return out.String()
+}
+
+func TestGlueFramingIsRemoved(t *testing.T) {
+	const message = "\x0a\x03o-1"
+	for _, raw := range []string{"\x03\x00" + glueID + "\x00" + message, "\x03\x00" + glueID + "\x81\x01" + message, "\x03\x05" + glueID + deflated("\x01"+message)} {
+		var body *wrapperspb.StringValue
+		require.NoError(t, protobuf.Decode(t.Context(), raw, &body))
+		require.Equal(t, "o-1", body.GetValue())
+	}
+	for raw, want := range map[string]string{
+		"\x03\x00": "Glue's framing", "\x03\x01" + glueID + "\x00": "Glue's framing", "\x03\x00" + glueID: "indexes",
+		"\x03\x05" + glueID + deflated(message)[:8]: "damaged", "\x03\x05" + glueID + deflated(strings.Repeat("a", 16<<20+1)): "16 MiB",
+	} {
+		require.ErrorContains(t, protobuf.Decode(t.Context(), raw, new(*wrapperspb.StringValue)), want)
+	}
+}
+
 func TestBadInputIsRefused(t *testing.T) {
 	for _, raw := range []string{"\x00", header, header + "\x01", header + "\x04\x02", header + "\xfe\xff\xff\xff\x0f", "\x0a\x09secret"} {
 		err := protobuf.Decode(t.Context(), raw, new(*wrapperspb.StringValue))
@@ -53,6 +81,7 @@ func TestBadInputIsRefused(t *testing.T) {
 func FuzzDecodeReadsWhatTheLibraryDoes(f *testing.F) {
 	f.Add("\x0a\x01a")
 	f.Add(header + "\x02\x02\x0a\x01a")
+	f.Add("\x03\x05" + glueID + deflated("\x00\x0a\x01a"))
 	f.Fuzz(func(t *testing.T, raw string) {
 		var got *wrapperspb.StringValue
 		err := protobuf.Decode(t.Context(), raw, &got)

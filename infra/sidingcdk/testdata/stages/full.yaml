@@ -91,6 +91,7 @@ consumers:
       - arn:aws:lambda:eu-west-1:999999999999:layer:agent:1
     tags: {team: trading}
     payload_buckets: [shop.payloads]
+    glue_schemas: true
     secrets:
       stripe:
         arn: arn:aws:secretsmanager:eu-west-1:123456789012:secret:stripe-AbC123

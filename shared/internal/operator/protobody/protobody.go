@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protopath"
@@ -19,6 +18,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	"github.com/siding-dlq/siding/shared/internal/framing"
 	"github.com/siding-dlq/siding/shared/internal/payload"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -117,26 +117,7 @@ func wireBytes(m message.Message) ([]byte, error) {
 		return nil, err
 	}
 	if wire, err := base64.StdEncoding.DecodeString(m.Body); err == nil && m.Origin.Source == message.SQS {
-		return withoutFraming(wire)
+		return framing.Protobuf(string(wire))
 	}
-	return withoutFraming([]byte(m.Body))
-}
-
-// withoutFraming removes Confluent's framing: a zero byte, a schema id and a counted list of
-// message indexes. No Protobuf message starts with a zero byte.
-func withoutFraming(wire []byte) ([]byte, error) {
-	const headerBytes = 5
-	if len(wire) == 0 || wire[0] != 0 {
-		return wire, nil
-	}
-	wire = wire[min(headerBytes, len(wire)):]
-	count, size := protowire.ConsumeVarint(wire)
-	for left := protowire.DecodeZigZag(count); size > 0 && left > 0; left-- {
-		wire = wire[size:]
-		_, size = protowire.ConsumeVarint(wire)
-	}
-	if size < 0 {
-		return nil, errors.New("its Confluent framing is cut short")
-	}
-	return wire[size:], nil
+	return framing.Protobuf(m.Body)
 }

@@ -59,12 +59,3 @@ func TestWrongChoicesAreExplained(t *testing.T) {
 	_, err = Load(descriptorSet(t), []string{typeName, typeName})
 	require.ErrorContains(t, err, "CONSUMER=NAME")
 }
-
-func FuzzFraming(f *testing.F) {
-	f.Add([]byte("\x00\x00\x00\x00\x07\x04\x02\x00" + wire))
-	f.Fuzz(func(t *testing.T, body []byte) {
-		if rest, err := withoutFraming(body); err == nil {
-			assert.Equal(t, string(body[len(body)-len(rest):]), string(rest))
-		}
-	})
-}

@@ -16,9 +16,9 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	hamba "github.com/hamba/avro/v2"
 	libgzip "github.com/klauspost/compress/gzip"
 	"github.com/stretchr/testify/require"
+	twmb "github.com/twmb/avro"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/apipb"
 
@@ -89,11 +89,11 @@ func BenchmarkAvro(b *testing.B) {
 		_ = json.NewEncoder(w).Encode(map[string]string{"schema": schema})
 	}))
 	defer registry.Close()
-	parsed := hamba.MustParse(schema)
-	raw := string(must(hamba.Marshal(parsed, sample)))
+	parsed := twmb.MustParse(schema)
+	raw := string(must(parsed.Encode(sample)))
 	run := func(name string, decode consumer.Decoder, body string) {
 		b.Run(name, func(b *testing.B) {
-			compare(b, func() error { return hamba.Unmarshal(parsed, []byte(raw), new(order)) },
+			compare(b, func() error { _, err := parsed.Decode([]byte(raw), new(order)); return err },
 				func() error { return decode(b.Context(), body, new(order)) })
 		})
 	}

@@ -1,0 +1,179 @@
+package avro_test
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/consumer/avro"
+	"github.com/siding-dlq/siding/shared/internal/engine"
+)
+
+const (
+	framed = "\x00\x00\x00\x00\x01"
+	millis = `{"type":"long","logicalType":"timestamp-millis"}`
+	micros = `{"type":"long","logicalType":"timestamp-micros"}`
+)
+
+func decimal(precision, scale int) string {
+	return fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, precision, scale)
+}
+
+// recordOf returns a record with one field, v. More of the field's attributes may follow its type.
+func recordOf(fieldType string) string {
+	return `{"type":"record","name":"R","fields":[{"name":"v","type":` + fieldType + `}]}`
+}
+
+// read decodes data from a registry that has the writer's schema. Any error must make a letter.
+func read(t *testing.T, writer, reader, data string, body any) error {
+	t.Helper()
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(map[string]string{"schema": writer})
+	}))
+	defer registry.Close()
+	decode, err := avro.FromRegistry(registry.URL, reader)
+	require.NoError(t, err)
+	err = decode(t.Context(), framed+data, body)
+	require.Nil(t, engine.DecidingError(err))
+	return err
+}
+
+type holder[T any] struct {
+	V T `avro:"v"`
+}
+
+func readField[T any](t *testing.T, written, readAs, data string) T {
+	t.Helper()
+	var body holder[T]
+	require.NoError(t, read(t, recordOf(written), recordOf(readAs), data, &body))
+	return body.V
+}
+
+func TestAmountsAreExact(t *testing.T) {
+	nullable := `["null",` + decimal(10, 2) + `]`
+	assert.Equal(t, "12.50", readField[*big.Rat](t, nullable, nullable, "\x02\x04\x04\xe2").FloatString(2))
+	assert.Equal(t, "12.50", readField[*big.Rat](t, decimal(12, 2), nullable, "\x04\x04\xe2").FloatString(2))
+}
+
+func TestAValueThatWouldChangeItsMeaningIsALetter(t *testing.T) {
+	inRecords := func(time string) string {
+		return `["null",{"type":"map","values":{"type":"record","name":"In","fields":[{"name":"at","type":` + time + `}]}}]`
+	}
+	for _, c := range []struct{ written, readAs, want string }{
+		{decimal(10, 4), decimal(10, 2), "field v: it was written as decimal with scale 4, and would be read as decimal with scale 2"},
+		{`"string"`, decimal(10, 2), "written as string"},
+		{millis, micros, "written as timestamp-millis, and would be read as timestamp-micros"},
+		{millis, `["null",` + micros + `]`, "timestamp-micros"},
+		{`"long","logicalType":"timestamp-millis"`, micros, "timestamp-micros"},
+		{`{"type":"int","logicalType":"date"}`, `["null",` + millis + `]`, "written as date"},
+		{inRecords(millis), inRecords(micros), "field v: field at:"},
+	} {
+		assert.ErrorContains(t, read(t, recordOf(c.written), recordOf(c.readAs), "\x06\x01\xe8\x48", new(holder[any])), c.want)
+	}
+}
+
+func TestAFieldCanBeMadeOptional(t *testing.T) {
+	assert.Equal(t, new("a"), readField[*string](t, `"string"`, `["null","string"]`, "\x02a"))
+	assert.Equal(t, new(int64(3)), readField[*int64](t, `"int"`, `["null","long"]`, "\x06"))
+}
+
+func TestAWritersDefaultsAreIgnored(t *testing.T) {
+	assert.Equal(t, new("a"), readField[*string](t, `["null","string"],"default":"x"`, `["null","string"]`, "\x02\x02a"))
+	assert.Equal(t, "a", readField[string](t, `"string","default":null`, `"string"`, "\x02a"))
+}
+
+func TestAHugeArrayInASkippedFieldIsRefused(t *testing.T) {
+	huge := string(binary.AppendVarint(nil, 1<<62)) + "\x00\x00\x00\x00"
+	require.Len(t, huge, 14)
+	for _, items := range []string{`"null"`, `"long"`, `{"type":"record","name":"Empty","fields":[]}`} {
+		writer := recordOf(`{"type":"array","items":` + items + `}`)
+		assert.Error(t, read(t, writer, `{"type":"record","name":"R","fields":[]}`, huge, new(struct{})), "not in the reader's schema")
+		assert.Error(t, read(t, writer, writer, huge, new(struct{})), "not in the struct")
+	}
+}
+
+func TestTwoSchemasForOneTypeStayApart(t *testing.T) {
+	const empty = `{"type":"record","name":"R","fields":[]}`
+	for range 2 {
+		for want, schema := range map[int64]string{1500: millis, 1: micros} {
+			assert.Equal(t, want, readField[time.Time](t, schema, schema, "\xb8\x17").UnixMilli())
+		}
+		for _, want := range []string{"a", "b"} {
+			var body holder[string]
+			require.NoError(t, read(t, empty, recordOf(`"string","default":"`+want+`"`), "", &body))
+			assert.Equal(t, want, body.V)
+		}
+	}
+}
+
+type either struct{ got any }
+
+func (e *either) FromAny(value any) error {
+	e.got = value
+	return nil
+}
+
+func TestTheGoTypesThatAFieldMayHave(t *testing.T) {
+	type instant time.Time
+	type amount big.Rat
+	type period struct{ Months, Days, Milliseconds uint32 }
+	const simple, withRecord = `["null","int","string"]`, `["int",{"type":"record","name":"a.In","fields":[{"name":"n","type":["null","int"]}]}]`
+	is := func(want, got any) { t.Helper(); assert.Equal(t, want, got) }
+
+	is(3, same[any](t, simple, "\x02\x06"))
+	is(map[string]any{"int": 3}, same[map[string]any](t, simple, "\x02\x06"))
+	is(map[string]any{"a.In": map[string]any{"n": 3}}, same[any](t, withRecord, "\x02\x02\x06"))
+	is(&either{"a"}, same[*either](t, simple, "\x04\x02a"))
+	is((*either)(nil), same[*either](t, simple, "\x00"))
+	is([]string{"a"}, same[[]string](t, `["null",{"type":"array","items":"string"}]`, "\x02\x02\x02a\x00"))
+	is(int64(1500), time.Time(same[instant](t, millis, "\xb8\x17")).UnixMilli())
+	is(int64(1500), same[int64](t, millis, "\xb8\x17"))
+	is("25/2", (*big.Rat)(same[*amount](t, decimal(10, 2), "\x04\x04\xe2")).String())
+	is(period{1, 2, 3}, same[period](t, `{"type":"fixed","name":"D","size":12,"logicalType":"duration"}`, "\x01\x00\x00\x00\x02\x00\x00\x00\x03\x00\x00\x00"))
+	is(uint64(258), same[uint64](t, `{"type":"fixed","name":"F","size":8}`, "\x00\x00\x00\x00\x00\x00\x01\x02"))
+	is(netip.IPv6Loopback(), same[netip.Addr](t, `"string"`, "\x06::1"))
+	is(map[netip.Addr]int8{netip.IPv6Loopback(): 3}, same[map[netip.Addr]int8](t, `{"type":"map","values":"int"}`, "\x02\x06::1\x06\x00"))
+	assert.Error(t, read(t, recordOf(`"int"`), recordOf(`"int"`), "\x80\x04", new(holder[uint8])), "256 does not fit")
+}
+
+func same[T any](t *testing.T, fieldType, data string) T {
+	t.Helper()
+	return readField[T](t, fieldType, fieldType, data)
+}
+
+func TestHowAStructsFieldsAreFound(t *testing.T) {
+	type Base struct {
+		V int `avro:"v,omitempty"`
+	}
+	var embedded struct{ *Base }
+	var tagged struct {
+		Base `avro:"base"`
+	}
+	var byAlias struct{ Old int }
+	schema := recordOf(`"int","aliases":["Old"]`)
+	for _, body := range []any{&embedded, &tagged, &byAlias} {
+		require.NoError(t, read(t, schema, "\ufeff"+schema+"\r\n", "\x06", body))
+	}
+	assert.Equal(t, []int{3, 3, 3}, []int{embedded.V, tagged.V, byAlias.Old})
+}
+
+func FuzzDecodeIntoAnyMatchesAStruct(f *testing.F) {
+	decode, err := avro.FromSchema(recordOf(`["null",{"type":"array","items":{"type":"map","values":["R","string",` + decimal(9, 2) + `]}}]`))
+	require.NoError(f, err)
+	f.Add("\x02\x02\x02\x02k\x00\x00\x00\x00")
+	f.Add("\x02\x02\x02\x02k\x04\x02\x07\x00\x00")
+	f.Fuzz(func(t *testing.T, data string) {
+		anyErr, structErr := decode(context.Background(), data, new(any)), decode(context.Background(), data, new(holder[[]map[string]any]))
+		require.Equal(t, anyErr, structErr)
+	})
+}
