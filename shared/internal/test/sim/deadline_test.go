@@ -12,7 +12,7 @@ const (
 	// A message must run or be finished within patience of its last reason to wait. That allows for a
 	// visibility timeout, and for its neighbours' runs.
 	patience = 5 * time.Minute
-	// In steady traffic whose only trouble is a short outage, it must do so within recovery. A message
+	// In steady traffic that meets nothing worse than errors, it must do so within recovery. A message
 	// that has no part in the trouble is handled promptly.
 	recovery, promptly = 15 * time.Second, 5 * time.Second
 	// A held message returns every few seconds in a shortOutage, and at least every longestHold.
@@ -30,7 +30,7 @@ func (h *History) isSmooth() bool {
 // checkDeadlines is the part of Drains that finds a stall which ends by itself.
 func checkDeadlines(h *History, fail report) {
 	limit := patience
-	if h.isSmooth() && !h.has(badMessages) && !h.has(requeuing) && !h.has(flood) {
+	if h.isSmooth() && !h.has(requeuing) {
 		limit = recovery
 	}
 	for _, l := range h.Traces {
@@ -84,8 +84,10 @@ func (h *History) dueAt(l *Trace, before time.Duration) time.Duration {
 			reason(r.Ended, h.Policy.Backoff.Wait(r.Attempt, 1))
 		}
 		length := h.Outage.To - h.Outage.From
+		// A few messages that report Unavailable have a backoff of their own.
+		onLadder := !slices.Contains(h.Outage.Kinds, Unavailable) || (h.has(totalOutage) && h.Policy.Brake > 0)
 		switch {
-		case r.metOutage() && length <= shortOutage && !slices.Contains(h.Outage.Kinds, Unavailable):
+		case r.metOutage() && length <= shortOutage && onLadder:
 			reason(r.Ended, h.Outage.To-r.Ended)
 		case r.metOutage():
 			reason(r.Ended, h.Outage.To-r.Ended+heldWait(length))

@@ -16,7 +16,7 @@ type Outage struct {
 
 // partialOutage strikes some of the messages, mostly for up to a minute.
 func partialOutage(s *Scenario, d dice) {
-	from, length := pick(d, 0, d.upTo(2*time.Second)), 10*time.Second+d.upTo(50*time.Second)
+	from, length := pick(d, 0, 0, d.upTo(2*time.Second)), 10*time.Second+d.upTo(50*time.Second)
 	if d.oneIn(12) {
 		length = pick(d, 3*time.Minute, 3*time.Minute, 30*time.Minute)
 	}
@@ -105,7 +105,7 @@ func (h *History) nothingSucceeds(r *Run) bool {
 			subject = cmp.Or(l.Message.Key, l.Name)
 		}
 		known := first.Survived && first.delivery.answered && first.delivery.ended+newsTime <= r.delivery.began
-		if first.metOutage() && known && first.Began > lastSuccess && first.Ended < h.Outage.From+failureWindow {
+		if first.metOutage() && known && first.Began >= lastSuccess && first.Ended < h.Outage.From+failureWindow {
 			if failed[subject] = true; first.Act == NotServed || first.Act == InDoubt {
 				ofDependency[subject] = true
 			}

@@ -85,7 +85,11 @@ func diceOf(seed uint64, purpose string) dice {
 // draw returns a scenario that has only its source and traits.
 func draw(seed uint64) *Scenario {
 	s := &Scenario{Seed: seed, Source: Sources[seed%uint64(len(Sources))]}
-	for _, r := range traits {
+	calm := diceOf(seed, "calm").oneIn(3)
+	for i, r := range traits {
+		if calm && i >= len(traits)-len(disruptions) {
+			r.percent /= 4
+		}
 		fits := (r.on == nil || r.on(s.Source)) && (r.needs == "" || s.has(r.needs)) && !slices.ContainsFunc(r.excludes, s.has)
 		if fits && diceOf(seed, string(r.Trait)).IntN(100) < r.percent {
 			s.Traits = append(s.Traits, r.Trait)

@@ -61,8 +61,8 @@ type row struct {
 
 // traits has a row for each feature and fault. A seed draws each with dice of its own, so a new row
 // leaves the other draws as they were. TestEveryPairOfTraits then covers it beside every other row.
-var traits = []row{
-	{Trait: steady, percent: 20, set: steadyTraffic, seen: whenDrawn},
+var traits = slices.Concat([]row{
+	{Trait: steady, percent: 25, set: steadyTraffic, seen: whenDrawn},
 	{Trait: slowRetries, percent: 12, seen: anyRun(func(r *Run) bool { return r.Attempt > 1 }), set: func(s *Scenario, _ dice) {
 		s.Attempts, s.Backoff = max(s.Attempts, 2), "fixed: "+longBackoff.String()
 	}},
@@ -91,28 +91,14 @@ var traits = []row{
 	{Trait: anonymous, percent: 50, on: named("rabbitmq"), seen: whenDrawn},
 	{Trait: unsupervised, percent: 12, seen: whenDrawn},
 
-	{Trait: badMessages, percent: 70, set: misbehave(5, Fail, Fail, Postpone, Reject, Garble, Panic), seen: anyAct(Fail, Postpone, Reject, Garble, Panic)},
-	{Trait: crash, percent: 35, set: misbehave(2, Crash), seen: anyAct(Crash)},
-	{Trait: hang, percent: 30, set: misbehave(2, Hang, Hang, Overrun), seen: anyAct(Hang)},
-	{Trait: lostSandbox, percent: 20, set: misbehave(1, CrashSandbox), seen: anyAct(CrashSandbox)},
 	{Trait: flood, percent: 12, needs: steady, seen: whenDrawn, set: func(s *Scenario, _ dice) {
 		for _, script := range s.Scripts[:len(s.Scripts)/2] {
 			script.Act, script.Times, script.SentAt = Fail, always, 0
 		}
 	}},
-	{Trait: outage, percent: 30, set: partialOutage, seen: anyRun((*Run).metOutage)},
+	{Trait: outage, percent: 35, set: partialOutage, seen: anyRun((*Run).metOutage)},
 	{Trait: totalOutage, percent: 50, needs: outage, set: someScripts(1, func(s *Script) { s.InOutage = true }), seen: anyRun((*Run).metOutage)},
 	outageOf(NotServed), outageOf(InDoubt), outageOf(Down), outageOf(Unavailable),
-	{Trait: failedCalls, percent: 40},
-	{Trait: kills, percent: 35},
-	{Trait: badDeliveries, percent: 40},
-	serviceDown(memstack.Ledger, 20), serviceDown(memstack.SQS, 12), serviceDown(memstack.S3, 12),
-	{Trait: brokenDeploy, percent: 4, set: func(s *Scenario, d dice) {
-		from := d.upTo(sendingTime)
-		s.Faults.BrokenDeploy = Period{from, from + 2*longBackoff}
-		s.Faults.Periods = append(s.Faults.Periods, s.Faults.BrokenDeploy)
-		s.Retry = append(s.Retry, "max_outage: 10m") // for a small budget of receives
-	}},
 	{Trait: lostSpill, percent: 50, needs: spills},
 	{Trait: earlyReplay, percent: 50, set: func(s *Scenario, d dice) {
 		for range 1 + d.IntN(2) {
@@ -121,6 +107,25 @@ var traits = []row{
 	}, seen: anyRun(func(r *Run) bool { return r.Replay > 0 && r.Began < 3*longBackoff })},
 	{Trait: dismissal, percent: 35, set: someScripts(3, func(s *Script) { s.Unwanted = dismissal })},
 	{Trait: erasure, percent: 15, set: someScripts(3, func(s *Script) { s.Unwanted = erasure })},
+}, disruptions)
+
+// disruptions are the rows that one seed in three draws far less often, because the tightest deadlines
+// apply only without them.
+var disruptions = []row{
+	{Trait: badMessages, percent: 85, set: misbehave(5, Fail, Fail, Postpone, Reject, Garble, Panic), seen: anyAct(Fail, Postpone, Reject, Garble, Panic)},
+	{Trait: crash, percent: 45, set: misbehave(2, Crash), seen: anyAct(Crash)},
+	{Trait: hang, percent: 35, set: misbehave(2, Hang, Hang, Overrun), seen: anyAct(Hang)},
+	{Trait: lostSandbox, percent: 20, set: misbehave(1, CrashSandbox), seen: anyAct(CrashSandbox)},
+	{Trait: failedCalls, percent: 55},
+	{Trait: kills, percent: 50},
+	{Trait: badDeliveries, percent: 50},
+	serviceDown(memstack.Ledger, 20), serviceDown(memstack.SQS, 12), serviceDown(memstack.S3, 12),
+	{Trait: brokenDeploy, percent: 4, set: func(s *Scenario, d dice) {
+		from := d.upTo(sendingTime)
+		s.Faults.BrokenDeploy = Period{from, from + 2*longBackoff}
+		s.Faults.Periods = append(s.Faults.Periods, s.Faults.BrokenDeploy)
+		s.Retry = append(s.Retry, "max_outage: 10m") // for a small budget of receives
+	}},
 }
 
 func ordered(s Source) bool { return s.Ordered }
