@@ -29,7 +29,7 @@ func TestAnOutageIsRiddenOut(t *testing.T) {
 
 				assert.Empty(t, w.letters())
 				w.requireHandled(bodies...)
-				assert.LessOrEqual(t, len(w.runs), 2*len(bodies)+70, "a probe a second")
+				assert.LessOrEqual(t, len(w.runs), len(bodies)*5/2)
 				assert.WithinDuration(t, recovery, w.lastRun(), 13*time.Second)
 				assert.Positive(t, w.metric("Held"))
 				if w.Settings.Queues.Retry.FIFO {
@@ -79,7 +79,7 @@ func TestTheBrakeRunsOutAndStaysOffUntilASuccess(t *testing.T) {
 	})
 }
 
-// The receive budget must cover every follower waiting out every head's outage.
+// The receive budget must cover the followers, whose limits do not add up along their key.
 func TestEndlessOutageEndsInTheConsumersOwnLetters(t *testing.T) {
 	for _, settings := range []string{"", fifo} {
 		w := newWorld(t, settings, failing(consumer.Unavailable(errBoom), ten()...))
@@ -87,11 +87,11 @@ func TestEndlessOutageEndsInTheConsumersOwnLetters(t *testing.T) {
 		w.send(ten()...)
 		w.drain()
 		require.Len(t, w.letters(), 10)
+		assert.Len(t, w.letters()[0].History, 20)
 		for _, l := range w.letters() {
 			assert.Equal(t, letter.Exhausted, l.Reason)
 			assert.Equal(t, 3, l.Attempts)
-			assert.Len(t, l.History, 20)
-			assert.GreaterOrEqual(t, l.FailedAt.Sub(start), 4*time.Hour)
+			assert.WithinRange(t, l.FailedAt, start.Add(4*time.Hour), start.Add(4*time.Hour+time.Minute))
 		}
 	}
 }

@@ -201,7 +201,7 @@ func TestAKeysSerialKeepsRisingWhenItIsFreed(t *testing.T) {
 	}
 	w.send("a")
 	w.drain()
-	assert.Equal(t, []int64{1, 2, 3}, slices.Compact(serials), "no write may match an earlier one's condition")
+	assert.Equal(t, []int64{1, 2, 3, 4}, slices.Compact(serials), "no write may match an earlier one's condition")
 }
 
 func TestOnceHoldsWhileWorkersAndSandboxesAreKilled(t *testing.T) {

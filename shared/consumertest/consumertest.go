@@ -51,7 +51,7 @@ type Result struct {
 	Letter *letter.Letter
 	// Runs has, for each call of the handler, how long after the send, replay or discard it was.
 	Runs []time.Duration
-	// Held is set if the brake held the message after one of its runs, so that the run spent no
+	// Held is set if the message was held after one of its runs, so that the run spent no
 	// attempt. Send ten or more failing messages, with ten keys if order matters, to see it.
 	Held bool
 }

@@ -30,11 +30,6 @@ const (
 	OutcomeUnknown   Outcome = "unknown"
 )
 
-// MayBeOutage reports whether a dependency that is down could explain the outcome.
-func (o Outcome) MayBeOutage() bool {
-	return o == OutcomeFailed || o == OutcomeTimedOut || o == OutcomeUnavailable
-}
-
 // Run is one call of the handler for a message.
 type Run struct {
 	// Attempt is the number the handler saw. It repeats during an outage.

@@ -106,7 +106,7 @@ func (p *Plan) Targets(names []string, at Locations) settings.Targets {
 
 // ConsumerSettings returns the settings of c's function.
 func (p *Plan) ConsumerSettings(c Consumer, at Locations) settings.Consumer {
-	s := settings.Consumer{Name: c.Name, Stage: p.stage(at), Queues: c.queues(at), Handling: c.Handling}
+	s := settings.Consumer{Name: c.Name, Stage: p.stage(at), Queues: c.queues(at), Handling: c.Handling, PassesOnLetters: len(c.Routes) > 0}
 	if broker := c.Broker(); broker != nil {
 		broker.addSettings(&s, at)
 	}

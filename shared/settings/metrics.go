@@ -33,10 +33,10 @@ const (
 	// MetricOutageSeconds is the longest that a message of the batch has been
 	// Unavailable. Read it with the Maximum statistic.
 	MetricOutageSeconds Metric = "OutageSeconds"
-	// MetricHeld counts the times that the brake made a message wait.
+	// MetricHeld counts the times that a message was made to wait for an outage.
 	MetricHeld Metric = "Held"
-	// MetricBrakeSeconds is how long the brake has been on for an outage that Siding
-	// detected. Read it with the Maximum statistic.
+	// MetricBrakeSeconds is the longest that a message of the batch has been held, other than for
+	// Unavailable. It is left out while only one message is held. Read it with the Maximum statistic.
 	MetricBrakeSeconds Metric = "BrakeSeconds"
 )
 

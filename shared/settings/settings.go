@@ -106,6 +106,8 @@ type Consumer struct {
 	Stage    Stage    `json:"stage"`
 	Queues   Queues   `json:"queues"`
 	Handling Handling `json:"handling"`
+	// PassesOnLetters is set if the consumer's letters go to a dead-letter handler.
+	PassesOnLetters bool `json:"passes_on_letters,omitempty"`
 	// One of these is set if the consumer's source is not SQS.
 	Kafka    *Kafka    `json:"kafka,omitempty"`
 	RabbitMQ *RabbitMQ `json:"rabbitmq,omitempty"`

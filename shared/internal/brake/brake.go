@@ -1,151 +1,229 @@
-// Package brake tells an outage from bad messages, and stops retries during one.
+// Package brake keeps what a consumer's processes have seen of its failures, from which
+// retry.Policy.HeldUntil says how long a message is held. docs/outages.md has the rule.
 //
-// When several messages fail on their first run with no success between them, or
-// with one cause that points at a dependency, the brake is set. A message that
-// has failed that way is then held: it waits without running or spending an
-// attempt. A few held messages run as probes, and a success releases the rest.
-//
-// All of a consumer's processes share one ledger row. A process reads it only
-// when it meets a failure or a waiting message, and writes it only to change it.
+// All processes share one ledger row. Only one that meets a failure or a held message reads it.
 package brake
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"maps"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 const (
-	// maxAge is how long a process uses the row without reading it again.
-	maxAge = 250 * time.Millisecond
-	// maxTries bounds the writes of one change when other processes write too.
-	maxTries = 6
-	// A probe is allowed every sixtieth of the outage's age, within these limits.
-	minProbeInterval, maxProbeInterval = time.Second, time.Minute
-	// probeBurst is how many unused probes are saved up. Held messages tend to return
-	// together, and each of those invocations should find out for itself.
-	probeBurst = 8
+	// A held message whose cause failed within stillFailing runs only by chance, or on a spare run.
+	stillFailing                         = 2 * time.Second
+	chanceToRun, chanceIfNothingSucceeds = 1.0 / 20, 1.0 / 100
+	// Each recovery earns its process spareRuns, up to maxSpareRuns.
+	spareRuns, maxSpareRuns = 2, 100
+	// A key is tested once nothing has succeeded for testAfter, or testLoneAfter if no message is known
+	// to wait behind it. Another is picked if it is idle for testIdle.
+	testAfter, testLoneAfter, testIdle = 2 * time.Minute, 3 * time.Minute, 30 * time.Second
+	maxTestLetters                     = 10
+	maxCauseBytes                      = 160
 )
 
-// Brake is one process's view of its consumer's brake. It serves one invocation at a time.
-type Brake struct {
-	ledger ledger.Ledger
-	policy retry.Policy
-	now    func() time.Time
-
-	row    ledger.Brake
-	readAt time.Time
-	// started is the time that stands for the current invocation's runs.
-	started     time.Time
-	lastSuccess time.Time
+// Message is a message whose latest run failed.
+type Message struct {
+	// Key is empty if the message is unordered.
+	ID, Key, Cause string
+	Kind           retry.Kind
+	// FirstFailed is the start of its first run. FailedAt is the end of a run that has just failed.
+	FirstFailed, FailedAt time.Time
+	// IsFirst and IsLast are set if that run was its first, or its last attempt. A replay is never first.
+	IsFirst, IsLast bool
+	// IsFollowed is set if another message is known to wait behind it.
+	IsFollowed bool
 }
 
-// New returns a brake that knows of no outage.
-func New(l ledger.Ledger, p retry.Policy, now func() time.Time) *Brake {
-	return &Brake{ledger: l, policy: p, now: now}
+// Brake is one process's view of the row. It serves one invocation at a time.
+type Brake struct {
+	busy     chan struct{}
+	consumer settings.Consumer
+	sharedRow
+	// floor is a time after all that the process knew when the invocation began, whatever the clocks say.
+	floor time.Time
+	// metAt is when the process last met a failure or a held message. Its next success clears it.
+	metAt time.Time
+	spare int
+	// round counts the calls of Observe. tried has the round in which this invocation first tried each cause.
+	round int
+	tried map[string]int
+}
+
+// New returns a brake that knows of no failure.
+func New(s settings.Consumer, l ledger.Ledger, now func() time.Time, random func() float64) *Brake {
+	return &Brake{consumer: s, busy: make(chan struct{}, 1), tried: map[string]int{}, sharedRow: sharedRow{ledger: l, now: now, random: random, row: ledger.Brake{}.Clone()}}
 }
 
 // Begin is called at the start of each invocation.
 func (b *Brake) Begin() {
-	// What runs now comes after all that this process knows of, whatever the clocks say.
-	before := []time.Time{b.row.Outages[ledger.AllCauses].Since, b.started}
-	b.started = b.now().UTC()
-	for _, known := range before {
-		if !b.started.After(known) {
-			b.started = known.Add(time.Nanosecond)
+	clear(b.tried)
+	b.floor = retry.Later(b.floor, retry.Later(b.row.LastSuccess, b.row.FailingSince)).Add(time.Nanosecond)
+}
+
+// Answer is what a held message does when it comes back.
+type Answer int
+
+// The answers.
+const (
+	Run      Answer = iota
+	Wait            // its cause is still failing, so it waits again without a run
+	AskAgain        // after the next Observe, as another message of the batch is trying its cause
+)
+
+// Admit says what a held message does. It, Recovered and Note may be called concurrently.
+func (b *Brake) Admit(ctx context.Context, m Message, h retry.History) (retry.Outage, Answer) {
+	defer b.lock()()
+	b.refresh(ctx, maxAge)
+	b.metAt = b.now()
+	b.offerForTest(ctx, m)
+	outage, c := b.outageOf(m), b.row.Causes[letter.CauseID(m.Cause)]
+	chance := chanceToRun
+	if !outage.NothingSucceedsSince.IsZero() { // then any failure counts, as the error may have changed
+		chance = chanceIfNothingSucceeds
+		for _, other := range b.row.Causes {
+			c.LastFailed = retry.Later(c.LastFailed, other.LastFailed)
+		}
+	}
+	round, wasTried := b.tried[c.ID]
+	switch isFailing := b.now().Sub(c.LastFailed) < stillFailing; {
+	case !b.consumer.Handling.Retry.HeldUntil(h, m.Kind, outage).After(b.now()) || (!isFailing && !c.Recovered.Before(c.LastFailed)):
+	case !isFailing && !wasTried:
+		b.tried[c.ID] = b.round
+	case !isFailing && round == b.round:
+		return outage, AskAgain
+	case !isFailing || b.random() < chance:
+	case b.spare > 0:
+		b.spare--
+	default:
+		return outage, Wait
+	}
+	return outage, Run
+}
+
+// lock uses a channel, because it is held during calls and testing/synctest cannot wait for a mutex.
+func (b *Brake) lock() (unlock func()) {
+	b.busy <- struct{}{}
+	return func() { <-b.busy }
+}
+
+// offerForTest makes m's key the tested one, if a test is due and no other process picks a key first.
+func (b *Brake) offerForTest(ctx context.Context, m Message) {
+	now, test, after := b.now().UTC(), b.row.Test, testLoneAfter
+	if m.IsFollowed {
+		after = testAfter
+	}
+	// A letter would free no key under strict_order, and in the other two cases it cannot be undone.
+	canTest := !b.consumer.Handling.StrictOrder && b.consumer.Handling.Retry.OnExhausted != retry.OnExhaustedDiscard && !b.consumer.PassesOnLetters
+	isDue := !b.row.FailingSince.IsZero() && now.Sub(b.row.FailingSince) >= after && now.After(test.BusyUntil) && test.Letters < maxTestLetters
+	if canTest && isDue && m.Key != "" && m.Kind == retry.Other {
+		if b.row.Test = (ledger.KeyTest{Key: hash(m.Key), PickedAt: now, BusyUntil: now.Add(testIdle), Letters: test.Letters}); b.write(ctx) != nil {
+			b.row.Test = test
+			b.refresh(ctx, 0)
 		}
 	}
 }
 
-// Update sets or releases the brake by what some runs showed. After an error this
-// process goes by its own evidence. A healthy batch makes no call, unless it ends an
-// outage that this process knows of.
-func (b *Brake) Update(ctx context.Context, e Evidence) error {
-	if e.Succeeded {
-		b.lastSuccess = b.started
+// Recovered notes the success of a message that had failed with a cause.
+func (b *Brake) Recovered(cause string, wasHeld bool) {
+	defer b.lock()()
+	if c, known := b.row.Causes[letter.CauseID(cause)]; known {
+		c.Recovered = b.now().UTC()
+		b.row.Causes[c.ID] = c
 	}
-	if !e.Waiting && len(e.Failures) == 0 && len(b.row.Outages) == 0 {
-		return nil
+	if wasHeld {
+		b.spare = min(b.spare+spareRuns, maxSpareRuns)
 	}
-	d := detector{e, b.policy, b.started, b.lastSuccess, b.now().UTC()}
-	// Beside a success, only a dependency's failure can be part of an outage.
-	mayBeOutage := func(f Failure) bool { return !e.Succeeded || f.Declared || f.Unreachable }
-	if known := b.row.Clone(); !d.apply(&known) && !e.Waiting && !slices.ContainsFunc(e.Failures, mayBeOutage) {
-		b.row = known
-		return nil
-	}
-	return b.change(ctx, d.apply)
 }
 
-// Holding returns the outage, if any, for which a message with this history is held.
-func (b *Brake) Holding(h retry.History) (key string, o ledger.Outage, held bool) {
-	now := b.now()
-	if len(b.row.Outages) == 0 || !b.policy.MayHold(h, now) {
-		return "", o, false
-	}
-	if o = b.row.Outages[ledger.AllCauses]; o.IsOn(now) {
-		return ledger.AllCauses, o, true
-	}
-	key = letter.CauseID(h.Last().ToCause())
-	o = b.row.Outages[key]
-	return key, o, o.IsOn(now)
-}
-
-// ClaimProbe reports whether one held message of an outage may run now. A message that
-// has been a probe before leaves a margin, so that the others get a turn too.
-func (b *Brake) ClaimProbe(ctx context.Context, key string, again bool) (claimed bool, err error) {
-	err = b.change(ctx, func(row *ledger.Brake) bool {
-		o, now := row.Outages[key], b.now().UTC()
-		interval := min(max(now.Sub(o.Since)/60, minProbeInterval), maxProbeInterval)
-		saved, needed := min(now.Sub(o.ProbedAt), probeBurst*interval), interval
-		if again {
-			needed *= 2
-		}
-		if claimed = o.IsOn(now) && saved >= needed; claimed {
-			o.ProbedAt = now.Add(interval - saved)
-			row.Outages[key] = o
-		}
-		return claimed
-	})
-	return claimed && !errors.Is(err, ledger.ErrConflict), err
-}
-
-// change applies edit to the latest row, and writes the result if edit says so.
-func (b *Brake) change(ctx context.Context, edit func(*ledger.Brake) bool) (err error) {
-	for try := range maxTries {
-		var readErr error
-		if now := b.now(); try > 0 || now.Sub(b.readAt) >= maxAge {
-			var stored ledger.Brake
-			if stored, readErr = b.ledger.Brake(ctx); readErr == nil {
-				b.row, b.readAt = stored, now
-			}
-		}
-		b.row = b.row.Clone()
-		if !edit(&b.row) || readErr != nil {
-			return readErr
-		}
-		if b.row, err = b.ledger.SaveBrake(ctx, b.row); !errors.Is(err, ledger.ErrConflict) {
-			return err
+// Observe takes in some failures, and the start of the invocation's latest success in Unix
+// nanoseconds, or 0. It returns what is then known about each failure.
+func (b *Brake) Observe(ctx context.Context, success int64, failures []Message) []retry.Outage {
+	if b.round++; success != 0 {
+		b.row.LastSuccess = retry.Later(b.row.LastSuccess, retry.Later(time.Unix(0, success).UTC(), b.floor))
+		if !b.metAt.IsZero() && !b.row.LastSuccess.Before(b.metAt) {
+			b.metAt = time.Time{}
+			b.refresh(ctx, maxAge)
 		}
 	}
-	b.readAt = time.Time{}
-	return err
+	for _, m := range failures {
+		if b.refresh(ctx, maxAge); m.IsLast {
+			b.refresh(ctx, maxAgeForALetter)
+		}
+		b.metAt = retry.Later(b.metAt, m.FailedAt)
+		if m.IsFirst && !b.outageOf(m).Resumed {
+			b.row.Failures[hash(cmp.Or(m.Key, m.ID))] = ledger.FirstFailure{At: retry.Later(m.FirstFailed, b.floor), OfDependency: m.Kind != retry.Other}
+		}
+	}
+	age(&b.row, b.now())
+	outages := make([]retry.Outage, len(failures))
+	for i, m := range failures {
+		b.addFailure(m)
+		outages[i] = b.outageOf(m)
+	}
+	return outages
 }
 
-// Release ends every outage of a consumer, and returns those that were on.
-func Release(ctx context.Context, l ledger.Ledger, now time.Time) (released []ledger.Outage, err error) {
-	b := New(l, retry.Policy{}, func() time.Time { return now })
-	err = b.change(ctx, func(row *ledger.Brake) bool {
-		released = slices.DeleteFunc(slices.Collect(maps.Values(row.Outages)), func(o ledger.Outage) bool { return !o.IsOn(now) })
-		changed := len(row.Outages) > 0
-		row.Outages, row.ReleasedAt = nil, now.UTC()
-		return changed
-	})
-	return released, err
+// addFailure updates a failure's cause. It leaves out a new cause that could not be held.
+func (b *Brake) addFailure(m Message) {
+	c, known := b.row.Causes[letter.CauseID(m.Cause)]
+	if !known && m.Kind == retry.Other && b.row.FailingSince.IsZero() {
+		return
+	}
+	if m.FailedAt.Sub(lastActive(c)) > window {
+		c = ledger.Cause{Text: strings.ToValidUTF8(m.Cause[:min(len(m.Cause), maxCauseBytes)], ""), ID: letter.CauseID(m.Cause), Began: m.FailedAt}
+	}
+	if !c.Since.After(c.Recovered) {
+		c.Since = m.FailedAt
+	}
+	c.Kind, c.LastFailed = m.Kind, retry.Later(c.LastFailed, m.FailedAt)
+	b.row.Causes[c.ID] = c
 }
+
+func (b *Brake) outageOf(m Message) retry.Outage {
+	c, known := b.row.Causes[letter.CauseID(m.Cause)]
+	known = known && b.now().Sub(lastActive(c)) <= window
+	o := retry.Outage{Ordered: m.Key != "" && !b.consumer.Handling.StrictOrder}
+	o.Resumed = !m.FirstFailed.After(b.row.ResumedAt) || (known && !c.Began.After(b.row.ResumedAt))
+	if known && c.Since.After(c.Recovered) {
+		o.CauseSince = c.Since
+	}
+	if !b.isTested(m) {
+		o.NothingSucceedsSince = b.row.FailingSince
+	}
+	return o
+}
+
+func (b *Brake) isTested(m Message) bool {
+	return b.row.Test.Key != "" && b.row.Test.Letters < maxTestLetters && b.row.Test.Key == hash(m.Key)
+}
+
+// Note records a message's fate. It reports whether the message is held, and others with its cause too.
+func (b *Brake) Note(m Message, fate retry.Fate) (heldWithOthers bool) {
+	defer b.lock()()
+	if b.isTested(m) {
+		if b.row.Test.BusyUntil = retry.Later(b.now().UTC(), fate.Until).Add(testIdle); fate.Action == retry.DeadLetter {
+			b.row.Test.Letters++
+		}
+	}
+	c, known := b.row.Causes[letter.CauseID(m.Cause)]
+	if !known || !fate.Held {
+		return false
+	}
+	oldest := retry.History{Runs: []letter.Run{{StartedAt: c.Since}}, OutageSince: c.Since}
+	news := ledger.Cause{Held: map[string]time.Time{hash(m.ID): fate.Until}, Until: b.consumer.Handling.Retry.HeldUntil(oldest, m.Kind, b.outageOf(m))}
+	if m.IsFollowed {
+		news.BlocksUntil = fate.Until
+	}
+	b.row.Causes[c.ID] = mergeCause(c, news, b.now())
+	return len(b.row.Causes[c.ID].Held) > 1
+}
+
+func hash(text string) string { return ledger.HashKey(text)[:8] }

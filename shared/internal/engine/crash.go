@@ -2,9 +2,9 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/crashreport"
-	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/metrics"
 	"github.com/siding-dlq/siding/shared/internal/redact"
 	"github.com/siding-dlq/siding/shared/internal/retry"
@@ -12,48 +12,65 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// maxRestarts is how many workers may end in one invocation. The next one runs no
-// handler: it settles what is done and hands back the rest.
-const maxRestarts = 32
+// blame is what a crash report says about a message that was running when the worker died.
+type blame uint8
 
-// traceWorkerCrash deals with the messages that were running when the last worker
-// died. One that ran alone spends an attempt. Any others have to run again, and
-// do so alone unless the crash report points at a neighbour.
+const (
+	unsure    blame = iota + 1 // it runs again, alone
+	culprit                    // the report points at it; it runs again alone, after the others
+	bystander                  // the report points at another message; it runs again as usual
+)
+
+// traceWorkerCrash deals with the messages that were running when the last worker died. The
+// crash is the result of one that ran alone. Any others have to run again.
 func (inv *invocation) traceWorkerCrash() {
+	died := slices.DeleteFunc(slices.Clone(inv.deliveries), func(d *delivery) bool { return d.state.phase != running })
 	status, report := inv.journal.LastCrash()
-	if status == "" {
-		return
-	}
 	crash := crashreport.Parse(status, report)
-	died := slices.DeleteFunc(slices.Clone(inv.deliveries), func(d *Delivery) bool { return !d.diedJustNow })
-	inv.logCrash(crash, died)
-
+	if status != "" {
+		inv.logCrash(crash, died)
+	}
 	// The label is only a hint: a goroutine can outlive the run that started it.
-	labelled := slices.IndexFunc(died, func(d *Delivery) bool { return hasLabel(crash.Stack, d.Index) })
+	labelled := slices.IndexFunc(died, func(d *delivery) bool { return hasLabel(crash.Stack, d.Index) })
 	for i, d := range died {
-		if d.progress.has(alone) {
-			inv.chargeCrash(d, crash)
+		switch {
+		case i == labelled:
+			inv.move(d, workerDied{culprit})
+		case labelled >= 0 && d.state.Deaths == 0:
+			inv.move(d, workerDied{bystander})
+		default:
+			inv.move(d, workerDied{unsure})
 		}
-		d.likelyCulprit = i == labelled
-		d.likelyInnocent = labelled >= 0 && i != labelled && !d.progress.has(diedTwice)
+		if d.state.Alone && status != "" {
+			result := failed(letter.OutcomeCrashed, crash.Text, crash.Kind, crash.Stack)
+			if crash.Place != "" {
+				result.Failure = result.WithCause("in " + crash.Place + ": " + result.ToCause())
+			}
+			// A single death may be bad luck, and one in a used worker may be the work of a
+			// goroutine that an earlier message left behind.
+			result.Uncertain = !d.history().HasCrashed() && (d.state.Used || d.state.Deaths < 2)
+			inv.endWithCrash(d, result, inv.Now(), inv.requestID)
+		}
 	}
 }
 
-func (inv *invocation) chargeCrash(d *Delivery, crash crashreport.Crash) {
-	result := failed(letter.OutcomeCrashed, crash.Text, crash.Kind, crash.Stack)
-	if crash.Place != "" {
-		result.Failure = result.WithCause("in " + crash.Place + ": " + result.ToCause())
+// traceLostSandbox makes a crash the result of a run that the ledger shows as started and never ended.
+func (inv *invocation) traceLostSandbox(d *delivery) {
+	if start := d.Suspect.Unfinished; start != nil && d.state == (state{}) {
+		const text = "the process ended while the handler ran on this message alone (an exit, a fatal error or lack of memory)"
+		inv.endWithCrash(d, failed(letter.OutcomeCrashed, text, retry.SandboxLost, ""), start.At, start.RequestID)
 	}
-	result.Attempt, result.StartedAt, result.RequestID = d.History.NextAttempt(), inv.Now().UTC(), inv.requestID
-	// A single death may be bad luck, and one in a used worker may be the work of a
-	// goroutine that an earlier message left behind.
-	result.Uncertain = !d.History.HasCrashed() && (d.progress.has(afterOthers) || !d.progress.has(diedTwice))
-	inv.record(d, result, inv.Now())
+}
+
+func (inv *invocation) endWithCrash(d *delivery, result retry.Result, at time.Time, requestID string) {
+	result.Attempt, result.StartedAt, result.EndedAt, result.RequestID = d.history().NextAttempt(), at.UTC(), at, requestID
+	inv.move(d, ended{&result})
+	inv.logRun(d, result.Run)
 }
 
 // logCrash logs and counts a crash at once, since this worker may die too. It leaves
 // out the crash's text, as a panic's value can quote a body.
-func (inv *invocation) logCrash(crash crashreport.Crash, died []*Delivery) {
+func (inv *invocation) logCrash(crash crashreport.Crash, died []*delivery) {
 	ids := make([]string, len(died))
 	for i, d := range died {
 		ids[i] = d.Message.ID
@@ -62,12 +79,4 @@ func (inv *invocation) logCrash(crash crashreport.Crash, died []*Delivery) {
 	var count metrics.Set
 	count.Add(settings.MetricCrashed, 1)
 	inv.publish(&count)
-}
-
-// chargeLostSandbox records a crash for a run that the ledger shows as started and never ended.
-func (inv *invocation) chargeLostSandbox(d *Delivery, start ledger.Start) {
-	const text = "the process ended while the handler ran on this message alone (an exit, a fatal error or lack of memory)"
-	result := failed(letter.OutcomeCrashed, text, retry.SandboxLost, "")
-	result.Attempt, result.StartedAt, result.RequestID = d.History.NextAttempt(), start.At, start.RequestID
-	inv.record(d, result, start.At)
 }

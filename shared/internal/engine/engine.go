@@ -1,7 +1,10 @@
-// Package engine runs a handler over a batch of messages. It owns scheduling: messages run
-// concurrently, in order within a key, and one message's failure does not affect the others.
-// Package retry decides what becomes of a failed message, and the message's source carries that
-// out.
+// Package engine runs a handler over a batch of messages. Messages run concurrently, in order
+// within a key, and one message's failure does not affect the others.
+//
+//	source → Input → admit → run → judge → commit → Fate → source
+//
+// Start with advance in schedule.go, which takes a message through those steps, and state.go, which
+// has its phases. The gates in gate_*.go decide whether it runs, and retry.Policy.Judge what follows.
 package engine
 
 import (
@@ -72,12 +75,19 @@ func (e *Engine) Invoke(ctx context.Context, payload []byte, journal Journal) ([
 		return nil, err
 	}
 	inv := &invocation{Config: &e.cfg, engine: e, batch: batch, journal: journal, requestID: awsdeps.RequestID(ctx)}
+	if inv.lastSuccess = new(atomic.Int64); journal != nil {
+		inv.lastSuccess = journal.LastSuccess()
+	}
+	if inv.Brake != nil {
+		inv.Brake.Begin()
+	}
 	inv.process(ctx)
-	inv.runHooks(ctx)
-	if !inv.mustExit.Load() || journal == nil {
+	if !inv.hung.Load() || journal == nil { // or the next worker does these
+		inv.runHooks(ctx)
+		inv.countFates()
 		inv.publish(&inv.metrics)
 	}
-	if inv.mustExit.Load() {
+	if inv.hung.Load() {
 		return nil, ErrMustExit
 	}
 	return batch.Answer()
@@ -95,32 +105,36 @@ func (e *Engine) parse(payload []byte) (Batch, error) {
 	return nil, fmt.Errorf("unsupported event for consumer %s: %w", e.cfg.Settings.Name, errors.Join(reasons...))
 }
 
-// invocation is the state of one call of Invoke.
+// invocation is one call of Invoke.
 type invocation struct {
 	*Config
 	engine     *Engine
 	batch      Batch
 	journal    Journal
-	deliveries []*Delivery
-	// suspects are the deliveries with Isolation. They come only from a retry queue or a FIFO
+	requestID  string
+	deliveries []*delivery
+	// suspects are the deliveries with Input.Suspect. They come only from a retry queue or a FIFO
 	// queue, whose batches have at most ten SQS messages.
-	suspects  []*Delivery
-	requestID string
+	suspects []*delivery
+	// keysErr is why the keys' rows could not be read, under strict_order.
+	keysErr error
+	// letterIDs has the IDs that a Renamer gave.
+	letterIDs map[*Input]string
+	metrics   metrics.Set
+
 	// handlerCtx is the parent of each run's context. handOffCtx is for Siding's own
 	// calls, which must go on when a handler's context is cancelled.
 	handlerCtx, handOffCtx context.Context
 	// lastStart is the latest time at which a run may start and still have its whole timeout. It
 	// is zero if the invocation has no deadline.
 	lastStart time.Time
-	// mustExit is set once a handler has been abandoned.
-	mustExit atomic.Bool
-	metrics  metrics.Set
+	// lastSuccess is as in Journal.
+	lastSuccess *atomic.Int64
 
-	// succeeded is set once any run has succeeded. recovered has the ids of the causes
-	// that the latest successes had last failed with, and is guarded by mu.
-	succeeded atomic.Bool
-	mu        sync.Mutex
-	recovered []string
-	// probed has the outages for which this invocation has asked to run a probe.
-	probed []string
+	// hung is set once a handler has been abandoned, and abandoned has the *Input of each.
+	hung      atomic.Bool
+	abandoned sync.Map
+	// exitBy is set if this worker must settle the batch despite a hung handler, because no other
+	// worker can. It is when this process will have exited.
+	exitBy time.Time
 }

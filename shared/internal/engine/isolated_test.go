@@ -20,14 +20,14 @@ import (
 // that each must run alone. Its value is the size of a batch.
 type timedOutBatch int
 
-func (n timedOutBatch) Parse([]byte) (engine.Batch, error)             { return n, nil }
-func (timedOutBatch) Settle(context.Context, []*engine.Delivery, bool) {}
-func (timedOutBatch) Answer() ([]byte, error)                          { return nil, nil }
+func (n timedOutBatch) Parse([]byte) (engine.Batch, error)                              { return n, nil }
+func (timedOutBatch) Settle(context.Context, []engine.Settlement, engine.Moment) []bool { return nil }
+func (timedOutBatch) Answer() ([]byte, error)                                           { return nil, nil }
 
-func (n timedOutBatch) Open(context.Context, engine.Tracker) (deliveries []*engine.Delivery) {
+func (n timedOutBatch) Open(context.Context, engine.Invocation) (deliveries []*engine.Input) {
 	history := retry.History{Spent: retry.DefaultPolicy().Attempts - 1, Runs: []letter.Run{{Outcome: letter.OutcomeTimedOut}}}
 	for i := range int(n) {
-		deliveries = append(deliveries, &engine.Delivery{Index: i, History: history})
+		deliveries = append(deliveries, &engine.Input{Index: i, History: history})
 	}
 	return deliveries
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/crashreport"
+	"github.com/siding-dlq/siding/shared/internal/errkind"
 	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/letter"
 )
@@ -68,8 +69,26 @@ func resultOf(err error, timedOut bool) retry.Result {
 	if named, ok := errors.AsType[*CauseError](err); ok {
 		result.Failure = result.WithCause(named.Cause)
 	}
-	result.Unreachable = isUnreachable(err)
+	result.Kind = kindOf(result, err)
 	return result
+}
+
+// kindOf says how a failure points at an outage. With RetryAfter, the handler has blamed the message.
+func kindOf(result retry.Result, err error) retry.Kind {
+	switch {
+	case result.Outcome == letter.OutcomeUnavailable:
+		return retry.Declared
+	case result.RetryAfter != nil || (result.Outcome != letter.OutcomeFailed && result.Outcome != letter.OutcomeTimedOut):
+		return ""
+	}
+	switch errkind.Of(err) {
+	case errkind.NotServed:
+		return retry.NotServed
+	case errkind.InDoubt:
+		return retry.InDoubt
+	default:
+		return retry.Other
+	}
 }
 
 // DescribeRun returns the outcome and failure that the engine records for a handler's error,

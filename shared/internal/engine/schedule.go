@@ -1,13 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/retry"
-	"github.com/siding-dlq/siding/shared/letter"
-	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Handling.Reserve, at the end of an invocation, is divided up: a quarter for a
@@ -22,141 +23,130 @@ const (
 // less left, a worker with a hung handler settles before it exits.
 const timeToReplace = 2 * time.Second
 
-// process runs the batch's messages and settles every one of them.
+// process gives every message of the batch a fate, and has the source carry those out. If a
+// handler hangs, it leaves the rest to the next worker.
 func (inv *invocation) process(ctx context.Context) {
 	handling := inv.Settings.Handling
 	inv.handlerCtx, inv.handOffCtx = ctx, context.WithoutCancel(ctx)
-	if deadline, ok := ctx.Deadline(); ok {
+	deadline, hasDeadline := ctx.Deadline()
+	if hasDeadline {
 		inv.lastStart = deadline.Add(-handling.Reserve - handling.Timeout)
 		var cancel context.CancelFunc
 		inv.handOffCtx, cancel = context.WithDeadline(inv.handOffCtx, deadline.Add(-handling.Reserve/answerShare))
 		defer cancel()
 	}
 	inv.open()
-
-	if inv.Brake != nil {
-		inv.Brake.Begin()
-	}
-	// The batch runs in rounds. A group stops for the round when it needs the brake's
-	// decision, or comes to a message that must run alone.
-	for groups := groupsOf(inv.deliveries); len(groups) > 0; {
-		groups = inv.runConcurrently(groups)
-		inv.applyBrake(groups)
-		groups = inv.runIsolated(groups)
-	}
-	inv.applyBrake(nil) // for any success in the last isolated runs
-	if inv.mustExit.Load() {
-		if deadline, ok := ctx.Deadline(); inv.journal != nil && (!ok || time.Until(deadline) > timeToReplace) {
-			return // the next worker goes on from here
+	inv.runRounds()
+	if inv.hung.Load() {
+		if inv.journal != nil && (!hasDeadline || time.Until(deadline) > timeToReplace) {
+			return
 		}
-		inv.delayHung()
+		inv.exitBy = inv.Now().Add(handling.Reserve)
+		inv.runRounds() // which runs nothing now, and decides what the first call left open
 	}
 	inv.settleRest()
 }
 
-// open loads the deliveries, and charges the crashes that the source found.
-func (inv *invocation) open() {
-	ctx := inv.handOffCtx
-	// A slow ledger may use only half of the spare time, so that fresh messages still run.
-	if !inv.lastStart.IsZero() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, max(time.Until(inv.lastStart), inv.Settings.Handling.Reserve)/2)
-		defer cancel()
+// runRounds takes each group as far as it can go. In a round the groups first run side by side,
+// until each is finished, has a failure for the brake, or comes to a message that must run alone.
+// Then the failures are judged together, and then those messages run.
+func (inv *invocation) runRounds() {
+	for groups := groupsOf(inv.deliveries); len(groups) > 0; {
+		groups = inv.runTogether(groups)
+		inv.judgeFailures(groups)
+		groups = inv.runAlone(groups)
 	}
-	inv.deliveries = inv.batch.Open(ctx, inv)
-	if inv.Resumed() {
-		inv.traceWorkerCrash()
-	}
-	for _, d := range inv.deliveries {
-		if d.Isolation != nil {
-			inv.suspects = append(inv.suspects, d)
-			if d.Isolation.Unfinished != nil && !d.Ran() {
-				inv.chargeLostSandbox(d, *d.Isolation.Unfinished)
-			}
-		}
-		inv.applyTiming(d)
-	}
-	if inv.StrictOrder != nil {
-		inv.loadBlocks(ctx)
-	}
+	inv.judgeFailures(nil) // which tells the brake of any last successes
 }
 
-// runGroup takes a group's deliveries in order, until one is left unfinished. If it comes to
-// one that needs the brake or the other mode, it stops and returns the rest of the group.
-func (inv *invocation) runGroup(group orderingGroup, on *guard, isolated bool) (rest orderingGroup) {
-	for i, d := range group {
-		if d.key != nil && !d.isDecided() && !d.Ran() && !d.progress.has(settled) {
-			inv.checkBlock(group[i:])
-		}
-		if !d.isDecided() && !d.Abandoned && !d.progress.has(settled) {
-			switch verdict := inv.decide(d); {
-			case verdict.Action != retry.Run:
-				inv.apply(d, verdict)
-			case inv.waitsForBrake(d) || inv.mustRunAlone(d) != isolated:
-				return group[i:]
+// runTogether advances groups side by side, up to the concurrency limit, and returns what is left of them.
+func (inv *invocation) runTogether(groups []group) []group {
+	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(b[0].Receives, a[0].Receives) })
+	early := inv.newEarlyGroups(len(groups))
+	var next atomic.Int64
+	var goroutines sync.WaitGroup
+	for range min(inv.Settings.Handling.Concurrency, len(groups)) {
+		goroutines.Go(func() {
+			var r runner
+			defer r.close()
+			for i := next.Add(1) - 1; i < int64(len(groups)); i = next.Add(1) - 1 {
+				stopped := early.watch(groups[i])
+				groups[i] = inv.advance(groups[i], &r)
+				stopped()
+			}
+		})
+	}
+	inv.waitFor(&goroutines, early)
+	return slices.DeleteFunc(groups, func(rest group) bool { return len(rest) == 0 })
+}
+
+// advance takes a group's deliveries through their phases, in order. It returns the rest of the group
+// if that must wait for another part of the round, and nil if this worker has no more to do for it.
+func (inv *invocation) advance(g group, r *runner) (rest group) {
+	for len(g) > 0 {
+		switch d := g[0]; d.state.phase {
+		case ready:
+			if inv.isLeftToNextWorker() {
+				return nil
+			}
+			switch answer := inv.admit(g, r.alone); {
+			case answer.later:
+				return g
+			case answer.covers > 0:
+				for _, covered := range g[:answer.covers] {
+					inv.move(covered, answer.judged)
+				}
+			case !r.alone || inv.prepareToRunAlone(d):
+				inv.run(g[:1], r)
+			}
+		case ran:
+			switch {
+			case inv.isHung(d) && inv.isLeftToNextWorker():
+				return nil // nothing is decided while its handler may still run
+			case !inv.needsBrake(d):
+				inv.move(d, inv.judge(d, d.result(), retry.Outage{}))
+			case r.alone:
+				inv.judgeFailures([]group{g})
 			default:
-				inv.run(d, on, isolated)
+				return g
 			}
-		}
-		if d.failure != nil {
-			if !isolated {
-				return group[i:]
+		case decided:
+			if d.state.action == retry.DeadLetter && len(g) == 1 && d.key == nil {
+				return nil // nothing waits for its letter, so that is sent with the others
 			}
-			inv.applyBrake([]orderingGroup{group[i:]})
-		}
-		if d.key != nil && !d.progress.has(settled) {
-			inv.updateBlock(d)
-		}
-		if d.State == pendingDeadLetter && i+1 < len(group) {
-			inv.sendLetters(inv.handOffCtx, group[i:i+1]) // the rest may run only once the letter is durable
-		}
-		if d.State != Finished {
-			group[i:].blockFollowers()
-			break
+			inv.commit(inv.handOffCtx, g[:1])
+		default:
+			if !d.fate().Finishes() {
+				for _, follower := range g[1:] {
+					inv.handBack(follower, d.fate().Until)
+				}
+				return nil
+			}
+			g = g[1:]
 		}
 	}
 	return nil
 }
 
-// run runs a delivery once, if it may start, and sets its state.
-func (inv *invocation) run(d *Delivery, on *guard, isolated bool) {
-	if d.progress.has(settling) || !inv.canRunMore() || (isolated && !inv.prepareIsolatedRun(d)) {
-		d.Until = inv.Now()
-		return
-	}
-	result := inv.call(d, on, isolated)
-	switch result.Outcome {
-	case letter.OutcomeBusy: // the handler did not run, so this is no part of the history
-		d.History = retry.Hold(d.History, inv.Now(), time.Time{}, inv.Rand())
-		inv.update(d, ran, running)
-		inv.apply(d, inv.decide(d))
-		return
-	case letter.OutcomeDuplicate:
-		inv.metrics.Add(settings.MetricDuplicates, 1)
-		fallthrough
-	case letter.OutcomeSkipped: // neither says whether a dependency is up
-		inv.update(d, skipped, 0)
-		inv.finish(d, ledger.Handled)
-		return
-	case letter.OutcomeHandled:
-		inv.noteSuccess(d)
-		inv.finish(d, ledger.Handled)
-		return
-	}
-	before := d.History
-	inv.record(d, result, inv.Now())
-	// A handler that returns RetryAfter has chosen to spend an attempt, so the brake leaves it alone.
-	postponed := result.RetryAfter != nil && result.Outcome != letter.OutcomeUnavailable
-	if inv.Brake != nil && result.Outcome.MayBeOutage() && !postponed {
-		d.failure = &recentFailure{result, before}
-	} else if !d.Abandoned { // nothing is decided for a hung handler until its process has ended
-		inv.apply(d, inv.decide(d))
-	}
-}
+// isLeftToNextWorker reports whether this worker has stopped because a handler hung. That handler
+// could hold a lock which the next run needs.
+func (inv *invocation) isLeftToNextWorker() bool { return inv.hung.Load() && inv.exitBy.IsZero() }
 
-// canRunMore reports whether another run may start. Its whole timeout must fit, and no
-// handler may have been abandoned, as that one could hold a lock which the next needs.
-func (inv *invocation) canRunMore() bool {
-	hasTime := inv.lastStart.IsZero() || time.Now().Before(inv.lastStart)
-	return hasTime && !inv.mustExit.Load() && (inv.journal == nil || inv.journal.Restarts() < maxRestarts)
+// group is the deliveries that share an ordering key, in order. A delivery with no key is a group of its own.
+type group []*delivery
+
+func groupsOf(deliveries []*delivery) []group {
+	groups := make([]group, 0, len(deliveries))
+	positions := map[string]int{}
+	for i, d := range deliveries {
+		if at, ok := positions[d.OrderingKey]; ok {
+			groups[at] = append(groups[at], d)
+			continue
+		}
+		if d.OrderingKey != "" {
+			positions[d.OrderingKey] = len(groups)
+		}
+		groups = append(groups, deliveries[i:i+1:i+1])
+	}
+	return groups
 }

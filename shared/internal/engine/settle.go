@@ -2,45 +2,72 @@ package engine
 
 import (
 	"context"
-	"slices"
+
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// settle sends the deliveries' letters, and then has the source make their states durable.
-func (inv *invocation) settle(ctx context.Context, deliveries []*Delivery, mayExit bool) {
-	inv.sendLetters(ctx, deliveries)
+// settle commits those of the deliveries that have a fate, and has the source carry the fates out.
+func (inv *invocation) settle(ctx context.Context, deliveries []*delivery, when Moment) {
+	inv.commit(ctx, deliveries)
+	settling, settlements := make([]*delivery, 0, len(deliveries)), make([]Settlement, 0, len(deliveries))
 	for _, d := range deliveries {
-		inv.update(d, settling, 0)
+		if d.state.phase == committed {
+			suspect := d.state.Blame != 0 || (d.Suspect != nil && !d.hasRunAlone())
+			settling, settlements = append(settling, d), append(settlements, Settlement{d.Input, d.fate(), d.history(), suspect, inv.isHung(d)})
+		}
 	}
-	inv.batch.Settle(ctx, deliveries, mayExit)
-	for _, d := range deliveries {
-		inv.update(d, settled, 0)
+	if len(settling) == 0 && when == Early {
+		return
+	}
+	for i, done := range inv.batch.Settle(ctx, settlements, when) {
+		inv.move(settling[i], settled{done})
+	}
+}
+
+// settleEarly settles deliveries while others have yet to run.
+func (inv *invocation) settleEarly(deliveries []*delivery) {
+	if len(deliveries) > 0 {
+		ctx, cancel := awsdeps.WithHalfDeadline(inv.handOffCtx)
+		defer cancel()
+		inv.settle(ctx, deliveries, Early)
 	}
 }
 
 // settleRest settles the deliveries that are left.
 func (inv *invocation) settleRest() {
-	ctx, mustExit := inv.handOffCtx, inv.mustExit.Load()
-	if mustExit {
-		// The hung message comes back after the reserve, and this process must be gone by then.
-		reserve := inv.Settings.Handling.Reserve
+	ctx, when := inv.handOffCtx, BeforeAnswer
+	if inv.hung.Load() {
+		// The hung message comes back at exitBy, and this process must be gone by then.
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, reserve-reserve/answerShare)
+		ctx, cancel = context.WithTimeout(ctx, inv.exitBy.Sub(inv.Now())-inv.Settings.Handling.Reserve/answerShare)
 		defer cancel()
+		when = BeforeExit
 	}
-	inv.settle(ctx, slices.DeleteFunc(slices.Clone(inv.deliveries), func(d *Delivery) bool { return d.progress.has(settled) }), mustExit)
+	if batch, ok := inv.batch.(Renamer); ok {
+		inv.rename(ctx, batch)
+	}
+	inv.settle(ctx, inv.deliveries, when)
 }
 
-// delayHung keeps the messages whose handlers were abandoned, and those behind them, from running
-// anywhere until this process has exited. It is needed only if the process settles before it
-// exits.
-func (inv *invocation) delayHung() {
-	gone := inv.Now().UTC().Add(inv.Settings.Handling.Reserve)
-	for _, group := range groupsOf(inv.deliveries) {
-		if i := slices.IndexFunc(group, func(d *Delivery) bool { return d.Abandoned }); i >= 0 {
-			hung := group[i]
-			hung.History.Hung, hung.History.NotBefore = true, later(hung.History.NotBefore, gone)
-			hung.State, hung.Until = Waiting, hung.History.NotBefore
-			group[i:].blockFollowers()
+// rename has the source give distinct IDs to the messages that are about to leave it unhandled.
+func (inv *invocation) rename(ctx context.Context, batch Renamer) {
+	var leaving []*Input
+	partlySent := false
+	for _, d := range inv.deliveries {
+		switch handled := d.fate().Finishes() && d.state.action != retry.DeadLetter; {
+		case handled:
+		case d.state.phase == done || (d.state.phase == committed && d.state.action == retry.DeadLetter):
+			partlySent = true
+		default:
+			leaving = append(leaving, d.Input)
 		}
+	}
+	if len(leaving) == 0 {
+		return
+	}
+	inv.letterIDs = map[*Input]string{}
+	for i, id := range batch.Rename(ctx, leaving, partlySent) {
+		inv.letterIDs[leaving[i]] = id
 	}
 }

@@ -1,6 +1,11 @@
 package engine
 
-import "context"
+import (
+	"context"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
+)
 
 // Source reads one kind of Lambda event.
 type Source interface {
@@ -9,32 +14,75 @@ type Source interface {
 	Parse(payload []byte) (Batch, error)
 }
 
-// Batch is one event's messages. The engine calls Open, then Settle, then Answer.
+// Batch is one event's messages. The engine calls Open, then Settle, then Answer, and never two at once.
 type Batch interface {
-	// Open loads what is known of the messages and returns those that may run,
-	// in the source's order. The batch itself deals with the rest.
-	Open(ctx context.Context, tracker Tracker) []*Delivery
-	// Settle makes the deliveries' states durable, so that unfinished ones come back when they are
-	// due. It is also called before the run of a delivery with Isolation, and each delivery is in
-	// exactly one call. If mayExit is set the function may end before it answers, so finished
-	// deliveries should be acknowledged now where possible.
-	Settle(ctx context.Context, deliveries []*Delivery, mayExit bool)
-	// Answer returns the function's response. It must make Lambda redeliver every
-	// message that is not known to be finished or stored elsewhere.
+	// Open loads what is known of the messages, and returns them in the source's order.
+	Open(ctx context.Context, inv Invocation) []*Input
+	// Settle carries out fates, so that unfinished messages come back when they are due. It reports
+	// for each message whether it may now be acknowledged.
+	Settle(ctx context.Context, settlements []Settlement, when Moment) (done []bool)
+	// Answer returns the function's response. It must make Lambda redeliver every message that
+	// neither Settle nor Invocation.IsDone has reported done.
 	Answer() ([]byte, error)
 }
 
-// Tracker is what the engine offers a batch during an invocation.
-type Tracker interface {
+// Moment says what follows a call of Batch.Settle.
+type Moment int
+
+// The moments. Each invocation has one call that is not Early.
+const (
+	Early      Moment = iota // more messages will run; acknowledge those that are done, if that is possible
+	BeforeExit               // the process will exit without answering; do the same
+	BeforeAnswer
+)
+
+// GroupLocker is a Batch whose source may deliver no more of an ordering key until the key's
+// messages are acknowledged, as a FIFO queue does.
+type GroupLocker interface{ LocksGroups() bool }
+
+// Renamer is a Batch whose messages may share an ID, which their letters must not.
+type Renamer interface {
+	// Rename returns a distinct ID for each message that is about to leave as a letter or an envelope.
+	// If partlySent is set, an earlier worker has already sent some others.
+	Rename(ctx context.Context, leaving []*Input, partlySent bool) []string
+}
+
+// Invocation is what a batch may ask of the engine.
+type Invocation interface {
 	// Report logs and counts a step that failed for a message.
 	Report(step, messageID string, err error)
 	// Resumed reports whether an earlier worker began this invocation. The ledger
 	// may then hold rows that the earlier worker wrote.
 	Resumed() bool
-	// Restore gives a delivery the history and state that earlier workers left. Open
-	// must call it for every message, after loading the message's history. It reports
-	// whether the message was handed off, and so needs nothing more.
-	Restore(*Delivery) (handedOff bool)
-	// MarkHandedOff records that a message may be acknowledged.
-	MarkHandedOff(*Delivery)
+	// IsDone reports whether Settle, in an earlier worker, reported the message at an index done.
+	IsDone(index int) bool
+}
+
+// Settlement is a message's fate, with what its next delivery must know. Any letter has been sent.
+type Settlement struct {
+	*Input
+	Fate retry.Fate
+	// History includes the runs of this invocation.
+	History *retry.History
+	// Suspect is set if the message may have caused a crash, and has yet to show that it did not.
+	Suspect bool
+	// Hung is set if its handler is still running.
+	Hung bool
+}
+
+// Ending returns how the message was finished, or "" if it was not.
+func (s Settlement) Ending() ledger.Ending {
+	if s.Fate.Action == retry.Skip {
+		return ledger.Handled
+	}
+	for ending, action := range endings {
+		if action == s.Fate.Action {
+			return ending
+		}
+	}
+	return ""
+}
+
+var endings = map[ledger.Ending]retry.Action{
+	ledger.Handled: retry.Acknowledge, ledger.DeadLettered: retry.DeadLetter, ledger.Discarded: retry.Discard, ledger.Parked: retry.Park,
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
@@ -31,23 +32,21 @@ type Turn struct {
 // currentRun is a run that is under way. It is the handler's context, and gives its Turn on demand.
 type currentRun struct {
 	runContext
-	inv      *invocation
-	delivery *Delivery
-	started  time.Time
+	inv     *invocation
+	input   *Input
+	history *retry.History
+	started time.Time
 }
 
 func (r *currentRun) Turn() Turn {
-	inv, d, started := r.inv, r.delivery, r.started
+	inv, d, started := r.inv, r.input, r.started
 	t := Turn{
-		Ledger: inv.Ledger, Finished: &inv.engine.finished, Now: inv.Now, MessageID: d.Message.ID, Runs: d.History.Runs, Replay: d.Replay, UnknownAt: d.UnknownAt,
-		RequestID: inv.requestID, Index: d.Index, StartedAt: started, TimeLeft: inv.Settings.Handling.Timeout + inv.Settings.Handling.Reserve,
+		Ledger: inv.Ledger, Finished: &inv.engine.finished, Now: inv.Now, MessageID: d.Message.ID, Runs: r.history.Runs, Replay: d.Replay, UnknownAt: d.UnknownAt,
+		RequestID: inv.requestID, Worker: inv.restarts(), Index: d.Index, StartedAt: started, TimeLeft: inv.Settings.Handling.Timeout + inv.Settings.Handling.Reserve,
 	}
 	t.ReturnBy = r.deadline.Add(inv.grace() / 2)
 	if deadline, ok := inv.handlerCtx.Deadline(); ok {
 		t.TimeLeft = time.Until(deadline)
-	}
-	if inv.journal != nil {
-		t.Worker = inv.journal.Restarts()
 	}
 	return t
 }

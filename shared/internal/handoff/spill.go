@@ -50,14 +50,21 @@ func (s Spills) SpillEnvelope(ctx context.Context, body string) (string, error) 
 	return s.spill(ctx, draft{document: &stored, message: &stored.Message, spilled: &stored.spilled})
 }
 
-// put stores m and leaves a stub in its place.
+// maxStubKeyBytes keeps a stub within any queue's limit, however its key is escaped.
+const maxStubKeyBytes = 16 << 10
+
+// put stores m and leaves a stub in its place. The stub has the key, so that strict_order can still
+// block it if the spill is lost.
 func (s Spills) put(ctx context.Context, at *spilled, m *message.Message) error {
 	data, err := m.MarshalJSON()
 	if err != nil {
 		return err
 	}
 	at.Spill = hashOf(data)
-	*m = message.Message{ID: m.ID, Origin: message.Origin{Source: m.Origin.Source, ARN: m.Origin.ARN, SentAt: m.Origin.SentAt}}
+	*m = message.Message{ID: m.ID, Key: m.Key, Origin: message.Origin{Source: m.Origin.Source, ARN: m.Origin.ARN, SentAt: m.Origin.SentAt}}
+	if len(m.Key) > maxStubKeyBytes {
+		m.Key = ""
+	}
 	return s.Store.Put(ctx, s.key(at.Spill), data)
 }
 

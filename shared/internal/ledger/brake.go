@@ -4,66 +4,120 @@ import (
 	"context"
 	"maps"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// AllCauses is the key in Brake.Outages of an outage in which nothing succeeds.
-const AllCauses = "all"
-
-// Brake is a consumer's record of the outages that it has detected.
+// Brake is what a consumer's processes have seen of its failures. It has no on or off. Each time in
+// it only rises, and stops counting as it ages.
 type Brake struct {
-	// Outages are keyed by cause id, or by AllCauses.
-	Outages map[string]Outage `json:"outages,omitempty"`
-	// LastSuccess is the latest success that any writer of the row knew of.
+	// LastSuccess is the start of the latest successful run that any writer of the row knew of.
 	LastSuccess time.Time `json:"last_success,omitzero"`
-	// ReleasedAt is when an outage of all causes last ended.
-	ReleasedAt time.Time `json:"released_at,omitzero"`
+	// Failures are the first failures since then, by a hash of their key or message.
+	Failures map[string]FirstFailure `json:"failures,omitempty"`
+	// FailingSince is the earliest of those, once there were enough to say that nothing succeeds.
+	FailingSince time.Time `json:"failing_since,omitzero"`
+	Test         KeyTest   `json:"test,omitzero"`
+	// ResumedAt is when an operator last ended the holding.
+	ResumedAt time.Time `json:"resumed_at,omitzero"`
+	// Causes are by cause id.
+	Causes map[string]Cause `json:"causes,omitempty"`
 
-	serial int64
+	// Serial is the stored row's.
+	Serial int64 `json:"-"`
 }
 
-// Outage is one outage, or the failures that may yet add up to one.
-type Outage struct {
-	// Cause and CauseID are those of the failure that set the brake.
-	Cause   string `json:"cause,omitempty"`
-	CauseID string `json:"cause_id,omitempty"`
-	// Declared is set if the handler returned Unavailable.
-	Declared bool `json:"declared,omitempty"`
-	// Failures holds the time of each failure so far, by a hash of its key or
-	// message. It is emptied when the brake is set.
-	Failures map[string]time.Time `json:"failures,omitempty"`
-	// Since is when the brake was set, or zero. Until is when it stops holding messages.
-	Since time.Time `json:"since,omitzero"`
+// FirstFailure is a message's first run, which failed.
+type FirstFailure struct {
+	At time.Time `json:"at"`
+	// OfDependency is set if the error points at a dependency.
+	OfDependency bool `json:"dependency,omitempty"`
+}
+
+// KeyTest is the one key that is not held while nothing succeeds, in case its first messages are bad.
+type KeyTest struct {
+	// Key is a hash.
+	Key      string    `json:"key"`
+	PickedAt time.Time `json:"picked_at"`
+	// BusyUntil is when another key may be picked.
+	BusyUntil time.Time `json:"busy_until"`
+	// Letters counts those of all the keys that were tested.
+	Letters int `json:"letters,omitempty"`
+}
+
+// Cause is one cause of failures that are, or may be, held.
+type Cause struct {
+	// Text is the start of the cause.
+	Text string     `json:"cause"`
+	ID   string     `json:"cause_id"`
+	Kind retry.Kind `json:"kind"`
+	// Began is its first failure after five minutes with none, and Since its first after it last recovered.
+	Began      time.Time `json:"began"`
+	Since      time.Time `json:"since"`
+	LastFailed time.Time `json:"last_failed"`
+	// Recovered is when a message that had failed with it last succeeded.
+	Recovered time.Time `json:"recovered,omitzero"`
+	// Held says when the last few held messages will be back, by a hash of their IDs.
+	Held map[string]time.Time `json:"held,omitempty"`
+	// Until is when the oldest held messages start to spend their attempts.
 	Until time.Time `json:"until,omitzero"`
-	// ProbedAt paces the probes. After Until it is renewed by the failures that go on.
-	ProbedAt time.Time `json:"probed_at,omitzero"`
+	// BlocksUntil is when the last held message that had others waiting behind it will be back.
+	BlocksUntil time.Time `json:"blocks_until,omitzero"`
 }
 
-// outageLifetime is how long an outage lasts with no probe. Held messages return
-// at least every 15 minutes, so by then none is left.
-const outageLifetime = 45 * time.Minute
-
-// IsSet reports whether the brake was set for this outage and not released. It may have run out.
-func (o Outage) IsSet(now time.Time) bool {
-	return !o.Since.IsZero() && now.Sub(o.ProbedAt) < outageLifetime
+// BackAt returns when the last held message will be back, or zero.
+func (c Cause) BackAt() (last time.Time) {
+	for _, at := range c.Held {
+		last = retry.Later(last, at)
+	}
+	return last
 }
-
-// IsOn reports whether the brake holds messages for this outage.
-func (o Outage) IsOn(now time.Time) bool { return o.IsSet(now) && now.Before(o.Until) }
 
 // Clone returns a copy that can be changed.
 func (b Brake) Clone() Brake {
-	outages := make(map[string]Outage, len(b.Outages))
-	for key, o := range b.Outages {
-		o.Failures = maps.Clone(o.Failures)
-		outages[key] = o
+	failures, causes := map[string]FirstFailure{}, map[string]Cause{}
+	maps.Copy(failures, b.Failures)
+	for id, c := range b.Causes {
+		c.Held = maps.Clone(c.Held)
+		causes[id] = c
 	}
-	b.Outages = outages
+	b.Failures, b.Causes = failures, causes
 	return b
 }
 
 type storedBrake struct {
 	versioned
 	Brake
+	// Outages is what the second release wrote, by cause id or "all". It is only read.
+	Outages map[string]struct {
+		Cause    string    `json:"cause"`
+		CauseID  string    `json:"cause_id"`
+		Declared bool      `json:"declared"`
+		Since    time.Time `json:"since"`
+		Until    time.Time `json:"until"`
+		ProbedAt time.Time `json:"probed_at"`
+	} `json:"outages,omitempty"`
+}
+
+// brake returns the row, with the outages of the second release as causes.
+func (s storedBrake) brake() Brake {
+	b := s.Clone()
+	for key, o := range s.Outages {
+		if o.Since.IsZero() {
+			continue // failures that had not added up to an outage
+		}
+		// Its held messages came back at least this often.
+		back := o.ProbedAt.Add(retry.OutageBackoff(o.ProbedAt.Sub(o.Since), 1))
+		c := Cause{Text: o.Cause, ID: o.CauseID, Kind: retry.NotServed, Began: o.Since, Since: o.Since, LastFailed: o.ProbedAt, Held: map[string]time.Time{key: back}, Until: o.Until}
+		if key == "all" {
+			b.FailingSince, c.Kind = retry.Later(o.Since, b.LastSuccess.Add(time.Nanosecond)), retry.Other
+		}
+		if o.Declared {
+			c.Kind = retry.Declared
+		}
+		b.Causes[c.ID] = c
+	}
+	return b
 }
 
 // Brake reads the consumer's brake.
@@ -72,24 +126,24 @@ func (l Ledger) Brake(ctx context.Context) (Brake, error) {
 	rows, err := l.Table.Get(ctx, []Key{key})
 	row, found := rows[key]
 	if !found {
-		return Brake{}, err
+		return Brake{}.Clone(), err
 	}
 	stored, err := documentOf[storedBrake](row)
-	stored.serial = row.Serial
-	return stored.Brake, err
+	stored.Serial = row.Serial
+	return stored.brake(), err
 }
 
 // SaveBrake writes a brake that was read and changed, and returns it as it is
 // now stored. The error is ErrConflict if someone else has written it since.
 func (l Ledger) SaveBrake(ctx context.Context, b Brake) (Brake, error) {
-	row, err := rowWith(l.key("brake", "-"), storedBrake{current, b}, time.Time{})
+	row, err := rowWith(l.key("brake", "-"), storedBrake{versioned: current, Brake: b}, time.Time{})
 	if err != nil {
 		return b, err
 	}
-	row.Serial = b.serial + 1
+	row.Serial = b.Serial + 1
 	if err := l.Table.Advance(ctx, row); err != nil {
 		return b, err
 	}
-	b.serial++
+	b.Serial++
 	return b, nil
 }

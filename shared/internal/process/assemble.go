@@ -33,7 +33,7 @@ func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler, o 
 	}
 	var outages *brake.Brake
 	if s.Handling.Retry.Brake > 0 {
-		outages = brake.New(shared.Ledger, s.Handling.Retry, deps.Now)
+		outages = brake.New(s, shared.Ledger, deps.Now, deps.Rand)
 	}
 	var order *strict.Order
 	if s.Handling.StrictOrder {

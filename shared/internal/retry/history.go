@@ -23,9 +23,11 @@ type History struct {
 	// Hung postpones giving up until NotBefore, by when the handler that was abandoned on the last
 	// attempt is sure to have ended.
 	Hung bool `json:"hung,omitempty"`
+	// Held is the kind of the last failure if the message is held for it, and otherwise empty.
+	Held Kind `json:"held,omitempty"`
 	// OutageSince is when the current stretch of Unavailable began.
 	OutageSince time.Time `json:"outage_since,omitzero"`
-	// OutageWaits adds up the message's waits in all outages, declared or detected.
+	// OutageWaits adds up the message's waits while it was held.
 	OutageWaits time.Duration `json:"outage_waits,omitempty"`
 }
 
@@ -69,73 +71,6 @@ func (h History) HasEndedProcess() bool {
 // is so if it may end the process, or if it has timed out and this is its last attempt.
 func (p Policy) NeedsIsolation(h History) bool {
 	return h.HasEndedProcess() || (h.NextAttempt() >= p.Attempts && h.has(letter.OutcomeTimedOut, ""))
-}
-
-// Result is a run that did not succeed, with the wait its error asked for.
-type Result struct {
-	letter.Run
-	// RetryAfter, if set, replaces the backoff. In an outage it can only lengthen the wait.
-	RetryAfter *time.Duration
-	// Uncertain is set if a timeout or a crash may have been another message's fault.
-	Uncertain bool
-	// Unreachable is set if the error says that a dependency could not be reached or was throttling.
-	Unreachable bool
-}
-
-// Record returns h with one more failed run, which ended at the given time.
-func (p Policy) Record(h History, r Result, ended time.Time, random float64) History {
-	ended = ended.UTC()
-	h = h.With(r.Run)
-	if r.Outcome == letter.OutcomeMalformed || r.Outcome == letter.OutcomeUnknown {
-		return h // the handler never ran, so this is no attempt
-	}
-	if r.Uncertain && (r.Outcome == letter.OutcomeTimedOut || r.Outcome == letter.OutcomeCrashed) && h.NextAttempt() >= p.Attempts {
-		return h // it gets its last attempt again, alone
-	}
-	if r.Outcome != letter.OutcomeUnavailable {
-		h.OutageSince = time.Time{}
-	} else {
-		if h.OutageSince.IsZero() {
-			h.OutageSince = ended
-		}
-		if ended.Sub(h.OutageSince) < p.MaxOutage {
-			h = Hold(h, ended, time.Time{}, random)
-			if extra := ended.Add(r.requestedWait()).Sub(h.NotBefore); extra > 0 {
-				h.NotBefore, h.OutageWaits = h.NotBefore.Add(extra), h.OutageWaits+extra
-			}
-			return h
-		}
-	}
-	h.Spent++
-	h.Total++
-	wait := p.Backoff.Wait(h.Spent, random)
-	if r.RetryAfter != nil {
-		wait = r.requestedWait()
-	}
-	h.NotBefore = ended.Add(wait)
-	return h
-}
-
-// requestedWait returns RetryAfter within its limits, or 0 if it is not set.
-func (r Result) requestedWait() time.Duration {
-	if r.RetryAfter == nil {
-		return 0
-	}
-	return min(max(*r.RetryAfter, 0), maxRetryAfter)
-}
-
-// maxRetryAfter caps RetryAfter so that NotBefore stays encodable. No queue keeps a message this
-// long.
-const maxRetryAfter = 365 * 24 * time.Hour
-
-// StartOver returns h with no attempts spent, for a message of the given age. The wait grows with
-// the age, so that a message which always fails is tried less and less often.
-func StartOver(h History, now time.Time, age time.Duration, random float64) History {
-	h.Spent = 0
-	if rest := now.UTC().Add(OutageBackoff(age, random)); rest.After(h.NotBefore) {
-		h.NotBefore = rest
-	}
-	return h
 }
 
 // With returns h with one more run, and no more attempts spent.

@@ -1,10 +1,62 @@
 package retry
 
-import (
-	"time"
+import "time"
 
-	"github.com/siding-dlq/siding/shared/letter"
+// Kind says how a failure points at an outage. It is empty for one that cannot, such as a panic.
+type Kind string
+
+// The kinds of failure. Package errkind tells the last three apart.
+const (
+	Declared  Kind = "declared"   // the handler returned Unavailable
+	NotServed Kind = "not_served" // a dependency did not take the request
+	InDoubt   Kind = "in_doubt"   // a dependency failed, or its answer was lost
+	Other     Kind = "other"      // any other error or timeout
 )
+
+// Outage is what the consumer's other messages show about a failure. The zero value means that
+// nothing is known.
+type Outage struct {
+	// Ordered is set if other messages may wait behind this one, and a letter would free them.
+	Ordered bool
+	// CauseSince is when the failure's cause began or last recovered.
+	CauseSince time.Time
+	// NothingSucceedsSince is set while every message fails.
+	NothingSucceedsSince time.Time
+	// Resumed is set if an operator has ended the holding of this failure.
+	Resumed bool
+}
+
+// orderedDoubt is how long a failure that is in doubt may keep its key's other messages waiting.
+const orderedDoubt = 2 * time.Minute
+
+// HeldUntil returns the time until which a message is held, and so spends no attempt. The last run
+// in h failed with the given kind. The time is zero or past if the message is not held.
+func (p Policy) HeldUntil(h History, kind Kind, o Outage) time.Time {
+	// Held waits use the receives that are set aside for MaxOutage.
+	if kind == "" || o.Resumed || (kind != Declared && h.OutageWaits >= p.MaxOutage) {
+		return time.Time{}
+	}
+	firstFailure := h.Runs[0].StartedAt
+	since, limit := firstFailure, time.Duration(0)
+	switch kind {
+	case Declared:
+		since, limit = h.OutageSince, p.MaxOutage
+	case NotServed:
+		limit = p.Brake
+	case InDoubt:
+		if limit = min(orderedDoubt, p.Brake); !o.Ordered {
+			limit = max(limit, p.Brake/4)
+		}
+	}
+	// Counting from the cause keeps the limits from adding up along a key.
+	if o.Ordered && !o.CauseSince.IsZero() {
+		since = earlier(since, o.CauseSince)
+	}
+	if o.NothingSucceedsSince.IsZero() || kind == Declared {
+		return since.Add(limit)
+	}
+	return Later(since.Add(limit), earlier(firstFailure, o.NothingSucceedsSince).Add(p.Brake))
+}
 
 // In the first shortOutage of an outage a message returns about every shortOutageWait,
 // so that it runs soon after the recovery. That takes as many receives as OutageBackoff
@@ -14,30 +66,29 @@ const (
 	shortOutageWait = 10 * time.Second
 )
 
-// MayHold reports whether the brake may hold a message with this history. Its waits
-// count against MaxOutage, whose receives they share.
-func (p Policy) MayHold(h History, now time.Time) bool {
-	last := h.Last().Outcome
-	declaredTooLong := last == letter.OutcomeUnavailable && !h.OutageSince.IsZero() && now.Sub(h.OutageSince) >= p.MaxOutage
-	return last.MayBeOutage() && h.OutageWaits < p.MaxOutage && !declaredTooLong
-}
-
-// Hold returns h with its next wait in an outage: about 2, 4 and 8 seconds, then 10, and
-// later half of the time that it has waited so far. The wait ends by until, unless that is zero.
-func Hold(h History, now, until time.Time, random float64) History {
+// hold returns h with its next wait in an outage: about 2, 4 and 8 seconds, then 10, and later
+// half of the time that it has waited so far. The wait ends by the limit, unless that has passed.
+func hold(h History, limit time.Time, f Facts) History {
 	waited := h.OutageWaits
 	if !h.OutageSince.IsZero() {
-		waited = max(waited, now.Sub(h.OutageSince))
+		waited = max(waited, f.Now.Sub(h.OutageSince))
 	}
-	wait := OutageBackoff(waited, random)
+	wait := OutageBackoff(waited, f.Random)
 	if waited < shortOutage {
-		// The jitter spreads out messages that failed together, which makes their release gradual.
-		wait = min(waited+2*time.Second, shortOutageWait-time.Second) + time.Duration(random*2*float64(time.Second))
+		// The jitter spreads out messages that failed together, so that they come back gradually.
+		wait = min(waited+2*time.Second, shortOutageWait-time.Second) + time.Duration(f.Random*2*float64(time.Second))
 		wait = wait.Round(time.Second)
 	}
 	h.OutageWaits += wait
-	if h.NotBefore = now.UTC().Add(wait); !until.IsZero() && until.Before(h.NotBefore) {
-		h.NotBefore = until
+	if h.NotBefore = f.Now.UTC().Add(wait); limit.After(f.Now) {
+		h.NotBefore = earlier(h.NotBefore, limit)
 	}
 	return h
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
 }

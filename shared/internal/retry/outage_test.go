@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/letter"
 )
 
 func TestHeldWaitsFitTheBudgetOfMaxOutage(t *testing.T) {
@@ -15,7 +16,7 @@ func TestHeldWaitsFitTheBudgetOfMaxOutage(t *testing.T) {
 		budget := p.WorstCase(0).Receives - retry.Policy{Attempts: 1}.WorstCase(0).Receives
 		now, receives := time.Now(), 0
 		for h := (retry.History{}); h.OutageWaits < maxOutage; receives++ {
-			h = retry.Hold(h, now, time.Time{}, 0)
+			h, _ = p.Judge(h, retry.Result{Run: letter.Run{Outcome: letter.OutcomeBusy}}, retry.Facts{Now: now})
 			if h.OutageWaits < 80*time.Second {
 				assert.LessOrEqual(t, h.NotBefore.Sub(now), 11*time.Second)
 			}

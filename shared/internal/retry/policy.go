@@ -18,7 +18,7 @@ type Policy struct {
 	// MaxOutage is how long Unavailable spends no attempt. After that it counts like any other
 	// error.
 	MaxOutage time.Duration `json:"max_outage"`
-	// Brake is the longest that an outage which Siding detects may last. Zero turns detection off.
+	// Brake is the longest that any other failure is held. Zero turns that off.
 	Brake time.Duration `json:"brake,omitempty"`
 }
 

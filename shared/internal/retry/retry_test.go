@@ -37,10 +37,12 @@ func TestWorstCaseCoversEveryOutageAndSchedule(t *testing.T) {
 		var h retry.History
 		for {
 			receives++
-			if p.Decide(h, retry.Times{Now: now}).Action == retry.Run {
-				h = p.Record(h, retry.Result{Run: letter.Run{Outcome: letter.OutcomeUnavailable}}, now, random.Float64())
+			facts := retry.Facts{Now: now, Random: random.Float64()}
+			_, fate := p.Judge(h, retry.Result{}, facts)
+			if fate.Action == retry.Run {
+				h, fate = p.Judge(h, retry.Result{Run: letter.Run{Outcome: letter.OutcomeUnavailable}, Kind: retry.Declared, EndedAt: now}, facts)
 			}
-			if p.Decide(h, retry.Times{Now: now}).Action == retry.DeadLetter {
+			if fate.Action == retry.DeadLetter {
 				break
 			}
 			now = now.Add(min(h.NotBefore.Sub(now), retry.MaxHide))

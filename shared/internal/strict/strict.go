@@ -56,6 +56,9 @@ func (o *Order) Load(ctx context.Context, keys []string) ([]*Key, error) {
 	return loaded, err
 }
 
+// Name returns the key itself.
+func (k *Key) Name() string { return k.key }
+
 // Action is what must be done with a message before anything else.
 type Action int
 
@@ -139,18 +142,24 @@ func (k *Key) isClosed(ctx context.Context, e handoff.Envelope) (bool, error) {
 func (k *Key) Finish(ctx context.Context, e handoff.Envelope, handled bool) error {
 	// If this is the letter of a parked message that a redrive policy took, nothing sends on the rest.
 	mayHaveStopped := e.Replay > 0 && k.block.IsActive() && k.block.Letter == ""
-	switch {
-	case (k.waitsBehind(e.Message) && handled) || mayHaveStopped:
+	if (k.waitsBehind(e.Message) && handled) || mayHaveStopped {
 		request := ReleaseRequest(k.key, cmp.Or(k.block.Letter, noLetter), k.Now())
 		return k.Sender.SendEnvelopes(ctx, []handoff.Envelope{request}, k.Now())[0]
-	case e.Strict.Epoch == "" || e.Strict.Epoch != k.block.Epoch || k.block.Letter != "" || e.Strict.Number < k.block.Head:
-		return nil
 	}
-	k.next = e.Strict.Number + 1
-	if len(e.Strict.Objects) == 0 {
+	if !k.Pass(e) || len(e.Strict.Objects) == 0 {
 		return nil
 	}
 	return k.advance(ctx, e.Strict)
+}
+
+// Pass notes that a message is finished, and reports whether it is one of the parked messages that
+// are now being run. It writes nothing.
+func (k *Key) Pass(e handoff.Envelope) bool {
+	if e.Strict.Epoch == "" || e.Strict.Epoch != k.block.Epoch || k.block.Letter != "" || e.Strict.Number < k.block.Head {
+		return false
+	}
+	k.next = e.Strict.Number + 1
+	return true
 }
 
 const (

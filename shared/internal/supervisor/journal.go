@@ -38,19 +38,22 @@ type Journal struct {
 		bytes  [maxReportBytes]byte
 	}
 
+	lastSuccess              atomic.Int64
 	eventLength              int
 	slotsUsed, detailsLength atomic.Int64
-	slots                    [maxMessages]slot
+	slots                    [maxMessages]atomic.Uint64
 	event                    [maxEventBytes]byte
 	details                  [maxDetailBytes]byte
 }
 
-// slot is one message's progress.
-type slot struct {
-	flags atomic.Uint32
-	// detail is the offset and length of its latest entry in Journal.details.
-	detail atomic.Uint64
-}
+// A slot is one message's progress. It is one word, so that it changes all at once: the offset and
+// the length of the message's latest entry in Journal.details, whether one did not fit, and its code.
+const (
+	offsetShift, lengthShift = 36, 9
+	lengthMask               = 1<<(offsetShift-lengthShift) - 1
+	overflowed               = 1 << 8
+	codeMask                 = 1<<8 - 1
+)
 
 // text is a short string.
 type text struct {
@@ -80,6 +83,7 @@ func (j *Journal) Begin(inv Invocation) bool {
 	}
 	clear(j.slots[:j.slotsUsed.Swap(0)])
 	j.detailsLength.Store(0)
+	j.lastSuccess.Store(0)
 	j.requestID.set(inv.RequestID)
 	j.functionARN.set(inv.FunctionARN)
 	j.traceID.set(inv.TraceID)
@@ -113,23 +117,32 @@ func (j *Journal) LastCrash() (status, report string) {
 // RequestReplacement tells the supervisor that this worker's exit is not a crash.
 func (j *Journal) RequestReplacement() { j.replacing.Store(true) }
 
+// LastSuccess is a word in which the engine keeps the time of the invocation's latest success.
+func (j *Journal) LastSuccess() *atomic.Int64 { return &j.lastSuccess }
+
 // Load returns what Store recorded for the message at an index.
-func (j *Journal) Load(index int) (flags uint32, detail []byte) {
-	at := j.slots[index].detail.Load()
-	return j.slots[index].flags.Load(), j.details[at>>32:][:uint32(at)]
+func (j *Journal) Load(index int) (code uint8, details []byte) {
+	slot := j.slots[index].Load()
+	return uint8(slot), j.details[slot>>offsetShift:][:slot>>lengthShift&lengthMask]
 }
 
-// Store records a message's flags and, unless it is nil, a new detail. A detail
-// that no longer fits is dropped. Different indexes may be stored concurrently.
-func (j *Journal) Store(index int, flags uint32, detail []byte) {
+// Store records a message's code and, unless they are nil, new details. Once details do not fit, the
+// message keeps what it had. Different indexes may be stored concurrently.
+func (j *Journal) Store(index int, code uint8, details []byte) {
 	for used := j.slotsUsed.Load(); used <= int64(index); used = j.slotsUsed.Load() {
 		j.slotsUsed.CompareAndSwap(used, int64(index)+1)
 	}
-	if size := int64(len(detail)); size > 0 {
+	slot := j.slots[index].Load()
+	if size := int64(len(details)); size > 0 && slot&overflowed == 0 {
 		if end := j.detailsLength.Add(size); end <= maxDetailBytes {
-			copy(j.details[end-size:], detail)
-			j.slots[index].detail.Store(uint64(end-size)<<32 | uint64(size))
+			copy(j.details[end-size:], details)
+			slot = uint64(end-size)<<offsetShift | uint64(size)<<lengthShift
+		} else {
+			slot |= overflowed
 		}
 	}
-	j.slots[index].flags.Store(flags)
+	if slot&overflowed == 0 {
+		slot = slot&^codeMask | uint64(code)
+	}
+	j.slots[index].Store(slot)
 }

@@ -51,7 +51,7 @@ func (s *Sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	})
 	defer stopTimeout()
 
-	for j := (journal{slots: &sync.Map{}}); ctx.Err() == nil; j.restarts++ {
+	for j := (journal{slots: &sync.Map{}, lastSuccess: new(atomic.Int64)}); ctx.Err() == nil; j.restarts++ {
 		j.process = s.liveProcess()
 		own := j.process.Own(ctx)
 		if s.Supervised {
@@ -101,34 +101,36 @@ func (s *Sandbox) Recycle() {
 
 // journal is one process's view of an invocation's engine.Journal.
 type journal struct {
-	process   *Process
-	slots     *sync.Map // of slot, by index
-	restarts  int
-	lastCrash string
+	process     *Process
+	slots       *sync.Map // of slot, by index
+	lastSuccess *atomic.Int64
+	restarts    int
+	lastCrash   string
 }
 
 type journalKey struct{}
 
 type slot struct {
-	flags  uint32
+	code   uint8
 	detail []byte
 }
 
 func (j journal) Restarts() int                      { return j.restarts }
+func (j journal) LastSuccess() *atomic.Int64         { return j.lastSuccess }
 func (j journal) LastCrash() (status, report string) { return j.lastCrash, "" }
 
-func (j journal) Load(index int) (flags uint32, detail []byte) {
+func (j journal) Load(index int) (code uint8, detail []byte) {
 	stored, _ := j.slots.Load(index)
 	s, _ := stored.(slot)
-	return s.flags, s.detail
+	return s.code, s.detail
 }
 
-func (j journal) Store(index int, flags uint32, detail []byte) {
+func (j journal) Store(index int, code uint8, detail []byte) {
 	if detail == nil {
 		_, detail = j.Load(index)
 	}
 	if j.process.Alive() {
-		j.slots.Store(index, slot{flags, detail})
+		j.slots.Store(index, slot{code, detail})
 	}
 }
 

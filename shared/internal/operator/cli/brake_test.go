@@ -35,10 +35,9 @@ func TestTheBrakeIsShownRefusesAReplayAndIsReleased(t *testing.T) {
 	s.fillRetryQueue(3)
 	m := message.Message{ID: "m1", Body: "{}", Origin: message.Origin{Source: message.SQS}}
 	s.archive(letter.New(s.name, m, letter.Exhausted, letter.NewFailure("boom", "", ""), noon))
-	_, err := s.ledger().SaveBrake(t.Context(), ledger.Brake{Outages: map[string]ledger.Outage{
-		ledger.AllCauses: {Cause: "db\x1b[2J down", CauseID: "c1", Since: now, ProbedAt: now, Until: now.Add(time.Hour)},
-		"ran-out":        {Cause: "ran out", Since: now.Add(-time.Hour), ProbedAt: now, Until: now},
-		"not-yet":        {Failures: map[string]time.Time{"a": now}},
+	_, err := s.ledger().SaveBrake(t.Context(), ledger.Brake{Causes: map[string]ledger.Cause{
+		"c1": {Text: "db\x1b[2J down", ID: "c1", Kind: "other", Began: now, LastFailed: now, Held: map[string]time.Time{"m": now.Add(time.Hour)}, Until: now.Add(time.Hour)},
+		"c2": {Text: "ran out", ID: "c2", Began: now.Add(-time.Hour), LastFailed: now},
 	}})
 	require.NoError(t, err)
 

@@ -71,17 +71,17 @@ func seeded(consumer, id, body, failure string) letter.Letter {
 	return l
 }
 
-// store archives letters in one object, with the index rows that earlier releases wrote.
+// store archives letters in one object, as the archiver does.
 func (e erasable) store(letters ...letter.Letter) string {
 	var object archive.Object
-	var index []ledger.Row
+	var index []ledger.IndexEntry
 	for _, l := range letters {
 		require.NoError(e.t, object.Add(l))
-		index = append(index, ledger.Row{Key: ledger.Key{Partition: l.Consumer + "#0#places", Sort: l.ID + " 52c8f6f8"}, Data: `{"version":1}`})
+		index = append(index, ledger.IndexEntry{ID: l.ID, SQSID: fmt.Sprint(l.ID, l.Replay)})
 	}
 	key, data, err := object.Close()
 	require.NoError(e.t, err)
-	require.NoError(e.t, e.table.Put(e.t.Context(), index))
+	require.NoError(e.t, ledger.Ledger{Table: e.table, Consumer: letters[0].Consumer}.SaveIndex(e.t.Context(), key, index, seededAt, 0))
 	require.NoError(e.t, e.bucket.Put(e.t.Context(), key, data))
 	return key
 }
@@ -122,7 +122,7 @@ func (e erasable) seed() {
 	}, time.Now()))
 	brake, err := l.Brake(ctx)
 	require.NoError(t, err)
-	brake.Outages = map[string]ledger.Outage{ledger.AllCauses: {Cause: first.Cause, CauseID: first.CauseID}}
+	brake.Causes = map[string]ledger.Cause{first.CauseID: {Text: first.Cause, ID: first.CauseID}}
 	_, err = l.SaveBrake(ctx, brake)
 	require.NoError(t, err)
 	notices, err := l.Notices(ctx)

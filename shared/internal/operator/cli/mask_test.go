@@ -31,8 +31,8 @@ func TestWhatTheLedgerQuotesIsMasked(t *testing.T) {
 		_, err := l.SaveBlock(ctx, ledger.HashKey(key), ledger.Block{Epoch: "e", Key: key, Letter: id, Since: now, Tail: 1}, now)
 		require.NoError(t, err)
 	}
-	outage := ledger.Outage{Cause: "no route for quill", CauseID: "c1", Since: now, ProbedAt: now, Until: now.Add(time.Hour)}
-	_, err := l.SaveBrake(ctx, ledger.Brake{Outages: map[string]ledger.Outage{ledger.AllCauses: outage}})
+	outage := ledger.Cause{Text: "no route for quill", ID: "c1", Kind: "other", Began: now, Held: map[string]time.Time{"m": now.Add(time.Hour)}, Until: now.Add(time.Hour)}
+	_, err := l.SaveBrake(ctx, ledger.Brake{Causes: map[string]ledger.Cause{"c1": outage}})
 	require.NoError(t, err)
 	record := ledger.ReplayRecord{Claim: ledger.Claim{Replay: 1, Sent: true}}.With(ledger.Action{Kind: ledger.ActionReplay, Replay: 1, Note: "for quill"})
 	require.NoError(t, l.SaveRecord(ctx, m.ID, &record))

@@ -18,8 +18,8 @@ func TestTheBrakeIsShownAndReleased(t *testing.T) {
 	stage, now := plant(t, "brake"), time.Now()
 	stage.Consumers[2].Name = "braked"
 	l := ledger.Ledger{Table: ledger.DynamoDB{API: dynamodb.NewFromConfig(stack.Config()), Name: stage.Table}, Consumer: "braked"}
-	_, err := l.SaveBrake(t.Context(), ledger.Brake{Outages: map[string]ledger.Outage{
-		"c1": {Cause: "dial <img src=x>", CauseID: "c1", Since: now, ProbedAt: now, Until: now.Add(time.Hour)},
+	_, err := l.SaveBrake(t.Context(), ledger.Brake{Causes: map[string]ledger.Cause{
+		"c1": {Text: "dial <img src=x>", ID: "c1", Kind: "not_served", Began: now, Held: map[string]time.Time{"m": now.Add(time.Hour)}, Until: now.Add(time.Hour)},
 	}})
 	require.NoError(t, err)
 
@@ -42,8 +42,8 @@ func TestAMaskHidesTheBrakesCauseAndABlockedKey(t *testing.T) {
 	c := &stage.Consumers[2]
 	c.Name, c.StrictOrder, c.Mask.Fields = "masked", true, []string{"owner"}
 	l := ledger.Ledger{Table: ledger.DynamoDB{API: dynamodb.NewFromConfig(stack.Config()), Name: stage.Table}, Consumer: c.Name}
-	_, err := l.SaveBrake(t.Context(), ledger.Brake{Outages: map[string]ledger.Outage{
-		"c1": {Cause: "no route for quill", CauseID: "c1", Since: now, ProbedAt: now, Until: now.Add(time.Hour)},
+	_, err := l.SaveBrake(t.Context(), ledger.Brake{Causes: map[string]ledger.Cause{
+		"c1": {Text: "no route for quill", ID: "c1", Kind: "not_served", Began: now, Held: map[string]time.Time{"m": now.Add(time.Hour)}, Until: now.Add(time.Hour)},
 	}})
 	require.NoError(t, err)
 	_, err = l.SaveBlock(t.Context(), ledger.HashKey("quill"), ledger.Block{Epoch: "e", Key: "quill", Letter: "expired", Since: now, Tail: 1}, now)

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/siding-dlq/siding/shared/internal/brake"
-	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -70,14 +69,11 @@ func (v View) outages(ctx context.Context, consumer string) (on []Outage, err er
 	if err != nil {
 		return nil, fmt.Errorf("read the brake of %s: %w", consumer, err)
 	}
-	for key, o := range row.Outages {
-		if o.IsOn(s.clock.Now()) {
-			on = append(on, Outage{Cause: v.maskWhole(consumer, o.Cause), CauseID: o.CauseID, AllCauses: key == ledger.AllCauses, Declared: o.Declared, Since: o.Since, Until: o.Until})
+	for _, c := range brake.Holding(row, s.clock.Now()) {
+		if c.Began.After(row.ResumedAt) {
+			on = append(on, Outage{Cause: v.maskWhole(consumer, c.Text), CauseID: c.ID, AllCauses: c.Kind == retry.Other, Declared: c.Kind == retry.Declared, Since: c.Began, Until: c.Until})
 		}
 	}
-	slices.SortFunc(on, func(a, b Outage) int {
-		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.CauseID, b.CauseID), cmp.Compare(a.Explain(), b.Explain()))
-	})
 	return on, nil
 }
 
@@ -113,7 +109,7 @@ func (s *Stage) ReleaseBrake(ctx context.Context, consumer string) (wasOn bool, 
 	if _, err := s.Consumer(consumer); err != nil {
 		return false, err
 	}
-	released, err := brake.Release(ctx, s.ledgerOf(consumer), s.clock.Now())
+	released, err := brake.Resume(ctx, s.ledgerOf(consumer), s.clock.Now())
 	if err != nil {
 		return false, fmt.Errorf("release the brake of %s: %w", consumer, err)
 	}

@@ -14,7 +14,7 @@ import (
 func parseDeadLetters(payload []byte) ([]*stream.Record, error) {
 	records, err := ParseEvent(payload)
 	for _, r := range records {
-		r.BrokerVerdict = brokerVerdictOf(r.Message.Origin.RabbitMQ.Death)
+		r.Rejection = rejectionOf(r.Message.Origin.RabbitMQ.Death)
 		if id, replay, ok := Replayed(r.Message); ok {
 			r.Message.ID, r.Replay, r.SharesID = id, replay, false
 		}
@@ -22,7 +22,7 @@ func parseDeadLetters(payload []byte) ([]*stream.Record, error) {
 	return records, err
 }
 
-func brokerVerdictOf(death message.RabbitMQDeath) *engine.BrokerVerdict {
+func rejectionOf(death message.RabbitMQDeath) *engine.Rejection {
 	reason, text, attempts := letter.Redriven, "the broker dead-lettered it from queue %s", 0
 	switch death.Reason {
 	case "rejected":
@@ -37,5 +37,5 @@ func brokerVerdictOf(death message.RabbitMQDeath) *engine.BrokerVerdict {
 	if text = fmt.Sprintf(text, death.Queue); death.Queue == "" {
 		text = "it reached the broker's dead-letter queue with no x-death header"
 	}
-	return &engine.BrokerVerdict{Reason: reason, Failure: letter.NewFailure(text, "rabbitmq", ""), Attempts: attempts}
+	return &engine.Rejection{Reason: reason, Failure: letter.NewFailure(text, "rabbitmq", ""), Attempts: attempts}
 }

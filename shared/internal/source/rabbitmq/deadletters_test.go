@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/internal/source"
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -23,14 +23,15 @@ func TestDeadLettersAreAcknowledgedOnlyOnceAllAreInTheDLQ(t *testing.T) {
 	deliveries := batch.Open(t.Context(), &counts{})
 	require.Len(t, deliveries, 2)
 	for i, text := range []string{"no x-death header", "from queue 100%d"} {
-		assert.Equal(t, letter.Redriven, deliveries[i].BrokerVerdict.Reason)
-		assert.Contains(t, deliveries[i].BrokerVerdict.Failure.Error, text)
+		assert.Equal(t, letter.Redriven, deliveries[i].Rejection.Reason)
+		assert.Contains(t, deliveries[i].Rejection.Failure.Error, text)
 	}
 
-	deliveries[0].State, deliveries[1].State = engine.Finished, engine.Waiting
+	settle(t, batch, deliveries[0], retry.DeadLetter)
+	settle(t, batch, deliveries[1], retry.Wait)
 	_, err = batch.Answer()
 	require.ErrorContains(t, err, deliveries[1].Message.ID)
-	deliveries[1].State = engine.Finished
+	settle(t, batch, deliveries[1], retry.DeadLetter)
 	_, err = batch.Answer()
 	assert.NoError(t, err)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/internal/source"
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -28,10 +29,9 @@ const (
 
 var twinID = rabbitmq.ID("m", "", []byte("A"))
 
-// counts is the ledger, the clock and the tracker of a test's processes.
+// counts is the ledger, the clock and the invocation of a test's processes.
 type counts struct {
 	ledger.Table
-	engine.Tracker
 	mu   sync.Mutex
 	rows map[ledger.Key]ledger.Row
 	down error
@@ -51,9 +51,13 @@ func (c *counts) Advance(_ context.Context, row ledger.Row) error {
 	return c.down
 }
 
-func (*counts) Report(string, string, error)  {}
-func (*counts) Resumed() bool                 { return false }
-func (*counts) Restore(*engine.Delivery) bool { return false }
+func (*counts) Report(string, string, error) {}
+func (*counts) Resumed() bool                { return false }
+func (*counts) IsDone(int) bool              { return false }
+
+func settle(t *testing.T, batch engine.Batch, in *engine.Input, action retry.Action) {
+	batch.Settle(t.Context(), []engine.Settlement{{Input: in, Fate: retry.Fate{Action: action}}}, engine.BeforeAnswer)
+}
 
 // process returns a function that delivers a batch to one process, and returns the IDs' suffixes.
 func (c *counts) process(t *testing.T) func(succeeds bool, messages ...string) []string {
@@ -63,11 +67,10 @@ func (c *counts) process(t *testing.T) func(succeeds bool, messages ...string) [
 		batch, err := s.Parse(eventWith(messages...))
 		require.NoError(t, err)
 		deliveries := batch.Open(t.Context(), c)
-		batch.(engine.Renamer).Rename(t.Context())
-		for _, d := range deliveries {
-			require.Equal(t, twinID, rabbitmq.SharedID(d.Message.ID))
-			if suffixes = append(suffixes, strings.TrimPrefix(d.Message.ID, twinID)); succeeds {
-				d.State = engine.Finished
+		for i, id := range batch.(engine.Renamer).Rename(t.Context(), deliveries, false) {
+			require.Equal(t, twinID, rabbitmq.SharedID(id))
+			if suffixes = append(suffixes, strings.TrimPrefix(id, twinID)); succeeds {
+				settle(t, batch, deliveries[i], retry.DeadLetter)
 			}
 		}
 		_, err = batch.Answer()
@@ -121,7 +124,7 @@ func TestTheEqualOfAMessageThatFinishedInAFailedBatchIsNotSkipped(t *testing.T) 
 	s := rabbitmq.Kind{}.New(settings.Consumer{RabbitMQ: &settings.RabbitMQ{DeadLetters: true}}, source.Deps{Now: func() time.Time { return time.Time{} }})
 	failed, err := s.Parse(eventWith(twin, `{"data":"Qg=="}`))
 	require.NoError(t, err)
-	failed.Open(t.Context(), &counts{})[0].State = engine.Finished
+	settle(t, failed, failed.Open(t.Context(), &counts{})[0], retry.DeadLetter)
 	_, err = failed.Answer()
 	require.Error(t, err)
 

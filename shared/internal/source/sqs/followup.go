@@ -5,14 +5,13 @@ import (
 	"sync"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
-	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
 // needsFollowUp reports whether a finished message needs one more ledger write: the outcome of its
 // replay, or the release of its key lock.
 func needsFollowUp(d *entry) bool {
-	return d.State == engine.Finished && d.envelope != nil && (d.Replay > 0 || d.envelope.KeyLock != ledger.KeyLock{})
+	return d.isFinished() && d.envelope != nil && (d.Replay > 0 || d.envelope.KeyLock != ledger.KeyLock{})
 }
 
 // followUp makes those writes. If one fails its message stays on the queue, and the message's row
@@ -56,9 +55,9 @@ func (b *batch) followUp(ctx context.Context, finished []*entry) {
 }
 
 func (b *batch) outcomeOf(d *entry) ledger.Outcome {
-	outcome := ledger.Outcome{ID: d.Message.ID, Replay: d.Replay, Ending: d.Ending, At: b.Now().UTC()}
-	if d.Ending != ledger.Handled {
-		outcome.Cause = d.History.Last().ToCause()
+	outcome := ledger.Outcome{ID: d.Message.ID, Replay: d.Replay, Ending: d.settlement.Ending(), At: b.Now().UTC()}
+	if outcome.Ending != ledger.Handled {
+		outcome.Cause = d.settlement.History.Last().ToCause()
 	}
 	return outcome
 }

@@ -9,59 +9,49 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// Open implements engine.Batch. A message that is neither returned nor moved comes back when its
-// visibility timeout ends.
-func (b *batch) Open(ctx context.Context, tracker engine.Tracker) []*engine.Delivery {
-	b.tracker = tracker
+// Open implements engine.Batch. A message that is left alone comes back when its visibility timeout ends.
+func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input {
+	b.inv = inv
 	rows, ledgerErr := b.readLedger(ctx)
 	now := b.Now()
-	deliveries := make([]*engine.Delivery, 0, len(b.entries))
+	inputs := make([]*engine.Input, 0, len(b.entries))
 	blocked := map[string]bool{}
-	var suspects []*entry
 	for i := range b.entries {
 		head := &b.entries[i]
 		b.describe(head, i, now)
 		opened := !blocked[head.OrderingKey] && b.unwrap(ctx, head)
-		loaded := opened && b.loadHistory(head, rows, ledgerErr, now)
-		entries := head.pack
-		if entries == nil {
-			entries = []*entry{head}
+		if head.leftAlone = !opened || !b.loadHistory(head, rows, ledgerErr, now); head.leftAlone {
+			blocked[head.OrderingKey] = head.OrderingKey != ""
 		}
-		for _, d := range entries {
-			if d.State == engine.Finished && d.Ending == "" {
-				continue // an earlier receive finished this record of a pack
+		for _, d := range head.unfinishedRecords() {
+			head.done = head.done || inv.IsDone(d.Index)
+			switch {
+			case !opened:
+				continue
+			case d.leftAlone:
+				d.Withheld = engine.UntilTheEnd
+			case d.suspect && b.mayMove():
+				d.Withheld = engine.AtOnce // as a fresh message could end the process too
+			case d.suspect:
+				d.Suspect = b.suspectOf(ctx, d)
 			}
-			switch d.done = tracker.Restore(&d.Delivery); {
-			case d.done:
-			case blocked[d.OrderingKey] || (!loaded && (!opened || d.State != engine.Finished)):
-				blocked[d.OrderingKey] = d.OrderingKey != ""
-			case d.suspect && b.mayMove() && !d.Ran():
-				suspects = append(suspects, d)
-			default:
-				if d.suspect {
-					d.Isolation = b.isolationOf(d)
-				}
-				deliveries = append(deliveries, &d.Delivery)
-			}
+			inputs = append(inputs, &d.Input)
 		}
 	}
-	// Suspects move before anything runs, as a fresh message could end the process too.
-	b.move(ctx, suspects)
-	for _, own := range deliveries {
-		// Record the start again under this receive. Otherwise a neighbour's crash would erase the
-		// evidence of this message's.
-		if d := b.entryOf(own); d.unfinished != nil {
-			b.reportIf(b.saveStart(ctx, d, *d.unfinished), "keep the recorded start", d)
-		}
-	}
-	return deliveries
+	return inputs
 }
 
-func (b *batch) isolationOf(d *entry) *engine.Isolation {
-	return &engine.Isolation{Unfinished: d.unfinished, RecordStart: func(ctx context.Context, start ledger.Start) error {
-		err := b.saveStart(ctx, d, start)
+func (b *batch) suspectOf(ctx context.Context, d *entry) *engine.Suspect {
+	// Record an unfinished start again under this receive. Otherwise a neighbour's crash would erase
+	// the evidence of this message's.
+	if d.unfinished != nil {
+		b.reportIf(b.saveStart(ctx, d, *d.unfinished, d.History), "keep the recorded start", d)
+	}
+	return &engine.Suspect{Unfinished: d.unfinished, RecordStart: func(ctx context.Context, start ledger.Start, h retry.History) error {
+		err := b.saveStart(ctx, d, start, h)
 		d.started = err == nil
 		return err
 	}}
@@ -99,7 +89,7 @@ func (b *batch) describe(d *entry, index int, now time.Time) {
 func (b *batch) unwrap(ctx context.Context, d *entry) bool {
 	if !b.retries {
 		if err := d.record.Damage(); err != nil {
-			d.MarkMalformed("the record is damaged: "+err.Error(), b.Now())
+			d.Damage = "the record is damaged: " + err.Error()
 		}
 		return true
 	}
@@ -109,46 +99,46 @@ func (b *batch) unwrap(ctx context.Context, d *entry) bool {
 	}
 	switch {
 	case errors.Is(err, handoff.ErrNotDocument):
-		d.MarkMalformed("it was sent to the retry queue and is not one of Siding's envelopes", b.Now())
+		d.Damage = "it was sent to the retry queue and is not one of Siding's envelopes"
 	case err != nil && !errors.Is(err, handoff.ErrSpillLost):
-		b.tracker.Report("open the envelope", d.record.MessageID, err)
+		b.inv.Report("open the envelope", d.record.MessageID, err)
 		return false
 	default:
 		b.unpack(d, envelope)
 		if err != nil {
-			d.MarkLost(err)
+			// No retry can bring its body back.
+			failure := letter.NewFailure(handoff.ErrSpillLost.Error(), "source", "")
+			d.Rejection = &engine.Rejection{Reason: letter.Malformed, Failure: failure, Attempts: d.History.Total, MessageLost: err.Error()}
 		}
 	}
 	return true
 }
 
 // loadHistory gives a redelivered message its history from the ledger. It reports whether the
-// message may go to the engine.
+// message may run.
 func (b *batch) loadHistory(d *entry, rows map[string]ledger.Delivery, ledgerErr error, now time.Time) bool {
 	if d.Receives == 1 {
 		return true
 	}
 	if ledgerErr != nil {
 		// Without its history it could run before its backoff ends, or crash its neighbours again.
-		b.tracker.Report("read the history", d.Message.ID, ledgerErr)
+		b.inv.Report("read the history", d.Message.ID, ledgerErr)
 		return false
 	}
 	row, found := rows[d.record.MessageID]
 	// A row for this very receive is from an earlier worker of this invocation.
-	ownRow := b.tracker.Resumed() && row.Receives == d.Receives
+	ownRow := b.inv.Resumed() && row.Receives == d.Receives
 	if row.Started != nil && now.Before(row.Started.Until) && !ownRow {
 		return false // SQS delivered it twice, and the other run may be alive
 	}
 	// A receive with no row was lost to a crash or a throttle. The two look the same, so no
 	// attempt is spent, and the message runs alone.
 	suspect := row.Receives < d.Receives-1 || row.Suspect || row.Started != nil
-	for i, record := range d.pack {
+	for _, record := range d.pack {
 		record.suspect = record.suspect || suspect
-		if i < row.Finished {
-			record.State = engine.Finished
-		}
 	}
-	d = d.current()
+	d.finishedBefore = min(row.Finished, max(len(d.pack)-1, 0))
+	d = d.unfinishedRecords()[0]
 	if found {
 		d.History = row.History
 	}
@@ -156,14 +146,12 @@ func (b *batch) loadHistory(d *entry, rows map[string]ledger.Delivery, ledgerErr
 	if row.Receives == d.Receives-1 {
 		d.unfinished = row.Started
 	}
-	if row.Ended != "" {
-		d.State, d.Ending = engine.Finished, row.Ended
-	}
+	d.Ended = row.Ended
 	d.suspect = d.suspect || suspect || d.History.HasLostSandbox()
 	return true
 }
 
-func (b *batch) saveStart(ctx context.Context, d *entry, start ledger.Start) error {
-	row := ledger.Delivery{Receives: d.Receives, Finished: d.place, History: d.History, Started: &start}
+func (b *batch) saveStart(ctx context.Context, d *entry, start ledger.Start, h retry.History) error {
+	row := ledger.Delivery{Receives: d.Receives, Finished: d.place, History: h, Started: &start}
 	return b.Ledger.SaveDeliveries(ctx, map[string]ledger.Delivery{d.record.MessageID: row}, b.Now())
 }

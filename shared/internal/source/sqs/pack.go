@@ -27,7 +27,7 @@ func (b *batch) unpack(head *entry, envelope handoff.Envelope) {
 		head.OrderingKey = "group " + head.record.GroupID()
 	}
 	for i, follower := range envelope.Followers {
-		d := &entry{Delivery: head.Delivery, received: head.received, place: i + 1}
+		d := &entry{Input: head.Input, received: head.received, place: i + 1}
 		// The index must be the same in every worker, whichever envelopes it can open.
 		d.Index = len(b.entries) + head.position*settings.MaxPack + d.place
 		fill(d, follower)
@@ -36,22 +36,31 @@ func (b *batch) unpack(head *entry, envelope handoff.Envelope) {
 	fill(head, envelope)
 }
 
-func (b *batch) entryOf(d *engine.Delivery) *entry {
+func (b *batch) entryOf(d *engine.Input) *entry {
 	if n := d.Index - len(b.entries); n >= 0 {
 		return b.messages[n/settings.MaxPack].pack[n%settings.MaxPack]
 	}
 	return &b.entries[d.Index]
 }
 
-// current returns the entry that stands for d's SQS message: the first that is unfinished, or else the last.
+// unfinishedRecords returns the records of d's SQS message that no earlier receive has finished.
+func (d *entry) unfinishedRecords() []*entry {
+	if d.pack == nil {
+		return []*entry{d}
+	}
+	return d.pack[d.finishedBefore:]
+}
+
+// current returns the entry that stands for the SQS message of d, which has been settled. That is the
+// first record from d on that is unfinished, or else the last. It has no settlement if it has yet to run.
 func (d *entry) current() *entry {
-	for _, d = range d.pack {
-		if d.State != engine.Finished {
-			break
-		}
+	for d.isFinished() && d.place+1 < len(d.pack) {
+		d = d.pack[d.place+1]
 	}
 	return d
 }
+
+func (d *entry) isFinished() bool { return d.settlement != nil && d.settlement.Fate.Finishes() }
 
 // saveTallies records how many followers are finished, for `siding status`.
 func (b *batch) saveTallies(ctx context.Context, settling []*entry) {

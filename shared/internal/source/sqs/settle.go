@@ -15,30 +15,35 @@ import (
 
 // Settle implements engine.Batch. No failure here loses a message: one that is not done is
 // delivered again, at worst late and as a suspect.
-func (b *batch) Settle(ctx context.Context, deliveries []*engine.Delivery, mayExit bool) {
-	all := make([]*entry, 0, len(deliveries))
-	for _, own := range deliveries {
-		d := b.entryOf(own).current()
-		if d.pack == nil || !slices.Contains(all, d) {
-			d.done = d.State == engine.Finished
-			d.yetToRun = d.pack != nil && !d.done && !slices.Contains(deliveries, &d.Delivery)
-			all = append(all, d)
+func (b *batch) Settle(ctx context.Context, settlements []engine.Settlement, when engine.Moment) (done []bool) {
+	for i := range settlements {
+		d := b.entryOf(settlements[i].Input)
+		d.settlement, d.until = &settlements[i], settlements[i].Fate.Until
+	}
+	all := make([]*entry, 0, len(settlements))
+	for i, s := range settlements {
+		d := b.entryOf(s.Input)
+		if d.pack != nil && i > 0 && b.entryOf(settlements[i-1].Input).received == d.received {
+			continue // a pack's records come together
+		}
+		if d = d.current(); d.isFinished() || !d.leftAlone {
+			d.done, all = d.isFinished(), append(all, d)
 		}
 	}
 	b.move(ctx, filter(all, b.shouldMove))
 	// Rows are saved before visibility is set, or a short wait could end before its row exists.
 	b.saveRows(ctx, filter(all, needsRow))
 	b.followUp(ctx, filter(all, needsFollowUp))
-	for _, d := range all {
-		if d.done {
-			b.tracker.MarkHandedOff(&d.Delivery)
-		}
-	}
-	b.hide(ctx, filter(all, func(d *entry) bool { return !d.done && !d.Until.IsZero() }))
-	if mayExit {
+	b.hide(ctx, filter(all, func(d *entry) bool { return !d.done && !d.until.IsZero() }))
+	if when != engine.BeforeAnswer {
 		b.delete(ctx, filter(all, func(d *entry) bool { return d.done }))
 	}
 	b.saveTallies(ctx, all)
+	done = make([]bool, len(settlements))
+	for i, s := range settlements {
+		done[i] = b.entryOf(s.Input).done
+	}
+	return done
 }
 
 // longestInFlight is the longest wait that is spent hidden in a standard queue. SQS
@@ -52,14 +57,14 @@ func (b *batch) shouldMove(d *entry) bool {
 	if d.OrderingKey != "" {
 		return false
 	}
-	switch d.State {
-	case engine.Requeued:
+	switch d.settlement.Fate.Action {
+	case retry.Requeue:
 		return true
-	case engine.NotRun:
-		return d.Receives > 1 && !d.Until.IsZero()
-	case engine.Waiting:
-		delayed := !b.retries && len(d.History.Runs) == 0 && !d.Until.IsZero()
-		return delayed || d.Until.Sub(b.Now()) > longestInFlight
+	case retry.HandBack:
+		return d.Withheld == engine.AtOnce || (d.Receives > 1 && !d.until.IsZero())
+	case retry.Wait:
+		delayed := !b.retries && len(d.settlement.History.Runs) == 0 && !d.until.IsZero()
+		return delayed || d.until.Sub(b.Now()) > longestInFlight
 	default:
 		return false
 	}
@@ -68,11 +73,16 @@ func (b *batch) shouldMove(d *entry) bool {
 // needsRow reports whether a message's state must be saved. A finished message needs a row too if
 // it must clear a recorded start, in case the acknowledgement is lost.
 func needsRow(d *entry) bool {
-	return !d.done || (d.Ran() && d.Isolation != nil) || needsFollowUp(d)
+	return !d.done || d.Suspect != nil || needsFollowUp(d)
 }
 
-// staysSuspect reports whether a message has yet to show that it did not cause a crash.
-func (d *entry) staysSuspect() bool { return (d.suspect && !d.Ran()) || d.Interrupted() }
+// state returns a record's history, and whether it has yet to show that it did not cause a crash.
+func (d *entry) state() (_ retry.History, suspect bool) {
+	if d.settlement == nil {
+		return d.History, d.suspect
+	}
+	return *d.settlement.History, d.settlement.Suspect || d.Withheld == engine.AtOnce
+}
 
 // move sends messages to the retry queue, and marks done those that got there.
 func (b *batch) move(ctx context.Context, moving []*entry) {
@@ -86,13 +96,11 @@ func (b *batch) move(ctx context.Context, moving []*entry) {
 		if d.envelope != nil {
 			envelopes[i] = *d.envelope
 		}
-		envelopes[i].Born, envelopes[i].History, envelopes[i].Message = d.Born, d.HistoryForEnvelope(), d.Message
-		envelopes[i].Suspect = d.staysSuspect()
+		envelopes[i].Born, envelopes[i].Message = d.Born, d.Message
+		envelopes[i].History, envelopes[i].Suspect = d.state()
 	}
 	for i, err := range b.Sender.SendEnvelopes(ctx, envelopes, b.Now()) {
-		if moving[i].done = err == nil; moving[i].done {
-			b.tracker.MarkHandedOff(&moving[i].Delivery)
-		}
+		moving[i].done = err == nil
 		b.reportIf(err, "move to the retry queue", moving[i])
 	}
 }
@@ -105,9 +113,9 @@ func (b *batch) saveRows(ctx context.Context, saving []*entry) {
 	defer cancel()
 	rows := make(map[string]ledger.Delivery, len(saving))
 	for _, d := range saving {
-		row := ledger.Delivery{Receives: d.Receives, Finished: d.place, History: d.History, Suspect: d.staysSuspect()}
-		if b.retries {
-			row.Ended = d.Ending
+		row := ledger.Delivery{Receives: d.Receives, Finished: d.place}
+		if row.History, row.Suspect = d.state(); b.retries && d.isFinished() {
+			row.Ended = d.settlement.Ending()
 		}
 		rows[d.record.MessageID] = row
 	}
@@ -121,17 +129,17 @@ func (b *batch) saveRows(ctx context.Context, saving []*entry) {
 // waitWithoutRows sets the waits of messages whose rows could not be written.
 func (b *batch) waitWithoutRows(unsaved []*entry, err error, now time.Time) {
 	leftStarted := slices.ContainsFunc(unsaved, func(d *entry) bool { return d.started })
-	hung := slices.ContainsFunc(unsaved, func(d *entry) bool { return d.Abandoned })
+	hung := slices.ContainsFunc(unsaved, func(d *entry) bool { return d.settlement != nil && d.settlement.Hung })
 	for _, d := range unsaved {
-		b.tracker.Report("save the history", d.Message.ID, err)
+		b.inv.Report("save the history", d.Message.ID, err)
 		switch {
-		case d.yetToRun:
+		case d.settlement == nil: // it has yet to run, so it must stay hidden
 		case leftStarted && !hung:
 			// The start is still recorded, and the next receive would take it for a crash. So the
 			// message comes back at once. That receive is skipped, because the run could still be
 			// alive, and a start found any later does not count as a crash.
-			d.Until = now
-		case !d.Until.IsZero():
+			d.until = now
+		case !d.until.IsZero():
 			// With no history the backoff never grows, and would soon use up the
 			// receives of the message and its followers. Wait as for any outage.
 			d.backOffAsForOutage(now)
@@ -142,8 +150,8 @@ func (b *batch) waitWithoutRows(unsaved []*entry, err error, now time.Time) {
 // backOffAsForOutage lengthens a wait in proportion to the time since the message was first
 // received.
 func (d *entry) backOffAsForOutage(now time.Time) {
-	if rest := now.Add(retry.OutageBackoff(now.Sub(d.record.FirstReceivedAt()), 0)); d.Until.Before(rest) {
-		d.Until = rest
+	if rest := now.Add(retry.OutageBackoff(now.Sub(d.record.FirstReceivedAt()), 0)); d.until.Before(rest) {
+		d.until = rest
 	}
 }
 
@@ -151,7 +159,7 @@ func (b *batch) hide(ctx context.Context, hiding []*entry) {
 	now := b.Now()
 	hidden := make([]sqsio.Hidden, len(hiding))
 	for i, d := range hiding {
-		hidden[i] = sqsio.Hidden{ReceiptHandle: b.receiptHandle(d), For: min(d.Until.Sub(now), retry.MaxHide)}
+		hidden[i] = sqsio.Hidden{ReceiptHandle: b.receiptHandle(d), For: min(d.until.Sub(now), retry.MaxHide)}
 	}
 	for i, err := range b.Sender.SQS.Hide(ctx, b.queue.URL, hidden) {
 		b.reportIf(err, "set the backoff", hiding[i])
@@ -180,7 +188,7 @@ func (b *batch) receiptHandle(d *entry) string {
 
 func (b *batch) reportIf(err error, step string, d *entry) {
 	if err != nil {
-		b.tracker.Report(step, d.Message.ID, err)
+		b.inv.Report(step, d.Message.ID, err)
 	}
 }
 

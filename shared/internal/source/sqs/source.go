@@ -9,6 +9,7 @@ package sqs
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
@@ -59,10 +60,10 @@ type batch struct {
 	// messages and entries have one element for each record of the event.
 	messages []received
 	entries  []entry
-	tracker  engine.Tracker
+	inv      engine.Invocation
 }
 
-// received is one SQS message. A packed envelope holds several deliveries.
+// received is one SQS message. A packed envelope holds several records.
 type received struct {
 	record   *sqsio.Record
 	position int
@@ -72,16 +73,17 @@ type received struct {
 	pack []*entry
 	// started is set once the start of a run is known to be in the ledger.
 	started bool
-	// yetToRun is set while a pack's first records are settled and its others have yet to run. The
-	// message must stay hidden meanwhile.
-	yetToRun bool
+	// finishedBefore counts the records at the start of a pack that earlier receives finished.
+	finishedBefore int
+	// leftAlone is set if the message's history is unknown, or another invocation may be running it.
+	leftAlone bool
 	// done is set once the message may be deleted from its queue.
 	done bool
 }
 
-// entry is a delivery with its SQS message and state.
+// entry is one record, with its SQS message.
 type entry struct {
-	engine.Delivery
+	engine.Input
 	*received
 	// place is its position in a pack.
 	place int
@@ -89,10 +91,17 @@ type entry struct {
 	suspect bool
 	// unfinished is the start of an earlier run that never ended.
 	unfinished *ledger.Start
+	// settlement is set once the engine has given the record's fate.
+	settlement *engine.Settlement
+	// until is when the message should come back, or zero.
+	until time.Time
 }
 
 // mayMove reports whether messages may leave this queue unfinished.
 func (b *batch) mayMove() bool { return !b.fifo && !b.retries }
+
+// LocksGroups implements engine.GroupLocker.
+func (b *batch) LocksGroups() bool { return b.fifo }
 
 // Answer implements engine.Batch.
 func (b *batch) Answer() ([]byte, error) {

@@ -14,85 +14,88 @@ type batch struct {
 	records []*Record
 	// partitions are those of the records that may run.
 	partitions []string
-	tracker    engine.Tracker
+	inv        engine.Invocation
 	// suspect is set if the last batch of one of its partitions never answered.
 	suspect bool
 	// locksErr is set if the key locks could not be read. Nothing may run then.
 	locksErr error
-	numbered bool
 }
-
-// isSafe reports whether a record may be acknowledged, because it is finished or diverted.
-func isSafe(r *Record) bool { return r.State == engine.Finished || r.done }
 
 // mayRun is false for a record that its broker has given up on. Such a record goes only to the DLQ:
 // on the retry queue it would be taken for a replay.
-func mayRun(r *Record) bool { return r.BrokerVerdict == nil }
+func mayRun(r *Record) bool { return r.Rejection == nil }
 
 func anyRecord(*Record) bool { return true }
 
 // pending returns, in order, the wanted records that may not be acknowledged yet.
 func (b *batch) pending(wanted func(*Record) bool) (found []*Record) {
 	for _, r := range b.records {
-		if !isSafe(r) && wanted(r) {
+		if !r.done && wanted(r) {
 			found = append(found, r)
 		}
 	}
 	return found
 }
 
-// Open implements engine.Batch. Settle diverts the records that it leaves out.
-func (b *batch) Open(ctx context.Context, tracker engine.Tracker) []*engine.Delivery {
-	b.tracker = tracker
+// Open implements engine.Batch.
+func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input {
+	b.inv = inv
 	recalled := b.failed.recall(b.records, b.deps.Now())
 	if b.locksErr = b.readLocks(ctx); b.locksErr == nil && recalled {
 		b.resendToUnlock()
 	}
-	for _, r := range b.records {
-		r.done = tracker.Restore(&r.Delivery) || r.done
-	}
-	if b.locksErr != nil {
-		b.report("read the key locks", b.locksErr)
-		return nil
-	}
-	if !tracker.Resumed() { // or it would find this invocation's own marker
+	b.report("read the key locks", b.locksErr)
+	if b.locksErr == nil && !inv.Resumed() { // or it would find this invocation's own marker
 		var err error
 		b.suspect, err = b.crashes.begin(ctx, b.partitions)
 		b.report("mark the batch", err)
 	}
-	if b.suspect {
-		return nil
-	}
+	whenLocked := engine.UntilTheEnd
 	if b.hasLongDiversion() {
-		b.divert(ctx, b.pending(isLocked))
-		if b.hasLongDiversion() {
-			return nil
-		}
+		whenLocked = engine.AtOnce
 	}
-	deliveries := make([]*engine.Delivery, 0, len(b.records))
+	inputs := make([]*engine.Input, 0, len(b.records))
 	for _, r := range b.records {
-		if !isLocked(r) && !r.done {
-			deliveries = append(deliveries, &r.Delivery)
+		switch {
+		case r.done:
+			continue
+		case b.suspect || b.locksErr != nil:
+			r.Withheld = engine.UntilTheEnd
+		case isLocked(r):
+			r.Withheld = whenLocked
 		}
+		r.done, inputs = inv.IsDone(r.Index), append(inputs, &r.Input)
 	}
-	return deliveries
+	return inputs
 }
 
-// Settle implements engine.Batch. No record has Isolation, so it is called once and deals with the
-// whole batch.
-func (b *batch) Settle(ctx context.Context, _ []*engine.Delivery, mayExit bool) {
-	if mayExit {
-		// Lambda will redeliver the whole batch, and the next process will divert it.
+// Settle implements engine.Batch.
+func (b *batch) Settle(ctx context.Context, settlements []engine.Settlement, when engine.Moment) (done []bool) {
+	for i := range settlements {
+		r := b.records[settlements[i].Index]
+		r.settlement, r.done = &settlements[i], settlements[i].Fate.Finishes()
+	}
+	switch {
+	case when == engine.BeforeExit: // Lambda will redeliver the whole batch, and the next process will divert it
 		b.report("mark the batch", b.crashes.markSuspect(ctx, b.partitions))
-		return
+	case when == engine.Early:
+		b.divert(ctx, b.pending(func(r *Record) bool { return r.settlement != nil }))
+	case b.locksErr == nil:
+		b.divertRest(ctx)
 	}
-	if b.locksErr != nil {
-		return
+	done = make([]bool, len(settlements))
+	for i, s := range settlements {
+		done[i] = b.records[s.Index].done
 	}
+	return done
+}
+
+// divertRest diverts every unfinished record, and then clears the batch's crash marker.
+func (b *batch) divertRest(ctx context.Context) {
 	b.divert(ctx, b.pending(mayRun))
 	left := b.pending(mayRun)
 	for _, r := range left {
-		b.tracker.Report("divert to the retry queue", r.Message.ID, r.err)
+		b.inv.Report("divert to the retry queue", r.Message.ID, r.err)
 	}
 	if b.suspect && len(left) > 0 {
 		return // the marker stays, so that they are suspects when Lambda delivers them again
@@ -121,6 +124,6 @@ func (b *batch) Answer() ([]byte, error) {
 // report logs a step that failed for the whole batch, unless err is nil.
 func (b *batch) report(step string, err error) {
 	if err != nil {
-		b.tracker.Report(step, "", err)
+		b.inv.Report(step, "", err)
 	}
 }

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
@@ -41,9 +42,7 @@ func (b *batch) divert(ctx context.Context, leaving []*Record) {
 	for i, err := range b.deps.Sender.SendEnvelopes(ctx, envelopes, b.deps.Now()) {
 		packed := 1 + len(envelopes[i].Followers)
 		for _, r := range going[:packed] {
-			if r.done, r.err = err == nil, err; r.done {
-				b.tracker.MarkHandedOff(&r.Delivery)
-			}
+			r.done, r.err = err == nil, err
 		}
 		going = going[packed:]
 	}
@@ -58,7 +57,11 @@ func (b *batch) diversionsOf(leaving []*Record) (diversions []*diversion) {
 			byKey[r.OrderingKey], diversions = v, append(diversions, v)
 		}
 		v.records = append(v.records, r)
-		v.envelopes = append(v.envelopes, handoff.Envelope{Born: r.Born, History: r.HistoryForEnvelope(), Message: r.Message, Suspect: b.suspect || r.Interrupted()})
+		e := handoff.Envelope{Born: r.Born, Message: r.Message, Suspect: b.suspect}
+		if e.Message.ID = cmp.Or(r.numberedID, e.Message.ID); r.settlement != nil {
+			e.History, e.Suspect = *r.settlement.History, b.suspect || r.settlement.Suspect
+		}
+		v.envelopes = append(v.envelopes, e)
 	}
 	return diversions
 }

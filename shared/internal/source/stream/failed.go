@@ -12,7 +12,7 @@ const failedLifetime = time.Minute
 
 // progress is what a record keeps when Lambda delivers it again to the same process.
 type progress struct {
-	// done is set once the record is in the retry queue, or was finished in an earlier delivery.
+	// done is set once the record may be acknowledged, because it is finished or in the retry queue.
 	done bool
 	// sentTicket is the ticket that the record's envelope will release, or zero.
 	sentTicket int64
@@ -40,8 +40,8 @@ func (f failedBatches) remember(records []*Record, now time.Time) {
 		}
 		past := pastRecord{r.progress, now}
 		// The next record with a shared ID may be a new message, so it must run.
-		past.done = isSafe(r) && !r.SharesID
-		f[r.parsedID] = append(f[r.parsedID], past)
+		past.done = r.done && !r.SharesID
+		f[r.Message.ID] = append(f[r.Message.ID], past)
 	}
 }
 
@@ -51,8 +51,8 @@ func (f failedBatches) recall(records []*Record, now time.Time) (recalled bool) 
 		return len(past) == 0 || now.Sub(past[0].failedAt) > failedLifetime
 	})
 	for _, r := range records {
-		if past := f[r.parsedID]; len(past) > 0 {
-			r.progress, f[r.parsedID], recalled = past[0].progress, past[1:], true
+		if past := f[r.Message.ID]; len(past) > 0 {
+			r.progress, f[r.Message.ID], recalled = past[0].progress, past[1:], true
 		}
 	}
 	return recalled

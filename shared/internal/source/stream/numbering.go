@@ -1,51 +1,47 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
 // Rename implements engine.Renamer. It gives the records that share an ID different ones as they
-// leave the broker, so that one's letter does not hide another's. Such records have no key, so the
-// engine calls it only once all have run. It covers those bound for the retry queue too.
-func (b *batch) Rename(ctx context.Context) {
-	if b.numbered || b.config.Number == nil {
-		return
-	}
-	b.numbered = true
+// leave the broker, so that one's letter does not hide another's.
+func (b *batch) Rename(ctx context.Context, leaving []*engine.Input, partlySent bool) []string {
 	// A redelivered record gets the latest number again, unless an equal in this batch may have it.
 	taken := map[string]bool{}
 	for _, r := range b.records {
-		if r.numberedID != "" || r.done || r.Ending == ledger.DeadLettered {
-			taken[r.parsedID] = true
-		}
+		taken[r.Message.ID] = taken[r.Message.ID] || partlySent || r.numberedID != ""
 	}
-	leaving, arrivals := b.pending(func(r *Record) bool { return r.SharesID }), map[string]ledger.Arrivals{}
-	for _, r := range leaving {
-		a := arrivals[r.parsedID]
+	arrivals := map[string]ledger.Arrivals{}
+	for _, in := range leaving {
+		r, a := b.records[in.Index], arrivals[in.Message.ID]
 		switch {
-		case r.numberedID != "":
+		case !r.SharesID || r.numberedID != "":
 			continue
-		case r.Redelivered && !taken[r.parsedID]:
+		case r.Redelivered && !taken[r.Message.ID]:
 			a.Repeated++
 		default:
 			a.New++
 		}
-		arrivals[r.parsedID] = a
+		arrivals[r.Message.ID] = a
 	}
-	var ids map[string][]string
+	var numbered map[string][]string
 	if len(arrivals) > 0 {
 		var err error
-		ids, err = b.config.Number(ctx, arrivals)
+		numbered, err = b.config.Number(ctx, arrivals)
 		b.report("number equal messages", err)
 	}
-	for _, r := range leaving {
-		if r.numberedID == "" {
-			r.numberedID, ids[r.parsedID] = ids[r.parsedID][0], ids[r.parsedID][1:]
+	ids := make([]string, len(leaving))
+	for i, in := range leaving {
+		r, shared := b.records[in.Index], in.Message.ID
+		if r.SharesID && r.numberedID == "" {
+			r.numberedID, numbered[shared] = numbered[shared][0], numbered[shared][1:]
 		}
-		if r.numberedID != r.Message.ID { // a hung handler may still be reading it
-			r.Message.ID = r.numberedID
-		}
+		ids[i] = cmp.Or(r.numberedID, shared)
 	}
+	return ids
 }

@@ -38,9 +38,9 @@ type Config struct {
 
 // Record is one message of an event. Several may have one position, but then their IDs must differ.
 type Record struct {
-	// Delivery holds the message, which is too large to copy for each record. Parse sets Message and,
-	// where they apply, RandomID, Redelivered, Replay and BrokerVerdict.
-	engine.Delivery
+	// Input holds the message, which is too large to copy for each record. Parse sets Message and,
+	// where they apply, RandomID, Redelivered, Replay and Rejection.
+	engine.Input
 	// Partition names the partition, shard or queue. A lost sandbox is detected for each.
 	Partition string
 	// LockScope names the part of the stream in which the record's key is in order. That is its
@@ -52,8 +52,8 @@ type Record struct {
 	Damage error
 
 	progress
-	// parsedID is the message's ID before any numbering.
-	parsedID string
+	// settlement is set once the engine has given the record's fate.
+	settlement *engine.Settlement
 	// lock is the lock on the record's key. Its ticket is zero if there is none.
 	lock ledger.LockedKey
 	// err is why the record could not be diverted.
@@ -95,12 +95,12 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	b, now := &batch{Source: s, records: records}, s.deps.Now()
 	for i, r := range records {
 		// Born is now and not the record's timestamp, which is old during a backfill.
-		r.Index, r.Born, r.KeptUntil, r.parsedID = i, now, s.deps.Sender.KeptUntil(now), r.Message.ID
+		r.Index, r.Born, r.KeptUntil = i, now, s.deps.Sender.KeptUntil(now)
 		if s.config.Ordered && r.Message.Key != "" {
 			r.OrderingKey = r.LockScope + " " + r.Message.Key
 		}
 		if r.Damage != nil {
-			r.MarkMalformed("the record is damaged: "+r.Damage.Error(), now)
+			r.Input.Damage = "the record is damaged: " + r.Damage.Error()
 		}
 		if mayRun(r) && (len(b.partitions) == 0 || r.Partition != b.partitions[len(b.partitions)-1]) {
 			b.partitions = append(b.partitions, r.Partition)

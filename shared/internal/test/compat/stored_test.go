@@ -178,7 +178,7 @@ func TestLedgerRows(t *testing.T) {
 			require.NoError(t, err)
 			assertWhole(t, string(r.Data), map[string]any{"log": log})
 		case "places":
-			// The former index only named objects, which the summaries now do.
+			// Only the DynamoDB client reads these: see TestShowReadsTheFirstReleasesIndex in bench/search.
 		default:
 			t.Errorf("nothing reads the row %s", r.PK)
 		}

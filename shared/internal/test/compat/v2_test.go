@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"encoding/json"
 	"io"
 	"os"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
@@ -52,7 +54,10 @@ func TestV2LedgerRows(t *testing.T) {
 		case r.PK == "kafka#brake":
 			brake, err := l.Brake(ctx)
 			require.NoError(t, err)
-			assertWhole(t, stored, brake)
+			since := time.Date(2027, 1, 1, 5, 0, 0, 0, time.UTC)
+			assert.WithinDuration(t, since, brake.FailingSince, time.Microsecond)
+			c := brake.Causes["5f0c1b7e22"]
+			assert.Equal(t, []any{"the database is down", retry.Declared, since, since.Add(time.Hour)}, []any{c.Text, c.Kind, c.Since, c.Until})
 		case r.PK == "kafka#delivery#packed":
 			found, err := l.Deliveries(ctx, []string{"packed"})
 			require.NoError(t, err)
@@ -73,7 +78,12 @@ func TestV2LedgerRows(t *testing.T) {
 			outcome, _ := records[id].Outcome(1)
 			assertWhole(t, stored, outcome)
 		case strings.HasSuffix(r.PK, "#places"):
-			// The former index only named objects, which the summaries now do.
+			// Only the DynamoDB client reads these, by their keys, so writing must give the same row.
+			var entry struct{ Object string }
+			require.NoError(t, json.Unmarshal(r.Data, &entry))
+			before := stage.Rows("#places")
+			require.NoError(t, l.SaveIndex(ctx, entry.Object, []ledger.IndexEntry{{ID: id, SQSID: "in-the-dlq"}}, time.Now(), 0))
+			assert.Equal(t, before, stage.Rows("#places"))
 		default:
 			t.Errorf("nothing reads the row %s", r.PK)
 		}

@@ -159,6 +159,9 @@ func checkIsolated(h *History, fail report) {
 // and was held until it expired.
 func (h *History) expiredWhileHeld(l *Trace, dead letter.Letter) bool {
 	held := slices.ContainsFunc(l.Runs, (*Run).metOutage) || (len(l.Runs) > 0 && h.mayHoldBadMessages())
+	if n := len(dead.History); n > 0 && dead.History[n-1].Outcome == letter.OutcomeUnavailable {
+		held = true // as when Once could not claim its key
+	}
 	return held && dead.FailedAt.Sub(epoch) >= h.expiry(l.Script)
 }
 

@@ -6,7 +6,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"testing"
 	"testing/cryptotest"
 	"testing/synctest"
@@ -44,7 +43,7 @@ func simulate(t *testing.T, seed uint64, b Breakage) (h *History) {
 // judge fails the test if a history broke a guarantee, with one line or with the whole story.
 func judge(t *testing.T, h *History, inFull bool) (passed bool) {
 	t.Helper()
-	violations := slices.DeleteFunc(h.Violations(), func(v Violation) bool { return h.knownFault(v) != "" })
+	violations := h.Violations()
 	if len(violations) == 0 {
 		return true
 	}

@@ -15,6 +15,8 @@ type Result struct {
 	Runs, Letters int
 	// Pending describes whatever was left at the end.
 	Pending []string
+	// Holding reports whether the last row of the brake would show held messages at a time.
+	Holding func(at time.Duration) bool
 	// Throttled counts the reads and writes that DynamoDB refused.
 	Throttled int
 	// PeakInFlight is the highest of any queue.
@@ -24,7 +26,10 @@ type Result struct {
 
 // Trace has the times at which a message was sent, first ran, and was first handled or
 // dead-lettered. The last two are zero if that never happened.
-type Trace struct{ Sent, Began, Finished time.Duration }
+type Trace struct {
+	Sent, Began, Finished time.Duration
+	IsLetter              bool
+}
 
 // End returns when the last message was finished.
 func (r *Result) End() (end time.Duration) {

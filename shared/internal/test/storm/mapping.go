@@ -77,14 +77,21 @@ func (m *mapping) poll(ctx context.Context, pollers *sync.WaitGroup, tick time.D
 }
 
 // function returns a Lambda function, which gives each invocation an idle sandbox or a new one.
+// Each process lives for a minute.
 func (r *run) function(create func() *memstack.Sandbox) memstack.Function {
-	idle := make(chan *memstack.Sandbox, maxBatches)
+	type aging struct {
+		*memstack.Sandbox
+		born time.Time
+	}
+	idle := make(chan aging, maxBatches)
 	return func(ctx context.Context, payload []byte) ([]byte, error) {
-		var sandbox *memstack.Sandbox
+		var sandbox aging
 		select {
 		case sandbox = <-idle:
 		default:
-			sandbox = create()
+		}
+		if time.Since(sandbox.born) > time.Minute {
+			sandbox = aging{create(), time.Now()}
 		}
 		defer func() { idle <- sandbox }()
 		r.Bill.Invocations.Add(1)

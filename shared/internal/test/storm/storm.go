@@ -15,6 +15,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/internal/adapt"
+	"github.com/siding-dlq/siding/shared/internal/brake"
 	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
@@ -53,6 +54,14 @@ type Scenario struct {
 	Work time.Duration
 	// The handler returns a plain error for the length of Outage, from FaultAt.
 	FaultAt, Outage time.Duration
+	// Fail, if set, takes the place of that. It returns the error of message n's run that began at a time.
+	Fail func(n int, began time.Duration) error
+	// OnceStep makes the handler finish a step under Once before it may fail.
+	OnceStep bool
+	// Behind is how long the consumer stays off at the start.
+	Behind time.Duration
+	// Tick, if set, is how often messages arrive and idle pollers look.
+	Tick time.Duration
 	// Crash, if set, is called by the first run after FaultAt.
 	Crash func(*memstack.Process)
 	// Breakage, if set, changes the consumer's plan, to show that a checker notices.
@@ -86,7 +95,7 @@ func Run(ctx context.Context, s Scenario) (*Result, error) {
 		SQSLimits:      fakesqs.Limits{InFlight: r.InFlightCap, LookAhead: lookAhead / s.Scale},
 		DynamoDBLimits: dynamo.Limits{WriteUnits: writeUnits / s.Scale, ReadUnits: readUnits / s.Scale},
 	})
-	stage.Fault = r.Bill.addCall
+	stage.Fault, stage.Deps.SQS.API = r.Bill.addCall, stage.SQS.Direct()
 	if r.consumer, err = stage.Add(p.Consumers[0], adapt.Handler(consumer.Handler[int](r.handle))); err != nil {
 		return nil, err
 	}
@@ -106,7 +115,7 @@ func (r *run) drive(ctx context.Context, mappings []*mapping) error {
 	var pollers sync.WaitGroup
 	defer pollers.Wait()
 	defer stop()
-	tick := fullScaleTick * time.Duration(r.Scale)
+	tick := cmp.Or(r.Tick, fullScaleTick*time.Duration(r.Scale))
 	for sent, busy := 0, true; (sent < r.Messages || busy) && r.elapsed() < r.Sending+maxDrain; time.Sleep(tick) {
 		for ; sent < r.Messages && r.Sending/time.Duration(r.Messages)*time.Duration(sent) <= r.elapsed(); sent++ {
 			if err := r.send(sent); err != nil {
@@ -115,7 +124,7 @@ func (r *run) drive(ctx context.Context, mappings []*mapping) error {
 		}
 		busy = false
 		for _, m := range mappings {
-			busy = m.poll(ctx, &pollers, tick) || busy
+			busy = r.elapsed() < r.Behind || m.poll(ctx, &pollers, tick) || busy
 		}
 	}
 	return nil
@@ -135,10 +144,17 @@ func (r *run) send(n int) error {
 
 var errDown = errors.New("the service answered 500")
 
+var firstStep = consumer.Once(func(context.Context, consumer.Message[int]) error { return nil }, consumer.OnceOptions[int]{})
+
 func (r *run) handle(ctx context.Context, m consumer.Message[int]) error {
 	began, process := r.elapsed(), memstack.ProcessOf(ctx)
 	if r.Crash != nil && began >= r.FaultAt {
 		r.crash.Do(func() { r.Crash(process) })
+	}
+	if r.OnceStep {
+		if err := firstStep(ctx, m); err != nil {
+			return err
+		}
 	}
 	time.Sleep(r.Work)
 	r.mu.Lock()
@@ -149,6 +165,11 @@ func (r *run) handle(ctx context.Context, m consumer.Message[int]) error {
 	}
 	if !process.Alive() || (r.FaultAt <= began && began < r.FaultAt+r.Outage) {
 		return errDown
+	}
+	if r.Fail != nil {
+		if err := r.Fail(m.Body, began); err != nil {
+			return err
+		}
 	}
 	if trace.Finished == 0 {
 		trace.Finished = r.elapsed()
@@ -170,6 +191,11 @@ func (r *run) conclude(mappings []*mapping) error {
 	for _, n := range r.consumer.Throttled() {
 		r.Throttled += n
 	}
+	row, err := ledger.Ledger{Table: r.consumer.Deps.Table, Consumer: "c"}.Brake(context.Background())
+	if err != nil {
+		return err
+	}
+	r.Holding = func(at time.Duration) bool { return len(brake.Holding(row, r.start.Add(at))) > 0 }
 	letters, err := r.consumer.Letters()
 	if err != nil {
 		return err
@@ -179,6 +205,7 @@ func (r *run) conclude(mappings []*mapping) error {
 		if err != nil {
 			return err
 		}
+		r.Traces[n].IsLetter = true
 		if r.Letters++; r.Traces[n].Finished == 0 {
 			r.Traces[n].Finished = l.FailedAt.Sub(r.start)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/test/bench/measure"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -84,7 +85,11 @@ func newFilled(t testing.TB, shape shape) *filled {
 				s.common++
 			}
 		}
-		s.store(t, letters)
+		if key, _ := s.store(t, letters); n == 0 {
+			// Only one letter is indexed, because the emulator sorts its whole table for each query.
+			entries := []ledger.IndexEntry{{ID: s.rare.ID}}
+			require.NoError(t, ledger.Ledger{Table: s.table, Consumer: first.Consumer}.SaveIndex(t.Context(), key, entries, time.Now(), 7))
+		}
 	}
 	require.NoError(t, s.summaries.Maintain(t.Context(), time.Now()))
 	s.fill = strings.NewReplacer("ID", s.rare.ID, "RARE", s.rare.CauseID, "COMMON", first.CauseID)

@@ -10,12 +10,14 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// guard runs handlers on a separate goroutine, so that its caller survives one
+// runner runs handlers on a separate goroutine, so that its caller survives one
 // that panics and can abandon one that hangs. The goroutine is reused, because
 // growing a new stack for each run costs a tenth of a healthy message. The zero
 // value is ready.
-type guard struct {
-	jobs chan job
+type runner struct {
+	// alone is set if nothing else runs in the worker meanwhile.
+	alone bool
+	jobs  chan job
 	// results has room for a job's result and for the empty one that its limit sends.
 	results chan retry.Result
 	limit   *time.Timer
@@ -30,32 +32,32 @@ type job struct {
 }
 
 // run returns a job's result, or false if it has not returned within the limit.
-func (g *guard) run(j job, limit time.Duration) (retry.Result, bool) {
-	if g.jobs == nil {
+func (r *runner) run(j job, limit time.Duration) (retry.Result, bool) {
+	if r.jobs == nil {
 		jobs, results := make(chan job, 1), make(chan retry.Result, 2)
-		*g = guard{jobs, results, time.AfterFunc(limit, func() { results <- retry.Result{} })}
+		r.jobs, r.results, r.limit = jobs, results, time.AfterFunc(limit, func() { results <- retry.Result{} })
 		go func() {
 			for j := range jobs {
 				j.run(results)
 			}
 		}()
 	} else {
-		g.limit.Reset(limit)
+		r.limit.Reset(limit)
 	}
-	g.jobs <- j
-	result := <-g.results
-	if !g.limit.Stop() {
-		g.close() // the second result must not reach the next job
+	r.jobs <- j
+	result := <-r.results
+	if !r.limit.Stop() {
+		r.close() // the second result must not reach the next job
 	}
 	return result, result.Outcome != ""
 }
 
 // close lets the goroutine end. A later run starts a new one.
-func (g *guard) close() {
-	if g.jobs != nil {
-		close(g.jobs)
+func (r *runner) close() {
+	if r.jobs != nil {
+		close(r.jobs)
 	}
-	*g = guard{}
+	r.jobs = nil
 }
 
 // run calls all of the user's code, including the error's methods, so that none

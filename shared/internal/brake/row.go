@@ -1,0 +1,190 @@
+package brake
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
+)
+
+const (
+	// maxAge is how long a process uses the row without reading it again, and how far a time in it may lag.
+	maxAge, maxAgeForALetter = time.Second, 250 * time.Millisecond
+	// A write that meets another is tried again after a pause that grows by up to pauseStep.
+	maxTries, pauseStep = 10, 20 * time.Millisecond
+	// Nothing succeeds once enoughFailures, or enoughOfDependencies, have come within window.
+	enoughFailures, enoughOfDependencies, window = 10, 3, 5 * time.Minute
+	// These bound the row's size.
+	maxCauses, maxHeld = 10, 3
+	// overdue is how long a held message still counts after it should have come back.
+	overdue = 30 * time.Second
+)
+
+// sharedRow is a process's copy of the row. Times only rise, so two copies merge by taking the later of each.
+type sharedRow struct {
+	ledger ledger.Ledger
+	now    func() time.Time
+	random func() float64
+	// stored is the row as it was last read or written. row adds what this process has seen since.
+	stored, row ledger.Brake
+	readAt      time.Time
+	err         error
+}
+
+// refresh reads the row, unless the last read is younger than limit. After an error the process goes by what it knows.
+func (s *sharedRow) refresh(ctx context.Context, limit time.Duration) {
+	if s.now().Sub(s.readAt) < limit {
+		return
+	}
+	stored, err := s.ledger.Brake(ctx)
+	if s.readAt, s.err = s.now(), err; err == nil {
+		s.stored, s.row = stored, merge(stored, s.row, s.readAt)
+	}
+}
+
+func (s *sharedRow) write(ctx context.Context) (err error) {
+	if s.row, err = s.ledger.SaveBrake(ctx, s.row); err == nil {
+		s.stored = s.row.Clone()
+	}
+	return err
+}
+
+// Save writes what this process has seen, if the others need it.
+func (s *sharedRow) Save(ctx context.Context) (err error) {
+	for try := 0; try < maxTries && s.err == nil && s.hasNews(); try++ {
+		time.Sleep(time.Duration(s.random() * float64(try) * float64(pauseStep)))
+		if s.refresh(ctx, pauseStep*time.Duration(1-min(try, 1))); s.err == nil && s.hasNews() {
+			if err := s.write(ctx); !errors.Is(err, ledger.ErrConflict) {
+				s.err = err
+			}
+		}
+	}
+	if err, s.err = s.err, nil; err != nil {
+		s.stored = s.row.Clone() // so that healthy batches do not keep trying
+	}
+	return err
+}
+
+// hasNews reports whether the stored row lacks something that is worth a write.
+func (s *sharedRow) hasNews() bool {
+	now, row, stored := s.now(), &s.row, &s.stored
+	age(stored, now)
+	if !row.FailingSince.Equal(stored.FailingSince) || row.Test.Letters > stored.Test.Letters || row.Test.BusyUntil.Sub(stored.Test.BusyUntil) >= maxAge {
+		return true
+	}
+	// Just after a success, more failures are not news. Or many processes would take turns to add and clear them.
+	if n := len(row.Failures) - len(stored.Failures); n < 0 || (n > 0 && now.Sub(stored.LastSuccess) >= maxAge) {
+		return true
+	}
+	hasRoom := len(stored.Causes) < maxCauses || slices.ContainsFunc(slices.Collect(maps.Values(stored.Causes)), func(c ledger.Cause) bool { return now.After(lastActive(c)) })
+	for id, c := range row.Causes {
+		was, known := stored.Causes[id]
+		lag := max(c.LastFailed.Sub(was.LastFailed), c.Recovered.Sub(was.Recovered), c.BackAt().Sub(was.BackAt()), c.BlocksUntil.Sub(was.BlocksUntil))
+		if (known || hasRoom) && (lag >= maxAge || len(c.Held) > len(was.Held)) {
+			return true
+		}
+	}
+	return false
+}
+
+// age drops from a row what no longer counts, and notes when its failures add up to nothing succeeding.
+func age(row *ledger.Brake, now time.Time) {
+	maps.DeleteFunc(row.Causes, func(_ string, c ledger.Cause) bool { return now.Sub(lastActive(c)) > retry.MaxOutageBackoff })
+	cleared := retry.Later(row.LastSuccess, row.ResumedAt)
+	if !row.FailingSince.After(cleared) || (len(row.Causes) == 0 && now.Sub(row.FailingSince) > window) {
+		row.FailingSince, row.Test = time.Time{}, ledger.KeyTest{}
+	}
+	earliest, ofDependencies := now.Add(window), 0
+	for subject, f := range row.Failures {
+		if !f.At.After(cleared) || now.Sub(f.At) > window || !row.FailingSince.IsZero() {
+			delete(row.Failures, subject)
+		} else if earliest = slices.MinFunc([]time.Time{earliest, f.At}, time.Time.Compare); f.OfDependency {
+			ofDependencies++
+		}
+	}
+	if len(row.Failures) >= enoughFailures || ofDependencies >= enoughOfDependencies {
+		row.FailingSince = earliest
+		clear(row.Failures)
+	}
+}
+
+// merge returns the stored row with what only own knows.
+func merge(stored, own ledger.Brake, now time.Time) ledger.Brake {
+	row := stored.Clone()
+	row.LastSuccess = retry.Later(row.LastSuccess, own.LastSuccess)
+	own.LastSuccess, own.ResumedAt = row.LastSuccess, row.ResumedAt
+	age(&row, now)
+	age(&own, now)
+	if row.FailingSince.IsZero() {
+		row.FailingSince = own.FailingSince
+	}
+	if own.Test.PickedAt.Equal(row.Test.PickedAt) {
+		row.Test.BusyUntil, row.Test.Letters = retry.Later(row.Test.BusyUntil, own.Test.BusyUntil), max(row.Test.Letters, own.Test.Letters)
+	}
+	maps.Copy(row.Failures, own.Failures)
+	for id, c := range own.Causes {
+		if known, found := row.Causes[id]; found {
+			c = mergeCause(known, c, now)
+		}
+		row.Causes[id] = c
+	}
+	keepLatest(row.Causes, maxCauses, lastActive)
+	age(&row, now)
+	return row
+}
+
+// mergeCause keeps c's text, which an operator may have erased.
+func mergeCause(c, other ledger.Cause, now time.Time) ledger.Cause {
+	c.Began, c.Since, c.LastFailed = retry.Later(c.Began, other.Began), retry.Later(c.Since, other.Since), retry.Later(c.LastFailed, other.LastFailed)
+	c.Recovered, c.Until, c.BlocksUntil = retry.Later(c.Recovered, other.Recovered), retry.Later(c.Until, other.Until), retry.Later(c.BlocksUntil, other.BlocksUntil)
+	held := map[string]time.Time{}
+	for _, each := range []map[string]time.Time{c.Held, other.Held} {
+		for id, back := range each {
+			if now.Sub(back) < overdue || back.Equal(c.BackAt()) {
+				held[id] = retry.Later(held[id], back)
+			}
+		}
+	}
+	c.Held = keepLatest(held, maxHeld, func(back time.Time) time.Time { return back })
+	return c
+}
+
+// keepLatest deletes all but the n latest entries of m.
+func keepLatest[V any](m map[string]V, n int, timeOf func(V) time.Time) map[string]V {
+	keys := slices.Sorted(maps.Keys(m))
+	slices.SortStableFunc(keys, func(a, b string) int { return timeOf(m[b]).Compare(timeOf(m[a])) })
+	for _, key := range keys[min(n, len(keys)):] {
+		delete(m, key)
+	}
+	return m
+}
+
+func lastActive(c ledger.Cause) time.Time { return retry.Later(c.LastFailed, c.BackAt()) }
+
+// Holding returns the causes for which a row shows held messages, the oldest first.
+func Holding(row ledger.Brake, now time.Time) []ledger.Cause {
+	causes := slices.SortedFunc(maps.Values(row.Causes), func(a, b ledger.Cause) int { return a.Began.Compare(b.Began) })
+	return slices.DeleteFunc(causes, func(c ledger.Cause) bool { return now.Sub(c.BackAt()) >= overdue })
+}
+
+// Resume ends the holding of a consumer's present causes, and returns those that had held messages.
+func Resume(ctx context.Context, l ledger.Ledger, now time.Time) (held []ledger.Cause, err error) {
+	for range maxTries {
+		var row ledger.Brake
+		if row, err = l.Brake(ctx); err != nil {
+			return nil, err
+		}
+		if age(&row, now); len(row.Causes) == 0 {
+			return nil, nil
+		}
+		held, row.ResumedAt = Holding(row, now), now.UTC()
+		if _, err = l.SaveBrake(ctx, row); !errors.Is(err, ledger.ErrConflict) {
+			break
+		}
+	}
+	return held, err
+}

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/retry"
+)
+
+// A gate decides whether the first delivery of a group may run. It changes no state. If alone is
+// set, the run would have the worker to itself.
+type gate func(inv *invocation, g group, alone bool) admission
+
+// gates are asked in order, until one gives an answer. A new reason not to run a message is a new gate.
+var gates = []gate{sourceGate, strictGate, timingGate, aloneGate, outageGate, deadlineGate}
+
+// admission is a gate's answer. The zero value lets the delivery pass.
+type admission struct {
+	// judged is the fate of the group's first deliveries, of which covers gives the number.
+	judged judged
+	covers int
+	// later is set if the gates must be asked again after this part of the round.
+	later bool
+}
+
+func refuse(fate retry.Fate) admission { return admission{judged: judged{fate: fate}, covers: 1} }
+
+func (inv *invocation) admit(g group, alone bool) admission {
+	for _, gate := range gates {
+		if answer := gate(inv, g, alone); answer.covers > 0 || answer.later {
+			return answer
+		}
+	}
+	return admission{}
+}
+
+// sourceGate stops a message that its source has withheld, or has seen finished.
+func sourceGate(_ *invocation, g group, _ bool) admission {
+	switch d := g[0]; {
+	case d.Withheld != 0:
+		return refuse(retry.Fate{Action: retry.HandBack})
+	case d.Ended != "":
+		return refuse(retry.Fate{Action: endings[d.Ended]})
+	default:
+		return admission{}
+	}
+}
+
+// deadlineGate hands back a message for which this invocation has no time.
+func deadlineGate(inv *invocation, _ group, _ bool) admission {
+	if inv.canRunMore() {
+		return admission{}
+	}
+	return refuse(retry.Fate{Action: retry.HandBack, Until: inv.Now()})
+}
+
+// maxRestarts is how many workers may end in one invocation. The next one runs no
+// handler: it settles what is done and hands back the rest.
+const maxRestarts = 32
+
+// canRunMore reports whether another run may start. Its whole timeout must fit in the invocation.
+func (inv *invocation) canRunMore() bool {
+	hasTime := inv.lastStart.IsZero() || time.Now().Before(inv.lastStart)
+	return hasTime && inv.exitBy.IsZero() && inv.restarts() < maxRestarts
+}

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// Input is a message, with what its source knows of earlier deliveries. Once the batch is open, it
+// never changes.
+type Input struct {
+	// Index identifies the message in its batch, and is the same in every worker.
+	Index   int
+	Message message.Message
+	// RandomID is set if parsing the event again could give the message another ID.
+	RandomID bool
+	// OrderingKey makes the messages that share it run in order. It is empty
+	// for a message that may run at any time.
+	OrderingKey string
+	// Replay, Strict and UnknownAt are as in handoff.Envelope.
+	Replay    int
+	Strict    handoff.Strict
+	UnknownAt time.Time
+	// Born is when the message was sent or replayed. KeptUntil is the last moment at which its
+	// queue is sure to keep it, or zero for no limit.
+	Born, KeptUntil time.Time
+
+	History retry.History
+	// Receives counts the message's deliveries so far. Those with the most run
+	// first, so that the same message is not left over each time.
+	Receives int
+	// Redelivered is set if the broker says that it has delivered the message before.
+	Redelivered bool
+	// Ended is set if an earlier delivery finished the message, but could not acknowledge it.
+	Ended ledger.Ending
+	// Suspect is set if the message may have ended a whole sandbox.
+	Suspect *Suspect
+
+	// Withheld is set if the source cannot let the message run in this invocation.
+	Withheld Withheld
+	// Damage says why the message cannot be read. It becomes a malformed letter without running.
+	Damage string
+	// Rejection is set if the source has already given up on the message.
+	Rejection *Rejection
+}
+
+// Withheld says when the source wants a message back that it does not let run.
+type Withheld uint8
+
+// The zero value lets a message run.
+const (
+	UntilTheEnd Withheld = iota + 1 // it is handed back with the others
+	AtOnce                          // it is handed back before any other message runs
+)
+
+// Suspect traces the loss of a whole sandbox to its message. The message runs alone and its
+// start is recorded in the ledger first. A start that is later found with no end was a crash.
+type Suspect struct {
+	// RecordStart is called just before the handler.
+	RecordStart func(context.Context, ledger.Start, retry.History) error
+	// Unfinished is an earlier start that has no end, if there is one.
+	Unfinished *ledger.Start
+}
+
+// Rejection is why a source gave up on a message, usually because its broker had.
+type Rejection struct {
+	Reason   letter.Reason
+	Failure  letter.Failure
+	Attempts int
+	// MessageLost is as in letter.Letter.
+	MessageLost string
+}

@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
+	"github.com/siding-dlq/siding/shared/letter"
+)
+
+// judge gathers the facts about a delivery, and asks retry.Policy.Judge for its history and fate.
+func (inv *invocation) judge(d *delivery, result retry.Result, outage retry.Outage) judged {
+	policy := &inv.Settings.Handling.Retry
+	if result.Outcome == letter.OutcomeHandled { // which depends on no fact, and changes no history
+		_, fate := policy.Judge(retry.History{}, result, retry.Facts{})
+		return judged{fate: fate}
+	}
+	facts := inv.factsOf(d.Input)
+	facts.Born, facts.Due, facts.ExpiresAt = retry.Later(d.Born, d.timing.due), d.timing.due, d.timing.expires
+	facts.Random, facts.Outage = inv.Rand(), outage
+	facts.NeedsLetter = d.key != nil && d.key.NeedsLetter(d.envelope())
+	if inv.isHung(d) {
+		facts.HungUntil = inv.exitBy
+	}
+	history, fate := policy.Judge(*d.history(), result, facts)
+	if fate.Action == retry.Skip {
+		return judged{fate: fate}
+	}
+	return judged{&history, fate}
+}
+
+// factsOf returns the time, and how long a message can be kept.
+func (inv *invocation) factsOf(in *Input) retry.Facts {
+	facts := retry.Facts{Now: inv.Now(), KeptUntil: in.KeptUntil}
+	if inv.Settings.Queues.Timer.URL != "" && in.OrderingKey == "" {
+		facts.TimerAfter = sqsio.MaxDelay
+	}
+	return facts
+}
+
+// result returns the result of a delivery whose run has ended.
+func (d *delivery) result() retry.Result {
+	if d.state.Result == nil {
+		return retry.Result{Run: letter.Run{Outcome: letter.OutcomeHandled}}
+	}
+	return *d.state.Result
+}
+
+// handBack returns a delivery to its source because it does not get its turn, unless it already has a fate.
+func (inv *invocation) handBack(d *delivery, until time.Time) {
+	verdict := judged{fate: retry.Fate{Action: retry.HandBack, Until: until}}
+	switch d.state.phase {
+	case ran: // a crash that an earlier delivery left is charged all the same
+		verdict.history = inv.judge(d, d.result(), retry.Outage{}).history
+		fallthrough
+	case ready:
+		inv.move(d, verdict)
+		inv.move(d, stored{true})
+	}
+}

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// Handler decodes a message and runs the user's handler on it.
+type Handler func(context.Context, Call) error
+
+// Call is the input of one run.
+type Call struct {
+	Message message.Message
+	Attempt int
+	Replay  int
+	// MayHaveRun is as in consumer.Message.
+	MayHaveRun bool
+	// Logger returns the run's logger. It is a function because most runs never log.
+	Logger func() *slog.Logger
+	// Run gives what consumer.Once needs.
+	Run interface{ Turn() Turn }
+}
+
+// run calls the handler once, and records how that ended for each of the deliveries. It charges nothing.
+func (inv *invocation) run(deliveries []*delivery, r *runner) {
+	timeout, began := inv.Settings.Handling.Timeout, inv.Now()
+	used := inv.engine.used.Load() || inv.engine.used.Swap(true)
+	for _, d := range deliveries {
+		inv.move(d, started{r.alone, used})
+	}
+	first := deliveries[0]
+	// An abandoned handler may use these late, so they refer to nothing that changes.
+	in, history := first.Input, first.history()
+	current := &currentRun{runContext: runContext{parent: inv.handlerCtx, deadline: time.Now().Add(timeout)}, inv: inv, input: in, history: history, started: began}
+	defer current.end()
+	logger := func() *slog.Logger {
+		return inv.loggerFor(in.Message.ID, in.Message.TraceHeader, in.Replay).With("attempt", history.NextAttempt())
+	}
+	call := Call{in.Message, history.NextAttempt(), in.Replay, first.mayHaveRun(), logger, current}
+
+	result, hasReturned := r.run(job{current, inv.Handler, call, in.Index}, timeout+inv.grace())
+	if !hasReturned {
+		inv.abandoned.Store(in, true)
+		inv.hung.Store(true)
+		text := fmt.Sprintf("the handler ignored its timeout of %s and was abandoned", timeout)
+		result = failed(letter.OutcomeTimedOut, text, retry.Abandoned, stacksOf(in.Index))
+		result.Kind = retry.Other
+	}
+	if !hasReturned || result.Outcome == letter.OutcomePanicked {
+		r.close() // its goroutine is stuck, or may have exited
+	}
+	for _, d := range deliveries {
+		inv.end(d, result, began)
+	}
+}
+
+// end records the result of a delivery's run.
+func (inv *invocation) end(d *delivery, result retry.Result, began time.Time) {
+	history := d.history()
+	// A message that used to fail shows a recovery even if Once skipped a step that it had finished.
+	if result.Outcome == letter.OutcomeHandled || (result.Outcome == letter.OutcomeDuplicate && len(history.Runs) > 0) {
+		for last := inv.lastSuccess.Load(); last < began.UnixNano() && !inv.lastSuccess.CompareAndSwap(last, began.UnixNano()); {
+			last = inv.lastSuccess.Load()
+		}
+		if inv.Brake != nil && len(history.Runs) > 0 {
+			inv.Brake.Recovered(history.Last().ToCause(), history.Held != "")
+		}
+	}
+	if result.Outcome == letter.OutcomeHandled {
+		inv.move(d, ended{})
+		return
+	}
+	own := result
+	own.Attempt, own.RequestID, own.Uncertain = history.NextAttempt(), inv.requestID, !d.state.Alone && len(inv.deliveries) > 1
+	own.StartedAt, own.EndedAt = began.UTC(), inv.Now().UTC()
+	own.DurationMS = own.EndedAt.Sub(began).Milliseconds()
+	inv.move(d, ended{&own})
+	if own.Failed() || own.Outcome == letter.OutcomeMalformed || own.Outcome == letter.OutcomeUnknown {
+		inv.logRun(d, own.Run)
+	}
+}
+
+// isHung reports whether this worker has abandoned d's handler, which may still be running.
+func (inv *invocation) isHung(d *delivery) bool {
+	if !inv.hung.Load() {
+		return false
+	}
+	_, abandoned := inv.abandoned.Load(d.Input)
+	return abandoned
+}
+
+// mayHaveRun reports whether there is any sign of an earlier run.
+func (d *delivery) mayHaveRun() bool {
+	return len(d.history().Runs) > 0 || d.Replay > 0 || d.Suspect != nil || d.state.Deaths > 0 || d.Redelivered
+}
+
+// grace is how long a handler has to return after its timeout, before it is abandoned.
+func (inv *invocation) grace() time.Duration {
+	return min(inv.Settings.Handling.Reserve/graceShare, maxGrace)
+}
+
+func failed(outcome letter.Outcome, text, errorType, stack string) retry.Result {
+	return retry.Result{Run: letter.Run{Outcome: outcome, Failure: letter.NewFailure(text, errorType, stack)}}
+}

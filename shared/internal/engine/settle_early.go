@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/retry"
+)
+
+// A FIFO queue delivers no more of a group until its messages are acknowledged. So a short group
+// could never catch up if it always had to wait for a long one in the same batch. A group that ends
+// well before the others is therefore acknowledged at once. Groups that end together make no call.
+
+// minGroupWait is the least time for which a group waits for the others.
+const minGroupWait = 100 * time.Millisecond
+
+// earlyGroups receives the keys of the groups that have waited long enough. It is nil if the batch
+// has no use for that.
+type earlyGroups chan string
+
+func (inv *invocation) newEarlyGroups(groups int) earlyGroups {
+	if batch, ok := inv.batch.(GroupLocker); !ok || !batch.LocksGroups() || groups < 2 {
+		return nil
+	}
+	return make(earlyGroups, groups)
+}
+
+// watch is called before a group is advanced, and its result afterwards.
+func (early earlyGroups) watch(g group) (stopped func()) {
+	if early == nil {
+		return func() {}
+	}
+	began := time.Now()
+	return func() {
+		// It waits for about one more run, within which a group of the same length would end.
+		wait := max(time.Since(began)/time.Duration(len(g)), minGroupWait)
+		time.AfterFunc(wait, func() { early <- g[0].OrderingKey })
+	}
+}
+
+// waitFor waits for the running groups. Meanwhile it settles each early group whose messages were all handled.
+func (inv *invocation) waitFor(running *sync.WaitGroup, early earlyGroups) {
+	if early == nil {
+		running.Wait()
+		return
+	}
+	stopped := make(chan struct{})
+	go func() { running.Wait(); close(stopped) }()
+	isUnhandled := func(d *delivery) bool {
+		return d.state.phase < committed || (d.state.action != retry.Acknowledge && d.state.action != retry.Skip)
+	}
+	for {
+		select {
+		case <-stopped:
+			return
+		case key := <-early:
+			g := slices.DeleteFunc(slices.Clone(inv.deliveries), func(d *delivery) bool { return d.OrderingKey != key })
+			if !inv.hung.Load() && !slices.ContainsFunc(g, isUnhandled) {
+				inv.settleEarly(g)
+			}
+		}
+	}
+}

@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/internal/strict"
+)
+
+// delivery is one message in one invocation.
+type delivery struct {
+	*Input
+	// state is changed only by move, and by restore when a new worker starts.
+	state state
+
+	// These are loaded when the batch is opened, in each worker.
+	timing timing
+	// key is the message's key under strict_order, and otherwise nil.
+	key *strict.Key
+}
+
+// state is how far a delivery has got. It is journaled, so it survives the death of a worker.
+type state struct {
+	phase phase
+	// action is the fate's.
+	action retry.Action
+	details
+}
+
+// details are the part of a state that is empty for a message which simply succeeds.
+type details struct {
+	// History replaces the input's, unless it is nil.
+	History *retry.History `json:",omitempty"`
+	// Result is that of the latest run. It is nil if there was none, or if that run succeeded.
+	Result *retry.Result `json:",omitempty"`
+	// Fate has no Action, which is kept in state.action.
+	Fate retry.Fate `json:",omitzero"`
+	// Alone is set if the latest run had the worker to itself, and Used if that worker had run
+	// other messages before.
+	Alone, Used bool `json:",omitempty"`
+	// Blame is set from a worker's death until the message runs again or is charged with it.
+	Blame blame `json:",omitempty"`
+	// Deaths counts the workers that died while the message ran, and Failures the runs that failed.
+	Deaths, Failures int `json:",omitempty"`
+	// ID is kept for a message with RandomID.
+	ID string `json:",omitempty"`
+}
+
+type phase uint8
+
+const (
+	ready     phase = iota // it may pass the gates
+	running                // the handler has been called
+	ran                    // a run has ended, and its result waits for the judge
+	decided                // it has a fate, whose letter and other writes are still to be made
+	committed              // its fate is final, and waits for the source
+	returned               // the source will deliver it again
+	done                   // the source may acknowledge it
+)
+
+// The events that move a delivery.
+type (
+	started    struct{ alone, used bool }
+	workerDied struct{ blame blame }
+	// ended has a nil result for a success. A crash is a result once it is known whose it was.
+	ended struct{ result *retry.Result }
+	// judged comes from the judge or from a gate. A nil history leaves that as it is.
+	judged struct {
+		history *retry.History
+		fate    retry.Fate
+	}
+	// stored says whether the writes that a fate needs were made.
+	stored  struct{ ok bool }
+	settled struct{ done bool }
+)
+
+// next returns the state after an event, or false if the event cannot happen in this phase.
+// docs/architecture.md shows it as a table.
+func (s state) next(in *Input, event any) (_ state, allowed bool) {
+	from := s.phase
+	switch e := event.(type) {
+	case started:
+		s.phase, s.Result, s.Blame, s.Alone, s.Used = running, nil, 0, e.alone, e.alone && e.used
+		if in.RandomID {
+			s.ID = in.Message.ID
+		}
+		if e.alone {
+			s.pinHistory(in)
+		}
+		return s, from == ready
+	case workerDied:
+		s.phase, s.Blame, s.Deaths = ready, e.blame, s.Deaths+1
+		return s, from == running
+	case ended:
+		s.phase, s.Result, s.Blame = ran, e.result, 0
+		if e.result != nil && e.result.Failed() {
+			s.Failures++
+			s.pinHistory(in)
+		}
+		return s, from == running || from == ready
+	case judged:
+		if e.history != nil {
+			s.History = e.history
+		}
+		if s.phase = decided; e.fate.Action == retry.Run {
+			s.phase = ready
+		}
+		s.setFate(e.fate)
+		return s, from == ran || from == ready
+	case stored:
+		if s.phase = committed; !e.ok {
+			s.setFate(retry.Fate{Action: retry.Wait}) // the next delivery reaches the same fate
+		}
+		return s, from == decided
+	case settled:
+		if s.phase = returned; e.done {
+			s.phase = done
+		}
+		return s, from == committed
+	}
+	return s, false
+}
+
+// pinHistory keeps the history in the state. A new worker would otherwise charge this run on top
+// of what the ledger has by then, which another copy of the message may have changed.
+func (s *state) pinHistory(in *Input) {
+	if s.History == nil {
+		s.History = &in.History
+	}
+}
+
+func (s *state) setFate(f retry.Fate) {
+	s.action, f.Action = f.Action, retry.Run
+	s.Fate = f
+}
+
+// move applies an event to a delivery, and journals the new state.
+func (inv *invocation) move(d *delivery, event any) {
+	next, allowed := d.state.next(d.Input, event)
+	if !allowed {
+		panic(fmt.Sprintf("engine: an event came out of turn, in phase %d", d.state.phase))
+	}
+	inv.save(d.Index, d.state, next)
+	d.state = next
+}
+
+func (d *delivery) fate() retry.Fate {
+	f := d.state.Fate
+	f.Action = d.state.action
+	return f
+}
+
+func (d *delivery) history() *retry.History {
+	if d.state.History != nil {
+		return d.state.History
+	}
+	return &d.History
+}
+
+// hasRunAlone reports whether a suspect's run has ended in this invocation.
+func (d *delivery) hasRunAlone() bool { return d.state.Alone || d.state.Result != nil }

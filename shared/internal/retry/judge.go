@@ -1,0 +1,204 @@
+package retry
+
+import (
+	"time"
+
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// Result is how a run ended. The zero value means that there was no run.
+type Result struct {
+	letter.Run
+	EndedAt time.Time
+	// Kind is set for a failure that an outage could explain.
+	Kind Kind `json:",omitempty"`
+	// RetryAfter, if set, replaces the backoff. For a held message it can only lengthen the wait.
+	RetryAfter *time.Duration `json:",omitempty"`
+	// Uncertain is set if a timeout or a crash may have been another message's fault.
+	Uncertain bool `json:",omitempty"`
+}
+
+// Failed reports whether the handler was called and did not finish the message.
+func (r Result) Failed() bool {
+	switch r.Outcome {
+	case letter.OutcomeFailed, letter.OutcomePanicked, letter.OutcomeTimedOut, letter.OutcomeCrashed, letter.OutcomeRejected, letter.OutcomeUnavailable:
+		return true
+	default:
+		return false
+	}
+}
+
+// Facts are all that a judgement depends on, besides the history and the result.
+type Facts struct {
+	Now time.Time
+	// Random is from 0 to 1, and spreads out the waits.
+	Random float64
+	// Born is when the message was sent or replayed, or when its delay ended.
+	Born time.Time
+	// Due is the end of the message's delay, and ExpiresAt of its time to live. Either may be zero.
+	Due, ExpiresAt time.Time
+	// KeptUntil is the last moment at which its queue is sure to keep it, or zero for no limit.
+	KeptUntil time.Time
+	// TimerAfter is the wait above which the timer keeps the message instead, or zero.
+	TimerAfter time.Duration
+	// HungUntil is set if the run's handler is still running. It is when that is sure to have ended.
+	HungUntil time.Time
+	// NeedsLetter forbids a discard, because the message's key waits for its letter.
+	NeedsLetter bool
+	Outage      Outage
+}
+
+// Judge returns a message's history after a run, and its fate. This is the only place where an
+// attempt is charged. With no run it gives the fate that follows from the history, so a fate that
+// could not be carried out is reached again on the next delivery, without calling the handler.
+func (p Policy) Judge(h History, r Result, f Facts) (History, Fate) {
+	switch r.Outcome {
+	case letter.OutcomeHandled:
+		return h, Fate{Action: Acknowledge}
+	case letter.OutcomeSkipped, letter.OutcomeDuplicate:
+		return h, Fate{Action: Skip}
+	case "":
+		if len(h.Runs) == 0 && f.Due.After(h.NotBefore) {
+			h.NotBefore = f.Due
+		}
+	case letter.OutcomeBusy: // the handler did not run, so the message only waits
+		h = hold(h, p.HeldUntil(h, h.Held, f.Outage), f)
+	default:
+		h = p.record(h, r, f)
+	}
+	if !f.HungUntil.IsZero() {
+		h.Hung, h.NotBefore = true, Later(h.NotBefore, f.HungUntil.UTC())
+	}
+	// No wait outlasts the time to live, so that the letter comes when that ends.
+	if !f.ExpiresAt.IsZero() && !h.Hung && h.NotBefore.After(f.ExpiresAt) {
+		h.NotBefore = f.ExpiresAt
+	}
+
+	fate := p.fateOf(h, f)
+	switch {
+	case fate.Action == Requeue:
+		// The wait grows with the age, so that a message which always fails is tried less and less often.
+		h.Spent, h.NotBefore = 0, Later(h.NotBefore, f.Now.UTC().Add(OutageBackoff(f.Now.Sub(f.Born), f.Random)))
+		fate.Until = h.NotBefore
+	case fate.Action == Wait:
+		fate.Until, fate.Held = h.NotBefore, h.Held != "" && r.Outcome != ""
+	case fate.Action == Run && r.Outcome != "" && r.Outcome != letter.OutcomeCrashed:
+		fate = Fate{Action: Wait, Until: f.Now} // only a crash is retried within one delivery
+	}
+	return h, fate
+}
+
+// record adds a failed run to a history, and either holds the message or charges an attempt.
+func (p Policy) record(h History, r Result, f Facts) History {
+	h = h.With(r.Run)
+	h.Held, h.Hung = "", false
+	if r.Outcome == letter.OutcomeMalformed || r.Outcome == letter.OutcomeUnknown {
+		return h // the handler never ran, so this is no attempt
+	}
+	ended := r.EndedAt.UTC()
+	if r.Kind != Declared {
+		h.OutageSince = time.Time{}
+	} else if h.OutageSince.IsZero() {
+		h.OutageSince = ended
+	}
+	if limit := p.HeldUntil(h, r.Kind, f.Outage); limit.After(f.Now) {
+		h.Held = r.Kind
+		h = hold(h, limit, f)
+		if extra := ended.Add(r.requestedWait()).Sub(h.NotBefore); extra > 0 {
+			h.NotBefore, h.OutageWaits = h.NotBefore.Add(extra), h.OutageWaits+extra
+		}
+		return h
+	}
+	if r.Uncertain && (r.Outcome == letter.OutcomeTimedOut || r.Outcome == letter.OutcomeCrashed) && h.NextAttempt() >= p.Attempts {
+		return h // it gets its last attempt again, alone
+	}
+	h.Spent++
+	h.Total++
+	wait := p.Backoff.Wait(h.Spent, f.Random)
+	if r.RetryAfter != nil {
+		wait = r.requestedWait()
+	}
+	h.NotBefore = ended.Add(wait)
+	return h
+}
+
+// maxRetryAfter caps RetryAfter so that NotBefore stays encodable. No queue keeps a message this long.
+const maxRetryAfter = 365 * 24 * time.Hour
+
+// requestedWait returns RetryAfter within its limits, or 0 if it is not set.
+func (r Result) requestedWait() time.Duration {
+	if r.RetryAfter == nil {
+		return 0
+	}
+	return min(max(*r.RetryAfter, 0), maxRetryAfter)
+}
+
+// fateOf returns the action and the reason that follow from a history.
+func (p Policy) fateOf(h History, f Facts) Fate {
+	last := h.Last().Outcome
+	expired := !f.ExpiresAt.IsZero() && !f.Now.Before(f.ExpiresAt)
+	switch {
+	case h.Hung && h.NotBefore.After(f.Now):
+		return Fate{Action: Wait}
+	case last == letter.OutcomeMalformed:
+		return Fate{Action: DeadLetter, Reason: letter.Malformed}
+	case last == letter.OutcomeUnknown:
+		return Fate{Action: DeadLetter, Reason: letter.Unknown}
+	case last == letter.OutcomeRejected:
+		return Fate{Action: DeadLetter, Reason: letter.Rejected}
+	case h.Spent >= p.Attempts:
+		return Fate{Action: p.whenExhausted(f), Reason: reasonFor(last)}
+	case expired && h.Held != "": // its error says more than its expiry does
+		return Fate{Action: DeadLetter, Reason: letter.Exhausted}
+	case expired:
+		return Fate{Action: DeadLetter, Reason: letter.Expired}
+	case !h.NotBefore.After(f.Now):
+		return Fate{Action: Run}
+	case !f.CanKeepUntil(h.NotBefore):
+		return Fate{Action: DeadLetter, Reason: reasonFor(last)}
+	default:
+		return Fate{Action: Wait}
+	}
+}
+
+// CanKeepUntil reports whether a message can wait until then without being deleted by its queue.
+func (f Facts) CanKeepUntil(then time.Time) bool {
+	if wait := then.Sub(f.Now); f.TimerAfter > 0 && wait > f.TimerAfter {
+		return wait <= message.MaxDelay+ClockSkew
+	}
+	return f.KeptUntil.IsZero() || !then.After(f.KeptUntil)
+}
+
+// ClockSkew is added to the longest delay, for producers whose clocks are ahead.
+const ClockSkew = time.Hour
+
+func (p Policy) whenExhausted(f Facts) Action {
+	switch {
+	case p.OnExhausted == OnExhaustedDiscard && !f.NeedsLetter:
+		return Discard
+	case p.OnExhausted == OnExhaustedRequeue && f.Now.Sub(f.Born) < p.MaxAge:
+		return Requeue
+	default:
+		return DeadLetter
+	}
+}
+
+func reasonFor(last letter.Outcome) letter.Reason {
+	switch last {
+	case letter.OutcomeTimedOut:
+		return letter.Timeout
+	case letter.OutcomeCrashed:
+		return letter.Crashed
+	default:
+		return letter.Exhausted
+	}
+}
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
