@@ -61,6 +61,9 @@ func TestABlockedKeyIsShownAndReleased(t *testing.T) {
 			first := s.awaitBlock(ops.BlockWaiting, 4)
 			assert.Regexp(t, name+` has blocked keys: 1, with 4 waiting.\n.*\n +k +4 +\Q`+first.Letter+`\E .* waits until`, s.run("", "status").done(t))
 			assert.JSONEq(t, `{"n":1,"owner":"[masked]"}`, s.show(first.Letter).Message.Body)
+			preview := s.letters("replay", "--dry-run").done(t)
+			assert.Contains(t, preview, "these letters block 1 key, with 4 parked messages")
+			assert.NotContains(t, preview, "may already have run")
 
 			// The status is written and the release is not sent, as if the CLI had died in between.
 			s.stack.SetHook(func(c local.Call) error {

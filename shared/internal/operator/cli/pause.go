@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -127,28 +126,9 @@ func describePause(stage *ops.Stage, consumer string, p ops.Pause) string {
 	if !p.Paused {
 		return text
 	}
-	retention, when := plan.FormatDuration(time.Duration(p.RetentionSeconds)*time.Second), "after that long"
-	if !p.DeletesBy.IsZero() {
-		when = fromNow(p.DeletesBy) + ", at " + timestamp(p.DeletesBy)
-	}
-	if p.OfOffsets {
-		text += fmt.Sprintf("  Kafka keeps an idle group's offsets for %s by default: it forgets them %s, and the whole topic then runs again.\n", retention, when)
-	} else {
-		text += fmt.Sprintf("  Its queues' retention is %s: SQS starts deleting messages %s, or sooner for any that were already waiting.\n", retention, when)
-	}
+	text += "  " + p.Deadline(timestamp) + "\n"
 	if c, _ := stage.Consumer(consumer); c.OnBroker() {
 		text += "  Its source's own retention, which may be shorter, is set on the broker.\n"
 	}
 	return text
-}
-
-func fromNow(t time.Time) string {
-	left := time.Until(t).Round(time.Minute)
-	if left <= 0 {
-		return "by now"
-	}
-	if left > 3*time.Hour {
-		left = left.Truncate(time.Hour)
-	}
-	return "in " + plan.FormatDuration(left)
 }

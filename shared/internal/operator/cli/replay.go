@@ -123,6 +123,9 @@ func (a *app) runReplay(ctx context.Context, plan *ops.ReplayPlan, o replayOptio
 	case errors.Is(err, replay.ErrNoAnswer):
 		err = fmt.Errorf("%w\nLook at `siding status` and the function's logs, then run this again", err)
 	}
+	if warning := final.Warning(); warning != "" {
+		a.notef("%s", warning)
+	}
 	if final.NotBack > 0 {
 		a.notef("Siding cannot see whether a letter of an adopted DLQ was handled. Its status is sent, and it is open again if it comes back.")
 	}

@@ -3,7 +3,6 @@ package ops
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -91,9 +90,8 @@ func (b Blocks) LastRelease() *Action {
 }
 
 // addBlocks fills in the blocked keys of each consumer with strict_order.
-func (v View) addBlocks(ctx context.Context, statuses []ConsumerStatus) error {
+func (v View) addBlocks(ctx context.Context, statuses []ConsumerStatus) (errs []error) {
 	s := v.Stage
-	var errs []error
 	for i, c := range s.Consumers {
 		if !c.StrictOrder {
 			continue
@@ -106,7 +104,7 @@ func (v View) addBlocks(ctx context.Context, statuses []ConsumerStatus) error {
 		}
 		status.Blocks = Blocks{keys, log.Log, errorText(err)}
 	}
-	return errors.Join(errs...)
+	return errs
 }
 
 // letterDelay is how long a letter may take to reach the DLQ after its key is blocked, and to be counted there.

@@ -36,8 +36,19 @@ type StatusPlan struct {
 	stage   *Stage
 	kind    ledger.ActionKind
 	letters []*storedCopy
-	// unreleased holds selected letters that were discarded before, and may still block their keys.
-	unreleased map[string][]*storedCopy
+	// blocks are those behind a discard's letters, and behind unreleased.
+	blocks blocksBehind
+	// unreleased holds selected letters that were discarded before, and still block their keys.
+	unreleased []*storedCopy
+}
+
+// Unreleased counts the keys that still wait behind discarded letters. Apply releases them, even if
+// the plan has no letters.
+func (p *StatusPlan) Unreleased() int { return len(p.unreleased) }
+
+// Selection returns the letters that the plan changes or releases.
+func (p *StatusPlan) Selection() Selection {
+	return p.stage.selectionOf(slices.Concat(p.letters, p.unreleased), p.blocks)
 }
 
 // PlanDiscard selects the open letters that meet f. It changes nothing.
@@ -50,22 +61,38 @@ func (s *Stage) planStatus(ctx context.Context, f Filter, kind ledger.ActionKind
 	if err != nil {
 		return nil, search.damage, err
 	}
-	leftOut, unreleased := map[string]int{}, map[string][]*storedCopy{}
+	leftOut := map[string]int{}
+	var discarded []*storedCopy
 	selected = slices.DeleteFunc(selected, func(c *storedCopy) bool {
 		if !applies(c) {
 			leftOut[string(c.head.Status)]++
 		}
-		if consumer := c.head.Consumer; kind == ledger.ActionDiscard && c.head.Status == StatusDiscarded && s.isStrict(consumer) {
-			unreleased[consumer] = append(unreleased[consumer], c)
+		if c.head.Status == StatusDiscarded {
+			discarded = append(discarded, c)
 		}
 		return !applies(c)
 	})
-	preview := previewOf(selected, leftOut)
-	preview.Notes = append(preview.Notes, f.Notes(len(selected))...)
-	if kind == ledger.ActionDiscard && slices.ContainsFunc(selected, func(c *storedCopy) bool { return s.isStrict(c.head.Consumer) }) {
-		preview.Notes = append(preview.Notes, "With strict_order, the messages that wait behind these letters will then run. A restore does not undo that.")
+	p := &StatusPlan{Preview: previewOf(selected, leftOut), stage: s, kind: kind, letters: selected}
+	if p.Notes = append(p.Notes, f.Notes(len(selected))...); kind == ledger.ActionDiscard {
+		err = p.planReleases(ctx, discarded)
 	}
-	return &StatusPlan{Preview: preview, stage: s, kind: kind, letters: selected, unreleased: unreleased}, search.damage, nil
+	return p, search.damage, err
+}
+
+// planReleases finds the keys that wait behind a discard's letters, or behind those of its search that
+// are already discarded.
+func (p *StatusPlan) planReleases(ctx context.Context, discarded []*storedCopy) (err error) {
+	if p.blocks, err = p.stage.findBlocksBehind(ctx, slices.Concat(p.letters, discarded)); err != nil {
+		return err
+	}
+	p.unreleased = slices.DeleteFunc(discarded, func(c *storedCopy) bool { return p.blocks[c].Letter == "" })
+	if open := p.blocks.count(func(c *storedCopy) bool { return c.head.Status == StatusOpen }); open.Keys > 0 {
+		p.Notes = append(p.Notes, fmt.Sprintf("These letters block %s. A discard releases a key, and its parked messages then run. A restore does not undo that.", open))
+	}
+	if left := p.blocks.count(func(c *storedCopy) bool { return c.head.Status == StatusDiscarded }); left.Keys > 0 {
+		p.Notes = append(p.Notes, fmt.Sprintf("Letters that are already discarded still block %s. This releases them.", left))
+	}
+	return nil
 }
 
 // Changes counts what a StatusPlan did.
@@ -87,21 +114,18 @@ func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, e
 	if err != nil {
 		return changes, err
 	}
-	for consumer, letters := range p.unreleased {
+	for consumer, letters := range byConsumer(p.unreleased) {
 		if err := p.release(ctx, consumer, letters, &changes); err != nil {
 			return changes, err
 		}
 	}
-	byConsumer := map[string][]*storedCopy{}
-	for _, c := range p.letters {
-		byConsumer[c.head.Consumer] = append(byConsumer[c.head.Consumer], c)
-	}
-	for _, consumer := range slices.Sorted(maps.Keys(byConsumer)) {
+	letters := byConsumer(p.letters)
+	for _, consumer := range slices.Sorted(maps.Keys(letters)) {
 		l := p.stage.ledgerOf(consumer)
 		if err := l.FenceUnsharded(ctx); err != nil {
 			return changes, err
 		}
-		for batch := range slices.Chunk(byConsumer[consumer], batchLetters) {
+		for batch := range slices.Chunk(letters[consumer], batchLetters) {
 			if err := ctx.Err(); err != nil {
 				return changes, err
 			}
@@ -116,6 +140,14 @@ func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, e
 		}
 	}
 	return changes, nil
+}
+
+func byConsumer(letters []*storedCopy) map[string][]*storedCopy {
+	groups := map[string][]*storedCopy{}
+	for _, c := range letters {
+		groups[c.head.Consumer] = append(groups[c.head.Consumer], c)
+	}
+	return groups
 }
 
 // release releases the keys that a discard's letters block, and counts them in changes.

@@ -110,7 +110,7 @@ var FilterFields = []FilterField{{
 
 // usesOnly reports whether every field that f sets is allowed.
 func (f Filter) usesOnly(allowed func(FilterField) bool) bool {
-	return !slices.ContainsFunc(FilterFields, func(field FilterField) bool { return field.isSet(f) && !allowed(field) })
+	return f.among == nil && !slices.ContainsFunc(FilterFields, func(field FilterField) bool { return field.isSet(f) && !allowed(field) })
 }
 
 // FilterError reports an invalid value of the field whose name is Part.

@@ -74,7 +74,7 @@ func TestAWrongFilterNamesItsPart(t *testing.T) {
 // A part with no row would count as unset, so that a command would take a narrow filter for none.
 func TestEachPartOfAFilterHasAField(t *testing.T) {
 	examples := map[string]string{"status": "open", "reason": "rejected", "attr": "a=b", "where": "a == 1"}
-	filled := map[string]bool{"Zone": true, "Unsearched": true}
+	filled := map[string]bool{"Zone": true, "Unsearched": true, "among": true}
 	for _, field := range FilterFields {
 		f, err := ParseFilter(map[string][]string{field.Name: {cmp.Or(examples[field.Name], "1h")}}, noon)
 		require.NoError(t, err)

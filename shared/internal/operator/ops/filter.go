@@ -58,6 +58,9 @@ type Filter struct {
 	// Unsearched, if set, receives the number of letters that a search left out only
 	// because their bodies could not be searched.
 	Unsearched *int
+
+	// among, if set, holds the only letters that can match. Selection.Narrow sets it.
+	among map[identity]bool
 }
 
 func (f Filter) zone() *time.Location { return cmp.Or(f.Zone, time.UTC) }
@@ -69,7 +72,7 @@ func (f Filter) IsZero() bool { return f.usesOnly(func(FilterField) bool { retur
 // which the search applies in other steps.
 func (f Filter) matches(e *archive.Entry) (matches, unsearched bool, err error) {
 	l := &e.Head
-	head := anyOf(f.Reasons, l.Reason) &&
+	head := anyOf(f.Reasons, l.Reason) && (f.among == nil || f.among[identity{l.Consumer, l.ID}]) &&
 		!l.FailedAt.Before(f.Since) && (f.Until.IsZero() || l.FailedAt.Before(f.Until)) &&
 		(f.Key == "" || f.Key == l.Message.Key) &&
 		(f.Cause == "" || f.Cause == l.CauseID || errorHolds(l, f.Cause)) &&

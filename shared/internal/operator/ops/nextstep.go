@@ -3,6 +3,7 @@ package ops
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aws/smithy-go"
@@ -32,9 +33,24 @@ type policyError struct {
 
 func (e policyError) Unwrap() error { return e.error }
 
-// NextStep returns advice for an AWS credentials or permissions error. It returns ""
+// joinDistinct joins errors, but of those with the same next step it keeps only the first. When AWS is
+// out of reach or the credentials have expired, every call fails alike.
+func joinDistinct(errs ...error) error {
+	seen := map[string]bool{}
+	return errors.Join(slices.DeleteFunc(errs, func(err error) bool {
+		step := NextStep(err)
+		repeated := step != "" && seen[step]
+		seen[step] = true
+		return repeated
+	})...)
+}
+
+// NextStep returns advice for an error of AWS credentials, permissions or the network. It returns ""
 // for other errors, which carry their own advice.
 func NextStep(err error) string {
+	if isUnanswered(err) {
+		return "AWS cannot be reached from this machine: check its network, VPN and proxy, or that the local stack is running, and try again."
+	}
 	refusal, ok := errors.AsType[smithy.APIError](err)
 	if !ok {
 		return ""

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -46,6 +47,29 @@ type Pause struct {
 	// DeletesBy is when that retention ends, counted from the pause. SQS deletes messages
 	// that were already waiting sooner.
 	DeletesBy time.Time `json:"deletes_by,omitzero"`
+}
+
+// Deadline says when a paused consumer starts to lose messages. clock formats a time.
+func (p Pause) Deadline(clock func(time.Time) string) string {
+	retention, when := plan.FormatDuration(time.Duration(p.RetentionSeconds)*time.Second), "after that long"
+	if !p.DeletesBy.IsZero() {
+		when = fromNow(p.DeletesBy) + ", at " + clock(p.DeletesBy)
+	}
+	if p.OfOffsets {
+		return fmt.Sprintf("Kafka keeps an idle group's offsets for %s by default: it forgets them %s, and the whole topic then runs again.", retention, when)
+	}
+	return fmt.Sprintf("Its queues' retention is %s: SQS starts deleting messages %s, or sooner for any that were already waiting.", retention, when)
+}
+
+func fromNow(t time.Time) string {
+	left := time.Until(t).Round(time.Minute)
+	if left <= 0 {
+		return "by now"
+	}
+	if left > 3*time.Hour {
+		left = left.Truncate(time.Hour)
+	}
+	return "in " + plan.FormatDuration(left)
 }
 
 // SetPaused disables or enables all of a consumer's event source mappings, and waits

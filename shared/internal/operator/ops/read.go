@@ -52,13 +52,9 @@ const maxLookups = 2000
 
 // visitWithRecords looks up the letters' ledger records, and visits each letter.
 func (s *search) visitWithRecords(ctx context.Context, copies []*storedCopy, visit func(*storedCopy)) error {
-	byConsumer := map[string][]*storedCopy{}
-	for _, c := range copies {
-		byConsumer[c.head.Consumer] = append(byConsumer[c.head.Consumer], c)
-	}
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelConsumerReads)
-	for consumer, copies := range byConsumer {
+	for consumer, copies := range byConsumer(copies) {
 		reads.Go(func() error {
 			failures := map[string]ledger.Failure{}
 			for _, c := range copies {

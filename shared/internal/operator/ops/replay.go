@@ -15,11 +15,15 @@ import (
 // ReplayPlan is a fixed list of letters to replay. It holds no bodies.
 type ReplayPlan struct {
 	Preview
-	stage  *Stage
-	items  []replay.Item
-	places map[identity]archive.Place
-	edited *string
-	former formerLetters
+	// Refusal is why Run would now be refused, if it would. Notes has it too.
+	Refusal error
+
+	stage     *Stage
+	selection Selection
+	items     []replay.Item
+	places    map[identity]archive.Place
+	edited    *string
+	former    formerLetters
 }
 
 // PlanReplay selects the open letters that meet f. It changes nothing.
@@ -29,7 +33,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 		return nil, search.damage, err
 	}
 	p := &ReplayPlan{stage: s, places: map[identity]archive.Place{}, former: formerLetters{}}
-	var toSend []*storedCopy
+	var toSend, underway []*storedCopy
 	leftOut, deployed, tainted := map[string]int{}, s.ConsumerNames(), search.damage.tainted()
 	for _, c := range selected {
 		head := letter.Letter{Consumer: s.currentName(c.head.Consumer), ID: c.head.ID, Reason: c.head.Reason, CauseID: c.head.CauseID, Message: message.Message{Key: c.head.Key}}
@@ -54,19 +58,25 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 			leftOut["of "+item.Consumer+", which has no sqs.replay_to"]++
 		case item.Underway:
 			leftOut["already replaying"]++
-			p.items = append(p.items, item)
+			underway, p.items = append(underway, c), append(p.items, item)
 		default:
 			toSend, p.items, p.places[identity{item.Consumer, item.ID}] = append(toSend, c), append(p.items, item), c.place
 			p.addFormer(c)
 		}
 	}
-	p.Preview = previewOf(toSend, leftOut)
-	p.Notes = slices.Concat(p.Notes, f.Notes(len(selected)), p.formerNotes())
+	blocks, err := s.findBlocksBehind(ctx, toSend)
+	if err != nil {
+		return nil, search.damage, err
+	}
+	p.Preview, p.selection = previewOf(toSend, leftOut), s.selectionOf(slices.Concat(toSend, underway), blocks)
+	p.Notes = slices.Concat(p.Notes, f.Notes(len(selected)), p.formerNotes(), doubtNotes(toSend))
 	for _, c := range s.Consumers {
 		if !slices.ContainsFunc(p.Causes, func(cause CauseCount) bool { return s.currentName(cause.Consumer) == c.Name }) {
 			continue
 		}
-		if c.Queues.DLQ.FIFO {
+		if c.StrictOrder {
+			p.Notes = append(p.Notes, s.strictNotes(c.Name, toSend, blocks)...)
+		} else if c.Queues.DLQ.FIFO {
 			p.Notes = append(p.Notes, c.Name+" is ordered. Each key's letters go in their original order, but later messages of those keys may already have run.")
 		}
 		if c.Adopted {
@@ -77,12 +87,51 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 			p.Notes = append(p.Notes, notes...)
 		}
 		if err := s.checkReplayable(ctx, c.Name); errors.Is(err, ErrPaused) || errors.Is(err, ErrNoMapping) || errors.Is(err, ErrBraked) {
-			p.Notes = append(p.Notes, err.Error()+".")
+			p.Notes, p.Refusal = append(p.Notes, err.Error()+"."), err
 		} else if err != nil {
 			return nil, search.damage, err
 		}
 	}
 	return p, search.damage, nil
+}
+
+// Selection returns the letters that the plan sends or waits for.
+func (p *ReplayPlan) Selection() Selection { return p.selection }
+
+// strictNotes says what a replay means for the keys of a consumer with strict_order.
+func (s *Stage) strictNotes(consumer string, letters []*storedCopy, blocks blocksBehind) (notes []string) {
+	isOwn := func(c *storedCopy) bool { return s.currentName(c.head.Consumer) == consumer }
+	blocking := blocks.count(isOwn)
+	if blocking.Keys > 0 {
+		notes = append(notes, fmt.Sprintf("%s has strict_order, and these letters block %s. A key's parked messages run, in order, once its letter is handled.", consumer, blocking))
+	}
+	if others := countOf(letters, isOwn) - blocking.Keys; others > 0 {
+		notes = append(notes, fmt.Sprintf("For %s of %s the key is not blocked, as after a release or a restore, so later messages may already have run.", plural(others, "letter"), consumer))
+	}
+	return notes
+}
+
+// doubtNotes warns of letters that an earlier run may have sent without recording it.
+func doubtNotes(letters []*storedCopy) []string {
+	n := countOf(letters, func(c *storedCopy) bool {
+		claim, log := c.record.Claim, c.record.Log
+		_, ended := c.record.Outcome(claim.Replay)
+		// A run that knows that it sent nothing ends its lease at the time of its action.
+		return !claim.Sent && !ended && claim.Replay > c.failure.Replay && len(log) > 0 && claim.Until.After(log[len(log)-1].At)
+	})
+	if n == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s may run twice: an earlier replay may have sent what it could not record.", plural(n, "letter"))}
+}
+
+func countOf(letters []*storedCopy, pick func(*storedCopy) bool) (n int) {
+	for _, c := range letters {
+		if pick(c) {
+			n++
+		}
+	}
+	return n
 }
 
 // MaxEditedBytes is the size of the largest edited body.

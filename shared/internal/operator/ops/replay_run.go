@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/google/uuid"
 
 	"github.com/siding-dlq/siding/shared/internal/adopt"
@@ -22,7 +23,8 @@ import (
 // Run replays the plan's letters, and fills in o.By. The counts are valid even with an
 // error. Cancelling ctx stops it after the current batch is sent.
 func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Progress, err error) {
-	s := p.stage
+	s, resends := new(*p.stage), new(replay.Resends)
+	s.sqs = sqs.New(s.sqs.Options(), resends.Watch)
 	final = replay.Progress{Phase: replay.Stopped, Selected: p.Letters, Unsent: p.Letters}
 	if err := CheckNote(o.Note); err != nil {
 		return final, err
@@ -34,7 +36,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 	bodies := replayBodies{s.View(false), newSpool(s.archive.Bucket(), p.places), p.edited}
 	defer func() { err = errors.Join(err, bodies.spool.close()) }()
 	deps := replay.Deps{
-		Table: s.table, Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{},
+		Table: s.table, Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{}, Resends: resends,
 		Erased: bodies.erased, Load: bodies.load, MaskCause: bodies.maskCause, ArchivedReplays: s.archivedReplays, CheckRunning: s.checkReading,
 	}
 	for _, c := range s.Consumers {

@@ -65,6 +65,7 @@ func Open(ctx context.Context, target Target) (*Stage, error) {
 	// An invocation is silent for as long as the function runs.
 	invoker := lambda.NewFromConfig(withSilenceLimit(cfg, maxInvocation))
 	cfg = withSilenceLimit(cfg, maxSilence)
+	cfg.APIOptions = append(cfg.APIOptions, watchSilence)
 	s := &Stage{clock: replay.SystemClock{}, aws: cfg, sqs: sqs.NewFromConfig(cfg), lambda: lambda.NewFromConfig(cfg), invoker: invoker}
 	if s.Manifest, err = manifest.Read(ctx, cfg, target.Stage); err != nil {
 		return nil, explain(err, target.Stage, cfg)

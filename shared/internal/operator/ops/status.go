@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -48,19 +47,19 @@ const liveTimeout = 10 * time.Second
 func (v View) Status(ctx context.Context) ([]ConsumerStatus, Damage, error) {
 	// Read the queues before the archive. A letter that is archived in between is then
 	// counted twice instead of missed.
-	statuses, liveErr := v.liveStatus(ctx)
-	liveErr = errors.Join(liveErr, v.addBlocks(ctx, statuses))
+	statuses, errs := v.liveStatus(ctx)
+	errs = append(errs, v.addBlocks(ctx, statuses)...)
 	open, partial, damage, err := v.Stage.countOpen(ctx)
 	for i := range statuses {
 		statuses[i].OpenLetters, statuses[i].OpenLettersUnknown = open[statuses[i].Consumer], errorText(err)
 		statuses[i].OpenLettersPartial = partial
 	}
-	return statuses, damage, OverviewPolicy.NeededFor(errors.Join(liveErr, err))
+	return statuses, damage, OverviewPolicy.NeededFor(joinDistinct(append(errs, err)...))
 }
 
 // liveStatus reads all but the letters. It reads every consumer at once, so that calls that
 // get no answer time out together.
-func (v View) liveStatus(ctx context.Context) ([]ConsumerStatus, error) {
+func (v View) liveStatus(ctx context.Context) ([]ConsumerStatus, []error) {
 	s := v.Stage
 	ctx, cancel := context.WithTimeout(ctx, liveTimeout)
 	defer cancel()
@@ -103,7 +102,7 @@ func (v View) liveStatus(ctx context.Context) ([]ConsumerStatus, error) {
 			status.Health = "unknown"
 		}
 	}
-	return statuses, errors.Join(append(queueErrs, healthErrs...)...)
+	return statuses, append(queueErrs, healthErrs...)
 }
 
 func errorText(err error) string {

@@ -85,6 +85,8 @@ type Deps struct {
 	Table     ledger.Table
 	Clock     Clock
 	Consumers map[string]Consumer
+	// Resends is optional. It watches the client that the consumers' letters are sent with.
+	Resends *Resends
 	// Erased is optional. It reports which of the items have left the archive since they were selected.
 	// It is called before they are loaded, and again once they are claimed.
 	Erased func(ctx context.Context, items []Item) ([]bool, error)
@@ -153,6 +155,8 @@ type Progress struct {
 	// Unconfirmed letters may or may not have been sent, because SQS's reply never came.
 	// Each counts as Sent once it has an outcome.
 	Unconfirmed int `json:"unconfirmed,omitempty"`
+	// MayRunTwice counts the letters for which SQS's reply, or the ledger write after it, was lost.
+	MayRunTwice int `json:"may_run_twice,omitempty"`
 	// WaitingFor is set when another run is blocking this one, or it is watching an adopted DLQ, and says how.
 	WaitingFor string `json:"waiting_for,omitempty"`
 	// Failures has one example for each of the first few causes of failing again.

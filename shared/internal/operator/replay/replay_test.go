@@ -298,7 +298,7 @@ func TestASendWhoseReplyWasLostIsNotCalledUnsent(t *testing.T) {
 	w.reply = &smithy.OperationError{ServiceID: "SQS", Err: io.ErrUnexpectedEOF}
 	final, err := w.replay(waiting)
 	require.ErrorContains(t, err, "may have been sent")
-	assert.Equal(t, []int{0, 3, 0}, []int{final.Sent, final.Unconfirmed, final.Unsent})
+	assert.Equal(t, []int{0, 3, 0, 3}, []int{final.Sent, final.Unconfirmed, final.Unsent, final.MayRunTwice})
 	assert.Equal(t, map[ledger.Status]int{ledger.StatusReplaying: 3}, w.statuses())
 
 	w.reply = nil

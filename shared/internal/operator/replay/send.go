@@ -5,12 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/smithy-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
@@ -166,18 +163,16 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 
 	confirming, cancel := context.WithTimeout(ctx, Lease)
 	defer cancel()
-	return cmp.Or(sendErr, claimErr, r.save(confirming, claimed))
-}
-
-// mayHaveArrived reports whether a send failed in a way that leaves its result unknown. That is
-// any failed call to SQS except one that SQS refused.
-func mayHaveArrived(err error) bool {
-	if call, ok := errors.AsType[*smithy.OperationError](err); !ok || call.Service() != sqs.ServiceID {
-		return false
+	saveErr := r.save(confirming, claimed)
+	// A letter that is not on record as sent is open again once its lease ends, though it may be in the queue.
+	doubtful := r.Resends.take()
+	for _, o := range claimed {
+		if o.unconfirmed || (o.record.Claim.Sent && o.err != nil && !errors.Is(o.err, ledger.ErrConflict)) {
+			doubtful++
+		}
 	}
-	var reply interface{ HTTPStatusCode() int }
-	refused := errors.As(err, &reply) && reply.HTTPStatusCode() >= http.StatusBadRequest && reply.HTTPStatusCode() < http.StatusInternalServerError
-	return !refused
+	r.counts.MayRunTwice += min(doubtful, len(claimed))
+	return cmp.Or(sendErr, claimErr, saveErr)
 }
 
 // claim returns the letters that it got a lease on, and that are still in the archive.
