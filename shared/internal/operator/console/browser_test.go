@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -26,13 +27,16 @@ type tab struct {
 	ctx context.Context
 }
 
+// provoked matches the failed requests that tests cause: a wrong form, AWS down, and a console that has ended.
+var provoked = regexp.MustCompile(`status of (400|502)|net::ERR_(CONNECTION_|EMPTY_RESPONSE)`)
+
 func newTab(t *testing.T) tab {
 	t.Helper()
 	// The defaults turn off background networking, and the sandbox only for root.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testtool.Require(t, "chromium")), chromedp.DisableGPU,
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-lcd-text", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.WindowSize(1280, 900))
-	ctx, expire := context.WithTimeout(context.Background(), 2*patience)
+	ctx, expire := context.WithTimeout(context.Background(), 4*patience)
 	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	messages := chromedp.Console(ctx)
@@ -42,7 +46,7 @@ func newTab(t *testing.T) tab {
 			if err != nil {
 				return
 			}
-			if !strings.Contains(m.Text, "status of 400") { // a form that a test got wrong on purpose
+			if !provoked.MatchString(m.Text) {
 				t.Errorf("the page logged: %s", m.Text)
 			}
 		}
@@ -75,16 +79,65 @@ func (b tab) press(keys string) { b.t.Helper(); b.follow(chromedp.KeyEvent(keys)
 
 func (b tab) click(selector string) { b.t.Helper(); b.follow(chromedp.Click(chromedp.CSS(selector))) }
 
+// open starts a console, and opens one of its pages.
+func (b tab) open(stage *ops.Stage, path string) visitor {
+	b.t.Helper()
+	v := serve(b.t, stage, false).signIn()
+	b.visit(v, path)
+	return v
+}
+
+func (b tab) visit(v visitor, path string) {
+	b.t.Helper()
+	separator := "?"
+	if strings.Contains(path, "?") {
+		separator = "&"
+	}
+	b.follow(chromedp.Navigate(v.base + path + separator + "token=" + v.token))
+}
+
+// back goes to the previous page. Wait for its content next.
+func (b tab) back() {
+	b.t.Helper()
+	run(b, chromedp.Evaluate[int](`setTimeout(() => history.back()), 0`)) // the page must answer before it goes
+}
+
+// fill types over a box's text and leaves the box. It returns once any draft has been saved.
+func (b tab) fill(selector, text string) {
+	b.t.Helper()
+	run(b, chromedp.Evaluate[int](fmt.Sprintf(`{
+		const box = document.querySelector(%q);
+		box.focus(), box.select(), document.execCommand("insertText", false, %q), box.blur();
+	} 0`, selector, text)))
+	b.awaits(`String(savedEdits === edits)`, "true")
+}
+
+func (b tab) count(selector string) int {
+	b.t.Helper()
+	return run(b, chromedp.Evaluate[int](fmt.Sprintf(`document.querySelectorAll(%q).length`, selector)))
+}
+
+func (b tab) text(selector string) string {
+	b.t.Helper()
+	return run(b, chromedp.Evaluate[string](fmt.Sprintf(`document.querySelector(%q).textContent`, selector)))
+}
+
 // shows waits for an element to hold some text, across any reload.
 func (b tab) shows(selector, text string) {
 	b.t.Helper()
-	read := chromedp.Evaluate[string](fmt.Sprintf(`document.readyState === "complete" && document.querySelector(%q)?.textContent.replace(/\s+/g, " ") || ""`, selector))
+	b.awaits(fmt.Sprintf(`document.readyState === "complete" && document.querySelector(%q)?.textContent.replace(/\s+/g, " ") || ""`, selector), text)
+}
+
+// awaits waits for a script's result to hold some text.
+func (b tab) awaits(script, text string) {
+	b.t.Helper()
+	read := chromedp.Evaluate[string](script)
 	for deadline := time.Now().Add(patience); ; time.Sleep(tick) {
 		has, err := chromedp.Run(b.ctx, read)
 		if strings.Contains(has, text) {
 			return
 		}
-		require.True(b.t, time.Now().Before(deadline), "%s has %q, not %q (%v)", selector, has, text, err)
+		require.True(b.t, time.Now().Before(deadline), "%s has %q, not %q (%v)", script, has, text, err)
 	}
 }
 

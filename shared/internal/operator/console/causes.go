@@ -5,16 +5,14 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
 // listing is what the causes and the list of letters both show.
 type listing struct {
-	Form   form
-	ReadAt time.Time
-	Total  int
+	Form  form
+	Total int
 	// The counts by status.
 	Open, Replaying, Resolved, Discarded, Sent int
 	Paging                                     paging
@@ -57,17 +55,18 @@ type causeRow struct {
 }
 
 func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
-	s, filter, err := searchOf(r)
+	s, filter, err := c.searchOf(r)
 	view := &causes{listing: listing{Form: c.formFor("/", s)}}
 	p := page{Title: "Causes", Tab: "causes", Search: s, Content: view, Problem: err}
 	if err != nil {
-		return c.render(w, "causes", p)
+		return c.render(w, r, "causes", p)
 	}
 	shown := c.revealable(r, &p)
 	addBrakes(r, shown, &p)
 	shown.OnPartial = func() { p.Notes = []string{ops.StoredOnlyNote} }
 	read, err := c.groups.get(r, c.keyOf(s, shown), filter, shown.Groups)
-	p.Damage, p.Notes, p.Problem, view.ReadAt = read.damage, append(p.Notes, read.notes...), err, read.at
+	p.Damage, p.Notes, p.Problem, p.ReadAt = read.damage, append(p.Notes, read.notes...), err, read.at
+	c.addBlocking(r, &p)
 
 	// Causes with the most open letters come first.
 	groups := slices.Clone(read.rows)
@@ -77,7 +76,7 @@ func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
 			view.count(status, n)
 		}
 	}
-	view.Chart = chartOf(groups, s)
+	view.Chart = chartOf(groups, s, read.filter)
 	excerpts := ops.DistinguishEach(groups, func(g ops.Group) string { return g.Cause }, causeWidth)
 	groups, view.Paging = onePage(groups, r, s)
 	for i, g := range groups {
@@ -88,15 +87,5 @@ func (c *Console) causesPage(w http.ResponseWriter, r *http.Request) error {
 			Who: ops.Join(slices.Sorted(maps.Keys(g.Consumers))), Why: ops.Join(slices.Sorted(maps.Keys(g.Reasons))),
 		})
 	}
-	return c.render(w, "causes", p)
-}
-
-func (c *Console) consumersPage(w http.ResponseWriter, r *http.Request) error {
-	p := page{Title: "Consumers", Tab: "consumers", Search: search{}}
-	statuses, damage, err := c.revealable(r, &p).Status(r.Context())
-	p.Content, p.Damage, p.Problem = statuses, damage, err
-	if slices.ContainsFunc(statuses, func(s ops.ConsumerStatus) bool { return s.OpenLettersPartial }) {
-		p.Notes = []string{ops.StoredOnlyNote}
-	}
-	return c.render(w, "consumers", p)
+	return c.render(w, r, "causes", p)
 }

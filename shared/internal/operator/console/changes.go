@@ -28,25 +28,55 @@ type proposal struct {
 	Search   search
 	Edit     bool
 	ops.Preview
+	// Releases counts the keys that a discard will release though their letters are already discarded.
+	Releases int
+	// Refused is true if confirming would now fail. The notes say why.
+	Refused   bool
+	selection ops.Selection
 
 	// reveal is the preview's parameter of that name. A masked letter cannot be edited again without it.
 	reveal string
-	made   time.Time
-	damage ops.Damage
-	replay *ops.ReplayPlan
-	status *ops.StatusPlan
+	// earlier is the ID of the change that this one tries again, if it does.
+	earlier string
+	made    time.Time
+	damage  ops.Damage
+	replay  *ops.ReplayPlan
+	status  *ops.StatusPlan
 }
 
 // Name returns the capitalized verb, for a heading.
-func (p proposal) Name() string { return capital(p.Verb) }
-
-// Back returns the URL that lists the selected letters. It drops the status filter,
-// because the change alters their status.
-func (p proposal) Back() string {
-	if p.Search["id"] != "" {
-		return letterURL(p.Search["consumer"], p.Search["id"])
+func (p proposal) Name() string {
+	if p.Letters == 0 && p.Releases > 0 {
+		return "Release"
 	}
-	return p.Search.URL("/letters", "status", "")
+	return capital(p.Verb)
+}
+
+// IsEmpty is true if there is nothing to confirm.
+func (p proposal) IsEmpty() bool { return p.Letters+p.Releases == 0 }
+
+// What names what the change acts on, for a heading.
+func (p proposal) What() string {
+	if p.Letters == 0 {
+		return counted(p.Releases, "key")
+	}
+	return counted(p.Letters, "letter")
+}
+
+// Expires is when the preview can no longer be confirmed.
+func (p proposal) Expires() time.Time { return p.made.Add(proposalLife) }
+
+// EditURL returns the address at path for the proposal's edit.
+func (p proposal) EditURL(path string) string { return editURL(path, p.Search, p.reveal) }
+
+// Back returns the URL that lists the letters of the search.
+func (p proposal) Back() string { return listURL(p.Search) }
+
+func listURL(s search) string {
+	if s["id"] != "" {
+		return letterURL(s["consumer"], s["id"])
+	}
+	return s.URL("/letters")
 }
 
 // change is a confirmed proposal and its progress.
@@ -68,6 +98,18 @@ type change struct {
 // Running is true until the change has ended.
 func (c change) Running() bool { return c.Ended.IsZero() }
 
+// sameLetters returns a search for the change's letters. Its own search would miss those that it has
+// altered, and would find newer ones.
+func (c change) sameLetters() search {
+	if c.Search["id"] != "" {
+		return search{"consumer": c.Search["consumer"], "id": c.Search["id"]}
+	}
+	return search{changeFilter: c.ID}
+}
+
+// LettersURL returns the address that lists the change's letters as they are now.
+func (c change) LettersURL() string { return listURL(c.sameLetters()) }
+
 type work func(context.Context, func(replay.Progress)) (replay.Progress, error)
 
 // changes holds this console's proposals and changes. A change runs in the background,
@@ -87,7 +129,7 @@ type changes struct {
 
 func (cs *changes) propose(p *proposal) {
 	p.ID, p.made = rand.Text(), time.Now().Round(0) // use the wall clock, which advances while a laptop sleeps
-	if p.Letters == 0 {
+	if p.IsEmpty() {
 		return
 	}
 	cs.mu.Lock()
@@ -99,7 +141,7 @@ func (cs *changes) proposed(id string) *proposal {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for _, p := range cs.proposals {
-		if p.ID == id && time.Since(p.made) < proposalLife {
+		if p.ID == id && time.Now().Before(p.Expires()) {
 			return p
 		}
 	}
@@ -116,7 +158,7 @@ func (cs *changes) start(p *proposal, typed choices, do work) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &change{proposal: *p, Typed: typed, Began: time.Now(), Progress: replay.Progress{Selected: p.Letters, Unsent: p.Letters}, cancel: cancel}
-	c.replay, c.status = nil, nil // free the letter list, as the change is kept until exit
+	c.replay, c.status = nil, nil // free the plan, as the change is kept until exit
 	cs.proposals, cs.started = slices.Delete(cs.proposals, at, at+1), append(cs.started, c)
 	update := func(set func()) {
 		cs.mu.Lock()

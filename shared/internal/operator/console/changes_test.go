@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -26,11 +25,7 @@ func TestDiscardTakesWhatWasPreviewedAndRestoreUndoesIt(t *testing.T) {
 	v := serve(t, stage, false).signIn()
 	action := v.action("/discard?cause=traffic")
 
-	var late archive.Object
-	require.NoError(t, late.Add(newLetter("test traffic", "{}")))
-	key, data, err := late.Close()
-	require.NoError(t, err)
-	store(t, stage, key, data)
+	archiveLetters(t, stage, newLetter("test traffic", "{}"))
 
 	v.send(http.MethodPost, action, url.Values{"note": {" "}}).is(http.StatusBadRequest, "say why")
 	long := strings.Repeat("n", 2000)
@@ -153,11 +148,7 @@ func TestAFailedEditLeadsToTheNewLetterAndTheOriginalStaysClosed(t *testing.T) {
 	assert.Equal(t, "/letter?consumer=payments&id="+copied.ID, ended.linkByID("see"))
 
 	// The archiver writes to stage local's bucket, so this stage needs the letter planted.
-	var object archive.Object
-	require.NoError(t, object.Add(letter.New("payments", copied, letter.Rejected, letter.NewFailure("unfixed", "", ""), time.Now())))
-	key, data, err := object.Close()
-	require.NoError(t, err)
-	store(t, stage, key, data)
+	archiveLetters(t, stage, letter.New("payments", copied, letter.Rejected, letter.NewFailure("unfixed", "", ""), time.Now()))
 	v.get(ended.linkByID("again")).is(http.StatusOK, "Replay 1 letter", copied.ID, edited)
 
 	for _, path := range []string{"/restore", "/restore?id=" + l.ID} {

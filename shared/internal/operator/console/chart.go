@@ -50,7 +50,8 @@ type rule struct {
 
 const barsPerLabel = 4
 
-func chartOf(groups []ops.Group, s search) (c chart) {
+// chartOf draws the groups that s found. f is its filter.
+func chartOf(groups []ops.Group, s search, f ops.Filter) (c chart) {
 	if len(groups) == 0 {
 		return c
 	}
@@ -75,7 +76,7 @@ func chartOf(groups []ops.Group, s search) (c chart) {
 			b.Label, b.Minor = from.Format(labelLayout(step)), i%(2*barsPerLabel) != 0
 		}
 		if totals[i] > 0 {
-			b.URL = s.URL("/letters", "since", from.Format(time.RFC3339), "until", from.Add(step).Format(time.RFC3339))
+			b.URL = barURL(s, f, from, from.Add(step))
 		}
 		y := percent(100)
 		for rank, n := range stack {
@@ -88,6 +89,17 @@ func chartOf(groups []ops.Group, s search) (c chart) {
 		c.Bars = append(c.Bars, b)
 	}
 	return c
+}
+
+// barURL lists a bar's letters. The first and last bars can reach beyond the search, and count only what is in it.
+func barURL(s search, f ops.Filter, since, until time.Time) string {
+	if f.Since.After(since) {
+		since = f.Since
+	}
+	if !f.Until.IsZero() && f.Until.Before(until) {
+		until = f.Until
+	}
+	return s.URL("/letters", "since", since.Format(time.RFC3339Nano), "until", until.Format(time.RFC3339Nano))
 }
 
 // roundUp returns a round, even number that is at least n, for the top of the axis.

@@ -26,6 +26,9 @@ const (
 	DefaultAddress = "127.0.0.1:7070"
 	// maxFormBytes holds the largest body that can be edited, percent-encoded.
 	maxFormBytes = 8 << 20
+	// defaultPatience is a little longer than ops gives each part of a status, so that one
+	// silent service hides no other.
+	defaultPatience = 12 * time.Second
 )
 
 // Options say how to serve.
@@ -36,6 +39,8 @@ type Options struct {
 	ReadOnly bool
 	// Protobuf has the types with which bodies are decoded.
 	Protobuf protobody.Types
+	// Patience is how long a page waits while AWS answers none of its calls. Zero is the default.
+	Patience time.Duration
 }
 
 // Console is a stage's web pages.
@@ -44,10 +49,12 @@ type Console struct {
 	guard    *guard
 	listener net.Listener
 	protobuf protobody.Types
+	patience time.Duration
 
 	groups  lastReading[ops.Group]
 	letters lastReading[ops.Listed]
 	changes changes
+	drafts  drafts
 }
 
 // Listen takes the console's address. Nothing is answered until Serve.
@@ -63,7 +70,10 @@ func Listen(ctx context.Context, stage *ops.Stage, o Options) (*Console, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Console{stage: stage, guard: &guard{readOnly: o.ReadOnly, token: rand.Text(), ticket: rand.Text()}, listener: listener, protobuf: o.Protobuf}, nil
+	return &Console{
+		stage: stage, guard: &guard{readOnly: o.ReadOnly, token: rand.Text(), ticket: rand.Text()},
+		listener: listener, protobuf: o.Protobuf, patience: cmp.Or(o.Patience, defaultPatience),
+	}, nil
 }
 
 // CheckAddress returns an error unless address is a loopback host and port.
@@ -116,13 +126,18 @@ func (c *Console) routes() http.Handler {
 		"GET /changes/{id}":              c.changePage,
 		"POST /changes/{id}":             c.confirm,
 		"POST /changes/{id}/stop":        c.stop,
+		"POST /draft":                    c.saveDraft,
+		"POST /draft/drop":               c.dropDraft,
 		"GET /": func(http.ResponseWriter, *http.Request) error {
 			return refusef(http.StatusNotFound, "There is no such page.")
 		},
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			ctx, cancel := ops.GiveUpAfter(r.Context(), c.patience)
+			defer cancel()
+			r = r.WithContext(ctx)
 			if err := serve(w, r); err != nil {
-				c.explain(w, err)
+				c.explain(w, r, err)
 			}
 		})
 	}

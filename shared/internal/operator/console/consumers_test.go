@@ -3,17 +3,11 @@ package console_test
 import (
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-
-	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
 func TestBrowserShowsMappingsThatAreNotWorking(t *testing.T) {
@@ -23,22 +17,18 @@ func TestBrowserShowsMappingsThatAreNotWorking(t *testing.T) {
 		"payments": `"State":"Enabled","LastProcessingResult":"PROBLEM: Connection error. Check the <img src=x> security group\u202e"`,
 		"shipping": `"State":"Updating","LastModified":1700000000`,
 	}
-	target, err := url.Parse(stack.Endpoint())
-	require.NoError(t, err)
-	proxy, running := httputil.NewSingleHostReverseProxy(target), plant(t, "mappings")
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	running := plant(t, "mappings")
+	stage, n := throughNetwork(t, running.Name)
+	n.set(func(w http.ResponseWriter, r *http.Request) bool {
 		for _, c := range running.Consumers {
 			if report := reports[c.Name]; report != "" && r.URL.Query().Get("FunctionName") == c.Function {
 				_, _ = io.WriteString(w, `{"EventSourceMappings":[{"UUID":"a","EventSourceArn":"`+c.Queues.Source.ARN+`",`+report+
 					`},{"UUID":"b","EventSourceArn":"`+c.Queues.Retry.ARN+`","State":"Enabled"}]}`)
-				return
+				return true
 			}
 		}
-		proxy.ServeHTTP(w, r)
-	}))
-	t.Cleanup(server.Close)
-	stage, err := ops.Open(t.Context(), ops.Target{Stage: "mappings", Endpoint: server.URL})
-	require.NoError(t, err)
+		return false
+	})
 	stage.Consumers[0].Function = "deleted"
 
 	v := serve(t, stage, true).signIn()

@@ -7,7 +7,6 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/source/registry"
 
-	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -43,13 +42,17 @@ func remark(name, text string, applies bool) fact {
 	return fact{Name: name, Remark: text}
 }
 
-func sectionsOf(l letter.Letter) []section {
+func sectionsOf(l shownLetter) []section {
 	m, o := l.Message, l.Message.Origin
 	origin := registry.KindOfOrigin(o).Describe(o)
+	sameKey := search{"consumer": l.Consumer, "key": m.Key}
+	if l.Masked {
+		sameKey = search{"consumer": l.Consumer, keyOfFilter: l.Consumer + "/" + l.ID}
+	}
 	sections := []section{newSection("Letter",
 		fact{Name: "Consumer", Value: l.Consumer, URL: search{"consumer": l.Consumer}.URL("/")},
 		fact{Name: "Cause", Value: l.CauseID, URL: search{"cause": l.CauseID}.URL("/letters")},
-		fact{Name: "Key", Value: m.Key, URL: search{"consumer": l.Consumer, "key": m.Key}.URL("/letters")},
+		fact{Name: "Key", Value: m.Key, URL: sameKey.URL("/letters")},
 		remark("Key", "empty", origin.EmptyKey),
 		fact{Name: "Copy of", Value: o.CopyOf, URL: letterURL(l.Consumer, o.CopyOf)},
 		moment("Sent", o.SentAt), moment("Failed", l.FailedAt),

@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -47,7 +49,11 @@ consumers:
   payments: {handler: ./testdata/shop}
   shipping: {handler: ./testdata/shop}
   audit: {handler: ./testdata/shop, archive: false}
+  transfers: {handler: ./testdata/shop, sqs: {fifo: true}, strict_order: true}
 `
+
+// strictConsumer is blocked and paused by TestBrowserInAnIncident, so planted stages do not have it.
+const strictConsumer = "transfers"
 
 // stack runs stage local for all the tests.
 var stack *local.Stack
@@ -102,6 +108,14 @@ func plant(t *testing.T, name string, letters ...letter.Letter) *ops.Stage {
 		_, err = ssm.NewFromConfig(stack.Config()).PutParameter(t.Context(), in)
 		require.NoError(t, err)
 	}
+	archiveLetters(t, running, letters...)
+	planted := open(t, name)
+	planted.Consumers = slices.DeleteFunc(planted.Consumers, func(c settings.DeployedConsumer) bool { return c.Name == strictConsumer })
+	return planted
+}
+
+func archiveLetters(t *testing.T, stage *ops.Stage, letters ...letter.Letter) {
+	t.Helper()
 	objects := map[string]*archive.Object{}
 	for _, l := range letters {
 		if objects[archive.PrefixOf(l)] == nil {
@@ -112,9 +126,8 @@ func plant(t *testing.T, name string, letters ...letter.Letter) *ops.Stage {
 	for _, object := range objects {
 		key, data, err := object.Close()
 		require.NoError(t, err)
-		store(t, running, key, data)
+		store(t, stage, key, data)
 	}
-	return open(t, name)
 }
 
 func store(t *testing.T, stage *ops.Stage, key string, data []byte) {
@@ -169,7 +182,7 @@ func serve(t *testing.T, stage *ops.Stage, readOnly bool) visitor {
 
 func serveWith(t *testing.T, stage *ops.Stage, o console.Options) visitor {
 	t.Helper()
-	o.Listen = "127.0.0.1:0"
+	o.Listen, o.Patience = "127.0.0.1:0", cmp.Or(o.Patience, patience)
 	c, err := console.Listen(t.Context(), stage, o)
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())

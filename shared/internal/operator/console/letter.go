@@ -1,6 +1,7 @@
 package console
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 
@@ -13,6 +14,8 @@ type shownLetter struct {
 	Masked bool
 	// Reveal is the address's parameter of that name, for the page's links to pass on.
 	Reveal string
+	// stored is the letter without masks, which is not for showing.
+	stored ops.Letter
 }
 
 type oneLetter struct {
@@ -21,6 +24,8 @@ type oneLetter struct {
 	Editable bool
 	Sections []section
 	Log      []logEntry
+	// Blocking counts what waits behind the letter.
+	Blocking ops.Blocking
 }
 
 // ReplacedBy returns the ID of the edited copy that failed and took the letter's place, if there is one.
@@ -39,7 +44,7 @@ type logEntry struct {
 
 // find returns the letter that the address names, and the search for it alone.
 func (c *Console) find(r *http.Request) (shownLetter, search, ops.Damage, error) {
-	s, _, err := searchOf(r)
+	s, _, err := c.searchOf(r)
 	if err == nil && s["id"] == "" {
 		err = refusef(http.StatusBadRequest, "The address names no letter: it needs an id.")
 	}
@@ -50,7 +55,7 @@ func (c *Console) find(r *http.Request) (shownLetter, search, ops.Damage, error)
 	if err != nil {
 		return shownLetter{}, s, damage, err
 	}
-	shown := shownLetter{Reveal: r.URL.Query().Get("reveal")}
+	shown := shownLetter{stored: l, Reveal: r.URL.Query().Get("reveal")}
 	shown.Letter, shown.Masked = c.stage.View(shown.Reveal != "").Mask(l)
 	return shown, search{"consumer": l.Consumer, "id": l.ID}, damage, nil
 }
@@ -58,14 +63,29 @@ func (c *Console) find(r *http.Request) (shownLetter, search, ops.Damage, error)
 func (c *Console) letterPage(w http.ResponseWriter, r *http.Request) error {
 	l, s, damage, err := c.find(r)
 	if err != nil {
-		return c.render(w, "problem", page{Title: "Letter", Search: s, Damage: damage, Problem: err})
+		return c.explainMissing(w, r, page{Title: "Letter", Search: s, Damage: damage, Problem: err})
 	}
 	view := oneLetter{
-		shownLetter: l, Editable: !l.Masked && editable(l.Letter), Sections: sectionsOf(l.Letter.Letter),
+		shownLetter: l, Editable: !l.Masked && editable(l.Letter), Sections: sectionsOf(l),
 		Body: viewBody(l.Message.Body, c.decode(l.Letter), r.URL.Query().Get("view"), r.URL.Query().Has("whole")),
 	}
 	for _, action := range slices.Backward(l.Actions) {
 		view.Log = append(view.Log, logEntry{Action: action, Ending: l.EndingOf(action)})
 	}
-	return c.render(w, "letter", page{Title: "Letter " + shortID(l.ID), Tab: "letter", Search: s, Damage: damage, Content: view})
+	p := page{Title: "Letter " + shortID(l.ID), Tab: "letter", Search: s, Damage: damage, Content: &view}
+	if view.Blocking, err = c.stage.BlockedBy(r.Context(), l.stored); err != nil {
+		p.Notes = []string{"Its key may be blocked: " + err.Error()}
+	}
+	return c.render(w, r, "letter", p)
+}
+
+// explainMissing renders the problem of a page about one letter. If that letter is an edited copy that
+// has just failed, the page waits for it to be archived.
+func (c *Console) explainMissing(w http.ResponseWriter, r *http.Request, p page) error {
+	for _, edit := range c.changes.all() {
+		if copied := edit.Progress.NewLetter; copied != "" && copied == p.Search["id"] && errors.Is(p.Problem, ops.ErrNoLetter) {
+			return c.render(w, r, "archiving", page{Title: p.Title, Refresh: slowRefresh, Content: p.Content})
+		}
+	}
+	return c.render(w, r, "problem", p)
 }

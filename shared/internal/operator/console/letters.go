@@ -2,6 +2,7 @@ package console
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/google/uuid"
@@ -17,16 +18,17 @@ type letters struct {
 }
 
 func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
-	s, filter, err := searchOf(r)
+	s, filter, err := c.searchOf(r)
 	view := &letters{listing: listing{Form: c.formFor("/letters", s)}}
 	p := page{Title: "Letters", Tab: "letters", Search: s, Content: view, Problem: err}
 	if err != nil {
-		return c.render(w, "letters", p)
+		return c.render(w, r, "letters", p)
 	}
 	masked := c.stage.View(false)
 	addBrakes(r, masked, &p)
 	read, err := c.letters.get(r, c.keyOf(s, masked), filter, c.stage.List)
-	p.Damage, p.Notes, p.Problem, view.ReadAt = read.damage, read.notes, err, read.at
+	p.Damage, p.Notes, p.Problem, p.ReadAt = read.damage, slices.Clone(read.notes), err, read.at
+	c.addBlocking(r, &p)
 	for _, l := range read.rows {
 		view.count(l.Status, 1)
 	}
@@ -42,7 +44,7 @@ func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
 			view.Cause = l.Cause
 		}
 	}
-	return c.render(w, "letters", p)
+	return c.render(w, r, "letters", p)
 }
 
 const rowsPerPage = 100

@@ -2,6 +2,8 @@ package console
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"html/template"
@@ -16,8 +18,9 @@ import (
 // templates are parsed on first use, because the CLI's other commands do not need them.
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"pieces": pieces, "brief": brief, "number": number, "counted": counted, "ago": ago, "clock": clock,
+		"pieces": pieces, "runs": runs, "brief": brief, "number": number, "counted": counted, "ago": ago, "clock": clock,
 		"letterURL": letterURL, "shortID": shortID, "describe": describe,
+		"deadline":     func(p ops.Pause) string { return p.Deadline(clock) },
 		"stamp":        func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"milliseconds": func(n int64) time.Duration { return time.Duration(n) * time.Millisecond },
 	}).ParseFS(files, "pages/*.html"))
@@ -36,8 +39,14 @@ type page struct {
 	// Brakes are those that are on, for a listing. BrakesUnknown is why some could not be read.
 	Brakes        []*ops.Brake
 	BrakesUnknown error
+	// Blocking counts the blocked keys of each consumer that has any, for a listing.
+	Blocking map[string]ops.Blocking
 	// RevealLink is set on a page whose masked causes and keys can be revealed.
 	RevealLink *revealLink
+	// ReadAt is when the page's facts were read. It defaults to now.
+	ReadAt time.Time
+	// Refresh, if set, is how often the page reads itself again.
+	Refresh time.Duration
 
 	// Render sets the rest.
 	Stage      string
@@ -52,7 +61,11 @@ const maxDamageShown = 5
 // FirstDamage returns the damage that the page lists.
 func (p page) FirstDamage() ops.Damage { return p.Damage[:min(len(p.Damage), maxDamageShown)] }
 
-func (c *Console) render(w http.ResponseWriter, name string, p page) error {
+func (c *Console) render(w http.ResponseWriter, r *http.Request, name string, p page) error {
+	if cause := context.Cause(r.Context()); p.Problem != nil && errors.Is(cause, ops.ErrSilent) {
+		p.Problem = cause // the calls' own errors say only that they were cancelled
+	}
+	p.ReadAt = cmp.Or(p.ReadAt, time.Now())
 	p.Stage, p.ReadOnly, p.Running = c.stage.Name, c.guard.readOnly, c.changes.running()
 	if p.Search != nil {
 		p.Unarchived = c.stage.Unarchived(p.Search.Get("consumer"))
@@ -67,8 +80,8 @@ func (c *Console) render(w http.ResponseWriter, name string, p page) error {
 	return nil
 }
 
-func (c *Console) explain(w http.ResponseWriter, problem error) {
-	if err := c.render(w, "problem", page{Title: http.StatusText(statusOf(problem)), Problem: problem}); err != nil {
+func (c *Console) explain(w http.ResponseWriter, r *http.Request, problem error) {
+	if err := c.render(w, r, "problem", page{Title: http.StatusText(statusOf(problem)), Problem: problem}); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 	}
 }

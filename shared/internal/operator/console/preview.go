@@ -38,9 +38,23 @@ func editable(l ops.Letter) bool {
 // choices holds the fields of a preview's form, as they were typed.
 type choices struct{ Note, Rate, Tolerate, Body string }
 
+func choicesOf(r *http.Request) (choices, error) {
+	if err := r.ParseForm(); err != nil {
+		return choices{}, refusef(http.StatusBadRequest, "The form could not be read, so nothing was done: %w", err)
+	}
+	trimmed := func(name string) string { return strings.TrimSpace(r.PostForm.Get(name)) }
+	return choices{
+		Note: trimmed("note"), Rate: cmp.Or(trimmed("rate"), strconv.Itoa(replay.DefaultRate)), Tolerate: cmp.Or(trimmed("tolerate"), "0"),
+		// A browser sends each line break as CRLF, and an editable body has none.
+		Body: strings.ReplaceAll(r.PostForm.Get("body"), "\r\n", "\n"),
+	}, nil
+}
+
 type preview struct {
 	*proposal
-	Typed    choices
+	Typed choices
+	// Resumed is true if Typed is a draft.
+	Resumed  bool
 	Shown    []ops.CauseCount
 	MaxTrial int
 }
@@ -51,7 +65,7 @@ func (c *Console) previewPage(verb string) func(http.ResponseWriter, *http.Reque
 			return refusef(http.StatusForbidden, readOnlyText)
 		}
 		earlier, r := c.takeEarlier(r)
-		s, filter, err := searchOf(r)
+		s, filter, err := c.searchOf(r)
 		if err != nil {
 			return err
 		}
@@ -60,14 +74,24 @@ func (c *Console) previewPage(verb string) func(http.ResponseWriter, *http.Reque
 		if err = c.plan(r.Context(), p, filter); err == nil && p.Edit {
 			typed.Body, err = c.bodyToEdit(r)
 		}
-		if err != nil {
-			return c.render(w, "problem", page{Title: p.Name(), Search: s, Damage: p.damage, Problem: err})
+		if earlier != nil {
+			p.earlier = earlier.ID
 		}
-		if earlier != nil && earlier.Verb == verb && earlier.Edit == p.Edit {
-			typed = earlier.Typed
+		draft, resumed := c.drafts.find(p.EditURL("/" + verb))
+		if resumed = resumed && p.Edit; resumed {
+			typed = draft
+		} else if earlier != nil && earlier.Verb == verb && earlier.Edit == p.Edit {
+			typed, resumed = earlier.Typed, p.Edit
+		}
+		if err != nil {
+			problem := page{Title: p.Name(), Search: s, Damage: p.damage, Problem: err}
+			if resumed {
+				problem.Content = typed.Body
+			}
+			return c.explainMissing(w, r, problem)
 		}
 		c.changes.propose(p)
-		return c.showPreview(w, p, typed, nil)
+		return c.showPreview(w, r, preview{proposal: p, Typed: typed, Resumed: resumed}, nil)
 	}
 }
 
@@ -76,7 +100,7 @@ func (c *Console) previewPage(verb string) func(http.ResponseWriter, *http.Reque
 func (c *Console) takeEarlier(r *http.Request) (*change, *http.Request) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil || !query.Has(againParameter) {
-		return nil, r // searchOf reports a damaged address
+		return nil, r // parseSearch reports a damaged address
 	}
 	earlier := c.changes.find(query.Get(againParameter))
 	query.Del(againParameter)
@@ -98,9 +122,9 @@ func (c *Console) plan(ctx context.Context, p *proposal, filter ops.Filter) (err
 	case err != nil:
 		return err
 	case p.replay != nil:
-		p.Preview = p.replay.Preview
+		p.Preview, p.selection, p.Refused = p.replay.Preview, p.replay.Selection(), p.replay.Refusal != nil
 	default:
-		p.Preview = p.status.Preview
+		p.Preview, p.selection, p.Releases = p.status.Preview, p.status.Selection(), p.status.Unreleased()
 	}
 	return c.stage.View(false).MaskPreview(ctx, filter, &p.Preview)
 }
@@ -115,37 +139,34 @@ func (c *Console) bodyToEdit(r *http.Request) (string, error) {
 	return l.Message.Body, err
 }
 
-func (c *Console) showPreview(w http.ResponseWriter, p *proposal, typed choices, problem error) error {
-	view := preview{p, typed, p.Causes[:min(len(p.Causes), maxPreviewRows)], replay.MaxTrial}
-	return c.render(w, "preview", page{Title: p.Name(), Search: p.Search, Damage: p.damage, Problem: problem, Content: view})
+func (c *Console) showPreview(w http.ResponseWriter, r *http.Request, view preview, problem error) error {
+	p := view.proposal
+	view.Shown, view.MaxTrial = p.Causes[:min(len(p.Causes), maxPreviewRows)], replay.MaxTrial
+	return c.render(w, r, "preview", page{Title: p.Name(), Search: p.Search, Damage: p.damage, Problem: problem, Content: view})
 }
 
 // confirm starts a previewed change, on exactly the letters that the preview showed.
 func (c *Console) confirm(w http.ResponseWriter, r *http.Request) error {
-	if err := r.ParseForm(); err != nil {
-		return refusef(http.StatusBadRequest, "The form could not be read, so nothing was done: %w", err)
+	typed, err := choicesOf(r)
+	if err != nil {
+		return err
 	}
 	id := r.PathValue("id")
 	if p := c.changes.proposed(id); p != nil {
-		typed := choices{
-			Note: strings.TrimSpace(r.PostForm.Get("note")),
-			Rate: cmp.Or(r.PostForm.Get("rate"), strconv.Itoa(replay.DefaultRate)), Tolerate: cmp.Or(r.PostForm.Get("tolerate"), "0"),
-			// A browser sends each line break as CRLF, and an editable body has none.
-			Body: strings.ReplaceAll(r.PostForm.Get("body"), "\r\n", "\n"),
-		}
 		o, err := typed.options(p)
-		if err == nil && p.Edit {
-			err = c.stage.CheckEdit(typed.Body)
+		if p.Edit {
+			c.drafts.save(p.EditURL("/"+p.Verb), typed)
+			err = cmp.Or(err, c.stage.CheckEdit(typed.Body))
 		}
 		if err != nil {
-			return c.showPreview(w, p, typed, refusal{err, http.StatusBadRequest})
+			return c.showPreview(w, r, preview{proposal: p, Typed: typed}, refusal{err, http.StatusBadRequest})
 		}
 		c.changes.start(p, typed, p.work(o, typed.Body))
 	}
 	// A second click finds the change that the first began.
 	if c.changes.find(id) == nil {
 		gone := refusef(http.StatusGone, "That preview is out of date, so nothing was done. Go back and reload it.")
-		return c.render(w, "problem", page{Title: "Out of date", Problem: gone, Content: r.PostForm.Get("body")})
+		return c.render(w, r, "problem", page{Title: "Out of date", Problem: gone, Content: typed.Body})
 	}
 	http.Redirect(w, r, "/changes/"+id, http.StatusSeeOther)
 	return nil
@@ -156,7 +177,7 @@ func (typed choices) options(p *proposal) (replay.Options, error) {
 	tolerate, tolerateErr := strconv.Atoi(typed.Tolerate)
 	o := replay.Options{Note: typed.Note, Rate: rate, Tolerate: tolerate, Wait: true}
 	switch {
-	case p.Verb == verbDiscard && typed.Note == "":
+	case p.Verb == verbDiscard && p.Letters > 0 && typed.Note == "":
 		return o, errors.New("say why in the note, for whoever finds these letters next")
 	case rateErr != nil || !(rate > 0) || math.IsInf(rate, 0):
 		return o, errors.New("the rate must be a number above 0")

@@ -2,22 +2,39 @@ package console
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-// refreshWithin is how long a page waits for the latest outcomes before it shows the older ones.
-const refreshWithin = 10 * time.Second
+const (
+	// refreshWithin is how long a page waits for the latest outcomes before it shows the older ones.
+	refreshWithin = 10 * time.Second
+	// A page refreshes itself quickly while its change runs, and slowly while it waits for anything else.
+	quickRefresh = 500 * time.Millisecond
+	slowRefresh  = 2 * time.Second
+
+	noSuchChange = "This run of the console has made no such change. Each letter's page has its own history."
+)
 
 func (c *Console) changesPage(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), refreshWithin)
 	defer cancel()
 	c.changes.refresh(ctx, func(string) bool { return true })
-	return c.render(w, "changes", page{Title: "Changes", Tab: "changes", Content: c.changes.all()})
+	return c.render(w, r, "changes", page{Title: "Changes", Tab: "changes", Refresh: slowRefresh, Content: c.changes.all()})
+}
+
+// shownChange is a change with what has followed from it.
+type shownChange struct {
+	change
+	// Released counts the keys that waited behind its letters and no longer do. Blocking counts the others.
+	Released      int
+	Blocking      ops.Blocking
+	BlocksUnknown error
+	// Retry is the latest change that tried this one again.
+	Retry *change
 }
 
 func (c *Console) changePage(w http.ResponseWriter, r *http.Request) error {
@@ -26,82 +43,43 @@ func (c *Console) changePage(w http.ResponseWriter, r *http.Request) error {
 	c.changes.refresh(ctx, func(id string) bool { return id == r.PathValue("id") })
 	found := c.changes.find(r.PathValue("id"))
 	if found == nil {
-		return refusef(http.StatusNotFound, "This run of the console has made no such change. Each letter's page has its own history.")
+		return refusef(http.StatusNotFound, noSuchChange)
 	}
-	return c.render(w, "change", page{Title: found.Name() + ": " + found.State().Word, Tab: "changes", Damage: found.damage, Content: found})
+	view := &shownChange{change: *found}
+	for _, later := range slices.Backward(c.changes.all()) {
+		if later.earlier == view.ID {
+			view.Retry = &later
+		}
+	}
+	p := page{Title: view.Name() + ": " + view.State().Word, Tab: "changes", Damage: view.damage, Refresh: quickRefresh, Content: view}
+	if !view.Running() {
+		var before int
+		before, view.Blocking, view.BlocksUnknown = c.stage.StillBlocked(ctx, view.selection)
+		view.Released, p.Refresh = before-view.Blocking.Keys, 0
+		if view.Progress.Unsettled() || view.Blocking.Keys > 0 || (view.Retry != nil && view.Retry.Running()) {
+			p.Refresh = slowRefresh
+		}
+	}
+	return c.render(w, r, "change", p)
 }
 
 func (c *Console) stop(w http.ResponseWriter, r *http.Request) error {
 	id := r.PathValue("id")
 	if c.changes.find(id) == nil {
-		return refusef(http.StatusNotFound, "This run of the console has made no such change.")
+		return refusef(http.StatusNotFound, noSuchChange)
 	}
 	c.changes.halt(func(running string) bool { return running == id })
 	http.Redirect(w, r, "/changes/"+id, http.StatusSeeOther)
 	return nil
 }
 
-// state describes a change's progress. Tone is a CSS class.
-type state struct{ Word, Tone, Sentence string }
-
-// State says where the change stands, and what to do next.
-func (c change) State() state {
-	switch p := c.Progress; {
-	case c.Running() && c.Halted:
-		return state{"stopping", "live", "Finishing what is half done."}
-	case c.Running() && c.Verb != verbReplay:
-		return state{"running", "live", "Writing each letter's status."}
-	case c.Running() && p.Phase == replay.Sending:
-		return state{"sending", "live", "The trial is over. The rest are going under the rate limit."}
-	case c.Running() && p.Phase == replay.Waiting:
-		return state{"waiting", "live", "Waiting for the handler's last outcomes."}
-	case c.Running():
-		return state{"trial", "live", "A small trial goes first. The rest wait for its outcomes."}
-	case p.NewLetter != "":
-		return state{"failed again", "bad", "The edited copy failed. It is a new letter in the original's place, and can be opened once it is archived."}
-	case c.Halted && errors.Is(c.Err, context.Canceled) && c.Verb == verbReplay:
-		return state{"stopped", "warn", "You stopped it." + outlook(p)}
-	case errors.Is(c.Err, replay.ErrFailedAgain) && p.FailedAgain == 0:
-		return state{"stopped", "warn", capital(describe(c.Err)) + "." + outlook(p)}
-	case errors.Is(c.Err, replay.ErrFailedAgain):
-		return state{"failed again", "bad", capital(describe(c.Err)) + ".\nFix the cause, or discard those letters, and try again." + outlook(p)}
-	case c.Halted && errors.Is(c.Err, context.Canceled):
-		return state{"stopped", "warn", "You stopped it. What it had changed stays changed."}
-	case c.Err != nil:
-		return state{"stopped", "bad", describe(c.Err)}
-	case p.Erased > 0:
-		return state{"done", "warn", fmt.Sprintf("Skipped %s, of which %s had been erased or had expired.", counted(p.Skipped, "letter"), number(p.Erased))}
-	case p.Skipped > 0:
-		return state{"done", "warn", fmt.Sprintf("Someone else got to %s first.", counted(p.Skipped, "letter"))}
-	case p.NotBack > 0:
-		return state{"sent", "warn", "None has come back. Siding cannot see whether a letter of an adopted DLQ was handled; one that comes back later is open again."}
-	case c.Verb == verbReplay:
-		return state{"done", "good", "Every letter was handled, and is now resolved."}
-	case c.Verb == verbDiscard:
-		return state{"done", "good", "Discarded letters stay in the archive, and can be restored."}
-	default:
-		return state{"done", "good", "Restored letters are open again."}
-	}
-}
-
-// outlook says what becomes of the letters that a replay did not finish.
-func outlook(p replay.Progress) (text string) {
-	if p.Pending > 0 {
-		text += " Pending letters will still run, and are counted here as they end."
-	}
-	if p.Unsent > 0 {
-		text += " Those not sent are still open."
-	}
-	return text
-}
-
-// Live is true while the change's figures can still alter.
-func (c change) Live() bool { return c.Running() || c.Progress.Unsettled() }
-
-// AgainURL returns the address of a new preview, with this change's form filled in. After a
+// AgainURL returns the address of a new preview of the same letters, with this change's form filled in. After a
 // failed edit that is a preview of the new letter.
 func (c change) AgainURL() string {
-	s, pairs := c.Search, []string{againParameter, c.ID}
+	s, pairs := c.sameLetters(), []string{againParameter, c.ID}
+	if c.Verb == verbRestore {
+		s["status"] = c.Search["status"] // it says whether to reopen letters that were sent
+	}
 	if c.Progress.NewLetter != "" {
 		s = search{"consumer": c.Causes[0].Consumer, "id": c.Progress.NewLetter}
 	}

@@ -22,3 +22,10 @@ func TestErasedLettersAreNotSaidToBeTakenByOthers(t *testing.T) {
 		assert.Equal(t, want, ended.State().Sentence)
 	}
 }
+
+func TestLettersPerhapsSentAreOpenAgainOnceTheirLeaseEnds(t *testing.T) {
+	for age, want := range map[time.Duration]string{-time.Hour: "will be open again by", replay.Lease: "have not run, and were open again by"} {
+		ended := change{proposal: proposal{Verb: verbReplay}, Ended: time.Now().Add(-age), Err: assert.AnError, Progress: replay.Progress{Unconfirmed: 1}}
+		assert.Contains(t, ended.State().Sentence, want)
+	}
+}

@@ -21,6 +21,8 @@ type reading[T any] struct {
 	damage ops.Damage
 	notes  []string
 	at     time.Time
+	// filter is as it was then: one with a relative time means something else by now.
+	filter ops.Filter
 	key    readingKey
 }
 
@@ -42,7 +44,7 @@ func (l *lastReading[T]) get(r *http.Request, key readingKey, f ops.Filter, read
 		return kept, nil
 	}
 	l.kept.Store(nil)
-	fresh := &reading[T]{at: time.Now(), key: key}
+	fresh := &reading[T]{at: time.Now(), filter: f, key: key}
 	var err error
 	if fresh.rows, fresh.damage, err = read(r.Context(), f); err != nil {
 		return fresh, err

@@ -23,17 +23,20 @@ func repeats(name string) bool {
 	return slices.ContainsFunc(ops.FilterFields, func(field ops.FilterField) bool { return field.Name == name && field.Repeats })
 }
 
-// searchOf parses the filter in a request's URL. It returns the search even with an
+// parseSearch parses the filter in a request's URL. It returns the search even with an
 // error, to refill the form. An unknown or empty parameter is an error, because ignoring it
 // would select more letters than intended.
-func searchOf(r *http.Request) (search, ops.Filter, error) {
+func parseSearch(r *http.Request) (search, ops.Filter, error) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	s := search{}
 	var filterNames []string
 	for _, field := range ops.FilterFields {
 		filterNames = append(filterNames, field.Name)
-		if value := strings.Join(query[field.Name], "\n"); value != "" {
-			s[field.Name] = value
+	}
+	filterNames = append(filterNames, referenceFilters...)
+	for _, name := range filterNames {
+		if value := strings.Join(query[name], "\n"); value != "" {
+			s[name] = value
 		}
 	}
 	if err != nil {

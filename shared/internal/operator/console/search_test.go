@@ -91,7 +91,7 @@ func checkPlaceAndSearchAreKept(b tab, v visitor) {
 	assert.Contains(b.t, run(b, chromedp.Location()), "attr=tenant", "the empty box of the same name does not remove it")
 	b.press("jjj\r")
 	opened := run(b, chromedp.Location())
-	run(b, chromedp.Evaluate[int](`setTimeout(() => history.back()), 0`)) // the page must answer before it goes
+	b.back()
 	b.shows("#letters tr:nth-child(3):focus-within", "checkout")
 	assert.Equal(b.t, opened, run(b, chromedp.Evaluate[string](`document.activeElement.href`)))
 }
@@ -111,8 +111,8 @@ var largeBody = "[" + strings.Repeat(`{"a":"b","c":"d"},`, 50_000) + `"the end"]
 func checkALargeBodyIsShownWhole(b tab, letterPage string) {
 	b.follow(chromedp.Navigate(letterPage))
 	b.click(`a[href*="whole"]`)
-	assert.True(b.t, run(b, chromedp.Evaluate[bool](`document.querySelector("#body").innerText.endsWith('"the end"\n]')`)))
-	assert.Zero(b.t, run(b, chromedp.Evaluate[int](`document.querySelectorAll("#body *").length`)), "it is one run of text, which is quick to lay out")
+	assert.True(b.t, run(b, chromedp.Evaluate[bool](`document.querySelector("#body").textContent.endsWith('"the end"\n]')`)))
+	assert.Zero(b.t, b.count("#body :not(.run)"), "it is not coloured, which would be slow to lay out")
 }
 
 func TestLongCausesShowWhereTheyDiffer(t *testing.T) {

@@ -18,6 +18,28 @@ const unseenClass = "unseen"
 // replaced by their code points, in a style that ordinary text cannot imitate.
 func pieces(text string) []piece { return appendPieces(nil, "", text) }
 
+// maxRunBytes is the most text that a browser is given to lay out as one paragraph. It skips the paragraphs
+// that are out of view. A megabyte that keeps changing script would otherwise take it half a minute.
+const maxRunBytes = 8 << 10
+
+// runs divides pieces into paragraphs, at line ends where it can.
+func runs(all []piece) (paragraphs [][]piece) {
+	var run []piece
+	room := maxRunBytes
+	for _, p := range all {
+		for len(p.Text) > room {
+			start := head(p.Text, room)
+			if end := strings.LastIndexByte(start, '\n'); end >= 0 {
+				start = start[:end+1]
+			}
+			paragraphs = append(paragraphs, append(run, piece{p.Class, start}))
+			run, room, p.Text = nil, maxRunBytes, p.Text[len(start):]
+		}
+		run, room = append(run, p), room-len(p.Text)
+	}
+	return append(paragraphs, run)
+}
+
 func appendPieces(all []piece, class, text string) []piece {
 	for text != "" {
 		shown := 0

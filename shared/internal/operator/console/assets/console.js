@@ -1,4 +1,4 @@
-// Keys, ages and live progress.
+// Keys, the search form, ages and pages that refresh themselves.
 "use strict";
 
 const all = (selector) => [...document.querySelectorAll(selector)];
@@ -46,12 +46,20 @@ addEventListener("click", (event) => {
   if (!event.target.closest("a, button") && getSelection().isCollapsed) event.target.closest("tr")?.querySelector("a.row")?.click();
 });
 
+// What was typed loses the white space that comes with a paste. A value that came from a link is exact,
+// and the server trims an id, some of which start with a space.
+function tidy({ name, value, defaultValue }) {
+  if (value === defaultValue || name === "id") return value;
+  const trimmed = value.replace(/^[\s\u200b\u200e\u200f]+|[\s\u200b\u200e\u200f]+$/g, "");
+  return name === "attr" ? trimmed.replace(/\s*=\s*/, "=") : trimmed;
+}
+
 // Empty fields stay out of the address, which people paste to each other.
 addEventListener("formdata", ({ target, formData }) => {
   if (target.method !== "get") return;
-  const fields = [...formData];
-  for (const [name] of fields) formData.delete(name);
-  for (const [name, value] of fields) if (value !== "") formData.append(name, value);
+  const fields = [...target.elements].filter((field) => field.name);
+  for (const { name } of fields) formData.delete(name);
+  for (const field of fields) if (tidy(field) !== "") formData.append(field.name, tidy(field));
 }, true);
 
 function ago(seconds) {
@@ -66,25 +74,38 @@ setInterval(() => {
     const text = ago(Math.max(0, Date.now() - Date.parse(time.dateTime)) / 1000);
     if (time.textContent !== text) time.textContent = text;
   }
+  for (const button of all("[data-expires]")) button.disabled ||= Date.now() >= Date.parse(button.dataset.expires);
 }, 1000);
 
-// While a replay runs, its figures are swapped for the server's newest. A part is replaced
-// only if it has changed, so the Stop button keeps the focus and never misses a click.
-async function follow() {
-  const live = all("[data-live]");
-  if (!live.length) return;
+// patch makes a node like another. It replaces only what differs, so that a button keeps the focus
+// and never misses a click.
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (!old.cloneNode().isEqualNode(fresh.cloneNode()) || old.childNodes.length !== fresh.childNodes.length) return old.replaceWith(fresh);
+  const children = [...fresh.childNodes];
+  [...old.childNodes].forEach((child, i) => patch(child, children[i]));
+}
+
+// A page with data-live is read again after that many milliseconds, while its tab can be seen.
+let nextRefresh;
+function scheduleRefresh() {
+  clearTimeout(nextRefresh);
+  if (document.body?.dataset.live && !document.hidden) nextRefresh = setTimeout(refresh, document.body.dataset.live);
+}
+
+async function refresh() {
+  const shown = document.body;
   try {
     const response = await ask(location.href);
-    if (!response.ok) throw new Error(response.statusText);
+    if (!isPage(response)) throw new Error(response.statusText);
     const page = await parsePage(response);
-    const fresh = page.querySelectorAll("[data-live]");
-    if (!fresh.length) return location.reload();
+    if (document.body !== shown) return;
     document.title = page.title;
-    live.forEach((old, i) => old.isEqualNode(fresh[i]) || old.replaceChildren(...fresh[i].childNodes));
-    document.getElementById("gone").hidden = true;
+    patch(shown, page.body);
   } catch {
     document.getElementById("gone").hidden = false;
   }
-  setTimeout(follow, 500);
+  scheduleRefresh();
 }
-addEventListener("presented", () => setTimeout(follow, 200));
+addEventListener("presented", scheduleRefresh);
+addEventListener("visibilitychange", () => (document.body?.dataset.live && !document.hidden ? refresh() : scheduleRefresh()));

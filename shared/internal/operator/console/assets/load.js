@@ -5,6 +5,10 @@
 const ask = (address, options = {}) =>
   fetch(address, { ...options, headers: { ...options.headers, Authorization: `Bearer ${localStorage.token ?? ""}` } });
 
+const isPage = (response) => response.headers.get("Content-Type")?.startsWith("text/html");
+
+const post = (address, form) => ask(address, { method: "POST", body: new URLSearchParams(new FormData(form)) });
+
 const parsePage = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
 
 // present takes only a page as markup. A letter's body is a file, whatever it holds.
@@ -14,7 +18,7 @@ async function present(response) {
     const href = URL.createObjectURL(await response.blob());
     Object.assign(document.createElement("a"), { href, download: file[1] }).click();
     document.querySelector(".blank main")?.replaceChildren(`Downloaded as ${file[1]}.`);
-  } else if (response.headers.get("Content-Type")?.startsWith("text/html")) {
+  } else if (isPage(response)) {
     const page = await parsePage(response);
     document.title = page.title;
     document.body = page.body;
@@ -60,11 +64,31 @@ function restorePlace() {
   scrollTo(0, scrolled);
 }
 
+// An edit is sent to the console as it is typed, one request at a time so that the last one wins.
+// Until it has arrived, the browser asks before leaving the page.
+let saving = Promise.resolve();
+let edits = 0;
+let savedEdits = 0;
+addEventListener("input", ({ target: { form } }) => {
+  if (!form?.dataset.draft) return;
+  const edit = ++edits;
+  saving = saving.then(async () => {
+    if (edit !== edits) return; // a newer one is waiting
+    const response = await post(form.dataset.draft, form).catch(() => {});
+    if (response?.ok) savedEdits = edit;
+    document.getElementById("gone").hidden = savedEdits === edit;
+  });
+});
+addEventListener("beforeunload", (event) => {
+  if (savedEdits !== edits) event.preventDefault();
+});
+
 addEventListener("submit", (event) => {
   const form = event.target;
   if (form.method !== "post") return;
   event.preventDefault();
-  ask(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) })
+  saving
+    .then(() => post(form.action, form))
     .then((response) => (response.redirected ? location.assign(response.url) : present(response)))
     .catch(unanswered);
 });

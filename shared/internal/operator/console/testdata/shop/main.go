@@ -15,6 +15,10 @@ type order struct {
 	Fail string `json:"fail"`
 	// Unfixed fails a replay too.
 	Unfixed bool `json:"unfixed"`
+	// Fix is a file without which the message is unfixed.
+	Fix string `json:"fix"`
+	// Fine succeeds without a replay.
+	Fine bool `json:"fine"`
 	// Gate is a file that a replay waits for.
 	Gate string `json:"gate"`
 }
@@ -22,10 +26,10 @@ type order struct {
 func main() { consumer.Start(handle) }
 
 func handle(ctx context.Context, m consumer.Message[order]) error {
-	if m.Body.Unfixed {
+	if _, missing := os.Stat(m.Body.Fix); m.Body.Unfixed || (m.Body.Fix != "" && missing != nil) {
 		return consumer.Permanent(errors.New("the bug is still there"))
 	}
-	if !m.IsReplay {
+	if !m.IsReplay && !m.Body.Fine {
 		return errors.New(m.Body.Fail)
 	}
 	for m.Body.Gate != "" && ctx.Err() == nil {

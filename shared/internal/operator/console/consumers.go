@@ -1,0 +1,40 @@
+package console
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+)
+
+// consumersRefresh is long because each reading makes several calls for every consumer.
+const consumersRefresh = 15 * time.Second
+
+func (c *Console) consumersPage(w http.ResponseWriter, r *http.Request) error {
+	p := page{Title: "Consumers", Tab: "consumers", Search: search{}, Refresh: consumersRefresh, ReadAt: time.Now()}
+	statuses, damage, err := c.revealable(r, &p).Status(r.Context())
+	p.Damage, p.Problem = damage, err
+	if !slices.ContainsFunc(statuses, func(s ops.ConsumerStatus) bool {
+		return s.QueuesUnknown == "" || s.HealthUnknown == "" || s.OpenLettersUnknown == ""
+	}) {
+		return c.render(w, r, "consumers", p) // the error says it all
+	}
+	p.Content = statuses
+	if slices.ContainsFunc(statuses, func(s ops.ConsumerStatus) bool { return s.OpenLettersPartial }) {
+		p.Notes = []string{ops.StoredOnlyNote}
+	}
+	if i := slices.IndexFunc(statuses, func(s ops.ConsumerStatus) bool { return s.BrakeUnknown != "" }); i >= 0 {
+		p.BrakesUnknown = errors.New(statuses[i].BrakeUnknown)
+	}
+	return c.render(w, r, "consumers", p)
+}
+
+// addBlocking has a listing say which consumers have keys that wait behind its letters.
+func (c *Console) addBlocking(r *http.Request, p *page) {
+	var err error
+	if p.Blocking, err = c.stage.BlockingOf(r.Context(), p.Search.Get("consumer")); err != nil && p.Problem == nil {
+		p.Notes = append(p.Notes, "Keys may be blocked: "+err.Error())
+	}
+}
