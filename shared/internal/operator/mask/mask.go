@@ -22,7 +22,7 @@ func Letter(l letter.Letter, names settings.Mask, related ...*string) (_ letter.
 	}
 	// A dead-letter handler gets a lost message as an empty one, with its error.
 	lost := l.MessageLost != "" || (l.Message.Origin.DeadLetter.Consumer != "" && l.Message.Body == "" && !l.Message.Tombstone)
-	m := masker{names: names, words: hiddenWords{}, masked: lost, unknownValues: lost}
+	m := masker{names: names, values: newHiddenValues(), masked: lost, unknownValues: lost}
 	l.Message = m.message(l.Message)
 	m.maskMetadata(&l.Message)
 	l.History = slices.Clone(l.History)
@@ -41,7 +41,7 @@ func Letter(l letter.Letter, names settings.Mask, related ...*string) (_ letter.
 // masker masks one letter.
 type masker struct {
 	names  settings.Mask
-	words  hiddenWords
+	values hiddenValues
 	masked bool
 	// unknownValues is true if the payload is not in the letter, so that any word may be one of its values.
 	unknownValues bool
@@ -52,7 +52,7 @@ func (m *masker) text(text string) string {
 	if m.unknownValues && text != "" {
 		return redact.Mark
 	}
-	return m.words.maskIn(text)
+	return m.values.maskIn(text)
 }
 
 // message returns the payload in place of its wrappers, if it has something to hide. A wrapper can
@@ -101,7 +101,7 @@ func (m *masker) body(text string, wrappers []payload.Layer, outOfReach bool) st
 
 func (m *masker) hide(value string) string {
 	m.masked = true
-	m.words.add(value)
+	m.values.add(value, false)
 	return redact.Mark
 }
 
@@ -110,7 +110,7 @@ func (m *masker) fields(document string, paths []path) string {
 	for _, value := range values {
 		m.masked = true
 		for _, scalar := range scalarsOf(value) {
-			m.words.add(scalar)
+			m.values.add(scalar, true)
 		}
 	}
 	return document

@@ -16,7 +16,7 @@ func (m *masker) maskMetadata(shown *message.Message) {
 	var properties []path
 	shown.Attributes = slices.Clone(shown.Attributes)
 	for i, a := range shown.Attributes {
-		if shown.Attributes[i].Value = m.words.maskIn(a.Value); shown.Attributes[i].Value != a.Value {
+		if shown.Attributes[i].Value = m.values.maskIn(a.Value); shown.Attributes[i].Value != a.Value {
 			properties = append(properties, pathsOf("headers.", []string{a.Name})...)
 		}
 	}

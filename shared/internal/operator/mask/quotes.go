@@ -3,44 +3,135 @@ package mask
 import (
 	"encoding/json"
 	"net/url"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
-// word matches a mark too, so that masking twice changes nothing. An escape is matched apart
-// from the word that follows it.
-var word = regexp.MustCompile(regexp.QuoteMeta(redact.Mark) + `|\\u[0-9a-fA-F]{4}|\\[nrt]|%[0-9A-F]{2}|[\pL\pN]+`)
+const (
+	// A value with more words, or more characters of a script without spaces, is taken for free text.
+	maxNameWords, maxNameCharacters = 6, 30
+	// So many digits in a row identify a number, however it is grouped and whatever is around it.
+	tellingDigits = 7
+	// So many letters identify a word at the start or the end of a longer one.
+	tellingLetters = 5
+	// longestWord bounds the work of looking inside a word.
+	longestWord = 40
+)
 
-// hiddenWords holds the words of a letter's masked values, in lower case. Matching words and not
-// whole values also finds a value that an error has cut, split or changed in case.
-type hiddenWords map[string]bool
+// hiddenValues finds a letter's masked values in other texts. It matches parts and not whole
+// values, because an error may have cut a value, split it or changed its case.
+//
+// Each word has a weight, for how much it gives away. A run of words that are also neighbours in a
+// value is masked once it weighs enough. So a surname is masked alone, but "order" or "17" only
+// beside other words of its value.
+type hiddenValues struct {
+	weights    map[string]int
+	neighbours map[[2]string]bool
+	digits     map[string]bool
+	// common holds the values that are just one common word.
+	common map[string]bool
+}
 
-// add takes a value's words, as written and as they would be in quotes or in a URL.
-func (h hiddenWords) add(value string) {
+func newHiddenValues() hiddenValues {
+	return hiddenValues{map[string]int{}, map[[2]string]bool{}, map[string]bool{}, map[string]bool{}}
+}
+
+// add takes a value as written, and as it would be in lower case, in quotes or in a URL. A value
+// that may be prose is one field, and not a whole body with many fields in it.
+func (h hiddenValues) add(value string, mayBeProse bool) {
+	prose := mayBeProse && (len(strings.Fields(value)) > maxNameWords || countUnspaced(value) > maxNameCharacters)
 	asJSON, _ := json.Marshal(value)
-	seen := map[string]bool{}
-	for _, form := range []string{value, string(asJSON[1 : len(asJSON)-1]), strings.Trim(strconv.QuoteToASCII(value), `"`), url.QueryEscape(value)} {
-		if seen[form] {
-			continue
-		}
-		seen[form] = true
-		for _, w := range word.FindAllString(form, -1) {
-			h[strings.ToLower(w)] = true
+	forms := []string{value, strings.ToLower(value), string(asJSON[1 : len(asJSON)-1]), strings.Trim(strconv.QuoteToASCII(value), `"`), url.QueryEscape(value)}
+	slices.Sort(forms)
+	for _, form := range slices.Compact(forms) {
+		h.addWords(wordsOf(form), prose)
+	}
+	for _, number := range groupedNumber.FindAllString(value, -1) {
+		for _, digits := range digitWindows(number) {
+			h.digits[digits] = true
 		}
 	}
 }
 
-func (h hiddenWords) maskIn(text string) string {
-	if len(h) == 0 {
+func (h hiddenValues) addWords(words []word, prose bool) {
+	if len(words) == 1 && words[0].isCommon() {
+		h.common[words[0].lower] = true
+		return
+	}
+	for i, w := range words {
+		share := (enough + len(words) - 1) / len(words) // so that the whole value is always enough
+		h.weights[w.lower] = max(h.weights[w.lower], w.weight(prose), share)
+		if i > 0 {
+			h.neighbours[[2]string{words[i-1].lower, w.lower}] = true
+		}
+	}
+}
+
+func (h hiddenValues) maskIn(text string) string {
+	if len(h.weights)+len(h.common) == 0 {
 		return text
 	}
-	return word.ReplaceAllStringFunc(text, func(w string) string {
-		if h[strings.ToLower(w)] {
+	text = groupedNumber.ReplaceAllStringFunc(text, func(number string) string {
+		if slices.ContainsFunc(digitWindows(number), func(digits string) bool { return h.digits[digits] }) {
 			return redact.Mark
 		}
-		return w
+		return number
 	})
+	var out strings.Builder
+	copied := 0
+	for words := wordsOf(text); len(words) > 0; {
+		n, weight := 1, h.weightAt(text, words[0])
+		for ; n < len(words) && h.neighbours[[2]string{words[n-1].lower, words[n].lower}]; n++ {
+			weight += h.weightAt(text, words[n])
+		}
+		if weight >= enough {
+			out.WriteString(text[copied:words[0].start] + redact.Mark)
+			copied = words[n-1].end()
+		}
+		words = words[n:]
+	}
+	return out.String() + text[copied:]
+}
+
+func (h hiddenValues) weightAt(text string, w word) int {
+	if h.common[w.lower] && standsAsValue(text[:w.start], text[w.end():]) {
+		return enough
+	}
+	if letters := []rune(w.lower); tellingLetters < len(letters) && len(letters) <= longestWord && !w.isCommon() {
+		for n := tellingLetters; n < len(letters); n++ {
+			if h.weights[string(letters[:n])] >= enough || h.weights[string(letters[len(letters)-n:])] >= enough {
+				return enough
+			}
+		}
+	}
+	return h.weights[w.lower]
+}
+
+// standsAsValue reports whether a word between two texts is given as a value: alone, after an
+// equals sign, or in quotes and not as a JSON key.
+func standsAsValue(before, after string) bool {
+	const quotes = "\"'`“”‘’「」"
+	opening, _ := utf8.DecodeLastRuneInString(before)
+	closing, _ := utf8.DecodeRuneInString(strings.TrimPrefix(after, `\`))
+	previous, _ := utf8.DecodeLastRuneInString(strings.TrimRight(before, `"\ `))
+	isKey := (previous == '{' || previous == ',') && strings.HasPrefix(strings.TrimLeft(after, `"\`), ":")
+	return (before == "" && after == "") || opening == '=' || (strings.ContainsRune(quotes, opening) && strings.ContainsRune(quotes, closing) && !isKey)
+}
+
+// digitWindows returns every run of tellingDigits digits in a number, without its separators.
+func digitWindows(number string) (windows []string) {
+	digits := strings.Map(func(r rune) rune {
+		if r < '0' || r > '9' {
+			return -1
+		}
+		return r
+	}, number)
+	for i := range len(digits) - tellingDigits + 1 {
+		windows = append(windows, digits[i:i+tellingDigits])
+	}
+	return windows
 }
