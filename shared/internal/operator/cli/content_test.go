@@ -130,3 +130,20 @@ func TestSearchSeesInsideOtherWrappers(t *testing.T) {
 	}
 	assert.Contains(t, p.run("ls", "--contains", "Zoë").stderr, "1 body could not be searched")
 }
+
+func TestAnEditThatIsNoLongerJSONIsConfirmedFirst(t *testing.T) {
+	t.Parallel()
+	asJSON, asText := newLetter("edits", "json", letter.Rejected, "bad", 0), newLetter("edits", "text", letter.Rejected, "bad", 0)
+	asJSON.Message.Body, asText.Message.Body = `{"n":1}`, "hello"
+	p := plantScripted(t, "edits", nil)
+	p.archive(asJSON, asText)
+	replay := func(id, body string, flags ...string) result {
+		return siding(t, body, append([]string{"replay", id, "--body", "-", "--stage", p.name, "--endpoint", p.url}, flags...)...)
+	}
+	const broken = "{\n\"n\":1,}"
+	unconfirmed := replay("json", broken)
+	unconfirmed.refused(t, exitUsage, "--yes")
+	assert.Contains(t, unconfirmed.stderr, "the edited body is not. Line 2: invalid character '}'")
+	assert.NotContains(t, replay("json", "\ufeff{}\r\n", "--dry-run").done(t), "JSON")
+	assert.NotContains(t, replay("text", broken, "--dry-run").done(t), "JSON")
+}

@@ -81,7 +81,7 @@ func (a *app) replay(ctx context.Context, ids []string, o replayOptions) error {
 	a.noteUnarchived(stage, filter.Consumer)
 	plan, damage, err := stage.PlanReplay(ctx, filter)
 	if err == nil && o.edited {
-		err = errors.Join(stage.CheckEdit(string(body)), plan.Edit(string(body)))
+		err = edit(ctx, stage, plan, string(body))
 	}
 	if err == nil {
 		err = a.viewOf(stage).MaskPreview(ctx, filter, &plan.Preview)
@@ -100,6 +100,18 @@ func (a *app) replay(ctx context.Context, ids []string, o replayOptions) error {
 		}{replay.Progress{Phase: "preview", Selected: plan.Letters, Unsent: plan.Letters}, plan.Preview})
 	}
 	return errors.Join(err, damage.Err())
+}
+
+// edit gives the plan another body, and adds any warning about it to the preview.
+func edit(ctx context.Context, stage *ops.Stage, plan *ops.ReplayPlan, body string) error {
+	if err := errors.Join(stage.CheckEdit(body), plan.Edit(body)); err != nil {
+		return err
+	}
+	warning, err := plan.EditWarning(ctx, body)
+	if warning != "" {
+		plan.Notes = append(plan.Notes, warning)
+	}
+	return err
 }
 
 func (a *app) runReplay(ctx context.Context, plan *ops.ReplayPlan, o replayOptions) error {

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -54,6 +55,8 @@ type Stage struct {
 	archive *archive.Reader
 	bucket  blobstore.Store
 	table   ledger.DynamoDB
+	// reloaded holds the consumers that ReloadMasks last read. It is nil if the stage has no manifest in SSM.
+	reloaded *atomic.Pointer[[]settings.DeployedConsumer]
 }
 
 // Open reads a stage's manifest and connects to its resources. It needs no project files.
@@ -70,6 +73,7 @@ func Open(ctx context.Context, target Target) (*Stage, error) {
 	if s.Manifest, err = manifest.Read(ctx, cfg, target.Stage); err != nil {
 		return nil, explain(err, target.Stage, cfg)
 	}
+	s.reloaded = new(atomic.Pointer[[]settings.DeployedConsumer])
 	buckets := s3.NewFromConfig(cfg, func(o *s3.Options) {
 		o.UsePathStyle = o.BaseEndpoint != nil // an emulator has no host name for each bucket
 		o.DisableLogOutputChecksumValidationSkipped = true

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/manifest"
 	"github.com/siding-dlq/siding/shared/internal/operator/mask"
 	"github.com/siding-dlq/siding/shared/internal/redact"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -26,15 +27,38 @@ type View struct {
 // View returns a view of the stage's letters.
 func (s *Stage) View(reveal bool) View { return View{Stage: s, Reveal: reveal} }
 
+// ReloadMasks reads the stage's settings again, for a program that outlives a deploy. From then
+// on, views apply the masks that are deployed now, as well as those that the stage was opened with.
+func (s *Stage) ReloadMasks(ctx context.Context) error {
+	if s.reloaded == nil {
+		return nil
+	}
+	now, err := manifest.Read(ctx, s.aws, s.Name)
+	if err == nil {
+		s.reloaded.Store(&now.Consumers)
+	}
+	return err
+}
+
+// consumers returns each consumer as it was when the stage was opened, and as it was last reloaded.
+func (v View) consumers() []settings.DeployedConsumer {
+	if reloaded := v.Stage.reloaded; reloaded != nil && reloaded.Load() != nil {
+		return slices.Concat(v.Stage.Consumers, *reloaded.Load())
+	}
+	return v.Stage.Consumers
+}
+
 // maskOf returns the masks of the given consumers, together. A consumer that has been removed gets
 // the masks of all the others.
 func (v View) maskOf(consumers ...string) (m settings.Mask) {
 	if v.Reveal {
 		return m
 	}
-	deployed := v.Stage.ConsumerNames()
-	removed := slices.ContainsFunc(consumers, func(name string) bool { return !slices.Contains(deployed, name) })
-	for _, c := range v.Stage.Consumers {
+	known := v.consumers()
+	removed := slices.ContainsFunc(consumers, func(name string) bool {
+		return !slices.ContainsFunc(known, func(c settings.DeployedConsumer) bool { return c.Name == name })
+	})
+	for _, c := range known {
 		if removed || slices.Contains(consumers, c.Name) {
 			m.Fields, m.Attributes = append(m.Fields, c.Mask.Fields...), append(m.Attributes, c.Mask.Attributes...)
 		}
@@ -44,15 +68,23 @@ func (v View) maskOf(consumers ...string) (m settings.Mask) {
 
 // withUpstream returns a consumer's name, and those of the masked consumers whose letters can reach it.
 func (v View) withUpstream(consumer string) []string {
-	c, _ := v.Stage.Consumer(consumer) // maskOf allows for a removed consumer
-	return append([]string{consumer}, c.MasksFrom...)
+	names := []string{consumer}
+	for _, c := range v.consumers() {
+		if c.Name == consumer {
+			names = append(names, c.MasksFrom...)
+		}
+	}
+	return names
 }
 
 // masks reports whether any message of a consumer may have something to mask.
 func (v View) masks(consumer string) bool { return !v.maskOf(v.withUpstream(consumer)...).IsZero() }
 
+// Masks returns the masks of all the stage's consumers, together.
+func (v View) Masks() settings.Mask { return v.maskOf("") } // no consumer has that name
+
 // MasksAny reports whether any of the stage's letters may have something to mask.
-func (v View) MasksAny() bool { return !v.maskOf(v.Stage.ConsumerNames()...).IsZero() }
+func (v View) MasksAny() bool { return !v.Masks().IsZero() }
 
 // maskWhole masks a text that may quote a message of a consumer, when that message cannot be read.
 func (v View) maskWhole(consumer, text string) string {

@@ -1,0 +1,31 @@
+package ops
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/payload"
+)
+
+// EditWarning returns what a person must confirm before an edited body is sent: that it is not
+// JSON, where the letter's is. It returns "" for any other edit.
+func (p *ReplayPlan) EditWarning(ctx context.Context, body string) (warning string, _ error) {
+	text := payload.Text(body)
+	syntax, broken := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage)))
+	if !broken {
+		return "", nil
+	}
+	err := p.stage.search(Filter{}).load(ctx, maps.Values(p.places), func(l archive.Stored) error {
+		if json.Valid([]byte(payload.Text(l.Letter.Message.Body))) {
+			line := 1 + strings.Count(text[:max(syntax.Offset-1, 0)], "\n")
+			warning = fmt.Sprintf("The letter's body is JSON, and the edited body is not. Line %d: %s.", line, syntax)
+		}
+		return nil
+	})
+	return warning, err
+}
