@@ -10,8 +10,7 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// cloudEventMarker is the end of "specversion".
-const cloudEventMarker = `cversion"`
+const cloudEventMarker = `"specversion"`
 
 // CloudEvent is an event in the structured JSON format of CloudEvents.
 type CloudEvent struct {
@@ -25,7 +24,7 @@ type CloudEvent struct {
 
 // ReadCloudEvent reads text, if all of it is one structured CloudEvent.
 func ReadCloudEvent(text []byte) (e CloudEvent, ok bool) {
-	if !bytes.Contains(text, []byte(cloudEventMarker)) || !wire.IsOneObject(text) {
+	if !hasMarker(text, cloudEventMarker) || !wire.IsOneObject(text) {
 		return e, false
 	}
 	var version string

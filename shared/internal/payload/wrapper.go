@@ -38,8 +38,7 @@ var wrappers = [Wrappers]struct {
 	advice string
 	// firstKeys are the strings that the document may start with.
 	firstKeys string
-	// marker is in every such document. Looking for it spares other bodies a second
-	// parse, and is quickest if its first byte is rare.
+	// marker is in every such document. Looking for it spares other bodies a second parse.
 	marker string
 	// field is the dotted path of the payload.
 	field string
@@ -65,7 +64,7 @@ var wrappers = [Wrappers]struct {
 	EventBridgeEvent: {
 		advice:    "the body is an EventBridge event: set the target's input path to $.detail, or give the type a Detail field",
 		firstKeys: "version id detail-type source account time region resources detail replay-name",
-		marker:    `-type"`, field: "detail", readerKeys: "detail|detail-type", open: openEventBridge,
+		marker:    `"detail-type"`, field: "detail", readerKeys: "detail|detail-type", open: openEventBridge,
 	},
 	CloudEventData: {
 		advice: "the body is a CloudEvent: route it with consumer.ByCloudEventType, or give the type a Data field",
@@ -78,7 +77,7 @@ var wrappers = [Wrappers]struct {
 	DestinationRecord: {
 		advice:    "the body is the record of a Lambda destination: give the type a RequestPayload or a ResponsePayload field",
 		firstKeys: "version timestamp requestContext requestPayload responseContext responsePayload",
-		marker:    `questPayload"`, field: "requestPayload", readerKeys: "requestPayload|responsePayload|requestContext", open: openDestinationRecord,
+		marker:    `"requestPayload"`, field: "requestPayload", readerKeys: "requestPayload|responsePayload|requestContext", open: openDestinationRecord,
 	},
 	LambdaSNSEvent: {
 		advice:    "the body is the event that SNS sends to a Lambda function: take it as an events.SNSEvent",
@@ -134,7 +133,7 @@ func Candidates(text []byte) []Wrapper {
 	first, _, _ := bytes.Cut(rest, []byte(`"`))
 	known := byFirstKey[string(first)]
 	switch {
-	case mayStartCloudEvent(first) && bytes.Contains(text, []byte(cloudEventMarker)):
+	case mayStartCloudEvent(first) && hasMarker(text, cloudEventMarker):
 		return append([]Wrapper{CloudEventData, CloudEventBase64}, known...)
 	case bytes.HasSuffix(first, []byte("S3Pointer")):
 		return []Wrapper{S3PointerBody}
@@ -156,10 +155,24 @@ func (w Wrapper) Matches(text []byte) bool {
 }
 
 func (w Wrapper) open(text []byte) (content, bool) {
-	if !bytes.Contains(text, []byte(wrappers[w].marker)) {
+	if !hasMarker(text, wrappers[w].marker) {
 		return content{}, false
 	}
 	return wrappers[w].open(text)
+}
+
+// hasMarker is bytes.Contains, but searches from a rare letter of the marker, which is several times quicker.
+func hasMarker(text []byte, marker string) bool {
+	rare := max(strings.IndexAny(marker, "qvy"), 0)
+	for from := 0; ; from++ {
+		i := bytes.Index(text[from:], []byte(marker[rare:]))
+		if i < 0 {
+			return false
+		}
+		if from += i; bytes.HasSuffix(text[:from], []byte(marker[:rare])) {
+			return true
+		}
+	}
 }
 
 // WithoutPayload returns a copy of a wrapper that has true, which is never a
