@@ -53,8 +53,20 @@ def schema(depth, in_union=False):
         return {"type": "map", "values": schema(depth + 1)}
     if choice == 10 or in_union:
         return record(depth)
-    branches = {kind(s): s for s in (schema(depth + 1, True) for _ in range(rng.choice([1, 1, 3])))}
-    return rng.sample(["null", *branches.values()], len(branches) + 1)
+    branches = {kind(s).replace("bytes", "string"): s for s in (schema(depth + 1, True) for _ in range(rng.choice([1, 1, 3])))}
+    return union(["null", *branches.values()])
+
+
+def union(branches):
+    """Shuffles branches, but keeps numbers from narrow to wide.
+
+    fastavro reads a value as the first branch that it can be promoted to, while Java and Go prefer
+    its own type. For the same reason no union has both string and bytes.
+    """
+    width = {"int": 1, "long": 2, "float": 3, "double": 4}
+    shuffled = rng.sample(branches, len(branches))
+    numbers = iter(sorted((b for b in branches if kind(b) in width), key=lambda b: width[kind(b)]))
+    return [next(numbers) if kind(b) in width else b for b in shuffled]
 
 
 def value(s, records, depth=0):
@@ -112,7 +124,7 @@ def evolve(s, risks, in_union=False):
     """Returns a reader's version of s. It adds to risks each change that a reader may refuse."""
     k, change, risky = kind(s), rng.random() < 0.3, rng.random() < 0.04
     if k == "union":
-        s = rng.sample([evolve(branch, risks, True) for branch in s], len(s))
+        s = union([evolve(branch, risks, True) for branch in s])
         if risky and not any(isinstance(b, str) and "." in b for b in s):
             risks.append("a branch was dropped")
             return s[1:]

@@ -48,7 +48,7 @@ func (h hiddenValues) add(value string, mayBeProse bool) {
 	forms := []string{value, strings.ToLower(value), string(asJSON[1 : len(asJSON)-1]), strings.Trim(strconv.QuoteToASCII(value), `"`), url.QueryEscape(value)}
 	slices.Sort(forms)
 	for _, form := range slices.Compact(forms) {
-		h.addWords(wordsOf(form), prose)
+		h.addWords(form, prose)
 	}
 	for _, number := range groupedNumber.FindAllString(value, -1) {
 		for _, digits := range digitWindows(number) {
@@ -57,8 +57,9 @@ func (h hiddenValues) add(value string, mayBeProse bool) {
 	}
 }
 
-func (h hiddenValues) addWords(words []word, prose bool) {
-	if len(words) == 1 && words[0].isCommon() {
+func (h hiddenValues) addWords(value string, prose bool) {
+	words := wordsOf(value)
+	if len(words) == 1 && words[0].text == value && words[0].isCommon() {
 		h.common[words[0].lower] = true
 		return
 	}

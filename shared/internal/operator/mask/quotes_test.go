@@ -41,6 +41,7 @@ func TestAValueIsMaskedWhereItTouchesOtherText(t *testing.T) {
 		{"Li Na", "no user LI", "no user █"},
 		{"Ирина Петрова", "клиент ПЕТРОВА не найден", "клиент █ не найден"},
 		{"राहुल शर्मा", "ग्राहक राहुल नहीं मिला", "ग्राहक █ नहीं मिला"},
+		{"A+", "no blood of type A+", "no blood of type █+"},
 		{"42", "age 42 is under 421", "age █ is under 421"},
 		{"4111 1111 1111 1234", "card ending 1234", "card ending █"},
 	} {
