@@ -18,11 +18,16 @@ import (
 )
 
 // Reader reads a stage's archive. Reading changes nothing.
-type Reader struct{ bucket blobstore.S3 }
+type Reader struct {
+	store Store
+	// bucket is the store, unless that is a folder.
+	bucket blobstore.S3
+}
 
 // NewReader returns a reader of the archive in bucket.
 func NewReader(client *s3.Client, bucket string) *Reader {
-	return &Reader{blobstore.S3{API: client, Bucket: bucket}}
+	store := blobstore.S3{API: client, Bucket: bucket}
+	return &Reader{store, store}
 }
 
 // Query selects letters. Its zero value selects all.
@@ -88,6 +93,9 @@ type Stored struct {
 // keys yields the keys of the objects that may hold letters for q. It does not list
 // days before q.Since.
 func (r *Reader) keys(ctx context.Context, q Query) iter.Seq2[string, error] {
+	if dir, ok := r.store.(folder); ok && !q.namesObjects() {
+		return dir.keys(q.Consumer)
+	}
 	return func(yield func(string, error) bool) {
 		if q.namesObjects() {
 			objects := q.Objects

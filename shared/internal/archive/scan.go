@@ -94,7 +94,7 @@ func (s scan[T]) fetchAll(ctx context.Context, downloads chan<- chan download) {
 		}
 		go func() {
 			if d.err == nil {
-				d.data, d.err = s.bucket.Get(ctx, key)
+				d.data, d.err = s.store.Get(ctx, key)
 				small.Store(len(d.data) < smallBytes)
 			}
 			done <- d

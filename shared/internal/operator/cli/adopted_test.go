@@ -156,7 +156,7 @@ func (c *sdkConsumer) bodies(t *testing.T, n int) (bodies []string) {
 var wrappedPayloads = []string{`{"order": 1}`, "remind"}
 
 // sendWrappers sends AWS's records of the wrappedPayloads, and of one that was truncated.
-func (a adopting) sendWrappers(t *testing.T, dlq string) {
+func sendWrappers(t *testing.T, client *sqs.Client, dlq string) {
 	t.Helper()
 	scheduled := func(truncated string) map[string]types.MessageAttributeValue {
 		return map[string]types.MessageAttributeValue{
@@ -168,7 +168,7 @@ func (a adopting) sendWrappers(t *testing.T, dlq string) {
 		`{"QueueUrl":"u","MessageBody":"remind"}`:                                                             scheduled("false"),
 		`{"QueueUrl":"u","MessageBody":"rem`:                                                                  scheduled("true"),
 	} {
-		_, err := a.sqs.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: a.url(dlq), MessageBody: &body, MessageAttributes: attributes})
+		_, err := client.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: &dlq, MessageBody: &body, MessageAttributes: attributes})
 		require.NoError(t, err)
 	}
 }
@@ -207,7 +207,7 @@ func TestAdoptedDLQs(t *testing.T) {
 		t.Parallel()
 		consumer := a.consume(t, "wrapped", "")
 		consumer.fix()
-		a.sendWrappers(t, "wrapped-dlq")
+		sendWrappers(t, a.sqs, *a.url("wrapped-dlq"))
 		a.letters(t, "wrapped", "open", 3)
 		sent := a.siding(t, "replay", "--consumer", "wrapped", "--yes", "--watch", "1s")
 		sent.done(t)

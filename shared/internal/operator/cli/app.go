@@ -35,6 +35,7 @@ func (a *app) command() *cobra.Command {
 		Long: `Siding retries a consumer's failed messages, dead-letters them with their cause
 and archives them. This tool runs a stage on your machine, and looks into any stage.`,
 		Example: `  siding demo                        see it work, with no AWS account
+  siding scan billing-dlq ./billing  look into any DLQ, with nothing deployed
   siding status --stage prod         what is waiting, and what has failed
   siding groups --stage prod         why it failed, by cause
   siding replay --stage prod --all   send it again, once that is fixed`,
@@ -55,9 +56,10 @@ and archives them. This tool runs a stage on your machine, and looks into any st
 	flags.BoolVar(&a.json, "json", false, "print JSON Lines")
 	send := a.sendCommand()
 	send.ValidArgsFunction = a.completeConsumerFirst
-	root.AddCommand(a.demoCommand(), a.localCommand(), send, a.invokeCommand(), a.statusCommand(), a.lsCommand(), a.showCommand())
-	root.AddCommand(a.groupsCommand(), a.exportCommand(), a.replayCommand(), a.discardCommand(), a.restoreCommand(), a.pauseCommand(), a.resumeCommand())
-	root.AddCommand(a.releaseCommand(), a.eraseCommand(), a.consoleCommand(), a.initCommand())
+	root.AddCommand(a.demoCommand(), a.localCommand(), send, a.invokeCommand(), a.statusCommand(), a.scanCommand(), a.initCommand())
+	root.AddCommand(a.pauseCommand(), a.resumeCommand(), a.releaseCommand(), a.eraseCommand())
+	root.AddCommand(a.addArchive(a.groupsCommand(), a.lsCommand(), a.showCommand(), a.exportCommand(), a.consoleCommand())...)
+	root.AddCommand(a.addArchive(a.replayCommand(), a.discardCommand(), a.restoreCommand())...)
 	refuseUnknownTopics(root)
 	return root
 }
@@ -85,7 +87,7 @@ func refuseUnknownTopics(root *cobra.Command) {
 	}
 }
 
-func (a *app) start(*cobra.Command, []string) error {
+func (a *app) start(verb *cobra.Command, _ []string) error {
 	a.started = true
 	if err := plan.CheckStageName(a.target.Stage); err != nil {
 		return usageError{err}
@@ -95,7 +97,7 @@ func (a *app) start(*cobra.Command, []string) error {
 			return usageError{err}
 		}
 	}
-	return nil
+	return a.checkArchive(verb)
 }
 
 // notef prints a line to stderr, with control characters escaped.

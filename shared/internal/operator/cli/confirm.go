@@ -55,7 +55,7 @@ const maxPreviewRows = 20
 // preview prints a summary of the selected letters: to stdout for a dry run without
 // --json, and otherwise to stderr.
 func (a *app) preview(verb string, p ops.Preview, damage ops.Damage, dryRun bool) error {
-	text := fmt.Sprintf("No letters to %s in stage %s.\n", verb, a.target.Stage)
+	text := fmt.Sprintf("No letters to %s in %s.\n", verb, a.target.Place())
 	if p.Letters > 0 {
 		var t table
 		t.row("", "LETTERS", "CONSUMER", "CAUSE ID", "CAUSE")
@@ -63,7 +63,7 @@ func (a *app) preview(verb string, p ops.Preview, damage ops.Damage, dryRun bool
 		for i, c := range p.Causes[:min(len(p.Causes), maxPreviewRows)] {
 			t.row("", c.Count, c.Consumer, c.CauseID, causes[i])
 		}
-		text = fmt.Sprintf("%s to %s in stage %s:\n%s", letterCount(p.Letters), verb, a.target.Stage, t.String())
+		text = fmt.Sprintf("%s to %s in %s:\n%s", letterCount(p.Letters), verb, a.target.Place(), t.String())
 		if more := len(p.Causes) - maxPreviewRows; more > 0 {
 			text += fmt.Sprintf("  and %d more causes\n", more)
 		}

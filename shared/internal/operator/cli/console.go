@@ -70,7 +70,7 @@ func (a *app) console(ctx context.Context, target ops.Target, o consoleOptions) 
 	if _, err := fmt.Fprintf(a.stdout, "console %s\n", pages.URL()); err != nil {
 		return err
 	}
-	a.notef("The console for stage %s is at that address. Keep its token to yourself; Ctrl-C stops it.", stage.Name)
+	a.notef("The console for %s is at that address. Keep its token to yourself; Ctrl-C stops it.", stage.Place())
 	if !o.noOpen && isTerminal(a.stdout) {
 		browser.Stdout, browser.Stderr = nil, nil
 		// Run in the background, because some launchers block until the browser exits. A

@@ -127,7 +127,7 @@ func (a *app) runReplay(ctx context.Context, plan *ops.ReplayPlan, o replayOptio
 	}
 	switch {
 	case final.NewLetter != "":
-		err = fmt.Errorf("%w\nThe edited copy is now a letter in the original's place. Once it is archived, see `siding show %s --stage %s`", err, final.NewLetter, a.target.Stage)
+		err = fmt.Errorf("%w\nThe edited copy is now a letter in the original's place. Once it is archived, see `siding show %s %s`", err, final.NewLetter, a.target.Flag())
 	case errors.Is(err, replay.ErrFailedAgain):
 		err = fmt.Errorf("%w\nFix the cause, or set those letters aside with `siding discard`, and run this again", err)
 	case err != nil && ctx.Err() != nil:
@@ -138,7 +138,9 @@ func (a *app) runReplay(ctx context.Context, plan *ops.ReplayPlan, o replayOptio
 	if warning := final.Warning(); warning != "" {
 		a.notef("%s", warning)
 	}
-	if final.NotBack > 0 {
+	if final.NotBack > 0 && a.target.Archive != "" {
+		a.notef("Siding cannot see whether a letter was handled. Its status is sent, and a later scan opens it again if it has come back.")
+	} else if final.NotBack > 0 {
 		a.notef("Siding cannot see whether a letter of an adopted DLQ was handled. Its status is sent, and it is open again if it comes back.")
 	}
 	if final.Pending > 0 {
@@ -174,11 +176,14 @@ func describeProgress(p replay.Progress) string {
 	if p.Unconfirmed > 0 {
 		text += fmt.Sprintf(", perhaps sent %d", p.Unconfirmed)
 	}
-	if taken := p.Skipped - p.Erased; taken > 0 {
+	if taken := p.Skipped - p.Erased - p.Gone; taken > 0 {
 		text += fmt.Sprintf(", taken by others %d", taken)
 	}
 	if p.Erased > 0 {
 		text += fmt.Sprintf(", erased meanwhile %d", p.Erased)
+	}
+	if p.Gone > 0 {
+		text += fmt.Sprintf(", no longer in the DLQ %d", p.Gone)
 	}
 	if p.Unsent > 0 {
 		text += fmt.Sprintf(", not sent %d", p.Unsent)

@@ -90,6 +90,9 @@ func (s *Stage) adoptedNotes(ctx context.Context, c settings.DeployedConsumer) (
 	queue := settings.QueueNameOf(c.Queues.Source.ARN)
 	notes := []string{fmt.Sprintf("The letters of %s go to %s, where Siding cannot see them succeed. It watches the trial for up to %s and stops if one comes back. The rest are reported as sent.",
 		c.Name, queue, r.watch)}
+	if s.IsFolder() {
+		notes = append(s.folder.replayNotes(c.Queues.Source), notes...)
+	}
 	if r.elsewhere != "" {
 		notes = append(notes, fmt.Sprintf("%s redrives to %s, so a letter that fails again goes there, and will not stop this replay.", queue, r.elsewhere))
 	}
@@ -105,21 +108,21 @@ func (s *Stage) adoptedConsumer(ctx context.Context, c settings.DeployedConsumer
 		Send: func(ctx context.Context, messages []sqsio.Outgoing) []sqsio.Sent {
 			return client.Send(ctx, c.Queues.Source.URL, messages)
 		},
-		Depths: func(ctx context.Context) (queue, dlq sqsio.Depth, err error) {
-			if queue, err = client.Depth(ctx, c.Queues.Source.URL); err == nil {
-				dlq, err = client.Depth(ctx, c.Queues.DLQ.URL)
-			}
-			return queue, dlq, err
+		Depth: func(ctx context.Context) (sqsio.Depth, error) { return client.Depth(ctx, c.Queues.Source.URL) },
+		Unrecorded: func(ctx context.Context) (int, error) {
+			dlq, err := client.Depth(ctx, c.Queues.DLQ.URL)
+			return dlq.Ready + dlq.InFlight, err
 		},
 	}}, err
 }
 
 // checkOrigin refuses a message that was redriven to an adopted DLQ from a queue other than its
-// replay_to. Queues may share a DLQ, and one's consumer must not be sent another's messages.
+// replay_to. Queues may share a DLQ, and one's consumer must not be sent another's messages. A
+// folder's target was chosen for its letters.
 func (s *Stage) checkOrigin(consumer string, m message.Message) error {
 	c, _ := s.Consumer(consumer)
 	from, to := settings.QueueNameOf(m.Origin.ARN), settings.QueueNameOf(c.Queues.Source.ARN)
-	if !c.Adopted || slices.Contains([]string{"", to, settings.QueueNameOf(c.Queues.DLQ.ARN)}, from) {
+	if !c.Adopted || s.IsFolder() || slices.Contains([]string{"", to, settings.QueueNameOf(c.Queues.DLQ.ARN)}, from) {
 		return nil
 	}
 	return fmt.Errorf("it came from %s, and the replay_to of %s is %s: select letters from that queue only, with --cause, or change replay_to", from, c.Name, to)

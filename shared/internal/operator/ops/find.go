@@ -87,7 +87,7 @@ func (s *search) readNamed(ctx context.Context, visit func(*storedCopy)) error {
 	}
 	var named []*storedCopy
 	for _, id := range s.filter.IDs {
-		copies, err := names.byText[id].resolve(id, s.Name)
+		copies, err := names.byText[id].resolve(id, s.Place())
 		if err != nil {
 			return err
 		}
@@ -105,6 +105,9 @@ func (s *search) findIDs(ctx context.Context) (idMatches, error) {
 	q := archive.Query{Consumer: s.filter.Consumer}
 	if len(s.filter.IDs) == 1 {
 		q.IDPrefix = s.filter.IDs[0]
+	}
+	if s.IsFolder() {
+		return s.gather(ctx, q)
 	}
 	if q.IDPrefix != "" && !s.forAction {
 		if found, answered, err := s.findInIndex(ctx, q.IDPrefix); err != nil || answered {
@@ -212,15 +215,15 @@ func (n idMatches) add(c *storedCopy) {
 
 // resolve returns the copies of the one message that text names. An exact match wins
 // over a prefix match, because one ID can be the start of another.
-func (n *idMatch) resolve(text, stage string) ([]*storedCopy, error) {
+func (n *idMatch) resolve(text, place string) ([]*storedCopy, error) {
 	found := n.whole
 	if len(found.names) == 0 {
 		found = n.partial
 	}
 	switch len(found.names) {
 	case 0:
-		return nil, fmt.Errorf("%w in stage %s has an id that starts with %q: `siding ls` lists them, and `siding status` counts those not yet archived",
-			ErrNoLetter, stage, text)
+		return nil, fmt.Errorf("%w in %s has an id that starts with %q: `siding ls` lists them, and `siding status` counts those not yet archived",
+			ErrNoLetter, place, text)
 	case 1:
 		return found.copies, nil
 	default:

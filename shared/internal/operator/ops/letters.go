@@ -159,8 +159,11 @@ func (s *search) loadParts(ctx context.Context, q archive.Query, decode func(*ar
 }
 
 // Unarchived returns a note for each consumer that has archiving off, saying where its
-// letters are. An empty name selects all consumers.
+// letters are. An empty name selects all consumers. For a folder, it says what the last scan missed.
 func (s *Stage) Unarchived(consumer string) (notes []string) {
+	if s.IsFolder() {
+		return s.folder.partialNotes()
+	}
 	for _, c := range s.Consumers {
 		if !c.Archived && cmp.Or(consumer, c.Name) == c.Name {
 			notes = append(notes, fmt.Sprintf("Archiving is off for %s, so its letters are not listed. They stay in %s.", c.Name, c.Queues.DLQ.URL))

@@ -26,6 +26,12 @@ func (p Policy) NeededFor(err error) error {
 	return policyError{err, p}
 }
 
+// queuePolicy is no stage's. It is the one in docs/scan.md.
+const queuePolicy Policy = "Queue"
+
+// queueAccess marks err, if there is one, as the error of a scan or of a folder's replay.
+func queueAccess(err error) error { return queuePolicy.NeededFor(err) }
+
 type policyError struct {
 	error
 	policy Policy
@@ -61,7 +67,10 @@ func NextStep(err error) string {
 	case "InvalidClientTokenId", "UnrecognizedClientException", "InvalidAccessKeyId", "InvalidSignatureException", "SignatureDoesNotMatch":
 		return "AWS does not accept these credentials: check AWS_PROFILE and this machine's clock, with `aws sts get-caller-identity`."
 	case "AccessDenied", "AccessDeniedException", "Forbidden": // the last is S3's answer to a HEAD request
-		if needed, ok := errors.AsType[policyError](err); ok {
+		if needed, ok := errors.AsType[policyError](err); ok && needed.policy == queuePolicy {
+			return "These credentials may not do that. A scan takes sqs:GetQueueUrl, GetQueueAttributes, ReceiveMessage and ChangeMessageVisibility. " +
+				"A replay also takes sqs:DeleteMessage, and SendMessage and GetQueueAttributes on its target. Listing takes sqs:ListQueues."
+		} else if ok {
 			return fmt.Sprintf("These credentials may not do that. It takes the stage's %s policy: attach those in the stack's output SidingCLI%sPolicies….",
 				strings.ToLower(string(needed.policy)), needed.policy)
 		}

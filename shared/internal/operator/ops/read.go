@@ -97,7 +97,7 @@ func (s *search) recordOf(ctx context.Context, l *letter.Letter) (record ledger.
 }
 
 func (s *search) readRecords(ctx context.Context, consumer string) (recordLookup, error) {
-	if !s.fullRecords {
+	if !s.fullRecords && !s.IsFolder() {
 		seed := maphash.MakeSeed()
 		digest, err := s.table.Digest(ctx, consumer, func(id string) uint64 { return maphash.String(seed, id) })
 		return digest.ReplayRecord, err
@@ -132,6 +132,7 @@ func (s *search) decode(e *archive.Entry, withRuns bool) (c *storedCopy, err err
 				return c, err
 			}
 			_, c.refusal = adopt.Payload(l.Message)
+			c.source = adopt.SourceOf(l.Message)
 		}
 	}
 	if forAction || withRuns {

@@ -32,6 +32,9 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 	if err != nil {
 		return nil, search.damage, err
 	}
+	if s, err = s.withReplayTarget(ctx, selected); err != nil {
+		return nil, search.damage, err
+	}
 	p := &ReplayPlan{stage: s, places: map[identity]archive.Place{}, former: formerLetters{}}
 	var toSend, underway []*storedCopy
 	leftOut, deployed, tainted := map[string]int{}, s.ConsumerNames(), search.damage.tainted()

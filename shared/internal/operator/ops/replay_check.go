@@ -14,6 +14,9 @@ var ErrNoMapping = errors.New("has no mapping")
 
 // checkReplayable fails with ErrNoMapping, ErrPaused or ErrBraked if a consumer could not judge a replay now.
 func (s *Stage) checkReplayable(ctx context.Context, consumer string) error {
+	if s.IsFolder() {
+		return nil // the replay reads the DLQ itself
+	}
 	if err := s.checkReading(ctx, consumer); err != nil {
 		return err
 	}

@@ -23,6 +23,9 @@ import (
 // Run replays the plan's letters, and fills in o.By. The counts are valid even with an
 // error. Cancelling ctx stops it after the current batch is sent.
 func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Progress, err error) {
+	if p.stage.IsFolder() && len(p.items) == 0 { // it has not connected to AWS
+		return replay.Progress{Phase: replay.Done}, nil
+	}
 	s, resends := new(*p.stage), new(replay.Resends)
 	s.sqs = sqs.New(s.sqs.Options(), resends.Watch)
 	final = replay.Progress{Phase: replay.Stopped, Selected: p.Letters, Unsent: p.Letters}
@@ -33,10 +36,10 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		return final, err
 	}
 	o.Wait = o.Wait || len(p.former) > 0
-	bodies := replayBodies{s.View(false), newSpool(s.archive.Bucket(), p.places), p.edited}
+	bodies := replayBodies{s.View(false), newSpool(s.archive.Store(), p.places), p.edited}
 	defer func() { err = errors.Join(err, bodies.spool.close()) }()
 	deps := replay.Deps{
-		Table: s.table, Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{}, Resends: resends,
+		Table: s.rows, Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{}, Resends: resends,
 		Erased: bodies.erased, Load: bodies.load, MaskCause: bodies.maskCause, ArchivedReplays: s.archivedReplays, CheckRunning: s.checkReading,
 	}
 	for _, c := range s.Consumers {
@@ -54,7 +57,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		}
 		deps.Consumers[c.Name] = replay.Consumer{Sender: s.senderOf(c), Ordered: c.Queues.Retry.FIFO, Retention: c.Queues.Retry.Retention}
 	}
-	if final, err = replay.Run(ctx, deps, p.items, o); ctx.Err() != nil {
+	if final, err = p.run(ctx, deps, bodies.spool, o); ctx.Err() != nil {
 		return final, err
 	}
 	return final, errors.Join(err, p.discardFormer(ctx, o.By))

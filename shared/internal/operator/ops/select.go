@@ -27,6 +27,8 @@ type storedCopy struct {
 	lost bool
 	// refusal is why an adopted DLQ's letter has nothing to replay. It is set only in a search for an action.
 	refusal error
+	// source is the ARN of the queue that SQS moved such a letter from, if it says.
+	source string
 	// failure.RanAt is set only if the message has a ledger record, or the search is for an action.
 	failure  ledger.Failure
 	position replay.Position
@@ -49,7 +51,7 @@ type search struct {
 	// damaged holds the places in damage, as a search may read an object more than once.
 	damaged map[archive.Place]bool
 
-	// views are the stage's summaries, once read. If misfiled is true they cannot be used.
+	// views are the stage's summaries, once read. If misfiled is true they cannot be used, or there are none.
 	views    []summary.View
 	misfiled bool
 
@@ -62,7 +64,7 @@ type search struct {
 type recordLookup func(id string) (record ledger.ReplayRecord, found bool)
 
 func (s *Stage) search(f Filter) *search {
-	return &search{Stage: s, filter: f, now: time.Now(), damaged: map[archive.Place]bool{}, records: map[string]recordLookup{}}
+	return &search{Stage: s, filter: f, now: time.Now(), misfiled: s.IsFolder(), damaged: map[archive.Place]bool{}, records: map[string]recordLookup{}}
 }
 
 // latest finds the latest letter of each selected message, and yields its failure time and the

@@ -21,7 +21,7 @@ const parallelChecks = 16
 // object's selected messages to a temporary file when one of them is first needed, and again only if
 // the object has changed.
 type spool struct {
-	bucket  blobstore.S3
+	bucket  archive.Store
 	places  map[identity]archive.Place
 	objects map[string]*spooledObject
 
@@ -44,7 +44,7 @@ type spooledObject struct {
 
 type span struct{ start, length int64 }
 
-func newSpool(bucket blobstore.S3, places map[identity]archive.Place) *spool {
+func newSpool(bucket archive.Store, places map[identity]archive.Place) *spool {
 	s := &spool{bucket: bucket, places: places, objects: map[string]*spooledObject{}}
 	for id, place := range places {
 		if s.objects[place.Object] == nil {

@@ -57,10 +57,16 @@ type Stage struct {
 	table   ledger.DynamoDB
 	// reloaded holds the consumers that ReloadMasks last read. It is nil if the stage has no manifest in SSM.
 	reloaded *atomic.Pointer[[]settings.DeployedConsumer]
+	// rows is table, unless the stage is a folder.
+	rows   ledger.Table
+	folder *scanned
 }
 
 // Open reads a stage's manifest and connects to its resources. It needs no project files.
 func Open(ctx context.Context, target Target) (*Stage, error) {
+	if target.Archive != "" {
+		return openFolder(target)
+	}
 	cfg, err := target.config(ctx)
 	if err != nil {
 		return nil, err
@@ -80,6 +86,7 @@ func Open(ctx context.Context, target Target) (*Stage, error) {
 	})
 	s.archive, s.bucket = archive.NewReader(buckets, s.Bucket), blobstore.S3{API: buckets, Bucket: s.Bucket}
 	s.table, s.sts = ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: s.Table}, sts.NewFromConfig(cfg)
+	s.rows = s.table
 	return s, nil
 }
 
@@ -131,7 +138,7 @@ func (s *Stage) Consumer(name string) (settings.DeployedConsumer, error) {
 	if i := slices.Index(s.ConsumerNames(), name); i >= 0 {
 		return s.Consumers[i], nil
 	}
-	return settings.DeployedConsumer{}, fmt.Errorf("%w %q: stage %s has %s", ErrUnknownConsumer, name, s.Name, Join(s.ConsumerNames()))
+	return settings.DeployedConsumer{}, fmt.Errorf("%w %q: %s has %s", ErrUnknownConsumer, name, s.Place(), Join(s.ConsumerNames()))
 }
 
 // ConsumerNames returns the consumers' names, sorted.
@@ -143,11 +150,14 @@ func (s *Stage) ConsumerNames() (names []string) {
 }
 
 func (s *Stage) ledgerOf(consumer string) ledger.Ledger {
-	return ledger.Ledger{Table: s.table, Consumer: consumer}
+	return ledger.Ledger{Table: s.rows, Consumer: consumer}
 }
 
 // Operator returns the ARN of the credentials in use, which each action records.
 func (s *Stage) Operator(ctx context.Context) (string, error) {
+	if s.IsFolder() {
+		return localUser(), nil
+	}
 	out, err := s.sts.GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
 	if err != nil {
 		return "", fmt.Errorf("ask STS who you are, for the record: %w", err)

@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"regexp"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -34,10 +36,37 @@ type Target struct {
 	// Endpoint is an emulator's URL. It defaults to AWS_ENDPOINT_URL, and then
 	// to the local stack for LocalStage and to AWS for any other.
 	Endpoint string
+	// Archive, if set, is a folder that a scan made, which is opened in place of a stage. To is the
+	// queue that its letters are replayed to, and defaults to the one that SQS names.
+	Archive, To string
 }
 
+// Place returns words such as "stage prod" or "folder ./billing".
+func (t Target) Place() string {
+	if t.Archive != "" {
+		return "folder " + t.Archive
+	}
+	return "stage " + t.Stage
+}
+
+// Flag returns the flag that names the stage or the folder, for a command that a person may paste.
+func (t Target) Flag() string {
+	switch {
+	case t.Archive == "":
+		return "--stage " + t.Stage
+	case plainPath.MatchString(t.Archive):
+		return "--archive " + t.Archive
+	default:
+		return "--archive '" + strings.ReplaceAll(t.Archive, "'", `'\''`) + "'"
+	}
+}
+
+var plainPath = regexp.MustCompile(`^[\pL\pN_./-]+$`)
+
+func (t Target) endpoint() string { return cmp.Or(t.Endpoint, os.Getenv(endpointVariable)) }
+
 func (t Target) config(ctx context.Context) (aws.Config, error) {
-	endpoint := cmp.Or(t.Endpoint, os.Getenv(endpointVariable))
+	endpoint := t.endpoint()
 	if endpoint != "" {
 		if err := CheckEndpoint(endpoint); err != nil {
 			return aws.Config{}, err
@@ -66,10 +95,10 @@ func (t Target) config(ctx context.Context) (aws.Config, error) {
 		return cfg, fmt.Errorf("load the AWS configuration: %w", err)
 	}
 	if cfg.Credentials, err = usableKeys(ctx, cfg.Credentials, endpoint); err != nil {
-		return cfg, fmt.Errorf("%w for stage %q: set AWS_PROFILE, run `aws sso login`, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY\n%w",
-			ErrNoCredentials, t.Stage, err)
+		return cfg, fmt.Errorf("%w: set AWS_PROFILE, run `aws sso login`, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY\n%w",
+			ErrNoCredentials, err)
 	}
-	if cfg.Region == "" {
+	if cfg.Region == "" && t.Stage != "" { // a queue's URL or ARN has its region
 		return cfg, fmt.Errorf("no AWS region for stage %q: set AWS_REGION to the one it is deployed in", t.Stage)
 	}
 	return cfg, nil

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -27,8 +28,12 @@ const (
 type Adopted struct {
 	// Send sends messages to the queue.
 	Send func(ctx context.Context, messages []sqsio.Outgoing) []sqsio.Sent
-	// Depths counts the messages in the queue and in the DLQ.
-	Depths func(ctx context.Context) (queue, dlq sqsio.Depth, err error)
+	// Sent is optional. It is called with the IDs of the letters that the queue has accepted.
+	Sent func(ctx context.Context, ids []string) error
+	// Depth counts the messages in the queue.
+	Depth func(ctx context.Context) (sqsio.Depth, error)
+	// Unrecorded counts the messages in the DLQ that may be returns whose outcome is not in the ledger yet.
+	Unrecorded func(ctx context.Context) (int, error)
 	// Watch is how long a message that is being received can take to fail and be archived.
 	Watch time.Duration
 
@@ -56,10 +61,12 @@ func (r *run) sendAdopted(ctx context.Context, to Consumer, letters []*outgoing,
 	var writes errgroup.Group
 	writes.SetLimit(ParallelWrites)
 	errs := make([]error, len(letters))
+	var accepted []string
 	for i, o := range letters {
 		if errs[i] = results[i].Err; errs[i] != nil {
 			continue
 		}
+		accepted = append(accepted, o.ID)
 		sent := ledger.SentReplay{ID: o.message.ID, Replay: o.record.Claim.Replay, At: now.UTC(), Origin: o.message.Origin}
 		for _, id := range []string{results[i].ID, foreign.FrameworkID(o.message)} {
 			if id != "" {
@@ -67,10 +74,14 @@ func (r *run) sendAdopted(ctx context.Context, to Consumer, letters []*outgoing,
 			}
 		}
 	}
-	if err := writes.Wait(); err != nil {
-		return errs, fmt.Errorf("letters were sent, and one that comes back may be listed as a new letter: %w", err)
+	err := writes.Wait()
+	if err != nil {
+		err = fmt.Errorf("letters were sent, and one that comes back may be listed as a new letter: %w", err)
 	}
-	return errs, nil
+	if to.Adopted.Sent != nil {
+		err = errors.Join(err, to.Adopted.Sent(ctx, accepted))
+	}
+	return errs, err
 }
 
 // watchAdopted returns the jobs, all of one adopted DLQ, that have stayed away for long enough. Call
@@ -80,11 +91,16 @@ func (r *run) watchAdopted(ctx context.Context, jobs []*job) (over []*job, err e
 	if a == nil {
 		return nil, nil
 	}
-	queue, dlq, err := a.Depths(ctx)
+	queue, err := a.Depth(ctx)
 	if err != nil {
 		return nil, err
 	}
-	now, archived := r.Clock.Now(), dlq.Ready+dlq.InFlight == 0
+	now := r.Clock.Now()
+	unrecorded, err := a.Unrecorded(ctx)
+	if err != nil {
+		return nil, err
+	}
+	archived := unrecorded == 0
 	if !archived || queue.Ready+queue.Delayed+queue.InFlight > 0 {
 		a.emptySince = time.Time{}
 	} else if a.emptySince.IsZero() {

@@ -19,8 +19,9 @@ import (
 func replayAdopted(w *world, queue, dlq sqsio.Depth, watch time.Duration) (replay.Progress, error) {
 	sent := 0
 	adopted := &replay.Adopted{
-		Watch:  watch,
-		Depths: func(context.Context) (_, _ sqsio.Depth, _ error) { return queue, dlq, nil },
+		Watch:      watch,
+		Depth:      func(context.Context) (sqsio.Depth, error) { return queue, nil },
+		Unrecorded: func(context.Context) (int, error) { return dlq.Ready + dlq.InFlight, nil },
 		Send: func(_ context.Context, messages []sqsio.Outgoing) (results []sqsio.Sent) {
 			for range messages {
 				sent++

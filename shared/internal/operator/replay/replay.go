@@ -87,6 +87,9 @@ type Deps struct {
 	Consumers map[string]Consumer
 	// Resends is optional. It watches the client that the consumers' letters are sent with.
 	Resends *Resends
+	// Exclusive says that no other run can use the ledger meanwhile. A claim then has no lease, so
+	// a run that is killed does not delay the next.
+	Exclusive bool
 	// Erased is optional. It reports which of the items have left the archive since they were selected.
 	// It is called before they are loaded, and again once they are claimed.
 	Erased func(ctx context.Context, items []Item) ([]bool, error)
@@ -157,6 +160,10 @@ type Progress struct {
 	Unconfirmed int `json:"unconfirmed,omitempty"`
 	// MayRunTwice counts the letters for which SQS's reply, or the ledger write after it, was lost.
 	MayRunTwice int `json:"may_run_twice,omitempty"`
+	// Gone counts the skipped letters of a folder whose messages had left the DLQ.
+	Gone int `json:"gone,omitempty"`
+	// Unverified, if set, says why a folder's letter could have come back without being seen.
+	Unverified string `json:"unverified,omitempty"`
 	// WaitingFor is set when another run is blocking this one, or it is watching an adopted DLQ, and says how.
 	WaitingFor string `json:"waiting_for,omitempty"`
 	// Failures has one example for each of the first few causes of failing again.

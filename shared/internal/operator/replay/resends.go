@@ -58,10 +58,14 @@ func (r *Resends) take() int {
 	return int(r.messages.Swap(0))
 }
 
-// Warning says that letters may run twice. It is "" if none may.
+// Warning says that letters may run twice, or that a trial proved nothing. It is "" if neither is so.
 func (p Progress) Warning() string {
-	if p.MayRunTwice == 0 {
-		return ""
+	var warnings []string
+	if p.MayRunTwice > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of the letters may run twice, because SQS's reply or the ledger's record of the send was lost.", p.MayRunTwice))
 	}
-	return fmt.Sprintf("%d of the letters may run twice, because SQS's reply or the ledger's record of the send was lost.", p.MayRunTwice)
+	if p.Unverified != "" && p.Sent > 0 {
+		warnings = append(warnings, "The trial is unverified: "+p.Unverified+".")
+	}
+	return strings.Join(warnings, " ")
 }

@@ -185,6 +185,9 @@ func (r *run) claim(ctx context.Context, letters []*outgoing, now time.Time) (cl
 	}
 	for _, o := range letters {
 		claim := ledger.Claim{Replay: o.record.LastReplay(o.failure) + 1, Run: r.id, Until: now.Add(Lease).UTC()}
+		if r.Exclusive {
+			claim.Until = now.UTC()
+		}
 		if o.message.ID != o.ID {
 			claim.Copy = o.message.ID
 		}

@@ -1,0 +1,203 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/adopt"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+	"github.com/siding-dlq/siding/shared/internal/operator/scan"
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// A folder's replay is an adopted DLQ's, inside a scan. SQS deletes a message only by the receipt of a
+// receive, so the replay first receives the whole queue again. It then does the archiver's job itself:
+// it polls the DLQ, and stores what comes back.
+
+// Errors of a folder's replay.
+var (
+	ErrNoTarget  = errors.New("name the queue to send to with --to")
+	ErrUnreached = errors.New("could not reach")
+)
+
+// withReplayTarget returns a folder's stage connected to its DLQ and to the queue that the selected
+// letters go to. It returns any other stage as it is.
+func (s *Stage) withReplayTarget(ctx context.Context, selected []*storedCopy) (_ *Stage, err error) {
+	defer func() { err = queueAccess(err) }()
+	open := slices.DeleteFunc(slices.Clone(selected), func(c *storedCopy) bool { return c.head.Status != StatusOpen || c.refusal != nil })
+	if !s.IsFolder() || len(open) == 0 {
+		return s, nil
+	}
+	f := *s.folder
+	cfg, err := f.target.queueConfig(ctx, f.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	if f.dlq, err = scan.Find(ctx, cfg, f.ARN); err != nil {
+		return nil, err
+	}
+	if _, err := f.dlq.CheckUnused(ctx); err != nil {
+		return nil, err
+	}
+	name, err := f.targetOf(ctx, open)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Region = f.dlq.SQS.API.Options().Region
+	to, err := scan.Find(ctx, cfg, name)
+	if err != nil {
+		return nil, err
+	} else if to.ARN == f.ARN {
+		return nil, fmt.Errorf("%s is the DLQ itself: %w", to.Name(), ErrNoTarget)
+	}
+	connected := *s
+	connected.folder, connected.sqs, connected.Consumers = &f, to.SQS.API, slices.Clone(s.Consumers)
+	connected.Consumers[0].Queues = settings.Queues{Source: to.Queue, DLQ: f.dlq.Queue}
+	return &connected, nil
+}
+
+// targetOf returns the queue that the operator named, or else the one that SQS says the letters came from.
+func (f *scanned) targetOf(ctx context.Context, letters []*storedCopy) (string, error) {
+	if f.target.To != "" {
+		return f.target.To, nil
+	}
+	sources := map[string]bool{}
+	for _, c := range letters {
+		sources[c.source] = true
+	}
+	switch {
+	case len(sources) > 1:
+		var names []string
+		for _, source := range slices.Sorted(maps.Keys(sources)) {
+			names = append(names, cmp.Or(settings.QueueNameOf(source), "a sender that SQS does not name"))
+		}
+		return "", fmt.Errorf("these letters came from %s: select those of one queue with --cause, or %w", Join(names), ErrNoTarget)
+	case !sources[""]:
+		return letters[0].source, nil
+	case slices.ContainsFunc(letters, func(c *storedCopy) bool { return !adopt.HasNoError(c.head.Cause) }):
+		// A service or a framework sent these to the DLQ, so a queue that redrives to it need not be theirs.
+		return "", fmt.Errorf("SQS does not say which queue these letters came from: %w", ErrNoTarget)
+	}
+	redriving, err := f.dlq.Sources(ctx)
+	if err != nil || len(redriving) != 1 {
+		return "", errors.Join(fmt.Errorf("SQS does not say which queue these letters came from: %w", ErrNoTarget), err)
+	}
+	return redriving[0], nil
+}
+
+// replayNotes returns what an operator should know before a folder's letters are sent to a queue.
+func (f *scanned) replayNotes(to settings.Queue) []string {
+	notes := []string{fmt.Sprintf("The target is %s. Each letter is deleted from %s once it has been sent. Until the replay ends, the other messages there are hidden.", to.ARN, f.Name())}
+	if f.dlq.FIFO || f.Lasting() {
+		notes = append(notes, "The trial will be unverified: "+f.unverified(f.Coverage)+".")
+	}
+	return notes
+}
+
+// unverified says why a letter could come back to the DLQ unseen, or returns "".
+func (f *scanned) unverified(seen scan.Coverage) string {
+	switch {
+	case f.dlq.FIFO:
+		return "a letter that comes back to a FIFO queue cannot be seen behind others of its group"
+	case !seen.Whole():
+		return "a letter could come back unseen, as Siding " + seen.Describe()
+	default:
+		return ""
+	}
+}
+
+// run is replay.Run, inside a scan if the stage is a folder.
+func (p *ReplayPlan) run(ctx context.Context, deps replay.Deps, stored *spool, o replay.Options) (final replay.Progress, err error) {
+	s := p.stage
+	if !s.IsFolder() {
+		return replay.Run(ctx, deps, p.items, o)
+	}
+	defer func() { err = queueAccess(err) }()
+	final = replay.Progress{Phase: replay.Stopped, Selected: p.Letters, Unsent: p.Letters}
+	session, err := scan.Begin(ctx, s.folder.dlq, s.folder.Folder)
+	if err != nil {
+		return final, err
+	}
+	defer func() { err = errors.Join(err, session.Close(ctx)) }()
+	seen, err := receiveAgain(ctx, session, p.Letters, o.Progress)
+	if err == nil {
+		_, err = s.updateStatuses(ctx, session, seen.Whole())
+	}
+	if err != nil {
+		return final, err
+	}
+
+	items := slices.DeleteFunc(slices.Clone(p.items), func(item replay.Item) bool { return !session.Saw(item.ID) })
+	missing, unverified := len(p.items)-len(items), s.folder.unverified(seen)
+	complete := func(now replay.Progress) replay.Progress {
+		if now.Selected, now.Unverified = now.Selected+missing, unverified; seen.Whole() {
+			now.Skipped, now.Gone = now.Skipped+missing, missing
+		} else {
+			now.Unsent += missing
+		}
+		return now
+	}
+	if report := o.Progress; report != nil {
+		o.Progress = func(now replay.Progress) { report(complete(now)) }
+	}
+	final, err = replay.Run(ctx, throughSession(deps, s.Name, session, stored), items, o)
+	if missing > 0 && !seen.Whole() {
+		final.Phase = replay.Stopped
+		err = errors.Join(err, fmt.Errorf("%w %d of the letters, which are still open: the replay %s", ErrUnreached, missing, seen.Describe()))
+	}
+	return complete(final), err
+}
+
+// receiveAgain scans the queue. It waits for messages that are hidden, as a replay that was killed leaves them.
+func receiveAgain(ctx context.Context, session *scan.Session, letters int, report func(replay.Progress)) (seen scan.Coverage, err error) {
+	waitingFor := "the DLQ's messages to be received again"
+	for deadline := time.Now().Add(scan.HideFor + scan.HideFor/4); ; {
+		if report != nil {
+			report(replay.Progress{Phase: replay.Trial, Selected: letters, Unsent: letters, WaitingFor: waitingFor})
+		}
+		if seen, err = session.Scan(ctx); err != nil || !seen.HiddenByOthers() || time.Now().After(deadline) {
+			return seen, err
+		}
+		waitingFor = fmt.Sprintf("%d messages that another reader has hidden: if that was killed, they are free within %s", seen.Depth-seen.Seen, scan.HideFor)
+	}
+}
+
+// A poll of the DLQ takes a second, in which nothing is sent. So while letters are being sent, it
+// is done only every pollEvery. After quietFor, it is done whenever SQS counts an unseen message.
+const pollEvery, quietFor = 5 * time.Second, time.Second
+
+// throughSession makes a replay send only what a session has received, delete what it has sent,
+// and look for returns.
+func throughSession(deps replay.Deps, consumer string, session *scan.Session, stored *spool) replay.Deps {
+	load, to := deps.Load, deps.Consumers[consumer].Adopted
+	deps.Exclusive = true
+	deps.Load = func(ctx context.Context, item replay.Item) (message.Message, error) {
+		m, err := stored.message(identity{item.Consumer, item.ID})
+		if err = cmp.Or(err, session.CheckReceived(m)); err != nil {
+			return m, err
+		}
+		return load(ctx, item)
+	}
+	var sentAt time.Time
+	to.Sent = func(ctx context.Context, ids []string) error {
+		sentAt = time.Now()
+		return session.Delete(ctx, ids)
+	}
+	polledAt := time.Now()
+	to.Unrecorded = func(ctx context.Context) (int, error) {
+		unseen, err := session.Unseen(ctx)
+		if err == nil && (time.Since(polledAt) > pollEvery || (unseen > 0 && time.Since(sentAt) > quietFor)) {
+			// What is still unseen after a poll is out of reach, and waiting would not show it.
+			unseen, err = 0, session.Poll(ctx)
+			polledAt = time.Now()
+		}
+		return unseen, err
+	}
+	return deps
+}

@@ -1,0 +1,72 @@
+package scan
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
+)
+
+// Coverage says how much of a queue a scan saw.
+type Coverage struct {
+	At time.Time `json:"scanned_at,omitzero"`
+	// Seen is exact, and Depth is SQS's estimate.
+	Seen  int `json:"seen"`
+	Depth int `json:"depth"`
+	// Why says why some messages were not seen. It is empty if all were.
+	Why string `json:"why_not_all,omitempty"`
+}
+
+// MaxInFlight is about how many messages SQS lets a queue have received at once.
+const MaxInFlight = 120_000
+
+const (
+	whyInterrupted = "the scan did not finish"
+	whyFIFO        = "a FIFO queue shows at most the first 10 messages of each group, until those are deleted"
+	whyInFlight    = "SQS lets about 120,000 messages be received at once, until some are deleted"
+	whyHidden      = "another reader has hidden the rest, as a scan or a replay that was killed does for up to a minute"
+	whyUnknown     = "the rest are delayed or have just arrived, or SQS's count is out of date"
+)
+
+func total(d sqsio.Depth) int { return d.Ready + d.InFlight + d.Delayed }
+
+// coverageOf compares what was seen with the queue's counts before and after. Those are approximate,
+// and may count a message twice while it is being received, so the lower one is used.
+func coverageOf(seen int, before, after sqsio.Depth, fifo bool) Coverage {
+	c := Coverage{At: time.Now().UTC(), Seen: seen, Depth: max(seen, min(total(before), total(after)))}
+	switch {
+	case seen == c.Depth:
+	case seen >= MaxInFlight*9/10:
+		c.Why = whyInFlight
+	case after.InFlight > seen:
+		c.Why = whyHidden
+	case fifo:
+		c.Why = whyFIFO
+	default:
+		c.Why = whyUnknown
+	}
+	return c
+}
+
+// Whole reports whether the scan saw every message.
+func (c Coverage) Whole() bool { return c.Why == "" }
+
+// HiddenByOthers reports whether the messages that were not seen may appear within HideFor.
+func (c Coverage) HiddenByOthers() bool { return c.Why == whyHidden }
+
+// Lasting reports whether some messages were out of reach, and a scan that is only repeated would miss them too.
+func (c Coverage) Lasting() bool { return c.Why == whyFIFO || c.Why == whyInFlight }
+
+// Describe returns words such as "saw 10 of about 25 messages", with the reason.
+func (c Coverage) Describe() string {
+	switch {
+	case !c.Whole():
+		return fmt.Sprintf("saw %d of about %d messages, because %s", c.Seen, c.Depth, c.Why)
+	case c.Seen == 1:
+		return "saw the only message"
+	case c.Seen == 0:
+		return "saw no messages"
+	default:
+		return fmt.Sprintf("saw all %d messages", c.Seen)
+	}
+}

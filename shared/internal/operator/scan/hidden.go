@@ -1,0 +1,196 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
+)
+
+const (
+	// HideFor is the visibility timeout of a received message, and so the longest that it stays
+	// hidden after the process is killed.
+	HideFor = time.Minute
+	// Every renewEvery, the timeouts that have less than renewWithin left are set again.
+	renewEvery, renewWithin = 5 * time.Second, 35 * time.Second
+
+	parallelCalls = 64
+	// sqsio.Client makes 16 calls at once, of 10 entries each.
+	entriesAtOnce, parallelChunks = 160, parallelCalls / 16
+)
+
+// hidden is the messages that have been received from a queue. It keeps them hidden until release.
+// SQS has no other way to page through a queue.
+type hidden struct {
+	queue Queue
+	// stopRenewing returns once no renewal is under way.
+	stopRenewing func()
+
+	mu sync.Mutex
+	// receipts are by SQS's message id.
+	receipts map[string]receipt
+}
+
+type receipt struct {
+	handle string
+	// until is when the message is visible again, by the wall clock, which counts a laptop's sleep.
+	until time.Time
+}
+
+func wallClock() time.Time { return time.Now().Round(0) }
+
+func newHidden(ctx context.Context, q Queue) *hidden {
+	h := &hidden{queue: q, receipts: map[string]receipt{}}
+	stop := make(chan struct{})
+	var renewing sync.WaitGroup
+	h.stopRenewing = func() {
+		close(stop)
+		renewing.Wait()
+	}
+	renewing.Go(func() {
+		for {
+			select {
+			case <-stop:
+				return
+			case <-time.After(renewEvery):
+				// A failure is tried again next time. If the timeout passes first, the message counts as not received.
+				_, _ = h.hide(ctx, h.dueWithin(renewWithin), HideFor)
+			}
+		}
+	})
+	return h
+}
+
+// receive takes one batch, and returns the messages that it had not received before. It ignores
+// cancellation, since a message whose receipt was never read cannot be given back.
+func (h *hidden) receive(ctx context.Context) (fresh []sqsio.Record, _ error) {
+	until := wallClock().Add(HideFor)
+	records, handles, err := h.queue.SQS.Receive(context.WithoutCancel(ctx), h.queue.URL, h.queue.ARN, HideFor)
+	if err != nil {
+		return nil, fmt.Errorf("receive from %s: %w", h.queue.Name(), err)
+	}
+	if h.queue.FIFO && len(records) == sqsio.MaxReceive {
+		records, handles = h.withoutCutGroup(ctx, records, handles)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for i, r := range records {
+		if _, known := h.receipts[r.MessageID]; !known {
+			fresh = append(fresh, r)
+		}
+		h.receipts[r.MessageID] = receipt{handles[i], until}
+	}
+	return fresh, nil
+}
+
+// withoutCutGroup gives back the last group of a full batch, unless that is its only group. The batch
+// may have ended in the middle of it, and a FIFO queue shows no more of a group while some of it is hidden.
+func (h *hidden) withoutCutGroup(ctx context.Context, records []sqsio.Record, handles []string) ([]sqsio.Record, []string) {
+	last := records[len(records)-1].GroupID()
+	start := slices.IndexFunc(records, func(r sqsio.Record) bool { return r.GroupID() == last })
+	if start == 0 {
+		return records, handles
+	}
+	var cut []sqsio.Hidden
+	for _, handle := range handles[start:] {
+		cut = append(cut, sqsio.Hidden{ReceiptHandle: handle})
+	}
+	// If this fails, they count as hidden by another reader until their timeout passes.
+	h.queue.SQS.Hide(context.WithoutCancel(ctx), h.queue.URL, cut)
+	return records[:start], handles[:start]
+}
+
+func (h *hidden) count() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.receipts)
+}
+
+// has reports whether a message is hidden, and will be for long enough to send it.
+func (h *hidden) has(id string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return time.Until(h.receipts[id].until) > renewEvery
+}
+
+// dueWithin returns the ids of the hidden messages that will be visible within d.
+func (h *hidden) dueWithin(d time.Duration) (ids []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	now := wallClock()
+	for id, r := range h.receipts {
+		if left := r.until.Sub(now); 0 < left && left <= d {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// hide sets the visibility timeout of messages. It returns how many it could not set, and the first error.
+func (h *hidden) hide(ctx context.Context, ids []string, d time.Duration) (failed int, first error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), HideFor)
+	defer cancel()
+	var calls errgroup.Group
+	calls.SetLimit(parallelChunks)
+	for chunk := range slices.Chunk(ids, entriesAtOnce) {
+		calls.Go(func() error {
+			entries, until := make([]sqsio.Hidden, len(chunk)), wallClock().Add(d)
+			for i, handle := range h.handlesOf(chunk) {
+				entries[i] = sqsio.Hidden{ReceiptHandle: handle, For: d}
+			}
+			errs := h.queue.SQS.Hide(ctx, h.queue.URL, entries)
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			for i, id := range chunk {
+				switch handle := entries[i].ReceiptHandle; {
+				case h.receipts[id].handle != handle || handle == "": // it was deleted or received again meanwhile
+				case errs[i] != nil:
+					failed, first = failed+1, cmp.Or(first, errs[i])
+				default:
+					h.receipts[id] = receipt{handle, until}
+				}
+			}
+			return nil
+		})
+	}
+	_ = calls.Wait() // the calls return no error
+	return failed, first
+}
+
+// handlesOf returns the messages' receipt handles. That of a message that has been deleted is empty, which SQS refuses.
+func (h *hidden) handlesOf(ids []string) (handles []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, id := range ids {
+		handles = append(handles, h.receipts[id].handle)
+	}
+	return handles
+}
+
+// delete deletes messages from the queue, and returns the first error.
+func (h *hidden) delete(ctx context.Context, ids []string) error {
+	errs := h.queue.SQS.Delete(ctx, h.queue.URL, h.handlesOf(ids))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for i, id := range ids {
+		if errs[i] == nil {
+			delete(h.receipts, id)
+		}
+	}
+	return cmp.Or(errs...)
+}
+
+// release makes the messages visible again, even if ctx has been cancelled.
+func (h *hidden) release(ctx context.Context) error {
+	h.stopRenewing()
+	if failed, err := h.hide(ctx, h.dueWithin(2*HideFor), 0); err != nil {
+		return fmt.Errorf("%d messages of %s could not be given back, and will be visible again within %s: %w", failed, h.queue.Name(), HideFor, err)
+	}
+	return nil
+}

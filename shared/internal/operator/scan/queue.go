@@ -1,0 +1,121 @@
+// Package scan copies any SQS queue's messages into a folder in the archive's format, and leaves them
+// in the queue. It also keeps a queue's messages received while a replay sends and deletes some.
+package scan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// ErrInUse means that receiving a queue's messages could lose them or take them from a consumer.
+var ErrInUse = errors.New("cannot be scanned")
+
+// Queue is an SQS queue, with a client for its region.
+type Queue struct {
+	settings.Queue
+	SQS sqsio.Client
+
+	cfg           aws.Config
+	redrivePolicy string
+}
+
+// Name returns the queue's name.
+func (q Queue) Name() string { return settings.QueueNameOf(q.ARN) }
+
+var regionInHost = regexp.MustCompile(`\.([a-z]+(?:-[a-z]+)+-\d+)\.`)
+
+// Find returns the queue that has a name, URL or ARN. A URL or an ARN also gives the region.
+func Find(ctx context.Context, cfg aws.Config, queue string) (Queue, error) {
+	q, err := locate(ctx, cfg, queue)
+	var out *sqs.GetQueueAttributesOutput
+	if err == nil {
+		out, err = q.SQS.API.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &q.URL, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll}})
+	}
+	if _, missing := errors.AsType[*types.QueueDoesNotExist](err); missing {
+		return q, fmt.Errorf("there is no queue %q in %s for these credentials: check AWS_PROFILE and AWS_REGION, or list the DLQs with `siding scan`", queue, q.cfg.Region)
+	} else if err != nil {
+		return q, fmt.Errorf("find queue %q: %w", queue, err)
+	}
+	q.ARN, q.redrivePolicy = out.Attributes[string(types.QueueAttributeNameQueueArn)], out.Attributes[string(types.QueueAttributeNameRedrivePolicy)]
+	q.FIFO = settings.IsFIFO(q.ARN)
+	return q, nil
+}
+
+var errNoRegion = errors.New("no AWS region is set: set AWS_REGION")
+
+// locate sets a queue's URL and client. Only a name takes a call to SQS.
+func locate(ctx context.Context, cfg aws.Config, queue string) (Queue, error) {
+	named, notARN := arn.Parse(queue)
+	address, notURL := url.Parse(queue)
+	isURL := notURL == nil && address.Host != ""
+	if cfg.Region = cmp.Or(named.Region, cfg.Region); isURL {
+		if region := regionInHost.FindStringSubmatch("." + address.Host); region != nil {
+			cfg.Region = region[1]
+		}
+	}
+	q := Queue{SQS: sqsio.Client{API: sqs.NewFromConfig(cfg)}, cfg: cfg}
+	switch {
+	case cfg.Region == "":
+		return q, errNoRegion
+	case isURL:
+		q.URL = queue
+		return q, nil
+	case notARN != nil:
+		out, err := q.SQS.API.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &queue})
+		if err == nil {
+			q.URL = aws.ToString(out.QueueUrl)
+		}
+		return q, err
+	case named.Service != "sqs":
+		return q, errors.New("it is not the ARN of an SQS queue")
+	default:
+		service, err := sqs.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, sqs.EndpointParameters{Region: &cfg.Region, Endpoint: cfg.BaseEndpoint})
+		q.URL = service.URI.JoinPath(named.AccountID, named.Resource).String()
+		return q, err
+	}
+}
+
+// CheckUnused fails with ErrInUse if the queue has a redrive policy, or a Lambda function that reads it.
+// It returns a note if Lambda would not say, which does not stop a scan.
+func (q Queue) CheckUnused(ctx context.Context) (notes []string, _ error) {
+	if q.redrivePolicy != "" {
+		return nil, fmt.Errorf("%s %w: it has a redrive policy, and each look counts as a receive, so a scan could move its messages to %s. Scan that queue instead",
+			q.Name(), ErrInUse, settings.QueueNameOf(deadLetterTarget(q.redrivePolicy)))
+	}
+	in := &lambda.ListEventSourceMappingsInput{EventSourceArn: &q.ARN}
+	for pages := lambda.NewListEventSourceMappingsPaginator(lambda.NewFromConfig(q.cfg), in); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return []string{fmt.Sprintf("Siding could not check whether a Lambda function reads %s, which takes lambda:ListEventSourceMappings.", q.Name())}, ctx.Err()
+		}
+		for _, m := range page.EventSourceMappings {
+			if _, function, _ := strings.Cut(aws.ToString(m.FunctionArn), ":function:"); aws.ToString(m.State) != "Disabled" {
+				return nil, fmt.Errorf("%s %w: the Lambda function %s reads it, and a scan would hide messages from that function. Disable its mapping first", q.Name(), ErrInUse, function)
+			}
+		}
+	}
+	return nil, nil
+}
+
+// Sources returns the URLs of the queues whose redrive policies name this one.
+func (q Queue) Sources(ctx context.Context) ([]string, error) {
+	out, err := q.SQS.API.ListDeadLetterSourceQueues(ctx, &sqs.ListDeadLetterSourceQueuesInput{QueueUrl: &q.URL})
+	if err != nil {
+		return nil, fmt.Errorf("list the queues that redrive to %s: %w", q.Name(), err)
+	}
+	return out.QueueUrls, nil
+}

@@ -1,0 +1,212 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siding-dlq/siding/shared/internal/adopt"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+const (
+	// minReceivers is how many empty receives it takes, at the least, to end a round.
+	minReceivers = 4
+	// maxRounds is how often a scan starts again while the queue's count is above what it has seen.
+	maxRounds = 3
+	// minRound is how long a round goes on for a queue that keeps getting new messages.
+	minRound = 3 * time.Second
+)
+
+// Session is one scan or replay of a folder's queue. Every message that it receives is stored in the
+// folder, and stays hidden until Close. A folder has one session at a time.
+type Session struct {
+	// Progress, if set, is told how many messages have been seen. Calls do not overlap.
+	Progress func(seen, depth int)
+
+	queue  Queue
+	folder Folder
+	lock   *flock.Flock
+	hidden *hidden
+
+	mu     sync.Mutex
+	writer *writer
+	// sightings are by letter ID.
+	sightings map[string]sighting
+}
+
+// sighting is the message in the queue that a letter stands for. A letter that was replayed and came
+// back has a message with another id.
+type sighting struct {
+	sqsID  string
+	replay int
+	digest uint64
+}
+
+var digestSeed = maphash.MakeSeed()
+
+func digestOf(m message.Message) uint64 {
+	var h maphash.Hash
+	h.SetSeed(digestSeed)
+	maphash.WriteComparable(&h, [2]string{m.Body, m.Key})
+	for _, a := range m.Attributes {
+		maphash.WriteComparable(&h, a)
+	}
+	return h.Sum64()
+}
+
+// Begin starts a session, which the caller must close.
+func Begin(ctx context.Context, q Queue, f Folder) (*Session, error) {
+	lock := flock.New(filepath.Join(f.Dir, lockFile), flock.SetPermissions(fileMode))
+	if locked, err := lock.TryLock(); !locked {
+		return nil, cmp.Or(err, fmt.Errorf("another scan or replay is using %s: wait for it to end", f.Dir))
+	}
+	f.Endpoint = aws.ToString(q.cfg.BaseEndpoint)
+	w, err := newWriter(ctx, &f)
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return &Session{queue: q, folder: f, lock: lock, hidden: newHidden(ctx, q), writer: w, sightings: map[string]sighting{}}, nil
+}
+
+// Close gives back every message that was not deleted, even if ctx has been cancelled.
+func (s *Session) Close(ctx context.Context) error {
+	return errors.Join(s.hidden.release(ctx), s.lock.Close())
+}
+
+// Scan receives all that it can of the queue, and records in the folder how much that was.
+func (s *Session) Scan(ctx context.Context) (Coverage, error) {
+	before, err := s.depth(ctx)
+	if err != nil {
+		return Coverage{}, err
+	}
+	after := before
+	for range maxRounds {
+		seen := s.hidden.count()
+		if err = s.receiveAll(ctx, total(after)); err == nil {
+			after, err = s.depth(ctx)
+		}
+		if s.folder.Coverage = coverageOf(s.hidden.count(), before, after, s.queue.FIFO); err != nil {
+			s.folder.Depth, s.folder.Why = max(s.folder.Seen, total(before)), whyInterrupted
+		}
+		if err != nil || s.folder.Whole() || s.folder.Seen == seen {
+			break
+		}
+	}
+	return s.folder.Coverage, errors.Join(err, s.folder.save())
+}
+
+// Poll receives the messages that have arrived since the last scan or poll. It takes a second or more.
+func (s *Session) Poll(ctx context.Context) error { return s.receiveAll(ctx, 0) }
+
+// Unseen estimates how many of the queue's messages the session has not received.
+func (s *Session) Unseen(ctx context.Context) (int, error) {
+	d, err := s.depth(ctx)
+	return max(total(d)-s.hidden.count(), 0), err
+}
+
+func (s *Session) depth(ctx context.Context) (sqsio.Depth, error) {
+	d, err := s.queue.SQS.Depth(ctx, s.queue.URL)
+	if err != nil {
+		err = fmt.Errorf("count the messages in %s: %w", s.queue.Name(), err)
+	}
+	return d, err
+}
+
+// receiveAll receives from a queue of about that depth until nothing new comes, and stores it all.
+func (s *Session) receiveAll(ctx context.Context, depth int) error {
+	began := time.Now()
+	receivers, ctx := errgroup.WithContext(ctx)
+	for range min(max((depth-s.hidden.count())/sqsio.MaxReceive, minReceivers), parallelCalls) {
+		receivers.Go(func() error {
+			for ctx.Err() == nil {
+				records, err := s.hidden.receive(ctx)
+				if len(records) == 0 {
+					return err
+				}
+				if err := s.store(ctx, records, depth); err != nil {
+					return err
+				}
+				if len(records) < sqsio.MaxReceive && s.hidden.count() >= depth && time.Since(began) > minRound {
+					return nil // it has caught up
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return errors.Join(receivers.Wait(), s.writer.flush())
+}
+
+func (s *Session) store(ctx context.Context, records []sqsio.Record, depth int) error {
+	letters, err := adopt.Queue{Ledger: ledger.Ledger{Table: s.folder.Table, Consumer: s.folder.Name()}}.Letters(ctx, records, time.Now())
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, l := range letters {
+		// SQS does not say when a message was moved to a DLQ. The time of its send is the nearest.
+		l.FailedAt = cmp.Or(records[i].SentAt(), l.FailedAt)
+		if err := s.writer.add(l); err != nil {
+			return err
+		}
+		s.noteSighting(l, records[i].MessageID)
+	}
+	if s.Progress != nil {
+		s.Progress(len(s.sightings), max(depth, len(s.sightings)))
+	}
+	return nil
+}
+
+func (s *Session) noteSighting(l letter.Letter, sqsID string) {
+	if old, seen := s.sightings[l.ID]; !seen || l.Replay > old.replay {
+		s.sightings[l.ID] = sighting{sqsID, l.Replay, digestOf(l.Message)}
+	}
+}
+
+// The methods below must not be called during a Scan or a Poll.
+
+// Counts returns how many letters the session has added to the folder, and how many it found there.
+func (s *Session) Counts() (added, earlier int) { return s.writer.added, s.writer.earlier }
+
+// Saw reports whether the session has received a letter's message.
+func (s *Session) Saw(id string) bool {
+	_, seen := s.sightings[id]
+	return seen
+}
+
+// CheckReceived returns an error unless a letter's message is what the session received, and is still hidden.
+func (s *Session) CheckReceived(m message.Message) error {
+	switch seen := s.sightings[m.ID]; {
+	case !s.hidden.has(seen.sqsID):
+		return errors.New("its message could not be kept hidden, so someone else may have it: run this again")
+	case seen.digest != digestOf(m):
+		return errors.New("the folder's copy differs from the message in the queue: scan the queue into a new folder")
+	default:
+		return nil
+	}
+}
+
+// Delete deletes the letters' messages from the queue.
+func (s *Session) Delete(ctx context.Context, ids []string) error {
+	sqsIDs := make([]string, len(ids))
+	for i, id := range ids {
+		sqsIDs[i] = s.sightings[id].sqsID
+	}
+	if err := s.hidden.delete(ctx, sqsIDs); err != nil {
+		return fmt.Errorf("letters were sent, and some are still in %s too, as they could not be deleted: %w", s.queue.Name(), err)
+	}
+	return nil
+}
