@@ -104,7 +104,7 @@ func TestFiftyAdoptedDLQsFit(t *testing.T) {
 }
 
 func deployFiftyAdopted(t *testing.T, s *stage) {
-	moto := startMoto(t)
+	moto := emulator{testkit.StartMoto(t)}
 	cfg := local.Config(moto.endpoint(), emulatorRegion)
 	for _, a := range s.plan.Adopted {
 		_, err := sqs.NewFromConfig(cfg).CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: &a.DLQ.Name, Attributes: a.DLQ.Attributes("")})

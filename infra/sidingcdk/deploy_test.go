@@ -38,7 +38,7 @@ func TestDeploy(t *testing.T) {
 	}
 
 	// Only dev's deploy runs the app, which the tests have already run for the rest.
-	moto := startMoto(t)
+	moto := emulator{testkit.StartMoto(t)}
 	moto.cdk(t, "bootstrap", "prod", "--app", stageNamed(t, "prod").dir)
 	attach := func(t *testing.T, s *stage) e2e.Target {
 		moto.releaseQueues(t, s.plan)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -16,7 +15,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
@@ -57,38 +55,6 @@ func (e emulator) cdk(t *testing.T, verb, stage string, flags ...string) string 
 func (e emulator) deploy(t *testing.T, stage string) string {
 	t.Helper()
 	return filepath.Join(e.cdk(t, "deploy", stage, "--require-approval", "never"), "siding-"+stage+".template.json")
-}
-
-// startMoto runs moto until the test ends.
-func startMoto(t *testing.T) emulator {
-	t.Helper()
-	moto := testkit.Require(t, "moto")
-	spare, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address := spare.Addr().(*net.TCPAddr)
-	require.NoError(t, spare.Close())
-
-	var said bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), moto, "--host", "127.0.0.1", "--port", strconv.Itoa(address.Port))
-	cmd.Stdout, cmd.Stderr = &said, &said
-	cmd.Env = append(cmd.Environ(),
-		// The bootstrap stack attaches AWS's managed policies.
-		"MOTO_IAM_LOAD_MANAGED_POLICIES=true",
-		// Given a Docker engine, moto would pull images to run the functions itself.
-		"DOCKER_HOST=unix://"+filepath.Join(scratch, "no-docker"),
-	)
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Wait() // it was killed, when the test's context ended
-		if t.Failed() {
-			t.Logf("the end of moto's log:\n%s", said.Bytes()[max(said.Len()-4096, 0):])
-		}
-	})
-	require.Eventually(t, func() bool {
-		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address.String())
-		return err == nil && conn.Close() == nil
-	}, 2*time.Minute, 100*time.Millisecond, "moto did not start")
-	return emulator{address.Port}
 }
 
 // oneCallAtATime returns an endpoint that passes each service's calls to moto one after another.

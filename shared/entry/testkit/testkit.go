@@ -29,5 +29,6 @@ var (
 	ErrFailedAgain   = replay.ErrFailedAgain
 	Require          = testtool.Require
 	Root             = testtool.Root
+	StartMoto        = testtool.StartMoto
 	Together         = testtool.Together
 )

@@ -42,9 +42,11 @@ type once struct {
 	given bool
 }
 
+var errGivenTwice = errors.New("it is given twice, and takes one value")
+
 func (o *once) Set(text string) error {
 	if o.given && text != o.text { // completion parses each flag twice
-		return errors.New("it is given twice, and takes one value")
+		return errGivenTwice
 	}
 	o.text, o.given = text, true
 	return nil

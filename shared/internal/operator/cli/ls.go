@@ -3,7 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -13,11 +15,13 @@ import (
 // The widths at which the table truncates a cell. --json truncates nothing.
 const (
 	keyWidth   = 24
+	valueWidth = 40
 	errorWidth = 80
 )
 
 func (a *app) lsCommand() *cobra.Command {
-	return listCommand(a, ops.View.Letters, lettersTable, &cobra.Command{
+	var columns []ops.Field
+	verb := &cobra.Command{
 		Use:   "ls",
 		Short: "List archived letters",
 		Long: `Lists the letters that meet every filter given, newest first. A message is listed
@@ -25,20 +29,42 @@ once, with its latest failure. Reading changes nothing.`,
 		Example: `  siding ls --stage prod --consumer orders --since 2h
   siding ls --reason timeout,crashed --since yesterday
   siding ls --contains order-123 --json
-  siding ls --where 'customer.id == 42 && total > 100'`,
+  siding ls --where 'customer.id == 42 && total > 100'
+  siding ls --column customer.id --column attr:tenant`,
+	}
+	verb.Flags().Func("column", "also show this `FIELD` of the body or, as attr:NAME, this attribute; may be repeated", func(text string) error {
+		field, err := ops.ParseField(text)
+		columns = append(columns, field)
+		return err
+	})
+	return a.listCommand(verb, func(ctx context.Context, view ops.View, filter ops.Filter) error {
+		letters, damage, err := view.Letters(ctx, filter, columns...)
+		return printList(a, filter, letters, damage, err, func(w io.Writer) error { return lettersTable(letters, columns).print(w) })
 	})
 }
 
-func lettersTable(t *table, letters []ops.Summary) {
-	t.row("ID", "CONSUMER", "FAILED", "REASON", "ATTEMPTS", "STATUS", "KEY", "ERROR")
-	for _, l := range letters {
-		t.row(l.ID, l.Consumer, timestamp(l.FailedAt), l.Reason, l.Attempts, l.Status, cmp.Or(shorten(l.Key, keyWidth), "-"), shorten(l.Error, errorWidth))
+func lettersTable(letters []ops.Summary, columns []ops.Field) *table {
+	var t table
+	cells := []any{"ID", "CONSUMER", "FAILED", "REASON", "ATTEMPTS", "STATUS", "KEY"}
+	for _, field := range columns {
+		cells = append(cells, field.Name)
 	}
+	t.row(append(cells, "ERROR")...)
+	for _, l := range letters {
+		cells = append(cells[:0], l.ID, l.Consumer, timestamp(l.FailedAt), l.Reason, l.Attempts, l.Status, cmp.Or(shorten(l.Key, keyWidth), "-"))
+		for _, field := range columns {
+			cells = append(cells, valueCell(l.Fields[field.Name]))
+		}
+		t.row(append(cells, shorten(l.Error, errorWidth))...)
+	}
+	return &t
 }
 
-// listCommand completes a command that searches the archive with the filter
-// flags, and prints the results as a table or as JSON Lines.
-func listCommand[T any](a *app, search func(ops.View, context.Context, ops.Filter) ([]T, ops.Damage, error), fill func(*table, []T), verb *cobra.Command) *cobra.Command {
+// valueCell shows a field's value as JSON, so that 3 and "3" differ, and a missing field as a dash.
+func valueCell(value json.RawMessage) string { return cmp.Or(shorten(string(value), valueWidth), "-") }
+
+// listCommand completes a command that searches the archive with the filter flags.
+func (a *app) listCommand(verb *cobra.Command, list func(context.Context, ops.View, ops.Filter) error) *cobra.Command {
 	flags := a.addFilter(verb)
 	a.addReveal(verb)
 	verb.Args = arguments(0, 0)
@@ -48,22 +74,24 @@ func listCommand[T any](a *app, search func(ops.View, context.Context, ops.Filte
 			return err
 		}
 		defer a.noteBrakes(verb.Context(), stage, filter.Consumer) // last, so that a long list does not hide it
-		rows, damage, err := search(a.viewOf(stage), verb.Context(), filter)
-		switch {
-		case err != nil:
-		case a.json:
-			err = writeJSONLines(a.stdout, rows...)
-		case len(rows) == 0:
-			a.notef("No letters match.")
-		default:
-			var t table
-			fill(&t, rows)
-			err = t.print(a.stdout)
-		}
-		if err == nil {
-			a.noteSearch(filter, len(rows))
-		}
-		return errors.Join(err, damage.Err())
+		return list(verb.Context(), a.viewOf(stage), filter)
 	}
 	return verb
+}
+
+// printList prints the result of a search, as JSON Lines or else with printText.
+func printList[T any](a *app, filter ops.Filter, rows []T, damage ops.Damage, err error, printText func(io.Writer) error) error {
+	switch {
+	case err != nil:
+	case a.json:
+		err = writeJSONLines(a.stdout, rows...)
+	case len(rows) == 0:
+		a.notef("No letters match.")
+	default:
+		err = printText(a.stdout)
+	}
+	if err == nil {
+		a.noteSearch(filter, len(rows))
+	}
+	return errors.Join(err, damage.Err())
 }

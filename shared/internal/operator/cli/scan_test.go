@@ -227,6 +227,20 @@ func TestAScanCopiesAQueueAndLeavesIt(t *testing.T) {
 	assert.Contains(t, a.on(t, "groups").stderr, "The last scan of billing-dlq saw 75 of about 85")
 }
 
+func TestWhatLettersHaveInCommon(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t, "")
+	a.deadLetter(a.source, append(orders(0, 29), "not JSON")...)
+	a.scan(t)
+	assert.Contains(t, a.on(t, "groups").done(t), "has no error. Of its letters:\n   63% have type = \"charge\"  --where 'type == \"charge\"'\n")
+	assert.Regexp(t, `^type +LETTERS .*\n"charge" +19 .*\n"refund" +10 .*\n- +1 .*\n$`, a.on(t, "groups", "--by", "type").done(t))
+	assert.Contains(t, a.on(t, "groups", "--by", "attr:tenant", "--json").done(t), `{"count":30,`)
+	assert.Regexp(t, `KEY +type +n +ERROR\n.* "refund" +3 +a redrive`, a.on(t, "ls", "--where", "n == 3", "--column", "type", "--column", "n").done(t))
+	assert.Contains(t, a.on(t, "ls", "--where", "n == 3", "--column", "n", "--column", "none", "--json").done(t), `"fields":{"n":3}`)
+	a.on(t, "groups", "--by", "n == 3").refused(t, exitUsage, "is not a field")
+	a.on(t, "groups", "--by", "n", "--by", "type").refused(t, exitUsage, "given twice")
+}
+
 func TestAnInterruptedScanGivesEveryMessageBack(t *testing.T) {
 	t.Parallel()
 	a := newAccount(t, "")

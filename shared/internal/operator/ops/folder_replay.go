@@ -49,7 +49,7 @@ func (s *Stage) withReplayTarget(ctx context.Context, selected []*storedCopy) (_
 	if err != nil {
 		return nil, err
 	}
-	cfg.Region = f.dlq.SQS.API.Options().Region
+	cfg.Region = f.dlq.Client.Options().Region
 	to, err := scan.Find(ctx, cfg, name)
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func (s *Stage) withReplayTarget(ctx context.Context, selected []*storedCopy) (_
 		return nil, fmt.Errorf("%s is the DLQ itself: %w", to.Name(), ErrNoTarget)
 	}
 	connected := *s
-	connected.folder, connected.sqs, connected.Consumers = &f, to.SQS.API, slices.Clone(s.Consumers)
+	connected.folder, connected.sqs, connected.Consumers = &f, to.Client, slices.Clone(s.Consumers)
 	connected.Consumers[0].Queues = settings.Queues{Source: to.Queue, DLQ: f.dlq.Queue}
 	return &connected, nil
 }

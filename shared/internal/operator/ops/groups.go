@@ -30,6 +30,8 @@ type Group struct {
 	Histogram Histogram `json:"histogram"`
 	// Example is the latest of the letters.
 	Example Summary `json:"example"`
+	// Common is set by View.ExplainGroups.
+	Common []CommonValue `json:"common,omitempty"`
 
 	example  archive.Place
 	activity activity

@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -27,6 +28,8 @@ type Summary struct {
 	Key       string        `json:"key"`
 	Status    Status        `json:"status"`
 	FailedAt  time.Time     `json:"failed_at"`
+	// Fields has the values that View.Letters was asked for, of those that the message has.
+	Fields map[string]json.RawMessage `json:"fields,omitempty"`
 }
 
 // summaryOf leaves the status unset.

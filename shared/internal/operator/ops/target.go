@@ -7,8 +7,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"regexp"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -51,17 +49,11 @@ func (t Target) Place() string {
 
 // Flag returns the flag that names the stage or the folder, for a command that a person may paste.
 func (t Target) Flag() string {
-	switch {
-	case t.Archive == "":
-		return "--stage " + t.Stage
-	case plainPath.MatchString(t.Archive):
-		return "--archive " + t.Archive
-	default:
-		return "--archive '" + strings.ReplaceAll(t.Archive, "'", `'\''`) + "'"
+	if t.Archive != "" {
+		return "--archive " + ShellWord(t.Archive)
 	}
+	return "--stage " + t.Stage
 }
-
-var plainPath = regexp.MustCompile(`^[\pL\pN_./-]+$`)
 
 func (t Target) endpoint() string { return cmp.Or(t.Endpoint, os.Getenv(endpointVariable)) }
 

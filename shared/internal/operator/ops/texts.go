@@ -1,6 +1,9 @@
 package ops
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // Join lists values for people to read.
 func Join[T ~string](values []T) string { return strings.Join(Texts(values), ", ") }
@@ -12,4 +15,14 @@ func Texts[T ~string](values []T) []string {
 		texts[i] = string(v)
 	}
 	return texts
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\pN_./=-]+$`)
+
+// ShellWord quotes a text, if it needs that, for a command that a person may paste into a shell.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -116,23 +116,23 @@ func (v View) Mask(l Letter) (_ Letter, masked bool) {
 	return l, masked
 }
 
-// Letters is Stage.Letters with masks. It has to read the bodies, to know what an error may not quote.
-func (v View) Letters(ctx context.Context, f Filter) (list []Summary, _ Damage, _ error) {
-	if !v.MasksAny() {
+// Letters is Stage.Letters with masks, and with the values of some fields. It has to read the bodies, to know what an error may not quote.
+func (v View) Letters(ctx context.Context, f Filter, fields ...Field) (list []Summary, _ Damage, _ error) {
+	if !v.MasksAny() && len(fields) == 0 {
 		return v.Stage.Letters(ctx, f)
 	}
 	damage, err := v.Stage.Each(ctx, f, func(l Letter) error {
-		list = append(list, v.summaryOf(l))
+		list = append(list, v.summaryOf(l, fields...))
 		return nil
 	})
 	slices.SortFunc(list, newestFirst)
 	return list, damage, err
 }
 
-func (v View) summaryOf(l Letter) Summary {
+func (v View) summaryOf(l Letter, fields ...Field) Summary {
 	l, _ = v.Mask(l)
 	summary := summaryOf(&l.Letter)
-	summary.Status = l.Status
+	summary.Status, summary.Fields = l.Status, fieldsOf(l.Message, fields)
 	return summary
 }
 

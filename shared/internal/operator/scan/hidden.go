@@ -71,7 +71,7 @@ func newHidden(ctx context.Context, q Queue) *hidden {
 // cancellation, since a message whose receipt was never read cannot be given back.
 func (h *hidden) receive(ctx context.Context) (fresh []sqsio.Record, _ error) {
 	until := wallClock().Add(HideFor)
-	records, handles, err := h.queue.SQS.Receive(context.WithoutCancel(ctx), h.queue.URL, h.queue.ARN, HideFor)
+	records, handles, err := h.queue.batches().Receive(context.WithoutCancel(ctx), h.queue.URL, h.queue.ARN, HideFor)
 	if err != nil {
 		return nil, fmt.Errorf("receive from %s: %w", h.queue.Name(), err)
 	}
@@ -102,7 +102,7 @@ func (h *hidden) withoutCutGroup(ctx context.Context, records []sqsio.Record, ha
 		cut = append(cut, sqsio.Hidden{ReceiptHandle: handle})
 	}
 	// If this fails, they count as hidden by another reader until their timeout passes.
-	h.queue.SQS.Hide(context.WithoutCancel(ctx), h.queue.URL, cut)
+	h.queue.batches().Hide(context.WithoutCancel(ctx), h.queue.URL, cut)
 	return records[:start], handles[:start]
 }
 
@@ -144,7 +144,7 @@ func (h *hidden) hide(ctx context.Context, ids []string, d time.Duration) (faile
 			for i, handle := range h.handlesOf(chunk) {
 				entries[i] = sqsio.Hidden{ReceiptHandle: handle, For: d}
 			}
-			errs := h.queue.SQS.Hide(ctx, h.queue.URL, entries)
+			errs := h.queue.batches().Hide(ctx, h.queue.URL, entries)
 			h.mu.Lock()
 			defer h.mu.Unlock()
 			for i, id := range chunk {
@@ -175,7 +175,7 @@ func (h *hidden) handlesOf(ids []string) (handles []string) {
 
 // delete deletes messages from the queue, and returns the first error.
 func (h *hidden) delete(ctx context.Context, ids []string) error {
-	errs := h.queue.SQS.Delete(ctx, h.queue.URL, h.handlesOf(ids))
+	errs := h.queue.batches().Delete(ctx, h.queue.URL, h.handlesOf(ids))
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for i, id := range ids {

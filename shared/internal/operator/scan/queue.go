@@ -27,7 +27,7 @@ var ErrInUse = errors.New("cannot be scanned")
 // Queue is an SQS queue, with a client for its region.
 type Queue struct {
 	settings.Queue
-	SQS sqsio.Client
+	Client *sqs.Client
 
 	cfg           aws.Config
 	redrivePolicy string
@@ -36,6 +36,8 @@ type Queue struct {
 // Name returns the queue's name.
 func (q Queue) Name() string { return settings.QueueNameOf(q.ARN) }
 
+func (q Queue) batches() sqsio.Client { return sqsio.Client{API: q.Client} }
+
 var regionInHost = regexp.MustCompile(`\.([a-z]+(?:-[a-z]+)+-\d+)\.`)
 
 // Find returns the queue that has a name, URL or ARN. A URL or an ARN also gives the region.
@@ -43,7 +45,7 @@ func Find(ctx context.Context, cfg aws.Config, queue string) (Queue, error) {
 	q, err := locate(ctx, cfg, queue)
 	var out *sqs.GetQueueAttributesOutput
 	if err == nil {
-		out, err = q.SQS.API.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &q.URL, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll}})
+		out, err = q.Client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &q.URL, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll}})
 	}
 	if _, missing := errors.AsType[*types.QueueDoesNotExist](err); missing {
 		return q, fmt.Errorf("there is no queue %q in %s for these credentials: check AWS_PROFILE and AWS_REGION, or list the DLQs with `siding scan`", queue, q.cfg.Region)
@@ -67,7 +69,7 @@ func locate(ctx context.Context, cfg aws.Config, queue string) (Queue, error) {
 			cfg.Region = region[1]
 		}
 	}
-	q := Queue{SQS: sqsio.Client{API: sqs.NewFromConfig(cfg)}, cfg: cfg}
+	q := Queue{Client: sqs.NewFromConfig(cfg), cfg: cfg}
 	switch {
 	case cfg.Region == "":
 		return q, errNoRegion
@@ -75,7 +77,7 @@ func locate(ctx context.Context, cfg aws.Config, queue string) (Queue, error) {
 		q.URL = queue
 		return q, nil
 	case notARN != nil:
-		out, err := q.SQS.API.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &queue})
+		out, err := q.Client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &queue})
 		if err == nil {
 			q.URL = aws.ToString(out.QueueUrl)
 		}
@@ -113,7 +115,7 @@ func (q Queue) CheckUnused(ctx context.Context) (notes []string, _ error) {
 
 // Sources returns the URLs of the queues whose redrive policies name this one.
 func (q Queue) Sources(ctx context.Context) ([]string, error) {
-	out, err := q.SQS.API.ListDeadLetterSourceQueues(ctx, &sqs.ListDeadLetterSourceQueuesInput{QueueUrl: &q.URL})
+	out, err := q.Client.ListDeadLetterSourceQueues(ctx, &sqs.ListDeadLetterSourceQueuesInput{QueueUrl: &q.URL})
 	if err != nil {
 		return nil, fmt.Errorf("list the queues that redrive to %s: %w", q.Name(), err)
 	}

@@ -118,7 +118,7 @@ func (s *Session) Unseen(ctx context.Context) (int, error) {
 }
 
 func (s *Session) depth(ctx context.Context) (sqsio.Depth, error) {
-	d, err := s.queue.SQS.Depth(ctx, s.queue.URL)
+	d, err := s.queue.batches().Depth(ctx, s.queue.URL)
 	if err != nil {
 		err = fmt.Errorf("count the messages in %s: %w", s.queue.Name(), err)
 	}

@@ -61,6 +61,8 @@ func quoteBigIntegers(source string) string {
 
 func bigInteger(arguments ...any) (any, error) { return numberOf(fmt.Sprint(arguments...)), nil }
 
+func negate(arguments ...any) (any, error) { return new(big.Int).Neg(arguments[0].(*big.Int)), nil }
+
 // compare takes an operator and two operands, and compares numbers exactly. Expr's own
 // comparison would round a large integer to a float.
 func compare(arguments ...any) (any, error) {

@@ -112,7 +112,7 @@ func compileLeaf(node ast.Node) (test, error) {
 	}
 	program, err := expr.Compile(node.String(), expr.Env(scope{}), expr.AsBool(), expr.Patch(patcher{}),
 		expr.Function(fieldFunction, field), expr.Function(rootFunction, root),
-		expr.Function(compareFunction, compare, new(func(string, any, any) bool)), expr.Function(bigFunction, bigInteger))
+		expr.Function(compareFunction, compare, new(func(string, any, any) bool)), expr.Function(bigFunction, bigInteger), expr.Function(negateFunction, negate))
 	if err != nil {
 		return nil, err
 	}
@@ -145,6 +145,7 @@ const (
 	fieldFunction   = "$field"
 	compareFunction = "$compare"
 	bigFunction     = "$integer"
+	negateFunction  = "$negate"
 )
 
 // patcher makes a missing field an error, and comparisons exact.
@@ -158,6 +159,10 @@ func (patcher) Visit(node *ast.Node) {
 	case *ast.IdentifierNode:
 		if n.Value != bigFunction {
 			call(rootFunction, &ast.IdentifierNode{Value: "Documents"}, &ast.StringNode{Value: n.Value})
+		}
+	case *ast.UnaryNode: // Expr cannot negate a big integer
+		if big, ok := n.Node.(*ast.CallNode); ok && n.Operator == "-" && big.Callee.String() == bigFunction {
+			call(negateFunction, big)
 		}
 	case *ast.MemberNode:
 		call(fieldFunction, n.Node, n.Property)
