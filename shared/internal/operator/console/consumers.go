@@ -13,6 +13,9 @@ import (
 const consumersRefresh = 15 * time.Second
 
 func (c *Console) consumersPage(w http.ResponseWriter, r *http.Request) error {
+	if c.stage.IsFolder() {
+		return refusef(http.StatusNotFound, "A scanned folder has no consumers.")
+	}
 	p := page{Title: "Consumers", Tab: "consumers", Search: search{}, Refresh: consumersRefresh, ReadAt: time.Now()}
 	statuses, damage, err := c.revealable(r, &p).Status(r.Context())
 	p.Damage, p.Problem = damage, err

@@ -14,7 +14,9 @@ type letters struct {
 	listing
 	// Cause is set when the search names one by its id.
 	Cause string
-	Rows  []ops.Summary
+	// Common is what stands out among that cause's letters. It is set on the first page.
+	Common []ops.CommonValue
+	Rows   []ops.Summary
 }
 
 func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
@@ -42,6 +44,11 @@ func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
 	for _, l := range view.Rows {
 		if l.CauseID == filter.Cause {
 			view.Cause = l.Cause
+		}
+	}
+	if view.Cause != "" && view.Paging.First == 1 && p.Problem == nil {
+		if view.Common, err = masked.Common(r.Context(), read.rows); err != nil {
+			p.Notes = append(p.Notes, "What these letters have in common could not be read: "+err.Error())
 		}
 	}
 	return c.render(w, r, "letters", p)

@@ -49,10 +49,11 @@ type page struct {
 	Refresh time.Duration
 
 	// Render sets the rest.
-	Stage      string
-	ReadOnly   bool
-	Unarchived []string
-	Running    int
+	Stage, Place string
+	IsFolder     bool
+	ReadOnly     bool
+	Unarchived   []string
+	Running      int
 }
 
 // maxDamageShown limits how many damaged objects a page lists.
@@ -67,6 +68,7 @@ func (c *Console) render(w http.ResponseWriter, r *http.Request, name string, p 
 	}
 	p.ReadAt = cmp.Or(p.ReadAt, time.Now())
 	p.Stage, p.ReadOnly, p.Running = c.stage.Name, c.guard.readOnly, c.changes.running()
+	p.Place, p.IsFolder = c.stage.Place(), c.stage.IsFolder()
 	if p.Search != nil {
 		p.Unarchived = c.stage.Unarchived(p.Search.Get("consumer"))
 	}

@@ -85,6 +85,20 @@ func (s search) withinCause(id string) search {
 	return narrowed
 }
 
+// Having narrows the search to the letters that have a value.
+func (s search) Having(c ops.CommonValue) search {
+	narrowed := maps.Clone(s)
+	switch name, value := c.Filter(); {
+	case s[name] == "":
+		narrowed[name] = value
+	case repeats(name):
+		narrowed[name] += "\n" + value
+	default:
+		narrowed[name] = "(" + s[name] + ") && " + value
+	}
+	return narrowed
+}
+
 // URL returns a page's address under this search, changed by pairs of name and
 // value. An empty value takes a filter away.
 func (s search) URL(path string, pairs ...string) string {

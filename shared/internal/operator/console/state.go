@@ -43,10 +43,12 @@ func (c change) State() state {
 		return state{"stopped", "bad", describe(c.Err)}
 	case p.Erased > 0:
 		return state{"done", "warn", fmt.Sprintf("Skipped %s, of which %s had been erased or had expired.", counted(p.Skipped, "letter"), number(p.Erased))}
+	case p.Gone > 0:
+		return state{"done", "warn", fmt.Sprintf("Skipped %s that had left the DLQ.", counted(p.Gone, "letter"))}
 	case p.Skipped > 0:
 		return state{"done", "warn", fmt.Sprintf("Someone else got to %s first.", counted(p.Skipped, "letter"))}
 	case p.NotBack > 0:
-		return state{"sent", "warn", "None has come back. Siding cannot see whether a letter of an adopted DLQ was handled; one that comes back later is open again."}
+		return state{"sent", "warn", "None has come back. Siding cannot see whether a letter was handled by a consumer that it does not run. One that comes back later is open again, once it is archived or scanned."}
 	case c.Verb == verbReplay:
 		return state{"done", "good", "Every letter was handled, and is now resolved."}
 	case c.Letters == 0:

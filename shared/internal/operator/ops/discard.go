@@ -76,6 +76,9 @@ func (s *Stage) planStatus(ctx context.Context, f Filter, kind ledger.ActionKind
 	if p.Notes = append(p.Notes, f.Notes(len(selected))...); kind == ledger.ActionDiscard {
 		err = p.planReleases(ctx, discarded)
 	}
+	if kind == ledger.ActionDiscard && s.IsFolder() && p.Letters > 0 {
+		p.Notes = append(p.Notes, "This changes only the folder. The messages stay in "+s.Name+".")
+	}
 	return p, search.damage, err
 }
 
