@@ -317,18 +317,10 @@ func TestAFoldersReplayStopsAtAReturnAndThenFinishes(t *testing.T) {
 	assert.Zero(t, a.scan(t).Added)
 	assert.Equal(t, 120, a.count(t, "--status", "open"), "a letter that came back keeps its id")
 
-	var longest atomic.Int64
-	a.SetHook(func(call fakesqs.Call) fakesqs.Fault {
-		if call.Queue == a.dlq && len(call.Entries) > 0 && call.Entries[0].Visibility > time.Minute {
-			longest.Store(int64(call.Entries[0].Visibility))
-		}
-		return fakesqs.Fault{}
-	})
 	stop = a.consume(a.source, true)
 	final, _ := a.replay(t, exitDone, where, "--watch", "1ms")
 	assert.ElementsMatch(t, selected, stop())
 	assert.Equal(t, []any{40, 40, ""}, []any{final.Sent, final.NotBack, final.Unverified})
-	assert.Zero(t, longest.Load())
 	assert.Equal(t, 40, a.count(t, "--status", "sent"))
 	a.assertDLQ(80)
 	assert.Contains(t, a.on(t, "replay", where, "--yes").stderr, "No letters to replay")

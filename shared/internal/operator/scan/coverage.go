@@ -17,8 +17,8 @@ type Coverage struct {
 	Why string `json:"why_not_all,omitempty"`
 }
 
-// MaxInFlight is about how many messages SQS lets a queue have received at once.
-const MaxInFlight = 120_000
+// maxInFlight is about how many messages SQS lets a queue have received at once.
+const maxInFlight = 120_000
 
 const (
 	whyInterrupted = "the scan did not finish"
@@ -36,7 +36,7 @@ func coverageOf(seen int, before, after sqsio.Depth, fifo bool) Coverage {
 	c := Coverage{At: time.Now().UTC(), Seen: seen, Depth: max(seen, min(total(before), total(after)))}
 	switch {
 	case seen == c.Depth:
-	case seen >= MaxInFlight*9/10:
+	case seen >= maxInFlight*9/10:
 		c.Why = whyInFlight
 	case after.InFlight > seen:
 		c.Why = whyHidden

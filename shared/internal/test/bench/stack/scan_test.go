@@ -25,7 +25,7 @@ func BenchmarkScan(b *testing.B) {
 			s := startWith(b, "handler: ./functions/drill", local.Options{DiscardCalls: true, Latency: measure.Latency})
 			defer s.close()
 			client := sqsio.Client{API: sqs.NewFromConfig(s.Config())}
-			queue, err := client.API.CreateQueue(b.Context(), &sqs.CreateQueueInput{QueueName: new("billing-dlq")})
+			queue, err := sqs.NewFromConfig(s.Config()).CreateQueue(b.Context(), &sqs.CreateQueueInput{QueueName: new("billing-dlq")})
 			require.NoError(b, err)
 			messages := make([]sqsio.Outgoing, size)
 			for i := range messages {
