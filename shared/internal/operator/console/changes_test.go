@@ -70,6 +70,20 @@ func TestAnEditedBodyGoesAsACopy(t *testing.T) {
 	v.get("/letter?id="+l.ID).is(http.StatusOK, "resolved", "its edited copy", `"unfixed": true`)
 }
 
+func TestAnEditThatIsNoLongerJSONIsConfirmedFirst(t *testing.T) {
+	t.Parallel()
+	l := newLetter("declined", `{"unfixed":true}`)
+	l.Consumer = "shipping"
+	stage := plant(t, "broken-edit", l)
+	v := serve(t, stage, false).signIn()
+	edit := v.action("/replay?edit=1&id=" + l.ID)
+	warned := v.send(http.MethodPost, edit, url.Values{"body": {"{typo}"}}).is(http.StatusBadRequest, "the edited body is not. Line 1", "{typo}")
+	assert.Contains(t, warned.body, `name="anyway"`)
+	assert.Equal(t, 1, countWith(t, stage, ops.StatusOpen))
+	v.send(http.MethodPost, edit, url.Values{"body": {"{typo}"}, "anyway": {"on"}})
+	v.await(edit, "The edited copy failed")
+}
+
 func TestStoppingAReplayLosesNothing(t *testing.T) {
 	t.Parallel()
 	body, release := gated(t)

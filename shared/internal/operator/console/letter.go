@@ -55,8 +55,8 @@ func (c *Console) find(r *http.Request) (shownLetter, search, ops.Damage, error)
 	if err != nil {
 		return shownLetter{}, s, damage, err
 	}
-	shown := shownLetter{stored: l, Reveal: r.URL.Query().Get("reveal")}
-	shown.Letter, shown.Masked = c.stage.View(shown.Reveal != "").Mask(l)
+	shown := shownLetter{stored: l, Reveal: revealOf(r)}
+	shown.Letter, shown.Masked = c.view(r.Context(), shown.Reveal != "").Mask(l)
 	return shown, search{"consumer": l.Consumer, "id": l.ID}, damage, nil
 }
 

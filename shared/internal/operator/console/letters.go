@@ -26,7 +26,7 @@ func (c *Console) lettersPage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return c.render(w, r, "letters", p)
 	}
-	masked := c.stage.View(false)
+	masked := c.view(r.Context(), false)
 	addBrakes(r, masked, &p)
 	read, err := c.letters.get(r, c.keyOf(s, masked), filter, c.stage.List)
 	p.Damage, p.Notes, p.Problem, p.ReadAt = read.damage, slices.Clone(read.notes), err, read.at
@@ -69,7 +69,7 @@ func onePage[T any](rows []T, r *http.Request, s search) ([]T, paging) {
 	n, _ := strconv.Atoi(r.URL.Query().Get("page")) // anything else is the first
 	n = min(max(n, 1), last)
 	p := paging{First: (n-1)*rowsPerPage + 1, Last: min(n*rowsPerPage, len(rows)), Of: len(rows)}
-	reveal := r.URL.Query().Get("reveal")
+	reveal := revealOf(r)
 	if n > 1 {
 		p.Previous = s.URL(r.URL.Path, "page", strconv.Itoa(n-1), "reveal", reveal)
 	}

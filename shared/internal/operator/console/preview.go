@@ -54,7 +54,9 @@ type preview struct {
 	*proposal
 	Typed choices
 	// Resumed is true if Typed is a draft.
-	Resumed  bool
+	Resumed bool
+	// Warned is true if the edited body is sent only with a further confirmation.
+	Warned   bool
 	Shown    []ops.CauseCount
 	MaxTrial int
 }
@@ -69,7 +71,7 @@ func (c *Console) previewPage(verb string) func(http.ResponseWriter, *http.Reque
 		if err != nil {
 			return err
 		}
-		p := &proposal{Verb: verb, Search: s, Edit: verb == verbReplay && r.URL.Query().Has("edit"), reveal: r.URL.Query().Get("reveal")}
+		p := &proposal{Verb: verb, Search: s, Edit: verb == verbReplay && r.URL.Query().Has("edit"), reveal: revealOf(r)}
 		typed := choices{Rate: strconv.Itoa(replay.DefaultRate), Tolerate: "0"}
 		if err = c.plan(r.Context(), p, filter); err == nil && p.Edit {
 			typed.Body, err = c.bodyToEdit(r)
@@ -126,7 +128,7 @@ func (c *Console) plan(ctx context.Context, p *proposal, filter ops.Filter) (err
 	default:
 		p.Preview, p.selection, p.Releases = p.status.Preview, p.status.Selection(), p.status.Unreleased()
 	}
-	return c.stage.View(false).MaskPreview(ctx, filter, &p.Preview)
+	return c.view(ctx, false).MaskPreview(ctx, filter, &p.Preview)
 }
 
 func (c *Console) bodyToEdit(r *http.Request) (string, error) {
@@ -160,6 +162,13 @@ func (c *Console) confirm(w http.ResponseWriter, r *http.Request) error {
 		}
 		if err != nil {
 			return c.showPreview(w, r, preview{proposal: p, Typed: typed}, refusal{err, http.StatusBadRequest})
+		}
+		if p.Edit && !r.PostForm.Has("anyway") {
+			if warning, err := p.replay.EditWarning(r.Context(), typed.Body); err != nil {
+				return c.showPreview(w, r, preview{proposal: p, Typed: typed}, err)
+			} else if warning != "" {
+				return c.showPreview(w, r, preview{proposal: p, Typed: typed, Warned: true}, refusef(http.StatusBadRequest, "%s Nothing was sent.", warning))
+			}
 		}
 		c.changes.start(p, typed, p.work(o, typed.Body))
 	}

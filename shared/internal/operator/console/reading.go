@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -27,8 +28,9 @@ type reading[T any] struct {
 }
 
 type readingKey struct {
-	search   string
-	revealed bool
+	search string
+	// masks names those that were applied, which are none if the values were revealed.
+	masks string
 	// epoch is changes.epoch at the time of the search, so that any change invalidates the cache.
 	epoch int64
 }
@@ -56,5 +58,5 @@ func (l *lastReading[T]) get(r *http.Request, key readingKey, f ops.Filter, read
 }
 
 func (c *Console) keyOf(s search, v ops.View) readingKey {
-	return readingKey{s.URL(""), v.Reveal, c.changes.epoch.Load()}
+	return readingKey{s.URL(""), fmt.Sprint(v.Masks()), c.changes.epoch.Load()}
 }

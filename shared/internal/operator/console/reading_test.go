@@ -39,7 +39,7 @@ func TestOnlyPagingAndBackReuseASlowReadingAndNeverPastAChange(t *testing.T) {
 		assert.Equal(t, 6, get(readingKey{search: "?key=a", epoch: 1}, "page=2", ""))
 		time.Sleep(keepReading)
 		assert.Equal(t, 7, get(readingKey{search: "?key=a", epoch: 1}, "page=2", ""))
-		assert.Equal(t, 8, get(readingKey{search: "?key=a", revealed: true, epoch: 1}, "page=2", ""))
+		assert.Equal(t, 8, get(readingKey{search: "?key=a", masks: "others", epoch: 1}, "page=2", ""))
 		assert.Equal(t, 9, get(readingKey{search: "?key=a", epoch: 1}, "page=2", ""), "a revealed reading is not shown on a masked page")
 	})
 }

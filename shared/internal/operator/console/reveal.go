@@ -1,7 +1,10 @@
 package console
 
 import (
+	"context"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
@@ -12,15 +15,35 @@ type revealLink struct {
 	URL      string
 }
 
+// reloadPatience is how long a page waits to learn of new masks.
+const reloadPatience = 3 * time.Second
+
+// view returns a view with the masks that are deployed now. If those cannot be read, it has the last
+// ones that could, so that the console still works while SSM does not.
+func (c *Console) view(ctx context.Context, reveal bool) ops.View {
+	ctx, cancel := context.WithTimeout(ctx, reloadPatience)
+	defer cancel()
+	_ = c.stage.ReloadMasks(ctx)
+	return c.stage.View(reveal)
+}
+
+// revealOf returns "1" if the address asks to reveal masked values, and "" for any other value, such as 0.
+func revealOf(r *http.Request) string {
+	if reveal, _ := strconv.ParseBool(r.URL.Query().Get("reveal")); reveal {
+		return "1"
+	}
+	return ""
+}
+
 // revealable returns the view that the address asks for. If the stage has masks, it gives p a link to the other view.
 func (c *Console) revealable(r *http.Request, p *page) ops.View {
-	reveal := r.URL.Query().Get("reveal") != ""
+	view := c.view(r.Context(), revealOf(r) != "")
 	switch {
 	case !c.stage.View(false).MasksAny():
-	case reveal:
+	case view.Reveal:
 		p.RevealLink = &revealLink{Revealed: true, URL: p.Search.URL(r.URL.Path)}
 	default:
 		p.RevealLink = &revealLink{URL: p.Search.URL(r.URL.Path, "reveal", "1")}
 	}
-	return c.stage.View(reveal)
+	return view
 }

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -8,11 +9,13 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 func TestMaskedValuesAreShownOnlyWhenRevealed(t *testing.T) {
@@ -49,8 +52,28 @@ func TestRevealingTheCausesKeepsTheSearchAndLastsAcrossPages(t *testing.T) {
 	revealed := v.get("/?reveal=1&status=open").is(http.StatusOK, "quill")
 	assert.Contains(t, revealed.body, `href="/?status=open">Mask`)
 	assert.Contains(t, revealed.body, `href="/?page=2&amp;reveal=1&amp;status=open"`)
-	for _, path := range []string{"/?page=2&status=open", "/?reveal=", "/letters?reveal=1"} {
+	for _, path := range []string{"/?page=2&status=open", "/?reveal=", "/?reveal=0", "/letter?reveal=false&id=" + letters[0].ID, "/letter/body?reveal=0&id=" + letters[0].ID, "/letters?reveal=1"} {
 		assert.NotContains(t, v.get(path).is(http.StatusOK, "[masked]").body, "quill", path)
+	}
+}
+
+func TestAMaskAppliesAsSoonAsItIsDeployed(t *testing.T) {
+	t.Parallel()
+	for i, path := range []string{"/", "/letters", "/discard", "/letter", "/letter/body"} {
+		l := newLetter("quill has no account", `{"name":"quill"}`)
+		stage := plant(t, fmt.Sprint("masked-later-", i), l)
+		v, address := serve(t, stage, false).signIn(), path+"?id="+l.ID
+		v.get(address).is(http.StatusOK, "quill")
+
+		deployed := stage.Consumers[2]
+		deployed.Mask.Fields = []string{"name"}
+		text, err := json.Marshal(deployed)
+		require.NoError(t, err)
+		_, err = ssm.NewFromConfig(stack.Config()).PutParameter(t.Context(), &ssm.PutParameterInput{
+			Name: new(settings.ConsumerParameter(stage.Name, deployed.Name)), Value: new(string(text)), Type: "String", Overwrite: new(true),
+		})
+		require.NoError(t, err)
+		assert.NotContains(t, v.get(address).is(http.StatusOK, "[masked]").body, "quill", path)
 	}
 }
 
