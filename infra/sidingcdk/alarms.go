@@ -82,7 +82,7 @@ func (s *Stage) consumerAlarms(c *Consumer) []alarm {
 }
 
 // brakeAlarmAfter is short because a bad deploy looks like an outage, and makes no letters while
-// the brake is on.
+// its messages are held.
 const brakeAlarmAfter = 2 * time.Minute
 
 // outageAlarm fires on an outage that the handler declares or that the brake detects. They share
@@ -105,11 +105,15 @@ func (s *Stage) outageAlarm(p plan.Consumer) alarm {
 	either := fmt.Sprintf("IF(FILL(declared, 0) > %.0f, 1, 0) + IF(FILL(braked, 0) > %.0f, 1, 0)", math.Ceil(a.threshold)-1, brakeAlarmAfter.Seconds()-1)
 	a.metric = expression("Signs of an outage", either, operands{"declared": a.metric, "braked": s.sidingMetric(p, settings.MetricBrakeSeconds)})
 	a.threshold, a.next = 1, s.statusCommand()
-	a.what = fmt.Sprintf("The brake has held messages for %s for %s or more, or its handler has reported an outage for %s. A dependency is down, or a deploy is bad.",
+	a.what = fmt.Sprintf("Several messages of %s have been held for %s or more, or its handler has reported an outage for %s. A dependency is down, or a deploy is bad.",
 		p.Name, plan.FormatDuration(brakeAlarmAfter), plan.FormatDuration(p.Alarms.Outage))
-	a.then = fmt.Sprintf("Fix the cause that it names or that the log shows, or roll back, and the brake releases itself. It runs out after %s.\n"+
-		"If the messages themselves are bad, let them become letters: siding resume --stage %s %s\n"+
-		"To keep messages waiting for longer: %s", plan.FormatDuration(p.Handling.Retry.Brake), s.plan.Stage, p.Name, s.pauseCommand(p))
+	behind := ""
+	if p.Retry.FIFO {
+		behind = " Healthy messages wait behind the held ones of their key."
+	}
+	a.then = fmt.Sprintf("It shows each cause, since when, how many wait and when they become letters. Fix the cause or roll back, and they run by themselves.%s\n"+
+		"If the messages themselves are bad, return consumer.RetryAfter for that error, and let them become letters: siding resume --stage %s %s\n"+
+		"To keep messages waiting for longer: %s", behind, s.plan.Stage, p.Name, s.pauseCommand(p))
 	return a
 }
 

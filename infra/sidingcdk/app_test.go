@@ -72,7 +72,7 @@ func TestWhatCannotBeBuiltIsAnError(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
 		"consumers: {a: {handler: ./functions/none}}":                       "build ./functions/none for function siding-own-a",
-		"consumers: {a: {handler: ./shared/letter}}":                         "build ./shared/letter for function siding-own-a",
+		"consumers: {a: {handler: ./shared/letter}}":                        "build ./shared/letter for function siding-own-a",
 		"{region: eu-west-1, consumers: {a: {handler: ./functions/drill}}}": "stage own pins region eu-west-1: give stack Team the same",
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -58,8 +58,16 @@ func (s *Stage) consumerStatements(c *Consumer) []statement {
 
 func (s *Stage) archiverStatements() []statement {
 	anyConsumer := settings.LedgerPrefixOf("*")
+	var heldIn []plan.Queue
+	for _, c := range s.plan.Consumers {
+		if q, holds := c.HeldIn(); holds {
+			heldIn = append(heldIn, q)
+		}
+	}
 	return []statement{
 		s.readerStatement(s.plan.Archiver, mappingActions),
+		// A notification says how many messages are held.
+		allow([]string{"sqs:GetQueueAttributes"}, s.queueARNs(heldIn...)...),
 		allow([]string{"s3:PutObject"}, s.objects(settings.LettersPrefix)),
 		allow([]string{"s3:GetObject"}, s.objects(settings.SpillsPrefix)),
 		s.missingSpillStatement(),

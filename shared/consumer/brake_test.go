@@ -13,8 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/brake"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -123,4 +128,103 @@ func TestLongWaitsAreNotInFlight(t *testing.T) {
 		require.NoError(t, err)
 		assert.Zero(t, depth.InFlight)
 	}
+}
+
+func (w *world) rows() ledger.Ledger { return ledger.Ledger{Table: w.Deps.Table, Consumer: "c"} }
+
+func (w *world) heldCauses() []ledger.Cause {
+	row, err := w.rows().Brake(w.t.Context())
+	require.NoError(w.t, err)
+	return brake.Holding(row, w.Now())
+}
+
+func TestADependencysErrorIsHeldWithNoRow(t *testing.T) {
+	onEverySource(t, func(t *testing.T, source string) {
+		w, _ := downFor(t, source, 10*time.Minute, errRefused)
+		w.Fault = func(c memstack.Call) fakesqs.Fault {
+			return fakesqs.Fault{Fail: len(c.Entries) > 0 && strings.Contains(c.Entries[0].ID, "#brake")}
+		}
+		bodies := w.sendKeyed("needs", 1, 1)
+		w.drain()
+		assert.Empty(t, w.letters())
+		w.requireHandled(bodies...)
+	})
+}
+
+func TestADependencysErrorIsHeldWithTheWholeLedgerDown(t *testing.T) {
+	w, _ := downFor(t, "", 10*time.Minute, errRefused)
+	w.outage(10*time.Minute, func(c memstack.Call) bool { return c.Service == memstack.Ledger })
+	bodies := w.sendKeyed("needs", 2, 2)
+	w.drain()
+	assert.Empty(t, w.letters())
+	w.requireHandled(bodies...)
+}
+
+func TestResumeLastsForAsLongAsTheCause(t *testing.T) {
+	onEverySource(t, func(t *testing.T, source string) {
+		w, _ := downFor(t, source, 24*time.Hour, errRefused)
+		w.sendKeyed("needs", 4, 2)
+		require.NoError(t, w.RunFor(t.Context(), 30*time.Second))
+		require.Empty(t, w.letters())
+		held, err := brake.Resume(t.Context(), w.rows(), w.Now())
+		require.NoError(t, err)
+		require.Len(t, held, 1)
+		w.drain()
+		assert.Len(t, w.letters(), 4)
+		assert.WithinDuration(t, held[0].BackAt(), w.lastRun(), 10*time.Second)
+
+		for i, gap := range []time.Duration{4 * time.Minute, 4 * time.Minute, 6 * time.Minute} {
+			w.Advance(gap)
+			sent := w.Now()
+			w.sendKeyed(fmt.Sprint("needs", i), 1, 1)
+			w.drain()
+			assert.Equal(t, gap > 5*time.Minute, w.lastRun().Sub(sent) > time.Minute, "held again after %s", gap)
+		}
+	})
+}
+
+func TestOneMessageRaisesNoAlarmAndStatusCalmsByItself(t *testing.T) {
+	for messages, alarms := range map[int]bool{1: false, 2: true} {
+		w, _ := downFor(t, "", 5*time.Minute, errRefused)
+		w.sendKeyed("needs", messages, messages)
+		require.NoError(t, w.RunFor(t.Context(), 4*time.Minute))
+		assert.Len(t, w.heldCauses(), 1)
+		w.drain()
+		assert.Equal(t, alarms, w.metric("BrakeSeconds") > 0)
+		w.Advance(time.Minute)
+		assert.Empty(t, w.heldCauses())
+	}
+}
+
+func TestAHeldMessageThatExpiresIsExhausted(t *testing.T) {
+	w, _ := downFor(t, "ttl: 5m", time.Hour, errRefused)
+	w.sendKeyed("needs", 1, 1)
+	w.drain()
+	assert.Equal(t, letter.Exhausted, w.onlyLetter().Reason)
+	assert.Contains(t, w.onlyLetter().Failure.Error, "refused")
+}
+
+func TestAHeldReplayIsRecordedForItsSender(t *testing.T) {
+	w, _ := downFor(t, "", time.Hour, errRefused)
+	replay := handoff.Envelope{Replay: 2, Born: w.Now(), Message: message.Message{ID: "m", Body: "needs"}}
+	require.NoError(t, w.Sender().SendEnvelopes(t.Context(), []handoff.Envelope{replay}, w.Now())[0])
+	require.NoError(t, w.RunFor(t.Context(), time.Second))
+	causes, err := w.rows().Held(t.Context(), []ledger.Replayed{{ID: "m", Replay: 1}, {ID: "m", Replay: 2}})
+	require.NoError(t, err)
+	assert.Equal(t, []string{w.heldCauses()[0].ID}, causes)
+}
+
+// The second release's held messages have no kind, and its row has a switch.
+func TestAnOutageCarriesOnAfterAnUpgrade(t *testing.T) {
+	w, _ := downFor(t, "", 10*time.Minute, errBoom)
+	since := w.Now().Add(-time.Minute).UTC()
+	row := fmt.Sprintf(`{"version":1,"outages":{"all":{"cause":"boom","cause_id":%q,"since":%q,"until":%q,"probed_at":%q}}}`,
+		letter.CauseID("boom"), since.Format(time.RFC3339), since.Add(time.Hour).Format(time.RFC3339), w.Now().Format(time.RFC3339))
+	require.NoError(t, w.Deps.Table.Advance(t.Context(), ledger.Row{Key: ledger.Key{Partition: "c#brake", Sort: "-"}, Data: row, Serial: 7}))
+	history := retry.History{Runs: []letter.Run{{Attempt: 1, Outcome: letter.OutcomeFailed, StartedAt: since, Failure: letter.Failure{Error: "boom"}}}, OutageWaits: time.Minute}
+	held := handoff.Envelope{Born: since, History: history, Message: message.Message{ID: "m", Body: "needs"}}
+	require.NoError(t, w.Sender().SendEnvelopes(t.Context(), []handoff.Envelope{held}, w.Now())[0])
+	w.drain()
+	assert.Empty(t, w.letters())
+	w.requireHandled("needs")
 }

@@ -34,7 +34,7 @@ func Unavailable(err error) error {
 }
 
 // Skip acknowledges a message that the consumer does not want, such as an event of another
-// type. It is counted as Skipped, and the brake does not take it for a success.
+// type. It is counted as Skipped, and is no sign that an outage has ended.
 func Skip() error { return &engine.OutcomeError{Outcome: letter.OutcomeSkipped} }
 
 // WithCause names the cause under which err's letters are grouped, in place of the one that Siding

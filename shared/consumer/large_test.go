@@ -185,3 +185,20 @@ func TestALostSpillIsALetterAtOnceAndFreesItsKey(t *testing.T) {
 	assert.WithinDuration(t, start, w.runsOf("A2")[0].at, 5*time.Second)
 	assert.Empty(t, w.Rows(ledger.KeyLocksInfix))
 }
+
+func TestALostSpillBlocksItsKeyUnderStrictOrder(t *testing.T) {
+	big := "A" + strings.Repeat("\x00", 1<<20)
+	w := &strictWorld{world: newWorld(t, kafka("")+", strict_order: true", failing(errBoom, big))}
+	w.send(big, "A2", "A3")
+	_, err := w.stepStream()
+	require.NoError(t, err)
+	for key := range w.Bucket.Objects(settings.SpillsPrefix) {
+		w.Bucket.Remove(key)
+	}
+	w.drain()
+	require.NotEmpty(t, w.onlyLetter().MessageLost)
+	assert.Empty(t, w.runsOf("A2"))
+	w.discard("")
+	w.drain()
+	w.requireHandled("A2", "A3")
+}

@@ -52,7 +52,7 @@ type Result struct {
 	// Runs has, for each call of the handler, how long after the send, replay or discard it was.
 	Runs []time.Duration
 	// Held is set if the message was held after one of its runs, so that the run spent no
-	// attempt. Send ten or more failing messages, with ten keys if order matters, to see it.
+	// attempt. One message is enough if its error points at a dependency. Other errors take ten.
 	Held bool
 }
 

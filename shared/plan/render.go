@@ -117,19 +117,27 @@ func (p *Plan) ConsumerSettings(c Consumer, at Locations) settings.Consumer {
 func (p *Plan) ArchiverSettings(at Locations) settings.Archiver {
 	s := settings.Archiver{Stage: p.stage(at), Notify: settings.Notify{TopicARN: p.AlarmTopic.ARN(at), CauseText: p.AlarmTopic.CauseText}}
 	s.Adopted = collect(p.Adopted, AdoptedDLQ.forArchiver)
+	s.HeldIn, s.Routes, s.QueueURLPrefix = map[string]string{}, map[string][]settings.Route{}, at.QueueURLPrefix
 	for _, c := range p.Consumers {
 		if c.Broker() != nil {
 			s.BrokerConsumers = append(s.BrokerConsumers, c.Name)
 		}
-		if len(c.Routes) == 0 {
-			continue
+		if q, holds := c.HeldIn(); holds {
+			s.HeldIn[c.Name] = q.Name
 		}
-		if s.Routes == nil {
-			s.Routes, s.QueueURLPrefix = map[string][]settings.Route{}, at.QueueURLPrefix
+		if len(c.Routes) > 0 {
+			s.Routes[c.Name] = c.Routes
 		}
-		s.Routes[c.Name] = c.Routes
 	}
 	return s
+}
+
+// HeldIn returns the queue in which the consumer's messages wait during an outage, and whether it has a brake.
+func (c Consumer) HeldIn() (_ Queue, holds bool) {
+	if c.SQS != nil && c.Retry.FIFO {
+		return c.SQS.Queue, c.Handling.Retry.Brake > 0
+	}
+	return c.Retry, c.Handling.Retry.Brake > 0
 }
 
 // TimerSettings returns the settings of the timer function.

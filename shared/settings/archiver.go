@@ -14,9 +14,11 @@ type Archiver struct {
 	Adopted []AdoptedQueue `json:"adopted,omitempty"`
 	// BrokerConsumers are the consumers that read Kafka or RabbitMQ, whose pollers the archiver checks.
 	BrokerConsumers []string `json:"broker_consumers,omitempty"`
+	// HeldIn has, for each consumer with a brake, the name of the queue in which its held messages wait.
+	HeldIn map[string]string `json:"held_in,omitempty"`
 	// Routes are the dead-letter handlers of each consumer that has any.
 	Routes map[string][]Route `json:"routes,omitempty"`
-	// QueueURLPrefix and a queue's name make its URL. Only routes need it.
+	// QueueURLPrefix and a queue's name make its URL.
 	QueueURLPrefix string `json:"queue_url_prefix,omitempty"`
 }
 

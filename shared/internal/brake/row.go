@@ -33,6 +33,8 @@ type sharedRow struct {
 	stored, row ledger.Brake
 	readAt      time.Time
 	err         error
+	// conflicts is how many more of this process's writes have failed than succeeded.
+	conflicts int
 }
 
 // refresh reads the row, unless the last read is younger than limit. After an error the process goes by what it knows.
@@ -48,7 +50,9 @@ func (s *sharedRow) refresh(ctx context.Context, limit time.Duration) {
 
 func (s *sharedRow) write(ctx context.Context) (err error) {
 	if s.row, err = s.ledger.SaveBrake(ctx, s.row); err == nil {
-		s.stored = s.row.Clone()
+		s.stored, s.conflicts = s.row.Clone(), max(s.conflicts-1, 0)
+	} else {
+		s.conflicts++
 	}
 	return err
 }
@@ -76,8 +80,8 @@ func (s *sharedRow) hasNews() bool {
 	if !row.FailingSince.Equal(stored.FailingSince) || row.Test.Letters > stored.Test.Letters || row.Test.BusyUntil.Sub(stored.Test.BusyUntil) >= maxAge {
 		return true
 	}
-	// Just after a success, more failures are not news. Or many processes would take turns to add and clear them.
-	if n := len(row.Failures) - len(stored.Failures); n < 0 || (n > 0 && now.Sub(stored.LastSuccess) >= maxAge) {
+	// On a busy row, failures just after a success are not news. Or many processes would take turns to add and clear them.
+	if n := len(row.Failures) - len(stored.Failures); n < 0 || (n > 0 && (s.conflicts < 2 || now.Sub(stored.LastSuccess) >= maxAge)) {
 		return true
 	}
 	hasRoom := len(stored.Causes) < maxCauses || slices.ContainsFunc(slices.Collect(maps.Values(stored.Causes)), func(c ledger.Cause) bool { return now.After(lastActive(c)) })
@@ -168,8 +172,11 @@ func lastActive(c ledger.Cause) time.Time { return retry.Later(c.LastFailed, c.B
 // Holding returns the causes for which a row shows held messages, the oldest first.
 func Holding(row ledger.Brake, now time.Time) []ledger.Cause {
 	causes := slices.SortedFunc(maps.Values(row.Causes), func(a, b ledger.Cause) int { return a.Began.Compare(b.Began) })
-	return slices.DeleteFunc(causes, func(c ledger.Cause) bool { return now.Sub(c.BackAt()) >= overdue })
+	return slices.DeleteFunc(causes, func(c ledger.Cause) bool { return now.Sub(c.BackAt()) >= overdue || !c.Began.After(row.ResumedAt) })
 }
+
+// BlocksOthers reports whether other messages wait behind those that are held for a cause.
+func BlocksOthers(c ledger.Cause, now time.Time) bool { return now.Sub(c.BlocksUntil) < overdue }
 
 // Resume ends the holding of a consumer's present causes, and returns those that had held messages.
 func Resume(ctx context.Context, l ledger.Ledger, now time.Time) (held []ledger.Cause, err error) {

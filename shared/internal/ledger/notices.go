@@ -15,6 +15,8 @@ type Notices struct {
 	// Count is how many notices have been made since CountedFrom.
 	Count       int       `json:"count,omitempty"`
 	CountedFrom time.Time `json:"counted_from,omitzero"`
+	// HeldReported is when the newest cause of held messages that has been reported began.
+	HeldReported time.Time `json:"held_reported,omitzero"`
 	// Unsent are the notices that SNS has not yet accepted.
 	Unsent []Notice `json:"unsent,omitempty"`
 

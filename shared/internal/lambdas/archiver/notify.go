@@ -18,6 +18,8 @@ type Notifier interface {
 	Stored(ctx context.Context, consumer string, letters []letter.Letter) error
 	// SendUnsent is called on the stage's schedule, to try again what failed.
 	SendUnsent(ctx context.Context) error
+	// Held is called on that schedule for each consumer with a brake.
+	Held(ctx context.Context, consumer, queueURL string) error
 }
 
 // newNotifier returns the stage's notifier, or nil if it has none.

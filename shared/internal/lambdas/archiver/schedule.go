@@ -26,7 +26,7 @@ func (a *Archiver) onSchedule(ctx context.Context) ([]byte, error) {
 	return a.summarize(ctx)
 }
 
-// checkAndNotify checks the pollers, and sends the notifications that could not be sent before.
+// checkAndNotify checks the pollers, reports held messages, and sends the notifications that could not be sent before.
 func (a *Archiver) checkAndNotify(ctx context.Context) {
 	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
@@ -38,6 +38,11 @@ func (a *Archiver) checkAndNotify(ctx context.Context) {
 	}
 	if err := a.Notifier.SendUnsent(ctx); err != nil {
 		a.log.Warn("a notification was not sent", "error", err)
+	}
+	for consumer, queue := range a.HeldIn {
+		if err := a.Notifier.Held(ctx, consumer, a.QueueURLPrefix+queue); err != nil {
+			a.log.Warn("held messages were not reported", "consumer", consumer, "error", err)
+		}
 	}
 }
 

@@ -10,17 +10,20 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
-// describeBrake says why a consumer's brake is on, and what ends it.
+// describeBrake says why a consumer holds messages, and what ends that.
 func describeBrake(stage *ops.Stage, b *ops.Brake) string {
-	text := fmt.Sprintf("%s has its brake on. About %d waiting; held messages spend no attempts and are not letters.\n", b.Consumer, b.Waiting)
+	text := fmt.Sprintf("%s is holding messages. About %d waiting; held messages spend no attempts and are not letters.\n", b.Consumer, b.Waiting)
 	for _, o := range b.Outages {
-		text += fmt.Sprintf("  Since %s, and until %s at most, %s cause %s: %s\n",
-			timestamp(o.Since), timestamp(o.Until), o.Explain(), oneLine(o.CauseID), oneLine(shorten(o.Cause, errorWidth)))
+		text += fmt.Sprintf("  Since %s, %s cause %s: %s\n    They start to become letters at %s.\n",
+			timestamp(o.Since), o.Explain(), oneLine(o.CauseID), oneLine(shorten(o.Cause, errorWidth)), timestamp(o.Until))
+	}
+	if b.BlocksOthers() {
+		text += "  Other messages wait behind them. For an error that is the message's own fault, have the handler return consumer.RetryAfter.\n"
 	}
 	if slices.ContainsFunc(b.Outages, func(o ops.Outage) bool { return o.Cause == redact.Mark }) {
 		text += fmt.Sprintf("  `siding status --reveal --stage %s` shows the cause.\n", stage.Name)
 	}
-	return text + fmt.Sprintf("  A success releases it. If the messages themselves are bad, run `siding resume %s --stage %s`.\n", b.Consumer, stage.Name)
+	return text + fmt.Sprintf("  They run by themselves once the cause is fixed. If the messages themselves are bad, run `siding resume %s --stage %s`.\n", b.Consumer, stage.Name)
 }
 
 // noteBrakes warns of failing messages that a search cannot find because they are held.
@@ -32,6 +35,6 @@ func (a *app) noteBrakes(ctx context.Context, stage *ops.Stage, consumer string)
 		}
 	}
 	if err != nil {
-		a.notef("A brake may be on: %s", oneLine(err.Error()))
+		a.notef("Messages may be held: %s", oneLine(err.Error()))
 	}
 }

@@ -29,42 +29,39 @@ func (s *scripted) fillRetryQueue(messages int) {
 	}
 }
 
-func TestTheBrakeIsShownRefusesAReplayAndIsReleased(t *testing.T) {
+func TestHeldMessagesAreShownUntilResume(t *testing.T) {
 	t.Parallel()
 	s, now := plantScripted(t, "braked", nil), time.Now().UTC()
 	s.fillRetryQueue(3)
 	m := message.Message{ID: "m1", Body: "{}", Origin: message.Origin{Source: message.SQS}}
 	s.archive(letter.New(s.name, m, letter.Exhausted, letter.NewFailure("boom", "", ""), noon))
 	_, err := s.ledger().SaveBrake(t.Context(), ledger.Brake{Causes: map[string]ledger.Cause{
-		"c1": {Text: "db\x1b[2J down", ID: "c1", Kind: "other", Began: now, LastFailed: now, Held: map[string]time.Time{"m": now.Add(time.Hour)}, Until: now.Add(time.Hour)},
+		"c1": {Text: "db\x1b[2J down", ID: "c1", Kind: "other", Began: now, LastFailed: now, BlocksUntil: now.Add(time.Hour), Held: map[string]time.Time{"m": now.Add(time.Hour)}, Until: now.Add(time.Hour)},
 		"c2": {Text: "ran out", ID: "c2", Began: now.Add(-time.Hour), LastFailed: now},
 	}})
 	require.NoError(t, err)
 
 	status := s.run("status").done(t)
-	assert.Contains(t, status, "running, brake on")
+	assert.Contains(t, status, "running, holding")
 	for _, text := range []string{status, s.run("groups").stderr, s.run("ls", "--json").stderr} {
-		assert.Contains(t, text, "braked has its brake on. About 3 waiting")
+		assert.Contains(t, text, "braked is holding messages. About 3 waiting")
 		assert.Contains(t, text, "Since "+timestamp(now))
 		assert.Contains(t, text, `cause c1: db\u001b[2J down`)
+		assert.Contains(t, text, "become letters at "+timestamp(now.Add(time.Hour)))
+		assert.Regexp(t, `(?s)wait behind them.*RetryAfter.*siding resume braked --stage braked`, text)
 		assert.NotContains(t, text, "ran out")
 	}
 	assert.Len(t, jsonLines[ops.Summary](t, s.run("ls", "--json").done(t)), 1)
 	brake := jsonLines[ops.ConsumerStatus](t, s.run("status", "--json").done(t))[0].Brake
-	assert.Equal(t, &ops.Brake{Waiting: 3, Outages: []ops.Outage{{Cause: "db\x1b[2J down", CauseID: "c1", AllCauses: true, Since: now, Until: now.Add(time.Hour)}}}, brake)
+	assert.Equal(t, &ops.Brake{Waiting: 3, Outages: []ops.Outage{{Cause: "db\x1b[2J down", CauseID: "c1", AllCauses: true, Since: now, Until: now.Add(time.Hour), BlocksOthers: true}}}, brake)
 
-	const next = "siding resume braked --stage braked"
-	assert.Contains(t, s.run("replay", "--all", "--dry-run").done(t), next)
-	refused := s.run("replay", "--all", "--yes")
-	assert.Equal(t, exitFailed, refused.status)
-	assert.Contains(t, refused.stderr, next)
-	assert.Equal(t, []string{"m1"}, s.ids("--status", "open"))
+	assert.NotContains(t, s.run("replay", "--all", "--dry-run").done(t), "refused")
 
 	s.run("pause", s.name).done(t)
-	assert.Contains(t, s.run("status").done(t), "paused, brake on")
-	assert.Contains(t, s.run("resume", s.name, "--json").done(t), `"brake_released":true`)
+	assert.Contains(t, s.run("status").done(t), "paused, holding")
+	assert.Contains(t, s.run("resume", s.name).done(t), "back by "+timestamp(now.Add(time.Hour)))
 	for _, args := range [][]string{{"status"}, {"status", "--json"}, {"resume", s.name}, {"replay", "--all", "--dry-run"}} {
-		assert.NotRegexp(t, `brake\b`, s.run(args...).done(t))
+		assert.NotRegexp(t, `brake\b|holding|held`, s.run(args...).done(t))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,9 +28,10 @@ Batches that are running finish, and letters are still archived.`,
 func (a *app) resumeCommand() *cobra.Command {
 	return a.pauseVerb(false, &cobra.Command{
 		Use:   "resume CONSUMER",
-		Short: "Let a paused consumer take messages again, and release its brake",
-		Long: `Turns the consumer's mappings on, and releases its brake. Each held message then runs
-when its wait ends, and spends an attempt if it fails. New failures can set the brake again.`,
+		Short: "Let a paused consumer take messages again, and stop holding its failures",
+		Long: `Turns the consumer's mappings on, and ends the holding of its present causes until they have
+not been seen for five minutes. Each held message runs when its wait ends, and spends an
+attempt if it fails.`,
 		Example: `  siding resume orders --stage prod`,
 	})
 }
@@ -61,22 +63,24 @@ func (a *app) pause(ctx context.Context, consumer string, paused bool, note stri
 	if err != nil {
 		return err
 	}
-	text, released := describePause(stage, consumer, p), false
+	text := describePause(stage, consumer, p)
+	var backAt time.Time
 	if !paused {
-		if released, err = stage.ReleaseBrake(ctx, consumer); err != nil {
+		if backAt, err = stage.EndHolding(ctx, consumer); err != nil {
 			return fmt.Errorf("the mappings are on, but run this again: %w", err)
 		}
 	}
-	if released {
-		text += "  Its brake is released. Each held message runs when its wait ends, and spends an attempt if it fails.\n"
+	if !backAt.IsZero() {
+		text += fmt.Sprintf("  Its messages are no longer held. The last will be back by %s, and each spends an attempt if it fails.\n", timestamp(backAt))
 	}
 	mappings := newMappingTable()
 	mappings.add(consumer, p.Mappings)
 	err = report(a, text+"\n"+mappings.String(), struct {
 		Consumer string `json:"consumer"`
 		ops.Pause
-		BrakeReleased bool `json:"brake_released,omitempty"`
-	}{consumer, p, released})
+		BrakeReleased bool      `json:"brake_released,omitempty"`
+		BackAt        time.Time `json:"back_at,omitzero"`
+	}{consumer, p, !backAt.IsZero(), backAt})
 	// A failing mapping is no error here, as its last result may date from before the pause.
 	if err == nil && !paused && p.Health == ops.HealthMissing {
 		return fmt.Errorf("%s lacks an event source mapping, so it is not fully resumed", consumer)

@@ -27,7 +27,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 HEALTH is "running" only if all of the consumer's event source mappings are enabled and
 Lambda reports no problem. Each mapping's state and last result follow, then who paused
-a consumer and when retention starts deleting, why a consumer's brake is on, and which
+a consumer and when retention starts deleting, why a consumer holds messages, and which
 of its keys are blocked.`,
 		Example: `  siding status
   siding status --stage prod --json`,
@@ -79,10 +79,10 @@ func (a *app) status(ctx context.Context) error {
 			a.notef("%s may have more records retrying: %s", s.Consumer, oneLine(s.RetryingUnknown))
 		}
 		if s.BrakeUnknown != "" {
-			a.notef("A brake may be on: %s", oneLine(s.BrakeUnknown))
+			a.notef("Messages may be held: %s", oneLine(s.BrakeUnknown))
 		}
 		if s.Brake != nil {
-			health += ", brake on"
+			health += ", holding"
 			notes += "\n" + describeBrake(stage, s.Brake)
 		}
 		if len(s.BlockedKeys) > 0 {

@@ -23,12 +23,12 @@ func TestTheBrakeIsShownAndReleased(t *testing.T) {
 	}})
 	require.NoError(t, err)
 
-	const on, release = "braked has its brake on", "/consumers/braked/release"
+	const on, release = "braked is holding messages", "/consumers/braked/release"
 	looker, v := serve(t, stage, true).signIn(), serve(t, stage, false).signIn()
 	assert.NotContains(t, looker.get("/consumers").is(http.StatusOK, on).body, release)
 	looker.send(http.MethodPost, release, nil).is(http.StatusForbidden)
 	for _, path := range []string{"/", "/letters", "/consumers"} {
-		assert.NotContains(t, v.get(path).is(http.StatusOK, on, "unreachable", "cause c1: dial <img src=x>").body, "<img src=x>")
+		assert.NotContains(t, v.get(path).is(http.StatusOK, on, "a dependency is failing", "cause c1: dial <img src=x>").body, "<img src=x>")
 	}
 	assert.NotContains(t, v.get("/?consumer=checkout").is(http.StatusOK).text(), on)
 	assert.Contains(t, v.get("/consumers").body, release)

@@ -8,7 +8,7 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// beginOutage sends the messages whose dependency is down, and waits until every brake is on.
+// beginOutage sends the messages whose dependency is down, and waits until every consumer holds some.
 // On a busy machine the outage may end first.
 func (r *run) beginOutage(ctx context.Context) error {
 	if err := r.send(ctx, outageWave); err != nil {
@@ -24,7 +24,7 @@ func (r *run) beginOutage(ctx context.Context) error {
 	return nil
 }
 
-// watchBrakes waits for pollEvery, and then says which brakes have gone on or off.
+// watchBrakes waits for pollEvery, and then says which consumers have begun or ceased to hold messages.
 func (r *run) watchBrakes(ctx context.Context) error {
 	select {
 	case <-time.After(pollEvery):
@@ -38,12 +38,12 @@ func (r *run) watchBrakes(ctx context.Context) error {
 	var on []string
 	for _, b := range brakes {
 		if on = append(on, b.Consumer); !slices.Contains(r.braked, b.Consumer) {
-			r.printf("The brake of %s is on: its failing messages wait, and spend no attempts.", b.Consumer)
+			r.printf("%s holds its failing messages: they wait, and spend no attempts.", b.Consumer)
 		}
 	}
 	for _, consumer := range r.braked {
 		if !slices.Contains(on, consumer) {
-			r.printf("The brake of %s is off.", consumer)
+			r.printf("%s holds no more messages.", consumer)
 		}
 	}
 	r.braked = on

@@ -30,7 +30,7 @@ const (
 type wave string
 
 const (
-	// outageWave needs a dependency that is unreachable, which sets the brake.
+	// outageWave needs a dependency that is unreachable, so its messages are held.
 	outageWave wave = "outage"
 	// slowWave costs a timeout for each attempt, so it goes early.
 	slowWave wave = "slow"

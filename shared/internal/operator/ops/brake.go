@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -14,10 +13,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// ErrBraked means that a consumer is in an outage, so what is sent to it would only be held.
-var ErrBraked = errors.New("has its brake on")
-
-// Brake describes a consumer whose brake is on.
+// Brake describes a consumer that holds messages.
 type Brake struct {
 	Consumer string `json:"-"`
 	// Outages has at least one entry, the oldest first.
@@ -27,31 +23,38 @@ type Brake struct {
 	Waiting int `json:"waiting"`
 }
 
-// Outage is one reason for which the brake is on.
+// Outage is one cause for which messages are held.
 type Outage struct {
-	// Cause and CauseID are those of the failure that set the brake. Escape Cause for display.
-	// If the consumer has a mask, Cause is masked whole, as the message that it may quote is not stored.
+	// Escape Cause for display. If the consumer has a mask, Cause is masked whole, as the message that
+	// it may quote is not stored.
 	Cause   string `json:"cause"`
 	CauseID string `json:"cause_id"`
-	// AllCauses is true if nothing succeeds, so that messages are held whatever their error.
+	// AllCauses is true if the messages are held only because nothing succeeds.
 	AllCauses bool `json:"all_causes"`
 	// Declared is true if the handler returned Unavailable.
 	Declared bool      `json:"declared"`
 	Since    time.Time `json:"since"`
-	// Until is when the brake runs out, if nothing releases it sooner.
+	// Until is when the oldest held messages start to become letters.
 	Until time.Time `json:"until"`
+	// BlocksOthers is true if other messages wait behind the held ones.
+	BlocksOthers bool `json:"blocks_others,omitempty"`
 }
 
-// Explain says what set the brake, in words that the cause can follow.
+// Explain says why the messages are held, in words that the cause can follow.
 func (o Outage) Explain() string {
 	switch {
 	case o.AllCauses:
-		return "every message fails, such as with"
+		return "every message fails, with"
 	case o.Declared:
 		return "the handler reports an outage, with"
 	default:
-		return "a dependency is unreachable or throttling, with"
+		return "a dependency is failing, with"
 	}
+}
+
+// BlocksOthers reports whether other messages wait behind any of the held ones.
+func (b Brake) BlocksOthers() bool {
+	return slices.ContainsFunc(b.Outages, func(o Outage) bool { return o.BlocksOthers })
 }
 
 func newBrake(c settings.DeployedConsumer, outages []Outage, d Depths) *Brake {
@@ -62,7 +65,7 @@ func newBrake(c settings.DeployedConsumer, outages []Outage, d Depths) *Brake {
 	return b
 }
 
-// outages returns the outages for which a consumer's brake is on, the oldest first.
+// outages returns the causes for which a consumer holds messages, the oldest first.
 func (v View) outages(ctx context.Context, consumer string) (on []Outage, err error) {
 	s := v.Stage
 	row, err := s.ledgerOf(consumer).Brake(ctx)
@@ -70,14 +73,15 @@ func (v View) outages(ctx context.Context, consumer string) (on []Outage, err er
 		return nil, fmt.Errorf("read the brake of %s: %w", consumer, err)
 	}
 	for _, c := range brake.Holding(row, s.clock.Now()) {
-		if c.Began.After(row.ResumedAt) {
-			on = append(on, Outage{Cause: v.maskWhole(consumer, c.Text), CauseID: c.ID, AllCauses: c.Kind == retry.Other, Declared: c.Kind == retry.Declared, Since: c.Began, Until: c.Until})
-		}
+		on = append(on, Outage{
+			Cause: v.maskWhole(consumer, c.Text), CauseID: c.ID, AllCauses: c.Kind == retry.Other, Declared: c.Kind == retry.Declared,
+			Since: c.Began, Until: c.Until, BlocksOthers: brake.BlocksOthers(c, s.clock.Now()),
+		})
 	}
 	return on, nil
 }
 
-// Brakes returns the brakes that are on, of one consumer or, if that is "", of all.
+// Brakes describes the held messages of one consumer or, if that is "", of all.
 // After an error it still returns those that it could read.
 func (v View) Brakes(ctx context.Context, consumer string) ([]*Brake, error) {
 	s := v.Stage
@@ -103,15 +107,18 @@ func (v View) Brakes(ctx context.Context, consumer string) ([]*Brake, error) {
 	return slices.DeleteFunc(brakes, func(b *Brake) bool { return b == nil }), err
 }
 
-// ReleaseBrake ends a consumer's outages, and reports whether its brake was on. Each held
-// message runs when its wait ends, and spends an attempt if it fails.
-func (s *Stage) ReleaseBrake(ctx context.Context, consumer string) (wasOn bool, err error) {
+// EndHolding ends the holding of a consumer's present causes. It returns when the last held message
+// will be back, or zero if none was held. Each spends an attempt if it then fails.
+func (s *Stage) EndHolding(ctx context.Context, consumer string) (backAt time.Time, err error) {
 	if _, err := s.Consumer(consumer); err != nil {
-		return false, err
+		return backAt, err
 	}
-	released, err := brake.Resume(ctx, s.ledgerOf(consumer), s.clock.Now())
+	held, err := brake.Resume(ctx, s.ledgerOf(consumer), s.clock.Now())
 	if err != nil {
-		return false, fmt.Errorf("release the brake of %s: %w", consumer, err)
+		return backAt, fmt.Errorf("end the holding of %s: %w", consumer, err)
 	}
-	return len(released) > 0, nil
+	for _, c := range held {
+		backAt = retry.Later(backAt, c.BackAt())
+	}
+	return backAt, nil
 }

@@ -89,7 +89,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 			}
 			p.Notes = append(p.Notes, notes...)
 		}
-		if err := s.checkReplayable(ctx, c.Name); errors.Is(err, ErrPaused) || errors.Is(err, ErrNoMapping) || errors.Is(err, ErrBraked) {
+		if err := s.checkReading(ctx, c.Name); errors.Is(err, ErrPaused) || errors.Is(err, ErrNoMapping) {
 			p.Notes, p.Refusal = append(p.Notes, err.Error()+"."), err
 		} else if err != nil {
 			return nil, search.damage, err

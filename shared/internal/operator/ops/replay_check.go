@@ -12,24 +12,11 @@ import (
 // ErrNoMapping means that nothing reads a consumer's retry queue, or an adopted DLQ.
 var ErrNoMapping = errors.New("has no mapping")
 
-// checkReplayable fails with ErrNoMapping, ErrPaused or ErrBraked if a consumer could not judge a replay now.
-func (s *Stage) checkReplayable(ctx context.Context, consumer string) error {
+// checkReading fails with ErrNoMapping or ErrPaused if a replay's letters would wait unread.
+func (s *Stage) checkReading(ctx context.Context, consumer string) error {
 	if s.IsFolder() {
 		return nil // the replay reads the DLQ itself
 	}
-	if err := s.checkReading(ctx, consumer); err != nil {
-		return err
-	}
-	outages, err := s.View(false).outages(ctx, consumer)
-	if len(outages) == 0 {
-		return err
-	}
-	return fmt.Errorf("%s %w, for cause %s, so a replay is refused: wait until `siding status --stage %s` shows that the outage is over, or release the brake with `siding resume %s --stage %s`",
-		consumer, ErrBraked, outages[0].CauseID, s.Name, consumer, s.Name)
-}
-
-// checkReading fails with ErrNoMapping or ErrPaused if a replay's letters would wait unread.
-func (s *Stage) checkReading(ctx context.Context, consumer string) error {
 	c, err := s.Consumer(consumer)
 	if err != nil {
 		return err

@@ -46,7 +46,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		if !slices.ContainsFunc(p.items, func(item replay.Item) bool { return item.Consumer == c.Name && (o.Wait || !item.Underway) }) {
 			continue
 		}
-		if err := s.checkReplayable(ctx, c.Name); err != nil {
+		if err := s.checkReading(ctx, c.Name); err != nil {
 			return final, err
 		}
 		if c.Adopted {

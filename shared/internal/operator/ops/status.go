@@ -30,7 +30,7 @@ type ConsumerStatus struct {
 	// OnBroker is true when the source is not SQS. InFlight is then unknown.
 	OnBroker bool `json:"on_broker,omitempty"`
 	Pause
-	// Brake is nil if the brake is off, or if BrakeUnknown says why it could not be read.
+	// Brake is nil if no message is held, or if BrakeUnknown says why it could not be read.
 	Brake        *Brake `json:"brake,omitempty"`
 	BrakeUnknown string `json:"brake_unknown,omitempty"`
 	Blocks

@@ -32,6 +32,7 @@ const (
 var (
 	ErrFailedAgain = errors.New("letters failed again")
 	ErrNoAnswer    = errors.New("no answer")
+	ErrHeld        = errors.New("letters are held")
 )
 
 // ErrStopped is the error of a run whose context was cancelled. It matches context.Canceled.

@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 )
 
 const (
+	checkHeldAfter    = time.Second
 	checkArchiveAfter = 10 * time.Second
 	maxFailures       = 10
 
@@ -28,7 +30,31 @@ func (r *run) poll(ctx context.Context) error {
 	}
 	err := r.readOutcomes(ctx, checkArchive)
 	r.unanswered = len(r.pending)
+	if err == nil && r.idleTime() >= checkHeldAfter {
+		err = r.checkHeld(ctx)
+	}
 	return err
+}
+
+// checkHeld returns ErrHeld if the run is waiting for letters that a consumer holds, which can take an hour.
+func (r *run) checkHeld(ctx context.Context) error {
+	waitingFor := slices.Concat(r.pending, r.watched())
+	for _, jobs := range byConsumer(waitingFor[:min(len(waitingFor), MinWindow)]) {
+		if r.adopted(jobs[0]) != nil {
+			continue
+		}
+		replays := make([]ledger.Replayed, len(jobs))
+		for i, j := range jobs {
+			replays[i] = ledger.Replayed{ID: j.sentAs(), Replay: j.claim.Replay}
+		}
+		if causeIDs, err := r.ledgerOf(jobs[0].Consumer).Held(ctx, replays); err != nil {
+			return err
+		} else if len(causeIDs) > 0 {
+			return fmt.Errorf("%w: %d failed with an error that points at an outage, such as cause %s. %s keeps them, and runs them again by itself",
+				ErrHeld, len(causeIDs), causeIDs[0], jobs[0].Consumer)
+		}
+	}
+	return nil
 }
 
 func (r *run) readOutcomes(ctx context.Context, checkArchive bool) error {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // needsFollowUp reports whether a finished message needs one more ledger write: the outcome of its
@@ -52,6 +53,27 @@ func (b *batch) followUp(ctx context.Context, finished []*entry) {
 		keepIf(b.Ledger.SaveOutcome(ctx, outcomes...), "record the replay's outcome", replays...)
 	}
 	writes.Wait()
+}
+
+// reportHeldReplays tells the replays that are under way which of their letters are held. If that
+// fails, they only wait for longer.
+func (b *batch) reportHeldReplays(ctx context.Context, settling []*entry) {
+	var held map[ledger.Replayed]string
+	for _, d := range settling {
+		if d.Replay > 0 && d.settlement != nil && d.settlement.Fate.Held {
+			if held == nil {
+				held = map[ledger.Replayed]string{}
+			}
+			held[ledger.Replayed{ID: d.Message.ID, Replay: d.Replay}] = letter.CauseID(d.settlement.History.Last().ToCause())
+		}
+	}
+	if held != nil {
+		ctx, cancel := awsdeps.WithHalfDeadline(ctx)
+		defer cancel()
+		if err := b.Ledger.SaveHeld(ctx, held, b.Now()); err != nil {
+			b.inv.Report("record that a replay is held", "", err)
+		}
+	}
 }
 
 func (b *batch) outcomeOf(d *entry) ledger.Outcome {

@@ -34,6 +34,7 @@ func (b *batch) Settle(ctx context.Context, settlements []engine.Settlement, whe
 	// Rows are saved before visibility is set, or a short wait could end before its row exists.
 	b.saveRows(ctx, filter(all, needsRow))
 	b.followUp(ctx, filter(all, needsFollowUp))
+	b.reportHeldReplays(ctx, all)
 	b.hide(ctx, filter(all, func(d *entry) bool { return !d.done && !d.until.IsZero() }))
 	if when != engine.BeforeAnswer {
 		b.delete(ctx, filter(all, func(d *entry) bool { return d.done }))

@@ -42,10 +42,13 @@ type job struct {
 	Consumer, Key string
 	N             int
 	Work          time.Duration
-	// Fault is error, unreachable or crash. It lasts until Until, or for Attempts, or else for ever.
+	// Fault is error, unreachable, HTTP 500, changing (from unreachable to error), flapping or crash.
+	// It lasts until Until, or for Attempts, or else for ever.
 	Fault    string
 	Until    time.Time
 	Attempts int
+	// OnceStep and CrashesOnce come before the fault.
+	OnceStep, CrashesOnce bool
 }
 
 // message is a job that was sent, and what has become of it.

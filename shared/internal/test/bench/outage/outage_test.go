@@ -10,22 +10,28 @@ const (
 	keys = 100
 )
 
-// BenchmarkOutage fails all of 2,000 messages with a plain error for 60 s.
+// BenchmarkOutage fails all of 2,000 messages for 60 s. The mixed case has a crash, a finished step
+// under Once, and an error that changes halfway.
 func BenchmarkOutage(b *testing.B) {
 	n, outage := sized(2000), sized(time.Minute)
-	for _, arrival := range []string{"backlog", "steady"} {
+	for _, arrival := range []string{"backlog", "steady", "mixed"} {
 		b.Run(arrival, func(b *testing.B) {
 			sideBySide(b, everySource, func(c *consumer) {
 				recovery := time.Now().Add(outage)
-				failing := func(i int) job { return job{Key: key(i, keys), Work: work, Fault: "error", Until: recovery} }
-				if arrival == "backlog" {
+				failing := func(i int) job {
+					if arrival == "mixed" {
+						return job{Key: key(i, keys), Work: work, Fault: "changing", Until: recovery, OnceStep: true, CrashesOnce: i == 5}
+					}
+					return job{Key: key(i, keys), Work: work, Fault: "error", Until: recovery}
+				}
+				if arrival != "steady" {
 					c.send(n, failing)
 				} else {
 					c.flow(n, outage, failing)
 				}
 				got := c.finish()
-				c.atMost(10, "letters", got.letters())
-				c.atMost(2.2, "runs/message", got.runsEach())
+				c.atMost(0, "letters", got.letters())
+				c.atMost(2.5, "runs/message", got.runsEach())
 				c.atMost(15, "recovery-s", got.secondsAfter(recovery))
 				c.reportRuns(got)
 			})
@@ -50,7 +56,7 @@ func BenchmarkPartialOutage(b *testing.B) {
 		})
 		got := c.finish()
 		others := got.where(message.isHealthy)
-		c.atMost(10, "letters", got.letters())
+		c.atMost(0, "letters", got.letters())
 		c.report("runs/message", got.runsEach())
 		c.report("recovery-s", got.secondsAfter(recovery))
 		c.report("calm-p50-s", calm.lag(50))
@@ -59,4 +65,26 @@ func BenchmarkPartialOutage(b *testing.B) {
 		c.atMost(calm.lag(99)+shortestWait, "others-p99-s", others.lag(99))
 		c.reportRuns(got)
 	})
+}
+
+// BenchmarkUnsteadyOutage has a dependency that answers HTTP 500 to 19 messages in 20 for 60 s, and
+// one that is up and down every 5 s for 90 s.
+func BenchmarkUnsteadyOutage(b *testing.B) {
+	for fault, outage := range map[string]time.Duration{"HTTP 500": sized(time.Minute), "flapping": sized(90 * time.Second)} {
+		b.Run(fault, func(b *testing.B) {
+			sideBySide(b, everySource, func(c *consumer) {
+				recovery := time.Now().Add(outage)
+				c.flow(sized(600), outage, func(i int) job {
+					if i%20 == 0 {
+						return job{Key: key(i, keys), Work: work}
+					}
+					return job{Key: key(i, keys), Work: work, Fault: fault, Until: recovery}
+				})
+				got := c.finish()
+				c.atMost(0, "letters", got.letters())
+				c.report("runs/message", got.runsEach())
+				c.report("recovery-s", got.secondsAfter(recovery))
+			})
+		})
+	}
 }
