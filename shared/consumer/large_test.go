@@ -202,3 +202,19 @@ func TestALostSpillBlocksItsKeyUnderStrictOrder(t *testing.T) {
 	w.drain()
 	w.requireHandled("A2", "A3")
 }
+
+func TestAMessageWhoseSpillIsLostNeverRunsAfterItWasParked(t *testing.T) {
+	big := "A" + strings.Repeat("\x00", 1<<20)
+	w := &strictWorld{world: newWorld(t, kafka("")+", strict_order: true", failing(errBoom, "A1"))}
+	w.send("A1", big, "A3")
+	_, err := w.stepStream()
+	require.NoError(t, err)
+	for key := range w.Bucket.Objects(settings.SpillsPrefix) {
+		w.Bucket.Remove(key)
+	}
+	w.drain()
+	w.discard("A1")
+	w.drain()
+	assert.Empty(t, w.runsOf(""))
+	assert.NotEmpty(t, w.letterOf("").MessageLost)
+}

@@ -1,7 +1,9 @@
 package consumer_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"slices"
 	"strings"
@@ -151,4 +153,20 @@ func TestAShortGroupIsAcknowledgedWithoutWaitingForALongOne(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestADamagedRecordStaysMalformedBehindItsKey(t *testing.T) {
+	w := newWorld(t, kafka(""), failing(errBoom, "a1"))
+	w.send("a1")
+	_, err := w.stepStream()
+	require.NoError(t, err)
+	w.send("a-damaged")
+	_, err = w.BrokerPoller(func(ctx context.Context, payload []byte) ([]byte, error) {
+		return w.Invoke(ctx, bytes.ReplaceAll(payload, []byte(base64.StdEncoding.EncodeToString([]byte("a-damaged"))), []byte("not base64")))
+	}).Step(t.Context())
+	require.NoError(t, err)
+	w.drain()
+	assert.Len(t, w.runs, 3, "only the first record runs")
+	require.Len(t, w.letters(), 2)
+	assert.True(t, slices.ContainsFunc(w.letters(), func(l letter.Letter) bool { return l.Reason == letter.Malformed }))
 }

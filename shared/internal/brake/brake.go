@@ -38,6 +38,8 @@ type Message struct {
 	FirstFailed, FailedAt time.Time
 	// IsFirst and IsLast are set if that run was its first, or its last attempt. A replay is never first.
 	IsFirst, IsLast bool
+	// HeldFor is the cause for which it was held before that run, if any.
+	HeldFor string
 	// IsFollowed is set if another message is known to wait behind it.
 	IsFollowed bool
 }
@@ -86,11 +88,8 @@ func (b *Brake) Admit(ctx context.Context, m Message, h retry.History) (retry.Ou
 	b.offerForTest(ctx, m)
 	outage, c := b.outageOf(m), b.row.Causes[letter.CauseID(m.Cause)]
 	chance := chanceToRun
-	if !outage.NothingSucceedsSince.IsZero() { // then any failure counts, as the error may have changed
+	if !outage.NothingSucceedsSince.IsZero() {
 		chance = chanceIfNothingSucceeds
-		for _, other := range b.row.Causes {
-			c.LastFailed = retry.Later(c.LastFailed, other.LastFailed)
-		}
 	}
 	round, wasTried := b.tried[c.ID]
 	switch isFailing := b.now().Sub(c.LastFailed) < stillFailing; {
@@ -166,6 +165,10 @@ func (b *Brake) Observe(ctx context.Context, success int64, failures []Message) 
 	outages := make([]retry.Outage, len(failures))
 	for i, m := range failures {
 		b.addFailure(m)
+		if c, known := b.row.Causes[letter.CauseID(m.HeldFor)]; known && !b.row.FailingSince.IsZero() {
+			c.LastFailed = retry.Later(c.LastFailed, m.FailedAt) // the outage goes on, though its error may have changed
+			b.row.Causes[c.ID] = c
+		}
 		outages[i] = b.outageOf(m)
 	}
 	return outages

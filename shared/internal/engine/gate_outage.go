@@ -45,6 +45,9 @@ func (inv *invocation) judgeFailures(groups []group) {
 			m := brakeMessageOf(g, d.result().Run, d.result().Kind)
 			m.FailedAt, m.IsFirst = d.result().EndedAt, len(d.history().Runs) == 0 && d.Replay == 0
 			m.IsLast = d.history().NextAttempt() >= inv.Settings.Handling.Retry.Attempts
+			if h := d.history(); h.Held != "" {
+				m.HeldFor = h.Last().ToCause()
+			}
 			failing, failures = append(failing, d), append(failures, m)
 		}
 	}

@@ -137,5 +137,9 @@ func (inv *invocation) passKey(ctx context.Context, d *delivery) error {
 }
 
 func (d *delivery) envelope() handoff.Envelope {
-	return handoff.Envelope{Replay: d.Replay, Born: d.Born, History: *d.history(), Message: d.Message, Strict: d.Strict}
+	e := handoff.Envelope{Replay: d.Replay, Born: d.Born, History: *d.history(), Message: d.Message, Strict: d.Strict}
+	if d.Rejection != nil {
+		e.MessageLost = d.Rejection.MessageLost
+	}
+	return e
 }

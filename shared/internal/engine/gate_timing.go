@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -24,18 +23,17 @@ type timing struct {
 	invalid string
 }
 
-// timingGate stops a message that is not due, has expired or cannot be read, or whose history has
-// already decided its fate.
+// timingGate stops a message that is not due or has expired, or whose fate is already decided by its
+// history or its source.
 func timingGate(inv *invocation, g group, _ bool) admission {
 	d := g[0]
 	h := d.history()
 	var result retry.Result
-	switch damage := cmp.Or(d.Damage, d.timing.invalid); {
+	switch {
 	case d.Rejection != nil:
 		return refuse(retry.Fate{Action: retry.DeadLetter, Reason: d.Rejection.Reason})
-	case damage != "" && h.Last().Outcome != letter.OutcomeMalformed:
-		result = failed(letter.OutcomeMalformed, damage, "source", "")
-		result.StartedAt = inv.Now().UTC()
+	case d.timing.invalid != "" && h.Last().Outcome != letter.OutcomeMalformed:
+		result = malformed(d.timing.invalid, inv.Now())
 	case len(h.Runs) == 0 && h.NotBefore.IsZero() && d.timing == timing{}:
 		return admission{} // as most messages are
 	}
@@ -43,6 +41,12 @@ func timingGate(inv *invocation, g group, _ bool) admission {
 		return admission{judged: verdict, covers: 1}
 	}
 	return admission{}
+}
+
+func malformed(why string, now time.Time) retry.Result {
+	result := failed(letter.OutcomeMalformed, why, "source", "")
+	result.StartedAt = now.UTC()
+	return result
 }
 
 // timingOf is called on every delivery, so the times hold whichever queue the message came from.

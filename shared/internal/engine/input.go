@@ -43,10 +43,14 @@ type Input struct {
 
 	// Withheld is set if the source cannot let the message run in this invocation.
 	Withheld Withheld
-	// Damage says why the message cannot be read. It becomes a malformed letter without running.
-	Damage string
 	// Rejection is set if the source has already given up on the message.
 	Rejection *Rejection
+}
+
+// MarkMalformed is for a source that cannot read the message. It becomes a letter without running.
+// The reason goes in the history, so that it stays with a message that must first wait for its key.
+func (in *Input) MarkMalformed(why string, now time.Time) {
+	in.History = in.History.With(malformed(why, now).Run)
 }
 
 // Withheld says when the source wants a message back that it does not let run.

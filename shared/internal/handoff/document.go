@@ -57,6 +57,8 @@ type Envelope struct {
 	Born    time.Time       `json:"born"`
 	History retry.History   `json:"history,omitzero"`
 	Message message.Message `json:"message"`
+	// MessageLost is set if the message is only a stub, because its spill was lost. It is as in letter.Letter.
+	MessageLost string `json:"message_lost,omitempty"`
 	// Suspect is set on a message from a batch that never answered.
 	Suspect bool `json:"suspect,omitempty"`
 	// KeyLock is set on the last envelope of those that were diverted together for a key. The
@@ -150,7 +152,9 @@ func (s Spills) OpenEnvelope(ctx context.Context, body string) (Envelope, error)
 	if err != nil {
 		return Envelope{}, err
 	}
-	err = s.fetch(ctx, stored.spilled, &stored.Message)
+	if err = s.fetch(ctx, stored.spilled, &stored.Message); errors.Is(err, ErrSpillLost) {
+		stored.MessageLost = err.Error()
+	}
 	return stored.Envelope, err
 }
 

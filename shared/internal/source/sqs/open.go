@@ -9,7 +9,6 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/retry"
-	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // Open implements engine.Batch. A message that is left alone comes back when its visibility timeout ends.
@@ -89,7 +88,7 @@ func (b *batch) describe(d *entry, index int, now time.Time) {
 func (b *batch) unwrap(ctx context.Context, d *entry) bool {
 	if !b.retries {
 		if err := d.record.Damage(); err != nil {
-			d.Damage = "the record is damaged: " + err.Error()
+			d.MarkMalformed("the record is damaged: "+err.Error(), b.Now())
 		}
 		return true
 	}
@@ -99,17 +98,12 @@ func (b *batch) unwrap(ctx context.Context, d *entry) bool {
 	}
 	switch {
 	case errors.Is(err, handoff.ErrNotDocument):
-		d.Damage = "it was sent to the retry queue and is not one of Siding's envelopes"
+		d.MarkMalformed("it was sent to the retry queue and is not one of Siding's envelopes", b.Now())
 	case err != nil && !errors.Is(err, handoff.ErrSpillLost):
 		b.inv.Report("open the envelope", d.record.MessageID, err)
 		return false
 	default:
 		b.unpack(d, envelope)
-		if err != nil {
-			// No retry can bring its body back.
-			failure := letter.NewFailure(handoff.ErrSpillLost.Error(), "source", "")
-			d.Rejection = &engine.Rejection{Reason: letter.Malformed, Failure: failure, Attempts: d.History.Total, MessageLost: err.Error()}
-		}
 	}
 	return true
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -21,6 +22,10 @@ func (b *batch) unpack(head *entry, envelope handoff.Envelope) {
 		d.Message, d.Replay, d.Born, d.History, d.Strict = e.Message, e.Replay, e.Born, e.History, e.Strict
 		d.UnknownAt = e.UnknownAt
 		d.suspect = e.Suspect || e.History.HasLostSandbox()
+		if e.MessageLost != "" { // no retry can bring its body back
+			failure := letter.NewFailure(handoff.ErrSpillLost.Error(), "source", "")
+			d.Rejection = &engine.Rejection{Reason: letter.Malformed, Failure: failure, Attempts: e.History.Total, MessageLost: e.MessageLost}
+		}
 	}
 	if len(envelope.Followers) > 0 {
 		head.pack = []*entry{head}

@@ -100,7 +100,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 			r.OrderingKey = r.LockScope + " " + r.Message.Key
 		}
 		if r.Damage != nil {
-			r.Input.Damage = "the record is damaged: " + r.Damage.Error()
+			r.MarkMalformed("the record is damaged: "+r.Damage.Error(), now)
 		}
 		if mayRun(r) && (len(b.partitions) == 0 || r.Partition != b.partitions[len(b.partitions)-1]) {
 			b.partitions = append(b.partitions, r.Partition)

@@ -102,8 +102,8 @@ func (h *History) dueAt(l *Trace, before time.Duration) time.Duration {
 		for _, at := range slices.Concat(other.Dead, other.Discards) {
 			reason(at-1, 0)
 		}
-		// A message that expired while it was parked does not block its key.
-		blocks := h.has(strictOrder) && !other.expiredWhileParked()
+		// A message that expired while it was parked does not block its key, unless its replay fails.
+		blocks := h.has(strictOrder) && (!other.expiredWhileParked() || slices.ContainsFunc(other.Letters, func(l letter.Letter) bool { return l.Replay > 0 }))
 		for _, r := range other.Runs {
 			if r.Replay == 0 || blocks {
 				reason(r.Began-1, r.Ended-r.Began)
