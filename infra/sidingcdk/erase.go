@@ -13,7 +13,7 @@ func (s *Stage) eraseStatements() []statement {
 	return []statement{
 		allow([]string{"s3:ListBucketVersions", "s3:GetBucketVersioning"}, *s.Bucket.BucketArn()),
 		allow([]string{"s3:GetObject", "s3:GetObjectVersion", "s3:DeleteObjectVersion"}, letters, summaries, spills, parked),
-		allow([]string{"s3:PutObject"}, letters, summaries),
+		allow([]string{"s3:PutObject"}, letters, summaries, parked),
 		allow([]string{"s3:DeleteObject"}, letters, spills),
 		allow([]string{"dynamodb:Scan"}, *s.Table.TableArn()),
 		// Any kind of row may quote a message.

@@ -21,6 +21,7 @@ func TestOnlyTheErasePolicyDeletesLetters(t *testing.T) {
 		{"s3:GetBucketVersioning", bucket, nil},
 		{"s3:PutObject", bucket + "/letters/a", nil},
 		{"s3:DeleteObject", bucket + "/spills/a", nil},
+		{"s3:PutObject", bucket + "/parked/a", nil},
 		{"s3:GetObjectVersion", bucket + "/parked/a", nil},
 		{"s3:DeleteObjectVersion", bucket + "/summaries/a", nil},
 		s.onRows("dynamodb:Scan", "local"),
@@ -32,6 +33,8 @@ func TestOnlyTheErasePolicyDeletesLetters(t *testing.T) {
 		assert.True(t, erase.allows(needed), needed)
 		assert.False(t, s.policyFor(t, "Operator").allows(needed), needed)
 	}
+	assert.True(t, s.policyFor(t, "ReadOnly").allows(request{"s3:GetObject", bucket + "/parked/a", nil}))
+	assert.False(t, s.policyFor(t, "Overview").allows(request{"s3:GetObject", bucket + "/parked/a", nil}))
 	assert.False(t, erase.allows(s.onRows("dynamodb:DeleteItem", "local", "#erasures")))
 	assert.False(t, erase.allows(request{"s3:DeleteObject", bucket + "/parked/a", nil}))
 }

@@ -35,7 +35,7 @@ func (s *Stage) readOnlyStatements() []statement {
 	all := []statement{
 		allow([]string{"ssm:GetParametersByPath"}, manifest, manifest+"/*"),
 		allow([]string{"s3:ListBucket"}, *s.Bucket.BucketArn()),
-		allow([]string{"s3:GetObject"}, s.objects(settings.LettersPrefix), s.objects(settings.SummariesPrefix)),
+		allow([]string{"s3:GetObject"}, s.objects(settings.LettersPrefix), s.objects(settings.SummariesPrefix), s.objects(settings.ParkedPrefix)),
 		allow([]string{"dynamodb:Query", "dynamodb:BatchGetItem"}, *s.Table.TableArn()),
 		// Lambda has no narrower resource for this.
 		allow([]string{"lambda:ListEventSourceMappings"}, "*"),

@@ -69,14 +69,13 @@ func (c *Consumer) results(ids []string, act func(context.Context) error) []Resu
 }
 
 // parked returns the messages that wait behind letters, each key's in order.
-func (c *Consumer) parked() []message.Message {
+func (c *Consumer) parked() (messages []message.Message) {
 	c.t.Helper()
 	if !c.stack.Settings.Handling.StrictOrder {
 		return nil
 	}
 	order := strict.Order{Ledger: c.ledger(), Sender: c.stack.Sender()}
-	messages, err := order.Parked(c.t.Context())
-	c.must(err)
+	c.must(order.EachParked(c.t.Context(), func(_ ledger.Block, m message.Message) { messages = append(messages, m) }))
 	return messages
 }
 

@@ -84,6 +84,8 @@ type Strict struct {
 	// Objects is set on the last of the parked messages that were sent on together. It has the
 	// first number of each object that they came from.
 	Objects []int64 `json:"objects,omitempty"`
+	// Erased is set with Objects. It counts the erased messages that follow this one in those objects.
+	Erased int64 `json:"erased,omitempty"`
 }
 
 // AnyLetter is the value of Strict.Release that releases a key whatever it waits behind.

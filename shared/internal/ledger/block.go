@@ -26,14 +26,34 @@ type Block struct {
 	// Oldest is the number of the first message in the oldest object that is still needed.
 	Oldest int64 `json:"oldest,omitempty"`
 
+	Erased BlockErasure `json:"erased,omitzero"`
+
 	serial int64
 }
+
+// BlockErasure is what was erased while a key waited behind a letter. It no longer applies once
+// the key has moved on from that letter.
+type BlockErasure struct {
+	Behind string `json:"behind"`
+	// Letter is true if that letter was erased.
+	Letter bool `json:"letter,omitempty"`
+	// Parked counts the erased messages between Head and Tail.
+	Parked int `json:"parked,omitempty"`
+}
+
+// LetterIsErased reports whether the key waits behind a letter that was erased.
+func (b Block) LetterIsErased() bool { return b.Erased.Letter && b.Erased.Behind == b.Letter }
 
 // IsActive reports whether the key's new messages must be parked.
 func (b Block) IsActive() bool { return b.Epoch != "" }
 
 // Waiting is how many messages are parked.
-func (b Block) Waiting() int { return int(b.Tail - b.Head) }
+func (b Block) Waiting() int {
+	if b.Erased.Behind == b.Letter {
+		return int(b.Tail-b.Head) - b.Erased.Parked
+	}
+	return int(b.Tail - b.Head)
+}
 
 // Freed returns the state of a key that has nothing left to wait for.
 func (b Block) Freed() Block { return Block{serial: b.serial} }

@@ -147,7 +147,13 @@ func (e *eraser) apply(ctx context.Context, d DynamoDB) error {
 		}
 		e.changes = append(e.changes, change)
 	}
-	write := func(one []rowChange) error { return d.change(ctx, one[0]) }
+	var pace pacer
+	write := func(one []rowChange) error {
+		if err := pace.wait(ctx, one[0].Row); err != nil {
+			return err
+		}
+		return d.change(ctx, one[0])
+	}
 	if err := inChunks(e.changes, 1, write); err != nil {
 		return err
 	}

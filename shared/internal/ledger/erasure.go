@@ -64,7 +64,7 @@ func HistoryHash(runs []letter.Run) string {
 // deletes it last, so the next run can finish the work of one that was killed.
 type Journal struct {
 	Messages []Erased
-	keys     []Key
+	rows     []Row
 }
 
 type storedJournal struct {
@@ -79,7 +79,7 @@ const messagesPerRow = 50
 func (d DynamoDB) ReadJournal(ctx context.Context) (Journal, error) {
 	var j Journal
 	err := decodeEach(d.query(ctx, settings.LedgerErasing, "", shardPageRows), func(row Row, stored storedJournal) {
-		j.Messages, j.keys = append(j.Messages, stored.Messages...), append(j.keys, row.Key)
+		j.Messages, j.rows = append(j.Messages, stored.Messages...), append(j.rows, row)
 	})
 	return j, err
 }
@@ -92,16 +92,26 @@ func (d DynamoDB) ExtendJournal(ctx context.Context, j Journal, messages []Erase
 		if err != nil {
 			return j, err
 		}
-		rows, j.keys = append(rows, row), append(j.keys, row.Key)
+		rows = append(rows, row)
 	}
-	j.Messages = slices.Concat(j.Messages, messages)
-	return j, d.Put(ctx, rows)
+	j.Messages, j.rows = slices.Concat(j.Messages, messages), slices.Concat(j.rows, rows)
+	var pace pacer
+	return j, inChunks(rows, 1, func(one []Row) error {
+		if err := pace.wait(ctx, one[0]); err != nil {
+			return err
+		}
+		return d.Put(ctx, one)
+	})
 }
 
 // DeleteJournal deletes the rows that j was read from or written to.
 func (d DynamoDB) DeleteJournal(ctx context.Context, j Journal) error {
-	return inChunks(j.keys, 1, func(one []Key) error {
-		_, err := d.API.DeleteItem(ctx, &dynamodb.DeleteItemInput{TableName: &d.Name, Key: keyItem(one[0])})
+	var pace pacer
+	return inChunks(j.rows, 1, func(one []Row) error {
+		err := pace.wait(ctx, one[0])
+		if err == nil {
+			_, err = d.API.DeleteItem(ctx, &dynamodb.DeleteItemInput{TableName: &d.Name, Key: keyItem(one[0].Key)})
+		}
 		return wrap("write", err)
 	})
 }

@@ -2,30 +2,66 @@ package strict
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// Parked returns the messages that wait behind the consumer's letters, each key's in order.
-func (o *Order) Parked(ctx context.Context) (messages []message.Message, err error) {
+// EachParked visits the messages that are parked and have not run, each key's in order.
+func (o *Order) EachParked(ctx context.Context, visit func(ledger.Block, message.Message)) error {
 	blocks, err := o.Ledger.ActiveBlocks(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for hash, block := range blocks {
 		k := Key{Order: o, hash: hash, block: block}
-		for number := block.Oldest; number < block.Tail; {
-			stored, err := k.read(ctx, number)
-			if err != nil {
-				return nil, err
-			}
-			for _, e := range stored {
-				if number >= block.Head { // those before it have run
-					messages = append(messages, e.Message)
-				}
-				number++
-			}
+		if _, err := k.eachWaiting(ctx, func(m message.Message) { visit(k.block, m) }); err != nil {
+			return err
 		}
 	}
-	return messages, nil
+	return nil
+}
+
+// eachWaiting visits the key's messages that have not run, and counts those that were erased.
+func (k *Key) eachWaiting(ctx context.Context, visit func(message.Message)) (erased int, _ error) {
+	for number := k.block.Oldest; number < k.block.Tail; {
+		stored, err := k.read(ctx, number)
+		if was := k.block; errors.Is(err, fs.ErrNotExist) && k.reload(ctx) == nil {
+			// The consumer deletes an object once its messages have run.
+			if k.block.Epoch != was.Epoch {
+				break
+			} else if k.block.Oldest > number {
+				number = k.block.Oldest
+				continue
+			}
+		}
+		if err != nil {
+			return erased, err
+		}
+		for _, e := range stored {
+			if number >= k.block.Head && e == nil {
+				erased++
+			} else if number >= k.block.Head {
+				visit(e.Message)
+			}
+			number++
+		}
+	}
+	return erased, nil
+}
+
+// NoteErased records in a blocked key's row what has been erased, for `siding status`. Block is the
+// row as it was read.
+func (o *Order) NoteErased(ctx context.Context, hash string, block ledger.Block, letterErased bool) error {
+	k := Key{Order: o, hash: hash, block: block}
+	parked, err := k.eachWaiting(ctx, func(message.Message) {})
+	if err != nil {
+		return err
+	}
+	return k.change(ctx, func(b *ledger.Block) bool {
+		b.Erased = ledger.BlockErasure{Behind: block.Letter, Letter: letterErased || b.LetterIsErased(), Parked: parked}
+		return b.Letter == block.Letter && b.Head == block.Head
+	})
 }

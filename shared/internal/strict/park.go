@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -13,30 +14,50 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// parked is an object of messages that were parked together.
+// parked is an object of messages that were parked together. One that was erased is nil, so that
+// the others keep their numbers.
 type parked struct {
-	Version   int                `json:"version"`
-	Envelopes []handoff.Envelope `json:"envelopes"`
+	Version   int                 `json:"version"`
+	Envelopes []*handoff.Envelope `json:"envelopes"`
 }
 
-const parkedVersion = 1
+// An object with an erased message has version 2, so that an older consumer refuses it and does not
+// run an empty message.
+const parkedVersion, erasedVersion = 1, 2
+
+// EncodeParked returns an object that holds the envelopes, of which erased ones are nil.
+func EncodeParked(envelopes []*handoff.Envelope) ([]byte, error) {
+	if slices.Contains(envelopes, nil) {
+		return message.Marshal(parked{erasedVersion, envelopes})
+	}
+	return message.Marshal(parked{parkedVersion, envelopes})
+}
+
+// DecodeParked is the reverse of EncodeParked.
+func DecodeParked(data []byte) ([]*handoff.Envelope, error) {
+	var p parked
+	if json.Unmarshal(data, &p) != nil || p.Version < parkedVersion || p.Version > erasedVersion || len(p.Envelopes) == 0 {
+		return nil, fmt.Errorf("it does not hold parked messages of a format version up to %d", erasedVersion)
+	}
+	return p.Envelopes, nil
+}
 
 // objectKey names an object by the number of its first message.
 func (k *Key) objectKey(epoch string, first int64) string {
 	return fmt.Sprintf("%s%s/%s-%012d.json", settings.ParkedPrefixOf(k.Ledger.Consumer), k.hash, epoch, first)
 }
 
-func (k *Key) read(ctx context.Context, first int64) ([]handoff.Envelope, error) {
+func (k *Key) read(ctx context.Context, first int64) ([]*handoff.Envelope, error) {
 	key := k.objectKey(k.block.Epoch, first)
 	data, err := k.Sender.Spills.Store.Get(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	var p parked
-	if json.Unmarshal(data, &p) != nil || p.Version != parkedVersion || len(p.Envelopes) == 0 {
-		return nil, fmt.Errorf("%s does not hold parked messages of format version %d", key, parkedVersion)
+	envelopes, err := DecodeParked(data)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", key, err)
 	}
-	return p.Envelopes, nil
+	return envelopes, nil
 }
 
 // Park stores messages behind those that are already parked. It returns how many of them, from
@@ -46,11 +67,15 @@ func (k *Key) Park(ctx context.Context, envelopes []handoff.Envelope) (stored in
 		if !k.block.IsActive() || stored == len(envelopes) {
 			return stored, nil
 		}
-		data, err := message.Marshal(parked{parkedVersion, envelopes[stored:]})
+		var written []*handoff.Envelope
+		for i := stored; i < len(envelopes); i++ {
+			written = append(written, &envelopes[i])
+		}
+		data, err := EncodeParked(written)
 		if err != nil {
 			return stored, err
 		}
-		was, written := k.block, envelopes[stored:]
+		was := k.block
 		key := k.objectKey(was.Epoch, was.Tail)
 		if err = k.Sender.Spills.Store.Create(ctx, key, data); errors.Is(err, fs.ErrExist) {
 			// An earlier try wrote an object here and did not count it. It is counted now.
@@ -77,10 +102,12 @@ func (k *Key) Park(ctx context.Context, envelopes []handoff.Envelope) (stored in
 }
 
 // countWritten returns how many of the envelopes, from the first, are among those written.
-func countWritten(envelopes, written []handoff.Envelope) (n int) {
+func countWritten(envelopes []handoff.Envelope, written []*handoff.Envelope) (n int) {
 	ids := make(map[string]bool, len(written))
-	for i := range written {
-		ids[written[i].Message.ID] = true
+	for _, e := range written {
+		if e != nil {
+			ids[e.Message.ID] = true
+		}
 	}
 	for n < len(envelopes) && ids[envelopes[n].Message.ID] {
 		n++
@@ -105,7 +132,7 @@ func (k *Key) Release(ctx context.Context, letterID string) error {
 
 // advance follows the last of the parked messages that were sent on together.
 func (k *Key) advance(ctx context.Context, last handoff.Strict) error {
-	next := last.Number + 1
+	next := last.Number + 1 + last.Erased
 	if err := k.sendFrom(ctx, next, next, func(b *ledger.Block) { b.Head, b.Oldest = next, next }); err != nil {
 		return err
 	}
@@ -128,7 +155,6 @@ func (k *Key) sendFrom(ctx context.Context, oldest, head int64, edit func(*ledge
 			return err
 		}
 		if len(envelopes) > 0 {
-			envelopes[len(envelopes)-1].Strict.Objects = objects
 			if err := errors.Join(k.Sender.SendEnvelopes(ctx, handoff.Pack(envelopes, k.Sender.Queues.Pack), k.Now())...); err != nil {
 				return err
 			}
@@ -157,6 +183,7 @@ func (k *Key) collect(ctx context.Context, oldest, head int64) (envelopes []hand
 	// The objects are read in turn, in the time that is kept for hand-offs.
 	const enoughMessages, enoughObjects = 100, 30
 	enough := min(enoughMessages, 10*max(k.Sender.Queues.Pack, 1))
+	end := oldest
 	for first := oldest; first < k.block.Tail && len(envelopes) < enough && (len(envelopes) == 0 || len(objects) < enoughObjects); {
 		stored, err := k.read(ctx, first)
 		if err != nil {
@@ -164,11 +191,17 @@ func (k *Key) collect(ctx context.Context, oldest, head int64) (envelopes []hand
 		}
 		objects = append(objects, first)
 		for _, e := range stored {
-			if e.Strict = (handoff.Strict{Epoch: k.block.Epoch, Number: first}); first >= head {
-				envelopes = append(envelopes, e)
+			if e != nil && first >= head {
+				e.Strict = handoff.Strict{Epoch: k.block.Epoch, Number: first}
+				envelopes = append(envelopes, *e)
 			}
 			first++
 		}
+		end = first
+	}
+	if len(envelopes) > 0 {
+		last := &envelopes[len(envelopes)-1].Strict
+		last.Objects, last.Erased = objects, end-last.Number-1
 	}
 	return envelopes, objects, nil
 }

@@ -57,7 +57,7 @@ and archives them. This tool runs a stage on your machine, and looks into any st
 	send := a.sendCommand()
 	send.ValidArgsFunction = a.completeConsumerFirst
 	root.AddCommand(a.demoCommand(), a.localCommand(), send, a.invokeCommand(), a.statusCommand(), a.scanCommand(), a.initCommand())
-	root.AddCommand(a.pauseCommand(), a.resumeCommand(), a.releaseCommand(), a.eraseCommand())
+	root.AddCommand(a.pauseCommand(), a.resumeCommand(), a.parkedCommand(), a.releaseCommand(), a.eraseCommand())
 	root.AddCommand(a.addArchive(a.groupsCommand(), a.lsCommand(), a.showCommand(), a.exportCommand(), a.consoleCommand())...)
 	root.AddCommand(a.addArchive(a.replayCommand(), a.discardCommand(), a.restoreCommand())...)
 	refuseUnknownTopics(root)

@@ -29,6 +29,7 @@ func describeBlocks(stage *ops.Stage, s ops.ConsumerStatus) (text string) {
 	}
 	if slices.ContainsFunc(s.BlockedKeys, func(k ops.BlockedKey) bool { return k.State.NeedsRelease() }) {
 		text += fmt.Sprintf("  If a key's letter is gone or its messages have stopped, run `siding release %s --key KEY --stage %s`.\n", s.Consumer, stage.Name)
+		text += fmt.Sprintf("  That runs its messages, so first look at them with `siding parked --key KEY --stage %s`.\n", stage.Name)
 	}
 	if slices.ContainsFunc(s.BlockedKeys, func(k ops.BlockedKey) bool { return strings.Contains(k.Key, redact.Mark) }) {
 		text += fmt.Sprintf("  `siding status --reveal --stage %s` shows the masked keys.\n", stage.Name)

@@ -18,27 +18,28 @@ func (a *app) eraseCommand() *cobra.Command {
 		Short: "Remove letters for good",
 		Long: `Removes the selected letters, whatever their status: every copy, old object versions,
 spills, summaries and ledger rows. It cannot be undone, and asks first. It records your
-name, note, the time and the count, and says what it could not reach. If it is cut
-short, run it again. It needs the stage's erase policy.`,
+name, note, the time and the count. It exits with 1 if it knows of a copy that is left,
+and says how to remove it. If it is cut short, run it again. It needs the stage's erase policy.`,
 		Example: `  siding erase --stage prod --contains ann@example.com --dry-run
   siding erase --stage prod --contains ann@example.com --note "request 4711"`,
 	}
 	flags := a.addChangeFlags(verb)
+	parked := verb.Flags().Bool("parked", false, "also delete matching parked messages, which then never run")
 	verb.RunE = func(verb *cobra.Command, ids []string) error {
 		if strings.TrimSpace(flags.note) == "" && !flags.dryRun {
 			return usagef("say why with --note, which is kept as the record of the erasure")
 		}
-		return ops.ErasePolicy.NeededFor(a.erase(verb.Context(), ids, flags))
+		return ops.ErasePolicy.NeededFor(a.erase(verb.Context(), ids, flags, *parked))
 	}
 	return verb
 }
 
-func (a *app) erase(ctx context.Context, ids []string, flags *changeFlags) error {
+func (a *app) erase(ctx context.Context, ids []string, flags *changeFlags, withParked bool) error {
 	stage, filter, err := a.openLetters(ctx, flags.parse, ids)
 	if err != nil {
 		return err
 	}
-	plan, err := stage.PlanErase(ctx, filter)
+	plan, err := stage.PlanErase(ctx, filter, withParked)
 	if err != nil {
 		return err
 	}
@@ -48,16 +49,27 @@ func (a *app) erase(ctx context.Context, ids []string, flags *changeFlags) error
 			plan.Causes[i].Cause = redact.Mark
 		}
 	}
-	switch err := a.review("erase", plan.Preview, nil, flags); {
-	case err != nil:
+	if err := a.preview("erase", plan.Preview, nil, flags.dryRun); err != nil {
 		return err
+	}
+	switch {
 	case flags.dryRun && a.json:
 		return errors.Join(writeJSONLines(a.stdout, plan.Preview), plan.Unreadable())
 	case flags.dryRun:
 		return plan.Unreadable()
-	case plan.Letters == 0 && !flags.yes: // so nobody was asked
+	case flags.yes:
+	case withParked && plan.Parked() > 0:
+		err = a.ask("erase", fmt.Sprintf("%s and %d parked", letterCount(plan.Letters), plan.Parked()))
+	case plan.Letters > 0:
+		err = a.ask("erase", letterCount(plan.Letters))
+	case plan.Parked() > 0:
+		err = errors.Join(errors.New("nothing was done, and matching parked messages remain: add --parked to delete them"), plan.Unreadable())
+	default:
 		a.notef("Nothing was done. Add --yes to erase what may be left outside the letters, and to finish any earlier erase.")
 		return plan.Unreadable()
+	}
+	if err != nil {
+		return err
 	}
 	result, err := plan.Apply(ctx, flags.note)
 	if err != nil {
@@ -66,8 +78,9 @@ func (a *app) erase(ctx context.Context, ids []string, flags *changeFlags) error
 	for _, note := range result.Notes {
 		a.notef("%s", note)
 	}
-	if err := report(a, fmt.Sprintf("erased %d\n", result.Erased), result); err != nil || len(result.Unreached) == 0 {
-		return err
+	text := fmt.Sprint("erased ", result.Erased)
+	if withParked {
+		text += fmt.Sprintf(", and %d parked", result.Parked)
 	}
-	return fmt.Errorf("these objects were not reached, and may still hold the letters:\n%s", strings.Join(result.Unreached, "\n"))
+	return errors.Join(report(a, text+"\n", result), result.Err())
 }

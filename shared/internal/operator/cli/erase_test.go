@@ -30,6 +30,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/internal/summary"
 	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -43,8 +44,9 @@ type erasable struct {
 	table  ledger.DynamoDB
 }
 
-func openErasable(t *testing.T) erasable {
-	s := openShops(t, map[string]string{"orders": ""}).as(t, "orders")
+// openErasable runs the consumer orders, with those lines of stage file.
+func openErasable(t *testing.T, own string) erasable {
+	s := openShops(t, map[string]string{"orders": own}).as(t, "orders")
 	stage, err := ops.Open(t.Context(), ops.Target{Stage: ops.LocalStage, Endpoint: s.stack.Endpoint()})
 	require.NoError(t, err)
 	e := erasable{
@@ -201,7 +203,7 @@ func isLetterWrite(r *http.Request) bool {
 
 func TestErase(t *testing.T) {
 	t.Parallel()
-	stack := openErasable(t)
+	stack := openErasable(t, "")
 
 	t.Run("previews, asks and leaves no trace", func(t *testing.T) {
 		e := stack.in(t)
@@ -347,6 +349,38 @@ func TestErase(t *testing.T) {
 		e.requireErased()
 	})
 
+	t.Run("reports a letter that is archived after the selection", func(t *testing.T) {
+		e := stack.in(t)
+		e.store(seeded("orders", "gone-g", address, "no"))
+		// The letter leaves the DLQ just before that is counted.
+		late := sync.OnceFunc(func() { e.store(seeded("orders", "gone-late", address, "no")) })
+		e.stack.SetHook(func(c local.Call) error {
+			if c.Action == "sqs:GetQueueAttributes" && strings.HasSuffix(c.Resource, "-dlq") {
+				late()
+			}
+			return nil
+		})
+		r := e.erase()
+		e.stack.SetHook(nil)
+		assert.Equal(t, exitFailed, r.status)
+		assert.Contains(t, r.stderr, "archived after the selection, which another run will erase: 1.")
+		assert.Equal(t, "erased 1\n", e.erase().done(t))
+		e.requireErased()
+	})
+
+	t.Run("reports a replay in the retry queue, and a second run erases its outcome", func(t *testing.T) {
+		e, l := stack.in(t), ledger.Ledger{Table: stack.table, Consumer: "orders"}
+		e.store(seeded("orders", "gone-h", address, "no"))
+		sent := ledger.ReplayRecord{Claim: ledger.Claim{Replay: 1, Sent: true, Until: time.Now().Add(time.Hour)}}
+		require.NoError(t, l.SaveRecord(t.Context(), "gone-h", &sent))
+		r := e.erase()
+		assert.Equal(t, exitFailed, r.status)
+		assert.Contains(t, r.stderr, "in the retry queue, so run this again once they have ended: 1.")
+		require.NoError(t, l.SaveOutcome(t.Context(), ledger.Outcome{ID: "gone-h", Replay: 1, Ending: ledger.Handled}))
+		e.erase().done(t)
+		e.requireErased()
+	})
+
 	t.Run("says what it could not reach", func(t *testing.T) {
 		e, ctx := stack.in(t), t.Context()
 		l := ledger.Ledger{Table: e.table, Consumer: "orders"}
@@ -355,9 +389,9 @@ func TestErase(t *testing.T) {
 		require.NoError(t, err)
 		waiting := `{"id":"waiting","body":"` + address + `"}`
 		for key, data := range map[string]string{
-			"parked/orders/hash/e-0.json": `{"version":1,"envelopes":[{"message":` + waiting + `}]}`,
-			"spills/orders/2.json":        waiting,
-			"letters/consumer=orders/bad": "not gzip",
+			"parked/orders/hash/e-000000000000.json": `{"version":1,"envelopes":[{"message":` + waiting + `}]}`,
+			"spills/orders/2.json":                   waiting,
+			"letters/consumer=orders/bad":            "not gzip",
 		} {
 			require.NoError(t, e.bucket.Put(ctx, key, []byte(data)))
 		}
@@ -365,7 +399,7 @@ func TestErase(t *testing.T) {
 		assert.Equal(t, exitFailed, r.status)
 		assert.Equal(t, "erased 1\n", r.stdout)
 		for _, says := range []string{
-			"`siding release`: 1.", "outside their body", "may need: 1.", "blocked key: 1.", "key or an id: 1.", "Never reached: logs", "consumer=orders/bad",
+			"would run: 1.", "outside their body", "spills/orders/2.json matches", "with --parked: 1.", "until it is released: 1.", "Never reached: logs", "consumer=orders/bad",
 		} {
 			assert.Contains(t, r.stderr, says)
 		}

@@ -187,6 +187,9 @@ func describeProgress(p replay.Progress) string {
 	if p.Gone > 0 {
 		text += fmt.Sprintf(", no longer in the DLQ %d", p.Gone)
 	}
+	if p.ErasedAfterSend > 0 {
+		text += fmt.Sprintf(", erased once sent %d", p.ErasedAfterSend)
+	}
 	if p.Unsent > 0 {
 		text += fmt.Sprintf(", not sent %d", p.Unsent)
 	}

@@ -103,7 +103,7 @@ func (c change) Meter() (blocks []block) {
 	for _, part := range []struct {
 		tone  string
 		count int
-	}{{"good", p.Succeeded}, {"bad", p.FailedAgain}, {"live", p.Pending + p.Unconfirmed}, {"soft", p.Skipped + p.NotBack}} {
+	}{{"good", p.Succeeded}, {"bad", p.FailedAgain}, {"live", p.Pending + p.Unconfirmed}, {"soft", p.Skipped + p.NotBack + p.ErasedAfterSend}} {
 		width := share(part.count, p.Selected)
 		blocks, x = append(blocks, block{X: x, Width: width, Height: 100, Colour: part.tone}), x+width
 	}

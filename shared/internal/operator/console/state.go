@@ -41,6 +41,8 @@ func (c change) State() state {
 		return state{"stopped", "bad", describe(c.Err) + "\n" + c.outlook()}
 	case c.Err != nil:
 		return state{"stopped", "bad", describe(c.Err)}
+	case p.ErasedAfterSend > 0:
+		return state{"done", "warn", fmt.Sprintf("%s left the archive once sent, so how that ended is not known.", counted(p.ErasedAfterSend, "letter"))}
 	case p.Erased > 0:
 		return state{"done", "warn", fmt.Sprintf("Skipped %s, of which %s had been erased or had expired.", counted(p.Skipped, "letter"), number(p.Erased))}
 	case p.Gone > 0:

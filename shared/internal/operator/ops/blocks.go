@@ -18,30 +18,34 @@ type BlockState string
 
 // The states of a blocked key.
 const (
-	BlockWaiting    BlockState = "waiting"
-	BlockReplaying  BlockState = "replaying"
-	BlockArchiving  BlockState = "archiving"
-	BlockUnchecked  BlockState = "unchecked"
-	BlockLetterGone BlockState = "letter-gone"
-	BlockDraining   BlockState = "draining"
-	BlockStopped    BlockState = "stopped"
+	BlockWaiting      BlockState = "waiting"
+	BlockReplaying    BlockState = "replaying"
+	BlockArchiving    BlockState = "archiving"
+	BlockUnchecked    BlockState = "unchecked"
+	BlockLetterGone   BlockState = "letter-gone"
+	BlockLetterErased BlockState = "letter-erased"
+	BlockDraining     BlockState = "draining"
+	BlockStopped      BlockState = "stopped"
 )
 
 // Explain completes a sentence about the key.
 func (s BlockState) Explain() string {
 	return map[BlockState]string{
-		BlockWaiting:    "waits until its letter is replayed or discarded",
-		BlockReplaying:  "waits for its letter's replay",
-		BlockArchiving:  "waits behind a letter that is not archived yet",
-		BlockUnchecked:  "waits behind a letter that could not be looked up",
-		BlockLetterGone: "waits behind a letter that no longer exists",
-		BlockDraining:   "is released, and its messages are running in order",
-		BlockStopped:    "should be running, but its messages have stopped moving",
+		BlockWaiting:      "waits until its letter is replayed or discarded",
+		BlockReplaying:    "waits for its letter's replay",
+		BlockArchiving:    "waits behind a letter that is not archived yet",
+		BlockUnchecked:    "waits behind a letter that could not be looked up",
+		BlockLetterGone:   "waits behind a letter that no longer exists",
+		BlockLetterErased: "waits behind a letter that was erased",
+		BlockDraining:     "is released, and its messages are running in order",
+		BlockStopped:      "should be running, but its messages have stopped moving",
 	}[s]
 }
 
 // NeedsRelease reports whether only `siding release` will move the key on.
-func (s BlockState) NeedsRelease() bool { return s == BlockLetterGone || s == BlockStopped }
+func (s BlockState) NeedsRelease() bool {
+	return s == BlockLetterGone || s == BlockLetterErased || s == BlockStopped
+}
 
 // BlockedKey is an ordering key whose messages are parked, in a consumer with strict_order.
 type BlockedKey struct {
@@ -134,6 +138,8 @@ func (v View) blockedKeys(ctx context.Context, c settings.DeployedConsumer, wasI
 			key.State = BlockStopped
 		case found || b.Letter == "":
 			key.State = BlockDraining
+		case b.LetterIsErased():
+			key.State = BlockLetterErased
 		case lettersErr != nil || depthsErr != nil || len(damage) > 0:
 			key.State = BlockUnchecked
 		case depths.DLQ > 0 || s.clock.Now().Sub(b.Since) < letterDelay:

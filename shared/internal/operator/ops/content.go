@@ -15,7 +15,7 @@ func (f Filter) matchesContent(e *archive.Entry) (matches, unsearched bool, err 
 	if e.Head.MessageLost != "" {
 		return false, true, nil
 	}
-	var m message.Message
+	m := message.Message{Key: e.Head.Message.Key}
 	if m.Body, err = e.Body(); err == nil && len(f.Attributes) > 0 {
 		m.Attributes, err = e.Attributes()
 	}
@@ -27,6 +27,9 @@ func (f Filter) matchesContent(e *archive.Entry) (matches, unsearched bool, err 
 }
 
 func (f Filter) matchesMessage(m message.Message) (matches, unsearched bool) {
+	if f.Key != "" && f.Key != m.Key {
+		return false, false
+	}
 	m, layers, openErr := payload.OpenLayers(m)
 	for _, wanted := range f.Attributes {
 		if !slices.ContainsFunc(m.Attributes, func(a message.Attribute) bool { return a.Name == wanted.Name && a.Value == wanted.Value }) {

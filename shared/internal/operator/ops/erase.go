@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -25,10 +25,25 @@ const maxSweeps = 20
 // Erasure is what an ErasePlan did.
 type Erasure struct {
 	Erased int `json:"erased"`
+	// Parked counts the parked messages that were deleted.
+	Parked int `json:"parked,omitempty"`
+	// Remaining describes the copies that are known to be left, and how to remove each kind.
+	Remaining []string `json:"remaining,omitempty"`
 	// Unreached names the objects that could not be searched or changed.
 	Unreached []string `json:"unreached,omitempty"`
 	// Notes say where else the messages may still be.
 	Notes []string `json:"notes"`
+}
+
+// Err returns an error if a copy is known to be left, or an object could not be searched.
+func (e Erasure) Err() (err error) {
+	if len(e.Remaining) > 0 {
+		err = fmt.Errorf("copies remain:\n%s", strings.Join(e.Remaining, "\n"))
+	}
+	if len(e.Unreached) > 0 {
+		err = errors.Join(err, fmt.Errorf("these objects were not reached, and may still hold the letters:\n%s", strings.Join(e.Unreached, "\n")))
+	}
+	return err
 }
 
 // Apply erases the plan's letters, and records the note, operator, time and count.
@@ -49,14 +64,14 @@ func (p *ErasePlan) Apply(ctx context.Context, note string) (result Erasure, err
 	if err := table.SaveErasure(ctx, record); err != nil {
 		return result, fmt.Errorf("nothing was erased: %w", err)
 	}
-	if result.Notes, err = p.erase(ctx); err == nil {
+	if result, err = p.erase(ctx); err == nil {
 		record.Finished = true
 		err = table.SaveErasure(ctx, record)
 	}
 	if err != nil {
 		return result, fmt.Errorf("the erase has not finished, so run it again: %w", err)
 	}
-	return Erasure{p.Letters - len(p.unmodifiable), p.objects.problems(), append(result.Notes, p.beyondReach(ctx)...)}, nil
+	return result, nil
 }
 
 // shortestSecret is the length below which a filter's text is in a note by chance.
@@ -76,7 +91,9 @@ func (p *ErasePlan) withoutFilter(note string) string {
 	return note
 }
 
-func (p *ErasePlan) erase(ctx context.Context) (notes []string, _ error) {
+const neverReached = "Never reached: logs, a broker's own copies, sent notifications, exports, Athena's results and the table's backups. See docs/erase.md."
+
+func (p *ErasePlan) erase(ctx context.Context) (result Erasure, _ error) {
 	table := p.stage.table
 	var messages []ledger.Erased
 	for _, m := range p.messages {
@@ -84,35 +101,64 @@ func (p *ErasePlan) erase(ctx context.Context) (notes []string, _ error) {
 	}
 	journal, err := table.ExtendJournal(ctx, p.unfinished, messages)
 	if err != nil {
-		return nil, err
+		return result, err
 	}
-	if err := p.eraseLetters(ctx); err != nil {
-		return nil, err
+	if _, err := p.eraseStored(ctx); err != nil {
+		return result, err
 	}
-	if err := p.awaitSends(ctx); err != nil {
-		return nil, err
-	}
-	spills, err := p.eraseMessages(ctx, settings.SpillsPrefix, messagesOfSpill)
+	replaying, err := p.awaitSends(ctx)
 	if err != nil {
-		return nil, err
+		return result, err
 	}
-	parked, err := p.eraseMessages(ctx, settings.ParkedPrefix, messagesOfParked)
+	// The queues are counted before the bucket is searched again, so that a message on its way
+	// from one to the other is seen in one of them.
+	result.Notes = append(p.countQueues(ctx), neverReached)
+	keptParked, err := p.eraseStored(ctx)
 	if err != nil {
-		return nil, err
+		return result, err
+	}
+	keptSpills, err := p.eraseSpills(ctx)
+	if err != nil {
+		return result, err
+	}
+	released, err := p.markBlocks(ctx)
+	if err != nil {
+		return result, err
 	}
 	if err := p.resetSummaries(ctx); err != nil {
-		return nil, err
+		return result, err
 	}
-	gone := slices.DeleteFunc(p.underEachName(), func(m ledger.Erased) bool { return p.unmodifiable[p.canonical(identity{m.Consumer, m.ID})] })
-	rows, err := table.Erase(ctx, ledger.Traces{Messages: gone, Text: p.text(), Consumer: p.filter.Consumer})
+	gone := slices.DeleteFunc(p.underEachName(), func(m ledger.Erased) bool { return !p.isGone(identity{m.Consumer, m.ID}) })
+	keptRows, err := table.Erase(ctx, ledger.Traces{Messages: gone, Text: p.text(), Consumer: p.filter.Consumer})
 	if err != nil {
-		return nil, err
+		return result, err
 	}
-	return slices.Concat(
-		counted(spills, "Kept: matching spills that are no letter's, which a queued message may need"),
-		counted(parked, "Kept: objects with matching messages that are parked behind a blocked key"),
-		counted(rows, "Kept: ledger rows with the text in a key or an id"),
-	), table.DeleteJournal(ctx, journal)
+	result.Erased, result.Unreached = p.Letters-len(p.unmodifiable), p.objects.problems()
+	if p.withParked {
+		result.Parked = len(p.parked)
+	}
+	result.Remaining = slices.Concat(
+		counted(len(p.late), "Matching letters that were archived after the selection, which another run will erase"),
+		counted(keptParked, "Matching parked messages, which will run when their key is released, unless you first erase them with --parked"),
+		counted(released, "Released keys whose erased messages may be in the retry queue, so run this again once they have been handled"),
+		counted(replaying, "Replays that are in the retry queue, so run this again once they have ended"),
+		counted(keptRows, "Ledger rows with the text in a key or an id, such as a blocked key's until it is released"),
+	)
+	for _, key := range keptSpills {
+		result.Remaining = append(result.Remaining, key+" matches, but a queued message may need it. Once the queues are empty, delete it and run this again.")
+	}
+	if replaying > 0 {
+		return result, nil // the journal stays, so that the next run erases what those replays leave
+	}
+	return result, table.DeleteJournal(ctx, journal)
+}
+
+// eraseStored erases letters and parked messages, and counts the matching parked ones that stay.
+func (p *ErasePlan) eraseStored(ctx context.Context) (keptParked int, _ error) {
+	if err := p.eraseLetters(ctx); err != nil {
+		return 0, err
+	}
+	return p.eraseParked(ctx)
 }
 
 // eraseLetters repeats until a whole pass finds no letter to erase. That catches a write that lost to
@@ -126,7 +172,7 @@ func (p *ErasePlan) eraseLetters(ctx context.Context) error {
 			for e, err := range archive.Entries(v.Key, data) {
 				if err != nil {
 					p.objects.note(v, err)
-				} else if p.claim(e) {
+				} else if p.claim(v, e) {
 					lines[e.Line], held = true, append(held, p.canonical(identity{e.Head.Consumer, e.Head.ID}))
 				}
 			}
@@ -171,7 +217,8 @@ const sendPoll = 250 * time.Millisecond
 // awaitSends waits for the replays that have claimed an erased letter and not yet sent it, which
 // takes at most a lease. A replay checks the archive after it claims a letter, and this reads the
 // claims after the letters have gone. So no erased message is sent once this has returned.
-func (p *ErasePlan) awaitSends(ctx context.Context) error {
+// It counts the replays that were sent and have not ended.
+func (p *ErasePlan) awaitSends(ctx context.Context) (replaying int, _ error) {
 	byConsumer := map[string]map[string]ledger.Failure{}
 	for id := range p.messages {
 		if byConsumer[id.consumer] == nil {
@@ -183,23 +230,30 @@ func (p *ErasePlan) awaitSends(ctx context.Context) error {
 	giveUp := clock.Now().Add(replay.Lease)
 	for consumer, claimed := range byConsumer {
 		for {
-			records, err := p.stage.ledgerOf(consumer).Records(ctx, claimed)
+			records, err := p.stage.recordsOf(ctx, consumer, claimed)
 			if err != nil {
-				return err
+				return 0, err
 			}
 			now := clock.Now()
-			maps.DeleteFunc(claimed, func(id string, _ ledger.Failure) bool {
-				return records[id].Claim.Sent || !now.Before(records[id].Claim.Until)
-			})
+			for id := range claimed {
+				claim := records[id].Claim
+				_, ended := records[id].Outcome(claim.Replay)
+				if claim.Sent && !ended && now.Before(claim.Until) && !claim.Until.Equal(ledger.NoOutcome) {
+					replaying++
+				}
+				if claim.Sent || !now.Before(claim.Until) {
+					delete(claimed, id)
+				}
+			}
 			if len(claimed) == 0 || now.After(giveUp) {
 				break
 			}
 			if err := clock.Sleep(ctx, sendPoll); err != nil {
-				return err
+				return 0, err
 			}
 		}
 	}
-	return nil
+	return replaying, nil
 }
 
 // resetSummaries empties the summaries of the plan's consumers, which the next question rebuilds.

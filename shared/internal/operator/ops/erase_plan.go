@@ -19,6 +19,8 @@ type ErasePlan struct {
 	Preview
 	stage  *Stage
 	filter Filter
+	// withParked is true if the messages in parked are erased too.
+	withParked bool
 	// unfinished lists the messages of earlier runs that were cut short, or are still under way.
 	unfinished ledger.Journal
 	objects    *objectWalk
@@ -29,12 +31,26 @@ type ErasePlan struct {
 	messages map[identity]*ledger.Erased
 	// unmodifiable holds the messages that have a letter in an object which cannot be rewritten.
 	unmodifiable map[identity]bool
+	// parked holds the parked messages that met the filter, and erasedKeys the keys that have lost any.
+	parked     map[identity]bool
+	erasedKeys map[blockedKey]bool
+	// surveyedObjects holds the keys of the objects that the selection was made from, and late the
+	// letters in other objects that it would have included.
+	surveyedObjects map[string]bool
+	late            map[identity]bool
 }
 
+// Parked returns how many parked messages meet the filter.
+func (p *ErasePlan) Parked() int { return len(p.parked) }
+
 // PlanErase selects the messages that meet f, with their edited copies and their notices to
-// dead-letter handlers. It changes nothing.
-func (s *Stage) PlanErase(ctx context.Context, f Filter) (p *ErasePlan, err error) {
-	p = &ErasePlan{stage: s, filter: f, objects: newObjectWalk(s.archive.Bucket()), messages: map[identity]*ledger.Erased{}, unmodifiable: map[identity]bool{}}
+// dead-letter handlers, and if withParked is set the parked messages that do. It changes nothing.
+func (s *Stage) PlanErase(ctx context.Context, f Filter, withParked bool) (p *ErasePlan, err error) {
+	p = &ErasePlan{
+		stage: s, filter: f, withParked: withParked, objects: newObjectWalk(s.archive.Bucket()),
+		messages: map[identity]*ledger.Erased{}, unmodifiable: map[identity]bool{}, parked: map[identity]bool{},
+		erasedKeys: map[blockedKey]bool{}, surveyedObjects: map[string]bool{}, late: map[identity]bool{},
+	}
 	p.filter.Unsearched = new(int)
 	if p.unfinished, err = s.table.ReadJournal(ctx); err != nil {
 		return nil, err
@@ -128,6 +144,7 @@ func (p *ErasePlan) survey(ctx context.Context) (*surveyed, error) {
 		quotes := !matches && inScope && text != "" && e.Holds(text)
 		p.mu.Lock()
 		defer p.mu.Unlock()
+		p.surveyedObjects[v.Key] = true
 		found.hasConsumer = found.hasConsumer || inScope
 		if matches {
 			found.matches[id] = true
@@ -197,15 +214,33 @@ func (p *ErasePlan) choose(ctx context.Context, found *surveyed) error {
 }
 
 // claim reports whether a letter is to be erased, and if so notes what will find its ledger rows.
-func (p *ErasePlan) claim(e *archive.Entry) bool {
+// Otherwise it notes a letter that was archived too late to be selected.
+func (p *ErasePlan) claim(v blobstore.Version, e *archive.Entry) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	erased := p.messages[p.canonical(identity{e.Head.Consumer, e.Head.ID})]
+	id := p.canonical(identity{e.Head.Consumer, e.Head.ID})
+	erased := p.messages[id]
 	if erased != nil {
 		history, _ := e.History() // a letter is erased even if this part is damaged
 		erased.CauseIDs, erased.Histories = withAll(erased.CauseIDs, e.Head.CauseID), withAll(erased.Histories, ledger.HistoryHash(history))
+	} else if !p.surveyedObjects[v.Key] && p.wouldHaveSelected(e) {
+		p.late[id] = true
 	}
 	return erased != nil
+}
+
+// wouldHaveSelected reports whether a new letter, which is taken to be open, may belong in the plan.
+func (p *ErasePlan) wouldHaveSelected(e *archive.Entry) bool {
+	origin, originErr := e.Origin()
+	matches, _, err := p.filter.matches(e)
+	matches = matches && p.inScope(e.Head.Consumer) && len(p.filter.IDs) == 0 && anyOf(p.filter.Statuses, StatusOpen)
+	return matches || err != nil || originErr != nil || p.erases(e.Head.Consumer, message.Message{ID: e.Head.ID, Origin: origin})
+}
+
+// isGone reports whether a message is in the plan, and all of its letters could be removed.
+func (p *ErasePlan) isGone(id identity) bool {
+	id = p.canonical(id)
+	return p.messages[id] != nil && !p.unmodifiable[id]
 }
 
 // underEachName returns the messages under their consumers' current and former names.

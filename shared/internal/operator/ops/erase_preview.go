@@ -20,7 +20,7 @@ func (p *ErasePlan) describe(ctx context.Context, found *surveyed) error {
 	err := p.objects.walk(ctx, settings.LettersPrefix, func(v blobstore.Version, data []byte) (clean bool, _ error) {
 		clean = true
 		for e, err := range archive.Entries(v.Key, data) {
-			if err != nil || !p.claim(e) {
+			if err != nil || !p.claim(v, e) {
 				continue
 			}
 			h := &e.Head
@@ -55,12 +55,21 @@ func (p *ErasePlan) describe(ctx context.Context, found *surveyed) error {
 	if err != nil {
 		return err
 	}
-	*p.filter.Unsearched = p.countSpared(found.unsearched)
+	unsearched, err := p.surveyParked(ctx)
+	if err != nil {
+		return err
+	}
+	parkedFate := "Left out: matching parked messages, which will run when their key is released, unless you add --parked"
+	if p.withParked {
+		parkedFate = "Parked messages to delete, which will never run"
+	}
+	*p.filter.Unsearched = p.countSpared(found.unsearched) + unsearched
 	p.Preview = previewOf(letters, nil)
 	p.Notes = slices.Concat(
 		counted(len(p.unfinished.Messages), "An earlier erase has not finished. This one finishes it too"),
 		counted(replaying, "Being replayed now, and may become letters again, so run this again once the replay has ended"),
-		counted(blocked, "Ordering keys that wait behind these letters, and stay blocked until you run `siding release`"),
+		counted(blocked, "Ordering keys that stay blocked behind these letters. `siding parked` lists what `siding release` would run"),
+		counted(len(p.parked), parkedFate),
 		counted(p.countSpared(found.quoting), "Left out: letters with the text outside their body, which --error, --attr or --key can select"),
 		p.filter.Notes(len(letters)),
 	)
@@ -88,7 +97,7 @@ func (p *ErasePlan) countSpared(messages map[identity]bool) (n int) {
 // readRecords adds the edited copies that left ledger rows but no letter, and counts the running replays.
 func (p *ErasePlan) readRecords(ctx context.Context, failures map[string]map[string]ledger.Failure) (replaying int, _ error) {
 	for consumer, byID := range failures {
-		records, err := p.stage.ledgerOf(consumer).Records(ctx, byID)
+		records, err := p.stage.recordsOf(ctx, consumer, byID)
 		if err != nil {
 			return 0, unknownStatus(err)
 		}
@@ -104,6 +113,14 @@ func (p *ErasePlan) readRecords(ctx context.Context, failures map[string]map[str
 		}
 	}
 	return replaying, nil
+}
+
+// recordsOf returns at least the records of the given messages.
+func (s *Stage) recordsOf(ctx context.Context, consumer string, failures map[string]ledger.Failure) (map[string]ledger.ReplayRecord, error) {
+	if len(failures) > maxLookups {
+		return s.ledgerOf(consumer).AllRecords(ctx)
+	}
+	return s.ledgerOf(consumer).Records(ctx, failures)
 }
 
 // blockedKeys counts the keys that wait behind one of the plan's letters.
@@ -139,8 +156,8 @@ func (p *ErasePlan) Unreadable() error {
 	return errors.Join(errs...)
 }
 
-// beyondReach returns notes on the places that erase does not change.
-func (p *ErasePlan) beyondReach(ctx context.Context) (notes []string) {
+// countQueues returns notes on the messages in queues, which erase cannot search.
+func (p *ErasePlan) countQueues(ctx context.Context) (notes []string) {
 	involved := p.consumers()
 	for _, c := range p.stage.Consumers {
 		if !p.inScope(c.Name) && !slices.Contains(involved, c.Name) {
@@ -152,5 +169,5 @@ func (p *ErasePlan) beyondReach(ctx context.Context) (notes []string) {
 		}
 		notes = append(notes, counted(d.Backlog+d.InFlight+d.Retrying+d.DLQ, "Not searched: messages still in the queues of "+c.Name)...)
 	}
-	return append(notes, "Never reached: logs, a broker's own copies, sent notifications, exports, Athena's results and the table's backups. See docs/erase.md.")
+	return notes
 }

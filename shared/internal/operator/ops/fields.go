@@ -108,6 +108,9 @@ var FilterFields = []FilterField{{
 	},
 }}
 
+// IsOfMessage reports whether the field can select a message that has not failed.
+func (f FilterField) IsOfMessage() bool { return f.byContent && f.Name != "error" }
+
 // usesOnly reports whether every field that f sets is allowed.
 func (f Filter) usesOnly(allowed func(FilterField) bool) bool {
 	return f.among == nil && !slices.ContainsFunc(FilterFields, func(field FilterField) bool { return field.isSet(f) && !allowed(field) })

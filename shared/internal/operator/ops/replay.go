@@ -61,7 +61,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 			leftOut["of "+item.Consumer+", which has no sqs.replay_to"]++
 		case item.Underway:
 			leftOut["already replaying"]++
-			underway, p.items = append(underway, c), append(p.items, item)
+			underway, p.items, p.places[identity{item.Consumer, item.ID}] = append(underway, c), append(p.items, item), c.place
 		default:
 			toSend, p.items, p.places[identity{item.Consumer, item.ID}] = append(toSend, c), append(p.items, item), c.place
 			p.addFormer(c)

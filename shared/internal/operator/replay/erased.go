@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// skipErased counts and ends the jobs whose letters have left the archive, and returns them.
-func (r *run) skipErased(ctx context.Context, jobs []*job) (map[*job]bool, error) {
+// erasedOf returns the jobs whose letters have left the archive.
+func (r *run) erasedOf(ctx context.Context, jobs []*job) (map[*job]bool, error) {
 	if r.Erased == nil || len(jobs) == 0 {
 		return nil, nil
 	}
@@ -18,19 +21,43 @@ func (r *run) skipErased(ctx context.Context, jobs []*job) (map[*job]bool, error
 	}
 	gone, err := r.Erased(ctx, items)
 	if err != nil {
-		return nil, fmt.Errorf("read the letters to send: %w", err)
+		return nil, fmt.Errorf("read the selected letters: %w", err)
 	}
 	erased := map[*job]bool{}
 	for i, j := range jobs {
-		if gone[i] {
-			erased[j] = true
+		erased[j] = gone[i]
+	}
+	return erased, nil
+}
+
+// skipErased counts and ends the unsent jobs whose letters have left the archive, and returns them.
+func (r *run) skipErased(ctx context.Context, jobs []*job) (map[*job]bool, error) {
+	erased, err := r.erasedOf(ctx, jobs)
+	for _, j := range jobs {
+		if erased[j] {
 			r.counts.Skipped++
 			r.counts.Erased++
 			r.setLeased(j, false)
 			r.queue.end(j, false)
 		}
 	}
-	return erased, nil
+	return erased, err
+}
+
+// outcomeErased stands in for the outcome of a letter that was erased after it was sent. The erase
+// may have deleted the real one.
+const outcomeErased ledger.Ending = "erased"
+
+// addErased gives outcomeErased to each job that has no outcome and whose letter has left the archive.
+func (r *run) addErased(ctx context.Context, jobs []*job, outcomes map[string]ledger.Outcome) error {
+	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return outcomes[j.sentAs()].Ending != "" })
+	erased, err := r.erasedOf(ctx, jobs)
+	for _, j := range jobs {
+		if erased[j] {
+			outcomes[j.sentAs()] = ledger.Outcome{Ending: outcomeErased}
+		}
+	}
+	return err
 }
 
 // dropErased returns the claimed letters that are known to be still in the archive, and ends the

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -67,4 +68,23 @@ func TestACauseThatArrivesAfterTheRunIsMasked(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, final.Failures, 1)
 	assert.Equal(t, "[masked]", final.Failures[0].Cause)
+}
+
+func TestARunDoesNotWaitForALetterThatIsErasedOnceSent(t *testing.T) {
+	for _, ordered := range []bool{false, true} {
+		w := newWorld(t, 30, 2)
+		w.ordered = ordered
+		w.verdict = func(e handoff.Envelope) ledger.Ending {
+			if e.Message.ID == "00000" {
+				return "" // the erase deleted its outcome
+			}
+			return ledger.Handled
+		}
+		w.inquire = func(context.Context, string, time.Time) (map[string]int, error) { return nil, nil }
+		w.eraseIf(func(id string) bool { return id == "00000" && slices.Contains(w.sentIDs(), id) })
+
+		final, err := w.replay(replay.Options{Wait: true})
+		require.NoError(t, err)
+		assert.Equal(t, []int{30, 29, 1, 0}, []int{final.Sent, final.Succeeded, final.ErasedAfterSend, final.Pending})
+	}
 }

@@ -141,7 +141,7 @@ const (
 )
 
 // Progress is how far a run has got. Selected is Sent + Unconfirmed + Skipped + Unsent, and
-// Sent is Succeeded + FailedAgain + Pending + NotBack.
+// Sent is Succeeded + FailedAgain + Pending + NotBack + ErasedAfterSend.
 type Progress struct {
 	Phase       Phase `json:"phase"`
 	Selected    int   `json:"selected"`
@@ -151,6 +151,8 @@ type Progress struct {
 	Pending     int   `json:"pending"`
 	// NotBack letters, of an adopted DLQ, were sent and have not come back. Whether they were handled is unknown.
 	NotBack int `json:"not_back,omitempty"`
+	// ErasedAfterSend letters left the archive before their outcome was read, and are no longer waited for.
+	ErasedAfterSend int `json:"erased_after_send,omitempty"`
 	// Skipped letters were sent or discarded by someone else first, or have left the archive.
 	Skipped int `json:"skipped"`
 	// Erased counts the skipped letters that were erased, or expired, after they were selected.

@@ -201,7 +201,7 @@ func (r *run) idle(ctx context.Context) error {
 // tally returns the counts, with those that are derived from the others.
 func (r *run) tally() Progress {
 	p := r.counts.clone()
-	p.Unsent, p.Pending = r.unsent(), p.Sent-p.Succeeded-p.FailedAgain-p.NotBack
+	p.Unsent, p.Pending = r.unsent(), p.Sent-p.Succeeded-p.FailedAgain-p.NotBack-p.ErasedAfterSend
 	return p
 }
 

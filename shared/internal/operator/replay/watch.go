@@ -118,6 +118,11 @@ func (r *run) outcomesOf(ctx context.Context, jobs []*job, checkArchive bool) (m
 			outcomes[id] = ledger.Outcome{ID: id, Replay: replay, Ending: ledger.DeadLettered, Cause: redrivenCause}
 		}
 	}
+	if checkArchive {
+		if err := r.addErased(ctx, jobs, outcomes); err != nil {
+			return nil, err
+		}
+	}
 	for _, j := range over {
 		if _, ok := outcomes[j.sentAs()]; !ok {
 			outcomes[j.sentAs()] = ledger.Outcome{Ending: unheard}
@@ -126,7 +131,7 @@ func (r *run) outcomesOf(ctx context.Context, jobs []*job, checkArchive bool) (m
 	return outcomes, nil
 }
 
-// count adds an outcome to the tally and reports whether it is other than a failure.
+// count adds an outcome to the tally and reports whether the run may take it as a success.
 func (r *run) count(j *job, o ledger.Outcome) bool {
 	r.answered, r.lastActivity = r.answered+1, r.Clock.Now()
 	if o.Ending == unheard {
@@ -138,6 +143,12 @@ func (r *run) count(j *job, o ledger.Outcome) bool {
 	if j.unconfirmed {
 		r.counts.Unconfirmed--
 		r.counts.Sent++
+	}
+	if o.Ending == outcomeErased {
+		if j.own {
+			r.counts.ErasedAfterSend++
+		}
+		return false
 	}
 	if o.Ending == ledger.Handled {
 		if j.own {

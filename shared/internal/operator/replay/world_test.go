@@ -110,7 +110,7 @@ func (w *world) run(ctx context.Context, items []replay.Item, o replay.Options) 
 		Load:      func(_ context.Context, item replay.Item) (message.Message, error) { return messages[item.ID], nil },
 	}, items, o)
 	require.Equal(w.t, final.Selected, final.Sent+final.Unconfirmed+final.Skipped+final.Unsent)
-	require.Equal(w.t, final.Sent, final.Succeeded+final.FailedAgain+final.Pending)
+	require.Equal(w.t, final.Sent, final.Succeeded+final.FailedAgain+final.Pending+final.ErasedAfterSend)
 	return final, err
 }
 
