@@ -69,6 +69,17 @@ func fiftyAdoptedStage(t *testing.T) *stage {
 	return s
 }
 
+func TestAnAdoptedBacklogOutlivesARollbackAndADestroy(t *testing.T) {
+	t.Parallel()
+	s := fiftyAdoptedStage(t)
+	require.False(t, s.plan.Retain)
+	for _, resourceType := range []string{typeBucket, "AWS::S3::BucketPolicy"} {
+		r := only(t, s.all(resourceType))
+		assert.Equal(t, []string{"Retain", "Retain"}, []string{r.DeletionPolicy, r.UpdateReplacePolicy}, resourceType)
+	}
+	assert.Empty(t, s.where(typeCustom, "BucketName", s.bucket), "nothing empties the bucket")
+}
+
 func TestFiftyAdoptedDLQsFit(t *testing.T) {
 	t.Parallel()
 	s := fiftyAdoptedStage(t)

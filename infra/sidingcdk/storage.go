@@ -1,6 +1,7 @@
 package sidingcdk
 
 import (
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awss3"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -13,6 +14,13 @@ import (
 const noncurrentDays = 30
 
 func (s *Stage) addBucket() {
+	removal := s.removal()
+	if len(s.plan.Adopted) > 0 {
+		// The archiver starts to empty an adopted DLQ during the deploy, so even the bucket of a first
+		// deploy that is rolled back may have the only copy. Its name is random, and blocks no later deploy.
+		removal = awscdk.RemovalPolicy_RETAIN
+	}
+	deleted := removal == awscdk.RemovalPolicy_DESTROY
 	props := &awss3.BucketProps{
 		BlockPublicAccess: awss3.BlockPublicAccess_BLOCK_ALL(),
 		ObjectOwnership:   awss3.ObjectOwnership_BUCKET_OWNER_ENFORCED,
@@ -23,17 +31,17 @@ func (s *Stage) addBucket() {
 		// Infrequent Access and Glacier Instant bill at least 128 KB an object, so
 		// moving a small one would raise its cost.
 		TransitionDefaultMinimumObjectSize: awss3.TransitionDefaultMinimumObjectSize_ALL_STORAGE_CLASSES_128_K,
-		RemovalPolicy:                      s.removal(),
+		RemovalPolicy:                      removal,
 		// CloudFormation cannot delete a bucket that holds anything.
-		AutoDeleteObjects: new(!s.plan.Retain),
+		AutoDeleteObjects: &deleted,
 	}
 	if s.key != nil {
 		props.Encryption, props.EncryptionKey, props.BucketKeyEnabled = awss3.BucketEncryption_KMS, s.key, new(true)
 	}
 	s.Bucket = awss3.NewBucket(s.Construct, new("Archive"), props)
 	// A bucket that is kept must stay TLS-only.
-	s.Bucket.Policy().ApplyRemovalPolicy(s.removal())
-	if !s.plan.Retain {
+	s.Bucket.Policy().ApplyRemovalPolicy(removal)
+	if deleted {
 		useGenericType(s.Bucket.Node().FindChild(new("AutoDeleteObjectsCustomResource")))
 	}
 	exempt(cfn(s.Bucket), exemption{

@@ -71,7 +71,7 @@ func isAdopted(entry *field) bool {
 // readAdopted reads one adopted DLQ. Lambda refuses a mapping whose function's timeout is over the
 // queue's visibility timeout, so this lowers the archiver's, unless the stage file sets it.
 func (p *Plan) readAdopted(f, archiveTimeout *field) adoptedDraft {
-	fields := f.section("sqs", "visibility", "alarms", "mask", "tags", "handler")
+	fields := f.section("sqs", "visibility", "alarms", "mask", "tags", "accept_expire_after", "handler")
 	fields["handler"].forbid("sqs.dead_letters adopts the DLQ of a consumer that runs elsewhere")
 	s := fields["sqs"].section("arn", "dead_letters", "replay_to", "error_attribute", "kms_key", "retention")
 	const ownAccount = "Siding's roles are granted only the queues of their own account"
@@ -105,6 +105,7 @@ func (p *Plan) readAdopted(f, archiveTimeout *field) adoptedDraft {
 		fields["visibility"].refuse("is %s, too short for an archive.timeout of %s; raise the DLQ's visibility timeout to %s and give that here, or leave archive.timeout out",
 			FormatDuration(a.DLQ.Visibility), FormatDuration(p.Archiver.Timeout), FormatDuration(p.Archiver.Timeout+visibilitySpare))
 	}
+	p.checkExpiryAccepted(fields["accept_expire_after"])
 	a.Mask = readMask(fields["mask"])
 	alarms := fields["alarms"].section("dlq_depth", "archiver_stuck")
 	a.Alarms = Alarms{
@@ -112,6 +113,20 @@ func (p *Plan) readAdopted(f, archiveTimeout *field) adoptedDraft {
 		ArchiverStuck: alarms["archiver_stuck"].duration(max(alarmGrace, 2*a.DLQ.Visibility), 2*minAlarmAge, maxArchiverStuck),
 	}
 	return adoptedDraft{a, f, s["arn"], s["replay_to"]}
+}
+
+// checkExpiryAccepted refuses an archive.expire_after that is shorter than an adopted DLQ accepts. The
+// setting may have been chosen for other consumers, or copied from another stage.
+func (p *Plan) checkExpiryAccepted(f *field) {
+	const harm = "archive.expire_after deletes this DLQ's messages after %dd, even open ones, and the archive has the only copy; " +
+		"set this to %[1]dd to accept that, or set archive.expire_after to never"
+	switch accepted, days := f.days(0), p.Archive.ExpireDays; {
+	case days == 0 || !valid(f):
+	case accepted == 0:
+		f.refuse("is missing: "+harm, days)
+	case accepted > days:
+		f.refuse("is too long: "+harm, days)
+	}
 }
 
 // linkAdopted checks the adopted DLQs against the rest of the stage, and adds them to the plan.

@@ -36,8 +36,20 @@ func TestWrongAdoptedDLQsAreRefused(t *testing.T) {
 		{`{a: {handler: ./a, sqs: {arn: "Q:d"}}, b: {sqs: {arn: "Q:d", dead_letters: true}}}`, "b.sqs.arn", `already a queue of "a"`},
 		{`{Bad: {sqs: {arn: "Q:d", dead_letters: true}}}`, "Bad", "lower-case"},
 		{`{a: {sqs: {arn: "Q:d", dead_letters: true}}}` + "\narchive: {timeout: 2m}", "a.visibility", "too short"},
+		{`{a: {sqs: {arn: "Q:d", dead_letters: true}}}` + "\narchive: {expire_after: 30d}", "a.accept_expire_after", "set this to 30d"},
+		{`{a: {sqs: {arn: "Q:d", dead_letters: true}, accept_expire_after: 31d}}` + "\narchive: {expire_after: 30d}", "a.accept_expire_after", "is too long"},
+		{`{a: {sqs: {arn: "Q:d", dead_letters: true}, accept_expire_after: soon}}` + "\narchive: {expire_after: 30d}", "a.accept_expire_after", "not a duration"},
 	} {
 		r.check(t, "consumers: "+withQueueARNs(r.text), 1, "consumers."+r.field)
+	}
+}
+
+func TestAnAcceptedExpiryOrALongerOneApplies(t *testing.T) {
+	for expiry, days := range map[string]int{"30d": 30, "90d": 90, "never": 0} {
+		p, err := plan.Parse("test", "test.yaml", []byte(withQueueARNs(
+			`consumers: {a: {sqs: {arn: "Q:d", dead_letters: true}, accept_expire_after: 30d}}`+"\narchive: {expire_after: "+expiry+"}")))
+		require.NoError(t, err)
+		assert.Equal(t, days, p.Archive.ExpireDays)
 	}
 }
 

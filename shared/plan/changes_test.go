@@ -24,7 +24,7 @@ consumers:
   theirs: {handler: ./a, sqs: {arn: "arn:aws:sqs:eu-west-1:123456789012:inbox", kms_key: "arn:aws:kms:eu-west-1:123456789012:key/own"}}
   stream: {handler: ./a, kafka: {topic: clicks, brokers: ["one:9092"], auth: none, start: latest}}
   own: {handler: ./a, kafka: {topic: views, cluster: create}}
-  legacy: {sqs: {arn: "arn:aws:sqs:eu-west-1:123456789012:old-dlq", dead_letters: true, replay_to: "arn:aws:sqs:eu-west-1:123456789012:work", kms_key: "arn:aws:kms:eu-west-1:123456789012:key/dlq"}}
+  legacy: {accept_expire_after: 1d, sqs: {arn: "arn:aws:sqs:eu-west-1:123456789012:old-dlq", dead_letters: true, replay_to: "arn:aws:sqs:eu-west-1:123456789012:work", kms_key: "arn:aws:kms:eu-west-1:123456789012:key/dlq"}}
   rabbit: {handler: ./a, rabbitmq: {queue: jobs, broker: "arn:aws:mq:eu-west-1:123456789012:broker:mq:b-1", secret: "arn:aws:secretsmanager:eu-west-1:123456789012:secret:mq-AbC123"}}
 `
 
