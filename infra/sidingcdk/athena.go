@@ -33,10 +33,11 @@ var letterColumns = [][2]string{
 	{"stack", "string"},
 	{"cause", "string"},
 	{"cause_id", "string"},
+	{"once_key", "string"},
 	{"failed_at", "string"},
 	{"attempts", "int"},
 	{"history", "array<struct<attempt:int,outcome:string,started_at:string,duration_ms:bigint,request_id:string," +
-		"error:string,error_type:string,error_code:string,stack:string,cause:string>>"},
+		"error:string,error_type:string,error_code:string,stack:string,cause:string,once_key:string>>"},
 	{"function", "struct<name:string,version:string,build:string,request_id:string>"},
 	{"message", "struct<id:string,body:string,body_base64:string,tombstone:boolean,key:string,key_base64:string," +
 		"attributes:array<struct<name:string,type:string,value:string,value_base64:string>>,trace_header:string," +

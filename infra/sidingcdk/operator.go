@@ -53,7 +53,7 @@ func (s *Stage) readOnlyStatements() []statement {
 func (s *Stage) operatorStatements() []statement {
 	anyConsumer := settings.LedgerPrefixOf("*")
 	all := []statement{
-		s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"status", anyConsumer+"pauses", anyConsumer+"brake"),
+		s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"status", anyConsumer+"pauses", anyConsumer+"brake", anyConsumer+"once#*"),
 		// For a replay or an overflow letter that is too big for SQS.
 		allow([]string{"s3:PutObject"}, s.objects(settings.SpillsPrefix)),
 		// A search saves a summary that took long to bring up to date.

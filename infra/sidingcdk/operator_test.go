@@ -57,6 +57,7 @@ func (r run) checkPeople(t *testing.T) {
 		assert.True(t, used[granted.action] || strings.HasPrefix(granted.action, "secretsmanager:"), "an operator never needs %v", granted)
 	}
 
+	assert.True(t, operator.allows(r.onRows("dynamodb:PutItem", "local", "drill#once#a")), "discard --took-effect")
 	letters := "arn:aws:s3:::" + r.cli.Bucket + "/letters/consumer=drill/a"
 	for _, asked := range []request{
 		{"s3:PutObject", letters, nil},

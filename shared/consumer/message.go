@@ -47,6 +47,8 @@ type runState struct {
 	options *adapt.Options
 	current interface{ Turn() engine.Turn }
 	once    *onceSteps
+	// route has the types that routers have matched.
+	route string
 }
 
 // Logger returns a JSON logger whose lines name the consumer, the message, the

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/once"
 	"github.com/siding-dlq/siding/shared/letter"
 )
@@ -17,50 +20,59 @@ type OnceOptions[T any] struct {
 	// Key returns what makes two messages the same, such as a payment's id. Use something from
 	// the body: a producer's resend is a new message with a new ID. The default is the message's
 	// ID, which covers only redeliveries, retries and replays. A message with an empty key is rejected.
-	//
-	// All of a consumer's handlers share one set of keys. If two may see the same id, give each
-	// a prefix, as in "refund " + id.
 	Key func(Message[T]) string
+	// Scope keeps this Once's keys apart from those of the consumer's other steps and routes, as a
+	// refund's must be from its charge's. Changing it, like changing Key, forgets the keys so far.
+	Scope string
+	// ShareKeys makes a message a duplicate if any Once with the same Scope has finished its key.
+	// By default, a message whose key another Once has used is rejected.
+	ShareKeys bool
 	// Payload, if set, returns the part of a message that must be the same whenever the key
 	// is. A message with a known key and another payload is rejected.
 	Payload func(Message[T]) string
 	// Window is how long a key is remembered. The default is 14 days.
 	Window time.Duration
-	// RunIfUnknown says what to do when an earlier run for the key crashed, panicked or timed out, so
-	// that nobody knows whether it took effect. If it is set, the handler runs again. By default the
-	// message becomes a letter with the reason "unknown", and replaying that letter runs it.
+	// RunIfUnknown says what to do when a run crashed, panicked, timed out or lost an answer, so that
+	// nobody knows whether it took effect. If it is set, the message is retried. By default it
+	// becomes a letter with the reason "unknown", for an operator to settle.
 	RunIfUnknown bool
 	// OnDuplicate, if set, is called for each message that is skipped as a duplicate.
 	OnDuplicate func(context.Context, Message[T])
 }
 
-const defaultOnceWindow = 14 * 24 * time.Hour
-
 // Once returns a handler that calls h once for each key, across processes, retries and replays.
 //
 // A duplicate of a finished message is acknowledged without running. A duplicate of one that is running
-// waits, and spends no attempt. If h returns an error the key is free again. Keys are kept in the
-// stage's ledger, apart for each consumer. If the ledger cannot be reached, h is not called.
+// waits, and spends no attempt. Keys are kept in the stage's ledger, apart for each consumer. If the
+// ledger cannot be reached, h is not called.
 //
-// The returned handler may be one step of a larger one. It returns nil for a duplicate, so that a
-// retry skips this step and goes on to the next. Of several such steps, only one may use the default key.
+// An error frees the key for a retry, unless it leaves the outcome unknown: a timeout, a connection that
+// broke after the request left, or HTTP 502 or 504. h can decide that itself with [UnknownOutcome] and
+// [NoEffect]. After three unknown outcomes in a row, new keys wait until one that is tried succeeds.
+//
+// The returned handler may be one step of a larger one. It returns nil for a finished key, so that a
+// retry skips this step and goes on to the next. Steps with the same key each need a Scope.
 func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
-	step := new(onceStep)
+	step := new(once.NewStep(h))
 	return func(ctx context.Context, m Message[T]) error {
 		if m.run.current == nil {
 			return errors.New("consumer.Once needs the ledger: run the handler with consumer.Start or consumertest")
 		}
 		r := once.Request{
-			Key: "id " + m.ID, Turn: m.run.current.Turn(),
-			Window: cmp.Or(max(o.Window, 0), defaultOnceWindow), RunIfUnknown: o.RunIfUnknown,
+			Key: "id " + m.ID, Step: *step, Content: fmt.Sprintln(m.run.route, m.Key, m.Attributes) + m.Raw, Turn: m.run.current.Turn(),
+			Window: cmp.Or(max(o.Window, 0), ledger.DefaultOnceWindow), RunIfUnknown: o.RunIfUnknown, ShareKeys: o.ShareKeys,
 			OnUnrecorded: func() { m.run.once.unrecorded.Store(true) },
 		}
+		r.Step.Route = m.run.route
 		if o.Key != nil {
 			key := o.Key(m)
 			if key == "" {
 				return Permanent(errors.New("the message has no key for consumer.Once"))
 			}
 			r.Key = "key " + key
+		}
+		if o.Scope != "" {
+			r.Key = fmt.Sprintf("scope %q %s", o.Scope, r.Key)
 		}
 		if o.Payload != nil {
 			r.Payload = "payload " + o.Payload(m)
@@ -69,39 +81,49 @@ func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
 			m.run.once.ran.Store(true)
 			return h(ctx, m)
 		})
-		if err != nil && !errors.Is(err, once.ErrDuplicate) {
+		isDuplicate := errors.Is(err, once.ErrDuplicate)
+		switch {
+		case err != nil && !isDuplicate && !errors.Is(err, once.ErrFinished):
 			return err
-		}
-		if o.Key == nil && !m.run.once.takeDefaultKey(step) {
-			return Permanent(errors.New("two steps under consumer.Once have the default key, so the second cannot run: give it a Key"))
-		}
-		if err == nil {
-			return nil
-		}
-		m.run.once.skipped.Store(true)
-		if o.OnDuplicate != nil {
-			o.OnDuplicate(ctx, m)
+		case m.run.once.firstWith(r.Key, step) != step && !o.ShareKeys:
+			return step.Collision()
+		case !isDuplicate:
+			m.run.once.ran.Store(true)
+		default:
+			m.run.once.skipped.Store(true)
+			if o.OnDuplicate != nil {
+				o.OnDuplicate(ctx, m)
+			}
 		}
 		return nil
 	}
 }
 
-// onceStep identifies one result of [Once] by its address, so its size must not be zero.
-type onceStep byte
+// UnknownOutcome says that the run may have taken effect despite err, as when a provider's answer cannot
+// be read. The message is dead-lettered now, as unknown, unless its [Once] has RunIfUnknown.
+func UnknownOutcome(err error) error {
+	return &engine.OutcomeError{Outcome: letter.OutcomeUnknown, Err: err}
+}
+
+// NoEffect tells [Once] that the run had no effect, though err looks like a lost answer, as when a
+// lookup before the charge timed out. The key is freed, and err is treated as usual.
+func NoEffect(err error) error { return &engine.NoEffectError{Err: err} }
 
 // onceSteps records what the steps under [Once] did in one run.
 type onceSteps struct {
-	// ran and skipped are set if any step was run, or was skipped.
+	// ran is set if a step has run for this message, now or earlier, and skipped if one was a duplicate.
 	ran, skipped atomic.Bool
 	// unrecorded is set if a step may have taken effect, and the ledger has only its claim.
 	unrecorded atomic.Bool
-	// withDefaultKey is the first step that finished with the default key.
-	withDefaultKey atomic.Pointer[onceStep]
+	// byKey is made on first use, as every run has an onceSteps.
+	byKey atomic.Pointer[sync.Map]
 }
 
-// takeDefaultKey reports whether no other step has finished with the default key.
-func (s *onceSteps) takeDefaultKey(step *onceStep) bool {
-	return s.withDefaultKey.CompareAndSwap(nil, step) || s.withDefaultKey.Load() == step
+// firstWith records that a step has finished or skipped a key, and returns the first that did.
+func (s *onceSteps) firstWith(key string, step *once.Step) any {
+	s.byKey.CompareAndSwap(nil, new(sync.Map))
+	first, _ := s.byKey.Load().LoadOrStore(key, step)
+	return first
 }
 
 // result returns the error that the engine gets for a run. A success counts as a duplicate if

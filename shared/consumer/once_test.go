@@ -61,18 +61,18 @@ func TestOnceRunsEachKeyOnce(t *testing.T) {
 	})
 }
 
-func TestOnceTakesTwoCallsAndADuplicateAtMostOne(t *testing.T) {
+func TestOnceTakesTwoWritesAndADuplicateAtMostOne(t *testing.T) {
 	w := newOnceWorld(t, "", consumer.OnceOptions[[]byte]{}, func(context.Context, int) error { return nil })
 	callsAfterOneMore := func() int {
 		w.send("a")
 		w.drain()
 		return len(w.Calls())
 	}
-	assert.Equal(t, 2, callsAfterOneMore())
-	assert.Equal(t, 2, callsAfterOneMore(), "the process remembers the key")
+	assert.Equal(t, 3, callsAfterOneMore(), "one read shows that the step is not paused")
+	assert.Equal(t, 3, callsAfterOneMore(), "the process remembers the key")
 	w.Crash()
-	assert.Equal(t, 3, callsAfterOneMore(), "a new process asks")
-	assert.Equal(t, 3, callsAfterOneMore(), "and remembers the answer")
+	assert.Equal(t, 5, callsAfterOneMore(), "a new process asks")
+	assert.Equal(t, 5, callsAfterOneMore(), "and remembers the answer")
 }
 
 func TestAnErrorFreesTheKeyEvenIfTheLedgerMissesIt(t *testing.T) {

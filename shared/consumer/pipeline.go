@@ -42,7 +42,7 @@ func messageOf(call *engine.Call, handling settings.Handling, o *adapt.Options) 
 	m := Message[Undecoded]{
 		ID: delivered.ID, Raw: delivered.Body, Tombstone: delivered.Tombstone, Key: delivered.Key, Attributes: slices.Clone(delivered.Attributes),
 		Attempt: call.Attempt, MayHaveRun: call.MayHaveRun, IsReplay: call.Replay > 0, Origin: delivered.Origin,
-		TraceHeader: delivered.TraceHeader, run: runState{call.Logger, o, call.Run, new(onceSteps)},
+		TraceHeader: delivered.TraceHeader, run: runState{logger: call.Logger, options: o, current: call.Run, once: new(onceSteps)},
 	}
 	if delivered.Origin.DeadLetter.Consumer != "" {
 		m.DeadLetter = new(delivered.Origin.DeadLetter)

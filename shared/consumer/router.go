@@ -90,7 +90,7 @@ func (r *router) handle(ctx context.Context, m Message[Undecoded]) error {
 		if err != nil && m.DeadLetter == nil {
 			return malformed(err)
 		}
-		m.Raw = body
+		m.Raw, m.run.route = body, m.run.route+messageType
 		return run(ctx, m)
 	}
 	if err := r.selector.check(&m); err != nil {

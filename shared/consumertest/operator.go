@@ -54,6 +54,18 @@ func (c *Consumer) Discard(l *letter.Letter) []Result {
 	})
 }
 
+// DiscardAsDone is [Consumer.Discard] for an unknown letter whose run took effect, as with
+// `siding discard --took-effect`. A resend of its message is then a duplicate.
+func (c *Consumer) DiscardAsDone(l *letter.Letter) []Result {
+	c.t.Helper()
+	latest, _ := c.openLetter(l)
+	if latest.OnceKey == "" {
+		c.t.Fatalf("consumertest: letter %s is not an unknown letter from consumer.Once", l.ID)
+	}
+	c.must(c.ledger().FinishOnce(c.t.Context(), latest.OnceKey, c.Now()))
+	return c.Discard(l)
+}
+
 // openLetter returns the latest letter of l's message, as it was archived, and its ledger record.
 func (c *Consumer) openLetter(l *letter.Letter) (letter.Letter, ledger.ReplayRecord) {
 	c.t.Helper()

@@ -27,7 +27,7 @@ const (
 	Expired   Reason = "expired"   // its time to live passed
 	Overflow  Reason = "overflow"  // its queue was full
 	Redriven  Reason = "redriven"  // something other than the consumer put it in the DLQ
-	Unknown   Reason = "unknown"   // under consumer.Once, an earlier run may or may not have taken effect
+	Unknown   Reason = "unknown"   // under consumer.Once, a run may or may not have taken effect
 )
 
 // Reasons lists every reason.

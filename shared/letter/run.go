@@ -24,7 +24,7 @@ const (
 	OutcomeUnavailable Outcome = "unavailable"
 	OutcomeMalformed   Outcome = "malformed"
 
-	// These three come from consumer.Once, which did not call the handler.
+	// These three come from consumer.Once. With the first two it did not call the handler.
 	OutcomeDuplicate Outcome = "duplicate"
 	OutcomeBusy      Outcome = "busy"
 	OutcomeUnknown   Outcome = "unknown"
@@ -51,6 +51,8 @@ type Failure struct {
 	Stack string `json:"stack,omitempty"`
 	// Cause is set if the cause does not follow from Error alone. See ToCause.
 	Cause string `json:"cause,omitempty"`
+	// OnceKey is set if an outcome under consumer.Once is unknown. It is a hash of the key.
+	OnceKey string `json:"once_key,omitempty"`
 }
 
 // These limits keep a failure small enough for a ledger row or a queue message.

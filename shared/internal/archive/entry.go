@@ -98,6 +98,7 @@ type parts struct {
 	Reason      letter.Reason   `json:"reason"`
 	Error       string          `json:"error"`
 	ErrorType   string          `json:"error_type"`
+	OnceKey     string          `json:"once_key"`
 	Cause       string          `json:"cause"`
 	CauseID     string          `json:"cause_id"`
 	FailedAt    time.Time       `json:"failed_at"`
@@ -122,7 +123,7 @@ func (e *Entry) read(l line) error {
 	err := wire.Unmarshal(l.text, p)
 	e.line, e.Head = l, letter.Letter{
 		Version: p.Version, Consumer: p.Consumer, ID: p.ID, Replay: p.Replay, Reason: p.Reason,
-		Failure: letter.Failure{Error: p.Error, ErrorType: p.ErrorType}, Cause: p.Cause, CauseID: p.CauseID,
+		Failure: letter.Failure{Error: p.Error, ErrorType: p.ErrorType, OnceKey: p.OnceKey}, Cause: p.Cause, CauseID: p.CauseID,
 		FailedAt: p.FailedAt, Attempts: p.Attempts, MessageLost: p.MessageLost,
 		Message: message.Message{ID: p.ID, Key: p.Message.Key + string(p.Message.KeyBase64)},
 	}

@@ -32,26 +32,51 @@ func (inv *invocation) traceWorkerCrash() {
 	}
 	// The label is only a hint: a goroutine can outlive the run that started it.
 	labelled := slices.IndexFunc(died, func(d *delivery) bool { return hasLabel(crash.Stack, d.Index) })
+	result := failed(letter.OutcomeCrashed, crash.Text, crash.Kind, crash.Stack)
+	if crash.Place != "" {
+		result.Failure = result.WithCause("in " + crash.Place + ": " + result.ToCause())
+	}
 	for i, d := range died {
+		verdict := unsure
 		switch {
 		case i == labelled:
-			inv.move(d, workerDied{culprit})
+			verdict = culprit
 		case labelled >= 0 && d.state.Deaths == 0:
-			inv.move(d, workerDied{bystander})
-		default:
-			inv.move(d, workerDied{unsure})
+			verdict = bystander
 		}
-		if d.state.Alone && status != "" {
-			result := failed(letter.OutcomeCrashed, crash.Text, crash.Kind, crash.Stack)
-			if crash.Place != "" {
-				result.Failure = result.WithCause("in " + crash.Place + ": " + result.ToCause())
-			}
+		if status == "" { // the worker left because a handler hung
+			inv.move(d, workerDied{blame: verdict})
+			continue
+		}
+		inv.move(d, workerDied{verdict, crashOf(result.Failure, died, i, labelled)})
+		if d.state.Alone {
 			// A single death may be bad luck, and one in a used worker may be the work of a
 			// goroutine that an earlier message left behind.
 			result.Uncertain = !d.history().HasCrashed() && (d.state.Used || d.state.Deaths < 2)
 			inv.endWithCrash(d, result, inv.Now(), inv.requestID)
 		}
 	}
+}
+
+// Crash is a worker's death, as it concerns one message that was running.
+type Crash struct {
+	letter.Failure
+	// IsMain is set for one of those messages: the culprit if that is known. Only it has the stack.
+	IsMain bool `json:",omitempty"`
+}
+
+// crashOf describes a crash for died[i]. labelled is the culprit's index, or -1.
+func crashOf(f letter.Failure, died []*delivery, i, labelled int) *Crash {
+	if i == max(labelled, 0) {
+		return &Crash{Failure: f, IsMain: true}
+	}
+	if labelled < 0 { // it may be any one's fault
+		f.Stack = ""
+		return &Crash{Failure: f}
+	}
+	// The crash's text is left out, as it may quote the other message.
+	cause := "interrupted by another message's crash, which has the cause id " + letter.CauseID(f.ToCause())
+	return &Crash{Failure: letter.NewFailure(cause+": see message "+died[labelled].Message.ID, "interrupted", "").WithCause(cause)}
 }
 
 // traceLostSandbox makes a crash the result of a run that the ledger shows as started and never ended.

@@ -57,6 +57,7 @@ type Engine struct {
 	// used is set once this process has run a handler.
 	used     atomic.Bool
 	finished FinishedKeys
+	pauses   sync.Map
 }
 
 // New returns an engine.

@@ -21,6 +21,8 @@ type OutcomeError struct {
 	Err        error
 	// Stack is set for a panic that middleware recovered.
 	Stack string
+	// Failure, if set, is recorded in place of the one that would follow from the error.
+	Failure *letter.Failure
 }
 
 func (e *OutcomeError) Error() string {
@@ -52,6 +54,18 @@ func (e *CauseError) Error() string {
 
 func (e *CauseError) Unwrap() error { return e.Err }
 
+// NoEffectError is a handler's error that says that its run had no effect.
+type NoEffectError struct{ Err error }
+
+func (e *NoEffectError) Error() string {
+	if e.Err == nil {
+		return "no effect, with no error given"
+	}
+	return e.Err.Error()
+}
+
+func (e *NoEffectError) Unwrap() error { return e.Err }
+
 // resultOf turns a handler's error into a result. An OutcomeError in it decides, even if the run
 // also timed out.
 func resultOf(err error, timedOut bool) retry.Result {
@@ -59,7 +73,9 @@ func resultOf(err error, timedOut bool) retry.Result {
 		return retry.Result{Run: letter.Run{Outcome: letter.OutcomeHandled}}
 	}
 	result := failed(letter.OutcomeFailed, err.Error(), typeOf(err), "")
-	if picked := DecidingError(err); picked != nil {
+	if picked := DecidingError(err); picked != nil && picked.Failure != nil {
+		return retry.Result{Run: letter.Run{Outcome: picked.Outcome, Failure: *picked.Failure}}
+	} else if picked != nil {
 		result = failed(picked.Outcome, err.Error(), result.ErrorType, picked.Stack)
 		result.RetryAfter = picked.RetryAfter
 	} else if timedOut {
@@ -169,7 +185,7 @@ func (e *OutcomeError) morePatientThan(other *OutcomeError) bool {
 func typeOf(err error) string {
 	for {
 		name, inner := fmt.Sprintf("%T", err), errors.Unwrap(err)
-		isWrapper := name == "*engine.OutcomeError" || name == "*engine.CauseError" || strings.HasPrefix(name, "*fmt.")
+		isWrapper := strings.HasPrefix(name, "*engine.") || strings.HasPrefix(name, "*fmt.")
 		if inner == nil || !isWrapper {
 			return name
 		}

@@ -37,7 +37,7 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 	first := deliveries[0]
 	// An abandoned handler may use these late, so they refer to nothing that changes.
 	in, history := first.Input, first.history()
-	current := &currentRun{runContext: runContext{parent: inv.handlerCtx, deadline: time.Now().Add(timeout)}, inv: inv, input: in, history: history, started: began}
+	current := &currentRun{runContext: runContext{parent: inv.handlerCtx, deadline: time.Now().Add(timeout)}, inv: inv, input: in, history: history, crash: first.state.Crash, started: began}
 	defer current.end()
 	logger := func() *slog.Logger {
 		return inv.loggerFor(in.Message.ID, in.Message.TraceHeader, in.Replay).With("attempt", history.NextAttempt())
@@ -63,16 +63,13 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 // end records the result of a delivery's run.
 func (inv *invocation) end(d *delivery, result retry.Result, began time.Time) {
 	history := d.history()
-	// A message that used to fail shows a recovery even if Once skipped a step that it had finished.
-	if result.Outcome == letter.OutcomeHandled || (result.Outcome == letter.OutcomeDuplicate && len(history.Runs) > 0) {
+	if result.Outcome == letter.OutcomeHandled {
 		for last := inv.lastSuccess.Load(); last < began.UnixNano() && !inv.lastSuccess.CompareAndSwap(last, began.UnixNano()); {
 			last = inv.lastSuccess.Load()
 		}
 		if inv.Brake != nil && len(history.Runs) > 0 {
 			inv.Brake.Recovered(history.Last().ToCause(), history.Held != "")
 		}
-	}
-	if result.Outcome == letter.OutcomeHandled {
 		inv.move(d, ended{})
 		return
 	}

@@ -40,6 +40,8 @@ type details struct {
 	Alone, Used bool `json:",omitempty"`
 	// Blame is set from a worker's death until the message runs again or is charged with it.
 	Blame blame `json:",omitempty"`
+	// Crash is set from a worker's death until the message's next run has ended.
+	Crash *Crash `json:",omitempty"`
 	// Deaths counts the workers that died while the message ran, and Failures the runs that failed.
 	Deaths, Failures int `json:",omitempty"`
 	// ID is kept for a message with RandomID.
@@ -61,7 +63,10 @@ const (
 // The events that move a delivery.
 type (
 	started    struct{ alone, used bool }
-	workerDied struct{ blame blame }
+	workerDied struct {
+		blame blame
+		crash *Crash
+	}
 	// ended has a nil result for a success. A crash is a result once it is known whose it was.
 	ended struct{ result *retry.Result }
 	// judged comes from the judge or from a gate. A nil history leaves that as it is.
@@ -89,10 +94,10 @@ func (s state) next(in *Input, event any) (_ state, allowed bool) {
 		}
 		return s, from == ready
 	case workerDied:
-		s.phase, s.Blame, s.Deaths = ready, e.blame, s.Deaths+1
+		s.phase, s.Blame, s.Crash, s.Deaths = ready, e.blame, e.crash, s.Deaths+1
 		return s, from == running
 	case ended:
-		s.phase, s.Result, s.Blame = ran, e.result, 0
+		s.phase, s.Result, s.Blame, s.Crash = ran, e.result, 0, nil
 		if e.result != nil && e.result.Failed() {
 			s.Failures++
 			s.pinHistory(in)

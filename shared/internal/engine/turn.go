@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"sync"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -10,12 +11,17 @@ import (
 
 // Turn is a run's place among the runs of its message.
 type Turn struct {
-	Ledger    ledger.Ledger
-	Finished  *FinishedKeys
+	Ledger   ledger.Ledger
+	Finished *FinishedKeys
+	// Pauses lasts as long as the process, and belongs to package once.
+	Pauses    *sync.Map
+	Build     string
 	Now       func() time.Time
 	MessageID string
 	// Runs are the message's earlier runs.
 	Runs []letter.Run
+	// Crash is set if a worker's death interrupted the message's last run.
+	Crash *Crash
 	// Replay and UnknownAt are as in handoff.Envelope.
 	Replay    int
 	UnknownAt time.Time
@@ -35,6 +41,7 @@ type currentRun struct {
 	inv     *invocation
 	input   *Input
 	history *retry.History
+	crash   *Crash
 	started time.Time
 }
 
@@ -44,6 +51,7 @@ func (r *currentRun) Turn() Turn {
 		Ledger: inv.Ledger, Finished: &inv.engine.finished, Now: inv.Now, MessageID: d.Message.ID, Runs: r.history.Runs, Replay: d.Replay, UnknownAt: d.UnknownAt,
 		RequestID: inv.requestID, Worker: inv.restarts(), Index: d.Index, StartedAt: started, TimeLeft: inv.Settings.Handling.Timeout + inv.Settings.Handling.Reserve,
 	}
+	t.Pauses, t.Build, t.Crash = &inv.engine.pauses, inv.Function.Build, r.crash
 	t.ReturnBy = r.deadline.Add(inv.grace() / 2)
 	if deadline, ok := inv.handlerCtx.Deadline(); ok {
 		t.TimeLeft = time.Until(deadline)

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -19,6 +20,7 @@ type OnceRun struct {
 	Worker    int       `json:"worker,omitempty"`
 	Token     string    `json:"token"`
 	StartedAt time.Time `json:"started_at"`
+	Owner     OnceOwner `json:"owner,omitzero"`
 	// LeaseUntil is when the run is sure to be over, and KeptUntil when the key is forgotten.
 	LeaseUntil time.Time `json:"lease_until"`
 	KeptUntil  time.Time `json:"kept_until"`
@@ -28,14 +30,25 @@ type OnceRun struct {
 	Serial int64 `json:"-"`
 }
 
+// OnceOwner says, by hashes, which step under Once made a run and for which message. The second release left it out.
+type OnceOwner struct {
+	// Step is of the handler's name and route. Site is of where Once was called, and holds only within one Build.
+	Step  string `json:"step"`
+	Site  string `json:"site"`
+	Build string `json:"build,omitempty"`
+	// Message is of the message's ID, and Content of its body, key and attributes.
+	Message string `json:"message"`
+	Content string `json:"content"`
+}
+
 // OnceState is how a run ended.
 type OnceState string
 
 // The ways in which a run can end.
 const (
 	OnceDone    OnceState = "done"    // it succeeded
-	OnceFree    OnceState = "free"    // it returned an error in time
-	OnceUnknown OnceState = "unknown" // it panicked or timed out
+	OnceFree    OnceState = "free"    // it returned an error that shows that it had no effect
+	OnceUnknown OnceState = "unknown" // it panicked, timed out or lost an answer
 )
 
 type storedOnce struct {
@@ -44,6 +57,12 @@ type storedOnce struct {
 }
 
 func (l Ledger) onceKey(keyHash string) Key { return l.key("once#"+keyHash, "-") }
+
+// Once returns a key's latest run, which is zero if it has none.
+func (l Ledger) Once(ctx context.Context, keyHash string) (run OnceRun, err error) {
+	err = decodeEach(l.get(ctx, []Key{l.onceKey(keyHash)}), func(row Row, d storedOnce) { run, run.Serial = d.OnceRun, row.Serial })
+	return run, err
+}
 
 // SaveOnce writes a key's run. If the row already has this serial or a higher one, it
 // returns ErrConflict and the run that is stored.
@@ -58,11 +77,8 @@ func (l Ledger) SaveOnce(ctx context.Context, keyHash string, run OnceRun) (stor
 	}
 	conflict, ok := errors.AsType[*ConflictError](err)
 	if !ok {
-		rows, err := l.Table.Get(ctx, []Key{row.Key})
-		if err != nil {
-			return run, err
-		}
-		conflict = &ConflictError{rows[row.Key]}
+		stored, err = l.Once(ctx, keyHash)
+		return stored, cmp.Or(err, ErrConflict)
 	}
 	if conflict.Stored.Data == "" { // it has been deleted since
 		return OnceRun{}, ErrConflict
@@ -73,6 +89,25 @@ func (l Ledger) SaveOnce(ctx context.Context, keyHash string, run OnceRun) (stor
 	}
 	found.Serial = conflict.Stored.Serial
 	return found.OnceRun, ErrConflict
+}
+
+// DefaultOnceWindow is how long a key is remembered, unless the handler says otherwise.
+const DefaultOnceWindow = 14 * 24 * time.Hour
+
+// FinishOnce records an operator's finding that a key's run took effect. The key's window starts again.
+func (l Ledger) FinishOnce(ctx context.Context, keyHash string, now time.Time) error {
+	run, err := l.Once(ctx, keyHash)
+	if err != nil {
+		return err
+	}
+	for run.State != OnceDone || !now.Before(run.KeptUntil) {
+		window := cmp.Or(run.KeptUntil.Sub(run.LeaseUntil), DefaultOnceWindow)
+		run.State, run.LeaseUntil, run.KeptUntil, run.Serial = OnceDone, now.UTC(), now.UTC().Add(window), run.Serial+1
+		if run, err = l.SaveOnce(ctx, keyHash, run); !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+	return nil
 }
 
 // ConflictError is ErrConflict with the row that is stored, from a table that returns it.

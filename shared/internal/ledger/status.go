@@ -43,6 +43,8 @@ type Action struct {
 	Replay int `json:"replay,omitempty"`
 	// Copy is the ID of the edited copy that a replay sent.
 	Copy string `json:"copy,omitempty"`
+	// TookEffect is set on a discard that marked the letter's key under consumer.Once as done.
+	TookEffect bool `json:"took_effect,omitempty"`
 }
 
 const maxLog = 20

@@ -34,6 +34,9 @@ func causesOf(letters []letter.Letter, withText bool, now time.Time) []ledger.No
 				notice.Cause = cut(l.Cause)
 			}
 		}
+		if l.Reason == letter.Unknown { // whose advice is safe for the others too
+			notice.Reason = string(l.Reason)
+		}
 		if key := [2]string{l.CauseID, l.ID}; !counted[key] {
 			counted[key] = true
 			notice.Letters++

@@ -43,6 +43,9 @@ func (p *topic) Publish(_ context.Context, _, subject, byProtocol string) error 
 	return json.Unmarshal([]byte(byProtocol), &p.got[len(p.got)-1])
 }
 
+// noAnswer is the one body whose outcome is unknown.
+const noAnswer = "no answer"
+
 // fixture is a consumer that rejects each message with its body as the error.
 type fixture struct {
 	*memstack.Consumer
@@ -55,6 +58,9 @@ func start(t *testing.T, alarms string) fixture {
 	p, err := plan.Parse("prod", "prod.yaml", []byte("alarms: {"+alarms+"}\nconsumers: {orders: {handler: ./c}}"))
 	require.NoError(t, err)
 	c, err := memstack.New(p, p.Consumers[0], adapt.Handler(consumer.Handler[[]byte](func(_ context.Context, m consumer.Message[[]byte]) error {
+		if m.Raw == noAnswer {
+			return consumer.UnknownOutcome(errors.New(m.Raw))
+		}
 		return consumer.Permanent(errors.New(m.Raw))
 	})), io.Discard)
 	require.NoError(t, err)
@@ -207,4 +213,14 @@ func TestUsersTextStaysTextInACustomNotification(t *testing.T) {
 		assert.NotRegexp(t, `[<>@\x{202e}]|://|\.com|\.org`, text)
 	}
 	assert.Contains(t, f.got[1].Email, "Error type: *url.Error\nError code: HTTP 503\n")
+}
+
+func TestAnUnknownOutcomeIsToBeCheckedFirst(t *testing.T) {
+	f := start(t, "")
+	f.fail(1, noAnswer)
+	require.Len(t, f.got, 1)
+	for _, text := range []string{f.got[0].Email, f.got[0].Default} {
+		assert.Regexp(t, `(?s)Check first.*--took-effect.*--rerun-unknown`, text)
+		assert.NotContains(t, text, "Once it is fixed")
+	}
 }

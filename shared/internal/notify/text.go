@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/letter"
 )
 
 const (
@@ -49,6 +50,14 @@ func describe(stage, consumer string, n ledger.Notice) text {
 			{"See its letters", "siding ls" + flags + " --cause " + id},
 			{"Once it is fixed", "siding replay" + flags + " --cause " + id},
 		},
+	}
+	if n.Reason == string(letter.Unknown) {
+		t.summary += " Check first whether each one's run took effect. If it did, a replay would do it twice."
+		t.steps = []line{
+			t.steps[0],
+			{"Those that took effect", "siding discard ID..." + flags + " --took-effect --note TEXT"},
+			{"Those that did not", "siding replay ID..." + flags + " --rerun-unknown"},
+		}
 	}
 	errorType := n.ErrorType
 	if !typeName.MatchString(errorType) {

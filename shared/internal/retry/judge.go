@@ -94,7 +94,7 @@ func (p Policy) record(h History, r Result, f Facts) History {
 	h = h.With(r.Run)
 	h.Held, h.Hung = "", false
 	if r.Outcome == letter.OutcomeMalformed || r.Outcome == letter.OutcomeUnknown {
-		return h // the handler never ran, so this is no attempt
+		return h // it gets no retry, so this is no attempt
 	}
 	ended := r.EndedAt.UTC()
 	if r.Kind != Declared {

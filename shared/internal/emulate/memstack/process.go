@@ -3,6 +3,7 @@ package memstack
 import (
 	"context"
 	"errors"
+	"fmt"
 )
 
 // ErrCrashed is the error of an invocation whose process ended.
@@ -41,9 +42,18 @@ func (p *Process) Own(ctx context.Context) context.Context {
 func (p *Process) Kill() { p.kill(ErrCrashed) }
 
 // Exit ends only the process, as a crash of a handler does. A supervisor replaces it.
-func (p *Process) Exit() { p.kill(errExited) }
+func (p *Process) Exit() { p.kill(&exit{status: "exit status 1"}) }
 
-var errExited = errors.New("exit status 1")
+// Panic is Exit with the report of a panic in a goroutine of the batch's message with that index.
+func (p *Process) Panic(value string, index int) {
+	const report = "panic: %s\n\ngoroutine 7 [running labels:{\"siding\": \"%d\"}]:\nmain.handle()\n\t/src/main.go:1 +0x1\n"
+	p.kill(&exit{"exit status 2", fmt.Sprintf(report, value, index)})
+}
+
+// exit is how a process crashed.
+type exit struct{ status, report string }
+
+func (e *exit) Error() string { return e.status }
 
 // Alive reports whether the process is still running.
 func (p *Process) Alive() bool { return p.lifetime.Err() == nil }

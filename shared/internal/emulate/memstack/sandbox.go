@@ -61,15 +61,16 @@ func (s *Sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		if errors.Is(err, engine.ErrMustExit) {
 			j.process.kill(err)
 		}
-		switch end := context.Cause(j.process.lifetime); {
+		end := context.Cause(j.process.lifetime)
+		switch crash, crashed := errors.AsType[*exit](end); {
 		case end == nil:
 			return response, err
 		case !s.Supervised || errors.Is(end, ErrCrashed):
 			return nil, ErrCrashed
-		case errors.Is(end, errExited):
-			j.lastCrash = end.Error()
+		case crashed:
+			j.lastCrash = *crash
 		default:
-			j.lastCrash = ""
+			j.lastCrash = exit{}
 		}
 	}
 	return nil, ErrCrashed
@@ -105,7 +106,7 @@ type journal struct {
 	slots       *sync.Map // of slot, by index
 	lastSuccess *atomic.Int64
 	restarts    int
-	lastCrash   string
+	lastCrash   exit
 }
 
 type journalKey struct{}
@@ -117,7 +118,7 @@ type slot struct {
 
 func (j journal) Restarts() int                      { return j.restarts }
 func (j journal) LastSuccess() *atomic.Int64         { return j.lastSuccess }
-func (j journal) LastCrash() (status, report string) { return j.lastCrash, "" }
+func (j journal) LastCrash() (status, report string) { return j.lastCrash.status, j.lastCrash.report }
 
 func (j journal) Load(index int) (code uint8, detail []byte) {
 	stored, _ := j.slots.Load(index)

@@ -18,16 +18,30 @@ func (a *app) discardCommand() *cobra.Command {
 		Short: "Mark open letters as needing no replay",
 		Long: `Marks open letters as discarded, with your note, name and the time. They stay in the
 archive, replay leaves them out, and restore undoes it. It asks first, unless the
-letters are given by id.`,
+letters are given by id. For an unknown letter whose run did take effect, add
+--took-effect, so that a resend of the message is skipped as a duplicate.`,
 		Example: `  siding discard 3f2a9c1e --stage prod --note "refunded by hand"
   siding discard --stage prod --contains load-test --note "test traffic"`,
 	}
 	flags := a.addChangeFlags(verb)
+	tookEffect := verb.Flags().Bool("took-effect", false, "mark the keys of unknown letters as done, which restore does not undo")
+	plan := func(stage *ops.Stage, ctx context.Context, f ops.Filter) (*ops.StatusPlan, ops.Damage, error) {
+		p, damage, err := stage.PlanDiscard(ctx, f)
+		switch {
+		case err != nil:
+		case *tookEffect:
+			err = p.RecordEffect()
+			p.Notes = append(p.Notes, "Their keys are marked as done, so a resend is skipped as a duplicate.")
+		case p.Unknown > 0:
+			p.Notes = append(p.Notes, "Without --took-effect, an unknown outcome stays unknown, and a resend becomes another letter.")
+		}
+		return p, damage, err
+	}
 	verb.RunE = func(verb *cobra.Command, ids []string) error {
 		if strings.TrimSpace(flags.note) == "" && !flags.dryRun {
 			return usagef("say why with --note, for whoever finds these letters next")
 		}
-		return a.changeStatus(verb.Context(), ids, flags, statusChange{"discard", "discarded", (*ops.Stage).PlanDiscard})
+		return a.changeStatus(verb.Context(), ids, flags, statusChange{"discard", "discarded", plan})
 	}
 	return verb
 }

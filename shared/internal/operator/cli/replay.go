@@ -15,8 +15,9 @@ import (
 type replayOptions struct {
 	*changeFlags
 	replay.Options
-	edited   bool
-	bodyFile string
+	edited       bool
+	bodyFile     string
+	rerunUnknown bool
 }
 
 func (a *app) replayCommand() *cobra.Command {
@@ -42,6 +43,7 @@ fails again it stops, and exits 1. It is safe to interrupt and to run again.`,
 	flags.DurationVar(&o.Timeout, "timeout", replay.DefaultTimeout, "stop when no outcome has come for this `DURATION`")
 	flags.DurationVar(&o.Watch, "watch", 0, "for an adopted DLQ, watch this `DURATION` for a letter to come back (default: from the queue's redrive policy)")
 	flags.IntVar(&o.Tolerate, "tolerate", 0, "go on until more than `N` letters have failed again")
+	flags.BoolVar(&o.rerunUnknown, "rerun-unknown", false, "run unknown letters again, once you have checked that they had no effect")
 	flags.StringVar(&o.bodyFile, "body", "", "send one letter as a copy with the bytes of `FILE` (- for stdin) as its body")
 	return verb
 }
@@ -87,7 +89,13 @@ func (a *app) replay(ctx context.Context, ids []string, o replayOptions) error {
 		err = a.viewOf(stage).MaskPreview(ctx, filter, &plan.Preview)
 	}
 	if err == nil {
+		if plan.Unknown > 0 && !o.rerunUnknown {
+			plan.Notes = append(plan.Notes, settleSteps("ID...", a.target.Stage)...)
+		}
 		err = a.review("replay", plan.Preview, damage, o.changeFlags)
+	}
+	if err == nil && plan.Unknown > 0 && !o.dryRun {
+		err = a.confirmUnknown(plan, o)
 	}
 	switch {
 	case err != nil:
@@ -100,6 +108,29 @@ func (a *app) replay(ctx context.Context, ids []string, o replayOptions) error {
 		}{replay.Progress{Phase: "preview", Selected: plan.Letters, Unsent: plan.Letters}, plan.Preview})
 	}
 	return errors.Join(err, damage.Err())
+}
+
+// settleSteps returns the two commands that settle unknown letters.
+func settleSteps(ids, stage string) []string {
+	return []string{
+		fmt.Sprintf("If it took effect: siding discard %s --stage %s --took-effect --note TEXT", ids, stage),
+		fmt.Sprintf("If it did not: siding replay %s --stage %s --rerun-unknown", ids, stage),
+	}
+}
+
+// confirmUnknown takes the flag or an answer of its own, as --yes is typed from habit and in scripts.
+func (a *app) confirmUnknown(plan *ops.ReplayPlan, o replayOptions) error {
+	switch {
+	case o.rerunUnknown:
+	case o.yes:
+		return usagef("nothing was sent, as --yes does not cover unknown letters: check them and add --rerun-unknown, or leave them out with --reason or --cause")
+	default:
+		if err := a.ask("run again", letterCount(plan.Unknown)+" that you have checked had no effect"); err != nil {
+			return err
+		}
+	}
+	plan.ConfirmUnknown()
+	return nil
 }
 
 // edit gives the plan another body, and adds any warning about it to the preview.

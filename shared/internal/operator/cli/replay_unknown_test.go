@@ -31,6 +31,10 @@ func TestOnlyTheReplayOfAnUnknownLetterHasUnknownAt(t *testing.T) {
 			s.archive(l)
 
 			args := []string{"replay", id, "--yes", "--timeout", patience.String(), "--stage", s.name, "--endpoint", s.url}
+			if reason == letter.Unknown {
+				siding(t, "", args...).refused(t, exitUsage, "Check first")
+				args = append(args, "--rerun-unknown")
+			}
 			if body != m.Body {
 				args = append(args, "--body", "-")
 			}
@@ -63,4 +67,27 @@ func TestOnlyTheReplayOfAnUnknownLetterHasUnknownAt(t *testing.T) {
 			(<-replayed).done(t)
 		}
 	}
+}
+
+func TestADiscardCanRecordThatARunTookEffect(t *testing.T) {
+	t.Parallel()
+	s, key := plantScripted(t, "took-effect", nil), ledger.HashKey("key p-1")
+	s.archive(letter.New(s.name, message.Message{ID: "lost"}, letter.Unknown, letter.Failure{Error: "HTTP 504", OnceKey: key}, noon))
+	s.archive(letter.New(s.name, message.Message{ID: "declined"}, letter.Rejected, letter.Failure{Error: "HTTP 402"}, noon))
+	run := func(args ...string) result {
+		return siding(t, "", append(args, "--stage", s.name, "--endpoint", s.url)...)
+	}
+	state := func() ledger.OnceState {
+		row, err := s.ledger().Once(t.Context(), key)
+		require.NoError(t, err)
+		return row.State
+	}
+	assert.Contains(t, run("show", "lost").done(t), "siding discard lost --stage took-effect --took-effect")
+	run("discard", "lost", "declined", "--took-effect", "--note", "paid").refused(t, exitFailed, "no key to mark as done for 1 letter")
+	run("discard", "lost", "--took-effect", "--dry-run").done(t)
+	assert.Empty(t, state())
+
+	run("discard", "lost", "--took-effect", "--note", "paid").done(t)
+	assert.Equal(t, ledger.OnceDone, state())
+	assert.Contains(t, run("show", "lost").done(t), "discard, took effect")
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/internal/operator/protobody"
+	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
 
@@ -95,6 +96,9 @@ func (a *app) showLetter(l ops.Letter, types protobody.Types) (err error) {
 		shown.Decoded, err = types.Decode(l.Consumer, l.Message)
 	}
 	text := describeLetter(l, isTerminal(a.stdout))
+	if l.Reason == letter.Unknown && l.Status == ops.StatusOpen {
+		text += block("Next", ops.CheckFirst+"\n"+strings.Join(settleSteps(l.ID, a.target.Stage), "\n"))
+	}
 	if d := shown.Decoded; d != nil {
 		text += block("Body as "+d.Type, string(d.JSON))
 		if d.Partial {
@@ -190,6 +194,9 @@ func describeLetter(l ops.Letter, onTerminal bool) string {
 }
 
 func describeAction(action ops.Action, ending string) string {
+	if action.TookEffect {
+		return "discard, took effect"
+	}
 	if action.Kind != "replay" {
 		return string(action.Kind)
 	}

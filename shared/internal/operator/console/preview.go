@@ -36,7 +36,13 @@ func editable(l ops.Letter) bool {
 }
 
 // choices holds the fields of a preview's form, as they were typed.
-type choices struct{ Note, Rate, Tolerate, Body string }
+type choices struct {
+	Note, Rate, Tolerate, Body string
+	// Checked is what the operator found out about unknown outcomes: one of the two values below, or empty.
+	Checked string
+}
+
+const tookEffect, hadNoEffect = "took-effect", "no-effect"
 
 func choicesOf(r *http.Request) (choices, error) {
 	if err := r.ParseForm(); err != nil {
@@ -45,6 +51,7 @@ func choicesOf(r *http.Request) (choices, error) {
 	trimmed := func(name string) string { return strings.TrimSpace(r.PostForm.Get(name)) }
 	return choices{
 		Note: trimmed("note"), Rate: cmp.Or(trimmed("rate"), strconv.Itoa(replay.DefaultRate)), Tolerate: cmp.Or(trimmed("tolerate"), "0"),
+		Checked: trimmed("checked"),
 		// A browser sends each line break as CRLF, and an editable body has none.
 		Body: strings.ReplaceAll(r.PostForm.Get("body"), "\r\n", "\n"),
 	}, nil
@@ -170,7 +177,7 @@ func (c *Console) confirm(w http.ResponseWriter, r *http.Request) error {
 				return c.showPreview(w, r, preview{proposal: p, Typed: typed, Warned: true}, refusef(http.StatusBadRequest, "%s Nothing was sent.", warning))
 			}
 		}
-		c.changes.start(p, typed, p.work(o, typed.Body))
+		c.changes.start(p, typed, p.work(o, typed))
 	}
 	// A second click finds the change that the first began.
 	if c.changes.find(id) == nil {
@@ -188,6 +195,8 @@ func (typed choices) options(p *proposal) (replay.Options, error) {
 	switch {
 	case p.Verb == verbDiscard && p.Letters > 0 && typed.Note == "":
 		return o, errors.New("say why in the note, for whoever finds these letters next")
+	case p.Verb == verbReplay && p.Unknown > 0 && typed.Checked != hadNoEffect:
+		return o, ops.ErrUnchecked
 	case rateErr != nil || !(rate > 0) || math.IsInf(rate, 0):
 		return o, errors.New("the rate must be a number above 0")
 	case tolerateErr != nil || tolerate < 0:
@@ -199,22 +208,33 @@ func (typed choices) options(p *proposal) (replay.Options, error) {
 
 // work returns the function that carries out the proposal. For a discard or restore,
 // changed letters count as succeeded.
-func (p *proposal) work(o replay.Options, body string) work {
+func (p *proposal) work(o replay.Options, typed choices) work {
 	return func(ctx context.Context, report func(replay.Progress)) (replay.Progress, error) {
 		if p.status != nil {
+			if p.CanRecordEffect() && typed.Checked == tookEffect {
+				if err := p.status.RecordEffect(); err != nil {
+					return p.asProgress(ops.Changes{}), err
+				}
+			}
 			p.status.Progress = func(done ops.Changes) { report(p.asProgress(done)) }
 			done, err := p.status.Apply(ctx, o.Note)
 			return p.asProgress(done), err
 		}
 		if p.Edit {
-			if err := p.replay.Edit(body); err != nil {
+			if err := p.replay.Edit(typed.Body); err != nil {
 				return replay.Progress{Selected: p.Letters, Unsent: p.Letters}, err
 			}
+		}
+		if typed.Checked == hadNoEffect {
+			p.replay.ConfirmUnknown()
 		}
 		o.Progress = report
 		return p.replay.Run(ctx, o)
 	}
 }
+
+// CanRecordEffect reports whether the proposal is a discard that can mark its letters' keys as done.
+func (p *proposal) CanRecordEffect() bool { return p.Verb == verbDiscard && p.status.CanRecordEffect() }
 
 func (p *proposal) asProgress(done ops.Changes) replay.Progress {
 	return replay.Progress{Selected: p.Letters, Succeeded: done.Changed, Skipped: done.Skipped, Unsent: p.Letters - done.Changed - done.Skipped}

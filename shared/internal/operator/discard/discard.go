@@ -21,8 +21,22 @@ import (
 // Letter is a message's latest letter, with its ledger record as it was when the letter was selected.
 type Letter struct {
 	ID, Key string
+	// OnceKey is as in letter.Failure.
+	OnceKey string
 	Failure ledger.Failure
 	Record  ledger.ReplayRecord
+}
+
+// FinishKeys marks the letters' keys under consumer.Once as done.
+//
+// Call it before Save. If it fails the letters are then still open, so the discard can be run again.
+func FinishKeys(ctx context.Context, l ledger.Ledger, letters []Letter, now func() time.Time) error {
+	writes, ctx := errgroup.WithContext(ctx)
+	writes.SetLimit(replay.ParallelWrites)
+	for _, c := range letters {
+		writes.Go(func() error { return l.FinishOnce(ctx, c.OnceKey, now()) })
+	}
+	return writes.Wait()
 }
 
 // Save adds an action to each letter's record. It skips a letter that someone else has acted on

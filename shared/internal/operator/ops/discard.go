@@ -40,6 +40,7 @@ type StatusPlan struct {
 	blocks blocksBehind
 	// unreleased holds selected letters that were discarded before, and still block their keys.
 	unreleased []*storedCopy
+	tookEffect bool
 }
 
 // Unreleased counts the keys that still wait behind discarded letters. Apply releases them, even if
@@ -132,7 +133,12 @@ func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, e
 			if err := ctx.Err(); err != nil {
 				return changes, err
 			}
-			err := applyBatch(ctx, l, batch, Action{Kind: p.kind, By: by, Note: note}, &changes)
+			if p.tookEffect {
+				if err := discard.FinishKeys(ctx, p.stage.ledgerOf(p.stage.currentName(consumer)), forDiscard(batch), time.Now); err != nil {
+					return changes, err
+				}
+			}
+			err := applyBatch(ctx, l, batch, Action{Kind: p.kind, By: by, Note: note, TookEffect: p.tookEffect}, &changes)
 			err = errors.Join(err, p.release(ctx, consumer, batch, &changes))
 			if p.Progress != nil {
 				p.Progress(changes)
@@ -173,7 +179,7 @@ func applyBatch(ctx context.Context, l ledger.Ledger, letters []*storedCopy, act
 func forDiscard(copies []*storedCopy) []discard.Letter {
 	letters := make([]discard.Letter, len(copies))
 	for i, c := range copies {
-		letters[i] = discard.Letter{ID: c.head.ID, Key: c.head.Key, Failure: c.failure, Record: c.record}
+		letters[i] = discard.Letter{ID: c.head.ID, Key: c.head.Key, OnceKey: c.onceKey, Failure: c.failure, Record: c.record}
 	}
 	return letters
 }

@@ -12,6 +12,8 @@ import (
 type Preview struct {
 	// Letters is how many the action applies to.
 	Letters int `json:"letters"`
+	// Unknown counts those whose outcome is unknown.
+	Unknown int `json:"unknown,omitempty"`
 	// Causes breaks Letters down by cause, the largest first.
 	Causes []CauseCount `json:"causes"`
 	// Notes are warnings to show before confirming, such as which letters are left out and why.
@@ -31,7 +33,7 @@ func previewOf(letters []*storedCopy, leftOut map[string]int) Preview {
 	for _, c := range letters {
 		counts[CauseCount{Consumer: c.head.Consumer, CauseID: c.head.CauseID, Cause: c.head.Cause}]++
 	}
-	p := Preview{Letters: len(letters), Causes: []CauseCount{}}
+	p := Preview{Letters: len(letters), Unknown: countOf(letters, (*storedCopy).isUnknown), Causes: []CauseCount{}}
 	for cause, count := range counts {
 		cause.Count = count
 		p.Causes = append(p.Causes, cause)

@@ -115,7 +115,7 @@ func unknownStatus(err error) error {
 
 // decode returns the parts of an entry that the search needs.
 func (s *search) decode(e *archive.Entry, withRuns bool) (c *storedCopy, err error) {
-	c = &storedCopy{head: summaryOf(&e.Head), place: e.Place, lost: e.Head.MessageLost != "", failure: ledger.Failure{Replay: e.Head.Replay}}
+	c = &storedCopy{head: summaryOf(&e.Head), place: e.Place, lost: e.Head.MessageLost != "", onceKey: e.Head.OnceKey, failure: ledger.Failure{Replay: e.Head.Replay}}
 	if c.matches, c.unsearched, err = s.filter.matches(e); err != nil {
 		return c, err
 	}

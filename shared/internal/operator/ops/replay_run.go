@@ -32,6 +32,9 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 	if err := CheckNote(o.Note); err != nil {
 		return final, err
 	}
+	if p.Unknown > 0 && !p.unknownConfirmed {
+		return final, ErrUnchecked
+	}
 	if o.By, err = s.Operator(ctx); err != nil {
 		return final, err
 	}

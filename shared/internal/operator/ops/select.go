@@ -25,6 +25,8 @@ type storedCopy struct {
 	unsearched bool
 	// lost is true if the letter has no message.
 	lost bool
+	// onceKey is as in letter.Failure.
+	onceKey string
 	// refusal is why an adopted DLQ's letter has nothing to replay. It is set only in a search for an action.
 	refusal error
 	// source is the ARN of the queue that SQS moved such a letter from, if it says.

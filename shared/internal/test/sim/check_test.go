@@ -38,6 +38,7 @@ var checkers = []struct {
 	{"Timely", checkTimely},
 	{"Once", checkOnce},
 	{"Once", checkOnceStep},
+	{"Once", checkDiagnosis},
 	{"Logged", checkChangeLog},
 	{"Hook", checkHook},
 	{"Strict", checkStrict},
@@ -133,6 +134,7 @@ func checkIsolated(h *History, fail report) {
 				letter.Timeout:   ownFailures,
 				letter.Unknown:   h.outcomeInDoubt(l),
 				letter.Crashed:   l.Kills > 0,
+				letter.Rejected:  h.collides(l, dead),
 			}
 			if !l.Poison() && !excused[dead.Reason] && (dead.MessageLost == "" || !l.Lost) {
 				fail("it would succeed alone, and was dead-lettered as "+string(dead.Reason), l)
@@ -142,7 +144,8 @@ func checkIsolated(h *History, fail report) {
 			fail("it would succeed alone, and was discarded", l)
 		}
 
-		key, healthy := l.Message.Key, l.Act == Succeed && l.Kills == 0 && !ownFailures
+		collided := slices.ContainsFunc(runs, func(r *Run) bool { return r.Act == Reject })
+		key, healthy := l.Message.Key, l.Act == Succeed && !collided && l.Kills == 0 && !ownFailures && !h.wasPaused(l)
 		at, _ := l.finished()
 		switch waited := at - max(l.SentAt, l.NotBefore); {
 		case !healthy || troubled[key]:

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -56,7 +57,9 @@ func (w *simulation) handlerFor(handling settings.Handling) engine.Handler {
 		if w.has(onceWhole) {
 			handler = w.underOnce(handler, run)
 		}
-		return adapt.Handler(handler)(handling)(context.WithValue(ctx, runKey{}, run), call)
+		err := adapt.Handler(handler)(handling)(context.WithValue(ctx, runKey{}, run), call)
+		run.Paused = err != nil && strings.Contains(err.Error(), "Once is paused")
+		return err
 	})
 }
 
@@ -109,6 +112,8 @@ func (w *simulation) act(ctx context.Context, run *Run) error {
 		return consumer.Unavailable(errDown)
 	case NotServed, InDoubt:
 		return pick(diceOf(w.Seed, "error"), outageErrors[run.Act]...)
+	case LoseAnswer:
+		return consumer.CheckResponse(&http.Response{StatusCode: http.StatusGatewayTimeout})
 	case Down:
 		return errDown
 	case Panic:
@@ -120,6 +125,9 @@ func (w *simulation) act(ctx context.Context, run *Run) error {
 	case Hang:
 		<-process.Ended()
 	case Crash:
+		if w.has(crashReport) {
+			process.Panic(errScripted.Error(), run.index)
+		}
 		process.Exit()
 	case CrashSandbox:
 		process.Kill()

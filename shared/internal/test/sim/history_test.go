@@ -65,6 +65,8 @@ type Trace struct {
 	Dead []time.Duration
 	// Dismissed has the times at which an operator discarded or erased its letter.
 	Dismissed []time.Duration
+	// Settled is when an operator had recorded that its key's run took effect, or zero.
+	Settled time.Duration
 	// Parked is set if it waited in the bucket for its key, and Lost if a spill of it was lost.
 	Parked, Lost bool
 }
@@ -84,9 +86,12 @@ type Run struct {
 	// outcome is known to be stored, and Unrecorded if a write by Once failed.
 	Step               Act
 	InStep, Unrecorded bool
+	// Paused is set if Once made it wait after unknown outcomes.
+	Paused bool
 
 	// earlier counts the message's runs before this one.
 	earlier  int
+	index    int
 	process  *memstack.Process
 	delivery *delivery
 }
@@ -126,7 +131,7 @@ func (h *History) begin(ctx context.Context, call engine.Call) *Run {
 	defer h.mu.Unlock()
 	run := &Run{Name: nameIn(call.Message.Body), Message: call.Message, Attempt: call.Attempt, Replay: call.Replay, MayHaveRun: call.MayHaveRun, Began: elapsed(), process: memstack.ProcessOf(ctx), delivery: deliveryOf(ctx)}
 	trace := h.trace(run.Name)
-	run.earlier = len(trace.Runs)
+	run.earlier, run.index = len(trace.Runs), call.Run.Turn().Index
 	trace.Runs = append(trace.Runs, run)
 	return run
 }

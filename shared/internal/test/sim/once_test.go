@@ -10,18 +10,29 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
+// collision is in the error of a Once that meets another's key.
+const collision = "ShareKeys"
+
 // runKey is the context key of the Run that makes a call.
 type runKey struct{}
 
 // underOnce wraps the handler of one run in Once, with a letter for an unknown outcome.
 func (w *simulation) underOnce(h consumer.Handler[body], run *Run) consumer.Handler[body] {
-	guarded := consumer.Once(h, consumer.OnceOptions[body]{
-		Key:         func(m consumer.Message[body]) string { return w.history.trace(m.Body.Name).OnceKey },
-		OnDuplicate: func(context.Context, consumer.Message[body]) { run.Act = Duplicate },
-	})
+	trace := w.history.trace(run.Name)
+	o := consumer.OnceOptions[body]{Key: func(consumer.Message[body]) string { return trace.OnceKey }, Scope: trace.Scope}
+	guarded := consumer.Once(h, o)
+	if trace.IsRefund {
+		guarded = consumer.Once(h, o)
+	}
 	return func(ctx context.Context, m consumer.Message[body]) error {
 		run.Act = ""
-		return guarded(ctx, m)
+		err := guarded(ctx, m)
+		if err == nil && run.Act == "" {
+			run.Act = Duplicate
+		} else if err != nil && strings.Contains(err.Error(), collision) {
+			run.Act = Reject
+		}
+		return err
 	}
 }
 
@@ -29,13 +40,14 @@ func (w *simulation) underOnce(h consumer.Handler[body], run *Run) consumer.Hand
 func (w *simulation) stepUnderOnce(ctx context.Context, m consumer.Message[body], run *Run) error {
 	run.Act, run.InStep = "", true
 	defer func() { run.InStep = !memstack.ProcessOf(ctx).Alive() }()
-	return consumer.Once(func(context.Context, consumer.Message[body]) error {
+	err := consumer.Once(func(context.Context, consumer.Message[body]) error {
 		run.Step = Succeed
 		return nil
-	}, consumer.OnceOptions[body]{
-		Key:         func(m consumer.Message[body]) string { return "step " + m.Body.Name },
-		OnDuplicate: func(context.Context, consumer.Message[body]) { run.Step = Duplicate },
-	})(ctx, m)
+	}, consumer.OnceOptions[body]{Key: func(m consumer.Message[body]) string { return "step " + m.Body.Name }})(ctx, m)
+	if err == nil && run.Step == "" {
+		run.Step = Duplicate
+	}
+	return err
 }
 
 // watchOnce notes a failed call, if it was a write by Once.
@@ -54,12 +66,12 @@ func (h *History) noteKillInOnce(call memstack.Call) {
 	}
 }
 
-// runsOf returns the runs of all messages with a key, and those messages.
-func (h *History) runsOf(onceKey string) (runs []*Run, traces []*Trace) {
+// runsOf returns the runs of all messages with the same key as one, and those messages.
+func (h *History) runsOf(one *Trace) (runs []*Run, traces []*Trace) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, l := range h.Traces {
-		if l.OnceKey == onceKey {
+		if l.OnceKey == one.OnceKey && l.Scope == one.Scope {
 			runs, traces = append(runs, l.Runs...), append(traces, l)
 		}
 	}
@@ -67,21 +79,54 @@ func (h *History) runsOf(onceKey string) (runs []*Run, traces []*Trace) {
 }
 
 // succeeded reports whether the run did its work, even if its process was then killed.
-func (r *Run) succeeded() bool { return r.Act == Succeed }
+func (r *Run) succeeded() bool { return r.Act == Succeed || r.Act == LoseAnswer }
 
-func (h *History) tookEffect(onceKey string) bool {
-	runs, _ := h.runsOf(onceKey)
+func (h *History) tookEffect(l *Trace) bool {
+	runs, _ := h.runsOf(l)
 	return slices.ContainsFunc(runs, (*Run).succeeded)
 }
 
 // outcomeInDoubt reports whether Once has cause to make a letter of a message: a write by Once failed, or
 // a run under Once panicked, timed out, got an error in doubt or lost its process, perhaps to a neighbour's crash.
 func (h *History) outcomeInDoubt(l *Trace) bool {
-	runs, _ := h.runsOf(l.OnceKey)
+	runs, _ := h.runsOf(l)
 	died := func(r *Run) bool {
-		return r.Unrecorded || !r.Survived || r.Act == Panic || r.Act == Overrun || r.Act == InDoubt
+		return r.Unrecorded || !r.Survived || r.Act == Panic || r.Act == Overrun || r.Act == InDoubt || r.Act == LoseAnswer
 	}
 	return (h.has(onceWhole) && slices.ContainsFunc(runs, died)) || slices.ContainsFunc(l.Runs, func(r *Run) bool { return r.Unrecorded || r.InStep })
+}
+
+// collides reports whether a letter is the rejection of a key that the other Once has used.
+func (h *History) collides(l *Trace, dead letter.Letter) bool {
+	runs, _ := h.runsOf(l)
+	return dead.Reason == letter.Rejected && strings.Contains(dead.Error, collision) &&
+		slices.ContainsFunc(runs, func(r *Run) bool { return h.trace(r.Name).IsRefund != l.IsRefund })
+}
+
+// wasPaused reports whether Once made a message wait, with enough unknown outcomes to justify that.
+func (h *History) wasPaused(l *Trace) bool {
+	inDoubt := slices.DeleteFunc(slices.Clone(h.Traces), func(other *Trace) bool { return !h.outcomeInDoubt(other) })
+	return len(inDoubt) > 0 && slices.ContainsFunc(l.Runs, func(r *Run) bool { return r.Paused })
+}
+
+// checkDiagnosis checks that an unknown letter says what its message's own run did.
+func checkDiagnosis(h *History, fail report) {
+	says := map[Act]string{Panic: "panic: " + errScripted.Error(), LoseAnswer: "504", Hang: "ignored its timeout", Crash: "exit status 1"}
+	if h.has(crashReport) {
+		says[Crash] = "crash"
+	}
+	if !h.has(onceWhole) || !h.undisturbed() {
+		return
+	}
+	for _, l := range h.Traces {
+		runs, letters := l.original()
+		i := slices.IndexFunc(runs, func(r *Run) bool { return says[r.Act] != "" && (r.Survived || r.Act == Crash) })
+		for _, dead := range letters {
+			if i >= 0 && dead.Reason == letter.Unknown && dead.MessageLost == "" && !strings.Contains(dead.Error, says[runs[i].Act]) {
+				fail("its letter has lost the diagnosis: "+dead.Error, l)
+			}
+		}
+	}
 }
 
 // checkOnceStep checks that a step is skipped only after it has run, and runs again only in the replay
@@ -108,14 +153,22 @@ func checkOnce(h *History, fail report) {
 		return
 	}
 	for _, l := range h.Traces {
-		runs, traces := h.runsOf(l.OnceKey)
+		runs, traces := h.runsOf(l)
 		successes := slices.DeleteFunc(runs, func(r *Run) bool { return !r.succeeded() })
 		if len(successes) > 1 && l == traces[0] {
 			fail("their key ran to success more than once", traces...)
 		}
 		for _, r := range l.Runs {
-			if r.Act == Duplicate && !slices.ContainsFunc(successes, func(s *Run) bool { return s.Began < r.Ended }) {
-				fail(l.Name+" was skipped before its key had succeeded", traces...)
+			if r.Act == Duplicate && !slices.ContainsFunc(successes, func(s *Run) bool { return s.Began < r.Ended && h.trace(s.Name).IsRefund == l.IsRefund }) {
+				fail(l.Name+" was skipped before its key had succeeded under the same Once", traces...)
+			}
+		}
+		for _, dead := range l.Letters {
+			settledBefore := func(other *Trace) bool {
+				return other.Settled > 0 && other.Settled < dead.History[len(dead.History)-1].StartedAt.Sub(epoch)
+			}
+			if dead.Reason == letter.Unknown && !h.has(onceStep) && slices.ContainsFunc(traces, settledBefore) {
+				fail(l.Name+" became an unknown letter after its key was settled", traces...)
 			}
 		}
 	}

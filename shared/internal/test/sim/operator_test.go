@@ -56,12 +56,22 @@ func (w *simulation) isUnwanted(l letter.Letter) bool {
 		return false
 	}
 	trace := w.history.traceOf(l)
-	return trace.Unwanted != "" || l.MessageLost != "" || (w.has(strictOrder) && trace.Act == Garble && l.Replay > 0) || (w.has(onceWhole) && w.history.tookEffect(trace.OnceKey) && l.Reason == letter.Unknown)
+	return trace.Unwanted != "" || l.MessageLost != "" || (w.has(strictOrder) && trace.Act == Garble && l.Replay > 0) || w.tookEffect(l) || w.history.collides(trace, l)
+}
+
+func (w *simulation) tookEffect(l letter.Letter) bool {
+	return w.has(onceWhole) && l.Reason == letter.Unknown && w.history.tookEffect(w.history.traceOf(l))
 }
 
 // dismiss releases a letter's key, and discards or erases the letter.
 func (w *simulation) dismiss(ctx context.Context, l recordedLetter) {
 	trace := w.history.traceOf(l.Letter)
+	if w.tookEffect(l.Letter) && l.OnceKey != "" {
+		if w.ledger().FinishOnce(ctx, l.OnceKey, time.Now()) != nil {
+			return
+		}
+		trace.Settled = elapsed()
+	}
 	w.history.note(event{at: elapsed(), subjects: []string{trace.Name}, text: "an operator gives up on its letter", dismissed: true})
 	if w.has(strictOrder) && trace.Message.Key != "" {
 		request := strict.ReleaseRequest(trace.Message.Key, l.ID, time.Now())

@@ -26,6 +26,7 @@ const (
 	Hang         Act = "hang"    // ignores its context
 	Crash        Act = "crash"   // ends the worker
 	CrashSandbox Act = "crash the sandbox"
+	LoseAnswer   Act = "take effect and lose the answer"
 	Duplicate    Act = "be skipped as a duplicate" // by Once, and in no script
 
 	// These are the kinds of error in an outage.
@@ -56,6 +57,9 @@ type Script struct {
 	BadReplays int
 	// OnceKey is its key under Once. Messages with the same key are duplicates.
 	OnceKey string
+	// IsRefund sends it to a second Once, and Scope is that one's option.
+	IsRefund bool
+	Scope    string
 	// Unwanted is dismissal or erasure if an operator does that to its letter, instead of replaying it.
 	Unwanted Trait
 	// NotBefore and ExpiresAt are zero if it has none.

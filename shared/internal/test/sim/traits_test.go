@@ -19,6 +19,9 @@ const (
 	strictOrder   Trait = "strict_order"
 	onceWhole     Trait = "Once"
 	onceStep      Trait = "Once on a step"
+	lostAnswers   Trait = "lost answers"
+	refunds       Trait = "two Onces"
+	crashReport   Trait = "crash report"
 	ttl           Trait = "ttl"
 	spills        Trait = "spills"
 	discarding    Trait = "on_exhausted: discard"
@@ -72,6 +75,11 @@ var traits = slices.Concat([]row{
 			script.OnceKey = fmt.Sprint("payment-", d.IntN(1+i*pick(d, 1, 20)))
 		}
 	}},
+	{Trait: refunds, percent: 50, needs: onceWhole, seen: anyTrace(func(l *Trace) bool { return l.IsRefund && len(l.Runs) > 0 }), set: func(s *Scenario, d dice) {
+		scope := pick(d, "", "refund")
+		someScripts(3, func(s *Script) { s.IsRefund, s.Scope = true, scope })(s, d)
+	}},
+	{Trait: lostAnswers, percent: 50, needs: onceWhole, set: misbehave(8, LoseAnswer), seen: anyAct(LoseAnswer)},
 	{Trait: onceStep, percent: 20, seen: anyRun(func(r *Run) bool { return r.Step == Duplicate })},
 	{Trait: "delays", percent: 20, set: delayMessages, seen: anyTrace(func(l *Trace) bool { return l.NotBefore > 0 && len(l.Runs) > 0 })},
 	{Trait: ttl, percent: 25, set: expireMessages, seen: anyTrace(func(l *Trace) bool { return l.hasLetter(letter.Expired) })},
@@ -114,6 +122,7 @@ var traits = slices.Concat([]row{
 var disruptions = []row{
 	{Trait: badMessages, percent: 85, set: misbehave(5, Fail, Fail, Postpone, Reject, Garble, Panic), seen: anyAct(Fail, Postpone, Reject, Garble, Panic)},
 	{Trait: crash, percent: 45, set: misbehave(2, Crash), seen: anyAct(Crash)},
+	{Trait: crashReport, percent: 50, needs: crash, seen: anyAct(Crash)},
 	{Trait: hang, percent: 35, set: misbehave(2, Hang, Hang, Overrun), seen: anyAct(Hang)},
 	{Trait: lostSandbox, percent: 20, set: misbehave(1, CrashSandbox), seen: anyAct(CrashSandbox)},
 	{Trait: failedCalls, percent: 55},

@@ -58,6 +58,8 @@ type Scenario struct {
 	Fail func(n int, began time.Duration) error
 	// OnceStep makes the handler finish a step under Once before it may fail.
 	OnceStep bool
+	// UnderOnce puts the whole handler under Once.
+	UnderOnce bool
 	// Behind is how long the consumer stays off at the start.
 	Behind time.Duration
 	// Tick, if set, is how often messages arrive and idle pollers look.
@@ -96,7 +98,11 @@ func Run(ctx context.Context, s Scenario) (*Result, error) {
 		DynamoDBLimits: dynamo.Limits{WriteUnits: writeUnits / s.Scale, ReadUnits: readUnits / s.Scale},
 	})
 	stage.Fault, stage.Deps.SQS.API = r.Bill.addCall, stage.SQS.Direct()
-	if r.consumer, err = stage.Add(p.Consumers[0], adapt.Handler(consumer.Handler[int](r.handle))); err != nil {
+	handler := consumer.Handler[int](r.handle)
+	if s.UnderOnce {
+		handler = consumer.Once(handler, consumer.OnceOptions[int]{})
+	}
+	if r.consumer, err = stage.Add(p.Consumers[0], adapt.Handler(handler)); err != nil {
 		return nil, err
 	}
 	mappings := r.mappings()

@@ -1,0 +1,46 @@
+package ledger
+
+import (
+	"context"
+	"time"
+)
+
+// OncePause counts the unknown outcomes of one step under consumer.Once, since its last success.
+type OncePause struct {
+	Unknown int `json:"unknown,omitempty"`
+	// LastUnknown is the latest start among those runs. LastSuccess is that of the run that last reset the count.
+	LastUnknown time.Time `json:"last_unknown,omitzero"`
+	LastSuccess time.Time `json:"last_success,omitzero"`
+	// PausedAt is when the step stopped claiming keys, and NextTry is when one message may run all the same.
+	PausedAt time.Time `json:"paused_at,omitzero"`
+	NextTry  time.Time `json:"next_try,omitzero"`
+	// Run is the token of the run that was last counted or let through.
+	Run string `json:"run,omitempty"`
+
+	// Serial counts the row's writes.
+	Serial int64 `json:"-"`
+}
+
+type storedOncePause struct {
+	versioned
+	OncePause
+}
+
+func (l Ledger) oncePauseKey(step string) Key { return l.key("unknowns#"+step, "-") }
+
+// OncePause reads a step's row, which is zero if there is none.
+func (l Ledger) OncePause(ctx context.Context, step string) (p OncePause, err error) {
+	err = decodeEach(l.get(ctx, []Key{l.oncePauseKey(step)}), func(row Row, d storedOncePause) { p, p.Serial = d.OncePause, row.Serial })
+	return p, err
+}
+
+// SaveOncePause writes a step's row, to be kept for a day. It returns ErrConflict if the stored row
+// already has this serial or a higher one.
+func (l Ledger) SaveOncePause(ctx context.Context, step string, p OncePause, now time.Time) error {
+	row, err := rowWith(l.oncePauseKey(step), storedOncePause{current, p}, now.Add(24*time.Hour))
+	if err != nil {
+		return err
+	}
+	row.Serial = p.Serial
+	return l.Table.Advance(ctx, row)
+}

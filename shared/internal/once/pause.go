@@ -1,0 +1,130 @@
+package once
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/letter"
+)
+
+const (
+	// A step claims no new key after pauseAfter unknown outcomes with no success between them.
+	pauseAfter = 3
+	// One message then tries after each wait. A wait is as long as the pause has lasted, within these limits.
+	minWait, maxWait = 2 * time.Second, 2 * time.Minute
+	// maxAge is how long a process uses the row without reading it again. What it runs in that time
+	// may become letters. After a failed read, it goes by what it knows for maxAgeAfterError.
+	maxAge, maxAgeAfterError = 100 * time.Millisecond, 5 * time.Second
+	// The row's calls may take this share of the time that a run has left.
+	timeShare = 4
+)
+
+var errPaused = refusal(letter.OutcomeUnavailable, "Once is paused after three unknown outcomes in a row, until one try succeeds")
+
+// pause is a process's copy of a step's row. Each step has its own, or the successes of one would hide
+// the failures of the next. So has each build, as a deploy may be the fix.
+type pause struct {
+	// busy is a lock that can be waited for with a context.
+	busy   chan struct{}
+	ledger ledger.Ledger
+	name   string
+	now    func() time.Time
+
+	row     ledger.OncePause
+	staleAt time.Time
+	// lastSuccess is the start of the process's latest successful run.
+	lastSuccess time.Time
+}
+
+func (r Request) pause() *pause {
+	p, found := r.Pauses.Load(r.Step)
+	if !found {
+		o := r.owner()
+		p, _ = r.Pauses.LoadOrStore(r.Step, &pause{busy: make(chan struct{}, 1), ledger: r.Ledger, name: shortHash(o.Step + o.Site + o.Build), now: r.Now})
+	}
+	return p.(*pause)
+}
+
+// isOn reports whether the step is paused.
+func (p *pause) isOn(ctx context.Context) (on bool) {
+	p.update(ctx, true, func(row *ledger.OncePause) { on = row.Unknown >= pauseAfter })
+	return on
+}
+
+// takeTry reports whether a run may go ahead in a pause.
+func (p *pause) takeTry(ctx context.Context, token string) (taken bool) {
+	saved := p.update(ctx, false, func(row *ledger.OncePause) {
+		now, isOver := p.now().UTC(), row.Unknown < pauseAfter
+		if taken = isOver || !now.Before(row.NextTry); taken && !isOver {
+			row.Run, row.NextTry = token, now.Add(min(max(now.Sub(row.PausedAt), minWait), maxWait))
+		}
+	})
+	return taken && saved
+}
+
+// note takes in how a run ended. Runs count in the order in which they began.
+func (p *pause) note(ctx context.Context, run ledger.OnceRun) {
+	p.update(ctx, run.State == ledger.OnceUnknown, func(row *ledger.OncePause) {
+		switch now := p.now().UTC(); {
+		case run.State == ledger.OnceDone:
+			p.lastSuccess = retry.Later(p.lastSuccess, run.StartedAt)
+			if row.Unknown > 0 && !run.StartedAt.Before(row.LastUnknown) {
+				*row = ledger.OncePause{LastSuccess: run.StartedAt, Serial: row.Serial}
+			}
+		case run.State == ledger.OnceFree:
+			if row.Run == run.Token { // the try made no letter, so the next need not wait
+				row.NextTry = now
+			}
+		case row.Unknown < pauseAfter && !run.StartedAt.Before(retry.Later(row.LastSuccess, p.lastSuccess)):
+			row.Run, row.LastUnknown = run.Token, retry.Later(row.LastUnknown, run.StartedAt)
+			if row.Unknown++; row.Unknown == pauseAfter {
+				row.PausedAt, row.NextTry = now, now.Add(minWait)
+			}
+		}
+	})
+}
+
+// update calls change with the row, read again if it is stale and mustBeRecent is set, and saves any difference.
+// It calls it again if another process wrote first. It reports whether the ledger has the result.
+func (p *pause) update(ctx context.Context, mustBeRecent bool, change func(*ledger.OncePause)) (saved bool) {
+	select {
+	case p.busy <- struct{}{}:
+		defer func() { <-p.busy }()
+	case <-ctx.Done():
+		return false
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/timeShare)
+		defer cancel()
+	}
+	for range maxTries {
+		if mustBeRecent {
+			p.refresh(ctx)
+		}
+		before := p.row
+		if change(&p.row); p.row == before {
+			return true
+		}
+		p.row.Serial++
+		if err := p.ledger.SaveOncePause(ctx, p.name, p.row, p.now()); !errors.Is(err, ledger.ErrConflict) {
+			return err == nil
+		}
+		p.row, p.staleAt, mustBeRecent = before, time.Time{}, true
+	}
+	return false
+}
+
+func (p *pause) refresh(ctx context.Context) {
+	if p.now().Before(p.staleAt) {
+		return
+	}
+	if row, err := p.ledger.OncePause(ctx, p.name); err == nil {
+		p.row, p.staleAt = row, p.now().Add(maxAge)
+	} else {
+		p.staleAt = p.now().Add(maxAgeAfterError)
+	}
+}

@@ -1,0 +1,58 @@
+package once
+
+import (
+	"fmt"
+	"reflect"
+	"runtime"
+
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/letter"
+)
+
+// Step tells one call of consumer.Once from another. It is stored beside a key and is no part of it,
+// so a change to the program can make a letter but never a second run.
+type Step struct {
+	// Route is the message type that a router matched, if any.
+	Route string
+	// function names the handler. site is where Once was called, for handlers that share a name
+	// because one function made or wrapped them.
+	function, signature, site string
+}
+
+// NewStep describes the call of consumer.Once that calls it.
+func NewStep(handler any) Step {
+	value := reflect.ValueOf(handler)
+	s := Step{function: runtime.FuncForPC(value.Pointer()).Name(), signature: value.Type().String()}
+	const ownFrames = 3 // Callers, NewStep and Once
+	var callers [2]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(ownFrames, callers[:])])
+	for range callers {
+		frame, _ := frames.Next()
+		s.site += fmt.Sprint(frame.Function, "+", frame.PC-frame.Entry, " ")
+	}
+	return s
+}
+
+// Collision returns the error of a step whose key another step has used.
+func (s Step) Collision() error {
+	return refusal(letter.OutcomeRejected, s.function+" did not run, as another step or route under Once has used its key. "+
+		"If it does something else, give it a Key or a Scope of its own. If it does the same, as after a rename, set ShareKeys")
+}
+
+func (r Request) owner() ledger.OnceOwner {
+	return ledger.OnceOwner{
+		Step: shortHash(r.Step.function + " " + r.Step.signature + " " + r.Step.Route), Site: shortHash(r.Step.site), Build: r.Build,
+		Message: shortHash(r.MessageID), Content: shortHash(r.Content),
+	}
+}
+
+// areDifferentSteps reports whether two runs for one key may have been meant to do different things.
+func areDifferentSteps(earlier, later ledger.OnceOwner) bool {
+	// Equal messages ask for the same thing, whatever the function is now called. An older release recorded no step.
+	if earlier.Content == later.Content || earlier.Step == "" {
+		return false
+	}
+	return earlier.Step != later.Step || (earlier.Build == later.Build && earlier.Site != later.Site)
+}
+
+func shortHash(text string) string { return ledger.HashKey(text)[:16] }
