@@ -1,0 +1,2 @@
+// Package payments takes the example in functions/payments through docs/payments.md, on the local stack.
+package payments
