@@ -2,6 +2,7 @@ package consumer_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strings"
@@ -227,4 +228,19 @@ func TestAnOutageCarriesOnAfterAnUpgrade(t *testing.T) {
 	w.drain()
 	assert.Empty(t, w.letters())
 	w.requireHandled("needs")
+}
+
+func TestResumeLeavesALaterOutageOfTheSameMessageHeld(t *testing.T) {
+	var w *world
+	var start time.Time
+	w = newWorld(t, "", func(context.Context, raw) error {
+		return map[time.Duration]error{0: errRefused, 1: errors.New("HTTP 503"), 2: errors.New("HTTP 503")}[w.Now().Sub(start)/(20*time.Second)]
+	})
+	start = w.Now()
+	w.send("a")
+	require.NoError(t, w.RunFor(t.Context(), 19*time.Second))
+	_, err := brake.Resume(t.Context(), w.rows(), w.Now())
+	require.NoError(t, err)
+	w.drain()
+	w.requireHandled("a")
 }

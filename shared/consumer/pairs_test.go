@@ -17,6 +17,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -169,4 +170,19 @@ func TestADamagedRecordStaysMalformedBehindItsKey(t *testing.T) {
 	assert.Len(t, w.runs, 3, "only the first record runs")
 	require.Len(t, w.letters(), 2)
 	assert.True(t, slices.ContainsFunc(w.letters(), func(l letter.Letter) bool { return l.Reason == letter.Malformed }))
+}
+
+// The pack's first record is settled before the suspect runs, and must not then count as finished.
+func TestAPackKeepsItsFailedRecordBesideASuspect(t *testing.T) {
+	w := newWorld(t, kafka(""), func(_ context.Context, m raw) error {
+		return map[bool]error{true: errBoom}[m.Raw == "a1" && m.Attempt == 1]
+	})
+	envelope := func(body string) handoff.Envelope {
+		return handoff.Envelope{Born: w.Now(), Message: message.Message{ID: body, Key: body[:1], Body: body}}
+	}
+	suspect, pack := envelope("s1"), envelope("a1")
+	suspect.Suspect, pack.Followers = true, []handoff.Envelope{envelope("a2")}
+	require.NoError(t, errors.Join(w.Sender().SendEnvelopes(t.Context(), []handoff.Envelope{suspect, pack}, w.Now())...))
+	w.drain()
+	assert.Equal(t, []string{"a1", "a1", "a2"}, w.order("a"))
 }

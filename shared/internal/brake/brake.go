@@ -86,25 +86,37 @@ func (b *Brake) Admit(ctx context.Context, m Message, h retry.History) (retry.Ou
 	b.refresh(ctx, maxAge)
 	b.metAt = b.now()
 	b.offerForTest(ctx, m)
-	outage, c := b.outageOf(m), b.row.Causes[letter.CauseID(m.Cause)]
+	outage := b.outageOf(m)
+	if !b.consumer.Handling.Retry.HeldUntil(h, m.Kind, outage).After(b.now()) {
+		return outage, Run // it is no longer held
+	}
+	return outage, b.answerFor(b.row.Causes[letter.CauseID(m.Cause)])
+}
+
+// answerFor says what a message does that is still held for a cause.
+func (b *Brake) answerFor(c ledger.Cause) Answer {
+	if b.now().Sub(c.LastFailed) >= stillFailing {
+		// Until the cause is known to have recovered, one message of the batch tries it first.
+		round, wasTried := b.tried[c.ID]
+		if !wasTried {
+			b.tried[c.ID] = b.round
+		} else if round == b.round && c.Recovered.Before(c.LastFailed) {
+			return AskAgain
+		}
+		return Run
+	}
 	chance := chanceToRun
-	if !outage.NothingSucceedsSince.IsZero() {
+	if !b.row.FailingSince.IsZero() {
 		chance = chanceIfNothingSucceeds
 	}
-	round, wasTried := b.tried[c.ID]
-	switch isFailing := b.now().Sub(c.LastFailed) < stillFailing; {
-	case !b.consumer.Handling.Retry.HeldUntil(h, m.Kind, outage).After(b.now()) || (!isFailing && !c.Recovered.Before(c.LastFailed)):
-	case !isFailing && !wasTried:
-		b.tried[c.ID] = b.round
-	case !isFailing && round == b.round:
-		return outage, AskAgain
-	case !isFailing || b.random() < chance:
-	case b.spare > 0:
-		b.spare--
-	default:
-		return outage, Wait
+	if b.random() < chance {
+		return Run
 	}
-	return outage, Run
+	if b.spare == 0 {
+		return Wait
+	}
+	b.spare--
+	return Run
 }
 
 // lock uses a channel, because it is held during calls and testing/synctest cannot wait for a mutex.
@@ -194,7 +206,8 @@ func (b *Brake) outageOf(m Message) retry.Outage {
 	c, known := b.row.Causes[letter.CauseID(m.Cause)]
 	known = known && b.now().Sub(lastActive(c)) <= window
 	o := retry.Outage{Ordered: m.Key != "" && !b.consumer.Handling.StrictOrder}
-	o.Resumed = !m.FirstFailed.After(b.row.ResumedAt) || (known && !c.Began.After(b.row.ResumedAt))
+	// A full row may have left out causes that were present at the resume, so then the message's age decides.
+	o.Resumed = (known && !c.Began.After(b.row.ResumedAt)) || (len(b.row.Causes) >= maxCauses && !m.FirstFailed.After(b.row.ResumedAt))
 	if known && c.Since.After(c.Recovered) {
 		o.CauseSince = c.Since
 	}

@@ -60,8 +60,11 @@ func (s *sharedRow) write(ctx context.Context) (err error) {
 // Save writes what this process has seen, if the others need it.
 func (s *sharedRow) Save(ctx context.Context) (err error) {
 	for try := 0; try < maxTries && s.err == nil && s.hasNews(); try++ {
-		time.Sleep(time.Duration(s.random() * float64(try) * float64(pauseStep)))
-		if s.refresh(ctx, pauseStep*time.Duration(1-min(try, 1))); s.err == nil && s.hasNews() {
+		if try > 0 {
+			time.Sleep(time.Duration(s.random() * float64(try) * float64(pauseStep)))
+			s.readAt = time.Time{}
+		}
+		if s.refresh(ctx, pauseStep); s.err == nil && s.hasNews() {
 			if err := s.write(ctx); !errors.Is(err, ledger.ErrConflict) {
 				s.err = err
 			}

@@ -6,8 +6,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// A gate decides whether the first delivery of a group may run. It changes no state. If alone is
-// set, the run would have the worker to itself.
+// A gate decides whether the first delivery of a group may run. It may read and write the ledger,
+// but never moves a delivery. If alone is set, the run would have the worker to itself.
 type gate func(inv *invocation, g group, alone bool) admission
 
 // gates are asked in order, until one gives an answer. A new reason not to run a message is a new gate.

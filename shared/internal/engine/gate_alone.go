@@ -9,11 +9,11 @@ import (
 
 // aloneGate sends a delivery to the part of the round in which it must run. It needs the worker to
 // itself if a crash or a timeout may have to be traced to it.
-func aloneGate(inv *invocation, g group, alone bool) admission {
+func aloneGate(inv *invocation, g group, inAlonePart bool) admission {
 	d := g[0]
 	interrupted := d.state.Blame == unsure || d.state.Blame == culprit
-	must := d.Suspect != nil || interrupted || inv.Settings.Handling.Retry.NeedsIsolation(*d.history())
-	return admission{later: must != alone}
+	needsAlone := d.Suspect != nil || interrupted || inv.Settings.Handling.Retry.NeedsIsolation(*d.history())
+	return admission{later: needsAlone != inAlonePart}
 }
 
 // runAlone advances one group at a time, and returns what is left of them. Messages that are
@@ -44,7 +44,7 @@ func (inv *invocation) runAlone(groups []group) (rest []group) {
 // If another message now ended the sandbox, the suspect would be charged with the crash.
 func (inv *invocation) hasOpenStart() bool {
 	return inv.canRunMore() && !inv.hung.Load() && slices.ContainsFunc(inv.suspects, func(d *delivery) bool {
-		return d.hasRunAlone() && (d.state.phase == decided || d.state.phase == committed)
+		return d.hasBeenTried() && (d.state.phase == decided || d.state.phase == committed)
 	})
 }
 
@@ -67,11 +67,15 @@ func (inv *invocation) prepareToRunAlone(d *delivery) bool {
 // sandbox is lost. If next has ended a sandbox before, the other groups are handed back too. Next
 // may be nil. This reads the whole batch, which is small, as only a batch with suspects gets here.
 func (inv *invocation) settleBefore(next *delivery) {
+	inv.commit(inv.handOffCtx, inv.deliveries)
 	for _, g := range groupsOf(inv.deliveries) {
-		if next != nil && next.history().HasLostSandbox() && !slices.Contains(g, next) {
-			for _, d := range g {
-				inv.handBack(d, inv.Now())
-			}
+		first := slices.IndexFunc(g, func(d *delivery) bool { return !d.fate().Finishes() })
+		switch {
+		case first < 0:
+		case g[first].state.phase >= committed:
+			inv.handBackAll(g[first+1:], g[first].fate().Until) // a source settles a message together with those behind it
+		case next != nil && next.history().HasLostSandbox() && !slices.Contains(g, next):
+			inv.handBackAll(g[first:], inv.Now())
 		}
 	}
 	inv.settleEarly(inv.deliveries)

@@ -24,7 +24,7 @@ func outageGate(inv *invocation, g group, _ bool) admission {
 	if answer != brake.Wait {
 		return admission{later: answer == brake.AskAgain}
 	}
-	return admission{judged: inv.judgeInOutage(d, m, retry.Result{Run: letter.Run{Outcome: letter.OutcomeBusy}}, outage), covers: 1}
+	return admission{judged: inv.judgeInOutage(d, m, retry.NotRun, outage), covers: 1}
 }
 
 // needsBrake reports whether d's result is a failure that can be judged only beside the others.
@@ -60,6 +60,9 @@ func (inv *invocation) judgeFailures(groups []group) {
 		inv.Log.Warn("the brake's row could not be read or written", "request_id", inv.requestID, "error", err)
 	}
 }
+
+// reportSuccesses tells the brake of the successes since the last round's failures were judged.
+func (inv *invocation) reportSuccesses() { inv.judgeFailures(nil) }
 
 // judgeInOutage judges a delivery, and tells the brake its fate.
 func (inv *invocation) judgeInOutage(d *delivery, m brake.Message, result retry.Result, outage retry.Outage) judged {

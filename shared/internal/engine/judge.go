@@ -46,6 +46,12 @@ func (d *delivery) result() retry.Result {
 	return *d.state.Result
 }
 
+func (inv *invocation) handBackAll(deliveries []*delivery, until time.Time) {
+	for _, d := range deliveries {
+		inv.handBack(d, until)
+	}
+}
+
 // handBack returns a delivery to its source because it does not get its turn, unless it already has a fate.
 func (inv *invocation) handBack(d *delivery, until time.Time) {
 	verdict := judged{fate: retry.Fate{Action: retry.HandBack, Until: until}}

@@ -56,7 +56,7 @@ func (inv *invocation) runRounds() {
 		inv.judgeFailures(groups)
 		groups = inv.runAlone(groups)
 	}
-	inv.judgeFailures(nil) // which tells the brake of any last successes
+	inv.reportSuccesses()
 }
 
 // runTogether advances groups side by side, up to the concurrency limit, and returns what is left of them.
@@ -96,7 +96,10 @@ func (inv *invocation) advance(g group, r *runner) (rest group) {
 				for _, covered := range g[:answer.covers] {
 					inv.move(covered, answer.judged)
 				}
-			case !r.alone || inv.prepareToRunAlone(d):
+			default:
+				if r.alone && !inv.prepareToRunAlone(d) {
+					continue // that took the last of the time, so deadlineGate now hands it back
+				}
 				inv.run(g[:1], r)
 			}
 		case ran:
@@ -115,11 +118,9 @@ func (inv *invocation) advance(g group, r *runner) (rest group) {
 				return nil // nothing waits for its letter, so that is sent with the others
 			}
 			inv.commit(inv.handOffCtx, g[:1])
-		default:
+		case committed, returned, done:
 			if !d.fate().Finishes() {
-				for _, follower := range g[1:] {
-					inv.handBack(follower, d.fate().Until)
-				}
+				inv.handBackAll(g[1:], d.fate().Until)
 				return nil
 			}
 			g = g[1:]

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/retry"
@@ -13,14 +14,15 @@ func (inv *invocation) settle(ctx context.Context, deliveries []*delivery, when 
 	settling, settlements := make([]*delivery, 0, len(deliveries)), make([]Settlement, 0, len(deliveries))
 	for _, d := range deliveries {
 		if d.state.phase == committed {
-			suspect := d.state.Blame != 0 || (d.Suspect != nil && !d.hasRunAlone())
-			settling, settlements = append(settling, d), append(settlements, Settlement{d.Input, d.fate(), d.history(), suspect, inv.isHung(d)})
+			uncleared := d.state.Blame != 0 || (d.Suspect != nil && !d.hasBeenTried())
+			settling, settlements = append(settling, d), append(settlements, Settlement{d.Input, d.fate(), d.history(), uncleared, inv.isHung(d)})
 		}
 	}
 	if len(settling) == 0 && when == Early {
 		return
 	}
-	for i, done := range inv.batch.Settle(ctx, settlements, when) {
+	// Backwards, so that if the worker dies here, the next never settles a message without those ahead of it.
+	for i, done := range slices.Backward(inv.batch.Settle(ctx, settlements, when)) {
 		inv.move(settling[i], settled{done})
 	}
 }

@@ -19,7 +19,7 @@ type Batch interface {
 	// Open loads what is known of the messages, and returns them in the source's order.
 	Open(ctx context.Context, inv Invocation) []*Input
 	// Settle carries out fates, so that unfinished messages come back when they are due. It reports
-	// for each message whether it may now be acknowledged.
+	// for each message whether it may now be acknowledged, or nil if it leaves them all to the next worker.
 	Settle(ctx context.Context, settlements []Settlement, when Moment) (done []bool)
 	// Answer returns the function's response. It must make Lambda redeliver every message that
 	// neither Settle nor Invocation.IsDone has reported done.
@@ -64,8 +64,8 @@ type Settlement struct {
 	Fate retry.Fate
 	// History includes the runs of this invocation.
 	History *retry.History
-	// Suspect is set if the message may have caused a crash, and has yet to show that it did not.
-	Suspect bool
+	// Uncleared is set if the message may have caused a crash, so that its next delivery is a suspect.
+	Uncleared bool
 	// Hung is set if its handler is still running.
 	Hung bool
 }

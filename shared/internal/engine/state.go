@@ -107,18 +107,21 @@ func (s state) next(in *Input, event any) (_ state, allowed bool) {
 		if e.history != nil {
 			s.History = e.history
 		}
-		if s.phase = decided; e.fate.Action == retry.Run {
+		s.phase = decided
+		if e.fate.Action == retry.Run {
 			s.phase = ready
 		}
 		s.setFate(e.fate)
 		return s, from == ran || from == ready
 	case stored:
-		if s.phase = committed; !e.ok {
+		s.phase = committed
+		if !e.ok {
 			s.setFate(retry.Fate{Action: retry.Wait}) // the next delivery reaches the same fate
 		}
 		return s, from == decided
 	case settled:
-		if s.phase = returned; e.done {
+		s.phase = returned
+		if e.done {
 			s.phase = done
 		}
 		return s, from == committed
@@ -135,8 +138,8 @@ func (s *state) pinHistory(in *Input) {
 }
 
 func (s *state) setFate(f retry.Fate) {
-	s.action, f.Action = f.Action, retry.Run
-	s.Fate = f
+	s.action, s.Fate = f.Action, f
+	s.Fate.Action = 0 // so that a plain fate leaves the details empty
 }
 
 // move applies an event to a delivery, and journals the new state.
@@ -162,5 +165,5 @@ func (d *delivery) history() *retry.History {
 	return &d.History
 }
 
-// hasRunAlone reports whether a suspect's run has ended in this invocation.
-func (d *delivery) hasRunAlone() bool { return d.state.Alone || d.state.Result != nil }
+// hasBeenTried reports whether a suspect has run, or has had an earlier crash traced to it, in this invocation.
+func (d *delivery) hasBeenTried() bool { return d.state.Alone || d.state.Result != nil }

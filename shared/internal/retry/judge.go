@@ -19,6 +19,9 @@ type Result struct {
 	Uncertain bool `json:",omitempty"`
 }
 
+// NotRun is the result of a message that must wait, as in an outage, without its handler being called.
+var NotRun = Result{Run: letter.Run{Outcome: letter.OutcomeBusy}}
+
 // Failed reports whether the handler was called and did not finish the message.
 func (r Result) Failed() bool {
 	switch r.Outcome {

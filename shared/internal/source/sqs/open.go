@@ -11,7 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// Open implements engine.Batch. A message that is left alone comes back when its visibility timeout ends.
+// Open implements engine.Batch. An untouched message comes back when its visibility timeout ends.
 func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input {
 	b.inv = inv
 	rows, ledgerErr := b.readLedger(ctx)
@@ -22,7 +22,7 @@ func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input
 		head := &b.entries[i]
 		b.describe(head, i, now)
 		opened := !blocked[head.OrderingKey] && b.unwrap(ctx, head)
-		if head.leftAlone = !opened || !b.loadHistory(head, rows, ledgerErr, now); head.leftAlone {
+		if head.untouched = !opened || !b.loadHistory(head, rows, ledgerErr, now); head.untouched {
 			blocked[head.OrderingKey] = head.OrderingKey != ""
 		}
 		for _, d := range head.unfinishedRecords() {
@@ -30,7 +30,7 @@ func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input
 			switch {
 			case !opened:
 				continue
-			case d.leftAlone:
+			case d.untouched:
 				d.Withheld = engine.UntilTheEnd
 			case d.suspect && b.mayMove():
 				d.Withheld = engine.AtOnce // as a fresh message could end the process too
@@ -110,38 +110,38 @@ func (b *batch) unwrap(ctx context.Context, d *entry) bool {
 
 // loadHistory gives a redelivered message its history from the ledger. It reports whether the
 // message may run.
-func (b *batch) loadHistory(d *entry, rows map[string]ledger.Delivery, ledgerErr error, now time.Time) bool {
-	if d.Receives == 1 {
+func (b *batch) loadHistory(head *entry, rows map[string]ledger.Delivery, ledgerErr error, now time.Time) bool {
+	if head.Receives == 1 {
 		return true
 	}
 	if ledgerErr != nil {
 		// Without its history it could run before its backoff ends, or crash its neighbours again.
-		b.inv.Report("read the history", d.Message.ID, ledgerErr)
+		b.inv.Report("read the history", head.Message.ID, ledgerErr)
 		return false
 	}
-	row, found := rows[d.record.MessageID]
+	row, found := rows[head.record.MessageID]
 	// A row for this very receive is from an earlier worker of this invocation.
-	ownRow := b.inv.Resumed() && row.Receives == d.Receives
+	ownRow := b.inv.Resumed() && row.Receives == head.Receives
 	if row.Started != nil && now.Before(row.Started.Until) && !ownRow {
 		return false // SQS delivered it twice, and the other run may be alive
 	}
 	// A receive with no row was lost to a crash or a throttle. The two look the same, so no
 	// attempt is spent, and the message runs alone.
-	suspect := row.Receives < d.Receives-1 || row.Suspect || row.Started != nil
-	for _, record := range d.pack {
+	suspect := row.Receives < head.Receives-1 || row.Suspect || row.Started != nil
+	for _, record := range head.pack {
 		record.suspect = record.suspect || suspect
 	}
-	d.finishedBefore = min(row.Finished, max(len(d.pack)-1, 0))
-	d = d.unfinishedRecords()[0]
+	head.finishedBefore = min(row.Finished, max(len(head.pack)-1, 0))
+	current := head.unfinishedRecords()[0]
 	if found {
-		d.History = row.History
+		current.History = row.History
 	}
 	// A start counts as a crash only on the very next receive. See waitWithoutRows.
-	if row.Receives == d.Receives-1 {
-		d.unfinished = row.Started
+	if row.Receives == current.Receives-1 {
+		current.unfinished = row.Started
 	}
-	d.Ended = row.Ended
-	d.suspect = d.suspect || suspect || d.History.HasLostSandbox()
+	current.Ended = row.Ended
+	current.suspect = current.suspect || suspect || current.History.HasLostSandbox()
 	return true
 }
 

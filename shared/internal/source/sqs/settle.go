@@ -26,11 +26,11 @@ func (b *batch) Settle(ctx context.Context, settlements []engine.Settlement, whe
 		if d.pack != nil && i > 0 && b.entryOf(settlements[i-1].Input).received == d.received {
 			continue // a pack's records come together
 		}
-		if d = d.current(); d.isFinished() || !d.leftAlone {
+		if d = d.current(); d.isFinished() || !d.untouched {
 			d.done, all = d.isFinished(), append(all, d)
 		}
 	}
-	b.move(ctx, filter(all, b.shouldMove))
+	b.sendToRetryQueue(ctx, filter(all, b.shouldMove))
 	// Rows are saved before visibility is set, or a short wait could end before its row exists.
 	b.saveRows(ctx, filter(all, needsRow))
 	b.followUp(ctx, filter(all, needsFollowUp))
@@ -82,11 +82,11 @@ func (d *entry) state() (_ retry.History, suspect bool) {
 	if d.settlement == nil {
 		return d.History, d.suspect
 	}
-	return *d.settlement.History, d.settlement.Suspect || d.Withheld == engine.AtOnce
+	return *d.settlement.History, d.settlement.Uncleared || d.Withheld == engine.AtOnce
 }
 
-// move sends messages to the retry queue, and marks done those that got there.
-func (b *batch) move(ctx context.Context, moving []*entry) {
+// sendToRetryQueue moves messages there, and marks done those that got there.
+func (b *batch) sendToRetryQueue(ctx context.Context, moving []*entry) {
 	if len(moving) == 0 {
 		return
 	}

@@ -75,8 +75,8 @@ type received struct {
 	started bool
 	// finishedBefore counts the records at the start of a pack that earlier receives finished.
 	finishedBefore int
-	// leftAlone is set if the message's history is unknown, or another invocation may be running it.
-	leftAlone bool
+	// untouched is set if the message's history is unknown, or another invocation may be running it.
+	untouched bool
 	// done is set once the message may be deleted from its queue.
 	done bool
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
 // batch implements engine.Batch.
@@ -57,8 +58,8 @@ func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input
 	inputs := make([]*engine.Input, 0, len(b.records))
 	for _, r := range b.records {
 		switch {
-		case r.done:
-			continue
+		case r.done: // in an earlier delivery; the engine journals that, since a new worker would not remember it
+			r.Ended = ledger.Parked
 		case b.suspect || b.locksErr != nil:
 			r.Withheld = engine.UntilTheEnd
 		case isLocked(r):
@@ -78,6 +79,7 @@ func (b *batch) Settle(ctx context.Context, settlements []engine.Settlement, whe
 	switch {
 	case when == engine.BeforeExit: // Lambda will redeliver the whole batch, and the next process will divert it
 		b.report("mark the batch", b.crashes.markSuspect(ctx, b.partitions))
+		return nil
 	case when == engine.Early:
 		b.divert(ctx, b.pending(func(r *Record) bool { return r.settlement != nil }))
 	case b.locksErr == nil:

@@ -59,7 +59,7 @@ func (b *batch) diversionsOf(leaving []*Record) (diversions []*diversion) {
 		v.records = append(v.records, r)
 		e := handoff.Envelope{Born: r.Born, Message: r.Message, Suspect: b.suspect}
 		if e.Message.ID = cmp.Or(r.numberedID, e.Message.ID); r.settlement != nil {
-			e.History, e.Suspect = *r.settlement.History, b.suspect || r.settlement.Suspect
+			e.History, e.Suspect = *r.settlement.History, b.suspect || r.settlement.Uncleared
 		}
 		v.envelopes = append(v.envelopes, e)
 	}
