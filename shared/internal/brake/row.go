@@ -33,8 +33,6 @@ type sharedRow struct {
 	stored, row ledger.Brake
 	readAt      time.Time
 	err         error
-	// conflicts is how many more of this process's writes have failed than succeeded.
-	conflicts int
 }
 
 // refresh reads the row, unless the last read is younger than limit. After an error the process goes by what it knows.
@@ -50,9 +48,7 @@ func (s *sharedRow) refresh(ctx context.Context, limit time.Duration) {
 
 func (s *sharedRow) write(ctx context.Context) (err error) {
 	if s.row, err = s.ledger.SaveBrake(ctx, s.row); err == nil {
-		s.stored, s.conflicts = s.row.Clone(), max(s.conflicts-1, 0)
-	} else {
-		s.conflicts++
+		s.stored = s.row.Clone()
 	}
 	return err
 }
@@ -65,6 +61,9 @@ func (s *sharedRow) Save(ctx context.Context) (err error) {
 			s.readAt = time.Time{}
 		}
 		if s.refresh(ctx, pauseStep); s.err == nil && s.hasNews() {
+			if try >= 2 {
+				s.row.BusyAt = s.now().UTC()
+			}
 			if err := s.write(ctx); !errors.Is(err, ledger.ErrConflict) {
 				s.err = err
 			}
@@ -84,7 +83,7 @@ func (s *sharedRow) hasNews() bool {
 		return true
 	}
 	// On a busy row, failures just after a success are not news. Or many processes would take turns to add and clear them.
-	if n := len(row.Failures) - len(stored.Failures); n < 0 || (n > 0 && (s.conflicts < 2 || now.Sub(stored.LastSuccess) >= maxAge)) {
+	if n := len(row.Failures) - len(stored.Failures); n < 0 || (n > 0 && (now.Sub(stored.BusyAt) > window || now.Sub(stored.LastSuccess) >= maxAge)) {
 		return true
 	}
 	hasRoom := len(stored.Causes) < maxCauses || slices.ContainsFunc(slices.Collect(maps.Values(stored.Causes)), func(c ledger.Cause) bool { return now.After(lastActive(c)) })
