@@ -1,6 +1,7 @@
 package brake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -33,6 +34,8 @@ type sharedRow struct {
 	stored, row ledger.Brake
 	readAt      time.Time
 	err         error
+	// failedWrites counts those since the last that was stored.
+	failedWrites int
 }
 
 // refresh reads the row, unless the last read is younger than limit. After an error the process goes by what it knows.
@@ -47,8 +50,12 @@ func (s *sharedRow) refresh(ctx context.Context, limit time.Duration) {
 }
 
 func (s *sharedRow) write(ctx context.Context) (err error) {
+	if s.failedWrites >= 2 {
+		s.row.BusyAt = s.now().UTC()
+	}
+	s.failedWrites++
 	if s.row, err = s.ledger.SaveBrake(ctx, s.row); err == nil {
-		s.stored = s.row.Clone()
+		s.stored, s.failedWrites = s.row.Clone(), 0
 	}
 	return err
 }
@@ -61,9 +68,6 @@ func (s *sharedRow) Save(ctx context.Context) (err error) {
 			s.readAt = time.Time{}
 		}
 		if s.refresh(ctx, pauseStep); s.err == nil && s.hasNews() {
-			if try >= 2 {
-				s.row.BusyAt = s.now().UTC()
-			}
 			if err := s.write(ctx); !errors.Is(err, ledger.ErrConflict) {
 				s.err = err
 			}
@@ -79,11 +83,12 @@ func (s *sharedRow) Save(ctx context.Context) (err error) {
 func (s *sharedRow) hasNews() bool {
 	now, row, stored := s.now(), &s.row, &s.stored
 	age(stored, now)
-	if !row.FailingSince.Equal(stored.FailingSince) || row.Test.Letters > stored.Test.Letters || row.Test.BusyUntil.Sub(stored.Test.BusyUntil) >= maxAge {
+	if row.Test.Letters > stored.Test.Letters || row.Test.BusyUntil.Sub(stored.Test.BusyUntil) >= maxAge {
 		return true
 	}
 	// On a busy row, failures just after a success are not news. Or many processes would take turns to add and clear them.
-	if n := len(row.Failures) - len(stored.Failures); n < 0 || (n > 0 && (now.Sub(stored.BusyAt) > window || now.Sub(stored.LastSuccess) >= maxAge)) {
+	mayAdd := now.Sub(stored.BusyAt) > window || now.Sub(stored.LastSuccess) >= maxAge
+	if added := cmp.Or(row.FailingSince.Compare(stored.FailingSince), len(row.Failures)-len(stored.Failures)); added < 0 || (added > 0 && mayAdd) {
 		return true
 	}
 	hasRoom := len(stored.Causes) < maxCauses || slices.ContainsFunc(slices.Collect(maps.Values(stored.Causes)), func(c ledger.Cause) bool { return now.After(lastActive(c)) })

@@ -20,7 +20,7 @@ type Brake struct {
 	Test         KeyTest   `json:"test,omitzero"`
 	// ResumedAt is when an operator last ended the holding.
 	ResumedAt time.Time `json:"resumed_at,omitzero"`
-	// BusyAt is when a write last had to be tried three times, because many processes were writing.
+	// BusyAt is when a process last wrote the row after two of its writes had failed.
 	BusyAt time.Time `json:"busy_at,omitzero"`
 	// Causes are by cause id.
 	Causes map[string]Cause `json:"causes,omitempty"`
