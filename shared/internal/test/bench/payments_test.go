@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -51,7 +53,11 @@ func BenchmarkOnceAndStrictOrder(b *testing.B) {
 			require.NotContains(b, string(response), "itemIdentifier")
 		}
 		micros[name] = append(micros[name], float64((cpuTime(b)-before).Microseconds())/(batches*perBatch))
-		calls[name] = float64(len(r.Calls())-callsBefore) / (batches * perBatch)
+		// The reads that check for a pause go by the clock, and not by the message.
+		checksPause := func(c memstack.Call) bool {
+			return len(c.Entries) == 1 && strings.Contains(c.Entries[0].ID, "#unknowns#")
+		}
+		calls[name] = float64(len(slices.DeleteFunc(slices.Clone(r.Calls()[callsBefore:]), checksPause))) / (batches * perBatch)
 		require.InDelta(b, wantCalls, calls[name], 0, name)
 	}
 	for b.Loop() { // in turns, so that all meet the same noise
