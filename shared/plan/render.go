@@ -29,7 +29,7 @@ type Locations struct {
 // Environment returns the whole environment of one of the plan's Functions.
 // Build is a short hash of its binary.
 func (p *Plan) Environment(f Function, at Locations, build string) map[string]string {
-	env := map[string]string{}
+	env := map[string]string{settings.EnvRelease: settings.Release}
 	if i := slices.IndexFunc(p.Consumers, func(c Consumer) bool { return c.Function.Name == f.Name }); i >= 0 {
 		c := p.Consumers[i]
 		env[settings.EnvSettings], env[settings.EnvBuild] = mustJSON(p.ConsumerSettings(c, at)), build
@@ -83,7 +83,7 @@ func (f Function) TestEnvironment() map[string]string {
 
 // handlerEnvironment returns the variables that are the same wherever f runs.
 func (f Function) handlerEnvironment() map[string]string {
-	env := map[string]string{}
+	env := map[string]string{settings.EnvRelease: settings.Release}
 	if len(f.PayloadBuckets) > 0 {
 		env[settings.EnvPayloadBuckets] = strings.Join(f.PayloadBuckets, ",")
 	}

@@ -21,6 +21,8 @@ const (
 	EnvPrefix = "SIDING_"
 	// EnvSettings holds the function's settings, such as a Consumer, as JSON.
 	EnvSettings = "SIDING_SETTINGS"
+	// EnvRelease holds Release, for people who look at the function.
+	EnvRelease = "SIDING_RELEASE"
 	// EnvBuild holds a short hash of the function's binary.
 	EnvBuild = "SIDING_BUILD"
 	// EnvTargets holds, as JSON, the Targets of a function that publishes.

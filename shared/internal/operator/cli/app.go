@@ -14,6 +14,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/plan"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // app is what all the verbs share. Data goes to stdout and all else to stderr.
@@ -39,7 +40,7 @@ and archives them. This tool runs a stage on your machine, and looks into any st
   siding status --stage prod         what is waiting, and what has failed
   siding groups --stage prod         why it failed, by cause
   siding replay --stage prod --all   send it again, once that is fixed`,
-		Version:           version(),
+		Version:           settings.Release,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: a.start,

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/spf13/cobra"
 
@@ -59,6 +61,9 @@ func (a *app) demo(ctx context.Context, withConsole bool) error {
 		return err
 	}
 	p, err := plan.Load(stageFile(root, ops.LocalStage))
+	if errors.Is(err, fs.ErrNotExist) {
+		return errors.New("a project's copy of Siding has no demo: run `siding demo` with the installed CLI")
+	}
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/scaffold"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -36,9 +37,13 @@ overwrites a file of yours. It needs Go, and downloads the project's modules.`,
 				return usageError{err}
 			}
 			a.notef("Writing to %s, and downloading its modules.", p.Dir)
+			module := p.ReadModule()
 			written, err := p.Write(verb.Context())
 			if err != nil {
 				return err
+			}
+			if len(module) > 0 {
+				a.noteModuleChanges(module.ChangesTo(p.ReadModule()))
 			}
 			if !p.LibraryOnly {
 				a.notef("Next, in that folder: `go test ./...`, `go tool siding local`, `cdk deploy -c stage=dev`.")
@@ -51,4 +56,11 @@ overwrites a file of yours. It needs Go, and downloads the project's modules.`,
 	verb.Flags().StringVar(&p.Consumer, "consumer", "orders", "the first consumer's `NAME`")
 	verb.Flags().BoolVar(&p.LibraryOnly, "library-only", false, "add or replace only the copy of Siding")
 	return verb
+}
+
+func (a *app) noteModuleChanges(changes []string) {
+	a.notef("The copy of Siding is %s. Changes to go.mod: %d.", settings.Release, len(changes))
+	for _, change := range changes {
+		a.notef("  %s", change)
+	}
 }

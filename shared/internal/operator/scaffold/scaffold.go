@@ -16,7 +16,6 @@ import (
 	"strings"
 	"text/template"
 
-	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 
 	"github.com/siding-dlq/siding"
@@ -123,20 +122,6 @@ func (p Project) ownFiles() (files []file, err error) {
 	return files, err
 }
 
-func (p Project) copyLibrary() error {
-	dir := filepath.Join(p.Dir, LibraryDir)
-	if exists(dir) {
-		goMod, _ := os.ReadFile(filepath.Join(dir, "go.mod")) // if it cannot be read, it names no module
-		if modfile.ModulePath(goMod) != sidingModule || exists(filepath.Join(dir, ".git")) {
-			return fmt.Errorf("%s is not a copy of Siding that init made, so nothing was written: move it away", dir)
-		}
-		if err := os.RemoveAll(dir); err != nil {
-			return err
-		}
-	}
-	return unpack(dir)
-}
-
 func (p Project) editModule(ctx context.Context) error {
 	edit := []string{"mod", "edit", "-require=" + sidingModule + "@v0.0.0", "-replace=" + sidingModule + "=./" + LibraryDir}
 	for _, tool := range tools {
@@ -164,15 +149,14 @@ func (p Project) editModule(ctx context.Context) error {
 // dropStaleTools returns the `go mod edit` flags that remove the tool lines for programs that
 // Siding no longer has. They would make `go mod tidy` fail.
 func (p Project) dropStaleTools() (flags []string) {
-	data, _ := os.ReadFile(filepath.Join(p.Dir, "go.mod")) // a new project has none
-	goMod, err := modfile.Parse("go.mod", data, nil)
-	if err != nil {
-		return nil // the go command reports it
-	}
-	for _, tool := range goMod.Tool {
-		if dir, ours := strings.CutPrefix(tool.Path, sidingModule+"/"); ours && !exists(filepath.Join(p.Dir, LibraryDir, dir)) {
-			flags = append(flags, "-droptool="+tool.Path)
+	for line := range p.ReadModule() {
+		tool, isTool := strings.CutPrefix(line, "tool ")
+		if dir, ours := cutModule(tool); isTool && ours && !exists(filepath.Join(p.Dir, LibraryDir, dir)) {
+			flags = append(flags, "-droptool="+tool)
 		}
 	}
 	return flags
 }
+
+// cutModule returns a package's folder in Siding's source, and whether it is one of Siding's.
+func cutModule(pkg string) (dir string, ours bool) { return strings.CutPrefix(pkg, sidingModule+"/") }

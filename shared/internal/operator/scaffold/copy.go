@@ -1,0 +1,57 @@
+package scaffold
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// unusedByProjects are the parts of Siding's source that a project never builds or reads. So are
+// the examples, which are the functions that are not in keptFunctions.
+var (
+	unusedByProjects = []string{"events", "infra/app", "infra/stages", "docs/contributors"}
+	keptFunctions    = []string{"archiver", "drill", "publish", "rabbitdlq", "timer"}
+)
+
+// copyLibrary gives the project its copy of Siding, in place of any that it had.
+func (p Project) copyLibrary() error {
+	dir := filepath.Join(p.Dir, LibraryDir)
+	if exists(dir) {
+		goMod, _ := os.ReadFile(filepath.Join(dir, "go.mod")) // if it cannot be read, it names no module
+		if modfile.ModulePath(goMod) != sidingModule || exists(filepath.Join(dir, ".git")) {
+			return fmt.Errorf("%s is not a copy of Siding that init made, so nothing was written: move it away", dir)
+		}
+		if err := os.RemoveAll(dir); err != nil {
+			return err
+		}
+	}
+	if err := unpack(dir); err != nil {
+		return err
+	}
+	unused := slices.Clone(unusedByProjects)
+	functions, err := os.ReadDir(filepath.Join(dir, "functions"))
+	for _, f := range functions {
+		if !slices.Contains(keptFunctions, f.Name()) {
+			unused = append(unused, "functions/"+f.Name())
+		}
+	}
+	for _, path := range unused {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, path)))
+	}
+	for path, text := range map[string]string{
+		// GitHub then leaves the copy out of a repository's languages, and folds it in a review.
+		".gitattributes":             "* linguist-vendored linguist-generated\n",
+		"RELEASE":                    settings.Release + "\n",
+		"shared/settings/release.go": fmt.Sprintf("package settings\n\n// Release is the release of Siding that this is a copy of.\nvar Release = %q\n", settings.Release),
+		"source.go":                  "// Package siding holds this copy's source, for `siding init`.\npackage siding\n\nimport \"embed\"\n\n//go:embed all:*\nvar Source embed.FS\n",
+	} {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, path), []byte(text), 0o644))
+	}
+	return err
+}
