@@ -13,13 +13,17 @@ import (
 
 // pollerAlarm fires when two scheduled checks in a row find that a broker's mapping has a problem.
 func (s *Stage) pollerAlarm(c plan.Consumer) alarm {
+	cause := "unable to reach or log in to the broker"
+	if c.Stream != nil {
+		cause = "paused or unable to read, while the stream deletes records at " + plan.FormatDuration(c.Stream.Retention)
+	}
 	return alarm{
 		kind:      "poller",
 		metric:    s.sidingMetric(c, settings.MetricPollerProblems),
 		threshold: 1,
 		lasting:   2 * period,
 		within:    2*scheduleInterval + defaultLookback,
-		what:      fmt.Sprintf("Lambda keeps reporting a problem with the poller of %s, which may be unable to reach or log in to the broker.", c.Name),
+		what:      fmt.Sprintf("Lambda keeps reporting a problem with the poller of %s, which may be %s.", c.Name, cause),
 		next:      s.statusCommand(),
 	}
 }

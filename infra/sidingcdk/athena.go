@@ -46,6 +46,7 @@ var letterColumns = [][2]string{
 		"timestamp_type:string,empty_key:boolean,extra:string>," +
 		"rabbitmq:struct<queue:string,virtual_host:string,redelivered:boolean,properties:string," +
 		"death:struct<queue:string,exchange:string,routing_keys:array<string>,count:bigint,reason:string>>," +
+		"stream:struct<shard:string,sequence:string,part:int>," +
 		"dead_letter:struct<consumer:string,id:string,reason:string,error:string,cause:string,cause_id:string,attempts:int,failed_at:string>>>"},
 	{"message_lost", "string"},
 }

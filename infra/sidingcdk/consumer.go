@@ -27,6 +27,8 @@ type Consumer struct {
 	Alarms Alarms
 
 	plan plan.Consumer
+	// streamMapping is set for a consumer of Kinesis or DynamoDB.
+	streamMapping awslambda.CfnEventSourceMapping
 }
 
 // newConsumer creates a consumer's queues and table. Its function is added once every consumer has

@@ -9,12 +9,7 @@ import (
 func TestOnlyTheErasePolicyDeletesLetters(t *testing.T) {
 	t.Parallel()
 	s := stageNamed(t, "local")
-	var bucket string
-	for id, r := range s.Resources {
-		if r.Type == typeBucket {
-			bucket = s.arnOf(id)
-		}
-	}
+	bucket := "arn:aws:s3:::" + s.bucket
 	erase := s.policyFor(t, "Erase")
 	for _, needed := range []request{
 		{"s3:ListBucketVersions", bucket, nil},

@@ -1,6 +1,7 @@
 package sidingcdk_test
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"debug/buildinfo"
 	"fmt"
@@ -25,6 +26,12 @@ func (s *stage) locations(t *testing.T) plan.Locations {
 				k.ClusterARN, k.Brokers = s.output(t, "ClusterARN"), []string{s.output(t, "BootstrapBrokers")}
 			}
 			return k.KafkaTopic
+		},
+		Stream: func(source plan.StreamSource) string {
+			if source.Table != "" {
+				return s.named(t, typeTable, source.Table).id + ".StreamArn"
+			}
+			return cmp.Or(source.ARN, s.arn("kinesis", "stream/"+source.Name))
 		},
 	}
 }

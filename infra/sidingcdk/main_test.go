@@ -90,11 +90,12 @@ type stage struct {
 }
 
 var stages = map[string]func() (*stage, error){
-	"dev":   synthesizeOnce(fromFile("../stages/dev.yaml")),
-	"prod":  synthesizeOnce(fromFile("../stages/prod.yaml")),
-	"local": synthesizeOnce(fromFile("../stages/local.yaml")),
-	"full":  synthesizeOnce(fromFile("testdata/stages/full.yaml")),
-	"msk":   synthesizeOnce(mskExamples),
+	"dev":     synthesizeOnce(fromFile("../stages/dev.yaml")),
+	"prod":    synthesizeOnce(fromFile("../stages/prod.yaml")),
+	"local":   synthesizeOnce(fromFile("../stages/local.yaml")),
+	"full":    synthesizeOnce(fromFile("testdata/stages/full.yaml")),
+	"streams": synthesizeOnce(fromFile("testdata/stages/streams.yaml")),
+	"msk":     synthesizeOnce(mskExamples),
 }
 
 func fromFile(name string) func() (*plan.Plan, error) {

@@ -4,6 +4,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 
+	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
@@ -30,6 +31,11 @@ func (s *Stage) sourceOf(broker plan.Broker) source {
 		return kafkaSource{s, *b, s.kafkaTopic(*b)}
 	case *plan.RabbitMQSource:
 		return rabbitMQSource{stage: s, RabbitMQSource: *b}
+	case *plan.StreamSource:
+		if b.Source == message.DynamoDB {
+			return dynamoDBSource{streamSource{stage: s, StreamSource: *b}}
+		}
+		return kinesisSource{streamSource{stage: s, StreamSource: *b}}
 	default:
 		panic("no constructs for the source " + b.Kind())
 	}

@@ -49,6 +49,8 @@ type Stage struct {
 	Publish    awslambda.Function
 	PublishURL awslambda.FunctionUrl
 	Cluster    *Cluster
+	// FailureBucket takes the records that a mapping on Kinesis or DynamoDB gives up on.
+	FailureBucket awss3.Bucket
 	// A person who uses the CLI needs all the policies of one of these lists.
 	// Each has only one, unless the app's context allows more.
 	OverviewPolicies []awsiam.ManagedPolicy
@@ -110,6 +112,9 @@ func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) 
 		s.key = awskms.Key_FromKeyArn(s.Construct, new("Key"), &p.KMSKeyARN)
 	}
 	s.addBucket()
+	if p.HasStreams() {
+		s.addFailureBucket()
+	}
 	s.Table = s.newTable(s.Construct, "Ledger", plan.Table{
 		Name: p.TableName, PartitionKey: settings.LedgerPartitionKey, SortKey: settings.LedgerSortKey, TTLAttribute: settings.LedgerTTL,
 	})
@@ -179,6 +184,7 @@ func (s *Stage) locations() plan.Locations {
 		QueueURLPrefix: "https://sqs." + *s.Stack.Region() + "." + *s.Stack.UrlSuffix() + "/" + *s.Stack.Account() + "/",
 		TopicARNPrefix: s.arn("sns", ""),
 		Kafka:          s.kafkaTopic,
+		Stream:         s.streamARN,
 	}
 }
 

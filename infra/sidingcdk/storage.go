@@ -20,34 +20,45 @@ func (s *Stage) addBucket() {
 		// deploy that is rolled back may have the only copy. Its name is random, and blocks no later deploy.
 		removal = awscdk.RemovalPolicy_RETAIN
 	}
-	deleted := removal == awscdk.RemovalPolicy_DESTROY
-	props := &awss3.BucketProps{
-		BlockPublicAccess: awss3.BlockPublicAccess_BLOCK_ALL(),
-		ObjectOwnership:   awss3.ObjectOwnership_BUCKET_OWNER_ENFORCED,
-		Encryption:        awss3.BucketEncryption_S3_MANAGED,
-		EnforceSSL:        new(true),
-		Versioned:         optional(s.plan.Archive.Versioned),
-		LifecycleRules:    lifecycle(s.plan.Archive),
+	s.Bucket = s.newBucket("Archive", removal, &awss3.BucketProps{
+		Versioned:      optional(s.plan.Archive.Versioned),
+		LifecycleRules: lifecycle(s.plan.Archive),
 		// Infrequent Access and Glacier Instant bill at least 128 KB an object, so
 		// moving a small one would raise its cost.
 		TransitionDefaultMinimumObjectSize: awss3.TransitionDefaultMinimumObjectSize_ALL_STORAGE_CLASSES_128_K,
-		RemovalPolicy:                      removal,
-		// CloudFormation cannot delete a bucket that holds anything.
-		AutoDeleteObjects: &deleted,
-	}
+	})
+}
+
+// addFailureBucket creates the on-failure destination of the mappings. It is not the archive, because
+// Lambda chooses the keys, and so a consumer's role may write anywhere in it.
+func (s *Stage) addFailureBucket() {
+	s.FailureBucket = s.newBucket("Failures", s.removal(), &awss3.BucketProps{})
+	output(s.Construct, "FailureBucket", "Where Lambda writes the stream records that it gives up on", *s.FailureBucket.BucketName())
+}
+
+var failureObjects = exemption{rule: "IAM5", only: `^Resource::<\w*Failures\w+\.Arn>\/\*$`, reason: "Lambda chooses the keys of what it writes to a destination."}
+
+// newBucket completes props, and creates a bucket that is private, encrypted and reached only by TLS.
+func (s *Stage) newBucket(id string, removal awscdk.RemovalPolicy, props *awss3.BucketProps) awss3.Bucket {
+	props.BlockPublicAccess, props.ObjectOwnership = awss3.BlockPublicAccess_BLOCK_ALL(), awss3.ObjectOwnership_BUCKET_OWNER_ENFORCED
+	props.Encryption, props.EnforceSSL = awss3.BucketEncryption_S3_MANAGED, new(true)
+	// CloudFormation cannot delete a bucket that holds anything.
+	deleted := removal == awscdk.RemovalPolicy_DESTROY
+	props.RemovalPolicy, props.AutoDeleteObjects = removal, &deleted
 	if s.key != nil {
 		props.Encryption, props.EncryptionKey, props.BucketKeyEnabled = awss3.BucketEncryption_KMS, s.key, new(true)
 	}
-	s.Bucket = awss3.NewBucket(s.Construct, new("Archive"), props)
+	bucket := awss3.NewBucket(s.Construct, &id, props)
 	// A bucket that is kept must stay TLS-only.
-	s.Bucket.Policy().ApplyRemovalPolicy(removal)
+	bucket.Policy().ApplyRemovalPolicy(removal)
 	if deleted {
-		useGenericType(s.Bucket.Node().FindChild(new("AutoDeleteObjectsCustomResource")))
+		useGenericType(bucket.Node().FindChild(new("AutoDeleteObjectsCustomResource")))
 	}
-	exempt(cfn(s.Bucket), exemption{
+	exempt(cfn(bucket), exemption{
 		rule:   "S1",
 		reason: "Access logs need a second bucket with a lifecycle of its own. CloudTrail data events can audit this one.",
 	})
+	return bucket
 }
 
 func lifecycle(a plan.Archive) *[]*awss3.LifecycleRule {
@@ -88,6 +99,9 @@ func (s *Stage) newTable(scope constructs.Construct, id string, t plan.Table) aw
 		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{
 			PointInTimeRecoveryEnabled: new(true),
 		},
+	}
+	if t.Stream {
+		props.Stream = awsdynamodb.StreamViewType_NEW_AND_OLD_IMAGES
 	}
 	if t.SortKey != "" {
 		props.SortKey = &awsdynamodb.Attribute{Name: &t.SortKey, Type: awsdynamodb.AttributeType_STRING}

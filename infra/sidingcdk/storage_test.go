@@ -1,6 +1,7 @@
 package sidingcdk_test
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -92,7 +93,9 @@ func TestPlainHTTPIsDenied(t *testing.T) {
 		for _, q := range s.all(typeQueue) {
 			check(only(t, s.where("AWS::SQS::QueuePolicy", "Queues", s.queueURL(q.name()))), "sqs:SendMessage", s.arn("sqs", q.name()))
 		}
-		check(only(t, s.all("AWS::S3::BucketPolicy")), "s3:GetObject", "arn:aws:s3:::archive/letters/a")
+		for _, bucket := range s.all(typeBucket) {
+			check(only(t, s.where("AWS::S3::BucketPolicy", "Bucket", s.ref(bucket.id))), "s3:GetObject", s.arnOf(bucket.id)+"/letters/a")
+		}
 		for _, topic := range s.all(typeTopic) {
 			arn := s.arn("sns", topic.name())
 			check(only(t, s.where("AWS::SNS::TopicPolicy", "Topics", arn)), "sns:Publish", arn)
@@ -144,19 +147,20 @@ func TestLifecycleComesFromTheStage(t *testing.T) {
 func TestBucketAndTableArePrivateAndEncrypted(t *testing.T) {
 	t.Parallel()
 	forEachStage(t, func(t *testing.T, s *stage) {
-		bucket, table := only(t, s.all(typeBucket)).Properties, s.named(t, typeTable, s.plan.TableName).Properties
-		assert.NotContains(t, bucket, "BucketName")
-		assert.JSONEq(t, `{"BlockPublicAcls": true, "BlockPublicPolicy": true, "IgnorePublicAcls": true, "RestrictPublicBuckets": true}`,
-			toJSON(t, bucket["PublicAccessBlockConfiguration"]))
+		require.NotEmpty(t, s.all(typeBucket))
+		for _, bucket := range s.all(typeBucket) {
+			assert.NotContains(t, bucket.Properties, "BucketName")
+			assert.JSONEq(t, `{"BlockPublicAcls": true, "BlockPublicPolicy": true, "IgnorePublicAcls": true, "RestrictPublicBuckets": true}`,
+				toJSON(t, bucket.Properties["PublicAccessBlockConfiguration"]))
+			assert.Contains(t, toJSON(t, bucket.Properties["BucketEncryption"]), cmp.Or(s.plan.KMSKeyARN, "AES256"))
+		}
+		table := s.named(t, typeTable, s.plan.TableName).Properties
 		assert.Equal(t, "PAY_PER_REQUEST", table["BillingMode"])
 		assert.JSONEq(t, `{"AttributeName": "expires", "Enabled": true}`, toJSON(t, table["TimeToLiveSpecification"]))
 		assert.JSONEq(t, `[{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}]`, toJSON(t, table["KeySchema"]))
 
 		if key := s.plan.KMSKeyARN; key != "" {
-			assert.Contains(t, toJSON(t, bucket["BucketEncryption"]), key)
 			assert.Contains(t, toJSON(t, table["SSESpecification"]), key)
-		} else {
-			assert.Contains(t, toJSON(t, bucket["BucketEncryption"]), "AES256")
 		}
 	})
 }

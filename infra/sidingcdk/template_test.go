@@ -129,6 +129,9 @@ func (tpl template) ref(id string) string {
 	case typeQueue:
 		return tpl.queueURL(r.name())
 	case typeBucket:
+		if strings.Contains(id, "Failures") {
+			return "failures"
+		}
 		return tpl.bucketName(r)
 	case typeTopic:
 		return tpl.arn("sns", r.name())

@@ -23,7 +23,7 @@ topics:
   drills:
 
 publish:
-  to: [drill, drill-fifo, drill-kafka, drill-rabbit, drill-priority, drill-limited, drill-full, drills, orders]
+  to: [drill, drill-fifo, drill-kafka, drill-kinesis, drill-rabbit, drill-priority, drill-limited, drill-full, drills, orders]
   default: drill
 
 consumers:
@@ -47,6 +47,12 @@ consumers:
       auth: none
       start: earliest
       partitions: 3
+
+  drill-kinesis:
+    <<: *quick
+    handler: ./functions/drill
+    kinesis:
+      shards: 1
 
   # The local stack reads the queue on the broker that --rabbitmq names.
   drill-rabbit:

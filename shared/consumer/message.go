@@ -20,7 +20,7 @@ type Message[T any] struct {
 	// Tombstone is set for a Kafka record with a null value. Body is then T's
 	// zero value.
 	Tombstone bool
-	// Key is the Kafka key or the SQS message group id, if there is one.
+	// Key is the key of a record or of a DynamoDB item, or the SQS message group id, if there is one.
 	Key        string
 	Attributes message.Attributes
 	// Attempt counts from 1. It does not rise after Unavailable.

@@ -1,6 +1,7 @@
 package consumer_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/source"
@@ -90,4 +92,34 @@ func TestResendingFromAPositionRepeatsOnlyWhatWasNotDiverted(t *testing.T) {
 	assert.Equal(t, []string{"C1"}, w.order("C"))
 	assert.Equal(t, "A1", w.onlyLetter().Message.Body)
 	w.requireKafkaDrained()
+}
+
+// Lambda halves a batch that fails, and the halves can reach different processes.
+func TestAKeysLastRecordRunsLastAfterItsBatchIsSplit(t *testing.T) {
+	w, deliver := shardedWorld(t, "B1")
+	w.outage(time.Second, toRetry)
+	assert.Equal(t, longPosition("1"), deliver("s 1 B1", "s 2 A1", "s 3 A2"))
+	w.Advance(2 * time.Second)
+	_, err := w.NewSandbox().Invoke(t.Context(), []byte(`["s 1 B1", "s 2 A1"]`))
+	require.NoError(t, err)
+	assert.Empty(t, deliver("s 3 A2"))
+	assert.Equal(t, []string{"A1", "A2", "A1", "A2"}, w.order("A"))
+}
+
+func TestBatchesThatNameNoShardDoNotSuspectEachOther(t *testing.T) {
+	event := func(id string) []byte {
+		return fmt.Appendf(nil, `{"Records":[{"eventID":%q,"eventSource":"aws:dynamodb",`+
+			`"dynamodb":{"SequenceNumber":"1","ApproximateCreationDateTime":1,"Keys":{"id":{"S":%[1]q}}}}]}`, id)
+	}
+	var w *world
+	w = newWorld(t, "dynamodb: {stream: 'arn:aws:dynamodb:us-east-1:111122223333:table/orders/stream/2026-12-01T00:00:00.000'}",
+		func(_ context.Context, m consumer.Message[[]byte]) (err error) {
+			if m.ID == "first" { // while its marker is set
+				_, err = w.NewSandbox().Invoke(t.Context(), event("second"))
+			}
+			return err
+		})
+	_, err := w.Invoke(t.Context(), event("first"))
+	require.NoError(t, err)
+	assert.Len(t, w.runs, 2)
 }

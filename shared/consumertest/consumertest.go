@@ -30,6 +30,8 @@ type Message struct {
 	// Run or in two, to deliver a message twice as a broker may. Each has its own result.
 	ID   string
 	Body string
+	// Change takes the place of Body and Key for a consumer of a DynamoDB stream.
+	Change *Change
 	// Tombstone sends a Kafka record with a null value.
 	Tombstone bool
 	// Key is the ordering key. A FIFO queue needs one.
@@ -93,13 +95,17 @@ func New[T any](t testing.TB, h consumer.Handler[T], options ...Option) *Consume
 func (c *Consumer) Now() time.Time { return c.stack.Now() }
 
 // Run sends the messages, runs until none is pending and returns their results.
-// It fails the test if a Kafka or RabbitMQ message is too big for Lambda to deliver.
+// It fails the test if a broker's message is too big for Lambda to deliver.
 // Meanwhile the variables of the stage's environment are set, except those that already were.
 func (c *Consumer) Run(messages ...Message) []Result {
 	c.t.Helper()
 	ids := make([]string, len(messages))
 	for i, m := range messages {
 		var err error
+		if m.Change != nil {
+			m.Body, err = c.bodyOf(*m.Change)
+			c.must(err)
+		}
 		ids[i], err = c.stack.Publish(message.Message{Body: m.Body, Tombstone: m.Tombstone, Key: m.Key, Attributes: m.Attributes, TraceHeader: m.TraceHeader})
 		c.must(err)
 		c.mu.Lock()

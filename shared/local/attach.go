@@ -35,7 +35,7 @@ func Attach(ctx context.Context, endpoint string, o Options) (*Stack, error) {
 	return open(ctx, o, func(s *Stack) ([]fakelambda.Function, error) {
 		s.gateway.region = cmp.Or(o.Plan.Region, Region)
 		s.gateway.stores = s.proxyTo(target)
-		s.gateway.sqs, s.gateway.sns, s.gateway.tables = s.gateway.stores, s.gateway.stores, s.gateway.stores
+		s.gateway.sqs, s.gateway.sns, s.gateway.tables, s.gateway.kinesis = s.gateway.stores, s.gateway.stores, s.gateway.stores, s.gateway.stores
 		planned := o.Plan.Functions()
 		functions := make([]fakelambda.Function, len(planned))
 		for i, f := range planned {

@@ -25,6 +25,7 @@ const (
 	serviceSNS      = "sns"
 	serviceS3       = "s3"
 	serviceDynamoDB = "dynamodb"
+	serviceKinesis  = "kinesis"
 	serviceSSM      = "ssm"
 	serviceLambda   = "lambda"
 	serviceSTS      = "sts"
@@ -41,7 +42,7 @@ const maxRequestBytes = 16 << 20
 type Call struct {
 	// Function is the caller's name. It is empty if the caller is not a function.
 	Function string
-	// Service is sqs, sns, s3, dynamodb, ssm, lambda or sts.
+	// Service is sqs, sns, s3, dynamodb, kinesis, ssm, lambda or sts.
 	Service string
 	// Action is the IAM action, so sqs:SendMessage also stands for a batch.
 	Action string
@@ -73,6 +74,8 @@ func serviceOf(r *http.Request) (service, accessKeyID string) {
 		return serviceSQS, ""
 	case strings.HasPrefix(target, "DynamoDB_"):
 		return serviceDynamoDB, ""
+	case strings.HasPrefix(target, "Kinesis_"):
+		return serviceKinesis, ""
 	case strings.HasPrefix(target, "AmazonSSM."):
 		return serviceSSM, ""
 	}
@@ -115,6 +118,8 @@ func (g *gateway) describe(r *http.Request, service string) ([]Call, error) {
 	switch service {
 	case serviceSQS:
 		calls = append(calls, call(strings.TrimSuffix(action, "Batch"), cmp.Or(in.QueueName, path.Base(in.QueueURL))))
+	case serviceKinesis:
+		calls = append(calls, call(action, "stream/"+cmp.Or(in.StreamName, path.Base(in.StreamARN))))
 	case serviceSSM:
 		if len(in.Names) == 0 {
 			in.Names = []string{cmp.Or(in.Name, in.Path)}
@@ -163,10 +168,11 @@ func describeS3(r *http.Request) Call {
 	return c
 }
 
-// request has the fields of SQS, SSM and DynamoDB requests that name resources.
+// request has the fields of SQS, Kinesis, SSM and DynamoDB requests that name resources.
 type request struct {
 	QueueURL              string `json:"QueueUrl"`
 	QueueName, Name, Path string
+	StreamName, StreamARN string
 	Names                 []string
 	TableName             string
 	Key, Item             dynamo.Item

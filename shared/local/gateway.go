@@ -10,6 +10,7 @@ import (
 
 	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
 	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
+	"github.com/siding-dlq/siding/shared/internal/emulate/shards"
 )
 
 // gateway is the one endpoint that functions and tools call in place of AWS.
@@ -20,6 +21,7 @@ type gateway struct {
 	region, account string
 	// stores serves S3 and SSM. tables serves DynamoDB, and passes on to stores the calls that it accepts.
 	sqs, sns, stores, tables http.Handler
+	kinesis                  http.Handler
 	latency                  time.Duration
 	discardCalls             bool
 	// publish names the function that has a URL, if there is one.
@@ -45,7 +47,7 @@ func listen(ctx context.Context, address string) (*gateway, error) {
 		return nil, err
 	}
 	g := &gateway{listener: listener, region: Region, account: Account, pools: map[string]*fakelambda.Pool{}, callers: map[string]string{}}
-	g.mappings = mappings.New(time.Now)
+	g.mappings, g.kinesis = mappings.New(time.Now), shards.Kinesis{}
 	g.server.Handler, g.server.ReadHeaderTimeout = g, time.Minute
 	return g, nil
 }
@@ -74,6 +76,8 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		backend = g.objects(g.callers[keyID])
 	case serviceDynamoDB:
 		backend = g.tables
+	case serviceKinesis:
+		backend = g.kinesis
 	case serviceSSM:
 		backend = g.stores
 	case serviceLambda:
@@ -81,7 +85,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case serviceSTS:
 		backend = http.HandlerFunc(g.callerIdentity)
 	default:
-		refuse(w, service, http.StatusBadRequest, "UnsupportedOperation", "The local stack serves SQS, S3, DynamoDB, SSM and parts of SNS, Lambda and STS, and not "+service+".")
+		refuse(w, service, http.StatusBadRequest, "UnsupportedOperation", "The local stack serves SQS, S3, DynamoDB, SSM and parts of SNS, Kinesis, Lambda and STS, and not "+service+".")
 		return
 	}
 	if g.latency > 0 {

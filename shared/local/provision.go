@@ -16,7 +16,7 @@ import (
 
 // brokers has an entry for each kind of source other than SQS. If the consumer reads
 // its kind, an entry creates the source and calls addMapping.
-var brokers = []func(*Stack, context.Context, plan.Consumer) error{(*Stack).openKafka, (*Stack).openRabbitMQ}
+var brokers = []func(*Stack, context.Context, plan.Consumer) error{(*Stack).openKafka, (*Stack).openRabbitMQ, (*Stack).openStream}
 
 // provision creates the plan's resources and builds its functions.
 func (s *Stack) provision(ctx context.Context, p *plan.Plan) ([]fakelambda.Function, error) {

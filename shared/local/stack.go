@@ -73,6 +73,7 @@ type Stack struct {
 	sqs            *sqs.Server
 	ledger         *dynamo.Throughput
 	feeds          []*feed
+	streams        streams
 	options        Options
 	locations      plan.Locations
 	logs, progress io.Writer
@@ -131,7 +132,7 @@ func open(ctx context.Context, o Options, prepare func(*Stack) ([]fakelambda.Fun
 	return s, nil
 }
 
-// Endpoint is the URL that serves SQS, S3, DynamoDB, SSM and parts of SNS,
+// Endpoint is the URL that serves SQS, S3, DynamoDB, SSM and parts of SNS, Kinesis,
 // Lambda and STS. It is also the publish function's URL.
 // Its host is an IP address, which makes the SDK use path-style S3.
 func (s *Stack) Endpoint() string { return "http://" + s.gateway.listener.Addr().String() }

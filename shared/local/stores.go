@@ -47,6 +47,9 @@ func (s *Stack) provisionStores(ctx context.Context, p *plan.Plan) error {
 	s.gateway.stores = s.proxyTo(address)
 	cfg := Config(address.String(), Region)
 	buckets := append(p.External().Buckets, at.Bucket)
+	if p.HasStreams() {
+		buckets, s.streams.failures = append(buckets, failureBucket(p)), s3.NewFromConfig(cfg)
+	}
 	slices.Sort(buckets)
 	for _, bucket := range slices.Compact(buckets) {
 		if _, err := s3.NewFromConfig(cfg).CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &bucket}); err != nil {
@@ -59,7 +62,11 @@ func (s *Stack) provisionStores(ctx context.Context, p *plan.Plan) error {
 			tables = append(tables, *c.Table)
 		}
 	}
-	limited := dynamo.NewProxy(s.gateway.stores, s.options.DynamoDBLimits, time.Now)
+	emulator := s.gateway.stores
+	if len(s.streams.tables) > 0 {
+		emulator = s.watchTables()
+	}
+	limited := dynamo.NewProxy(emulator, s.options.DynamoDBLimits, time.Now)
 	s.gateway.tables = limited
 	for _, table := range tables {
 		throughput := limited.AddTable(table.Name, dynamo.Schema{PartitionKey: table.PartitionKey, SortKey: table.SortKey})

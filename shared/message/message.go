@@ -11,8 +11,8 @@ type Message struct {
 	Body string
 	// Tombstone is set for a Kafka record whose value is null, not just empty.
 	Tombstone bool
-	// Key is the Kafka key or the SQS message group id. On a standard queue
-	// it implies no order.
+	// Key is the key of a record or of a DynamoDB item, or the SQS message group id. On a standard
+	// queue it implies no order.
 	Key        string
 	Attributes Attributes
 	// TraceHeader is the producer's X-Ray header, kept as data.

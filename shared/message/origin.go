@@ -10,6 +10,8 @@ const (
 	SQS      Source = "sqs"   // standard or FIFO
 	Kafka    Source = "kafka" // MSK or self-managed
 	RabbitMQ Source = "rabbitmq"
+	Kinesis  Source = "kinesis"
+	DynamoDB Source = "dynamodb" // a table's stream
 )
 
 // Origin says where a message first came from. Retries and replays keep it.
@@ -20,6 +22,7 @@ type Origin struct {
 	SQS      SystemAttributes `json:"sqs,omitempty"`
 	Kafka    KafkaOrigin      `json:"kafka,omitzero"`
 	RabbitMQ RabbitMQOrigin   `json:"rabbitmq,omitzero"`
+	Stream   StreamOrigin     `json:"stream,omitzero"`
 	// CopyOf is the ID of the letter that this message is an edited copy of.
 	CopyOf string `json:"copy_of,omitempty"`
 	// DeadLetter is set on a message that was passed to a dead-letter handler.
@@ -55,6 +58,16 @@ type KafkaOrigin struct {
 	EmptyKey bool `json:"empty_key,omitempty"`
 	// Extra is a JSON object of the record's other fields, such as schema metadata.
 	Extra string `json:"extra,omitempty"`
+}
+
+// StreamOrigin is a record's place in a Kinesis or DynamoDB stream.
+type StreamOrigin struct {
+	// Shard is empty for DynamoDB, whose records do not name it.
+	Shard string `json:"shard,omitempty"`
+	// Sequence is the sequence number, which has too many digits for an integer.
+	Sequence string `json:"sequence"`
+	// Part counts the messages of a Kinesis aggregate from 1. It is zero for any other record.
+	Part int `json:"part,omitempty"`
 }
 
 // RabbitMQOrigin is what Lambda says of a RabbitMQ message.

@@ -32,6 +32,8 @@ type Alarms struct {
 	LagFor    time.Duration
 	// QueueDepth alarms when a RabbitMQ queue has held this many messages, or gone unread, for LagFor.
 	QueueDepth int
+	// IteratorAge alarms when a consumer of Kinesis or DynamoDB is this far behind.
+	IteratorAge time.Duration
 	// ArchiverStuck alarms when the DLQ has held letters, and none has left it, for this long.
 	ArchiverStuck time.Duration
 	// Outage alarms when a message has been Unavailable for this long.
@@ -39,7 +41,7 @@ type Alarms struct {
 }
 
 func (d *draft) readAlarms() {
-	s := d.fields["alarms"].section("dlq_depth", "source_age", "offset_lag", "lag_for", "queue_depth", "retry_age", "archiver_stuck", "outage")
+	s := d.fields["alarms"].section("dlq_depth", "source_age", "offset_lag", "lag_for", "queue_depth", "iterator_age", "retry_age", "archiver_stuck", "outage")
 	p := d.Handling.Retry
 	var rest time.Duration
 	if p.OnExhausted == retry.OnExhaustedRequeue {
@@ -69,6 +71,7 @@ func (d *draft) readAlarms() {
 	}
 	d.readLag(s["offset_lag"], s["lag_for"])
 	d.readQueueDepth(s["queue_depth"])
+	d.readIteratorAge(s["iterator_age"])
 }
 
 // readQueueDepth reads RabbitMQ's counterpart of Kafka's lag, which has the same defaults.

@@ -120,6 +120,14 @@ func (c *comparison) waitUntil(state, consumer string) string {
 	return fmt.Sprintf("wait until `siding status --stage %s` shows %s for %s", c.next.Stage, state, consumer)
 }
 
+// drained says how to wait until a consumer has read all of its source, and finished with it.
+func (c *comparison) drained(consumer string, source sourceRecord) string {
+	if isStream(source.Kind) {
+		return "wait until the IteratorAge metric of " + consumer + " is near zero. Then " + c.waitUntil(idle, consumer)
+	}
+	return c.waitUntil("no backlog, "+idle, consumer)
+}
+
 func missingFrom(next, old []string) []string {
 	return slices.DeleteFunc(slices.Clone(old), func(name string) bool { return slices.Contains(next, name) })
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 const (
@@ -44,6 +45,9 @@ func (c *comparison) compareConsumer(name string, old, next consumerRecord) {
 		c.warn(field+".kafka.provisioned", "is turned on. The function is updated before its mapping, which until then would commit the records that the function reports as failed",
 			fmt.Sprintf("Run `siding pause %s --stage %s`", name, c.next.Stage), "Deploy, then run `siding resume`")
 	}
+	if next.RetentionHours > 0 && next.RetentionHours < old.RetentionHours {
+		c.warn(field+".kinesis.retention", "is shortened, so older records that are still unread would be skipped", "First "+c.drained(name, old.Source))
+	}
 	if old.DeadLetters != next.DeadLetters {
 		c.warn(field, "switches dead_letters, so the messages that are waiting would go to a function that was not meant for them",
 			"Stop the producers, and "+c.waitUntil("no backlog, "+idle, name))
@@ -65,9 +69,12 @@ func stranded(queues []string) string {
 
 func (c *comparison) compareSource(name string, oldConsumer, nextConsumer consumerRecord) {
 	field, old, next := "consumers."+name, oldConsumer.Source, nextConsumer.Source
-	drain := "Stop the producers, and " + c.waitUntil("no backlog, "+idle, name)
+	drain := "Stop the producers, and " + c.drained(name, old)
 	switch {
 	case old == next:
+	case isStream(old.Kind) && old.Kind == next.Kind && settings.KinesisStreamOf(old.Address) == settings.KinesisStreamOf(next.Address):
+		c.warn(field+".kinesis", "needs a new mapping, which does not go on from where the old one stopped. "+restartsAt(next),
+			deleteMapping, "Set start to a time a little before the last record that ran. The records since then run again")
 	case old.Kind != next.Kind || (old.Address != next.Address && old.Kind != message.Kafka):
 		c.warn(field, fmt.Sprintf("reads %s in place of %s, where any backlog would stay unread", next, old), drain)
 	case old.Address != next.Address:
@@ -94,7 +101,8 @@ func (c *comparison) compareRemoved(name string, old consumerRecord) {
 		harm = "is renamed to " + successor + ". "
 	}
 	next := c.next.Consumers[successor].Source
-	sameBroker := found && old.Source.Kind != message.SQS && old.Source.stream() == next.stream()
+	// The position in a Kinesis or DynamoDB stream is the mapping's own, and no successor can take it over.
+	sameBroker := found && old.Source.Kind != message.SQS && !isStream(old.Source.Kind) && old.Source.stream() == next.stream()
 	// A successor that takes over the broker's position also takes the backlog, so producers need not stop.
 	takesOver := sameBroker && old.Source.Group == next.Group
 	if _, deployed := c.old.Consumers[successor]; sameBroker && !deployed && (!takesOver || next.Start == "latest") {
@@ -102,7 +110,11 @@ func (c *comparison) compareRemoved(name string, old consumerRecord) {
 		return
 	}
 	harm += stranded(old.Queues)
-	steps := []string{"Stop its producers or move them, and " + c.waitUntil("no backlog, "+idle, name)}
+	steps := []string{"Stop its producers or move them, and " + c.drained(name, old.Source)}
+	if _, deployed := c.old.Consumers[successor]; !deployed && isStream(next.Kind) && next.Address != "" {
+		harm += ". " + successor + " gets a new mapping. " + restartsAt(next)
+		steps = append(steps, "Make sure that its handler can take those records twice, or on Kinesis set start to the time when the producers stopped")
+	}
 	if takesOver {
 		steps = []string{deleteMapping, "Then " + c.waitUntil(idle, name)}
 	}
@@ -175,6 +187,8 @@ func (s sourceRecord) String() string {
 		return fmt.Sprintf("queue %s of virtual host %s on %s", quote(s.Queue), s.VirtualHost, s.Address)
 	case s.Address != "":
 		return s.Address
+	case s.Kind == message.Kinesis:
+		return "the stream that the stage creates"
 	default:
 		return "the queue that the stage creates"
 	}

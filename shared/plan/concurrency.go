@@ -30,6 +30,10 @@ func (d *draft) readConcurrency() {
 	if reserved == 0 || !valid(d.at) {
 		return
 	}
+	if d.unbounded != "" {
+		f.refuse("cannot be set, as %s. The stream could use it all, and leave none for retries", d.unbounded)
+		return
+	}
 	if d.missingToCount != nil {
 		f.refuse("needs %s, as Lambda runs one invocation for each partition of the topic", d.missingToCount.path)
 		return

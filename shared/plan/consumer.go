@@ -29,6 +29,8 @@ type draft struct {
 	sourceTraits
 	// brokerField is the block that describes the source. It is nil for SQS.
 	brokerField *field
+	// tableOf is the setting that names the consumer whose table it reads, if there is one.
+	tableOf *field
 	// endpoints are those that the stage creates for the function's VPC, if any.
 	endpoints *Endpoints
 }

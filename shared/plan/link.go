@@ -25,6 +25,7 @@ func (l *linker) link(stage section) {
 		return
 	}
 	l.readFormerNames()
+	l.linkTableStreams()
 	l.subscribeAll()
 	for _, d := range l.drafts {
 		l.readRoutes(d)

@@ -159,6 +159,8 @@ type Table struct {
 	PartitionKey string
 	// SortKey and TTLAttribute may be empty.
 	SortKey, TTLAttribute string
+	// Stream is set if a consumer reads its changes, which then hold the old and the new item.
+	Stream bool
 }
 
 // VPC places a function or a poller in existing subnets.
@@ -217,6 +219,7 @@ type Consumer struct {
 	SQS          *SQSSource
 	Kafka        *KafkaSource
 	RabbitMQ     *RabbitMQSource
+	Stream       *StreamSource
 	Intake       settings.Intake
 	Retry        Queue
 	RetryMapping Mapping

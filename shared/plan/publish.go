@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -82,6 +83,8 @@ func (l *linker) readTargets(f *field) (r Reach) {
 			r.Topics = append(r.Topics, l.topicOf(name).ResourceName)
 		case d.Intake.DeadLetters:
 			item.refuse("cannot be %s, whose queue is for the broker's own dead letters", quote(name))
+		case d.Stream != nil && d.Stream.Source == message.DynamoDB:
+			item.refuse("cannot be %s, which reads a table's changes; write to the table instead", quote(name))
 		case d.brokerField != nil && !valid(d.brokerField):
 		// Where its broker is cannot be known, and the problem is already reported.
 		case d.missingToPublish != "":

@@ -50,6 +50,8 @@ type consumerRecord struct {
 	StrictOrder bool         `json:"strict_order,omitempty"`
 	DeadLetters bool         `json:"dead_letters,omitempty"`
 	Provisioned bool         `json:"provisioned,omitempty"`
+	// RetentionHours is that of a Kinesis or DynamoDB stream.
+	RetentionHours int `json:"retention_hours,omitempty"`
 	// Queues are the names of those that the stage creates.
 	Queues []string    `json:"queues"`
 	Table  tableRecord `json:"table,omitzero"`
@@ -58,7 +60,7 @@ type consumerRecord struct {
 // sourceRecord says what a consumer reads.
 type sourceRecord struct {
 	Kind message.Source `json:"kind"`
-	// Address is the ARN of an existing queue, a cluster or a broker, or a list of brokers.
+	// Address is the ARN of an existing queue or stream, a cluster or a broker, or a list of brokers.
 	Address     string `json:"address,omitempty"`
 	KMSKey      string `json:"kms_key,omitempty"`
 	Topic       string `json:"topic,omitempty"`
@@ -88,6 +90,9 @@ func (p *Plan) record() stageRecord {
 	for _, c := range p.Consumers {
 		recorded := consumerRecord{Source: c.sourceRecord(), Ordered: c.Retry.FIFO, StrictOrder: c.Handling.StrictOrder, DeadLetters: c.Intake.DeadLetters}
 		recorded.Provisioned = c.Kafka != nil && c.Kafka.Provisioned != nil
+		if c.Stream != nil {
+			recorded.RetentionHours = int(c.Stream.Retention.Hours())
+		}
 		for _, q := range p.QueuesOf(c) {
 			if q.Existing == nil {
 				recorded.Queues = union(recorded.Queues, []string{q.Name})

@@ -24,6 +24,8 @@ type Locations struct {
 	Kafka func(KafkaSource) settings.KafkaTopic
 	// RabbitMQ, if set, does the same for the local stack's broker.
 	RabbitMQ func(RabbitMQSource) settings.RabbitMQQueue
+	// Stream, if set, returns the ARN that the mapping of a Kinesis or DynamoDB stream reads.
+	Stream func(StreamSource) string
 }
 
 // Environment returns the whole environment of one of the plan's Functions.

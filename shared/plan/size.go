@@ -27,6 +27,9 @@ func (p *Plan) longestLocations() Locations {
 			return "arn:aws-us-gov:sqs:" + region + ":000000000000:" + q.Name, prefix + q.Name
 		},
 		Kafka: longestKafkaTopic,
+		Stream: func(s StreamSource) string {
+			return cmp.Or(s.ARN, "arn:aws-us-gov:dynamodb:"+region+":000000000000:table/"+s.Name+s.Table+"/stream/0000-00-00T00:00:00.000")
+		},
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 // brokerKinds lists every source but SQS, which is the default. To add one, write
 // source_NAME.go with a brokerKind and a Broker, list it here, and give Consumer a field for it.
-var brokerKinds = []brokerKind{kafkaKind, rabbitMQKind}
+var brokerKinds = []brokerKind{kafkaKind, rabbitMQKind, kinesisKind, dynamoDBKind}
 
 // brokerKind describes one kind of broker to the stage file's reader.
 type brokerKind struct {
@@ -21,7 +21,7 @@ type brokerKind struct {
 	of func(Consumer) (Broker, bool)
 }
 
-// Broker is a source other than SQS: a *KafkaSource or a *RabbitMQSource.
+// Broker is a source other than SQS: a *KafkaSource, a *RabbitMQSource or a *StreamSource.
 type Broker interface {
 	Kind() message.Source
 	// addSettings fills in the broker's part of the consumer function's settings.
@@ -62,6 +62,8 @@ type sourceTraits struct {
 	// missingToCount is the setting that would give the true number.
 	invocations    int
 	missingToCount *field
+	// unbounded, if set, says why nothing limits how many batches run at once.
+	unbounded string
 	// maxTimeout is the longest function timeout that the mapping allows, and divertTime
 	// how long it may take to move a whole batch to the retry queue. Either may be zero.
 	maxTimeout, divertTime time.Duration
@@ -124,4 +126,23 @@ func (d *draft) readBrokerMapping(scaling string) Mapping {
 	}
 	d.fields["max_concurrency"].forbid(scaling)
 	return m
+}
+
+// An ordered consumer diverts the records of one key with one SQS call each, which takes about
+// divertCall. That limits the batch size.
+const (
+	maxOrderedBatch = 1000
+	divertCall      = 25 * time.Millisecond
+)
+
+// divertTimeOf returns how long it may take to divert a batch. The field is the setting that gave ordered.
+func (d *draft) divertTimeOf(f *field, ordered bool, m Mapping) time.Duration {
+	if !ordered {
+		return 0
+	}
+	if m.BatchSize > maxOrderedBatch && valid(f) {
+		d.fields["batch_size"].refuse("must be at most %d for an ordered consumer, not %d, as a key's records are diverted one call each; lower it or set %s.ordered to false",
+			maxOrderedBatch, m.BatchSize, f.parent.name)
+	}
+	return time.Duration(m.BatchSize) * divertCall
 }

@@ -13,10 +13,6 @@ import (
 
 // The limits and defaults of Lambda's mapping for Kafka.
 const (
-	// An ordered consumer diverts the records of one key with one SQS call each, which takes about
-	// divertCall. That limits the batch size.
-	maxOrderedBatch           = 1000
-	divertCall                = 25 * time.Millisecond
 	maxMinPollers, maxPollers = 200, 2000
 	defaultMaxPollers         = 200
 	defaultPartitions         = 3
@@ -120,20 +116,13 @@ func (d *draft) readKafka(f *field) sourceTraits {
 		ordered:     k.Ordered,
 		mapping:     k.Mapping,
 		invocations: k.Partitions,
+		divertTime:  d.divertTimeOf(s["ordered"], k.Ordered, k.Mapping),
 		exclusive:   k.GroupID,
 		conflict:    "its kafka.group_id is also that of %s, and Lambda gives a group to one mapping only",
 	}
 	if !k.OnOwnCluster() && !s["partitions"].isSet() {
 		traits.missingToCount = s["partitions"]
 	}
-	if !k.Ordered {
-		return traits
-	}
-	if k.Mapping.BatchSize > maxOrderedBatch && valid(s["ordered"]) {
-		d.fields["batch_size"].refuse("must be at most %d for an ordered consumer, not %d, as a key's records are diverted one call each; lower it or set kafka.ordered to false",
-			maxOrderedBatch, k.Mapping.BatchSize)
-	}
-	traits.divertTime = time.Duration(k.Mapping.BatchSize) * divertCall
 	return traits
 }
 

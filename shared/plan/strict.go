@@ -7,7 +7,7 @@ func (d *draft) readStrictOrder() {
 		return
 	}
 	if !d.ordered {
-		f.refuse("needs a source with an order: a FIFO queue, or Kafka without ordered: false")
+		f.refuse("needs a source with an order: a FIFO queue, or Kafka, Kinesis or DynamoDB without ordered: false")
 	}
 	if d.ArchiveMapping == nil {
 		f.refuse("cannot go with archive: false, since a key is released by replaying or discarding its archived letter")

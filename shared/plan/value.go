@@ -142,6 +142,7 @@ type step struct {
 var (
 	inMilliseconds = step{time.Millisecond, "milliseconds", "s", "seconds"}
 	inSeconds      = step{time.Second, "seconds", "s", "seconds"}
+	inHours        = step{time.Hour, "hours", "h", "hours"}
 	inDays         = step{day, "days", "d", "days"}
 )
 

@@ -16,7 +16,7 @@ import (
 type Message struct {
 	// Body is sent as it is. For SQS and SNS it must be text.
 	Body string
-	// Key is the Kafka key or the message group. A FIFO queue or topic needs one.
+	// Key is the Kafka or Kinesis key, or the message group. A FIFO queue or topic needs one.
 	Key        string
 	Attributes map[string]string
 	// DeduplicationID makes a FIFO queue or topic drop any later message with the same id for five

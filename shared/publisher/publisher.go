@@ -5,7 +5,7 @@
 //	result, err := p.Send(ctx, "orders", publisher.Message{Body: body, Delay: 30 * time.Minute})
 //
 // A program outside the stage finds its targets with package deployed. SQS and
-// SNS are built in; packages kafka and rabbitmq each have a [Driver].
+// SNS are built in; packages kafka, kinesis and rabbitmq each have a [Driver].
 package publisher
 
 import (
@@ -141,6 +141,8 @@ func (p *Publisher) PublishBatch(ctx context.Context, to string, messages []Mess
 	switch {
 	case r.DeadLetters:
 		return nil, fmt.Errorf("%s reads a broker's own dead letters, so nothing is published to it", to)
+	case r.Source() == message.DynamoDB:
+		return nil, fmt.Errorf("%s reads a table's changes, so nothing is published to it: write to the table", to)
 	case len(r.senders) == 0:
 		return nil, fmt.Errorf("%s reads from a broker: give the publisher %s.Driver", to, r.Source())
 	}

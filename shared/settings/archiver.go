@@ -12,7 +12,7 @@ type Archiver struct {
 	Notify Notify `json:"notify,omitzero"`
 	// Adopted are the DLQs whose names do not give their consumers.
 	Adopted []AdoptedQueue `json:"adopted,omitempty"`
-	// BrokerConsumers are the consumers that read Kafka or RabbitMQ, whose pollers the archiver checks.
+	// BrokerConsumers are the consumers that read a source other than SQS, whose pollers the archiver checks.
 	BrokerConsumers []string `json:"broker_consumers,omitempty"`
 	// HeldIn has, for each consumer with a brake, the name of the queue in which its held messages wait.
 	HeldIn map[string]string `json:"held_in,omitempty"`

@@ -45,13 +45,14 @@ type DeployedConsumer struct {
 	// One of these is set if the consumer's source is not SQS.
 	Kafka    *KafkaTopic    `json:"kafka,omitempty"`
 	RabbitMQ *RabbitMQQueue `json:"rabbitmq,omitempty"`
+	Stream   *Stream        `json:"stream,omitempty"`
 	// Intake.DeadLetters marks the consumer of a broker's own dead letters.
 	Intake Intake `json:"intake,omitzero"`
 }
 
 // Target returns what a publisher needs of the consumer.
 func (c DeployedConsumer) Target() Target {
-	return Target{QueueURL: c.Queues.Source.URL, Kafka: c.Kafka, RabbitMQ: c.RabbitMQ, Intake: c.Intake}
+	return Target{QueueURL: c.Queues.Source.URL, Kafka: c.Kafka, RabbitMQ: c.RabbitMQ, Stream: c.Stream, Intake: c.Intake}
 }
 
 // Source returns the kind of source that the consumer reads.

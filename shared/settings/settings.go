@@ -113,6 +113,7 @@ type Consumer struct {
 	// One of these is set if the consumer's source is not SQS.
 	Kafka    *Kafka    `json:"kafka,omitempty"`
 	RabbitMQ *RabbitMQ `json:"rabbitmq,omitempty"`
+	Stream   *Stream   `json:"stream,omitempty"`
 }
 
 // Timer holds the timer's settings. The timer finds a message's consumer from the name of the queue.

@@ -19,12 +19,13 @@ type Targets struct {
 // Target is all that a publisher needs of a consumer or a topic. It is small,
 // as a function's targets share its 4 KB of environment.
 type Target struct {
-	// Exactly one of these four is set. The URLs of a consumer's other queues differ from QueueURL only in
+	// Exactly one of these five is set. The URLs of a consumer's other queues differ from QueueURL only in
 	// the queue's name.
 	QueueURL string         `json:"queue_url,omitempty"`
 	TopicARN string         `json:"topic_arn,omitempty"`
 	Kafka    *KafkaTopic    `json:"kafka,omitempty"`
 	RabbitMQ *RabbitMQQueue `json:"rabbitmq,omitempty"`
+	Stream   *Stream        `json:"stream,omitempty"`
 	Intake
 }
 
@@ -36,6 +37,8 @@ func (t Target) Source() message.Source {
 		return message.Kafka
 	case t.RabbitMQ != nil:
 		return message.RabbitMQ
+	case t.Stream != nil:
+		return t.Stream.Source
 	default:
 		return message.SQS
 	}

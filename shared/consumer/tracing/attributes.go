@@ -40,6 +40,10 @@ func describe(m consumer.Message[consumer.Undecoded]) (name string, attributes [
 	case message.RabbitMQ:
 		destination = origin.RabbitMQ.Queue
 		attributes = append(attributes, semconv.MessagingSystemNameRabbitMQ)
+	case message.Kinesis, message.DynamoDB:
+		_, destination, _ = strings.Cut(origin.ARN, "/")
+		destination, _, _ = strings.Cut(destination, "/") // the stream's or the table's name
+		attributes = append(attributes, semconv.MessagingSystemNameKey.String("aws."+string(origin.Source)))
 	}
 	if destination != "" {
 		attributes = append(attributes, semconv.MessagingDestinationName(destination))

@@ -4,8 +4,9 @@ package publish
 import (
 	"github.com/siding-dlq/siding/shared/internal/lambdas/publish"
 	"github.com/siding-dlq/siding/shared/publisher/kafka"
+	"github.com/siding-dlq/siding/shared/publisher/kinesis"
 	"github.com/siding-dlq/siding/shared/publisher/rabbitmq"
 )
 
 // Start runs the Lambda function. It does not return.
-func Start() { publish.Start(kafka.Driver, rabbitmq.Driver) }
+func Start() { publish.Start(kafka.Driver, kinesis.Driver, rabbitmq.Driver) }

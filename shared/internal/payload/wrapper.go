@@ -26,6 +26,7 @@ const (
 	CeleryTask
 	NServiceBusEnvelope
 	MassTransitEnvelope
+	DynamoDBRecord
 	// Wrappers is how many there are.
 	Wrappers
 )
@@ -97,6 +98,11 @@ var wrappers = [Wrappers]struct {
 		advice:    "the body is a MassTransit envelope: give the type a Message field",
 		firstKeys: "messageId requestId correlationId conversationId initiatorId sourceAddress destinationAddress messageType message headers host",
 		marker:    "urn:message:", field: "message", readerKeys: "message|messageType", open: openMassTransit,
+	},
+	DynamoDBRecord: {
+		advice:    "the body is a record of a DynamoDB stream: take it as a ddbstream.Change of your item's type",
+		firstKeys: "eventID eventName eventVersion eventSource awsRegion dynamodb eventSourceARN userIdentity",
+		marker:    `"aws:dynamodb"`, field: "dynamodb", readerKeys: "dynamodb|eventName", open: openDynamoDBRecord,
 	},
 }
 

@@ -21,9 +21,10 @@ type Consumer struct {
 	Settings settings.Consumer
 	// Options are those that Start would be given. Set them before the first invocation.
 	Options adapt.Options
-	// Topic is set for a Kafka consumer, and BrokerQueue for a RabbitMQ consumer.
+	// Topic is set for a Kafka consumer, BrokerQueue for RabbitMQ, and Stream for Kinesis or DynamoDB.
 	Topic       *Topic
 	BrokerQueue *BrokerQueue
+	Stream      *Stream
 
 	plan    plan.Consumer
 	handler engine.Handler

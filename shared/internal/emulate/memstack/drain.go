@@ -14,7 +14,7 @@ import (
 const (
 	// maxRounds stops a Drain that would otherwise run for ever.
 	maxRounds = 1_000_000
-	// brokerBackoff is how soon Lambda retries a failed Kafka or RabbitMQ batch.
+	// brokerBackoff is how soon Lambda retries a broker's failed batch.
 	brokerBackoff = time.Second
 )
 

@@ -44,7 +44,7 @@ func openKafka(c *Consumer) broker {
 	return c.Topic
 }
 
-func (t *Topic) publish(m message.Message, now time.Time) (id string) {
+func (t *Topic) publish(m message.Message, now time.Time) (id string, _ error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := poller.Record{Timestamp: now.UnixMilli()}
@@ -66,7 +66,7 @@ func (t *Topic) publish(m message.Message, now time.Time) (id string) {
 	partition := int(choice) % len(t.partitions)
 	r.Partition, r.Offset = int32(partition), int64(len(t.partitions[partition]))
 	t.partitions[partition] = append(t.partitions[partition], r)
-	return kafka.ID(clusterARN, "", kafka.Identity{Topic: t.plan.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value})
+	return kafka.ID(clusterARN, "", kafka.Identity{Topic: t.plan.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value}), nil
 }
 
 func (t *Topic) backlog() (lag int) {

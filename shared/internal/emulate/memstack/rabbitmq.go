@@ -36,7 +36,7 @@ func openRabbitMQ(c *Consumer) broker {
 }
 
 // publish returns a random ID if the queue is Anonymous. The consumer will pick another.
-func (q *BrokerQueue) publish(m message.Message, _ time.Time) (id string) {
+func (q *BrokerQueue) publish(m message.Message, _ time.Time) (id string, _ error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.published++
@@ -48,7 +48,7 @@ func (q *BrokerQueue) publish(m message.Message, _ time.Time) (id string) {
 		d.Headers[a.Name] = a.Value
 	}
 	q.waiting = append(q.waiting, d)
-	return rabbitmq.ID(d.MessageId, "", d.Body)
+	return rabbitmq.ID(d.MessageId, "", d.Body), nil
 }
 
 func (q *BrokerQueue) backlog() int {

@@ -20,7 +20,7 @@ import (
 // broker is an in-memory source other than SQS.
 type broker interface {
 	// publish adds a message, and returns the ID that the consumer will see.
-	publish(m message.Message, now time.Time) (id string)
+	publish(m message.Message, now time.Time) (id string, _ error)
 	// backlog returns how many messages are not yet acknowledged.
 	backlog() int
 	// source describes the broker as a mapping does.
@@ -31,14 +31,14 @@ type broker interface {
 
 // brokers has an entry for each kind of source other than SQS. An entry returns
 // nil if the consumer does not read its kind.
-var brokers = []func(*Consumer) broker{openKafka, openRabbitMQ}
+var brokers = []func(*Consumer) broker{openKafka, openRabbitMQ, openStream}
 
 // Publish puts m's body, key and attributes on the consumer's source, as a
 // plain producer would, and returns its ID.
 func (r *Consumer) Publish(m message.Message) (string, error) {
 	switch {
 	case r.broker != nil:
-		return r.broker.publish(m, r.Now()), nil
+		return r.broker.publish(m, r.Now())
 	case r.Settings.Queues.Source.URL != "":
 		return r.Send(r.Settings.Queues.Source, m)
 	default: // a dead-letter handler, which reads only its retry queue

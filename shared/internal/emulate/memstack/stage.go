@@ -49,6 +49,8 @@ type Stage struct {
 	Plan   *plan.Plan
 	SQS    *fakesqs.Server
 	Bucket *Bucket
+	// Failures holds the records that a mapping on Kinesis or DynamoDB has given up on.
+	Failures *Bucket
 	// Deps holds the services that the functions use.
 	Deps awsdeps.Deps
 	// Fault, if set, chooses the fault for each call that a process makes.
@@ -85,6 +87,7 @@ func NewStage(p *plan.Plan, o Options) *Stage {
 	s.SQS = fakesqs.New(fakesqs.Options{Now: o.Now, Rand: rand.NewChaCha8(seed), Limits: o.SQSLimits})
 	s.SQS.SetHook(func(call fakesqs.Call) fakesqs.Fault { return s.faultFor(Call{SQS, call}) })
 	s.Bucket = &Bucket{stage: s, objects: map[string][]byte{}}
+	s.Failures = &Bucket{stage: s, objects: map[string][]byte{}}
 	s.table = &table{stage: s, partitions: map[string]map[string]ledger.Row{}, throughput: dynamo.NewThroughput(o.DynamoDBLimits, o.Now)}
 	s.mappings = mappings.New(o.Now)
 	s.Deps = awsdeps.Deps{

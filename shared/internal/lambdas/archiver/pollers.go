@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
@@ -43,7 +44,12 @@ func (a *Archiver) checkPoller(ctx context.Context, consumer string) error {
 }
 
 // hasProblem ignores the last result of a mapping that a person disabled, because it never changes.
+// On Kinesis or DynamoDB a pause is itself a problem: records expire, and no metric of Lambda's shows it.
 func hasProblem(m types.EventSourceMappingConfiguration) bool {
+	source, _ := arn.Parse(aws.ToString(m.EventSourceArn)) // self-managed Kafka has none
+	if (source.Service == "kinesis" || source.Service == "dynamodb") && aws.ToString(m.State) == "Disabled" {
+		return true
+	}
 	reason := aws.ToString(m.StateTransitionReason)
 	paused := aws.ToString(m.State) == "Disabled" && strings.HasPrefix(strings.ToUpper(reason), "USER")
 	return !paused && (strings.HasPrefix(aws.ToString(m.LastProcessingResult), "PROBLEM") || strings.HasPrefix(reason, "PROBLEM"))

@@ -17,8 +17,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// mappingsByFunction holds each function's State, StateTransitionReason and LastProcessingResult.
-type mappingsByFunction map[string][3]string
+// mappingsByFunction holds each function's State, StateTransitionReason, LastProcessingResult and EventSourceArn.
+type mappingsByFunction map[string][4]string
 
 func (all mappingsByFunction) ListEventSourceMappings(_ context.Context, in *lambda.ListEventSourceMappingsInput, _ ...func(*lambda.Options)) (*lambda.ListEventSourceMappingsOutput, error) {
 	m, found := all[*in.FunctionName]
@@ -26,7 +26,7 @@ func (all mappingsByFunction) ListEventSourceMappings(_ context.Context, in *lam
 		return nil, errors.New("no such function")
 	}
 	return &lambda.ListEventSourceMappingsOutput{EventSourceMappings: []types.EventSourceMappingConfiguration{
-		{}, {State: &m[0], StateTransitionReason: &m[1], LastProcessingResult: &m[2]},
+		{}, {State: &m[0], StateTransitionReason: &m[1], LastProcessingResult: &m[2], EventSourceArn: &m[3]},
 	}}, nil
 }
 
@@ -48,4 +48,12 @@ func TestOnlyAPollerWithAProblemIsCounted(t *testing.T) {
 	require.Len(t, lines, 2)
 	assert.Contains(t, lines[0], `"Consumer":"cut-off","PollerProblems":1`)
 	assert.Contains(t, lines[1], `"Consumer":"given-up","PollerProblems":1`)
+}
+
+func TestAPauseIsAProblemOnAStreamThatExpires(t *testing.T) {
+	var log strings.Builder
+	a := archiver.New(settings.Archiver{Stage: settings.Stage{Name: "prod"}, BrokerConsumers: []string{"clicks"}}, awsdeps.Deps{Now: time.Now, Output: &log})
+	a.Mappings = mappingsByFunction{"siding-prod-clicks": {"Disabled", "USER_INITIATED", "OK", "arn:aws:kinesis:us-east-1:000000000000:stream/clicks"}}
+	require.NoError(t, a.CheckPollers(t.Context()))
+	assert.Contains(t, log.String(), settings.MetricPollerProblems)
 }

@@ -59,7 +59,7 @@ moving, this runs them, in order. It asks first, and records your name and the t
 		RunE:              func(verb *cobra.Command, args []string) error { return a.release(verb.Context(), args[0], o) },
 	}
 	flags := verb.Flags()
-	flags.StringVar(&o.key, "key", "", "the whole `KEY`: a FIFO group id or a Kafka key")
+	flags.StringVar(&o.key, "key", "", "the whole `KEY`: a FIFO group id, or the key of a record or an item")
 	flags.BoolVar(&o.base64, "base64", false, "the key is given in base64, as it is not text")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "show what would be released and change nothing")

@@ -29,7 +29,7 @@ func (a *app) demoCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "demo",
 		Short: "Send every kind of trouble through a local stack",
-		Long: `Starts the local stack on a free port and sends over 1,000 messages to SQS and Kafka,
+		Long: `Starts the local stack on a free port and sends over 1,000 messages to SQS, Kafka and Kinesis,
 among them flaky, failing, malformed, panicking, hanging and crashing ones. It then
 reads the functions' logs and the archive, and exits 1 unless each message was either
 handled or archived. It needs only Go, and runs from any folder.`,

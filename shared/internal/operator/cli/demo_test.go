@@ -22,7 +22,7 @@ func TestDemoAccountsForEveryMessageFromAnyFolder(t *testing.T) {
 	require.NoError(t, err, stderr.String())
 	tally := demo.Tally(jsonLines[demo.Count](t, string(stdout)))
 	assert.GreaterOrEqual(t, tally.Total().Sent, 1000)
-	assert.Contains(t, stderr.String(), "drill-kafka")
+	assert.Contains(t, stderr.String(), "drill-kafka, drill-kinesis")
 
 	reasons := map[string]string{
 		"failing": "exhausted", "rejected": "rejected", "malformed": "malformed",

@@ -36,8 +36,8 @@ a final Ctrl-Z is dropped.
 A topic's name may stand in place of CONSUMER. The ids are then SNS's, and each
 subscriber's copy gets another.
 
-For a Kafka consumer it produces to the topic, so every group that reads the topic
-gets the messages. Kafka and RabbitMQ brokers must be reachable from this machine.`,
+For Kafka or Kinesis it writes to the topic or the stream, so every other reader
+gets the messages too. Kafka and RabbitMQ brokers must be reachable from this machine.`,
 		Example: `  echo '{"id":"a1","do":"fail"}' | siding send drill
   siding send orders orders.jsonl --lines --attr tenant=acme
   siding send drill-fifo message.json --key customer-42 --stage dev

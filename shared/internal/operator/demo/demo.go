@@ -42,6 +42,7 @@ func Run(ctx context.Context, p *plan.Plan, dir string, progress io.Writer, done
 		return err
 	}
 	defer func() { err = errors.Join(err, stack.Close()) }()
+	r.stack = stack
 	target := ops.Target{Stage: p.Stage, Endpoint: stack.Endpoint()}
 	if err := r.sendAndWait(ctx, target); err != nil {
 		return err
@@ -60,6 +61,7 @@ func (r *run) finalTally() Tally {
 
 type run struct {
 	progress io.Writer
+	stack    *local.Stack
 	stage    *ops.Stage
 	messages []sent
 	log      drillLog
@@ -77,6 +79,10 @@ func (r *run) sendAndWait(ctx context.Context, target ops.Target) (err error) {
 		return err
 	}
 	inOutage := len(r.messages)
+	if err := r.stack.SplitShards(Kinesis); err != nil {
+		return err
+	}
+	r.printf("Split the shards of %s.", Kinesis)
 	for _, w := range []wave{slowWave, mainWave} {
 		if err := r.send(ctx, w); err != nil {
 			return err
@@ -104,18 +110,19 @@ func (r *run) sendAndWait(ctx context.Context, target ops.Target) (err error) {
 	}
 }
 
-// pending counts the messages in the topic and all the queues.
+// pending counts the messages in the topic, the stream and all the queues.
 func (r *run) pending(ctx context.Context) (int, error) {
 	total := 0
 	for _, c := range r.stage.Consumers {
+		unread, onStream := r.stack.StreamBacklog(c.Name) // first, so that a record on its way to a queue is not missed
 		d, err := r.stage.Depths(ctx, c.Name)
 		if err != nil {
 			return 0, err
 		}
-		if d.BacklogUnknown != "" {
+		if d.BacklogUnknown != "" && !onStream {
 			total++ // not known to be empty
 		}
-		total += d.Backlog + d.InFlight + d.Retrying + d.DLQ
+		total += unread + d.Backlog + d.InFlight + d.Retrying + d.DLQ
 	}
 	return total, nil
 }

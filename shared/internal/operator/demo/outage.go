@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/plan"
@@ -14,8 +15,8 @@ func (r *run) beginOutage(ctx context.Context) error {
 	if err := r.send(ctx, outageWave); err != nil {
 		return err
 	}
-	r.printf("Sent %d messages to %s, %s and %s. A service that they need is down for %s.",
-		len(r.messages), Standard, FIFO, Kafka, plan.FormatDuration(outage))
+	r.printf("Sent %d messages to %s. A service that they need is down for %s.",
+		len(r.messages), strings.Join(consumers, ", "), plan.FormatDuration(outage))
 	for ends := time.Now().Add(outage); len(r.braked) < len(consumers) && time.Now().Before(ends); {
 		if err := r.watchBrakes(ctx); err != nil {
 			return err

@@ -15,9 +15,10 @@ const (
 	Standard = "drill"
 	FIFO     = "drill-fifo"
 	Kafka    = "drill-kafka"
+	Kinesis  = "drill-kinesis"
 )
 
-var consumers = []string{Standard, FIFO, Kafka}
+var consumers = []string{Standard, FIFO, Kafka, Kinesis}
 
 const (
 	// keys is few enough that healthy messages queue behind failing ones.

@@ -86,7 +86,9 @@ func (m *masker) body(text string, wrappers []payload.Layer, outOfReach bool) st
 		if payload.IsDocument(w.Text) {
 			m.fields(w.Text, paths) // for the values that it hides
 		}
-		paths = slices.Concat(named, below(paths, w.Wrapper.Field()))
+		if paths = slices.Concat(named, below(paths, w.Wrapper.Field())); w.Wrapper == payload.DynamoDBRecord {
+			paths = inEveryItem(paths)
+		}
 	}
 	switch {
 	case text == "":
@@ -97,6 +99,19 @@ func (m *masker) body(text string, wrappers []payload.Layer, outOfReach bool) st
 		m.unknownValues = m.unknownValues || outOfReach
 		return m.hide(text)
 	}
+}
+
+// inEveryItem makes a path that starts at an item, or at one item of a DynamoDB change, apply to all of
+// its items. Otherwise new.email would leave the same address in old.
+func inEveryItem(paths []path) []path {
+	ofItem, all := slices.Clone(paths), slices.Clone(paths)
+	for _, item := range payload.ChangeItems {
+		ofItem = append(ofItem, below(paths, item)...)
+	}
+	for _, p := range ofItem {
+		all = append(all, slices.Concat(path{"*"}, p))
+	}
+	return all
 }
 
 func (m *masker) hide(value string) string {

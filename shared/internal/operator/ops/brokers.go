@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/publisher"
 	"github.com/siding-dlq/siding/shared/publisher/kafka"
+	"github.com/siding-dlq/siding/shared/publisher/kinesis"
 	"github.com/siding-dlq/siding/shared/publisher/rabbitmq"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -24,6 +26,8 @@ var brokers = map[message.Source]struct {
 }{
 	message.Kafka:    {kafka.Driver, kafkaLag, func(c settings.DeployedConsumer) string { return c.Kafka.Topic }},
 	message.RabbitMQ: {rabbitmq.Driver, rabbitMQDepth, func(c settings.DeployedConsumer) string { return c.RabbitMQ.Queue }},
+	message.Kinesis:  {kinesis.Driver, streamBacklog, streamName},
+	message.DynamoDB: {nil, streamBacklog, streamName},
 }
 
 // brokerBacklog is what a broker says of a consumer's source.
@@ -53,3 +57,10 @@ func rabbitMQDepth(ctx context.Context, cfg aws.Config, c settings.DeployedConsu
 	depth, err := client.Depth(ctx, c.RabbitMQ.Queue)
 	return brokerBacklog{messages: depth}, err
 }
+
+// streamBacklog always fails, because the position in a Kinesis or DynamoDB stream is private to Lambda's mapping.
+func streamBacklog(context.Context, aws.Config, settings.DeployedConsumer) (brokerBacklog, error) {
+	return brokerBacklog{}, errors.New("a stream's mapping does not report one. The dashboard's iterator age shows how far behind it is")
+}
+
+func streamName(c settings.DeployedConsumer) string { return settings.ResourceOf(c.Stream.ARN) }

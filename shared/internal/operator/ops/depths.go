@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/siding-dlq/siding/shared/internal/source/sharded"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -82,8 +83,8 @@ func (s *Stage) queueDepths(ctx context.Context, c settings.DeployedConsumer, st
 		*count.waiting += depth.Ready + depth.Delayed
 		*count.hidden += depth.InFlight
 	}
-	if c.Kafka != nil && c.Queues.Retry.FIFO && d.Retrying > 0 {
-		followers, err := s.followers(ctx, c.Name, streams)
+	if c.OnBroker() && c.Queues.Retry.FIFO && d.Retrying > 0 {
+		followers, err := s.followers(ctx, c, streams)
 		if d.Retrying += followers; err != nil {
 			d.RetryingUnknown = err.Error()
 		}
@@ -95,10 +96,13 @@ func (s *Stage) queueDepths(ctx context.Context, c settings.DeployedConsumer, st
 const streamsAtOnce = 16
 
 // followers counts the records that share another record's envelope, which SQS cannot count.
-// It looks at the given streams and at those that the ledger lists, as the broker may be out of
+// For a topic it looks at the given streams and at those that the ledger lists, as the broker may be out of
 // reach and the ledger forgets a stream that has been idle for a week.
-func (s *Stage) followers(ctx context.Context, consumer string, streams []string) (int, error) {
-	l := s.ledgerOf(consumer)
+func (s *Stage) followers(ctx context.Context, c settings.DeployedConsumer, streams []string) (int, error) {
+	l := s.ledgerOf(c.Name)
+	if c.Stream != nil {
+		return l.Followers(ctx, sharded.LockScope)
+	}
 	marked, err := l.Streams(ctx)
 	if err != nil {
 		return 0, err

@@ -149,7 +149,7 @@ func (s *Stage) mappings(ctx context.Context, c settings.DeployedConsumer) (all 
 
 func mappingOf(m types.EventSourceMappingConfiguration) Mapping {
 	return Mapping{
-		Source: cmp.Or(strings.Join(m.Topics, ","), strings.Join(m.Queues, ","), settings.QueueNameOf(aws.ToString(m.EventSourceArn))),
+		Source: cmp.Or(strings.Join(m.Topics, ","), strings.Join(m.Queues, ","), settings.ResourceOf(aws.ToString(m.EventSourceArn))),
 		UUID:   aws.ToString(m.UUID), State: aws.ToString(m.State), Reason: aws.ToString(m.StateTransitionReason),
 		LastResult: aws.ToString(m.LastProcessingResult), ModifiedAt: aws.ToTime(m.LastModified),
 	}

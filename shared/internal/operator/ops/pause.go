@@ -39,11 +39,14 @@ type Pause struct {
 	Action *Action `json:"pause_action,omitempty"`
 	// Undone is true if a mapping has been enabled since that pause, as a deploy may do.
 	Undone bool `json:"pause_undone,omitempty"`
-	// RetentionSeconds is the shortest retention of the consumer's SQS queues and Kafka
+	// RetentionSeconds is the shortest retention of the consumer's SQS queues, stream and Kafka
 	// offsets. A broker's retention of messages is not known.
 	RetentionSeconds int64 `json:"retention_seconds,omitempty"`
 	// OfOffsets is true if that retention is Kafka's, of the group's offsets.
 	OfOffsets bool `json:"retention_of_offsets,omitempty"`
+	// GivesUpSeconds is set if that retention is a Kinesis or DynamoDB stream's. It is the age at which
+	// Lambda gives up on a record.
+	GivesUpSeconds int64 `json:"gives_up_seconds,omitempty"`
 	// DeletesBy is when that retention ends, counted from the pause. SQS deletes messages
 	// that were already waiting sooner.
 	DeletesBy time.Time `json:"deletes_by,omitzero"`
@@ -57,6 +60,10 @@ func (p Pause) Deadline(clock func(time.Time) string) string {
 	}
 	if p.OfOffsets {
 		return fmt.Sprintf("Kafka keeps an idle group's offsets for %s by default: it forgets them %s, and the whole topic then runs again.", retention, when)
+	}
+	if p.GivesUpSeconds > 0 {
+		return fmt.Sprintf("Its stream's retention is %s: it starts deleting unread records %s, or sooner if it was behind. On resume, Lambda gives up on those over %s old.",
+			retention, when, plan.FormatDuration(time.Duration(p.GivesUpSeconds)*time.Second))
 	}
 	return fmt.Sprintf("Its queues' retention is %s: SQS starts deleting messages %s, or sooner for any that were already waiting.", retention, when)
 }
@@ -224,6 +231,9 @@ func pauseOf(c settings.DeployedConsumer, mappings []Mapping, action *Action) Pa
 	}
 	if p.OfOffsets = c.Kafka != nil && kafkaOffsetRetention < retention; p.OfOffsets {
 		retention = kafkaOffsetRetention
+	}
+	if c.Stream != nil && c.Stream.Retention < retention {
+		retention, p.GivesUpSeconds = c.Stream.Retention, int64(c.Stream.MaxAge.Seconds())
 	}
 	if p.RetentionSeconds = int64(retention.Seconds()); onRecord {
 		p.DeletesBy = action.At.Add(retention)

@@ -30,8 +30,8 @@ func (s *Stage) Send(ctx context.Context, to string, messages []Outgoing) ([]pub
 		return nil, err
 	}
 	var drivers []publisher.Driver
-	if target.OnBroker() {
-		drivers = append(drivers, brokers[target.Source()].driver)
+	if driver := brokers[target.Source()].driver; driver != nil {
+		drivers = append(drivers, driver)
 	}
 	p := publisher.New(s.aws, s.Targets, drivers...)
 	defer p.Close()

@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/siding-dlq/siding/shared/internal/source"
+	"github.com/siding-dlq/siding/shared/internal/source/dynamodb"
 	"github.com/siding-dlq/siding/shared/internal/source/kafka"
+	"github.com/siding-dlq/siding/shared/internal/source/kinesis"
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/internal/source/sqs"
 	"github.com/siding-dlq/siding/shared/message"
@@ -16,7 +18,7 @@ import (
 
 // Kinds lists every kind of source. A consumer offers each event to its sources
 // in this order, so SQS, which every consumer has for retries, comes last.
-var Kinds = []source.Kind{kafka.Kind{}, rabbitmq.Kind{}, sqs.Kind{}}
+var Kinds = []source.Kind{kafka.Kind{}, rabbitmq.Kind{}, kinesis.Kind{}, dynamodb.Kind{}, sqs.Kind{}}
 
 // KindOf returns the kind that has the given name.
 func KindOf(name message.Source) (source.Kind, bool) {

@@ -11,7 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// A packed envelope is one SQS message with several records of a Kafka key. They run in
+// A packed envelope is one SQS message with several records of one key. They run in
 // order, so the message's state is that of its first unfinished record, and one ledger
 // row holds it. The message is deleted when the last record is finished.
 

@@ -13,9 +13,8 @@ import (
 type batch struct {
 	*Source
 	records []*Record
-	// partitions are those of the records that may run.
-	partitions []string
-	inv        engine.Invocation
+	markers markers
+	inv     engine.Invocation
 	// suspect is set if the last batch of one of its partitions never answered.
 	suspect bool
 	// locksErr is set if the key locks could not be read. Nothing may run then.
@@ -48,7 +47,7 @@ func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input
 	b.report("read the key locks", b.locksErr)
 	if b.locksErr == nil && !inv.Resumed() { // or it would find this invocation's own marker
 		var err error
-		b.suspect, err = b.crashes.begin(ctx, b.partitions)
+		b.suspect, err = b.crashes.begin(ctx, b.markers)
 		b.report("mark the batch", err)
 	}
 	whenLocked := engine.UntilTheEnd
@@ -78,7 +77,7 @@ func (b *batch) Settle(ctx context.Context, settlements []engine.Settlement, whe
 	}
 	switch {
 	case when == engine.BeforeExit: // Lambda will redeliver the whole batch, and the next process will divert it
-		b.report("mark the batch", b.crashes.markSuspect(ctx, b.partitions))
+		b.report("mark the batch", b.crashes.markSuspect(ctx, b.markers.all))
 		return nil
 	case when == engine.Early:
 		b.divert(ctx, b.pending(func(r *Record) bool { return r.settlement != nil }))
@@ -102,7 +101,7 @@ func (b *batch) divertRest(ctx context.Context) {
 	if b.suspect && len(left) > 0 {
 		return // the marker stays, so that they are suspects when Lambda delivers them again
 	}
-	b.report("clear the batch's marker", b.crashes.end(ctx, b.partitions))
+	b.report("clear the batch's marker", b.crashes.end(ctx, b.markers))
 }
 
 // Answer implements engine.Batch.

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -30,15 +31,18 @@ type failedBatches map[string][]pastRecord
 type pastRecord struct {
 	progress
 	failedAt time.Time
+	// ofKey is how many records of the batch had its ordering key.
+	ofKey int
 }
 
 // remember stores the progress of a batch's records.
 func (f failedBatches) remember(records []*Record, now time.Time) {
+	ofKey := countByKey(records)
 	for _, r := range records {
 		if r.RandomID {
 			continue // it will come back with another ID
 		}
-		past := pastRecord{r.progress, now}
+		past := pastRecord{r.progress, now, ofKey[r.OrderingKey]}
 		// The next record with a shared ID may be a new message, so it must run.
 		past.done = r.done && !r.SharesID
 		f[r.Message.ID] = append(f[r.Message.ID], past)
@@ -50,10 +54,27 @@ func (f failedBatches) recall(records []*Record, now time.Time) (recalled bool) 
 	maps.DeleteFunc(f, func(_ string, past []pastRecord) bool {
 		return len(past) == 0 || now.Sub(past[0].failedAt) > failedLifetime
 	})
+	if len(f) == 0 {
+		return false
+	}
+	known := countByKey(slices.DeleteFunc(slices.Clone(records), func(r *Record) bool { return len(f[r.Message.ID]) == 0 }))
 	for _, r := range records {
 		if past := f[r.Message.ID]; len(past) > 0 {
 			r.progress, f[r.Message.ID], recalled = past[0].progress, past[1:], true
+			// If Lambda has split the batch, a key's earlier records may have run again since. Skipping
+			// the later ones would leave an earlier one as the last to run.
+			r.done = r.done && known[r.OrderingKey] >= past[0].ofKey
 		}
 	}
 	return recalled
+}
+
+func countByKey(records []*Record) map[string]int {
+	counts := map[string]int{}
+	for _, r := range records {
+		if r.OrderingKey != "" {
+			counts[r.OrderingKey]++
+		}
+	}
+	return counts
 }

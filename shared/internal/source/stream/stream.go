@@ -1,5 +1,5 @@
 // Package stream is the source for every broker that cannot skip a record and come back to it,
-// such as Kafka and RabbitMQ. A kind of stream supplies a [Config]: its parsing, its identity and
+// such as Kafka and Kinesis. A kind of stream supplies a [Config]: its parsing, its identity and
 // its response.
 //
 // Every unfinished record is diverted to the retry queue before the batch is answered. An ordered
@@ -10,7 +10,6 @@ package stream
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -41,7 +40,8 @@ type Record struct {
 	// Input holds the message, which is too large to copy for each record. Parse sets Message and,
 	// where they apply, RandomID, Redelivered, Replay and Rejection.
 	engine.Input
-	// Partition names the partition, shard or queue. A lost sandbox is detected for each.
+	// Partition names the partition, shard or queue. A lost sandbox is detected for each. It is empty
+	// if the event does not say, and Message.Origin.SentAt must then be set by the broker's clock.
 	Partition string
 	// LockScope names the part of the stream in which the record's key is in order. That is its
 	// partition if keys never move, and otherwise the whole stream.
@@ -83,7 +83,7 @@ type Source struct {
 
 // New returns the source for one process. The name is the kind's, as errors show it.
 func New(name string, config Config, deps source.Deps) *Source {
-	return &Source{name, config, deps, crashWatch{deps, map[string]bool{}}, failedBatches{}}
+	return &Source{name, config, deps, crashWatch{deps, map[string]bool{}, deps.Now()}, failedBatches{}}
 }
 
 // Parse implements engine.Source.
@@ -102,10 +102,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 		if r.Damage != nil {
 			r.MarkMalformed("the record is damaged: "+r.Damage.Error(), now)
 		}
-		if mayRun(r) && (len(b.partitions) == 0 || r.Partition != b.partitions[len(b.partitions)-1]) {
-			b.partitions = append(b.partitions, r.Partition)
-		}
 	}
-	b.partitions = slices.Compact(slices.Sorted(slices.Values(b.partitions)))
+	b.markers = s.crashes.markersOf(records)
 	return b, nil
 }

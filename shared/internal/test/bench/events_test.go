@@ -2,6 +2,7 @@ package bench
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
 )
 
 const (
@@ -142,4 +144,39 @@ func rabbitMQEvent(s shape) []byte {
 		"eventSource": "aws:rmq", "eventSourceArn": "arn:aws:mq:us-east-1:000000000000:broker:shop:b-3f2c9a10-5d1e-4b7a-8c66-0a1b2c3d4e5f",
 		"rmqMessagesByQueue": object{"orders::/": messages},
 	})
+}
+
+func kinesisEvent(s shape) []byte {
+	var records []object
+	for n := range s.records {
+		sequence := fmt.Sprintf("49%054d", n)
+		records = append(records, object{
+			"kinesis": object{"kinesisSchemaVersion": "1.0", "partitionKey": fmt.Sprintf("c-%06d", n%s.keys), "sequenceNumber": sequence,
+				"data": []byte(orderOfSize(n, s.bodyBytes)), "approximateArrivalTimestamp": 1798675200.125},
+			"eventSource": "aws:kinesis", "eventVersion": "1.0", "eventID": "shardId-000000000003:" + sequence, "eventName": "aws:kinesis:record",
+			"invokeIdentityArn": "arn:aws:iam::000000000000:role/orders", "awsRegion": "us-east-1", "eventSourceARN": "arn:aws:kinesis:us-east-1:000000000000:stream/orders",
+		})
+	}
+	return mustJSON(object{"Records": records})
+}
+
+// dynamoDBEvent returns inserts of orders, which are newer than the process as a healthy consumer's are.
+func dynamoDBEvent(s shape) []byte {
+	var records []object
+	for n := range s.records {
+		var o order
+		err := json.Unmarshal([]byte(orderOfSize(n, s.bodyBytes)), &o)
+		item, itemErr := attributevalue.MarshalMap(o)
+		image, imageErr := attributevalue.MarshalMapJSON(item)
+		if err = errors.Join(err, itemErr, imageErr); err != nil {
+			panic(err)
+		}
+		records = append(records, object{
+			"eventID": fmt.Sprintf("%032x", n), "eventName": "INSERT", "eventVersion": "1.1", "eventSource": "aws:dynamodb", "awsRegion": "us-east-1",
+			"dynamodb": object{"ApproximateCreationDateTime": time.Now().Add(time.Hour).Unix(), "Keys": object{"ID": object{"S": o.ID}},
+				"NewImage": json.RawMessage(image), "SequenceNumber": fmt.Sprintf("14%023d", n), "SizeBytes": s.bodyBytes, "StreamViewType": "NEW_AND_OLD_IMAGES"},
+			"eventSourceARN": "arn:aws:dynamodb:us-east-1:000000000000:table/orders/stream/2026-12-01T00:00:00.000",
+		})
+	}
+	return mustJSON(object{"Records": records})
 }

@@ -64,7 +64,7 @@ func TestImportBoundaries(t *testing.T) {
 
 	// The example publishes too, and still needs no broker's client.
 	consumers := goCommand(t, nil, "list", "-deps", "./functions/drill", "./functions/orders/...")
-	assert.Empty(t, regexp.MustCompile(`.*(franz-go|amqp|service/ssm).*`).FindAllString(consumers, -1))
+	assert.Empty(t, regexp.MustCompile(`.*(franz-go|amqp|service/ssm|service/kinesis).*`).FindAllString(consumers, -1))
 
 	outsideInfra := goCommand(t, nil, "list", "-deps", "-test", "./functions/...", "./shared/...", "./scripts/...")
 	assert.Empty(t, regexp.MustCompile(`.*(aws-cdk|jsii|constructs-go|siding/infra/[a-z]*cdk).*`).FindAllString(outsideInfra, -1))

@@ -17,15 +17,19 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/consumer/ddbstream"
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/process"
 	"github.com/siding-dlq/siding/shared/internal/supervisor"
+	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -71,7 +75,51 @@ var (
 		}
 		return err
 	}}
+	kinesisKind = eventKind{"kinesis", onStream(message.Kinesis), kinesisEvent, func(event events.KinesisEvent) (err error) {
+		for _, r := range event.Records {
+			err = errors.Join(err, handlePlainly(r.Kinesis.Data, nil))
+		}
+		return err
+	}}
+	dynamoDBKind = eventKind{"dynamodb", onStream(message.DynamoDB), dynamoDBEvent, func(event events.DynamoDBEvent) (err error) {
+		for _, r := range event.Records {
+			var keys, o order
+			err = errors.Join(err, attributevalue.UnmarshalMap(sdkItem(r.Change.Keys), &keys), attributevalue.UnmarshalMap(sdkItem(r.Change.NewImage), &o))
+			itemsSeen.Add(int64(len(o.Items)))
+		}
+		return err
+	}}
 )
+
+func onStream(source message.Source) settings.Consumer {
+	return settings.Consumer{Stream: &settings.Stream{Source: source, Ordered: true}}
+}
+
+// sdkItem converts the types of attribute that an order has, as a plain function must.
+func sdkItem(image map[string]events.DynamoDBAttributeValue) map[string]types.AttributeValue {
+	item := make(map[string]types.AttributeValue, len(image))
+	for name, value := range image {
+		item[name] = sdkValue(value)
+	}
+	return item
+}
+
+func sdkValue(v events.DynamoDBAttributeValue) types.AttributeValue {
+	switch v.DataType() {
+	case events.DataTypeMap:
+		return &types.AttributeValueMemberM{Value: sdkItem(v.Map())}
+	case events.DataTypeList:
+		list := &types.AttributeValueMemberL{}
+		for _, element := range v.List() {
+			list.Value = append(list.Value, sdkValue(element))
+		}
+		return list
+	case events.DataTypeNumber:
+		return &types.AttributeValueMemberN{Value: v.Number()}
+	default:
+		return &types.AttributeValueMemberS{Value: v.String()}
+	}
+}
 
 func handlePlainly(body []byte, err error) error {
 	var o order
@@ -86,6 +134,8 @@ func BenchmarkHealthyMessage(b *testing.B) {
 	b.Run("sqs", func(b *testing.B) { compare(b, sqsKind, usual, startPowertools(b, ordersEvent())) })
 	b.Run("kafka", func(b *testing.B) { compare(b, kafkaKind, usual, nil) })
 	b.Run("rabbitmq", func(b *testing.B) { compare(b, rabbitMQKind, usual, nil) })
+	b.Run("kinesis", func(b *testing.B) { compare(b, kinesisKind, usual, nil) })
+	b.Run("dynamodb", func(b *testing.B) { compare(b, dynamoDBKind, usual, nil) })
 }
 
 func BenchmarkHealthyShapes(b *testing.B) {
@@ -150,13 +200,19 @@ func perMessage(b *testing.B, h lambda.Handler, event []byte, s shape) (microsec
 }
 
 func consumerOf(b *testing.B, s settings.Consumer) lambda.Handler {
-	handler := consumer.Handler[order](func(_ context.Context, m consumer.Message[order]) error {
+	handlerFor := adapt.Handler(consumer.Handler[order](func(_ context.Context, m consumer.Message[order]) error {
 		itemsSeen.Add(int64(len(m.Body.Items)))
 		return nil
-	})
+	}))
+	if s.Stream != nil && s.Stream.Source == message.DynamoDB {
+		handlerFor = adapt.Handler(consumer.Handler[ddbstream.Change[order]](func(_ context.Context, m consumer.Message[ddbstream.Change[order]]) error {
+			itemsSeen.Add(int64(len(m.Body.New.Items)))
+			return nil
+		}))
+	}
 	s.Name, s.Handling = "orders", settings.DefaultHandling()
 	deps := awsdeps.Deps{Table: emptyTable{}, Now: time.Now, Output: io.Discard}
-	return journaled{process.Assemble(s, deps, adapt.Handler(handler)(s.Handling), adapt.Options{}), mappedJournal(b)}
+	return journaled{process.Assemble(s, deps, handlerFor(s.Handling), adapt.Options{}), mappedJournal(b)}
 }
 
 // mappedJournal returns a journal outside the heap, as a worker's is. On the heap its size would

@@ -11,6 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	"github.com/siding-dlq/siding/shared/internal/test/asitem"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/plan"
@@ -23,6 +24,7 @@ type raw = consumer.Message[[]byte]
 type fixture struct {
 	*memstack.Consumer
 	t       *testing.T
+	kind    message.Source
 	ordered bool
 
 	mu   sync.Mutex
@@ -33,15 +35,27 @@ func (s source) start(t *testing.T, handle func(raw) error) *fixture {
 	t.Helper()
 	p, err := plan.Parse("test", "test.yaml", []byte("consumers: {c: {handler: ./c, "+s.stage+"}}"))
 	require.NoError(t, err)
-	f := &fixture{t: t, ordered: s.ordered}
+	f := &fixture{t: t, kind: s.kind, ordered: s.ordered}
 	f.Consumer, err = memstack.New(p, p.Consumers[0], adapt.Handler(consumer.Handler[[]byte](func(_ context.Context, m raw) error {
+		m.Raw = asitem.Body(m.Raw)
 		f.mu.Lock()
 		f.runs = append(f.runs, m)
 		f.mu.Unlock()
 		return handle(m)
 	})), io.Discard)
 	require.NoError(t, err)
+	if s.kind == message.DynamoDB {
+		require.NoError(t, f.Stream.Merge(f.Stream.Open()...)) // so that the messages share a batch
+	}
 	return f
+}
+
+// publish puts m on the source. On DynamoDB it is inside an item.
+func (f *fixture) publish(m message.Message) (string, error) {
+	if f.kind == message.DynamoDB {
+		m = asitem.Holding(m)
+	}
+	return f.Publish(m)
 }
 
 // send publishes bodies. On an ordered source, a body's first letter is its key.
@@ -52,7 +66,7 @@ func (f *fixture) send(bodies ...string) (ids []string) {
 		if f.ordered {
 			m.Key = body[:1]
 		}
-		id, err := f.Publish(m)
+		id, err := f.publish(m)
 		require.NoError(f.t, err)
 		ids = append(ids, id)
 	}

@@ -18,6 +18,7 @@ import (
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/source/registry"
+	"github.com/siding-dlq/siding/shared/internal/test/asitem"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -32,6 +33,8 @@ type source struct {
 	ordered bool
 	// binary is set if a body may hold any bytes, and not only text.
 	binary bool
+	// plain is set if a message has no attributes.
+	plain bool
 	// healthyCalls are the AWS calls that a warm process makes for a healthy batch.
 	healthyCalls []string
 }
@@ -47,6 +50,10 @@ var sources = []source{
 	{name: "kafka unordered", kind: message.Kafka, stage: "kafka: {ordered: false, " + topic + "}", binary: true},
 	{name: "rabbitmq", kind: message.RabbitMQ, binary: true, stage: "rabbitmq: {queue: q, " +
 		"broker: 'arn:aws:mq:us-east-1:111122223333:broker:b:b-1', secret: 'arn:aws:secretsmanager:us-east-1:111122223333:secret:s-AbCdEf'}"},
+	{name: "kinesis", kind: message.Kinesis, stage: "kinesis: {shards: 1}", ordered: true, binary: true, plain: true, healthyCalls: []string{"ledger List"}},
+	{name: "kinesis unordered", kind: message.Kinesis, stage: "kinesis: {shards: 1, ordered: false}", binary: true, plain: true},
+	{name: "dynamodb", kind: message.DynamoDB, ordered: true, binary: true, plain: true, healthyCalls: []string{"ledger List"},
+		stage: "dynamodb: {stream: 'arn:aws:dynamodb:us-east-1:111122223333:table/orders/stream/2026-12-01T00:00:00.000'}"},
 }
 
 var errFailed = errors.New("the handler failed")
@@ -143,6 +150,9 @@ func (s source) testFaithful(t *testing.T) {
 	if s.ordered {
 		sent.Key = "key"
 	}
+	if s.plain {
+		sent.Attributes = nil
+	}
 	check := func(body, key string, attributes message.Attributes) {
 		t.Helper()
 		assert.Equal(t, sent.Body, body)
@@ -154,7 +164,7 @@ func (s source) testFaithful(t *testing.T) {
 		}
 	}
 	f := s.start(t, func(raw) error { return errFailed })
-	id, err := f.Publish(sent)
+	id, err := f.publish(sent)
 	require.NoError(t, err)
 	f.drain()
 
@@ -164,7 +174,7 @@ func (s source) testFaithful(t *testing.T) {
 		check(m.Raw, m.Key, m.Attributes)
 	}
 	archived := f.onlyLetter().Message
-	check(archived.Body, archived.Key, archived.Attributes)
+	check(asitem.Body(archived.Body), archived.Key, archived.Attributes)
 	assert.Equal(t, s.kind, archived.Origin.Source)
 
 	kind, ok := registry.KindOf(s.kind)
@@ -264,5 +274,5 @@ func (s source) testOrder(t *testing.T) {
 
 	ofA := slices.DeleteFunc(f.started(), func(body string) bool { return body[0] != 'A' })
 	assert.Equal(t, []string{"A1", "A1", "A1", "A2", "A2", "A3"}, ofA)
-	assert.Equal(t, "A1", f.onlyLetter().Message.Body)
+	assert.Equal(t, "A1", asitem.Body(f.onlyLetter().Message.Body))
 }

@@ -38,7 +38,9 @@ var tables = map[string]func(*testing.T) ledger.Table{
 		table, _ := limitedKumo(t, dynamo.Limits{}, time.Now)
 		return table
 	},
-	"dynalite": func(t *testing.T) ledger.Table { return createTable(t, startDynalite(t)) },
+	"dynalite": func(t *testing.T) ledger.Table {
+		return createTable(t, startLite(t, "dynalite", "--createTableMs", "0", "--host", "127.0.0.1", "--port"))
+	},
 }
 
 func TestTables(t *testing.T) {
@@ -145,18 +147,18 @@ func createTable(t *testing.T, endpoint string) ledger.DynamoDB {
 	return ledger.DynamoDB{API: client, Name: *name}
 }
 
-// startDynalite returns the URL of a dynalite that runs until the test ends.
-func startDynalite(t *testing.T) string {
+// startLite returns the URL of a dynalite or a kinesalite that runs until the test ends. Its port follows args.
+func startLite(t *testing.T, name string, args ...string) string {
 	t.Helper()
-	program := testtool.Require(t, "dynalite")
-	// Dynalite cannot choose a port, and another process may take ours first.
+	program := testtool.Require(t, name)
+	// It cannot choose a port, and another process may take ours first.
 	for range 3 {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 		require.NoError(t, err)
 		port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 		require.NoError(t, listener.Close())
 
-		cmd := exec.CommandContext(t.Context(), program, "--host", "127.0.0.1", "--port", port, "--createTableMs", "0")
+		cmd := exec.CommandContext(t.Context(), program, append(args, port)...)
 		cmd.Stderr = t.Output()
 		output, err := cmd.StdoutPipe()
 		require.NoError(t, err)
@@ -166,6 +168,6 @@ func startDynalite(t *testing.T) string {
 			return "http://127.0.0.1:" + port
 		}
 	}
-	require.FailNow(t, "dynalite did not start")
+	require.FailNow(t, name+" did not start")
 	return ""
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
+	"github.com/siding-dlq/siding/shared/internal/test/asitem"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -237,10 +238,10 @@ func checkFaithful(h *History, fail report) {
 			}
 		}
 		for _, m := range copies {
-			if m.Body != l.Message.Body || m.Key != l.Message.Key || !slices.Equal(m.Attributes, l.Message.Attributes) {
+			if m.Body != copies[0].Body || asitem.Body(m.Body) != l.Message.Body || m.Key != l.Message.Key || !slices.Equal(m.Attributes, l.Message.Attributes) {
 				fail(fmt.Sprintf("a copy has the key %q, the attributes %v and the body %.80q", m.Key, m.Attributes, m.Body), l)
 			}
-			if o, first := m.Origin, copies[0].Origin; o.Source != first.Source || o.ARN != first.ARN || o.Kafka != first.Kafka {
+			if o, first := m.Origin, copies[0].Origin; o.Source != first.Source || o.ARN != first.ARN || o.Kafka != first.Kafka || o.Stream != first.Stream {
 				fail(fmt.Sprintf("its origin changed from %+v to %+v", first, o), l)
 			}
 			if rabbitmq.SharedID(m.ID) != l.ID && !h.has(anonymous) {
@@ -251,7 +252,7 @@ func checkFaithful(h *History, fail report) {
 	for _, m := range h.Notices {
 		isRequest := h.has(strictOrder) && strings.Contains(m.ID, ".release-")
 		isLost := m.Body == "" && h.seen[lostSpill]
-		if l := h.trace(nameIn(m.Body)); (l == nil || m.Body != l.Message.Body) && !isRequest && !isLost {
+		if l := h.trace(nameIn(m.Body)); (l == nil || asitem.Body(m.Body) != l.Message.Body) && !isRequest && !isLost {
 			fail(fmt.Sprintf("the dead-letter handler got a body that nobody sent: %.80q", m.Body))
 		}
 	}

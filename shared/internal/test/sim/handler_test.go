@@ -16,6 +16,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/test/asitem"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -43,6 +44,9 @@ var outageErrors = map[Act][]error{
 func (w *simulation) handlerFor(handling settings.Handling) engine.Handler {
 	return wrapped(w.breakage.Handler, func(ctx context.Context, call engine.Call) error {
 		run := w.history.begin(ctx, call)
+		if w.has(dynamoDB) {
+			call.Message.Body = asitem.Body(call.Message.Body)
+		}
 		run.Act = Garble // unless the body decodes
 		defer func() { w.history.end(run, memstack.ProcessOf(ctx).Alive()) }()
 		var handler consumer.Handler[body] = func(ctx context.Context, m consumer.Message[body]) error {

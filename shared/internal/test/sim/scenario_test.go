@@ -27,6 +27,9 @@ var Sources = []Source{
 	{"kafka-unordered", kafka + ", provisioned: true, ordered: false}", false},
 	{"rabbitmq", "rabbitmq: {queue: sim, broker: 'arn:aws:mq:us-east-1:111122223333:broker:sim:b-1', " +
 		"secret: 'arn:aws:secretsmanager:us-east-1:111122223333:secret:sim-AbCdEf'}", false},
+	{"kinesis", "kinesis: {shards: 2}", true},
+	{"kinesis-unordered", "kinesis: {shards: 2, ordered: false}", false},
+	{"dynamodb", "dynamodb: {stream: 'arn:aws:dynamodb:us-east-1:111122223333:table/sim/stream/2026-12-01T00:00:00.000'}", true},
 }
 
 // The consumer under test, and the dead-letter handler that some stages give it.

@@ -11,6 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/strict"
+	"github.com/siding-dlq/siding/shared/internal/test/asitem"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -124,11 +125,15 @@ func (w *simulation) connect(r *memstack.Consumer) {
 			step: func(ctx context.Context) { _, _ = poller.Step(ctx) }, // what failed comes back
 		})
 	}
-	if r.Topic == nil && r.BrokerQueue == nil {
+	c, _ := r.Plan.Consumer(r.Settings.Name)
+	if c.Broker() == nil {
 		return
 	}
-	c, _ := r.Plan.Consumer(r.Settings.Name)
 	deliver := w.deliverTo(functions[c.Function.Name], "stream", false)
+	if r.Stream != nil {
+		w.mappings = append(w.mappings, shardsMapping(r, deliver))
+		return
+	}
 	poller, backoff := r.BrokerPoller(deliver), time.Duration(0)
 	w.mappings = append(w.mappings, &mapping{
 		name: "stream", limit: 1,
@@ -155,9 +160,12 @@ func (w *simulation) produce() {
 			time.Sleep(wait)
 		}
 		id, err := "", error(nil)
-		if s.Urgent {
+		switch w.reshard(s); {
+		case s.Urgent:
 			id, err = w.consumer.Send(w.consumer.Settings.Queues.Levels["urgent"], s.Message)
-		} else {
+		case w.has(dynamoDB):
+			id, err = w.consumer.Publish(asitem.Holding(s.Message))
+		default:
 			id, err = w.consumer.Publish(s.Message)
 		}
 		must(err)

@@ -134,7 +134,7 @@ func delayMessages(s *Scenario, d dice) {
 
 // expireMessages sets a time to live on the consumer, or on some messages.
 func expireMessages(s *Scenario, d dice) {
-	if d.oneIn(2) {
+	if d.oneIn(2) || !s.Source.hasAttributes() {
 		s.TTL = pick(d, 20*time.Second, 30*time.Minute)
 		s.Settings = append(s.Settings, "ttl: "+s.TTL.String())
 		return
@@ -142,11 +142,15 @@ func expireMessages(s *Scenario, d dice) {
 	someScripts(4, func(s *Script) { s.ExpiresAt = s.SentAt + pick(d, time.Second, 20*time.Second, 30*time.Minute) })(s, d)
 }
 
-// expiry returns when a message expires, or never. Sources round the time of sending down to a millisecond.
+// expiry returns when a message expires, or never. Sources round the time of sending down to a
+// millisecond, and DynamoDB to a second.
 func (s *Scenario) expiry(script *Script) time.Duration {
-	at := cmp.Or(script.ExpiresAt, never)
+	at, step := cmp.Or(script.ExpiresAt, never), time.Millisecond
+	if s.has(dynamoDB) {
+		step = time.Second
+	}
 	if s.TTL > 0 {
-		at = min(at, max(script.SentAt.Truncate(time.Millisecond), script.NotBefore)+s.TTL)
+		at = min(at, max(script.SentAt.Truncate(step), script.NotBefore)+s.TTL)
 	}
 	return at
 }
@@ -157,6 +161,12 @@ const queueBytes, spillBytes = 64 << 10, 80 << 10
 
 func (s Source) onSQS() bool { return s.Name == "sqs" || s.Name == "fifo" }
 
+const dynamoDB = "dynamodb"
+
+func (s Source) hasShards() bool { return strings.HasPrefix(s.Name, "kinesis") || s.Name == dynamoDB }
+
+func (s Source) hasAttributes() bool { return !s.hasShards() }
+
 func (sc *Scenario) messageOf(s *Script, d dice) message.Message {
 	source, onSQS := sc.Source, sc.Source.onSQS()
 	m := message.Message{Attributes: message.Attributes{{Name: "tenant", Value: pick(d, "acme", "é \"<x>\"")}}}
@@ -165,10 +175,10 @@ func (sc *Scenario) messageOf(s *Script, d dice) message.Message {
 	if s.Act == Garble {
 		m.Body = s.Name + pick(d, " is not JSON", "\t{")
 	}
-	if s.Act == Garble && !onSQS {
+	if s.Act == Garble && !onSQS && source.Name != dynamoDB { // whose record would have the name in base64
 		m.Body += "\x00\xff"
 	}
-	if isKafka := strings.HasPrefix(source.Name, "kafka"); source.Name == "fifo" || (isKafka && !d.oneIn(6)) {
+	if hasKeys := strings.HasPrefix(source.Name, "kafka") || source.hasShards(); source.Name == "fifo" || source.Name == dynamoDB || (hasKeys && !d.oneIn(6)) {
 		m.Key = fmt.Sprint("k", d.IntN(sc.Keys))
 	}
 	for name, at := range map[string]time.Duration{message.AttributeNotBefore: s.NotBefore, message.AttributeExpiresAt: s.ExpiresAt} {
@@ -177,6 +187,9 @@ func (sc *Scenario) messageOf(s *Script, d dice) message.Message {
 		}
 	}
 	slices.SortFunc(m.Attributes, func(a, b message.Attribute) int { return strings.Compare(a.Name, b.Name) })
+	if !source.hasAttributes() {
+		m.Attributes = nil
+	}
 	if onSQS {
 		for i := range m.Attributes {
 			m.Attributes[i].Type = "String"

@@ -45,6 +45,9 @@ const (
 	earlyReplay   Trait = "early replay"
 	dismissal     Trait = "operator's discard"
 	erasure       Trait = "operator's erase"
+	shardsSplit   Trait = "shards split"
+	shardsMerge   Trait = "shards merge"
+	shardsRoll    Trait = "shards roll over"
 )
 
 // row says when a seed draws a trait, what that changes, and how to tell that it played a part.
@@ -81,7 +84,7 @@ var traits = slices.Concat([]row{
 	}},
 	{Trait: lostAnswers, percent: 50, needs: onceWhole, set: misbehave(8, LoseAnswer), seen: anyAct(LoseAnswer)},
 	{Trait: onceStep, percent: 20, seen: anyRun(func(r *Run) bool { return r.Step == Duplicate })},
-	{Trait: "delays", percent: 20, set: delayMessages, seen: anyTrace(func(l *Trace) bool { return l.NotBefore > 0 && len(l.Runs) > 0 })},
+	{Trait: "delays", percent: 20, on: Source.hasAttributes, set: delayMessages, seen: anyTrace(func(l *Trace) bool { return l.NotBefore > 0 && len(l.Runs) > 0 })},
 	{Trait: ttl, percent: 25, set: expireMessages, seen: anyTrace(func(l *Trace) bool { return l.hasLetter(letter.Expired) })},
 	{Trait: spills, percent: 8, set: func(s *Scenario, d dice) {
 		big := pick(d, s.Scripts[:len(s.Scripts)/2]...)
@@ -97,6 +100,8 @@ var traits = slices.Concat([]row{
 	{Trait: "priorities", percent: 25, on: named("sqs"), setting: "priorities: {urgent: 2, normal: 2}", seen: whenDrawn,
 		set: someScripts(3, func(s *Script) { s.Urgent = true })},
 	{Trait: anonymous, percent: 50, on: named("rabbitmq"), seen: whenDrawn},
+	{Trait: shardsSplit, percent: 60, on: orderedShards}, {Trait: shardsMerge, percent: 60, on: orderedShards},
+	{Trait: shardsRoll, percent: 60, on: orderedShards},
 	{Trait: unsupervised, percent: 12, seen: whenDrawn},
 
 	{Trait: flood, percent: 12, needs: steady, seen: whenDrawn, set: func(s *Scenario, _ dice) {
@@ -138,6 +143,8 @@ var disruptions = []row{
 }
 
 func ordered(s Source) bool { return s.Ordered }
+
+func orderedShards(s Source) bool { return s.Ordered && s.hasShards() }
 
 func named(name string) func(Source) bool { return func(s Source) bool { return s.Name == name } }
 

@@ -64,11 +64,7 @@ func timeKafka(b *testing.B, r kafkaRun) (seconds, ledgerCalls float64) {
 		bodies, healthy := drills(name, n, 10, poison)
 		records := make([]*kgo.Record, n)
 		for i, body := range bodies {
-			key := fmt.Sprint("key-", i%kafkaKeys)
-			if poison && i%10 == 0 {
-				key = fmt.Sprint("failing-", i)
-			}
-			records[i] = kgo.KeyStringRecord(key, body)
+			records[i] = kgo.KeyStringRecord(keyOf(i, poison), body)
 		}
 		return s.drain(healthy, func() {
 			require.NoError(b, producer.ProduceSync(b.Context(), records...).FirstErr())

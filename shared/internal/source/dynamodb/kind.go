@@ -1,0 +1,53 @@
+// Package dynamodb is the kind of stream for DynamoDB Streams. A message's body is the whole record,
+// as Lambda sent it.
+package dynamodb
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/source"
+	"github.com/siding-dlq/siding/shared/internal/source/sharded"
+	"github.com/siding-dlq/siding/shared/internal/source/stream"
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// Kind implements source.Kind for DynamoDB Streams.
+type Kind struct{}
+
+// Name implements source.Kind.
+func (Kind) Name() message.Source { return message.DynamoDB }
+
+// New implements source.Kind.
+func (k Kind) New(s settings.Consumer, deps source.Deps) engine.Source {
+	return sharded.New(k, ParseEvent, s, deps)
+}
+
+// Messages implements source.Kind.
+func (Kind) Messages(payload []byte) ([]message.Message, error) {
+	return stream.Messages(ParseEvent(payload))
+}
+
+// EventOf implements source.Kind.
+func (Kind) EventOf(m message.Message) ([]byte, error) {
+	event := []byte(`{"Records":[` + m.Body + `]}`)
+	if _, err := ParseEvent(event); err != nil {
+		return nil, fmt.Errorf("the body of message %s is masked, or is not a DynamoDB record: %w", m.ID, err)
+	}
+	return event, nil
+}
+
+// Describe implements source.Kind.
+func (Kind) Describe(o message.Origin) source.Description {
+	return source.Description{Sections: []source.Section{{Title: "From DynamoDB", Facts: []source.Fact{
+		{Name: "Stream", Value: o.ARN},
+		{Name: "Sequence number", Value: o.Stream.Sequence},
+	}}}}
+}
+
+// Position implements source.Kind. A record does not name its shard, so a stream is the table's whole stream.
+func (Kind) Position(o message.Origin) (stream, sequence string) {
+	return o.ARN, strings.TrimLeft(o.Stream.Sequence, "0")
+}

@@ -1,0 +1,35 @@
+package settings
+
+import (
+	"strings"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// Stream describes a consumer's Kinesis or DynamoDB stream.
+type Stream struct {
+	// Source is message.Kinesis or message.DynamoDB.
+	Source message.Source `json:"source"`
+	// ARN is what the mapping reads: the stream, or a Kinesis consumer for enhanced fan-out. It is
+	// left out of the function's own settings.
+	ARN string `json:"arn,omitempty"`
+	// Ordered keeps each key's records in order through their retries.
+	Ordered bool `json:"ordered,omitempty"`
+	// MaxAge is the age at which Lambda gives up on a record, and writes it to the stage's failure bucket.
+	MaxAge time.Duration `json:"max_age"`
+	// Retention is the age at which the stream deletes a record, read or not.
+	Retention time.Duration `json:"retention"`
+}
+
+// KinesisStreamOf returns the ARN of a Kinesis stream, given that or the ARN of one of its consumers.
+func KinesisStreamOf(arn string) string {
+	stream, _, _ := strings.Cut(arn, "/consumer/")
+	return stream
+}
+
+// ResourceOf returns the part of an ARN after the account, such as stream/orders.
+func ResourceOf(arn string) string {
+	parts := strings.SplitN(arn, ":", 6)
+	return parts[len(parts)-1]
+}
