@@ -85,7 +85,7 @@ func (f Function) TestEnvironment() map[string]string {
 
 // handlerEnvironment returns the variables that are the same wherever f runs.
 func (f Function) handlerEnvironment() map[string]string {
-	env := map[string]string{settings.EnvRelease: settings.Release}
+	env := map[string]string{}
 	if len(f.PayloadBuckets) > 0 {
 		env[settings.EnvPayloadBuckets] = strings.Join(f.PayloadBuckets, ",")
 	}
