@@ -17,15 +17,18 @@ func (s *Stage) pollerAlarm(c plan.Consumer) alarm {
 	if c.Stream != nil {
 		cause = "paused or unable to read, while the stream deletes records at " + plan.FormatDuration(c.Stream.Retention)
 	}
-	return alarm{
-		kind:      "poller",
-		metric:    s.sidingMetric(c, settings.MetricPollerProblems),
-		threshold: 1,
-		lasting:   2 * period,
-		within:    2*scheduleInterval + defaultLookback,
-		what:      fmt.Sprintf("Lambda keeps reporting a problem with the poller of %s, which may be %s.", c.Name, cause),
-		next:      s.statusCommand(),
-	}
+	return twiceInARow(alarm{
+		kind:   "poller",
+		metric: s.sidingMetric(c, settings.MetricPollerProblems),
+		what:   fmt.Sprintf("Lambda keeps reporting a problem with the poller of %s, which may be %s.", c.Name, cause),
+		next:   s.statusCommand(),
+	})
+}
+
+// twiceInARow completes an alarm on a metric of the archiver's scheduled work, so that one bad run does not fire it.
+func twiceInARow(a alarm) alarm {
+	a.threshold, a.lasting, a.within = 1, 2*period, 2*scheduleInterval+defaultLookback
+	return a
 }
 
 // allowPollerChecks lets the archiver read the state of the brokers' mappings.

@@ -185,7 +185,7 @@ func TestEveryAlarmNotifiesSaysWhatToRunAndIsOnTheDashboard(t *testing.T) {
 		for _, alarm := range s.all(typeAlarm) {
 			assert.Equal(t, []any{s.arn("sns", "siding-"+s.plan.Stage+"-alarms")}, alarm.Properties["AlarmActions"])
 			assert.Equal(t, alarm.Properties["AlarmActions"], alarm.Properties["OKActions"])
-			assert.Regexp(t, `Next, run: (siding (status|groups) --stage `+s.plan.Stage+`|aws logs tail /aws/lambda/siding-|aws sqs receive-message|aws sns list-)`,
+			assert.Regexp(t, `Next, run: (siding (status|groups) --stage `+s.plan.Stage+`|aws logs tail /aws/lambda/siding-|aws sqs receive-message|aws (sns|lambda) list-)`,
 				alarm.Properties["AlarmDescription"])
 			assert.Contains(t, dashboard, `"`+s.arn("cloudwatch", "alarm:"+alarm.name())+`"`)
 		}

@@ -67,7 +67,7 @@ func TestKafkaMappings(t *testing.T) {
 		c := s.consumer(t, name)
 		topic := s.locations(t).Kafka(*c.Kafka)
 		want = strings.NewReplacer("CLUSTER", topic.ClusterARN, "SECRET", topic.SecretARN, "PRIVATE_CA", topic.RootCAARN).Replace(want)
-		mapping := only(t, s.where(typeMapping, "Topics", name))
+		mapping := s.topicMapping(t, c.Function.Name, name)
 		assert.JSONEq(t, fmt.Sprintf(`{"FunctionName": %q, "Topics": [%q], "BatchSize": 100, %s}`, c.Function.Name, name, want), toJSON(t, mapping.Properties))
 		assert.Contains(t, mapping.DependsOn, s.policyResource(t, c.Function.Name).id)
 	}
@@ -137,11 +137,11 @@ func TestExistingNetworksAreCompletedBeforeAnythingRunsInThem(t *testing.T) {
 	t.Parallel()
 	s := stageNamed(t, "msk")
 	want := []string{
-		"vpc-0a1b2c3d lambda", "vpc-0a1b2c3d sts", "sg-0a1b2c3d to sg-0a1b2c3d 9098-9098",
+		"vpc-0a1b2c3d lambda", "vpc-0a1b2c3d sts", "vpc-0a1b2c3d s3", "sg-0a1b2c3d to sg-0a1b2c3d 9098-9098",
 		"vpc-9f8e7d6c lambda", "vpc-9f8e7d6c sts", "vpc-9f8e7d6c secretsmanager", "sg-9f8e7d6c to sg-9f8e7d6c 9093-9093",
 		"vpc-9f8e7d6c sqs", "vpc-9f8e7d6c s3", "vpc-9f8e7d6c dynamodb",
 	}
-	assert.ElementsMatch(t, want, s.network(only(t, s.where(typeMapping, "Topics", "shipments"))))
+	assert.ElementsMatch(t, want, s.network(s.topicMapping(t, "siding-msk-shipments", "shipments")))
 	assert.ElementsMatch(t, want, s.network(s.named(t, typeFunction, "siding-msk-clicks")))
 }
 
@@ -155,7 +155,7 @@ func TestOwnClusterHasItsNetworkAndTopicBeforeItIsPolled(t *testing.T) {
 
 	topic := only(t, s.where(typeCustom, "Topic", "events"))
 	assert.EqualValues(t, 6, topic.Properties["Partitions"])
-	assert.Contains(t, only(t, s.where(typeMapping, "Topics", "events")).DependsOn, topic.id)
+	assert.Contains(t, s.topicMapping(t, "siding-msk-events", "events").DependsOn, topic.id)
 	assert.ElementsMatch(t, []string{vpc.id + " lambda", vpc.id + " sts", vpc.id + " s3"}, s.network(topic))
 
 	place := decode[[]struct{ SubnetIds, SecurityGroups []string }](t, cluster.Properties["VpcConfigs"])[0]

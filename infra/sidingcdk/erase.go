@@ -10,7 +10,7 @@ func (s *Stage) eraseStatements() []statement {
 	letters, summaries := s.objects(settings.LettersPrefix), s.objects(settings.SummariesPrefix)
 	spills, parked := s.objects(settings.SpillsPrefix), s.objects(settings.ParkedPrefix)
 	anyConsumer := settings.LedgerPrefixOf("*")
-	return []statement{
+	all := []statement{
 		allow([]string{"s3:ListBucketVersions", "s3:GetBucketVersioning"}, *s.Bucket.BucketArn()),
 		allow([]string{"s3:GetObject", "s3:GetObjectVersion", "s3:DeleteObjectVersion"}, letters, summaries, spills, parked),
 		allow([]string{"s3:PutObject"}, letters, summaries, parked),
@@ -23,4 +23,8 @@ func (s *Stage) eraseStatements() []statement {
 			anyConsumer+"places", anyConsumer+"delivery#*"),
 		s.onStageKey("s3", "dynamodb"),
 	}
+	if s.FailureBucket != nil {
+		all = append(all, allow([]string{"s3:ListBucket"}, *s.FailureBucket.BucketArn()))
+	}
+	return all
 }

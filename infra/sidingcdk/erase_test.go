@@ -14,6 +14,7 @@ func TestOnlyTheErasePolicyDeletesLetters(t *testing.T) {
 	for _, needed := range []request{
 		{"s3:ListBucketVersions", bucket, nil},
 		{"s3:GetBucketVersioning", bucket, nil},
+		{"s3:ListBucket", "arn:aws:s3:::failures", nil},
 		{"s3:PutObject", bucket + "/letters/a", nil},
 		{"s3:DeleteObject", bucket + "/spills/a", nil},
 		{"s3:PutObject", bucket + "/parked/a", nil},

@@ -19,7 +19,7 @@ import (
 
 func (s *stage) locations(t *testing.T) plan.Locations {
 	return plan.Locations{
-		Bucket: s.bucket, Table: s.plan.TableName, QueueURLPrefix: s.queueURL(""), TopicARNPrefix: s.arn("sns", ""),
+		Bucket: s.bucket, FailureBucket: "failures", Table: s.plan.TableName, QueueURLPrefix: s.queueURL(""), TopicARNPrefix: s.arn("sns", ""),
 		Queue: func(q plan.Queue) (string, string) { return s.arn("sqs", q.Name), s.queueURL(q.Name) },
 		Kafka: func(k plan.KafkaSource) settings.KafkaTopic {
 			if k.OnOwnCluster() {
@@ -62,7 +62,9 @@ func TestFunctionsFollowThePlan(t *testing.T) {
 			})
 			assert.EqualValues(t, s.plan.LogRetentionDays, s.named(t, typeLogGroup, logs).Properties["RetentionInDays"])
 			env := s.environment(t, f.Name)
-			assert.Equal(t, s.plan.Environment(f, s.locations(t), env[settings.EnvBuild]), env)
+			if want := s.plan.Environment(f, s.locations(t), env[settings.EnvBuild]); len(want)+len(env) > 0 { // the watcher has none
+				assert.Equal(t, want, env)
+			}
 			loop := s.named(t, typeFunction, f.Name).Properties["RecursiveLoop"]
 			assert.Equal(t, f.Package == plan.TimerPackage, loop == "Allow", "only the timer may loop: %s", f.Name)
 		}
@@ -92,6 +94,9 @@ func TestMappingsFollowThePlanAndWaitForThePolicy(t *testing.T) {
 	t.Parallel()
 	forEachStage(t, func(t *testing.T, s *stage) {
 		count := 0
+		if s.plan.Watcher != nil {
+			count = len(s.plan.Watcher.Topics)
+		}
 		check := func(function string, q plan.Queue, m plan.Mapping) {
 			count++
 			want := map[string]any{

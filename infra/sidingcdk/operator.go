@@ -30,10 +30,14 @@ func (s *Stage) addCLIPolicies() (err error) {
 	return err
 }
 
-func (s *Stage) readOnlyStatements() []statement {
+func (s *Stage) manifestStatement() statement {
 	manifest := s.arn("ssm", "parameter"+settings.ManifestPath(s.plan.Stage))
+	return allow([]string{"ssm:GetParametersByPath"}, manifest, manifest+"/*")
+}
+
+func (s *Stage) readOnlyStatements() []statement {
 	all := []statement{
-		allow([]string{"ssm:GetParametersByPath"}, manifest, manifest+"/*"),
+		s.manifestStatement(),
 		allow([]string{"s3:ListBucket"}, *s.Bucket.BucketArn()),
 		allow([]string{"s3:GetObject"}, s.objects(settings.LettersPrefix), s.objects(settings.SummariesPrefix), s.objects(settings.ParkedPrefix)),
 		allow([]string{"dynamodb:Query", "dynamodb:BatchGetItem"}, *s.Table.TableArn()),

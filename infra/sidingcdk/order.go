@@ -21,6 +21,9 @@ func (s *Stage) startReadingLast() {
 		}
 		last = append(last, resourcesOf(consumer, types...)...)
 	}
+	if s.Watcher != nil {
+		last = append(last, resourcesOf(s.Construct.Node().FindChild(new(watcherID)), "AWS::Lambda::EventSourceMapping")...)
+	}
 	if len(last) == 0 {
 		return
 	}

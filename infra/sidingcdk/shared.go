@@ -12,9 +12,12 @@ import (
 // addSharedFunctions makes Siding's own functions, which serve every consumer.
 func (s *Stage) addSharedFunctions() {
 	p := s.plan
-	s.Archiver = s.newSharedFunction("Archiver", p.Archiver, nil, slices.Concat(s.archiverStatements(), s.summaryStatements(), s.adoptedArchiverStatements())...)
+	s.Archiver = s.newSharedFunction("Archiver", p.Archiver, s.importAlarms(), slices.Concat(s.archiverStatements(), s.summaryStatements(), s.adoptedArchiverStatements())...)
 	s.addSummarySchedule()
 	s.allowPollerChecks()
+	if s.FailureBucket != nil {
+		s.importFailures()
+	}
 	if p.Timer != nil {
 		s.Timer = s.newSharedFunction("Timer", *p.Timer, nil, s.readerStatement(*p.Timer, mappingActions))
 	}

@@ -3,6 +3,7 @@ package sidingcdk
 import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/plan"
@@ -50,13 +51,18 @@ func (baseSource) inspectStatements() []statement               { return nil }
 func (baseSource) alarms(plan.Consumer) []alarm                 { return nil }
 func (baseSource) graphs(plan.Consumer) []awscloudwatch.IWidget { return nil }
 
-// newBrokerMapping completes props with c's function and m's batch settings, and creates the mapping.
+// newBrokerMapping creates the mapping from a broker to a consumer.
 func (s *Stage) newBrokerMapping(c *Consumer, id string, m plan.Mapping, props *awslambda.CfnEventSourceMappingProps) awslambda.CfnEventSourceMapping {
-	props.FunctionName = c.Function.FunctionName()
+	return s.newMapping(c.Construct, c.Function, id, m, props)
+}
+
+// newMapping completes props with a function and m's batch settings, and creates the mapping.
+func (s *Stage) newMapping(scope constructs.Construct, f awslambda.Function, id string, m plan.Mapping, props *awslambda.CfnEventSourceMappingProps) awslambda.CfnEventSourceMapping {
+	props.FunctionName = f.FunctionName()
 	props.BatchSize = new(float64(m.BatchSize))
 	props.MaximumBatchingWindowInSeconds = optional(m.Window.Seconds())
-	mapping := awslambda.NewCfnEventSourceMapping(c.Construct, &id, props)
-	mapping.Node().AddDependency(c.Function.Role(), s.network)
+	mapping := awslambda.NewCfnEventSourceMapping(scope, &id, props)
+	mapping.Node().AddDependency(f.Role(), s.network)
 	return mapping
 }
 

@@ -1,6 +1,8 @@
 package sidingcdk
 
 import (
+	"slices"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
@@ -37,8 +39,20 @@ func (s *Stage) kafkaTopic(source plan.KafkaSource) settings.KafkaTopic {
 // connect sets no retry limit, record age or failure destination, as each would let Lambda drop
 // records.
 func (k kafkaSource) connect(c *Consumer) {
+	allowKafkaPollers(c.Function.Role(), k)
+	props := k.mappingProps()
+	if k.Provisioned != nil {
+		props.FunctionResponseTypes = jsii.Strings("ReportBatchItemFailures")
+	}
+	mapping := k.stage.newBrokerMapping(c, "TopicMapping", k.Mapping, props)
+	if k.OnOwnCluster() {
+		mapping.Node().AddDependency(k.createTopic(c))
+	}
+}
+
+// mappingProps returns the properties that say where and how a mapping reads the topic.
+func (k kafkaSource) mappingProps() *awslambda.CfnEventSourceMappingProps {
 	topic := k.topic
-	k.allowPoller(c.Function.Role())
 	props := &awslambda.CfnEventSourceMappingProps{Topics: jsii.Strings(topic.Topic), StartingPosition: new("TRIM_HORIZON")}
 	switch start := k.Start; {
 	case !start.At.IsZero():
@@ -63,13 +77,8 @@ func (k kafkaSource) connect(c *Consumer) {
 			MinimumPollers: new(float64(pollers.Min)),
 			MaximumPollers: new(float64(pollers.Max)),
 		}
-		props.FunctionResponseTypes = jsii.Strings("ReportBatchItemFailures")
 	}
-
-	mapping := k.stage.newBrokerMapping(c, "TopicMapping", k.Mapping, props)
-	if k.OnOwnCluster() {
-		mapping.Node().AddDependency(k.createTopic(c))
-	}
+	return props
 }
 
 func (k kafkaSource) accessConfigurations() (access []any) {
@@ -91,17 +100,24 @@ func (k kafkaSource) accessConfigurations() (access []any) {
 	return access
 }
 
-// allowPoller grants what Lambda's poller does with the function's role.
-func (k kafkaSource) allowPoller(role awsiam.IRole) {
-	if k.topic.ClusterARN != "" || k.Access != nil {
+// allowKafkaPollers grants what Lambda's pollers of some topics do with a function's role.
+func allowKafkaPollers(role awsiam.IRole, sources ...kafkaSource) {
+	if slices.ContainsFunc(sources, func(k kafkaSource) bool { return k.topic.ClusterARN != "" || k.Access != nil }) {
 		allowPollerVPC(role)
 	}
+	var all []statement
+	for _, k := range sources {
+		all = append(all, k.pollerStatements()...)
+	}
+	grant(role, all...)
+}
+
+func (k kafkaSource) pollerStatements() []statement {
 	describe := []string{"kafka:DescribeCluster", "kafka:DescribeClusterV2", "kafka:GetBootstrapBrokers"}
 	if k.Auth == settings.KafkaScram512 {
 		describe = append(describe, "kafka:ListScramSecrets")
 	}
-	grant(role, append(k.secretStatements(), allow(describe, k.topic.ClusterARN))...)
-	grant(role, k.on("cluster", "Connect", "DescribeClusterDynamicConfiguration"),
+	return append(k.secretStatements(), allow(describe, k.topic.ClusterARN), k.on("cluster", "Connect", "DescribeClusterDynamicConfiguration"),
 		k.on("topic", "DescribeTopic", "ReadData"), k.on("group", "DescribeGroup", "AlterGroup"))
 }
 

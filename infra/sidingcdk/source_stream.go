@@ -33,9 +33,7 @@ func (s *Stage) streamARN(source plan.StreamSource) string {
 // it to the failure bucket. The statements let Lambda's poller read the stream.
 func (t streamSource) addMapping(c *Consumer, read ...statement) {
 	s, role := t.stage, c.Function.Role()
-	failures := *s.FailureBucket.BucketArn()
-	grant(role, append(read, allow([]string{"s3:PutObject"}, failures+"/*"), allow([]string{"s3:ListBucket"}, failures))...)
-	exemptWildcards(role, failureObjects)
+	grant(role, read...)
 	props := &awslambda.CfnEventSourceMappingProps{
 		EventSourceArn:        new(s.streamARN(t.StreamSource)),
 		StartingPosition:      new("TRIM_HORIZON"),
@@ -44,10 +42,8 @@ func (t streamSource) addMapping(c *Consumer, read ...statement) {
 		BisectBatchOnFunctionError: true,
 		MaximumRetryAttempts:       new(-1.0),
 		MaximumRecordAgeInSeconds:  new(t.MaxAge.Seconds()),
-		DestinationConfig: &awslambda.CfnEventSourceMapping_DestinationConfigProperty{
-			OnFailure: &awslambda.CfnEventSourceMapping_OnFailureProperty{Destination: &failures},
-		},
-		MetricsConfig: &awslambda.CfnEventSourceMapping_MetricsConfigProperty{Metrics: jsii.Strings("EventCount")},
+		DestinationConfig:          s.failureDestination(role),
+		MetricsConfig:              &awslambda.CfnEventSourceMapping_MetricsConfigProperty{Metrics: jsii.Strings("EventCount")},
 	}
 	if !t.Start.IsZero() {
 		props.StartingPosition, props.StartingPositionTimestamp = new("AT_TIMESTAMP"), new(float64(t.Start.Unix()))
@@ -74,7 +70,7 @@ func (t streamSource) alarms(c plan.Consumer) []alarm {
 			"unsaved": functionMetric(c.Function, "DestinationDeliveryFailures"),
 		}),
 		threshold: 1,
-		what:      fmt.Sprintf("Lambda gave up on records of %s that were too old or too large, and writes them to the stage's failure bucket.", c.Name),
+		what:      fmt.Sprintf("Lambda gave up on records of %s that were too old or too large. They become letters, and later records have run before them.", c.Name),
 		next:      t.stage.statusCommand(),
 		then:      "If the function's DestinationDeliveryFailures metric is above zero, that write failed, and the records are only in the stream.",
 	}}

@@ -49,8 +49,9 @@ type Stage struct {
 	Publish    awslambda.Function
 	PublishURL awslambda.FunctionUrl
 	Cluster    *Cluster
-	// FailureBucket takes the records that a mapping on Kinesis or DynamoDB gives up on.
+	// FailureBucket takes the records that a mapping gives up on, and Watcher has such a mapping on each Kafka topic.
 	FailureBucket awss3.Bucket
+	Watcher       awslambda.Function
 	// A person who uses the CLI needs all the policies of one of these lists.
 	// Each has only one, unless the app's context allows more.
 	OverviewPolicies []awsiam.ManagedPolicy
@@ -112,13 +113,13 @@ func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) 
 		s.key = awskms.Key_FromKeyArn(s.Construct, new("Key"), &p.KMSKeyARN)
 	}
 	s.addBucket()
-	if p.HasStreams() {
-		s.addFailureBucket()
-	}
 	s.Table = s.newTable(s.Construct, "Ledger", plan.Table{
 		Name: p.TableName, PartitionKey: settings.LedgerPartitionKey, SortKey: settings.LedgerSortKey, TTLAttribute: settings.LedgerTTL,
 	})
 	s.at = s.locations()
+	if p.HasFailureBucket() {
+		s.addFailureBucket()
+	}
 	s.addAlarmTopic()
 	s.addNetwork()
 	if p.Cluster != nil {
@@ -134,6 +135,9 @@ func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) 
 	s.addSharedFunctions()
 	for _, c := range p.Consumers {
 		s.addConsumerFunction(s.Consumers[c.Name])
+	}
+	if p.Watcher != nil {
+		s.addWatcher(*p.Watcher)
 	}
 	s.connectAdopted(consumers, adopted)
 	s.addDashboard()

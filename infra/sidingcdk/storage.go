@@ -29,15 +29,6 @@ func (s *Stage) addBucket() {
 	})
 }
 
-// addFailureBucket creates the on-failure destination of the mappings. It is not the archive, because
-// Lambda chooses the keys, and so a consumer's role may write anywhere in it.
-func (s *Stage) addFailureBucket() {
-	s.FailureBucket = s.newBucket("Failures", s.removal(), &awss3.BucketProps{})
-	output(s.Construct, "FailureBucket", "Where Lambda writes the stream records that it gives up on", *s.FailureBucket.BucketName())
-}
-
-var failureObjects = exemption{rule: "IAM5", only: `^Resource::<\w*Failures\w+\.Arn>\/\*$`, reason: "Lambda chooses the keys of what it writes to a destination."}
-
 // newBucket completes props, and creates a bucket that is private, encrypted and reached only by TLS.
 func (s *Stage) newBucket(id string, removal awscdk.RemovalPolicy, props *awss3.BucketProps) awss3.Bucket {
 	props.BlockPublicAccess, props.ObjectOwnership = awss3.BlockPublicAccess_BLOCK_ALL(), awss3.ObjectOwnership_BUCKET_OWNER_ENFORCED

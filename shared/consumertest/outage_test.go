@@ -48,7 +48,16 @@ func (panicking) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, 
 
 func TestARecordThatLambdaWouldDropFailsTheTest(t *testing.T) {
 	c := consumertest.New(panicking{t}, func(context.Context, consumer.Message[[]byte]) error { return nil },
-		consumertest.FromStage("../../infra/stages/local.yaml", "drill-kafka"))
+		consumertest.FromStage("../../infra/stages/local.yaml", "drill-rabbit"))
 	defer func() { assert.Contains(t, recover(), "Lambda would drop a message as too big") }()
 	c.Run(consumertest.Message{Body: strings.Repeat("x", 5<<20)})
+}
+
+func TestAKafkaRecordThatIsTooLargeIsALetter(t *testing.T) {
+	c := consumertest.New(t, func(context.Context, consumer.Message[[]byte]) error { return nil },
+		consumertest.FromStage("../../infra/stages/local.yaml", "drill-kafka"))
+	got := c.Run(consumertest.Message{Body: strings.Repeat("x", 5<<20)})[0]
+	if assert.NotNil(t, got.Letter) {
+		assert.Contains(t, got.Letter.Error, "too large")
+	}
 }

@@ -55,7 +55,8 @@ type Letter struct {
 	Function Function        `json:"function,omitzero"`
 	Message  message.Message `json:"message"`
 	// MessageLost, if set, explains why Message has only its ID and origin: the message
-	// had spilled to S3, and that object was deleted before it was archived.
+	// had spilled to S3, and that object was deleted before it was archived, or Lambda
+	// skipped it and saved only its position.
 	MessageLost string `json:"message_lost,omitempty"`
 }
 

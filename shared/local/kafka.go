@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	fakekafka "github.com/siding-dlq/siding/shared/internal/emulate/kafka"
 	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
@@ -22,7 +23,6 @@ func (s *Stack) openKafka(ctx context.Context, c plan.Consumer) error {
 	if c.Kafka == nil {
 		return nil
 	}
-	source := *c.Kafka
 	s.locations.Kafka = s.locateTopic
 	if len(s.options.KafkaBrokers) == 0 {
 		cluster, err := fakekafka.Embedded()
@@ -32,19 +32,38 @@ func (s *Stack) openKafka(ctx context.Context, c plan.Consumer) error {
 		s.onClose(cluster.Close)
 		s.options.KafkaBrokers = cluster.ListenAddrs()
 	}
+	return s.addKafkaMapping(ctx, c.Function.Name, *c.Kafka, nil)
+}
+
+// openWatcher adds the watcher's mappings, once the consumers have created their topics.
+func (s *Stack) openWatcher(ctx context.Context, w *plan.Watcher) error {
+	if w == nil {
+		return nil
+	}
+	for _, t := range w.Topics {
+		if err := s.addKafkaMapping(ctx, w.Function.Name, t.KafkaSource, s.saveFailure); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addKafkaMapping feeds a topic to a function. The on-failure destination may be nil.
+func (s *Stack) addKafkaMapping(ctx context.Context, function string, source plan.KafkaSource, destination func(context.Context, string, []byte) error) error {
 	log, err := fakekafka.Open(ctx, s.options.KafkaBrokers, source)
 	if err != nil {
 		return err
 	}
 	s.onClose(log.Close)
-	m := s.addMapping(c.Function.Name, mappings.Config{Topics: []string{source.Topic}}, poller.Mapping(source.Mapping))
+	m := s.addMapping(function, mappings.Config{Topics: []string{source.Topic}}, poller.Mapping(source.Mapping))
 	invoke := func(ctx context.Context, event []byte) ([]byte, error) {
-		return s.gateway.pools[c.Function.Name].InvokeInTurn(ctx, event)
+		return s.gateway.pools[function].InvokeInTurn(ctx, event)
 	}
 	p := &poller.Kafka{
 		Log: log, Topic: source.Topic, BootstrapServers: strings.Join(s.options.KafkaBrokers, ","),
 		Mapping: poller.Mapping(source.Mapping), Provisioned: source.Provisioned != nil,
 		Invoke: m.Observe(invoke), OnError: m.onError, Switch: &m.Switch,
+		Destination: destination, FunctionARN: m.FunctionArn, Now: time.Now,
 	}
 	m.poll = p.Run
 	return nil

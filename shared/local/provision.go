@@ -23,13 +23,16 @@ func (s *Stack) provision(ctx context.Context, p *plan.Plan) ([]fakelambda.Funct
 	s.sqs = fakesqs.New(fakesqs.Options{Limits: s.options.SQSLimits})
 	s.gateway.sqs = s.sqs
 	s.locations = plan.Locations{
-		Bucket: settings.ResourceName(p.Stage, "archive"), Table: p.TableName,
+		Bucket: settings.ResourceName(p.Stage, "archive"), FailureBucket: settings.ResourceName(p.Stage, "failures"), Table: p.TableName,
 		Queue: s.locate, QueueURLPrefix: s.Endpoint() + "/" + Account + "/", TopicARNPrefix: s.gateway.arn(serviceSNS, ""),
 	}
 	for _, c := range p.Consumers {
 		if err := s.provisionConsumer(ctx, p, c); err != nil {
 			return nil, fmt.Errorf("consumer %s: %w", c.Name, err)
 		}
+	}
+	if err := s.openWatcher(ctx, p.Watcher); err != nil {
+		return nil, fmt.Errorf("the watcher: %w", err)
 	}
 	if err := s.provisionAdopted(ctx, p); err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
+	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
 	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
 	"github.com/siding-dlq/siding/shared/internal/emulate/sqs"
@@ -77,6 +78,8 @@ type Stack struct {
 	options        Options
 	locations      plan.Locations
 	logs, progress io.Writer
+	// failures reaches the failure bucket without passing the gateway.
+	failures blobstore.S3
 	// debugged is the consumer that Options.Debug names, with the timeouts of the stage file.
 	debugged *plan.Consumer
 

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
+	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
 	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
 	"github.com/siding-dlq/siding/shared/plan"
@@ -47,8 +48,8 @@ func (s *Stack) provisionStores(ctx context.Context, p *plan.Plan) error {
 	s.gateway.stores = s.proxyTo(address)
 	cfg := Config(address.String(), Region)
 	buckets := append(p.External().Buckets, at.Bucket)
-	if p.HasStreams() {
-		buckets, s.streams.failures = append(buckets, failureBucket(p)), s3.NewFromConfig(cfg)
+	if p.HasFailureBucket() {
+		buckets, s.failures = append(buckets, at.FailureBucket), blobstore.S3{API: s3.NewFromConfig(cfg), Bucket: at.FailureBucket}
 	}
 	slices.Sort(buckets)
 	for _, bucket := range slices.Compact(buckets) {

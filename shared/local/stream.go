@@ -1,7 +1,6 @@
 package local
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,15 +9,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-
 	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
 	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/internal/emulate/shards"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/plan"
-	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // streams holds a stack's Kinesis and DynamoDB streams.
@@ -27,8 +23,6 @@ type streams struct {
 	kinesis shards.Kinesis
 	tables  map[string]*shards.Stream
 	readers map[string]streamReader
-	// failures reaches the failure bucket without passing the gateway.
-	failures *s3.Client
 }
 
 type streamReader struct {
@@ -74,8 +68,6 @@ func (s *Stack) locateStream(source plan.StreamSource) string {
 	return s.gateway.arn(serviceDynamoDB, "table/"+nameOf(source)+"/stream/2026-12-01T00:00:00.000")
 }
 
-func failureBucket(p *plan.Plan) string { return settings.ResourceName(p.Stage, "failures") }
-
 // openStream creates the consumer's Kinesis or DynamoDB stream, unless another consumer reads it too.
 func (s *Stack) openStream(_ context.Context, c plan.Consumer) error {
 	if c.Stream == nil {
@@ -100,10 +92,7 @@ func (s *Stack) openStream(_ context.Context, c plan.Consumer) error {
 	p := &poller.Stream{
 		Stream: source.Stream, Shards: reader.Stream, Checkpoints: reader.checkpoints, Start: source.Start, Mapping: poller.Mapping(source.Mapping), Now: time.Now,
 		UUID: m.UUID, FunctionARN: m.FunctionArn, Invoke: m.Observe(m.invoke), OnError: m.onError, Switch: &m.Switch,
-		Destination: func(ctx context.Context, key string, object []byte) error {
-			_, err := all.failures.PutObject(ctx, &s3.PutObjectInput{Bucket: new(failureBucket(s.options.Plan)), Key: &key, Body: bytes.NewReader(object)})
-			return err
-		},
+		Destination: s.saveFailure,
 	}
 	m.poll, m.concurrency = p.Run, poller.StreamConcurrency
 	return nil

@@ -30,10 +30,11 @@ func TestKafkaDefaults(t *testing.T) {
 	c := p.Consumers[0]
 	assert.Nil(t, c.SQS)
 	assert.Equal(t, &plan.KafkaSource{
-		KafkaTopic: settings.KafkaTopic{Topic: "drill", GroupID: "siding-dev-a", Brokers: []string{"127.0.0.1:9092"}, Auth: settings.KafkaNone},
-		Partitions: 3,
-		Ordered:    true,
-		Mapping:    plan.Mapping{BatchSize: 100},
+		KafkaTopic:    settings.KafkaTopic{Topic: "drill", GroupID: "siding-dev-a", Brokers: []string{"127.0.0.1:9092"}, Auth: settings.KafkaNone},
+		Partitions:    3,
+		Ordered:       true,
+		Mapping:       plan.Mapping{BatchSize: 100},
+		WatchOversize: true,
 	}, c.Kafka)
 	assert.Equal(t, plan.Queue{
 		Name: "siding-dev-a-retry.fifo", FIFO: true, Visibility: 6 * time.Minute, Retention: 14 * day,

@@ -36,6 +36,7 @@ func (l *linker) link(stage section) {
 	l.linkMasks()
 	publishTo := l.readPublish(stage["publish"])
 	l.Consumers = collect(l.drafts, func(d *draft) Consumer { return d.Consumer })
+	l.addWatcher()
 	l.linkAdopted()
 	l.checkSizes(stage["consumers"], publishTo)
 	l.checkFit(stage["consumers"])

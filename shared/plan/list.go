@@ -71,6 +71,9 @@ func (p *Plan) sharedFunctions() []*Function {
 	if p.Publish != nil {
 		functions = append(functions, &p.Publish.Function)
 	}
+	if p.Watcher != nil {
+		functions = append(functions, &p.Watcher.Function)
+	}
 	return functions
 }
 

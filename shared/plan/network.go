@@ -61,7 +61,16 @@ func (p *Plan) readVPC(f *field, nearBroker bool) (*VPC, *Endpoints) {
 // readPollerNetwork reads a broker's network block, and adds the endpoints and security group rules
 // that Lambda's poller needs. For a self-managed cluster it returns the VPC in which the poller runs.
 func (d *draft) readPollerNetwork(f, mode *field, services []string, ports []int, selfManaged bool) (access *VPC) {
-	s := f.section("vpc", "subnets", "security_groups", "endpoints", "rules")
+	keys := []string{"vpc", "subnets", "security_groups", "endpoints", "rules"}
+	if d.Kafka != nil {
+		keys = append(keys, "route_tables")
+	}
+	s := f.section(keys...)
+	// The watcher's poller writes to S3. Most networks have a way there already, so this is optional.
+	var tables []string
+	if d.Kafka != nil && s["route_tables"].isSet() {
+		tables = s["route_tables"].texts(routeTableFormat)
+	}
 	if len(services) == 0 {
 		s["endpoints"].forbid("a provisioned poller needs none")
 	}
@@ -86,9 +95,15 @@ func (d *draft) readPollerNetwork(f, mode *field, services []string, ports []int
 		access = &vpc
 	}
 
-	if endpoints {
+	if endpoints || len(tables) > 0 {
 		id := s["vpc"].require("the VPC in which to create endpoints, or say `endpoints: existing` if it has them or a NAT gateway").text(vpcFormat)
-		d.plan.endpointsIn(id).addInterfaces(vpc.SubnetIDs, services...)
+		e := d.plan.endpointsIn(id)
+		if endpoints {
+			e.addInterfaces(vpc.SubnetIDs, services...)
+		}
+		if len(tables) > 0 {
+			e.Gateways["s3"] = union(e.Gateways["s3"], tables)
+		}
 	} else {
 		s["vpc"].forbid("the stage creates no endpoints")
 	}

@@ -18,6 +18,7 @@ const (
 	TimerPackage      = "github.com/siding-dlq/siding/functions/timer"
 	PublishPackage    = "github.com/siding-dlq/siding/functions/publish"
 	RabbitDLQPackage  = "github.com/siding-dlq/siding/functions/rabbitdlq"
+	WatcherPackage    = "github.com/siding-dlq/siding/functions/watcher"
 	TopicMakerPackage = "github.com/siding-dlq/siding/infra/topicmaker"
 	ConfigurerPackage = "github.com/siding-dlq/siding/infra/configurer"
 )
@@ -48,6 +49,8 @@ type Plan struct {
 	Timer *Function
 	// Publish is nil unless the stage file asks for the publish function.
 	Publish *Publish
+	// Watcher is nil unless a Kafka consumer has WatchOversize.
+	Watcher *Watcher
 	// Cluster is nil unless a consumer asks for an MSK Serverless cluster.
 	Cluster *Cluster
 	// Endpoints and BrokerRules are what the stage adds to existing networks.

@@ -14,6 +14,8 @@ import (
 type Locations struct {
 	Bucket string
 	Table  string
+	// FailureBucket is needed only if the plan has one.
+	FailureBucket string
 	// Queue returns the ARN and URL of one of the plan's queues.
 	Queue func(Queue) (arn, url string)
 	// QueueURLPrefix and a queue's name make its URL. TopicARNPrefix and a
@@ -117,7 +119,7 @@ func (p *Plan) ConsumerSettings(c Consumer, at Locations) settings.Consumer {
 
 // ArchiverSettings returns the settings of the archiver.
 func (p *Plan) ArchiverSettings(at Locations) settings.Archiver {
-	s := settings.Archiver{Stage: p.stage(at), Notify: settings.Notify{TopicARN: p.AlarmTopic.ARN(at), CauseText: p.AlarmTopic.CauseText}}
+	s := settings.Archiver{Stage: p.wholeStage(at), Notify: settings.Notify{TopicARN: p.AlarmTopic.ARN(at), CauseText: p.AlarmTopic.CauseText}}
 	s.Adopted = collect(p.Adopted, AdoptedDLQ.forArchiver)
 	s.HeldIn, s.Routes, s.QueueURLPrefix = map[string]string{}, map[string][]settings.Route{}, at.QueueURLPrefix
 	for _, c := range p.Consumers {
@@ -130,6 +132,9 @@ func (p *Plan) ArchiverSettings(at Locations) settings.Archiver {
 		if len(c.Routes) > 0 {
 			s.Routes[c.Name] = c.Routes
 		}
+	}
+	if p.Watcher != nil {
+		s.BrokerConsumers = append(s.BrokerConsumers, settings.WatcherName)
 	}
 	return s
 }
@@ -149,7 +154,7 @@ func (p *Plan) TimerSettings(at Locations) settings.Timer {
 
 // Parameters returns all of the stage's SSM parameters, by name.
 func (p *Plan) Parameters(at Locations) map[string]string {
-	parameters := map[string]string{settings.StageParameter(p.Stage): mustJSON(p.stage(at))}
+	parameters := map[string]string{settings.StageParameter(p.Stage): mustJSON(p.wholeStage(at))}
 	for _, c := range p.Consumers {
 		parameters[settings.ConsumerParameter(p.Stage, c.Name)] = mustJSON(c.deployed(at))
 	}
@@ -187,6 +192,15 @@ func (c Consumer) deployed(at Locations) settings.DeployedConsumer {
 
 func (p *Plan) stage(at Locations) settings.Stage {
 	return settings.Stage{Name: p.Stage, Bucket: at.Bucket, Table: at.Table, LetterDays: p.Archive.ExpireDays}
+}
+
+// wholeStage adds what only the archiver and the CLI need.
+func (p *Plan) wholeStage(at Locations) settings.Stage {
+	s := p.stage(at)
+	if p.HasFailureBucket() {
+		s.FailureBucket = at.FailureBucket
+	}
+	return s
 }
 
 func (at Locations) locate(q Queue) settings.Queue {

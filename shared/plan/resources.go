@@ -16,6 +16,10 @@ const (
 	functionAlarms, archiveAlarms = 7, 2
 	// adoptedResources are a mapping, a manifest and four alarms.
 	adoptedResources = 6
+	// failureResources are the failure bucket, its policy, and the import's rule, permission and alarm.
+	failureResources = 5
+	// watcherResources are a function, its role, policy and log group, and two alarms. Each topic adds a mapping.
+	watcherResources = 6
 	// maxConsumers is a bound on a stage's entries: no more could fit, even of the smallest kind.
 	maxConsumers = (MaxStackResources - sharedResources) / adoptedResources
 )
@@ -23,6 +27,12 @@ const (
 // leastResources returns how many resources the stage needs at the least.
 func (p *Plan) leastResources() int {
 	total := sharedResources + adoptedResources*len(p.Adopted)
+	if p.HasFailureBucket() {
+		total += failureResources
+	}
+	if p.Watcher != nil {
+		total += watcherResources + len(p.Watcher.Topics)
+	}
 	for _, c := range p.Consumers {
 		total += functionResources + functionAlarms
 		if c.ArchiveMapping != nil {
@@ -44,6 +54,9 @@ func (p *Plan) leastResources() int {
 // statements leave for the ARNs of its queues and their keys.
 const maxArchiverARNBytes = 7500
 
+// importStatementBytes is what the statements for importing from the failure bucket take of that, besides the DLQs.
+const importStatementBytes = 800
+
 // checkFit refuses a stage that is too large for its stack or for the archiver's role.
 func (l *linker) checkFit(consumers *field) {
 	if !valid(consumers.parent) {
@@ -56,7 +69,12 @@ func (l *linker) checkFit(consumers *field) {
 	at, size := l.longestLocations(), 0
 	for _, c := range l.Consumers {
 		arn, _ := at.Queue(c.DLQ)
-		size += len(arn) + len(`"",`)
+		if size += len(arn) + len(`"",`); c.IsSkippable() {
+			size += len(arn) + len(`"",`) // the archiver also sends to it
+		}
+	}
+	if l.HasFailureBucket() {
+		size += importStatementBytes
 	}
 	var arns []string
 	for _, a := range l.Adopted {

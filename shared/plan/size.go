@@ -20,6 +20,7 @@ func (p *Plan) longestLocations() Locations {
 	prefix := "https://sqs." + region + ".amazonaws.com.cn/000000000000/"
 	return Locations{
 		Bucket:         strings.Repeat("b", maxBucketName),
+		FailureBucket:  strings.Repeat("b", maxBucketName),
 		Table:          p.TableName,
 		QueueURLPrefix: prefix,
 		TopicARNPrefix: "arn:aws-us-gov:sns:" + region + ":000000000000:",

@@ -42,6 +42,8 @@ type KafkaSource struct {
 	Mapping Mapping
 	// Provisioned is nil for on-demand polling, which ignores a partial batch response.
 	Provisioned *Pollers
+	// WatchOversize makes a letter of a record that is too large for Lambda. See Watcher.
+	WatchOversize bool
 	// SecretKeyARN is the customer key that encrypts the secrets, if any.
 	SecretKeyARN string
 	// Access is where the poller of a self-managed cluster runs. It is nil for
@@ -76,7 +78,7 @@ func (k *KafkaSource) addSettings(s *settings.Consumer, _ Locations) {
 }
 
 func (k *KafkaSource) addManifest(c *settings.DeployedConsumer, at Locations) {
-	c.Kafka = new(k.KafkaTopic)
+	c.Kafka, c.Watched = new(k.KafkaTopic), k.WatchOversize
 	if at.Kafka != nil {
 		c.Kafka = new(at.Kafka(*k))
 	}
@@ -98,15 +100,16 @@ func (k *KafkaSource) network() brokerNetwork {
 
 func (d *draft) readKafka(f *field) sourceTraits {
 	s := f.section("topic", "cluster", "brokers", "auth", "secret", "secret_kms_key", "root_ca", "network",
-		"group_id", "start", "partitions", "ordered", "provisioned")
+		"group_id", "start", "partitions", "ordered", "provisioned", "watch_oversize")
 	k := &KafkaSource{
 		KafkaTopic: settings.KafkaTopic{
 			Topic:   s["topic"].require("the topic to read").text(topicFormat),
 			GroupID: cmp.Or(s["group_id"].text(groupIDFormat), d.Function.Name),
 		},
-		Partitions:  s["partitions"].integer(defaultPartitions, 1, maxPartitions),
-		Ordered:     s["ordered"].boolean(true),
-		Provisioned: readPollers(s["provisioned"]),
+		Partitions:    s["partitions"].integer(defaultPartitions, 1, maxPartitions),
+		Ordered:       s["ordered"].boolean(true),
+		Provisioned:   readPollers(s["provisioned"]),
+		WatchOversize: s["watch_oversize"].boolean(true),
 	}
 	d.Kafka = k
 	d.readCluster(s)

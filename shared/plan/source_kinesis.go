@@ -9,6 +9,8 @@ const (
 	maxShards           = 10000
 	maxKinesisRetention = 365 * day
 	onDemand            = "on-demand"
+	// kinesisArchiverMemoryMB lets the archiver import a batch of aggregates, which may hold 100,000 messages.
+	kinesisArchiverMemoryMB = 512
 )
 
 var kinesisFormat = newFormat(`arn:`+partitionPattern+`:kinesis:`+regionPattern+`:\d{12}:stream/[\w.-]{1,128}(?:/consumer/[\w.-]{1,128}:\d{1,12})?`,
@@ -33,6 +35,7 @@ func (d *draft) readKinesis(f *field) sourceTraits {
 	if k.Start = start.At; start.Latest {
 		s["start"].refuse("cannot be latest, with which Lambda can miss records whenever the mapping is updated; give a time, such as 2026-12-01T00:00:00Z")
 	}
+	d.plan.Archiver.MemoryMB = kinesisArchiverMemoryMB
 	traits := d.readStream(s, k, s["arn"])
 	if k.ARN != settings.KinesisStreamOf(k.ARN) {
 		traits.exclusive, traits.conflict = k.ARN, "its kinesis.arn is also that of %s, and a fan-out consumer serves one reader only"

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/siding-dlq/siding/shared/message"
@@ -83,12 +82,6 @@ func (d *draft) readStream(s section, source *StreamSource, existing *field) sou
 		unbounded:   scaling,
 		divertTime:  d.divertTimeOf(s["ordered"], source.Ordered, source.Mapping),
 	}
-}
-
-// HasStreams reports whether any consumer reads Kinesis or DynamoDB. The stage then has a failure
-// bucket, to which their mappings write the records that they give up on.
-func (p *Plan) HasStreams() bool {
-	return slices.ContainsFunc(p.Consumers, func(c Consumer) bool { return c.Stream != nil })
 }
 
 func (d *draft) readIteratorAge(f *field) {

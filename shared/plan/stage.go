@@ -59,7 +59,7 @@ func readStage(stage string, root *field) *Plan {
 	archive := s["archive"].section("versioned", "transitions", "expire_after", "timeout")
 	p.Archive = readArchive(archive, p.Retain)
 	p.Archiver = Function{
-		Name:     settings.ResourceName(stage, "archiver"),
+		Name:     settings.ResourceName(stage, settings.ArchiverName),
 		Package:  ArchiverPackage,
 		MemoryMB: archiverMemoryMB,
 		Timeout:  archive["timeout"].duration(defaultArchiverTimeout, time.Second, maxFunctionTimeout),

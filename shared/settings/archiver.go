@@ -5,6 +5,9 @@ import "github.com/siding-dlq/siding/shared/letter"
 // SummarizeField is true in the scheduled event that has the archiver update the summaries.
 const SummarizeField = "summarize"
 
+// FailureKeyField holds an object's key, in the event that tells the archiver of a new one in the failure bucket.
+const FailureKeyField = "failure_key"
+
 // Archiver holds the archiver's settings. It lists few consumers, so that it stays small: the archiver
 // finds a letter's consumer from the name of the DLQ, unless that is adopted.
 type Archiver struct {
@@ -13,6 +16,7 @@ type Archiver struct {
 	// Adopted are the DLQs whose names do not give their consumers.
 	Adopted []AdoptedQueue `json:"adopted,omitempty"`
 	// BrokerConsumers are the consumers that read a source other than SQS, whose pollers the archiver checks.
+	// WatcherName is among them if the stage has a watcher.
 	BrokerConsumers []string `json:"broker_consumers,omitempty"`
 	// HeldIn has, for each consumer with a brake, the name of the queue in which its held messages wait.
 	HeldIn map[string]string `json:"held_in,omitempty"`

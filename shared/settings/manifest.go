@@ -46,6 +46,8 @@ type DeployedConsumer struct {
 	Kafka    *KafkaTopic    `json:"kafka,omitempty"`
 	RabbitMQ *RabbitMQQueue `json:"rabbitmq,omitempty"`
 	Stream   *Stream        `json:"stream,omitempty"`
+	// Watched is true if it gets a letter for each Kafka record that the watcher finds too large.
+	Watched bool `json:"watched,omitempty"`
 	// Intake.DeadLetters marks the consumer of a broker's own dead letters.
 	Intake Intake `json:"intake,omitzero"`
 }

@@ -46,4 +46,6 @@ const (
 	MetricArchiveFailed Metric = "ArchiveFailed" // letters left in the DLQ
 	// MetricPollerProblems counts the mappings that reported a problem at a scheduled check.
 	MetricPollerProblems Metric = "PollerProblems"
+	// MetricImportFailed counts the objects left in the failure bucket. Its consumer is ArchiverName.
+	MetricImportFailed Metric = "ImportFailed"
 )

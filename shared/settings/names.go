@@ -11,6 +11,15 @@ const (
 	SummariesPrefix = "summaries/"
 )
 
+// FailuresPrefix starts the key of each object that Lambda writes to the failure bucket.
+const FailuresPrefix = "aws/lambda/"
+
+// The names of two of Siding's own functions, which stand where a consumer's name would. No consumer's has an underscore.
+const (
+	ArchiverName = "archiver"
+	WatcherName  = "kafka_watcher"
+)
+
 // The ledger table's attributes: two string keys and the TTL.
 const (
 	LedgerPartitionKey = "pk"

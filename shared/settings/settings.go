@@ -59,6 +59,9 @@ type Stage struct {
 	Name   string `json:"name"`
 	Bucket string `json:"bucket"`
 	Table  string `json:"table"`
+	// FailureBucket is where mappings write the records that they give up on, if the stage has any such.
+	// A consumer's settings leave it out.
+	FailureBucket string `json:"failure_bucket,omitempty"`
 	// LetterDays is how long the archive keeps a letter. Zero means for ever.
 	LetterDays int `json:"letter_days,omitempty"`
 }

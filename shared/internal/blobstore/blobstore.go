@@ -25,6 +25,8 @@ type Store interface {
 type S3 struct {
 	API    *s3.Client
 	Bucket string
+	// MaxBytes, if set, is the size of the largest object to read.
+	MaxBytes int64
 }
 
 // Put implements Store.

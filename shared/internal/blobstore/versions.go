@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -74,6 +75,9 @@ func (s S3) Read(ctx context.Context, v Version) (Version, []byte, error) {
 		return v, nil, s.explain("read", v.Key, err)
 	}
 	defer out.Body.Close()
+	if size := aws.ToInt64(out.ContentLength); s.MaxBytes > 0 && size > s.MaxBytes {
+		return v, nil, s.explain("read", v.Key, fmt.Errorf("it has %d bytes, and the limit is %d", size, s.MaxBytes))
+	}
 	// Sized once: growing by doubling would hold the object twice over.
 	data := bytes.NewBuffer(make([]byte, 0, max(aws.ToInt64(out.ContentLength), 0)+bytes.MinRead))
 	if _, err := data.ReadFrom(out.Body); err != nil {

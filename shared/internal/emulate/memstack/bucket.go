@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/aws/smithy-go"
 
+	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
 
@@ -75,6 +77,17 @@ func (b *Bucket) Get(ctx context.Context, key string) (data []byte, err error) {
 		return nil, err
 	}
 	return data, nil
+}
+
+// Current yields the objects under a prefix, in order of key. It is not recorded and cannot fail.
+func (b *Bucket) Current(_ context.Context, prefix string) iter.Seq2[blobstore.Version, error] {
+	return func(yield func(blobstore.Version, error) bool) {
+		for _, key := range slices.Sorted(maps.Keys(b.Objects(prefix))) {
+			if !yield(blobstore.Version{Key: key}, nil) {
+				return
+			}
+		}
+	}
 }
 
 // Objects returns the objects under a prefix, by key. It is not recorded and cannot fail.

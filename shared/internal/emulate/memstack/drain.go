@@ -65,7 +65,10 @@ func (s *Stage) round(ctx context.Context, pollers []Poller) (busy, stalled bool
 		}
 		before := s.backlog()
 		delivered, err := p.Step(ctx)
+		saved := !isQueue && s.ImportFailures(ctx) > 0
 		switch {
+		case saved && s.backlog() < before:
+			busy = true
 		case errors.Is(err, poller.ErrTooLarge):
 			s.mu.Lock()
 			s.skipped, busy = append(s.skipped, err), true
@@ -81,8 +84,8 @@ func (s *Stage) round(ctx context.Context, pollers []Poller) (busy, stalled bool
 	return busy, stalled, nil
 }
 
-// Skipped returns an error for each broker record that Drain skipped, as Lambda does,
-// because it fits in no event.
+// Skipped returns an error for each broker record that Drain skipped with no letter, as Lambda
+// does, because it fits in no event.
 func (s *Stage) Skipped() []error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -23,7 +23,8 @@ type Topic struct {
 	// Lambda does not keep a partition on one.
 	Processes int
 
-	plan plan.KafkaSource
+	plan     plan.KafkaSource
+	consumer *Consumer
 	// idle holds the sandboxes that are waiting for their turn.
 	idle []*Sandbox
 
@@ -40,7 +41,7 @@ func openKafka(c *Consumer) broker {
 		return nil
 	}
 	n := cmp.Or(c.plan.Kafka.Partitions, 1)
-	c.Topic = &Topic{plan: *c.plan.Kafka, partitions: make([][]poller.Record, n), committed: make([]int64, n)}
+	c.Topic = &Topic{plan: *c.plan.Kafka, consumer: c, partitions: make([][]poller.Record, n), committed: make([]int64, n)}
 	return c.Topic
 }
 
@@ -118,6 +119,10 @@ func (r *reader) Step(ctx context.Context) (delivered int, err error) {
 		r.poller = &poller.Kafka{
 			Log: r, Topic: t.plan.Topic, ClusterARN: clusterARN,
 			Mapping: poller.Mapping(t.plan.Mapping), Provisioned: t.plan.Provisioned != nil, Invoke: r.invoke,
+		}
+		// This poller gives up on nothing but size, so it can stand for the watcher's too.
+		if c := t.consumer; t.plan.WatchOversize {
+			r.poller.Destination, r.poller.FunctionARN, r.poller.Now = c.saveFailure, c.functionARN(), c.Now
 		}
 	}
 	t.mu.Unlock()

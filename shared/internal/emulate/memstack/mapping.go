@@ -7,7 +7,6 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
-	"github.com/siding-dlq/siding/shared/internal/lambdas/archiver"
 	"github.com/siding-dlq/siding/shared/internal/lambdas/timer"
 	"github.com/siding-dlq/siding/shared/plan"
 )
@@ -36,9 +35,7 @@ func (r *Consumer) Queues() []plan.ConsumerQueue {
 func (r *Consumer) SandboxFor(q plan.ConsumerQueue) *Sandbox {
 	switch q.Role {
 	case plan.RoleDLQ:
-		return &Sandbox{stage: r.Stage, function: r.Plan.Archiver, start: func(deps awsdeps.Deps) Program {
-			return archiver.New(r.Plan.ArchiverSettings(r.locations), deps)
-		}}
+		return r.archiverSandbox()
 	case plan.RoleTimer:
 		return &Sandbox{stage: r.Stage, function: *r.Plan.Timer, start: func(deps awsdeps.Deps) Program {
 			return timer.New(r.Plan.TimerSettings(r.locations), deps)

@@ -49,7 +49,7 @@ type Stage struct {
 	Plan   *plan.Plan
 	SQS    *fakesqs.Server
 	Bucket *Bucket
-	// Failures holds the records that a mapping on Kinesis or DynamoDB has given up on.
+	// Failures holds the records that a mapping has given up on, until the archiver imports them.
 	Failures *Bucket
 	// Deps holds the services that the functions use.
 	Deps awsdeps.Deps

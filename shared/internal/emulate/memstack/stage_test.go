@@ -59,11 +59,15 @@ func (f *fixture) run(bodies ...string) (id string) {
 }
 
 func TestRecordTooBigForAnEventIsSkipped(t *testing.T) {
-	for _, source := range []string{kafka, rabbit} {
+	unwatched := strings.Replace(kafka, "partitions", "watch_oversize: false, partitions", 1)
+	for source, want := range map[string]int{kafka: 1, unwatched: 0, rabbit: 0} {
 		f := start(t, source)
 		f.run(strings.Repeat("x", 5<<20), "next")
+		letters, err := f.Letters()
+		require.NoError(t, err)
+		assert.Equal(t, want, len(letters))
 		assert.Equal(t, []string{"next"}, f.bodies)
-		assert.Len(t, f.Skipped(), 1)
+		assert.Len(t, f.Skipped(), 1-want)
 		assert.Zero(t, f.Backlog())
 	}
 }

@@ -1,7 +1,6 @@
 package memstack
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"time"
@@ -34,13 +33,8 @@ func openStream(c *Consumer) broker {
 	s := &Stream{Stream: shards.New(source.Source, source.Shards, c.Now)}
 	s.poller = poller.Stream{
 		Stream: source.Stream, Shards: s.Stream, Checkpoints: new(poller.Checkpoints), Start: source.Start, Mapping: poller.Mapping(source.Mapping), Now: c.Now,
-		UUID: c.plan.Name, FunctionARN: "arn:aws:lambda:us-east-1:000000000000:function:" + c.plan.Function.Name,
-		Destination: func(_ context.Context, key string, object []byte) error {
-			c.Failures.mu.Lock()
-			defer c.Failures.mu.Unlock()
-			c.Failures.objects[key] = object
-			return nil
-		},
+		UUID: c.plan.Name, FunctionARN: c.functionARN(),
+		Destination: c.saveFailure,
 	}
 	s.poller.ARN, c.Stream = streamARNs[source.Source], s
 	return s

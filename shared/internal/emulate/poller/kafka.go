@@ -36,6 +36,10 @@ type Kafka struct {
 	Mapping          Mapping
 	// Provisioned makes the poller read partial responses. Otherwise any response is a success.
 	Provisioned bool
+	// Destination, if set, takes the records that fit in no event, as for Stream. FunctionARN and Now are then needed too.
+	Destination func(ctx context.Context, key string, object []byte) error
+	FunctionARN string
+	Now         func() time.Time
 	// Invoke, OnError and Switch are as for SQS.
 	Invoke  Function
 	OnError func(error)
@@ -130,11 +134,16 @@ func (p *Kafka) deliver(ctx context.Context) (int, error) {
 	if len(p.waiting) == 0 {
 		return 0, p.commit(ctx) // the previous commit may have failed
 	}
-	event, n := p.event(p.waiting[:min(len(p.waiting), p.batchSize())])
+	event, n := p.event(p.waiting[:min(len(p.waiting), p.batchSize())], MaxEventBytes)
 	if n == 0 {
 		r := p.waiting[0]
 		p.waiting = p.waiting[1:]
-		return 0, errors.Join(fmt.Errorf("offset %d of %s: %w", r.Offset, p.stream(r), ErrTooLarge), p.commit(ctx))
+		err := fmt.Errorf("offset %d of %s: %w", r.Offset, p.stream(r), ErrTooLarge)
+		if p.Destination != nil {
+			key, object := p.failureObject(r)
+			err = p.Destination(ctx, key, object)
+		}
+		return 0, errors.Join(err, p.commit(ctx))
 	}
 	response, err := p.Invoke(ctx, event)
 	if err != nil {

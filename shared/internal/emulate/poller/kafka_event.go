@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
+	"time"
 )
 
 // Record is a Kafka record. A nil Key or Value is null, which is not empty.
@@ -46,8 +48,8 @@ type kafkaRecord struct {
 
 func (p *Kafka) stream(r Record) string { return fmt.Sprintf("%s-%d", p.Topic, r.Partition) }
 
-// event returns an event of as many of the records as fit, and how many.
-func (p *Kafka) event(records []Record) (event []byte, n int) {
+// event returns an event of as many of the records as fit in limit bytes, and how many.
+func (p *Kafka) event(records []Record, limit int) (event []byte, n int) {
 	e := kafkaEvent{"aws:kafka", p.ClusterARN, p.BootstrapServers, map[string][]json.RawMessage{}}
 	if p.ClusterARN == "" {
 		e.EventSource = "SelfManagedKafka"
@@ -61,7 +63,7 @@ func (p *Kafka) event(records []Record) (event []byte, n int) {
 		if size += len(",") + len(text); !begun[r.Partition] {
 			size += len(`"":[]`) + len(p.stream(r))
 		}
-		if size > MaxEventBytes {
+		if size > limit {
 			break
 		}
 		taken, texts[p.position(r)], begun[r.Partition] = append(taken, r), text, true
@@ -93,6 +95,20 @@ func (p *Kafka) eventRecord(r Record) kafkaRecord {
 		}
 	}
 	return out
+}
+
+// failureObject returns what Lambda writes to an S3 destination for a record that fits in no event.
+func (p *Kafka) failureObject(r Record) (key string, object []byte) {
+	payload, _ := p.event([]Record{r}, math.MaxInt)
+	id, offset := digest(fmt.Sprint(p.FunctionARN, p.position(r))), fmt.Sprint(r.Offset)
+	return "aws/lambda/" + p.stream(r) + "/" + id, encode(map[string]any{
+		"requestContext":  map[string]any{"requestId": id, "functionArn": p.FunctionARN, "condition": "MaximumPayloadSizeExceeded", "approximateInvokeCount": 0},
+		"responseContext": nil, "version": "1.0", "timestamp": p.Now().UTC().Format(time.RFC3339Nano), "payload": string(payload),
+		"KafkaBatchInfo": map[string]any{
+			"batchSize": 1, "eventSourceArn": p.ClusterARN, "bootstrapServers": p.BootstrapServers, "payloadSize": len(payload),
+			"recordsInfo": map[string]any{p.stream(r): map[string]string{"firstRecordOffset": offset, "lastRecordOffset": offset}},
+		},
+	})
 }
 
 // position is how a response identifies a record.

@@ -36,6 +36,9 @@ func Start() {
 	deps.Topics = notify.SNS{API: sns.NewFromConfig(cfg)}
 	a := New(s, deps)
 	a.Mappings = lambdaapi.NewFromConfig(cfg)
+	if s.Stage.FailureBucket != "" {
+		a.connectFailures(cfg)
+	}
 	lambda.Start(a)
 }
 
@@ -46,6 +49,9 @@ type Archiver struct {
 	Notifier Notifier
 	// Mappings is needed only on the schedule, in a stage that reads a broker.
 	Mappings lambdaapi.ListEventSourceMappingsAPIClient
+	// Failures is nil unless the stage has a failure bucket. Consumers then returns the manifest's.
+	Failures  FailureBucket
+	Consumers func(context.Context) ([]settings.DeployedConsumer, error)
 
 	deps awsdeps.Deps
 	log  *slog.Logger
@@ -56,11 +62,15 @@ func New(s settings.Archiver, deps awsdeps.Deps) *Archiver {
 	return &Archiver{Archiver: s, Notifier: newNotifier(s, deps), deps: deps, log: deps.Logger()}
 }
 
-// Invoke stores one batch from a DLQ and lists what it could not store. On the stage's schedule,
-// it checks the pollers, sends unsent notifications and updates the summaries instead.
+// Invoke stores one batch from a DLQ and lists what it could not store. It also takes the events of the
+// stage's schedule and of its failure bucket.
 func (a *Archiver) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if isSchedule(payload) {
 		return a.onSchedule(ctx)
+	}
+	if key := failureKeyOf(payload); key != "" && a.Failures != nil {
+		a.reportImport(key, a.importFailure(ctx, key))
+		return []byte("{}"), nil
 	}
 	records, err := sqsio.ParseEvent(payload)
 	if err != nil {

@@ -23,6 +23,9 @@ func isSchedule(payload []byte) bool {
 // the time that is left.
 func (a *Archiver) onSchedule(ctx context.Context) ([]byte, error) {
 	a.checkAndNotify(ctx)
+	if a.Failures != nil {
+		a.importRemaining(ctx)
+	}
 	return a.summarize(ctx)
 }
 

@@ -112,7 +112,7 @@ func (p *ErasePlan) erase(ctx context.Context) (result Erasure, _ error) {
 	}
 	// The queues are counted before the bucket is searched again, so that a message on its way
 	// from one to the other is seen in one of them.
-	result.Notes = append(p.countQueues(ctx), neverReached)
+	result.Notes = slices.Concat(p.countFailures(ctx), p.countQueues(ctx), []string{neverReached})
 	keptParked, err := p.eraseStored(ctx)
 	if err != nil {
 		return result, err

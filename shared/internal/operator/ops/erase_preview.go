@@ -156,6 +156,20 @@ func (p *ErasePlan) Unreadable() error {
 	return errors.Join(errs...)
 }
 
+// countFailures returns a note on the records that Lambda has skipped, and that are not yet letters.
+func (p *ErasePlan) countFailures(ctx context.Context) []string {
+	bucket, n := blobstore.S3{API: p.objects.bucket.API, Bucket: p.stage.FailureBucket}, 0
+	if bucket.Bucket == "" {
+		return nil
+	}
+	for _, err := range bucket.Current(ctx, settings.FailuresPrefix) {
+		if n++; err != nil {
+			return []string{fmt.Sprintf("Not searched: the failure bucket, which could not be listed: %v.", err)}
+		}
+	}
+	return counted(n, "Not searched: objects in s3://"+bucket.Bucket+", whose records are not yet letters")
+}
+
 // countQueues returns notes on the messages in queues, which erase cannot search.
 func (p *ErasePlan) countQueues(ctx context.Context) (notes []string) {
 	involved := p.consumers()

@@ -33,7 +33,8 @@ const (
 // their dependencies in its go.mod and go.sum.
 var tools = append([]string{
 	sidingModule + "/scripts/siding",
-	plan.ArchiverPackage, plan.TimerPackage, plan.PublishPackage, plan.RabbitDLQPackage, plan.TopicMakerPackage, plan.ConfigurerPackage,
+	plan.ArchiverPackage, plan.TimerPackage, plan.PublishPackage, plan.RabbitDLQPackage, plan.WatcherPackage,
+	plan.TopicMakerPackage, plan.ConfigurerPackage,
 }, local.Programs...)
 
 //go:embed all:template

@@ -10,6 +10,7 @@ package stream
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -62,10 +63,10 @@ type Record struct {
 
 // Messages implements source.Kind's method of that name, given the result of a kind's Parse.
 func Messages(records []*Record, err error) ([]message.Message, error) {
-	var messages []message.Message
+	messages := slices.Grow([]message.Message(nil), len(records))
 	for i, r := range records {
-		if r.Damage != nil {
-			return nil, fmt.Errorf("%w: record %d: %w", source.ErrDamaged, i+1, r.Damage)
+		if r.Damage != nil && err == nil {
+			err = fmt.Errorf("%w: record %d: %w", source.ErrDamaged, i+1, r.Damage)
 		}
 		messages = append(messages, r.Message)
 	}

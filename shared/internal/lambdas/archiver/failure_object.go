@@ -1,0 +1,167 @@
+package archiver
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/source"
+	"github.com/siding-dlq/siding/shared/internal/source/registry"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+const (
+	conditionSize = "MaximumPayloadSizeExceeded"
+	conditionAge  = "RecordAgeExceeded"
+	// nearEventLimit is a little under Lambda's 6 MB, as its events have fields that Siding does not write.
+	nearEventLimit = 5_900_000
+)
+
+// failure is an object that Lambda wrote to a mapping's on-failure destination.
+type failure struct {
+	RequestContext struct{ FunctionARN, Condition string }
+	Timestamp      string
+	// One of these three is set.
+	KafkaBatchInfo                       *kafkaBatch
+	KinesisBatchInfo, DDBStreamBatchInfo *shardBatch
+	// Imported is Siding's own field: how many of the records are letters already.
+	Imported int `json:"sidingImported"`
+
+	at       time.Time
+	messages []message.Message
+	// lost is set if Lambda named the records and left them out. The messages then have only their origins.
+	lost string
+}
+
+type kafkaBatch struct {
+	EventSourceARN, BootstrapServers string
+	// RecordsInfo is keyed by TOPIC-PARTITION.
+	RecordsInfo map[string]struct{ FirstRecordOffset, LastRecordOffset json.Number }
+}
+
+type shardBatch struct{ StreamARN, ShardID, StartSequenceNumber, EndSequenceNumber string }
+
+// parseFailure reads an object and its records. Now stands in for a missing timestamp. Its error quotes no record.
+func parseFailure(data []byte, now time.Time) (f failure, err error) {
+	object := struct {
+		*failure
+		Payload string
+	}{failure: &f}
+	if json.Unmarshal(data, &object) != nil || f.RequestContext.FunctionARN == "" {
+		return f, errors.New("it is not a record of Lambda's on-failure destination")
+	}
+	// With Lambda's own time, importing an object twice gives the same letters.
+	if f.at, err = time.Parse(time.RFC3339, f.Timestamp); err != nil {
+		f.at = now
+	}
+	if object.Payload == "" {
+		f.messages, f.lost = f.pointers()
+	} else if f.messages, err = registry.Messages([]byte(object.Payload)); err != nil && !errors.Is(err, source.ErrDamaged) {
+		return f, fmt.Errorf("its payload cannot be read: %w", err)
+	} else if f.KafkaBatchInfo != nil {
+		f.messages = oversizeOf(f.messages)
+	}
+	if f.Imported < 0 || f.Imported >= len(f.messages) {
+		return f, errors.New("it names no record that is left to import")
+	}
+	return f, nil
+}
+
+// oversizeOf returns the records that fit in no event, or all if none stands out. The consumer's own
+// mapping makes other batches than the watcher's, and has delivered the rest.
+func oversizeOf(batch []message.Message) (large []message.Message) {
+	if len(batch) > 1 {
+		for _, m := range batch {
+			if event, _ := registry.EventOf(m); len(event) > nearEventLimit {
+				large = append(large, m)
+			}
+		}
+	}
+	if len(large) == 0 {
+		return batch
+	}
+	return large
+}
+
+// pointers returns a message for the first record of each range that an object names, and what to say of them.
+func (f failure) pointers() (messages []message.Message, lost string) {
+	var ranges []string
+	add := func(o message.Origin, partition, first, last string) {
+		place := fmt.Sprintf("%s from %s to %s", partition, first, cmp.Or(last, first))
+		id := fmt.Sprintf("skipped-%.12x", sha256.Sum256([]byte(o.ARN+o.Kafka.BootstrapServers+place)))
+		messages, ranges = append(messages, message.Message{ID: id, Origin: o}), append(ranges, place)
+	}
+	for kind, b := range map[message.Source]*shardBatch{message.Kinesis: f.KinesisBatchInfo, message.DynamoDB: f.DDBStreamBatchInfo} {
+		if b != nil {
+			at := message.StreamOrigin{Shard: b.ShardID, Sequence: b.StartSequenceNumber}
+			add(message.Origin{Source: kind, ARN: b.StreamARN, Stream: at}, b.ShardID, b.StartSequenceNumber, b.EndSequenceNumber)
+		}
+	}
+	if b := f.KafkaBatchInfo; b != nil {
+		for _, name := range slices.Sorted(maps.Keys(b.RecordsInfo)) {
+			o, offsets, hyphen := message.Origin{Source: message.Kafka, ARN: b.EventSourceARN}, b.RecordsInfo[name], strings.LastIndexByte(name, '-')
+			partition, _ := strconv.ParseInt(name[hyphen+1:], 10, 32) // the text has what does not parse
+			o.Kafka.Topic, o.Kafka.Partition, o.Kafka.BootstrapServers = name[:max(hyphen, 0)], int32(partition), b.BootstrapServers
+			o.Kafka.Offset, _ = offsets.FirstRecordOffset.Int64()
+			add(o, name, offsets.FirstRecordOffset.String(), offsets.LastRecordOffset.String())
+		}
+	}
+	return messages, "Lambda saved only where the records are, so read them there before they expire: " + strings.Join(ranges, ", ")
+}
+
+// isWatchersOwn reports whether the watcher's function failed to take a batch, which says nothing of the consumers.
+func (f failure) isWatchersOwn() bool {
+	return f.KafkaBatchInfo != nil && strings.HasPrefix(f.RequestContext.Condition, "Retr") // RetryAttemptsExhausted or RetriesExhausted
+}
+
+// isFor reports whether c has missed the records. The watcher's mapping stands for every consumer of its topic.
+func (f failure) isFor(c settings.DeployedConsumer) bool {
+	_, function, _ := strings.Cut(f.RequestContext.FunctionARN, ":function:")
+	if function, _, _ = strings.Cut(function, ":"); function == c.Function {
+		return !c.Adopted
+	}
+	o := f.messages[0].Origin
+	if !c.Watched || c.Kafka.Topic != o.Kafka.Topic {
+		return false
+	}
+	if c.Kafka.ClusterARN != "" {
+		return c.Kafka.ClusterARN == o.ARN
+	}
+	return slices.Equal(slices.Sorted(slices.Values(c.Kafka.Brokers)), slices.Sorted(strings.SplitSeq(o.Kafka.BootstrapServers, ",")))
+}
+
+// letters returns a consumer's letters for some of the records. Their reason is Redriven, so that a
+// letter that the consumer made of the same record is shown in their place.
+func (f failure) letters(consumer string, messages []message.Message) []letter.Letter {
+	var text string
+	switch condition := f.RequestContext.Condition; condition {
+	case conditionSize:
+		text = "Lambda skipped the record, which is too large for an event"
+	case conditionAge:
+		text = "Lambda gave up on the record for its age, and it may or may not have run"
+	default:
+		text = fmt.Sprintf("Lambda gave up on the record with %.60s, and it may or may not have run", condition)
+	}
+	why := letter.NewFailure(text, "lambda", "")
+	letters := make([]letter.Letter, len(messages))
+	for i, m := range messages {
+		letters[i] = letter.New(consumer, m, letter.Redriven, why, f.at)
+		letters[i].MessageLost = f.lost
+	}
+	return letters
+}
+
+// withImported returns an object with Imported set. Of two fields with one name, the last counts.
+func withImported(data []byte, n int) []byte {
+	return fmt.Appendf(slices.Clip(data[:bytes.LastIndexByte(data, '}')]), `,"sidingImported":%d}`, n)
+}
