@@ -24,6 +24,7 @@ func CauseOf(errorText string) string {
 	text := strings.ReplaceAll(cutMiddle(redact.Secrets(errorText), maxErrorBytes), redact.Mark, "10000000")
 	if head, rest, wasCut := strings.Cut(text, cutMark); wasCut {
 		// Where the cuts fall varies, so only the first and the last clause count.
+		head, rest = strings.ReplaceAll(head, "：", ": "), strings.ReplaceAll(rest, "：", ": ")
 		_, tail, _ := strings.Cut(rest, "]")
 		head, _, _ = strings.Cut(maskLines(head), ": ")
 		tail = tail[max(strings.LastIndex(tail, ": "), strings.LastIndexByte(strings.TrimSpace(tail), '\n'), 0):]
@@ -36,10 +37,12 @@ func CauseOf(errorText string) string {
 // three bad rows has the same cause as one with two.
 func maskLines(text string) string {
 	var clauses []string
-	for line := range strings.Lines(mask(shortenAWS(text))) {
+	for line := range strings.Lines(strings.ReplaceAll(mask(shortenAWS(text)), "；", "; ")) {
 		for clause := range strings.SplitSeq(line, "; ") {
 			clause = oneLine(clause)
-			repeats := func(earlier string) bool { return earlier == clause || strings.HasSuffix(earlier, ": "+clause) }
+			repeats := func(earlier string) bool {
+				return earlier == clause || hasAnySuffix(earlier, ": "+clause, "："+clause)
+			}
 			if clause != "" && !slices.ContainsFunc(clauses, repeats) {
 				clauses = append(clauses, clause)
 			}

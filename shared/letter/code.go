@@ -35,7 +35,10 @@ var codeTexts = []struct {
 	{"pq: ", "SQLSTATE ", lazy(`pq: .* \(([0-9A-Z]{5})\)$`)},
 	{"Error ", "MySQL ", lazy(`Error (\d{4}) \([0-9A-Z]{5}\): `)},
 	{"tatus", "HTTP ", lazy(`[Ss]tatus ?(?:[Cc]ode)?[:= ]+([1-5]\d\d)\b`)},
-	{"HTTP ", "HTTP ", lazy(`HTTP ([1-5]\d\d)\b`)},
+	{"HTTP", "HTTP ", lazy(`HTTP ?([1-5]\d\d)\b`)},
+	{"状态码", "HTTP ", lazy(`状态码[为:：= ]*([1-5]\d\d)\b`)},
+	{"ステータス", "HTTP ", lazy(`ステータス(?:コード)?[:：= ]*([1-5]\d\d)\b`)},
+	{"상태 코드", "HTTP ", lazy(`상태 코드[:= ]*([1-5]\d\d)\b`)},
 }
 
 // shortenAWS reduces an AWS SDK error to its operation, its code and any IAM action that was

@@ -2,6 +2,7 @@ package letter
 
 import (
 	"bytes"
+	"cmp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -16,15 +17,23 @@ type masker struct {
 	// last and beforeLast are the two latest words, as given by keyOf, and gap is the
 	// punctuation since the latest.
 	last, beforeLast, gap string
+	// afterPhrase is set if the latest word is of a script without spaces.
+	afterPhrase bool
 }
 
 func mask(text string) string {
 	m := masker{rest: text, out: make([]byte, 0, len(text))}
 	for m.rest != "" {
 		r, size := utf8.DecodeRuneInString(m.rest)
+		if m.afterPhrase && m.gap == "" && (isWordRune(r) || r == '\'' || r == '/' && !startsUnspaced(m.rest[size:])) {
+			m.gap = " " // as English would have
+		}
 		switch {
-		case r == '"' || r == '`' || (r == '\'' && (m.gap != "" || len(m.out) == 0)):
+		case r == '"' || r == '`' || (r == '\'' && (m.gap != "" || len(m.out) == 0)), isWideQuote(r),
+			closers[r] != "" && m.afterPhrase && len(m.gap) <= len(": ") && entities()[m.last]: // 用户[张三]
 			m.quoted()
+		case isUnspaced(r):
+			m.phrase()
 		case r == '{':
 			m.write(maskObject(m.take(closing(m.rest, '{', '}'))), "")
 		case r == '(' && strings.HasSuffix(m.gap, ")="): // Postgres: Key (email)=(value)
@@ -36,7 +45,7 @@ func mask(text string) string {
 		case isWordRune(r) || (r == '/' && m.gap != "" && !strings.HasSuffix(m.gap, "<")):
 			m.word()
 		default:
-			m.gap = m.gap[max(len(m.gap)-3, 0):] + m.rest[:size]
+			m.gap = m.gap[max(len(m.gap)-3, 0):] + narrow(m.rest[:size])
 			m.out = append(m.out, m.take(size)...)
 		}
 	}
@@ -52,8 +61,10 @@ func (m *masker) take(n int) (taken string) {
 func (m *masker) write(text, key string) {
 	if text == "*" {
 		trimmed := m.out
-		for n := 0; n < 3 && len(trimmed) > 0 && strings.IndexByte(" ,:+-.=/", trimmed[len(trimmed)-1]) >= 0; n++ {
-			trimmed = trimmed[:len(trimmed)-1]
+		for range 3 {
+			if r, size := utf8.DecodeLastRune(trimmed); strings.ContainsRune(" ,:+-.=/，、－．", r) {
+				trimmed = trimmed[:len(trimmed)-size]
+			}
 		}
 		if n := len(trimmed); n > 0 && trimmed[n-1] == '*' && string(m.out[n:]) != ": " {
 			m.out, text = trimmed, ""
@@ -62,14 +73,19 @@ func (m *masker) write(text, key string) {
 		}
 	}
 	m.out = append(m.out, text...)
-	m.last, m.beforeLast, m.gap = key, m.last, ""
+	m.last, m.beforeLast, m.gap, m.afterPhrase = key, m.last, "", false
 }
 
 func (m *masker) quoted() {
-	quote, end := m.rest[:1], closingQuote(m.rest)
+	r, size := utf8.DecodeRuneInString(m.rest)
+	quote, closer := m.rest[:size], cmp.Or(closers[r], m.rest[:size])
+	end := strings.Index(m.rest, closer)
+	if closer == quote {
+		end = closingQuote(m.rest)
+	}
 	if end < 0 && quote != `"` {
 		m.gap = quote
-		m.out = append(m.out, m.take(1)...)
+		m.out = append(m.out, m.take(size)...)
 		return
 	}
 	if end < 0 { // the text was cut before the closing quote
@@ -77,8 +93,8 @@ func (m *masker) quoted() {
 		m.write("*", "")
 		return
 	}
-	whole := m.take(end + 1)
-	value := whole[1:end]
+	whole := m.take(end + len(closer))
+	value := whole[size:end]
 	if plain, err := strconv.Unquote(whole); err == nil {
 		value = plain
 	}
@@ -87,13 +103,13 @@ func (m *masker) quoted() {
 		m.write(maskObject(value), "")
 	case isURL(value): // net/http's form, for a request that got no answer: only the host matters
 		origin, _ := splitURL(value)
-		m.write(quote+origin+quote, "")
+		m.write(quote+origin+closer, "")
 	case m.namesCode() && isCode(value), constantWord().MatchString(value) && !entities()[m.last] && !valueKeys()[m.last]:
-		m.write(quote+value+quote, "")
+		m.write(quote+value+closer, "")
 	case isName(value) && m.namesSchema(value):
-		m.write(quote+maskName(value)+quote, "")
-	case proseKeys()[m.last] && strings.Contains(value, " "):
-		m.write(quote+mask(value)+quote, "")
+		m.write(quote+maskName(value)+closer, "")
+	case proseKeys()[m.last] && (strings.Contains(value, " ") || strings.ContainsFunc(value, isUnspaced)):
+		m.write(quote+mask(value)+closer, "")
 	default:
 		m.write("*", "")
 	}
@@ -110,28 +126,39 @@ func (m *masker) namesSchema(name string) bool {
 		return m.beforeLast == "for" && bytes.Contains(m.out, []byte("Duplicate")) || m.gap == ": " && strings.HasPrefix(m.rest, " Error:")
 	case "for":
 		return m.beforeLast == "validation"
+	case "reading": // Node's "(reading 'customerId')"
+		if bytes.HasSuffix(m.out, []byte("(reading ")) {
+			return true
+		}
+	case "named", "name": // Python's "No module named 'boto3'" and "name 'total' is not defined"
+		if m.beforeLast == "module" || m.beforeLast == "import" || m.beforeLast == "nameerror" {
+			return true
+		}
 	case "from", "to": // a change of state
+		if m.afterPhrase {
+			return containsAny(string(m.out), []string{"状态", "狀態"})
+		}
 		return stateWord().MatchString(name) && (m.last == "from" && strings.HasPrefix(m.rest, " to ") || m.beforeLast == "")
 	}
 	if schemaKeys()[m.last] {
 		return !dataCodes()[m.beforeLast]
 	}
 	next := strings.TrimPrefix(m.rest, " ")
-	return !entities()[m.last] && (schemaKeys()[keyOf(next[:wordLength(next)])] ||
-		hasAnyPrefix(next, "is required", "is missing", "must ") && maskName(name) == name)
+	return !entities()[m.last] && (schemaKeys()[keyOf(next[:wordLength(next)])] || schemaKeys()[keyAtStart(next)] || strings.HasPrefix(next, "object ") ||
+		hasAnyPrefix(next, requiredPhrases...) && maskName(name) == name)
 }
 
 func (m *masker) word() {
 	word := m.take(wordLength(m.rest))
 	switch {
 	case strings.HasPrefix(m.rest, "://"):
-		url := word + m.rest[:strings.IndexAny(m.rest+" ", " \n\"')>")]
+		url := word + m.rest[:addressLength(m.rest, " \n\"')>")]
 		url = strings.TrimRight(url, ":,.;")
 		m.take(max(len(url)-len(word), 0))
 		origin, path := splitURL(url)
 		m.write(origin+maskPath(path), "")
 	case word == "arn" && strings.HasPrefix(m.rest, ":aws"):
-		m.take(strings.IndexAny(m.rest+" ", " \n\","))
+		m.take(addressLength(m.rest, " \n\","))
 		m.write("*", "")
 	case isIPv4(word):
 		m.write("*"+m.port(), "")
@@ -164,21 +191,21 @@ func (m *masker) port() string {
 
 // isCodeHere reports whether a word with a digit is a status or an error's code.
 func (m *masker) isCodeHere(word string) bool {
-	if !hasDigit(word) || !isCode(word) || portLength(m.rest) > 0 {
+	if !hasDigit(word) || !isCode(word) || portLength(m.rest) > 0 || hasAnyPrefix(m.rest, counters...) {
 		return false
 	}
 	if m.namesCode() && (m.last != "error" || !strings.HasPrefix(m.gap, ":") || len(word) == 3) {
 		return true
 	}
-	inBrackets := hasAnyPrefix(m.rest, ")", "]") && (strings.HasSuffix(m.gap, " (") || strings.HasSuffix(m.gap, " ["))
+	inBrackets := hasAnyPrefix(m.rest, ")", "]", "）", "】") && (strings.HasSuffix(m.gap, " (") || strings.HasSuffix(m.gap, " ["))
 	if len(word) == 5 && inBrackets && bytes.Contains(m.out, []byte("pq: ")) {
 		return true
 	}
 	if isVendorCode(word) {
-		return inBrackets && !entities()[m.last] || strings.HasPrefix(m.rest, ":") && m.gap == ": " || len(m.out) == 0
+		return inBrackets && !entities()[m.last] || hasAnyPrefix(m.rest, ":", "：") && m.gap == ": " || len(m.out) == 0 || m.afterPhrase && m.last == "returned" && m.gap == " "
 	}
 	startsClause := len(m.out) == 0 || strings.HasPrefix(m.gap, ": ") && !entities()[m.last] && !valueKeys()[m.last]
-	return httpStatuses()[word] && (startsClause || inBrackets || replyWords()[m.last])
+	return httpStatuses()[word] && (startsClause || inBrackets || replyWords()[m.last] || hasAnyPrefix(strings.TrimPrefix(m.rest, " "), statusPhrases...))
 }
 
 // isDataHere reports whether the words around a plain word show it to be a message's data.
@@ -190,11 +217,16 @@ func (m *masker) isDataHere(word string) bool {
 		return !m.namesCode() && !schemaKeys()[m.last] && !proseKeys()[m.last]
 	case m.last == "" || len(m.gap) > 2:
 		return false
+	case m.last == notFound:
+		return m.gap == ": " && m.rest == "" && word == maskWord(word) && !containsAny(word, notFoundPhrases)
+	case startsUnspaced(word):
+		return false
 	case strings.HasSuffix(m.last, "id") && idKeys()[m.last]:
 		return true
 	case m.last == "code" && dataCodes()[m.beforeLast], entities()[m.last]:
 		return len(word) > 3 && word == strings.ToUpper(word) || strings.Contains(word, "-") ||
 			m.gap == " " && !grammar()[word] && hasAnyPrefix(m.rest, " not found", " does not ", " already ", " is ", " has ", " was ") ||
+			m.afterPhrase && m.last == "user" && m.isUserName(word) ||
 			m.gap == " " && m.beforeLast == "for" && !grammar()[word] && (m.rest == "" || m.rest[0] == ':') ||
 			m.rest == "" && (m.beforeLast == "such" || m.beforeLast == "unknown") && !grammar()[word]
 	}
@@ -227,12 +259,17 @@ func maskObject(object string) string {
 	return "{" + sortedList(codes) + "}"
 }
 
-func isWordRune(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+func isWordRune(r rune) bool {
+	return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r)
+}
 
 // wordLength measures a word, which takes in the punctuation inside an id, a path or an address.
 func wordLength(text string) int {
 	end := 0
 	for i, r := range text {
+		if isUnspaced(r) && (text[0] != '/' || i == end && text[i-1] < utf8.RuneSelf && i > 1) {
+			break // a phrase, unless it is a name in a path
+		}
 		if isWordRune(r) || i == 0 {
 			end = i + utf8.RuneLen(r)
 		} else if !strings.ContainsRune("-./+@%", r) {
@@ -274,7 +311,7 @@ func closingQuote(text string) int {
 			i++
 		case text[0]:
 			// An apostrophe inside a word, as in O'Neil, closes nothing.
-			if next, _ := utf8.DecodeRuneInString(text[i+1:]); text[0] != '\'' || !isWordRune(next) {
+			if next, _ := utf8.DecodeRuneInString(text[i+1:]); text[0] != '\'' || !isWordRune(next) || isUnspaced(next) {
 				return i
 			}
 		}

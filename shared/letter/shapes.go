@@ -11,19 +11,19 @@ import (
 
 var (
 	// technicalWord matches the common words that have a digit and are not ids.
-	technicalWord = lazy(`^(?:(?i:s3|ec2|x509|utf-?8|base(?:32|64)|sha-?(?:1|256|512)|md5|https?2|oauth2|ipv[46]|tcp[46]|3ds|2fa|k8s|route53)|u?int(?:8|16|32|64)|float(?:32|64)|v\d)$`)
+	technicalWord = lazy(`^(?:(?i:s3|ec2|x509|utf-?8|base(?:32|64)|sha-?(?:1|256|512)|md5|https?2|oauth2|ipv[46]|tcp[46]|3ds|2fa|k8s|route53|http[1-5]\d\d)|u?int(?:8|16|32|64)|float(?:32|64)|v\d)$`)
 	codeWord      = lazy(`^(?:[A-Za-z_][A-Za-z_.:/-]{0,63}|-?\d{1,6}|\d[\dA-Z]{4}|[A-Z]{1,8}[_-]?\d{1,5}|\d\.\d\.\d{1,3})$`)
 	vendorCode    = lazy(`^[A-Z]{1,4}-?\d{2,5}$`)
 	stateWord     = lazy(`^(?:[a-z_]+|[A-Z_]{4,})$`)
 	// constantWord is spelled like a program's constant, and numberedName like line1 or slug_1.
 	constantWord = lazy(`^(?:[a-z]+(?:_[a-z]+)+|[A-Z]+(?:_[A-Z]+)+)$`)
 	numberedName = lazy(`^[A-Za-z][A-Za-z_.]{2,}\d{1,2}(?:[_.][A-Za-z]+\d?)*$`)
-	nameWord     = lazy(`^[A-Za-z_$/#][\w.\[\]/:$#-]{0,127}$`)
+	nameWord     = lazy(`^[\pL_$/#][\pL\pM\w.\[\]/:$#-]{0,127}$`)
 	// nameValues matches the indexes and serial numbers in a name, as in Items[3] or events_202612.
 	nameValues = lazy(`\[[^\]]*\]|\b\d+\b|[\da-f]*\d{3}[\da-f]*(?:[_-]\d+)*`)
 )
 
-func hasDigit(s string) bool     { return strings.ContainsAny(s, "0123456789") }
+func hasDigit(s string) bool     { return strings.ContainsFunc(s, unicode.IsDigit) }
 func isCode(s string) bool       { return codeWord().MatchString(s) && !isRandom(s) }
 func isVendorCode(s string) bool { return vendorCode().MatchString(s) }
 func isName(s string) bool       { return nameWord().MatchString(s) && !isRandom(s) }

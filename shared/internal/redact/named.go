@@ -41,13 +41,14 @@ func namedSecret(text string, at span) span {
 		return span{}
 	}
 	rest := strings.TrimLeft(after, " ")
-	// In a sentence, what follows a colon is more often the next part of the error than a value.
-	inSentence := sign == '：' || sign == ':' && len(rest) < len(after) && quoteAt(text[max(at.start-1, 0):]) == ""
+	isSpaced := sign == '：' || sign == ':' && len(rest) < len(after)
 	if !strings.HasPrefix(rest, Mark) {
 		rest = strings.TrimPrefix(rest, "[") // an http.Header's list of values
 	}
 	quote := quoteAt(rest)
 	rest = rest[len(quote):]
+	// In a sentence, unlike JSON, what follows a colon is more often the next part of the error than a value.
+	inSentence := isSpaced && (quote == "" || quoteAt(text[max(at.start-1, 0):]) == "")
 	var n int
 	switch {
 	case strings.HasPrefix(rest, Mark), strings.HasSuffix(name, "authorization") && startsWithScheme(rest): // bearerToken finds the rest

@@ -39,7 +39,7 @@ var examples = []string{
 	"密码：«hunter2»，请重试", "password=«口令1»。", "密钥：«FAKEKEY0001»无效", "パスワード：「«ひみつ»」", "비밀번호: «hunter2»", "APIキー：«FAKEKEY0001»は無効",
 
 	"fetch token: oauth2: cannot fetch", "refresh token: invalid_grant", "get secret: AccessDeniedException: no", `unexpected token: "}"`, "token: 401 Unauthorized",
-	"get token: https://id.example/v1: EOF", "authorization: token expired", "read cookie: not present", "key=orders/7.json", "task-0123456789abcdef0123",
+	`Post "https://id.example/token": dial tcp`, "get token: https://id.example/v1: EOF", "authorization: token expired", "read cookie: not present", "key=orders/7.json", "task-0123456789abcdef0123",
 	"/v1?q=x&page=2&order=8812&since=2027-01-02T10:15:00Z&fields=name,address,phone&city=%E5%8C%97%E4%BA%AC%E5%B8%82%E6%9C%9D%E9%98%B3",
 	"密码：不能为空", "password错误: 用户7", "令牌：已过期", "订单９４１１１１１１１１１１１１１１１１１１",
 	"card 4111111111111112", "at 1798782792000000005 and 20270101055312", "order 94111111111111111111", "ratio 0.4111111111111111",

@@ -48,6 +48,20 @@ func fill(template string) string {
 			return chars(base62+"+/", 75) + "="
 		case "name":
 			return name
+		case "zhname":
+			return pick("张伟", "王芳", "李秀英", "刘洋", "陈静", "杨建国", "赵敏", "周杰", "吴晓东", "高翔", "孙丽", "欧阳雪")
+		case "zhitem":
+			return pick("红色", "大号", "儿童", "折叠") + pick("椅子", "台灯", "保温杯")
+		case "janame":
+			return pick("田中", "佐藤", "鈴木", "高橋") + pick("太郎", "花子", "健", "さくら")
+		case "jaitem":
+			return pick("赤い", "大型", "子供用") + pick("椅子", "ランプ", "水筒")
+		case "koname":
+			return pick("김", "이", "박", "최") + pick("민수", "서연", "지훈", "하은")
+		case "koitem":
+			return pick("빨간", "대형", "어린이") + " " + pick("의자", "램프", "물병")
+		case "phone":
+			return "13" + chars(digits, 9)
 		case "email":
 			return name + "@" + pick("example.com", "mail.example.org")
 		case "words":

@@ -11,7 +11,9 @@ import (
 	"log"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"reflect"
+	"strings"
 	"syscall"
 )
 
@@ -40,6 +42,23 @@ func main() {
 	secondHeldOut()
 	part = "held-out-3"
 	thirdHeldOut()
+	fromFiles()
+}
+
+// fromFiles prints a part for each file of templates. A line that starts with # names a family.
+func fromFiles() {
+	paths, err := filepath.Glob("held-out-*.txt")
+	must(err)
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		must(err)
+		part, labels, random = strings.TrimSuffix(path, ".txt"), 0, rand.New(rand.NewPCG(1, 2))
+		for _, section := range strings.Split(string(data), "# ")[1:] {
+			var templates string
+			family, templates, _ = strings.Cut(section, "\n")
+			texts(templates)
+		}
+	}
 }
 
 // cause prints five errors that a person would give one cause, and no other error that cause.
