@@ -12,7 +12,7 @@
 // [Unavailable] choose otherwise. Settings come from the stage file.
 //
 // Delivery is at least once, and handlers run concurrently for messages that
-// share no ordering key.
+// share no ordering key. To handle many messages in one call, use [StartBatch].
 package consumer
 
 import (

@@ -49,6 +49,8 @@ type runState struct {
 	once    *onceSteps
 	// route has the types that routers have matched.
 	route string
+	// member is set in a batch handler's call, in place of current.
+	member *engine.Member
 }
 
 // Logger returns a JSON logger whose lines name the consumer, the message, the

@@ -26,7 +26,7 @@ type Middleware func(ctx context.Context, m Message[Undecoded], next func(contex
 func WithMiddleware(middleware ...Middleware) Option {
 	return func(o *adapt.Options) {
 		for _, m := range middleware {
-			o.Middleware = append(o.Middleware, m)
+			o.Middleware = append(o.Middleware, adapt.Middleware{One: m})
 		}
 	}
 }

@@ -55,6 +55,9 @@ type OnceOptions[T any] struct {
 func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
 	step := new(once.NewStep(h))
 	return func(ctx context.Context, m Message[T]) error {
+		if m.run.member != nil {
+			return errors.New("consumer.Once cannot be used in a batch handler: make the write idempotent instead")
+		}
 		if m.run.current == nil {
 			return errors.New("consumer.Once needs the ledger: run the handler with consumer.Start or consumertest")
 		}

@@ -24,7 +24,7 @@ func (h Handler[T]) ForEngine(o adapt.Options) func(settings.Handling) engine.Ha
 		run = unwrapping(o.Unwrappers, run)
 	}
 	for _, middleware := range slices.Backward(o.Middleware) {
-		run = middleware.(Middleware).around(run)
+		run = middleware.One.(Middleware).around(run)
 	}
 	return func(handling settings.Handling) engine.Handler {
 		return func(ctx context.Context, call engine.Call) error {

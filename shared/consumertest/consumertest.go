@@ -79,16 +79,33 @@ type Consumer struct {
 // It also takes the options of [consumer.Start].
 func New[T any](t testing.TB, h consumer.Handler[T], options ...Option) *Consumer {
 	t.Helper()
+	c, o := start(t, options, func(c *Consumer, o adapt.Options) memstack.HandlerFor { return watch(c, h, o) })
+	c.stack.Options = o
+	return c
+}
+
+// NewBatch is [New] for a batch handler. The messages of one Run arrive together, in calls of up to batch_size.
+func NewBatch[T any](t testing.TB, h consumer.BatchHandler[T], options ...Option) *Consumer {
+	t.Helper()
+	c, o := start(t, options, func(*Consumer, adapt.Options) memstack.HandlerFor { return nil })
+	var err error
+	o.BatchHandler, err = watchBatch(c, h, o)
+	c.must(err)
+	c.stack.Options = o
+	return c
+}
+
+func start(t testing.TB, options []Option, watched func(*Consumer, adapt.Options) memstack.HandlerFor) (*Consumer, adapt.Options) {
+	t.Helper()
 	c := &Consumer{t: t, letters: map[string]letter.Letter{}, chosenIDs: map[string]string{}}
 	var o adapt.Options
 	consumer.Options(options...)(&o)
 	p, planned, err := planOf(o)
 	c.must(err)
 	c.environment = planned.Function.TestEnvironment()
-	c.stack, err = memstack.New(p, planned, watch(c, h, o), t.Output())
+	c.stack, err = memstack.New(p, planned, watched(c, o), t.Output())
 	c.must(err)
-	c.stack.Options = o
-	return c
+	return c, o
 }
 
 // Now is the simulated time. A fake dependency can use it to end an outage.

@@ -47,7 +47,7 @@ func (c *Consumer) results(ids []string, act func(context.Context) error) []Resu
 	defer c.mu.Unlock()
 	results := make([]Result, len(ids))
 	for i, id := range ids {
-		r := Result{ID: cmp.Or(c.chosenIDs[id], id), Letter: byID[id], Held: c.seen[id].repeated && c.stack.Settings.Handling.Retry.Brake > 0}
+		r := Result{ID: cmp.Or(c.chosenIDs[id], id), Letter: byID[id], Held: c.seen[id].held && c.stack.Settings.Handling.Retry.Brake > 0}
 		switch {
 		case r.Letter != nil:
 			r.Letter.ID = r.ID

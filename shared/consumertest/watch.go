@@ -9,16 +9,13 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/engine"
-	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // seen is what is known of one message that was sent.
 type seen struct {
-	runs []time.Time
-	// attempt is that of the latest run, and repeated is set if two runs in a row had the same.
-	attempt                    int
-	repeated, handled, skipped bool
+	runs                   []time.Time
+	held, handled, skipped bool
 }
 
 // watch returns the engine's handler for h. It records each call of h, and each run's
@@ -26,27 +23,62 @@ type seen struct {
 func watch[T any](c *Consumer, h consumer.Handler[T], o adapt.Options) memstack.HandlerFor {
 	return func(handling settings.Handling) engine.Handler {
 		return func(ctx context.Context, call engine.Call) error {
-			id := call.Message.ID
-			c.note(id, func(s *seen) {
-				s.repeated = s.repeated || (s.attempt == call.Attempt && !s.handled && !s.skipped)
-				s.attempt, call.Message.ID = call.Attempt, cmp.Or(c.chosenIDs[id], id)
-			})
+			id := c.begin(&call)
 			var recorded consumer.Handler[T] = func(ctx context.Context, m consumer.Message[T]) error {
-				c.note(id, func(s *seen) { s.runs = append(s.runs, c.Now()) })
+				c.noteRun(id)
 				return h(ctx, m)
 			}
 			err := recorded.ForEngine(o)(handling)(ctx, call)
-			deciding := engine.DecidingError(err)
-			c.note(id, func(s *seen) {
-				if deciding != nil && deciding.Outcome == letter.OutcomeBusy {
-					s.attempt = 0 // Once made it wait, so its attempt will repeat without the brake
-				}
-				s.handled = s.handled || err == nil
-				s.skipped = s.skipped || deciding.Skips()
-			})
+			c.end(id, err)
 			return err
 		}
 	}
+}
+
+// watchBatch is watch for a batch handler.
+func watchBatch[T any](c *Consumer, h consumer.BatchHandler[T], o adapt.Options) (func(settings.Handling) *engine.BatchHandler, error) {
+	_, err := h.ForEngine(o)
+	return func(handling settings.Handling) *engine.BatchHandler {
+		return &engine.BatchHandler{AllOrNothing: o.AllOrNothing, Handle: func(ctx context.Context, members []engine.Member) error {
+			ids := make([]string, len(members))
+			for i := range members {
+				ids[i] = c.begin(&members[i].Call)
+			}
+			var recorded consumer.BatchHandler[T] = func(ctx context.Context, batch []consumer.Message[T]) error {
+				for i := range members {
+					if members[i].Err == nil { // or it did not decode
+						c.noteRun(ids[i])
+					}
+				}
+				return h(ctx, batch)
+			}
+			handlerFor, _ := recorded.ForEngine(o) // which fails as it did above
+			err := handlerFor(handling).Handle(ctx, members)
+			for i := range members {
+				c.end(ids[i], cmp.Or(members[i].Err, err))
+			}
+			return err
+		}}
+	}, err
+}
+
+// begin gives a call the ID that the test chose, and returns the source's.
+func (c *Consumer) begin(call *engine.Call) (id string) {
+	id = call.Message.ID
+	c.note(id, func(s *seen) {
+		s.held = s.held || call.WasHeld
+		call.Message.ID = cmp.Or(c.chosenIDs[id], id)
+	})
+	return id
+}
+
+func (c *Consumer) noteRun(id string) {
+	c.note(id, func(s *seen) { s.runs = append(s.runs, c.Now()) })
+}
+
+func (c *Consumer) end(id string, err error) {
+	skipped := engine.DecidingError(err).Skips()
+	c.note(id, func(s *seen) { s.handled, s.skipped = s.handled || err == nil, s.skipped || skipped })
 }
 
 func (c *Consumer) note(id string, change func(*seen)) {

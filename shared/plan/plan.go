@@ -228,6 +228,8 @@ type Consumer struct {
 	RetryMapping Mapping
 	// Pack is how many messages of one key may share an envelope on the retry queue. Zero means one.
 	Pack int
+	// batchSize is that of the source. It is set only with Pack.
+	batchSize int
 	// Timer is nil unless messages can wait for over 15 minutes. The stage's timer function reads it.
 	Timer        *Queue
 	TimerMapping Mapping

@@ -77,11 +77,15 @@ func (d *draft) batchRetries() {
 		each = withoutOutages.WorstCase(d.Retry.Visibility).Receives
 	}
 	room := 1 + max(maxReceiveCount-d.Retry.MaxReceiveCount, 0)/each
-	d.RetryMapping.BatchSize = min(d.RetryMapping.BatchSize, room)
-	if d.ordered && (d.queue == nil || d.Handling.StrictOrder) {
-		d.Pack = min(room/d.RetryMapping.BatchSize, settings.MaxPack)
+	// In a larger batch, the source sends a message on as a new one before it runs out of receives.
+	sharing := min(d.RetryMapping.BatchSize, maxPlainBatch)
+	if room < sharing {
+		sharing, d.RetryMapping.BatchSize, d.RetryMapping.Window = room, room, 0
 	}
-	d.Retry.MaxReceiveCount += (d.RetryMapping.BatchSize*max(d.Pack, 1) - 1) * each
+	if d.ordered && (d.queue == nil || d.Handling.StrictOrder) {
+		d.Pack, d.batchSize = min(room/sharing, settings.MaxPack), d.mapping.BatchSize
+	}
+	d.Retry.MaxReceiveCount += (sharing*max(d.Pack, 1) - 1) * each
 }
 
 // withWaitsInPlace adds to a FIFO queue's receives those that RetryAfter and delays can use, as far as

@@ -211,6 +211,9 @@ func (at Locations) locate(q Queue) settings.Queue {
 func (c Consumer) queues(at Locations) settings.Queues {
 	locate := at.locate
 	queues := settings.Queues{Retry: locate(c.Retry), DLQ: locate(c.DLQ), Pack: c.Pack}
+	if c.Pack > 1 {
+		queues.BatchSize = c.batchSize
+	}
 	if c.SQS != nil {
 		queues.Source = locate(c.SQS.Queue)
 	}

@@ -15,10 +15,14 @@ const (
 	maxMultiplier = 100
 	// maxLevels keeps the schedule well within the function's environment.
 	maxLevels = 100
+	// maxRetryBatch limits how many messages become suspects together, as those run one at a time.
+	maxRetryBatch = 1000
+	// maxRetryWindow is the time over which held messages come back after a short outage.
+	maxRetryWindow = 10 * time.Second
 )
 
 func (d *draft) readRetry() {
-	s := d.fields["retry"].section("attempts", "backoff", "on_exhausted", "max_age", "max_outage", "brake", "max_concurrency")
+	s := d.fields["retry"].section("attempts", "backoff", "on_exhausted", "max_age", "max_outage", "brake", "batch_size", "max_concurrency")
 	d.retry = s
 	p := &d.Handling.Retry
 	p.Backoff = readBackoff(s["backoff"], p.Backoff)
@@ -33,7 +37,28 @@ func (d *draft) readRetry() {
 
 	d.Retry.Name = settings.RetryQueueName(d.plan.Stage, d.Name, d.ordered)
 	d.Retry.FIFO, d.Retry.Retention = d.ordered, maxRetention
-	d.RetryMapping.BatchSize = min(d.mapping.BatchSize, maxPlainBatch)
+	d.readRetryBatch()
+}
+
+// readRetryBatch sizes the retry queue's batches. They follow a batch_size that the stage file sets,
+// so that a batch handler catches up in large calls.
+func (d *draft) readRetryBatch() {
+	most := min(d.mapping.BatchSize, maxRetryBatch)
+	if d.ordered {
+		most = min(most, maxPlainBatch)
+	}
+	standard := most
+	if !d.fields["batch_size"].isSet() {
+		standard = min(most, maxPlainBatch)
+	}
+	if !valid(d.fields["batch_size"]) {
+		most = maxRetryBatch
+	}
+	d.RetryMapping.BatchSize = d.retry["batch_size"].integer(standard, 1, most)
+	if d.RetryMapping.BatchSize > maxPlainBatch {
+		d.RetryMapping.Window = min(max(d.mapping.Window, time.Second), maxRetryWindow)
+		d.Retry.Visibility = max(d.Retry.Visibility, d.Function.Timeout+d.RetryMapping.Window)
+	}
 }
 
 func (d *draft) readBrake() {

@@ -79,6 +79,8 @@ type Queues struct {
 	// Pack is how many messages of one key may share an envelope on the retry queue.
 	// Zero means one.
 	Pack int `json:"pack,omitempty"`
+	// BatchSize is batch_size. It is set only with Pack, by which an event can hold more messages than that.
+	BatchSize int `json:"batch_size,omitempty"`
 }
 
 // MaxPack is the most that Queues.Pack can be.

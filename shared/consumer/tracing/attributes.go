@@ -21,13 +21,20 @@ const (
 
 const operation = "process"
 
-// describe returns the name and the first attributes of a run's span. The destination is where the
-// producer sent the message, on retries and replays too.
-func describe(m consumer.Message[consumer.Undecoded]) (name string, attributes []attribute.KeyValue) {
-	attributes = []attribute.KeyValue{
-		semconv.MessagingOperationName(operation), semconv.MessagingOperationTypeProcess, semconv.MessagingMessageID(m.ID),
-		attemptKey.Int(m.Attempt), replayKey.Bool(m.IsReplay),
+// describeMessage returns the attributes that differ between the messages of a batch.
+func describeMessage(m consumer.Message[consumer.Undecoded]) []attribute.KeyValue {
+	attributes := []attribute.KeyValue{semconv.MessagingMessageID(m.ID), attemptKey.Int(m.Attempt), replayKey.Bool(m.IsReplay)}
+	if m.Origin.Source == message.Kafka {
+		record := m.Origin.Kafka
+		attributes = append(attributes, semconv.MessagingDestinationPartitionID(strconv.Itoa(int(record.Partition))), semconv.KafkaOffset(int(record.Offset)))
 	}
+	return attributes
+}
+
+// describeSource returns the name and the first attributes of a run's span. The destination is where the
+// producer sent the message, on retries and replays too.
+func describeSource(m consumer.Message[consumer.Undecoded]) (name string, attributes []attribute.KeyValue) {
+	attributes = []attribute.KeyValue{semconv.MessagingOperationName(operation), semconv.MessagingOperationTypeProcess}
 	var destination string
 	switch origin := m.Origin; origin.Source {
 	case message.SQS:
@@ -35,8 +42,7 @@ func describe(m consumer.Message[consumer.Undecoded]) (name string, attributes [
 		attributes = append(attributes, semconv.MessagingSystemNameAWSSQS)
 	case message.Kafka:
 		destination = origin.Kafka.Topic
-		attributes = append(attributes, semconv.MessagingSystemNameKafka,
-			semconv.MessagingDestinationPartitionID(strconv.Itoa(int(origin.Kafka.Partition))), semconv.KafkaOffset(int(origin.Kafka.Offset)))
+		attributes = append(attributes, semconv.MessagingSystemNameKafka)
 	case message.RabbitMQ:
 		destination = origin.RabbitMQ.Queue
 		attributes = append(attributes, semconv.MessagingSystemNameRabbitMQ)

@@ -5,17 +5,20 @@
 //
 // A span follows the messaging semantic conventions, and links to the producer's span if the message
 // has a W3C or X-Ray context. It has the run's outcome, but not the body, the key or the error's text.
+// A batch handler's call has one span, with a link for each message.
 package tracing
 
 import (
 	"context"
 	"sync"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/letter"
 )
@@ -43,7 +46,10 @@ func With(provider Provider, options ...Option) consumer.Option {
 	for _, option := range options {
 		option(t)
 	}
-	return consumer.Options(consumer.WithMiddleware(t.traceRun), consumer.FlushTelemetry(func(ctx context.Context) error {
+	middleware := func(o *adapt.Options) {
+		o.Middleware = append(o.Middleware, adapt.Middleware{One: consumer.Middleware(t.traceRun), Batch: t.traceBatch})
+	}
+	return consumer.Options(middleware, consumer.FlushTelemetry(func(ctx context.Context) error {
 		t.endAbandoned()
 		return provider.ForceFlush(ctx)
 	}))
@@ -64,9 +70,25 @@ type run struct {
 }
 
 func (t *tracer) traceRun(ctx context.Context, m consumer.Message[consumer.Undecoded], next func(context.Context) error) error {
-	name, attributes := describe(m)
-	ctx, span := t.spans.Start(ctx, name,
-		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(attributes...), trace.WithLinks(producerLinks(m)...))
+	name, attributes := describeSource(m)
+	return t.inSpan(ctx, name, append(attributes, describeMessage(m)...), producerLinks(m), next)
+}
+
+// traceBatch records one span for a call, with a link for each message.
+func (t *tracer) traceBatch(ctx context.Context, batch []consumer.Message[consumer.Undecoded], next func(context.Context) error) error {
+	links := make([]trace.Link, len(batch))
+	for i, m := range batch {
+		if producer := producerLinks(m); producer != nil {
+			links[i] = producer[0]
+		}
+		links[i].Attributes = describeMessage(m)
+	}
+	name, attributes := describeSource(batch[0])
+	return t.inSpan(ctx, name, append(attributes, semconv.MessagingBatchMessageCount(len(batch))), links, next)
+}
+
+func (t *tracer) inSpan(ctx context.Context, name string, attributes []attribute.KeyValue, links []trace.Link, next func(context.Context) error) error {
+	ctx, span := t.spans.Start(ctx, name, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(attributes...), trace.WithLinks(links...))
 	r := &run{span, func() bool { return ctx.Err() != nil }}
 	t.open.Store(r, nil)
 	// The panic is left for the engine to recover. Deferring span.End itself would export the panic's value.

@@ -188,3 +188,20 @@ func TestErrorTextIsRecordedByChoice(t *testing.T) {
 	require.Len(t, exporter.GetSpans(), 1)
 	assert.Equal(t, secret, exporter.GetSpans()[0].Status.Description)
 }
+
+func TestABatchHasOneSpanWithALinkForEachMessage(t *testing.T) {
+	option, exporter := traced(t)
+	got := consumertest.NewBatch(t, func(ctx context.Context, _ []raw) error {
+		assert.True(t, trace.SpanFromContext(ctx).IsRecording())
+		return nil
+	}, option).Run(consumertest.Message{Body: "x", Attributes: header("traceparent", traceparent)}, consumertest.Message{Body: "y"})
+
+	spans := exporter.GetSpans()
+	require.Len(t, spans, 1)
+	assert.EqualValues(t, 2, attributesOf(spans[0])["messaging.batch.message_count"])
+	require.Len(t, spans[0].Links, 2)
+	assert.Equal(t, traceparent, linksOf(spans[0])[0])
+	for i, link := range spans[0].Links {
+		assert.Equal(t, got[i].ID, attributesOf(tracetest.SpanStub{Attributes: link.Attributes})["messaging.message.id"])
+	}
+}

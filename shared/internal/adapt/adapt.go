@@ -20,11 +20,17 @@ type Options struct {
 	Lambda         []lambda.Option
 	Decoder        func(ctx context.Context, raw string, body any) error
 	Unwrappers     []func(ctx context.Context, raw string) (string, error)
-	// Middleware holds values of type consumer.Middleware, outermost first.
-	Middleware []any
+	// Middleware has the outermost first.
+	Middleware []Middleware
+	// BatchHandler, if set, is called in place of a handler of one message.
+	BatchHandler func(settings.Handling) *engine.BatchHandler
+	AllOrNothing bool
 	// Test holds what consumertest's own options have set.
 	Test []any
 }
+
+// Middleware has a consumer.Middleware in One. Batch is nil unless it can also wrap a batch handler.
+type Middleware struct{ One, Batch any }
 
 // Typed is a consumer.Handler of any type.
 type Typed interface {

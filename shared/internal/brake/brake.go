@@ -42,6 +42,8 @@ type Message struct {
 	HeldFor string
 	// IsFollowed is set if another message is known to wait behind it.
 	IsFollowed bool
+	// Call numbers the batch handler's call that it would join, or is zero.
+	Call int
 }
 
 // Brake is one process's view of the row. It serves one invocation at a time.
@@ -57,16 +59,20 @@ type Brake struct {
 	// round counts the calls of Observe. tried has the round in which this invocation first tried each cause.
 	round int
 	tried map[string]int
+	// answers has the answer for each cause in the latest call of a batch handler.
+	answers map[string]Answer
+	call    int
 }
 
 // New returns a brake that knows of no failure.
 func New(s settings.Consumer, l ledger.Ledger, now func() time.Time, random func() float64) *Brake {
-	return &Brake{consumer: s, busy: make(chan struct{}, 1), tried: map[string]int{}, sharedRow: sharedRow{ledger: l, now: now, random: random, row: ledger.Brake{}.Clone()}}
+	return &Brake{consumer: s, busy: make(chan struct{}, 1), tried: map[string]int{}, answers: map[string]Answer{}, sharedRow: sharedRow{ledger: l, now: now, random: random, row: ledger.Brake{}.Clone()}}
 }
 
 // Begin is called at the start of each invocation.
 func (b *Brake) Begin() {
 	clear(b.tried)
+	b.call = 0
 	b.floor = retry.Later(b.floor, retry.Later(b.row.LastSuccess, b.row.FailingSince)).Add(time.Nanosecond)
 }
 
@@ -90,7 +96,16 @@ func (b *Brake) Admit(ctx context.Context, m Message, h retry.History) (retry.Ou
 	if !b.consumer.Handling.Retry.HeldUntil(h, m.Kind, outage).After(b.now()) {
 		return outage, Run // it is no longer held
 	}
-	return outage, b.answerFor(b.row.Causes[letter.CauseID(m.Cause)])
+	// The messages of one call get one answer, or a few of them would run in each call.
+	if m.Call == 0 || m.Call != b.call {
+		b.call = m.Call
+		clear(b.answers)
+	}
+	c := b.row.Causes[letter.CauseID(m.Cause)]
+	if _, answered := b.answers[c.ID]; !answered {
+		b.answers[c.ID] = b.answerFor(c)
+	}
+	return outage, b.answers[c.ID]
 }
 
 // answerFor says what a message does that is still held for a cause.

@@ -22,11 +22,13 @@ type admission struct {
 	later bool
 }
 
+func (a admission) stops() bool { return a.covers > 0 || a.later }
+
 func refuse(fate retry.Fate) admission { return admission{judged: judged{fate: fate}, covers: 1} }
 
 func (inv *invocation) admit(g group, alone bool) admission {
 	for _, gate := range gates {
-		if answer := gate(inv, g, alone); answer.covers > 0 || answer.later {
+		if answer := gate(inv, g, alone); answer.stops() {
 			return answer
 		}
 	}

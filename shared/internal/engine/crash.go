@@ -22,7 +22,7 @@ const (
 )
 
 // traceWorkerCrash deals with the messages that were running when the last worker died. The
-// crash is the result of one that ran alone. Any others have to run again.
+// crash is the result of one that ran alone, or of a batch handler's call. Any others have to run again.
 func (inv *invocation) traceWorkerCrash() {
 	died := slices.DeleteFunc(slices.Clone(inv.deliveries), func(d *delivery) bool { return d.state.phase != running })
 	status, report := inv.journal.LastCrash()
@@ -30,12 +30,16 @@ func (inv *invocation) traceWorkerCrash() {
 	if status != "" {
 		inv.logCrash(crash, died)
 	}
-	// The label is only a hint: a goroutine can outlive the run that started it.
-	labelled := slices.IndexFunc(died, func(d *delivery) bool { return hasLabel(crash.Stack, d.Index) })
 	result := failed(letter.OutcomeCrashed, crash.Text, crash.Kind, crash.Stack)
 	if crash.Place != "" {
 		result.Failure = result.WithCause("in " + crash.Place + ": " + result.ToCause())
 	}
+	if inv.BatchHandler != nil && len(died) > 1 {
+		inv.endCall(died, result, nil, inv.Now())
+		return
+	}
+	// The label is only a hint: a goroutine can outlive the run that started it.
+	labelled := slices.IndexFunc(died, func(d *delivery) bool { return hasLabel(crash.Stack, d.Index) })
 	for i, d := range died {
 		verdict := unsure
 		switch {
@@ -90,7 +94,7 @@ func (inv *invocation) traceLostSandbox(d *delivery) {
 func (inv *invocation) endWithCrash(d *delivery, result retry.Result, at time.Time, requestID string) {
 	result.Attempt, result.StartedAt, result.EndedAt, result.RequestID = d.history().NextAttempt(), at.UTC(), at, requestID
 	inv.move(d, ended{&result})
-	inv.logRun(d, result.Run)
+	inv.logRun(d, result)
 }
 
 // logCrash logs and counts a crash at once, since this worker may die too. It leaves

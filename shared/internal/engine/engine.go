@@ -5,6 +5,7 @@
 //
 // Start with advance in schedule.go, which takes a message through those steps, and state.go, which
 // has its phases. The gates in gate_*.go decide whether it runs, and retry.Policy.Judge what follows.
+// A batch handler takes the same steps, and calls.go chooses which messages share each of its runs.
 package engine
 
 import (
@@ -29,7 +30,9 @@ import (
 // Config holds an engine's settings and dependencies.
 type Config struct {
 	Settings settings.Consumer
-	Handler  Handler
+	// Handler is called, unless BatchHandler is set.
+	Handler      Handler
+	BatchHandler *BatchHandler
 	// Sources are tried in order, until one can parse the event.
 	Sources []Source
 	// SendLetters sends letters to the DLQ. It returns an error for each, which is nil if the DLQ
@@ -82,6 +85,9 @@ func (e *Engine) Invoke(ctx context.Context, payload []byte, journal Journal) ([
 	if inv.Brake != nil {
 		inv.Brake.Begin()
 	}
+	if inv.BatchHandler != nil {
+		inv.jitter, inv.settledAt = inv.Rand(), time.Now()
+	}
 	inv.process(ctx)
 	if !inv.hung.Load() || journal == nil { // or the next worker does these
 		inv.runHooks(ctx)
@@ -115,13 +121,19 @@ type invocation struct {
 	requestID  string
 	deliveries []*delivery
 	// suspects are the deliveries with Input.Suspect. They come only from a retry queue or a FIFO
-	// queue, whose batches have at most ten SQS messages.
+	// queue, whose batches have at most a thousand messages.
 	suspects []*delivery
 	// keysErr is why the keys' rows could not be read, under strict_order.
 	keysErr error
 	// letterIDs has the IDs that a Renamer gave.
 	letterIDs map[*Input]string
 	metrics   metrics.Set
+	// calls counts a batch handler's calls, including the one that is being filled.
+	calls int
+	// jitter spreads out the waits of a batch handler's messages. They share it, so that they come back together.
+	jitter float64
+	// settledAt is when the invocation began, or last settled the groups that a batch handler had finished.
+	settledAt time.Time
 
 	// handlerCtx is the parent of each run's context. handOffCtx is for Siding's own
 	// calls, which must go on when a handler's context is cancelled.

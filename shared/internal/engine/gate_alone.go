@@ -28,7 +28,7 @@ func (inv *invocation) runAlone(groups []group) (rest []group) {
 	defer r.close()
 	for _, g := range groups {
 		if !anySafe || isSafe(g) {
-			g = inv.advance(g, &r)
+			g, _ = inv.advance(g, &r)
 		}
 		if g != nil {
 			rest = append(rest, g)

@@ -11,7 +11,7 @@ import (
 )
 
 // outageGate makes a held message wait again, without a run, if its cause is still failing.
-func outageGate(inv *invocation, g group, _ bool) admission {
+func outageGate(inv *invocation, g group, alone bool) admission {
 	d := g[0]
 	h := d.history()
 	if inv.Brake == nil || h.Held == "" {
@@ -20,6 +20,9 @@ func outageGate(inv *invocation, g group, _ bool) admission {
 	ctx, cancel := inv.brakeContext()
 	defer cancel()
 	m := brakeMessageOf(g, h.Last(), h.Held)
+	if !alone {
+		m.Call = inv.calls
+	}
 	outage, answer := inv.Brake.Admit(ctx, m, *h)
 	if answer != brake.Wait {
 		return admission{later: answer == brake.AskAgain}
@@ -43,7 +46,7 @@ func (inv *invocation) judgeFailures(groups []group) {
 	for _, g := range groups {
 		if d := g[0]; inv.needsBrake(d) {
 			m := brakeMessageOf(g, d.result().Run, d.result().Kind)
-			m.FailedAt, m.IsFirst = d.result().EndedAt, len(d.history().Runs) == 0 && d.Replay == 0
+			m.FailedAt, m.IsFirst = d.result().EndedAt, d.history().IsUntried() && d.Replay == 0 && !d.result().IsRepeat
 			m.IsLast = d.history().NextAttempt() >= inv.Settings.Handling.Retry.Attempts
 			if h := d.history(); h.Held != "" {
 				m.HeldFor = h.Last().ToCause()

@@ -10,23 +10,34 @@ import (
 
 // judge gathers the facts about a delivery, and asks retry.Policy.Judge for its history and fate.
 func (inv *invocation) judge(d *delivery, result retry.Result, outage retry.Outage) judged {
-	policy := &inv.Settings.Handling.Retry
 	if result.Outcome == letter.OutcomeHandled { // which depends on no fact, and changes no history
-		_, fate := policy.Judge(retry.History{}, result, retry.Facts{})
+		_, fate := inv.Settings.Handling.Retry.Judge(retry.History{}, result, retry.Facts{})
 		return judged{fate: fate}
 	}
-	facts := inv.factsOf(d.Input)
-	facts.Born, facts.Due, facts.ExpiresAt = retry.Later(d.Born, d.timing.due), d.timing.due, d.timing.expires
-	facts.Random, facts.Outage = inv.Rand(), outage
-	facts.NeedsLetter = d.key != nil && d.key.NeedsLetter(d.envelope())
-	if inv.isHung(d) {
-		facts.HungUntil = inv.exitBy
-	}
-	history, fate := policy.Judge(*d.history(), result, facts)
+	return inv.judgeBy(d, result, inv.factsForJudge(d, outage))
+}
+
+func (inv *invocation) judgeBy(d *delivery, result retry.Result, facts retry.Facts) judged {
+	history, fate := inv.Settings.Handling.Retry.Judge(*d.history(), result, facts)
 	if fate.Action == retry.Skip {
 		return judged{fate: fate}
 	}
 	return judged{&history, fate}
+}
+
+func (inv *invocation) factsForJudge(d *delivery, outage retry.Outage) retry.Facts {
+	facts := inv.factsOf(d.Input)
+	facts.Born, facts.Due, facts.ExpiresAt = retry.Later(d.Born, d.timing.due), d.timing.due, d.timing.expires
+	facts.Random, facts.Outage, facts.InBatches = inv.jitter, outage, inv.BatchHandler != nil
+	if !facts.InBatches {
+		facts.Random = inv.Rand()
+	}
+	facts.OthersSucceed = d.result().IsShared() && inv.othersSucceed(d)
+	facts.NeedsLetter = d.key != nil && d.key.NeedsLetter(d.envelope())
+	if inv.isHung(d) {
+		facts.HungUntil = inv.exitBy
+	}
+	return facts
 }
 
 // factsOf returns the time, and how long a message can be kept.

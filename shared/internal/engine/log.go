@@ -26,13 +26,17 @@ func (inv *invocation) loggerFor(messageID, traceHeader string, replay int) *slo
 
 // logRun logs a failed run. By default it leaves out the error's text, which often quotes the
 // body.
-func (inv *invocation) logRun(d *delivery, run letter.Run) {
+func (inv *invocation) logRun(d *delivery, run retry.Result) {
 	args := []any{"attempt", run.Attempt, "outcome", run.Outcome, "error_type", run.ErrorType, "cause_id", letter.CauseID(run.ToCause())}
 	if inv.LogErrors {
 		args = append(args, "error", run.Error)
 	}
 	if run.Stack != "" {
 		args = append(args, "stack", run.Stack)
+	}
+	if run.IsShared() {
+		inv.Log.With("request_id", inv.requestID, "messages", run.CallSize).Warn("call failed", args...)
+		return
 	}
 	inv.logger(d).Warn("message failed", args...)
 }

@@ -21,6 +21,8 @@ type Call struct {
 	Replay  int
 	// MayHaveRun is as in consumer.Message.
 	MayHaveRun bool
+	// WasHeld is set if the message has been held since its last run.
+	WasHeld bool
 	// Logger returns the run's logger. It is a function because most runs never log.
 	Logger func() *slog.Logger
 	// Run gives what consumer.Once needs.
@@ -39,14 +41,18 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 	in, history := first.Input, first.history()
 	current := &currentRun{runContext: runContext{parent: inv.handlerCtx, deadline: time.Now().Add(timeout)}, inv: inv, input: in, history: history, crash: first.state.Crash, started: began}
 	defer current.end()
-	logger := func() *slog.Logger {
-		return inv.loggerFor(in.Message.ID, in.Message.TraceHeader, in.Replay).With("attempt", history.NextAttempt())
+	j := job{ctx: current, handler: inv.Handler, index: in.Index}
+	if inv.BatchHandler == nil {
+		j.call = inv.callOf(first, current)
+	} else {
+		j.batch = inv.batchJobOf(deliveries)
 	}
-	call := Call{in.Message, history.NextAttempt(), in.Replay, first.mayHaveRun(), logger, current}
 
-	result, hasReturned := r.run(job{current, inv.Handler, call, in.Index}, timeout+inv.grace())
+	result, hasReturned := r.run(j, timeout+inv.grace())
 	if !hasReturned {
-		inv.abandoned.Store(in, true)
+		for _, d := range deliveries {
+			inv.abandoned.Store(d.Input, true)
+		}
 		inv.hung.Store(true)
 		text := fmt.Sprintf("the handler ignored its timeout of %s and was abandoned", timeout)
 		result = failed(letter.OutcomeTimedOut, text, retry.Abandoned, stacksOf(in.Index))
@@ -55,9 +61,22 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 	if !hasReturned || result.Outcome == letter.OutcomePanicked {
 		r.close() // its goroutine is stuck, or may have exited
 	}
-	for _, d := range deliveries {
-		inv.end(d, result, began)
+	switch {
+	case j.batch == nil:
+		inv.end(first, result, began)
+	case hasReturned:
+		inv.endCall(deliveries, result, j.batch.own, began)
+	default:
+		inv.endCall(deliveries, result, nil, began)
 	}
+}
+
+func (inv *invocation) callOf(d *delivery, run interface{ Turn() Turn }) Call {
+	in, attempt := d.Input, d.history().NextAttempt()
+	logger := func() *slog.Logger {
+		return inv.loggerFor(in.Message.ID, in.Message.TraceHeader, in.Replay).With("attempt", attempt)
+	}
+	return Call{in.Message, attempt, in.Replay, d.mayHaveRun(), d.history().Held != "", logger, run}
 }
 
 // end records the result of a delivery's run.
@@ -67,7 +86,8 @@ func (inv *invocation) end(d *delivery, result retry.Result, began time.Time) {
 		for last := inv.lastSuccess.Load(); last < began.UnixNano() && !inv.lastSuccess.CompareAndSwap(last, began.UnixNano()); {
 			last = inv.lastSuccess.Load()
 		}
-		if inv.Brake != nil && len(history.Runs) > 0 {
+		// One that was only split from a failing call does not show that the cause has ended.
+		if inv.Brake != nil && len(history.Runs) > 0 && (!history.Shared || history.Held != "") {
 			inv.Brake.Recovered(history.Last().ToCause(), history.Held != "")
 		}
 		inv.move(d, ended{})
@@ -78,8 +98,8 @@ func (inv *invocation) end(d *delivery, result retry.Result, began time.Time) {
 	own.StartedAt, own.EndedAt = began.UTC(), inv.Now().UTC()
 	own.DurationMS = own.EndedAt.Sub(began).Milliseconds()
 	inv.move(d, ended{&own})
-	if own.Failed() || own.Outcome == letter.OutcomeMalformed || own.Outcome == letter.OutcomeUnknown {
-		inv.logRun(d, own.Run)
+	if (own.Failed() && !own.IsRepeat) || own.Outcome == letter.OutcomeMalformed || own.Outcome == letter.OutcomeUnknown {
+		inv.logRun(d, own)
 	}
 }
 
@@ -94,7 +114,7 @@ func (inv *invocation) isHung(d *delivery) bool {
 
 // mayHaveRun reports whether there is any sign of an earlier run.
 func (d *delivery) mayHaveRun() bool {
-	return len(d.history().Runs) > 0 || d.Replay > 0 || d.Suspect != nil || d.state.Deaths > 0 || d.Redelivered
+	return len(d.history().Runs) > 0 || d.Replay > 0 || d.Suspect != nil || d.state.Deaths > 0 || d.state.Undone || d.Redelivered
 }
 
 // grace is how long a handler has to return after its timeout, before it is abandoned.

@@ -23,12 +23,14 @@ type runner struct {
 	limit   *time.Timer
 }
 
-// job is one run of the handler, on the delivery with the given index.
+// job is one run of the handler, on the delivery with the given index. A batch handler's is that of its first.
 type job struct {
 	ctx     context.Context
 	handler Handler
 	call    Call
-	index   int
+	// batch is set in place of call for a batch handler.
+	batch *batchJob
+	index int
 }
 
 // run returns a job's result, or false if it has not returned within the limit.
@@ -73,6 +75,10 @@ func (j job) run(results chan<- retry.Result) {
 		results <- result
 	}()
 	pprof.SetGoroutineLabels(labelOf(j.index))
+	if j.batch != nil {
+		result = j.batch.run(j.ctx)
+		return
+	}
 	err := j.handler(j.ctx, j.call)
 	result = resultOf(err, err != nil && errors.Is(j.ctx.Err(), context.DeadlineExceeded))
 }

@@ -59,10 +59,20 @@ func (inv *invocation) runRounds() {
 	inv.reportSuccesses()
 }
 
-// runTogether advances groups side by side, up to the concurrency limit, and returns what is left of them.
+// runTogether runs the messages that need not run alone, and returns what is left of the groups.
 func (inv *invocation) runTogether(groups []group) []group {
 	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(b[0].Receives, a[0].Receives) })
-	early := inv.newEarlyGroups(len(groups))
+	if inv.BatchHandler != nil {
+		return inv.runInCalls(groups)
+	}
+	groups, _ = inv.advanceAll(groups, inv.newEarlyGroups(len(groups)))
+	return groups
+}
+
+// advanceAll advances groups side by side, up to the concurrency limit. It returns what is left of
+// them, and which of those have been admitted to a batch handler's call.
+func (inv *invocation) advanceAll(groups []group, early earlyGroups) (rest, admitted []group) {
+	isAdmitted := make([]bool, len(groups))
 	var next atomic.Int64
 	var goroutines sync.WaitGroup
 	for range min(inv.Settings.Handling.Concurrency, len(groups)) {
@@ -71,31 +81,39 @@ func (inv *invocation) runTogether(groups []group) []group {
 			defer r.close()
 			for i := next.Add(1) - 1; i < int64(len(groups)); i = next.Add(1) - 1 {
 				stopped := early.watch(groups[i])
-				groups[i] = inv.advance(groups[i], &r)
+				groups[i], isAdmitted[i] = inv.advance(groups[i], &r)
 				stopped()
 			}
 		})
 	}
 	inv.waitFor(&goroutines, early)
-	return slices.DeleteFunc(groups, func(rest group) bool { return len(rest) == 0 })
+	for i, g := range groups {
+		if isAdmitted[i] {
+			admitted = append(admitted, g)
+		}
+	}
+	return slices.DeleteFunc(groups, func(g group) bool { return len(g) == 0 }), admitted
 }
 
 // advance takes a group's deliveries through their phases, in order. It returns the rest of the group
 // if that must wait for another part of the round, and nil if this worker has no more to do for it.
-func (inv *invocation) advance(g group, r *runner) (rest group) {
+// It also stops at a delivery that is admitted to a call which it will share with other groups.
+func (inv *invocation) advance(g group, r *runner) (rest group, admitted bool) {
 	for len(g) > 0 {
 		switch d := g[0]; d.state.phase {
 		case ready:
 			if inv.isLeftToNextWorker() {
-				return nil
+				return nil, false
 			}
 			switch answer := inv.admit(g, r.alone); {
 			case answer.later:
-				return g
+				return g, false
 			case answer.covers > 0:
 				for _, covered := range g[:answer.covers] {
 					inv.move(covered, answer.judged)
 				}
+			case !r.alone && inv.BatchHandler != nil:
+				return g, true
 			default:
 				if r.alone && !inv.prepareToRunAlone(d) {
 					continue // that took the last of the time, so deadlineGate now hands it back
@@ -105,28 +123,28 @@ func (inv *invocation) advance(g group, r *runner) (rest group) {
 		case ran:
 			switch {
 			case inv.isHung(d) && inv.isLeftToNextWorker():
-				return nil // nothing is decided while its handler may still run
+				return nil, false // nothing is decided while its handler may still run
 			case !inv.needsBrake(d):
 				inv.move(d, inv.judge(d, d.result(), retry.Outage{}))
 			case r.alone:
 				inv.judgeFailures([]group{g})
 			default:
-				return g
+				return g, false
 			}
 		case decided:
 			if d.state.action == retry.DeadLetter && len(g) == 1 && d.key == nil {
-				return nil // nothing waits for its letter, so that is sent with the others
+				return nil, false // nothing waits for its letter, so that is sent with the others
 			}
 			inv.commit(inv.handOffCtx, g[:1])
 		case committed, returned, done:
 			if !d.fate().Finishes() {
 				inv.handBackAll(g[1:], d.fate().Until)
-				return nil
+				return nil, false
 			}
 			g = g[1:]
 		}
 	}
-	return nil
+	return nil, false
 }
 
 // isLeftToNextWorker reports whether this worker has stopped because a handler hung. That handler

@@ -20,10 +20,15 @@ const minGroupWait = 100 * time.Millisecond
 type earlyGroups chan string
 
 func (inv *invocation) newEarlyGroups(groups int) earlyGroups {
-	if batch, ok := inv.batch.(GroupLocker); !ok || !batch.LocksGroups() || groups < 2 {
+	if !inv.locksGroups() || groups < 2 {
 		return nil
 	}
 	return make(earlyGroups, groups)
+}
+
+func (inv *invocation) locksGroups() bool {
+	batch, ok := inv.batch.(GroupLocker)
+	return ok && batch.LocksGroups()
 }
 
 // watch is called before a group is advanced, and its result afterwards.
@@ -47,9 +52,6 @@ func (inv *invocation) waitFor(running *sync.WaitGroup, early earlyGroups) {
 	}
 	stopped := make(chan struct{})
 	go func() { running.Wait(); close(stopped) }()
-	isUnhandled := func(d *delivery) bool {
-		return d.state.phase < committed || (d.state.action != retry.Acknowledge && d.state.action != retry.Skip)
-	}
 	for {
 		select {
 		case <-stopped:
@@ -61,4 +63,18 @@ func (inv *invocation) waitFor(running *sync.WaitGroup, early earlyGroups) {
 			}
 		}
 	}
+}
+
+// settleEndedGroups does the same between a batch handler's calls, if some group needs more than one more.
+func (inv *invocation) settleEndedGroups(left []group) {
+	isLong := func(g group) bool { return len(g) > 1 }
+	if inv.locksGroups() && time.Since(inv.settledAt) >= minGroupWait && slices.ContainsFunc(left, isLong) && !inv.hung.Load() {
+		ended := slices.DeleteFunc(groupsOf(inv.deliveries), func(g group) bool { return slices.ContainsFunc(g, isUnhandled) })
+		inv.settleEarly(slices.Concat(ended...))
+		inv.settledAt = time.Now()
+	}
+}
+
+func isUnhandled(d *delivery) bool {
+	return d.state.phase < committed || (d.state.action != retry.Acknowledge && d.state.action != retry.Skip)
 }

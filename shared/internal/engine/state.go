@@ -44,6 +44,8 @@ type details struct {
 	Crash *Crash `json:",omitempty"`
 	// Deaths counts the workers that died while the message ran, and Failures the runs that failed.
 	Deaths, Failures int `json:",omitempty"`
+	// Undone is set once the message has been in a call that did not finish it, with no result of its own.
+	Undone bool `json:",omitempty"`
 	// ID is kept for a message with RandomID.
 	ID string `json:",omitempty"`
 }
@@ -69,6 +71,8 @@ type (
 	}
 	// ended has a nil result for a success. A crash is a result once it is known whose it was.
 	ended struct{ result *retry.Result }
+	// undone ends a run that had no effect on the message, because another in its call failed.
+	undone struct{}
 	// judged comes from the judge or from a gate. A nil history leaves that as it is.
 	judged struct {
 		history *retry.History
@@ -96,11 +100,15 @@ func (s state) next(in *Input, event any) (_ state, allowed bool) {
 	case workerDied:
 		s.phase, s.Blame, s.Crash, s.Deaths = ready, e.blame, e.crash, s.Deaths+1
 		return s, from == running
+	case undone:
+		s.phase, s.Undone = ready, true
+		return s, from == running
 	case ended:
 		s.phase, s.Result, s.Blame, s.Crash = ran, e.result, 0, nil
 		if e.result != nil && e.result.Failed() {
-			s.Failures++
-			s.pinHistory(in)
+			if s.pinHistory(in); !e.result.IsRepeat {
+				s.Failures++
+			}
 		}
 		return s, from == running || from == ready
 	case judged:

@@ -39,9 +39,14 @@ func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler, o 
 	if s.Handling.StrictOrder {
 		order = &strict.Order{Ledger: shared.Ledger, Sender: shared.Sender, Now: deps.Now}
 	}
+	var batchHandler *engine.BatchHandler
+	if o.BatchHandler != nil {
+		batchHandler = o.BatchHandler(s.Handling)
+	}
 	return engine.New(engine.Config{
 		Settings:       s,
 		Handler:        handler,
+		BatchHandler:   batchHandler,
 		Sources:        sources,
 		SendLetters:    shared.Sender.SendLetters,
 		Ledger:         shared.Ledger,

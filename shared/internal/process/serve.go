@@ -16,7 +16,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Serve runs the function. It returns only if it cannot start.
+// Serve runs the function. It returns only if it cannot start. With a batch handler in o, handlerFor is nil.
 func Serve(handlerFor func(settings.Handling) engine.Handler, o adapt.Options) error {
 	if lambdacontext.MaxConcurrency() > 1 {
 		return errors.New("AWS_LAMBDA_MAX_CONCURRENCY must be 1: a crash can be pinned on a message only if it has the process to itself")
@@ -32,7 +32,11 @@ func Serve(handlerFor func(settings.Handling) engine.Handler, o adapt.Options) e
 	limitStack()
 	defer SpaceCollections(lambdacontext.MemoryLimitInMB)()
 	limitHeap()
-	f := function{Assemble(s, deps, handlerFor(s.Handling), o), loggerOf(s, deps, o), supervisor.Current}
+	var handler engine.Handler
+	if handlerFor != nil {
+		handler = handlerFor(s.Handling)
+	}
+	f := function{Assemble(s, deps, handler, o), loggerOf(s, deps, o), supervisor.Current}
 	if f.journal != nil {
 		if err := resume(f.journal); err != nil {
 			return err

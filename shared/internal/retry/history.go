@@ -29,10 +29,17 @@ type History struct {
 	OutageSince time.Time `json:"outage_since,omitzero"`
 	// OutageWaits adds up the message's waits while it was held.
 	OutageWaits time.Duration `json:"outage_waits,omitempty"`
+	// Shared is set if the last run was a batch handler's call of several messages that failed whole.
+	Shared bool `json:"shared,omitempty"`
+	// CallLimit is the most messages that its next such call may have, or zero for no limit.
+	CallLimit int `json:"call_limit,omitempty"`
 }
 
 // NextAttempt is the number the handler will see on the next run.
 func (h History) NextAttempt() int { return h.Spent + 1 }
+
+// IsUntried reports whether the message has had no failure of its own.
+func (h History) IsUntried() bool { return len(h.Runs) == 0 || (h.Shared && h.Total == 0) }
 
 // Last returns the latest run, or the zero Run.
 func (h History) Last() letter.Run {

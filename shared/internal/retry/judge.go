@@ -17,6 +17,15 @@ type Result struct {
 	RetryAfter *time.Duration `json:",omitempty"`
 	// Uncertain is set if a timeout or a crash may have been another message's fault.
 	Uncertain bool `json:",omitempty"`
+	// CallSize is set if a batch handler's call failed whole, to the number of its messages. IsRepeat
+	// is set for all of them but one, so that the failure can be counted once.
+	CallSize int  `json:",omitempty"`
+	IsRepeat bool `json:",omitempty"`
+}
+
+// Finishes reports whether the message was handled or skipped.
+func (r Result) Finishes() bool {
+	return r.Outcome == letter.OutcomeHandled || r.Outcome == letter.OutcomeSkipped || r.Outcome == letter.OutcomeDuplicate
 }
 
 // NotRun is the result of a message that must wait, as in an outage, without its handler being called.
@@ -50,6 +59,12 @@ type Facts struct {
 	// NeedsLetter forbids a discard, because the message's key waits for its letter.
 	NeedsLetter bool
 	Outage      Outage
+	// InBatches is set for a batch handler's message.
+	InBatches bool
+	// OthersSucceed is set for a shared failure if another call has succeeded since the message first failed.
+	OthersSucceed bool
+	// Probe is set if the message is to run alone next, to show whether anything succeeds.
+	Probe bool
 }
 
 // Judge returns a message's history after a run, and its fate. This is the only place where an
@@ -86,16 +101,19 @@ func (p Policy) Judge(h History, r Result, f Facts) (History, Fate) {
 		fate.Until = h.NotBefore
 	case fate.Action == Wait:
 		fate.Until, fate.Held = h.NotBefore, h.Held != "" && r.Outcome != ""
-	case fate.Action == Run && r.Outcome != "" && r.Outcome != letter.OutcomeCrashed:
-		fate = Fate{Action: Wait, Until: f.Now} // only a crash is retried within one delivery
+	case fate.Action == Run && r.Outcome != "" && r.Outcome != letter.OutcomeCrashed && !r.IsShared():
+		fate = Fate{Action: Wait, Until: f.Now} // only a crash or a shared failure is retried within one delivery
 	}
 	return h, fate
 }
 
 // record adds a failed run to a history, and either holds the message or charges an attempt.
 func (p Policy) record(h History, r Result, f Facts) History {
+	if h.Shared && len(h.Runs) > 1 {
+		h.Runs = h.Runs[:len(h.Runs)-1] // or the steps of splitting a call would fill the history
+	}
 	h = h.With(r.Run)
-	h.Held, h.Hung = "", false
+	h.Held, h.Hung, h.Shared = "", false, r.IsShared()
 	if r.Outcome == letter.OutcomeMalformed || r.Outcome == letter.OutcomeUnknown {
 		return h // it gets no retry, so this is no attempt
 	}
@@ -105,12 +123,15 @@ func (p Policy) record(h History, r Result, f Facts) History {
 	} else if h.OutageSince.IsZero() {
 		h.OutageSince = ended
 	}
-	if limit := p.HeldUntil(h, r.Kind, f.Outage); limit.After(f.Now) {
-		h.Held = r.Kind
+	if limit := p.HeldUntil(h, r.Kind, f.Outage); limit.After(f.Now) && !mustSplit(r, f) {
+		h.Held, h.CallLimit = r.Kind, callLimitWhileHeld(h, r, f)
 		h = hold(h, limit, f)
 		if extra := ended.Add(r.requestedWait()).Sub(h.NotBefore); extra > 0 {
 			h.NotBefore, h.OutageWaits = h.NotBefore.Add(extra), h.OutageWaits+extra
 		}
+		return h
+	}
+	if h.CallLimit = callLimitAfter(r, f); r.IsShared() {
 		return h
 	}
 	if r.Uncertain && (r.Outcome == letter.OutcomeTimedOut || r.Outcome == letter.OutcomeCrashed) && h.NextAttempt() >= p.Attempts {

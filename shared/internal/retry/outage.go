@@ -77,7 +77,10 @@ func hold(h History, limit time.Time, f Facts) History {
 	if waited < shortOutage {
 		// The jitter spreads out messages that failed together, so that they come back gradually.
 		wait = min(waited+2*time.Second, shortOutageWait-time.Second) + time.Duration(f.Random*2*float64(time.Second))
-		wait = wait.Round(time.Second)
+		// A batch handler's messages must come back together instead, to fill its calls.
+		if wait = wait.Round(time.Second); f.InBatches && wait >= shortOutageWait-time.Second {
+			wait = f.Now.Add(shortOutageWait + 3*time.Second).Truncate(shortOutageWait).Sub(f.Now)
+		}
 	}
 	h.OutageWaits += wait
 	if h.NotBefore = f.Now.UTC().Add(wait); limit.After(f.Now) {

@@ -34,7 +34,7 @@ type Consumer struct {
 	sandbox *Sandbox
 }
 
-// HandlerFor returns a consumer's handler.
+// HandlerFor returns a consumer's handler. It is nil for a consumer whose Options have a batch handler.
 type HandlerFor func(settings.Handling) engine.Handler
 
 // New returns a stage that has only the consumer c. Log lines go to output.
@@ -44,7 +44,10 @@ func New(p *plan.Plan, c plan.Consumer, handlerFor HandlerFor, output io.Writer)
 
 // Add creates the queues of the plan's consumer c.
 func (s *Stage) Add(c plan.Consumer, handlerFor HandlerFor) (*Consumer, error) {
-	r := &Consumer{Stage: s, Settings: s.Plan.ConsumerSettings(c, s.locations), plan: c, handler: handlerFor(c.Handling)}
+	r := &Consumer{Stage: s, Settings: s.Plan.ConsumerSettings(c, s.locations), plan: c}
+	if handlerFor != nil {
+		r.handler = handlerFor(c.Handling)
+	}
 	for _, q := range r.Queues() {
 		if err := s.SQS.CreateQueue(context.Background(), q.Name, q.Attributes(fakesqs.ARN(c.DLQ.Name))); err != nil {
 			return nil, err
@@ -66,8 +69,24 @@ func (r *Consumer) NewSandbox() *Sandbox {
 				return ErrCrashed
 			}
 			return r.handler(ctx, call)
-		}, r.Options)}
+		}, whileAlive(r.Options))}
 	}}
+}
+
+// whileAlive returns o with a batch handler, if it has one, that a process which has ended cannot call.
+func whileAlive(o adapt.Options) adapt.Options {
+	if handlerFor := o.BatchHandler; handlerFor != nil {
+		o.BatchHandler = func(handling settings.Handling) *engine.BatchHandler {
+			h := handlerFor(handling)
+			return &engine.BatchHandler{AllOrNothing: h.AllOrNothing, Handle: func(ctx context.Context, members []engine.Member) error {
+				if !ProcessOf(ctx).Alive() {
+					return ErrCrashed
+				}
+				return h.Handle(ctx, members)
+			}}
+		}
+	}
+	return o
 }
 
 // Invoke calls the consumer's function.

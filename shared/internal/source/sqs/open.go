@@ -32,7 +32,7 @@ func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input
 				continue
 			case d.untouched:
 				d.Withheld = engine.UntilTheEnd
-			case d.suspect && b.mayMove():
+			case d.suspect && (b.mayMove() || b.needsNewReceives(d)):
 				d.Withheld = engine.AtOnce // as a fresh message could end the process too
 			case d.suspect:
 				d.Suspect = b.suspectOf(ctx, d)
@@ -41,6 +41,15 @@ func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input
 		}
 	}
 	return inputs
+}
+
+// In a batch of the retry queue, each message that ends the sandbox costs the others a receive. The
+// queue's maxReceiveCount allows for that only up to smallBatch messages.
+const smallBatch, maxSuspectReceives = 10, 5
+
+// needsNewReceives reports whether a suspect in a large batch must go on as a new message.
+func (b *batch) needsNewReceives(d *entry) bool {
+	return len(b.entries) > smallBatch && !b.fifo && d.Receives > maxSuspectReceives && d.unfinished == nil && d.Ended == ""
 }
 
 func (b *batch) suspectOf(ctx context.Context, d *entry) *engine.Suspect {

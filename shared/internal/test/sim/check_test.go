@@ -200,7 +200,7 @@ func checkFair(h *History, fail report) {
 		spent := func(by time.Duration) int {
 			n := l.Kills
 			for _, r := range runs {
-				if r.Began < by && !slices.Contains([]Act{"", Succeed, Duplicate, Garble}, r.Act) && !h.mustBeHeld(l, r) {
+				if r.Began < by && !r.Shared && !slices.Contains([]Act{"", Succeed, Duplicate, Garble}, r.Act) && !h.mustBeHeld(l, r) {
 					n++
 				}
 			}

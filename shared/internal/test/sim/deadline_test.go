@@ -30,7 +30,8 @@ func (h *History) isSmooth() bool {
 // checkDeadlines is the part of Drains that finds a stall which ends by itself.
 func checkDeadlines(h *History, fail report) {
 	limit := patience
-	if h.isSmooth() && !h.has(requeuing) {
+	// A batch handler's held messages come back together, and in a flood a bad one may be tried first each time.
+	if triedByChance := h.has(batches) && h.has(flood); h.isSmooth() && !h.has(requeuing) && !triedByChance {
 		limit = recovery
 	}
 	for _, l := range h.Traces {
@@ -80,7 +81,7 @@ func (h *History) dueAt(l *Trace, before time.Duration) time.Duration {
 	}
 	runs, _ := l.original()
 	for _, r := range runs {
-		if reason(r.Began, r.Ended-r.Began); r.Act != "" && !r.handled() && !h.mustBeHeld(l, r) {
+		if reason(r.Began, r.Ended-r.Began); r.Act != "" && !r.handled() && !r.Shared && !h.mustBeHeld(l, r) {
 			reason(r.Ended, h.Policy.Backoff.Wait(r.Attempt, 1))
 		}
 		length := h.Outage.To - h.Outage.From

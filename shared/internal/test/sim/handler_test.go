@@ -44,10 +44,8 @@ var outageErrors = map[Act][]error{
 func (w *simulation) handlerFor(handling settings.Handling) engine.Handler {
 	return wrapped(w.breakage.Handler, func(ctx context.Context, call engine.Call) error {
 		run := w.history.begin(ctx, call)
-		if w.has(dynamoDB) {
-			call.Message.Body = asitem.Body(call.Message.Body)
-		}
-		run.Act = Garble // unless the body decodes
+		run.index = call.Run.Turn().Index
+		w.prepare(run, &call)
 		defer func() { w.history.end(run, memstack.ProcessOf(ctx).Alive()) }()
 		var handler consumer.Handler[body] = func(ctx context.Context, m consumer.Message[body]) error {
 			if w.has(onceStep) {
@@ -65,6 +63,14 @@ func (w *simulation) handlerFor(handling settings.Handling) engine.Handler {
 		run.Paused = err != nil && strings.Contains(err.Error(), "Once is paused")
 		return err
 	})
+}
+
+// prepare makes a call's body one that the scripted handler can read.
+func (w *simulation) prepare(run *Run, call *engine.Call) {
+	if w.has(dynamoDB) {
+		call.Message.Body = asitem.Body(call.Message.Body)
+	}
+	run.Act = Garble // unless the body decodes
 }
 
 // heldRuns is how many more times than its attempts a passing fault shows. A held message's attempt
@@ -108,18 +114,6 @@ func (w *simulation) act(ctx context.Context, run *Run) error {
 			}
 		}
 		return nil
-	case Postpone:
-		return consumer.RetryAfter(pick(d, 0, 5*time.Second), errScripted)
-	case Reject:
-		return consumer.Permanent(errScripted)
-	case Unavailable:
-		return consumer.Unavailable(errDown)
-	case NotServed, InDoubt:
-		return pick(diceOf(w.Seed, "error"), outageErrors[run.Act]...)
-	case LoseAnswer:
-		return consumer.CheckResponse(&http.Response{StatusCode: http.StatusGatewayTimeout})
-	case Down:
-		return errDown
 	case Panic:
 		panic(errScripted)
 	case Overrun:
@@ -137,7 +131,26 @@ func (w *simulation) act(ctx context.Context, run *Run) error {
 		process.Kill()
 	default:
 	}
-	return errScripted
+	return w.errorOf(run, d)
+}
+
+func (w *simulation) errorOf(run *Run, d dice) error {
+	switch run.Act {
+	case Postpone:
+		return consumer.RetryAfter(pick(d, 0, 5*time.Second), errScripted)
+	case Reject:
+		return consumer.Permanent(errScripted)
+	case Unavailable:
+		return consumer.Unavailable(errDown)
+	case NotServed, InDoubt:
+		return pick(diceOf(w.Seed, "error"), outageErrors[run.Act]...)
+	case LoseAnswer:
+		return consumer.CheckResponse(&http.Response{StatusCode: http.StatusGatewayTimeout})
+	case Down:
+		return errDown
+	default:
+		return errScripted
+	}
 }
 
 // noticeHandler is the dead-letter handler.

@@ -89,6 +89,11 @@ type Run struct {
 	// Paused is set if Once made it wait after unknown outcomes.
 	Paused bool
 
+	// Shared is set if it was part of a batch handler's call that failed for several messages.
+	Shared bool
+
+	// follows is set if the call had an earlier message of its key.
+	follows bool
 	// earlier counts the message's runs before this one.
 	earlier  int
 	index    int
@@ -131,7 +136,7 @@ func (h *History) begin(ctx context.Context, call engine.Call) *Run {
 	defer h.mu.Unlock()
 	run := &Run{Name: nameIn(call.Message.Body), Message: call.Message, Attempt: call.Attempt, Replay: call.Replay, MayHaveRun: call.MayHaveRun, Began: elapsed(), process: memstack.ProcessOf(ctx), delivery: deliveryOf(ctx)}
 	trace := h.trace(run.Name)
-	run.earlier, run.index = len(trace.Runs), call.Run.Turn().Index
+	run.earlier = len(trace.Runs)
 	trace.Runs = append(trace.Runs, run)
 	return run
 }

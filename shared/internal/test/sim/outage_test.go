@@ -105,7 +105,7 @@ func (h *History) nothingSucceeds(r *Run) bool {
 			subject = cmp.Or(l.Message.Key, l.Name)
 		}
 		known := first.Survived && first.delivery.answered && first.delivery.ended+newsTime <= r.delivery.began
-		if first.metOutage() && known && first.Began >= lastSuccess && first.Ended < h.Outage.From+failureWindow {
+		if first.metOutage() && !first.Shared && known && first.Began >= lastSuccess && first.Ended < h.Outage.From+failureWindow {
 			if failed[subject] = true; first.Act == NotServed || first.Act == InDoubt {
 				ofDependency[subject] = true
 			}

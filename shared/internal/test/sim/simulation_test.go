@@ -77,6 +77,9 @@ func Simulate(ctx context.Context, s *Scenario, b Breakage) (*History, error) {
 		}
 		if c.Name == consumerName {
 			w.consumer, w.history.Policy = r, policy
+			if s.has(batches) {
+				r.Options.BatchHandler = w.batchHandlerFor
+			}
 			if s.has(hook) {
 				consumer.FlushTelemetry(w.flush)(&r.Options)
 			}

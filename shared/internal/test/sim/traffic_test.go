@@ -27,7 +27,8 @@ const (
 	Crash        Act = "crash"   // ends the worker
 	CrashSandbox Act = "crash the sandbox"
 	LoseAnswer   Act = "take effect and lose the answer"
-	Duplicate    Act = "be skipped as a duplicate" // by Once, and in no script
+	Duplicate    Act = "be skipped as a duplicate"        // by Once, and in no script
+	Bystander    Act = "be in a call that another failed" // in no script
 
 	// These are the kinds of error in an outage.
 	NotServed   Act = "not be served"

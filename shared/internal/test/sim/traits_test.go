@@ -22,6 +22,9 @@ const (
 	lostAnswers   Trait = "lost answers"
 	refunds       Trait = "two Onces"
 	crashReport   Trait = "crash report"
+	batches       Trait = "batch handler"
+	allOrNothing  Trait = "AllOrNothing"
+	namedErrors   Trait = "Fail"
 	ttl           Trait = "ttl"
 	spills        Trait = "spills"
 	discarding    Trait = "on_exhausted: discard"
@@ -84,6 +87,9 @@ var traits = slices.Concat([]row{
 	}},
 	{Trait: lostAnswers, percent: 50, needs: onceWhole, set: misbehave(8, LoseAnswer), seen: anyAct(LoseAnswer)},
 	{Trait: onceStep, percent: 20, seen: anyRun(func(r *Run) bool { return r.Step == Duplicate })},
+	{Trait: batches, percent: 40, excludes: []Trait{onceWhole, onceStep}},
+	{Trait: allOrNothing, percent: 50, on: ordered, needs: batches},
+	{Trait: namedErrors, percent: 50, needs: batches},
 	{Trait: "delays", percent: 20, on: Source.hasAttributes, set: delayMessages, seen: anyTrace(func(l *Trace) bool { return l.NotBefore > 0 && len(l.Runs) > 0 })},
 	{Trait: ttl, percent: 25, set: expireMessages, seen: anyTrace(func(l *Trace) bool { return l.hasLetter(letter.Expired) })},
 	{Trait: spills, percent: 8, set: func(s *Scenario, d dice) {

@@ -11,8 +11,10 @@ type Result struct {
 	Scenario
 	Ordered bool
 	// Traces are in the order of sending.
-	Traces        []Trace
-	Runs, Letters int
+	Traces                   []Trace
+	Runs, Successes, Letters int
+	// Calls are a batch handler's.
+	Calls []Call
 	// Pending describes whatever was left at the end.
 	Pending []string
 	// Holding reports whether the last row of the brake would show held messages at a time.

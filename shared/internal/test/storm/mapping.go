@@ -25,6 +25,9 @@ type mapping struct {
 	// look says how many messages the source holds, and if any can be delivered.
 	look  func() (pending int, ready bool)
 	limit int
+	// full is the batch size of a batch handler's mapping that has a window, and otherwise zero.
+	// A poller that gets less waits for the next tick, which stands for the window.
+	full int
 	// backlogFor is how long messages have been waiting for a poller.
 	backlogFor time.Duration
 	running    atomic.Int64
@@ -46,6 +49,9 @@ func (r *run) mappings() (all []*mapping) {
 			poller: c.QueuePoller(q, r.function(func() *memstack.Sandbox { return c.SandboxFor(q) })),
 			look:   func() (int, bool) { return c.SQS.Contents(q.Name) },
 		})
+		if r.Batch && q.Mapping.Window > 0 {
+			all[len(all)-1].full = q.Mapping.BatchSize
+		}
 	}
 	return all
 }
@@ -67,7 +73,7 @@ func (m *mapping) poll(ctx context.Context, pollers *sync.WaitGroup, tick time.D
 		pollers.Go(func() {
 			defer m.running.Add(-1)
 			for _, ready := m.look(); ready && ctx.Err() == nil; _, ready = m.look() {
-				if delivered, err := m.poller.Step(ctx); err != nil || delivered == 0 {
+				if delivered, err := m.poller.Step(ctx); err != nil || delivered < max(m.full, 1) {
 					return // what failed comes back
 				}
 			}

@@ -52,6 +52,10 @@ type Scenario struct {
 	Sending        time.Duration
 	// Work is how long each run of the handler takes.
 	Work time.Duration
+	// Connections, if set, is how many runs can do their Work at once.
+	Connections int
+	// Batch makes the handler a batch handler, and AllOrNothing gives it that option.
+	Batch, AllOrNothing bool
 	// The handler returns a plain error for the length of Outage, from FaultAt.
 	FaultAt, Outage time.Duration
 	// Fail, if set, takes the place of that. It returns the error of message n's run that began at a time.
@@ -72,9 +76,10 @@ type Scenario struct {
 
 // run holds the state of one run.
 type run struct {
-	start    time.Time
-	consumer *memstack.Consumer
-	crash    sync.Once
+	start       time.Time
+	consumer    *memstack.Consumer
+	crash       sync.Once
+	connections chan struct{}
 
 	mu sync.Mutex
 	Result
@@ -90,7 +95,7 @@ func Run(ctx context.Context, s Scenario) (*Result, error) {
 		s.Breakage(&p.Consumers[0])
 	}
 	s.Messages, s.Keys = s.Messages/s.Scale, s.Keys/s.Scale
-	r := &run{start: time.Now()}
+	r := &run{start: time.Now(), connections: make(chan struct{}, s.Connections)}
 	r.Result = Result{Scenario: s, Ordered: p.Consumers[0].Retry.FIFO, InFlightCap: inFlightCap / s.Scale, Traces: make([]Trace, s.Messages)}
 	stage := memstack.NewStage(p, memstack.Options{
 		Output: io.Discard, Now: time.Now, Latency: callLatency, DiscardCalls: true,
@@ -104,6 +109,11 @@ func Run(ctx context.Context, s Scenario) (*Result, error) {
 	}
 	if r.consumer, err = stage.Add(p.Consumers[0], adapt.Handler(handler)); err != nil {
 		return nil, err
+	}
+	if s.Batch {
+		if r.consumer.Options.BatchHandler, err = consumer.BatchHandler[int](r.handleBatch).ForEngine(adapt.Options{AllOrNothing: s.AllOrNothing}); err != nil {
+			return nil, err
+		}
 	}
 	mappings := r.mappings()
 	if err := r.drive(ctx, mappings); err != nil {
@@ -162,25 +172,43 @@ func (r *run) handle(ctx context.Context, m consumer.Message[int]) error {
 			return err
 		}
 	}
-	time.Sleep(r.Work)
+	r.work()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	trace := &r.Traces[m.Body]
 	if r.Runs++; trace.Began == 0 {
 		trace.Began = began
 	}
+	err := r.errorOf(m.Body, began, process)
+	if err == nil {
+		r.finish(m.Body)
+	}
+	return err
+}
+
+func (r *run) work() {
+	if r.Connections > 0 {
+		r.connections <- struct{}{}
+		defer func() { <-r.connections }()
+	}
+	time.Sleep(r.Work)
+}
+
+// errorOf returns the error of message n's run that began at a time.
+func (r *run) errorOf(n int, began time.Duration, process *memstack.Process) error {
 	if !process.Alive() || (r.FaultAt <= began && began < r.FaultAt+r.Outage) {
 		return errDown
 	}
 	if r.Fail != nil {
-		if err := r.Fail(m.Body, began); err != nil {
-			return err
-		}
-	}
-	if trace.Finished == 0 {
-		trace.Finished = r.elapsed()
+		return r.Fail(n, began)
 	}
 	return nil
+}
+
+func (r *run) finish(n int) {
+	if r.Successes++; r.Traces[n].Finished == 0 {
+		r.Traces[n].Finished = r.elapsed()
+	}
 }
 
 // conclude adds the letters, and what is left in each place, to the result.

@@ -1,0 +1,128 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/siding-dlq/siding/shared/internal/adapt"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/process"
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+// BatchHandler processes up to batch_size messages in one call, within the consumer's timeout.
+// A process makes one call at a time. A body that does not decode is dead-lettered, and left out.
+//
+// If it returns nil, every message is handled. To say which ones failed, return their [Message.Fail]
+// errors, joined with errors.Join: every other message is then handled.
+//
+// Any other error, a panic, a hang or a crash fails the whole call. Siding then calls again with
+// fewer messages, until one fails alone. Only that one spends an attempt.
+//
+// On an ordered source a call has at most one message of each key, unless you give [AllOrNothing].
+type BatchHandler[T any] func(ctx context.Context, batch []Message[T]) error
+
+// StartBatch runs h as this Lambda function. It does not return. It takes the options of [Start],
+// except [WithMiddleware].
+func StartBatch[T any](h BatchHandler[T], options ...Option) {
+	var o adapt.Options
+	Options(options...)(&o)
+	var err error
+	if o.BatchHandler, err = h.ForEngine(o); err == nil {
+		err = process.Serve(nil, o)
+	}
+	awsdeps.ExitIf(err, "consumer")
+}
+
+// AllOrNothing says that a [BatchHandler] which returns an error has handled none of its messages,
+// as with one transaction. A call may then have several messages of one key, in order. If the
+// handler names a message with [Message.Fail], the others run again. [Start] ignores this option.
+func AllOrNothing() Option {
+	return func(o *adapt.Options) { o.AllOrNothing = true }
+}
+
+// batchMiddleware is the form of a middleware that can wrap a batch. Only tracing has one.
+type batchMiddleware = func(ctx context.Context, batch []Message[Undecoded], next func(context.Context) error) error
+
+// ForEngine is for Siding's own packages, such as consumertest. It returns h as the engine calls it.
+func (h BatchHandler[T]) ForEngine(o adapt.Options) (func(settings.Handling) *engine.BatchHandler, error) {
+	if slices.ContainsFunc(o.Middleware, func(m adapt.Middleware) bool { return m.Batch == nil }) {
+		return nil, errors.New("consumer.WithMiddleware wraps one message's run, so a batch handler cannot use it: wrap the handler in a function instead")
+	}
+	return func(handling settings.Handling) *engine.BatchHandler {
+		return &engine.BatchHandler{AllOrNothing: o.AllOrNothing, Handle: func(ctx context.Context, members []engine.Member) error {
+			undecoded := make([]Message[Undecoded], len(members))
+			for i := range members {
+				undecoded[i] = messageOf(&members[i].Call, handling, &o)
+				undecoded[i].run.member = &members[i]
+			}
+			run := func(ctx context.Context) error {
+				batch := decodeAll[T](ctx, undecoded, o.Unwrappers, handling.Concurrency)
+				if len(batch) == 0 {
+					return nil
+				}
+				return h(ctx, batch)
+			}
+			for _, middleware := range slices.Backward(o.Middleware) {
+				next := run
+				run = func(ctx context.Context) error { return middleware.Batch.(batchMiddleware)(ctx, undecoded, next) }
+			}
+			return assignErrors(run(ctx), members, o.AllOrNothing)
+		}}
+	}, nil
+}
+
+// decodeAll returns the messages that decode. It gives each of the others its error, and leaves out
+// the messages that follow one of those in their key.
+func decodeAll[T any](ctx context.Context, undecoded []Message[Undecoded], unwrappers []Unwrapper, concurrency int) []Message[T] {
+	batch := make([]Message[T], len(undecoded))
+	decode := Handler[T](func(_ context.Context, m Message[T]) error {
+		batch[m.run.member.Place] = m
+		return nil
+	}).decoding(nil)
+	if len(unwrappers) == 0 {
+		for i := range undecoded {
+			undecoded[i].run.member.Err = decode(ctx, undecoded[i])
+		}
+	} else {
+		runEach(ctx, unwrapping(unwrappers, decode), undecoded, concurrency) // an unwrapper may fetch the body
+	}
+	kept := 0
+	for i := range undecoded {
+		member := undecoded[i].run.member
+		if member.Follows && undecoded[i-1].run.member.Err != nil {
+			member.Err = engine.ErrUndone
+		}
+		if member.Err == nil {
+			if kept < i {
+				batch[kept] = batch[i]
+			}
+			kept++
+		}
+	}
+	return batch[:kept]
+}
+
+// runEach runs h on the messages concurrently, and gives each its error.
+func runEach(ctx context.Context, h Handler[Undecoded], messages []Message[Undecoded], concurrency int) {
+	var running errgroup.Group
+	running.SetLimit(concurrency)
+	for _, m := range messages {
+		running.Go(func() error {
+			returned := false
+			defer func() {
+				if _ = recover(); !returned {
+					m.run.member.Err = engine.Panicked(debug.Stack())
+				}
+			}()
+			m.run.member.Err, returned = h(ctx, m), true
+			return nil
+		})
+	}
+	_ = running.Wait() // each message has its own error
+}

@@ -1,0 +1,83 @@
+package consumer
+
+import (
+	"errors"
+
+	"github.com/siding-dlq/siding/shared/internal/engine"
+)
+
+// Fail returns the error by which a [BatchHandler] says that m failed. The outcome is as if a [Handler]
+// had returned err, which may come from [Permanent], [RetryAfter], [Unavailable] or [Skip].
+//
+// Return it as it is, or joined to others with errors.Join. The messages that are not named count as
+// handled, so return it only once they are. If you wrap it in another error, the whole call fails.
+func (m Message[T]) Fail(err error) error {
+	if err == nil { // so that a mistake cannot acknowledge a message
+		err = errors.New("failed with no error given")
+	}
+	return &messageError{m.run.member, err}
+}
+
+// messageError is the error of one member of a call.
+type messageError struct {
+	member *engine.Member
+	err    error
+}
+
+func (e *messageError) Error() string { return e.err.Error() }
+func (e *messageError) Unwrap() error { return e.err }
+
+// assignErrors gives each member that a batch handler's error names its part of that error. It returns
+// the error of the other members.
+func assignErrors(err error, members []engine.Member, allOrNothing bool) error {
+	named, unnamed := sortErrors(err, members)
+	if len(named) == 0 {
+		return err
+	}
+	var anyFailed, firstOfKeyFailed bool
+	for _, e := range named {
+		if e.member.Err == nil {
+			e.member.Err = e.err
+		} else {
+			e.member.Err = errors.Join(e.member.Err, e.err)
+		}
+		if !engine.DecidingError(e.err).Skips() {
+			anyFailed, firstOfKeyFailed = true, firstOfKeyFailed || !e.member.Follows
+		}
+	}
+	switch {
+	case len(unnamed) > 0 && allOrNothing && anyFailed:
+		return err
+	case len(unnamed) == 1:
+		return unnamed[0]
+	case len(unnamed) > 0 || !allOrNothing || !anyFailed:
+		return errors.Join(unnamed...)
+	case !firstOfKeyFailed: // no message is charged before those ahead of it have run, so the call must be split
+		return err
+	}
+	for i := range members {
+		if members[i].Err == nil {
+			members[i].Err = engine.ErrUndone
+		}
+	}
+	return nil
+}
+
+// sortErrors takes joined errors apart, into those that name one of the members and the others.
+func sortErrors(err error, members []engine.Member) (named []*messageError, unnamed []error) {
+	switch e := err.(type) { //nolint:errorlint // an error that is wrapped names no message
+	case nil:
+		return nil, nil
+	case *messageError:
+		if e.member != nil && e.member.Place < len(members) && e.member == &members[e.member.Place] {
+			return []*messageError{e}, nil
+		}
+	case interface{ Unwrap() []error }:
+		for _, inner := range e.Unwrap() {
+			n, u := sortErrors(inner, members)
+			named, unnamed = append(named, n...), append(unnamed, u...)
+		}
+		return named, unnamed
+	}
+	return nil, []error{err}
+}

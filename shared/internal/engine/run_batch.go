@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/letter"
+)
+
+// BatchHandler takes several messages in one call.
+type BatchHandler struct {
+	// Handle returns the error of each member that it leaves without one of its own.
+	Handle func(ctx context.Context, members []Member) error
+	// AllOrNothing lets a call hold several messages of a key. Handle must then finish none that
+	// follows one which fails.
+	AllOrNothing bool
+}
+
+// Member is one message of a batch handler's call. Its Run is nil.
+type Member struct {
+	Call
+	// Place is its position in the call.
+	Place int
+	// Follows is set if the member before it has the same ordering key.
+	Follows bool
+	// Err is the member's own error, which Handle may set.
+	Err error
+}
+
+// ErrUndone is the error of a member that was left out or rolled back because of another's error.
+// It runs again, and nothing is recorded.
+var ErrUndone = errors.New("the message was not handled, because another one failed")
+
+// batchJob is the input of a batch handler's run and, once that has returned, its members' own results.
+type batchJob struct {
+	handler *BatchHandler
+	members []Member
+	// own is by the member's place. ErrUndone gives the zero result.
+	own map[int]retry.Result
+}
+
+func (inv *invocation) batchJobOf(deliveries []*delivery) *batchJob {
+	members := make([]Member, len(deliveries))
+	for i, d := range deliveries {
+		members[i].Call, members[i].Place = inv.callOf(d, nil), i
+		members[i].Follows = i > 0 && d.OrderingKey != "" && d.OrderingKey == deliveries[i-1].OrderingKey
+	}
+	return &batchJob{handler: inv.BatchHandler, members: members}
+}
+
+func (j *batchJob) run(ctx context.Context) retry.Result {
+	err := j.handler.Handle(ctx, j.members)
+	timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
+	whole, own := resultOf(err, timedOut), map[int]retry.Result{}
+	for i := range j.members {
+		if err := j.members[i].Err; errors.Is(err, ErrUndone) {
+			own[i] = retry.Result{}
+		} else if err != nil {
+			own[i] = resultOf(err, timedOut)
+		}
+	}
+	j.own = own
+	return whole
+}
+
+// endCall records the results of a batch handler's call. Those without their own get that of the whole.
+func (inv *invocation) endCall(deliveries []*delivery, whole retry.Result, own map[int]retry.Result, began time.Time) {
+	stopped, shared := map[string]bool{}, 0
+	for i, d := range deliveries {
+		result, isOwn := own[i]
+		if !isOwn {
+			result = whole
+		}
+		if result.Outcome == "" || stopped[d.OrderingKey] {
+			inv.move(d, undone{})
+		} else {
+			// A message that ran out of time may have been kept waiting by another.
+			if !result.Finishes() && (!isOwn || result.Outcome == letter.OutcomeTimedOut) {
+				result = ofWholeCall(result, len(deliveries), shared == 0)
+				shared++
+			}
+			inv.end(d, result, began)
+		}
+		if !result.Finishes() && d.OrderingKey != "" {
+			stopped[d.OrderingKey] = true
+		}
+	}
+}
+
+// ofWholeCall returns a failure as that of a whole call. Shared by several messages, it is a plain
+// failure, since a rejection, a wait or a crash cannot be put down to any of them yet.
+func ofWholeCall(result retry.Result, size int, isFirst bool) retry.Result {
+	if result.CallSize = size; size == 1 {
+		return result
+	}
+	result.IsRepeat = !isFirst
+	if result.Outcome != letter.OutcomeUnavailable {
+		result.Outcome = letter.OutcomeFailed
+	}
+	if result.Kind == "" {
+		result.Kind, result.RetryAfter = retry.Other, nil
+	}
+	return result
+}
