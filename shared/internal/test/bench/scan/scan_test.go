@@ -1,7 +1,8 @@
-package stack
+package scan
 
 import (
 	"fmt"
+	"io"
 	"os/exec"
 	"strings"
 	"testing"
@@ -13,17 +14,22 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/internal/test/bench/measure"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/local"
+	"github.com/siding-dlq/siding/shared/plan"
 )
 
 // BenchmarkScan scans a DLQ of 1 KB messages with the built CLI and groups them, with 20 ms on each call.
-// It compares the scan with a loop that only receives, ten messages a call. Each size runs once.
+// It compares the scan with a loop that only receives, ten messages a call.
 func BenchmarkScan(b *testing.B) {
 	siding := measure.CLI(b)
 	for _, size := range []int{4000, 100_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			s := startWith(b, "handler: ./functions/drill", local.Options{DiscardCalls: true, Latency: measure.Latency})
-			defer s.close()
+			p, err := plan.Parse("bench", "bench.yaml", []byte("consumers: {drill: {handler: ./functions/drill}}"))
+			require.NoError(b, err)
+			s, err := local.Start(b.Context(), local.Options{Plan: p, Dir: testtool.Root(b), Logs: io.Discard, DiscardCalls: true, Latency: measure.Latency})
+			require.NoError(b, err)
+			defer func() { require.NoError(b, s.Close()) }()
 			client := sqsio.Client{API: sqs.NewFromConfig(s.Config())}
 			queue, err := sqs.NewFromConfig(s.Config()).CreateQueue(b.Context(), &sqs.CreateQueueInput{QueueName: new("billing-dlq")})
 			require.NoError(b, err)

@@ -1,0 +1,2 @@
+// Package scan measures `siding scan` on the local stack.
+package scan
