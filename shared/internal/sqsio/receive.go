@@ -2,6 +2,7 @@ package sqsio
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -31,7 +32,8 @@ func (c Client) Receive(ctx context.Context, queueURL, queueARN string, hideFor 
 		for name, a := range m.MessageAttributes {
 			r.MessageAttributes[name] = recordAttribute{DataType: aws.ToString(a.DataType), StringValue: a.StringValue, BinaryValue: a.BinaryValue}
 		}
-		records, handles = append(records, r), append(handles, aws.ToString(m.ReceiptHandle))
+		// The SDK decodes a reply's strings into shared blocks, which a handle that is kept would keep too.
+		records, handles = append(records, r), append(handles, strings.Clone(aws.ToString(m.ReceiptHandle)))
 	}
 	return records, handles, nil
 }

@@ -34,19 +34,20 @@ type hidden struct {
 
 	mu sync.Mutex
 	// receipts are by SQS's message id.
-	receipts map[string]receipt
+	receipts map[key]receipt
 }
 
 type receipt struct {
 	handle string
-	// until is when the message is visible again, by the wall clock, which counts a laptop's sleep.
-	until time.Time
+	// until is the wallClock at which the message is visible again.
+	until time.Duration
 }
 
-func wallClock() time.Time { return time.Now().Round(0) }
+// wallClock is the time since 1970. Unlike Go's monotonic clock, it counts a laptop's sleep.
+func wallClock() time.Duration { return time.Duration(time.Now().UnixNano()) }
 
 func newHidden(ctx context.Context, q Queue) *hidden {
-	h := &hidden{queue: q, receipts: map[string]receipt{}}
+	h := &hidden{queue: q, receipts: map[key]receipt{}}
 	stop := make(chan struct{})
 	var renewing sync.WaitGroup
 	h.stopRenewing = func() {
@@ -70,7 +71,7 @@ func newHidden(ctx context.Context, q Queue) *hidden {
 // receive takes one batch, and returns the messages that it had not received before. It ignores
 // cancellation, since a message whose receipt was never read cannot be given back.
 func (h *hidden) receive(ctx context.Context) (fresh []sqsio.Record, _ error) {
-	until := wallClock().Add(HideFor)
+	until := wallClock() + HideFor
 	records, handles, err := h.queue.batches().Receive(context.WithoutCancel(ctx), h.queue.URL, h.queue.ARN, HideFor)
 	if err != nil {
 		return nil, fmt.Errorf("receive from %s: %w", h.queue.Name(), err)
@@ -81,10 +82,10 @@ func (h *hidden) receive(ctx context.Context) (fresh []sqsio.Record, _ error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for i, r := range records {
-		if _, known := h.receipts[r.MessageID]; !known {
+		if _, known := h.receipts[keyOf(r.MessageID)]; !known {
 			fresh = append(fresh, r)
 		}
-		h.receipts[r.MessageID] = receipt{handles[i], until}
+		h.receipts[keyOf(r.MessageID)] = receipt{handles[i], until}
 	}
 	return fresh, nil
 }
@@ -113,19 +114,19 @@ func (h *hidden) count() int {
 }
 
 // has reports whether a message is hidden, and will be for long enough to send it.
-func (h *hidden) has(id string) bool {
+func (h *hidden) has(id key) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return time.Until(h.receipts[id].until) > renewEvery
+	return h.receipts[id].until-wallClock() > renewEvery
 }
 
 // dueWithin returns the ids of the hidden messages that will be visible within d.
-func (h *hidden) dueWithin(d time.Duration) (ids []string) {
+func (h *hidden) dueWithin(d time.Duration) (ids []key) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := wallClock()
 	for id, r := range h.receipts {
-		if left := r.until.Sub(now); 0 < left && left <= d {
+		if left := r.until - now; 0 < left && left <= d {
 			ids = append(ids, id)
 		}
 	}
@@ -133,14 +134,14 @@ func (h *hidden) dueWithin(d time.Duration) (ids []string) {
 }
 
 // hide sets the visibility timeout of messages. It returns how many it could not set, and the first error.
-func (h *hidden) hide(ctx context.Context, ids []string, d time.Duration) (failed int, first error) {
+func (h *hidden) hide(ctx context.Context, ids []key, d time.Duration) (failed int, first error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), HideFor)
 	defer cancel()
 	var calls errgroup.Group
 	calls.SetLimit(parallelChunks)
 	for chunk := range slices.Chunk(ids, entriesAtOnce) {
 		calls.Go(func() error {
-			entries, until := make([]sqsio.Hidden, len(chunk)), wallClock().Add(d)
+			entries, until := make([]sqsio.Hidden, len(chunk)), wallClock()+d
 			for i, handle := range h.handlesOf(chunk) {
 				entries[i] = sqsio.Hidden{ReceiptHandle: handle, For: d}
 			}
@@ -164,7 +165,7 @@ func (h *hidden) hide(ctx context.Context, ids []string, d time.Duration) (faile
 }
 
 // handlesOf returns the messages' receipt handles. That of a message that has been deleted is empty, which SQS refuses.
-func (h *hidden) handlesOf(ids []string) (handles []string) {
+func (h *hidden) handlesOf(ids []key) (handles []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, id := range ids {
@@ -174,7 +175,7 @@ func (h *hidden) handlesOf(ids []string) (handles []string) {
 }
 
 // delete deletes messages from the queue, and returns the first error.
-func (h *hidden) delete(ctx context.Context, ids []string) error {
+func (h *hidden) delete(ctx context.Context, ids []key) error {
 	errs := h.queue.batches().Delete(ctx, h.queue.URL, h.handlesOf(ids))
 	h.mu.Lock()
 	defer h.mu.Unlock()

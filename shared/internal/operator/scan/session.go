@@ -44,22 +44,20 @@ type Session struct {
 	mu     sync.Mutex
 	writer *writer
 	// sightings are by letter ID.
-	sightings map[string]sighting
+	sightings map[key]sighting
 }
 
 // sighting is the message in the queue that a letter stands for. A letter that was replayed and came
 // back has a message with another id.
 type sighting struct {
-	sqsID  string
+	sqsID  key
 	replay int
 	digest uint64
 }
 
-var digestSeed = maphash.MakeSeed()
-
 func digestOf(m message.Message) uint64 {
 	var h maphash.Hash
-	h.SetSeed(digestSeed)
+	h.SetSeed(seeds[0])
 	maphash.WriteComparable(&h, [2]string{m.Body, m.Key})
 	for _, a := range m.Attributes {
 		maphash.WriteComparable(&h, a)
@@ -78,7 +76,7 @@ func Begin(ctx context.Context, q Queue, f Folder) (*Session, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	return &Session{queue: q, folder: f, lock: lock, hidden: newHidden(ctx, q), writer: w, sightings: map[string]sighting{}}, nil
+	return &Session{queue: q, folder: f, lock: lock, hidden: newHidden(ctx, q), writer: w, sightings: map[key]sighting{}}, nil
 }
 
 // Close gives back every message that was not deleted, even if ctx has been cancelled.
@@ -171,8 +169,8 @@ func (s *Session) store(ctx context.Context, records []sqsio.Record, depth int) 
 }
 
 func (s *Session) noteSighting(l letter.Letter, sqsID string) {
-	if old, seen := s.sightings[l.ID]; !seen || l.Replay > old.replay {
-		s.sightings[l.ID] = sighting{sqsID, l.Replay, digestOf(l.Message)}
+	if old, seen := s.sightings[keyOf(l.ID)]; !seen || l.Replay > old.replay {
+		s.sightings[keyOf(l.ID)] = sighting{keyOf(sqsID), l.Replay, digestOf(l.Message)}
 	}
 }
 
@@ -183,13 +181,13 @@ func (s *Session) Counts() (added, earlier int) { return s.writer.added, s.write
 
 // Saw reports whether the session has received a letter's message.
 func (s *Session) Saw(id string) bool {
-	_, seen := s.sightings[id]
+	_, seen := s.sightings[keyOf(id)]
 	return seen
 }
 
 // CheckReceived returns an error unless a letter's message is what the session received, and is still hidden.
 func (s *Session) CheckReceived(m message.Message) error {
-	switch seen := s.sightings[m.ID]; {
+	switch seen := s.sightings[keyOf(m.ID)]; {
 	case !s.hidden.has(seen.sqsID):
 		return errors.New("its message could not be kept hidden, so someone else may have it: run this again")
 	case seen.digest != digestOf(m):
@@ -201,9 +199,9 @@ func (s *Session) CheckReceived(m message.Message) error {
 
 // Delete deletes the letters' messages from the queue.
 func (s *Session) Delete(ctx context.Context, ids []string) error {
-	sqsIDs := make([]string, len(ids))
+	sqsIDs := make([]key, len(ids))
 	for i, id := range ids {
-		sqsIDs[i] = s.sightings[id].sqsID
+		sqsIDs[i] = s.sightings[keyOf(id)].sqsID
 	}
 	if err := s.hidden.delete(ctx, sqsIDs); err != nil {
 		return fmt.Errorf("letters were sent, and some are still in %s too, as they could not be deleted: %w", s.queue.Name(), err)

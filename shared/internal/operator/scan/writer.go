@@ -3,7 +3,6 @@ package scan
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -16,7 +15,7 @@ const maxObjectLetters, maxObjectBytes = 2000, 2 << 20
 type writer struct {
 	folder *Folder
 	// replays has the replay number of each message's latest letter, by ID.
-	replays        map[string]int
+	replays        map[key]int
 	added, earlier int
 	// open holds the objects that are being filled, by the folder of their day.
 	open map[string]*object
@@ -28,13 +27,13 @@ type object struct {
 }
 
 func newWriter(ctx context.Context, f *Folder) (*writer, error) {
-	w := &writer{folder: f, replays: map[string]int{}, open: map[string]*object{}}
+	w := &writer{folder: f, replays: map[key]int{}, open: map[string]*object{}}
 	type stored struct {
-		id     string
+		id     key
 		replay int
 	}
 	for l, err := range archive.Scan(ctx, f.Archive, archive.Query{}, func(e *archive.Entry) (stored, bool, error) {
-		return stored{strings.Clone(e.Head.ID), e.Head.Replay}, true, nil
+		return stored{keyOf(e.Head.ID), e.Head.Replay}, true, nil
 	}) {
 		// A letter that cannot be read is stored again, if it is still in the queue.
 		if _, damaged := errors.AsType[*archive.DamagedError](err); err != nil && !damaged {
@@ -48,7 +47,7 @@ func newWriter(ctx context.Context, f *Folder) (*writer, error) {
 }
 
 func (w *writer) add(l letter.Letter) error {
-	if replay, stored := w.replays[l.ID]; stored && replay >= l.Replay {
+	if replay, stored := w.replays[keyOf(l.ID)]; stored && replay >= l.Replay {
 		return nil
 	}
 	prefix := archive.PrefixOf(l)
@@ -59,7 +58,7 @@ func (w *writer) add(l letter.Letter) error {
 	if err := o.Add(l); err != nil {
 		return err
 	}
-	w.replays[l.ID] = l.Replay
+	w.replays[keyOf(l.ID)] = l.Replay
 	w.added++
 	if o.letters++; o.letters >= maxObjectLetters || o.Size() >= maxObjectBytes {
 		return w.write(prefix)
@@ -68,11 +67,11 @@ func (w *writer) add(l letter.Letter) error {
 }
 
 func (w *writer) write(prefix string) error {
-	key, data, err := w.open[prefix].Close()
+	name, data, err := w.open[prefix].Close()
 	if delete(w.open, prefix); err != nil {
 		return err
 	}
-	return w.folder.write(key, data)
+	return w.folder.write(name, data)
 }
 
 // flush writes out every letter that has been added.
