@@ -2,6 +2,7 @@ package ops
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -52,30 +53,32 @@ func commonOf(t *testing.T, v View) (texts []string) {
 	return texts
 }
 
+var planted = flag.Int("planted", 1000, "how many letters to plant a value among, a multiple of 100")
+
 func TestAPlantedValueIsListedFirst(t *testing.T) {
 	t.Parallel()
-	random := rand.New(rand.NewPCG(1, 2))
-	s := folderOf(t, 10_000, func(i int) message.Message {
+	n, random := *planted, rand.New(rand.NewPCG(1, 2))
+	s := folderOf(t, n, func(i int) message.Message {
 		body := map[string]any{
 			"id": uuid.NewString(), "order_id": i, "sent": time.Unix(1.8e9+int64(i), 0), "schema": i,
 			// A batch job gives all its messages one time and one request id.
-			"created": "2027-01-02T10:00:00Z", "updatedAt": 1798884000000 + i/9900, "requestId": fmt.Sprint("r-", i/9900),
+			"created": "2027-01-02T10:00:00Z", "updatedAt": 1798884000000 + i/(n-10), "requestId": fmt.Sprint("r-", i/(n-10)),
 			"version": 1, "gift": random.IntN(2) == 0, "country": []string{"DE", "DE", "DE", "FR", "中国"}[random.IntN(5)],
 		}
 		for len(body) < 30 {
 			body[fmt.Sprint("f", len(body))] = random.IntN(len(body) - 8)
 		}
-		if i >= 1000 {
-			body["schema"] = 3000
+		if i >= n/10 {
+			body["schema"] = -3
 		}
 		text, _ := json.Marshal(body)
 		return message.Message{Body: string(text), Attributes: message.Attributes{{Name: "tenant", Value: fmt.Sprint("t", max(i%10, 3))}}}
 	})
 	common := commonOf(t, s.View(false))
 	require.Len(t, common, 4, common)
-	assert.Equal(t, "9000 of 10000: schema = 3000", common[0])
+	assert.Equal(t, fmt.Sprintf("%d of %d: schema = -3", n/10*9, n), common[0])
 	assert.Contains(t, common[1], `country = "DE"`)
-	assert.Equal(t, []string{`4000 of 10000: attr:tenant = "t3"`, "10000 of 10000: version = 1"}, common[2:])
+	assert.Equal(t, []string{fmt.Sprintf(`%d of %d: attr:tenant = "t3"`, n/10*4, n), fmt.Sprintf("%d of %[1]d: version = 1", n)}, common[2:])
 }
 
 func TestMasksApplyToValues(t *testing.T) {

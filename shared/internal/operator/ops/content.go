@@ -36,10 +36,7 @@ func (f Filter) matchesMessage(m message.Message) (matches, unsearched bool) {
 			return false, false
 		}
 	}
-	var wrappers []string
-	for _, l := range payload.Documents(layers) {
-		wrappers = append(wrappers, l.Text)
-	}
+	wrappers := wrapperTexts(layers)
 	inWrapper := func(text string) bool {
 		found, _ := payload.Contains(text, f.Contains)
 		return found
@@ -53,6 +50,14 @@ func (f Filter) matchesMessage(m message.Message) (matches, unsearched bool) {
 	text := payload.Text(m.Body)
 	matches, isJSON := f.Where.Matches(text, wrappers...)
 	return matches, !matches && text != "" && (openErr != nil || !isJSON)
+}
+
+// wrapperTexts returns the wrappers in which users can name a field, the outermost first.
+func wrapperTexts(layers []payload.Layer) (texts []string) {
+	for _, l := range payload.Documents(layers) {
+		texts = append(texts, l.Text)
+	}
+	return texts
 }
 
 // Notes returns what a person should know about a finished search with f, which found so many results.

@@ -20,20 +20,19 @@ import (
 // receive, so the replay first receives the whole queue again. It then does the archiver's job itself:
 // it polls the DLQ, and stores what comes back.
 
-// Errors of a folder's replay.
-var (
-	ErrNoTarget  = errors.New("name the queue to send to with --to")
-	ErrUnreached = errors.New("could not reach")
-)
+var errNoTarget = errors.New("name the queue to send to with --to")
 
 // withReplayTarget returns a folder's stage connected to its DLQ and to the queue that the selected
 // letters go to. It returns any other stage as it is.
 func (s *Stage) withReplayTarget(ctx context.Context, selected []*storedCopy) (_ *Stage, err error) {
-	defer func() { err = queueAccess(err) }()
-	open := slices.DeleteFunc(slices.Clone(selected), func(c *storedCopy) bool { return c.head.Status != StatusOpen || c.refusal != nil })
-	if !s.IsFolder() || len(open) == 0 {
+	if !s.IsFolder() {
 		return s, nil
 	}
+	open := slices.DeleteFunc(slices.Clone(selected), func(c *storedCopy) bool { return c.head.Status != StatusOpen || c.refusal != nil })
+	if len(open) == 0 {
+		return s, nil
+	}
+	defer func() { err = queueAccess(err) }()
 	f := *s.folder
 	cfg, err := f.target.queueConfig(ctx, f.Endpoint)
 	if err != nil {
@@ -54,7 +53,7 @@ func (s *Stage) withReplayTarget(ctx context.Context, selected []*storedCopy) (_
 	if err != nil {
 		return nil, err
 	} else if to.ARN == f.ARN {
-		return nil, fmt.Errorf("%s is the DLQ itself: %w", to.Name(), ErrNoTarget)
+		return nil, fmt.Errorf("%s is the DLQ itself: %w", to.Name(), errNoTarget)
 	}
 	connected := *s
 	connected.folder, connected.sqs, connected.Consumers = &f, to.Client, slices.Clone(s.Consumers)
@@ -71,22 +70,23 @@ func (f *scanned) targetOf(ctx context.Context, letters []*storedCopy) (string, 
 	for _, c := range letters {
 		sources[c.source] = true
 	}
+	unnamed := fmt.Errorf("SQS does not say which queue these letters came from: %w", errNoTarget)
 	switch {
 	case len(sources) > 1:
 		var names []string
 		for _, source := range slices.Sorted(maps.Keys(sources)) {
 			names = append(names, cmp.Or(settings.QueueNameOf(source), "a sender that SQS does not name"))
 		}
-		return "", fmt.Errorf("these letters came from %s: select those of one queue with --cause, or %w", Join(names), ErrNoTarget)
+		return "", fmt.Errorf("these letters came from %s: select those of one queue with --cause, or %w", Join(names), errNoTarget)
 	case !sources[""]:
 		return letters[0].source, nil
 	case slices.ContainsFunc(letters, func(c *storedCopy) bool { return !adopt.HasNoError(c.head.Cause) }):
 		// A service or a framework sent these to the DLQ, so a queue that redrives to it need not be theirs.
-		return "", fmt.Errorf("SQS does not say which queue these letters came from: %w", ErrNoTarget)
+		return "", unnamed
 	}
 	redriving, err := f.dlq.Sources(ctx)
 	if err != nil || len(redriving) != 1 {
-		return "", errors.Join(fmt.Errorf("SQS does not say which queue these letters came from: %w", ErrNoTarget), err)
+		return "", errors.Join(unnamed, err)
 	}
 	return redriving[0], nil
 }
@@ -149,23 +149,26 @@ func (p *ReplayPlan) run(ctx context.Context, deps replay.Deps, stored *spool, o
 	final, err = replay.Run(ctx, throughSession(deps, s.Name, session, stored), items, o)
 	if missing > 0 && !seen.Whole() {
 		final.Phase = replay.Stopped
-		err = errors.Join(err, fmt.Errorf("%w %d of the letters, which are still open: the replay %s", ErrUnreached, missing, seen.Describe()))
+		err = errors.Join(err, fmt.Errorf("could not reach %d of the letters, which are still open: the replay %s", missing, seen.Describe()))
 	}
 	return complete(final), err
 }
 
 // receiveAgain scans the queue. It waits for messages that are hidden, as a replay that was killed leaves them.
 func receiveAgain(ctx context.Context, session *scan.Session, letters int, report func(replay.Progress)) (seen scan.Coverage, err error) {
-	waitingFor := "the DLQ's messages to be received again"
-	for deadline := time.Now().Add(scan.HideFor + scan.HideFor/4); ; {
+	waitFor := func(what string) {
 		if report != nil {
-			report(replay.Progress{Phase: replay.Trial, Selected: letters, Unsent: letters, WaitingFor: waitingFor})
+			report(replay.Progress{Phase: replay.Trial, Selected: letters, Unsent: letters, WaitingFor: what})
 		}
-		if seen, err = session.Scan(ctx); err != nil || !seen.HiddenByOthers() || time.Now().After(deadline) {
-			return seen, err
-		}
-		waitingFor = fmt.Sprintf("%d messages that another reader has hidden: if that was killed, they are free within %s", seen.Depth-seen.Seen, scan.HideFor)
 	}
+	waitFor("the DLQ's messages to be received again")
+	if seen, err = session.Scan(ctx); seen.HiddenByOthers() {
+		waitFor(fmt.Sprintf("%d messages that another reader has hidden: if that was killed, they are free within %s", seen.Depth-seen.Seen, scan.HideFor))
+	}
+	for deadline := time.Now().Add(scan.HideFor + scan.HideFor/4); err == nil && seen.HiddenByOthers() && time.Now().Before(deadline); {
+		seen, err = session.Scan(ctx)
+	}
+	return seen, err
 }
 
 // A poll of the DLQ takes a second, in which nothing is sent. So while letters are being sent, it

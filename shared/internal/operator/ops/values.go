@@ -47,11 +47,7 @@ type contents struct {
 // contentsOf takes a message that has been masked.
 func contentsOf(m message.Message) contents {
 	m, layers, _ := payload.OpenLayers(m) // what cannot be opened has no fields
-	var wrappers []string
-	for _, l := range payload.Documents(layers) {
-		wrappers = append(wrappers, l.Text)
-	}
-	return contents{m.Attributes, where.ParseBody(payload.Text(m.Body), wrappers...), m.Body == redact.Mark}
+	return contents{m.Attributes, where.ParseBody(payload.Text(m.Body), wrapperTexts(layers)...), m.Body == redact.Mark}
 }
 
 // maskedValue is the JSON of a value that is masked.

@@ -186,7 +186,7 @@ func (r *run) claim(ctx context.Context, letters []*outgoing, now time.Time) (cl
 	for _, o := range letters {
 		claim := ledger.Claim{Replay: o.record.LastReplay(o.failure) + 1, Run: r.id, Until: now.Add(Lease).UTC()}
 		if r.Exclusive {
-			claim.Until = now.UTC()
+			claim.Until = now.Add(time.Nanosecond).UTC() // a lease of no length would mean that nothing was sent
 		}
 		if o.message.ID != o.ID {
 			claim.Copy = o.message.ID

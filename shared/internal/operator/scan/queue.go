@@ -21,9 +21,6 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// ErrInUse means that receiving a queue's messages could lose them or take them from a consumer.
-var ErrInUse = errors.New("cannot be scanned")
-
 // Queue is an SQS queue, with a client for its region.
 type Queue struct {
 	settings.Queue
@@ -91,12 +88,12 @@ func locate(ctx context.Context, cfg aws.Config, queue string) (Queue, error) {
 	}
 }
 
-// CheckUnused fails with ErrInUse if the queue has a redrive policy, or a Lambda function that reads it.
+// CheckUnused fails if the queue has a redrive policy, or a Lambda function that reads it.
 // It returns a note if Lambda would not say, which does not stop a scan.
 func (q Queue) CheckUnused(ctx context.Context) (notes []string, _ error) {
 	if q.redrivePolicy != "" {
-		return nil, fmt.Errorf("%s %w: it has a redrive policy, and each look counts as a receive, so a scan could move its messages to %s. Scan that queue instead",
-			q.Name(), ErrInUse, settings.QueueNameOf(deadLetterTarget(q.redrivePolicy)))
+		return nil, fmt.Errorf("%s cannot be scanned: it has a redrive policy, and each look counts as a receive, so a scan could move its messages to %s. Scan that queue instead",
+			q.Name(), settings.QueueNameOf(deadLetterTarget(q.redrivePolicy)))
 	}
 	in := &lambda.ListEventSourceMappingsInput{EventSourceArn: &q.ARN}
 	for pages := lambda.NewListEventSourceMappingsPaginator(lambda.NewFromConfig(q.cfg), in); pages.HasMorePages(); {
@@ -106,7 +103,7 @@ func (q Queue) CheckUnused(ctx context.Context) (notes []string, _ error) {
 		}
 		for _, m := range page.EventSourceMappings {
 			if _, function, _ := strings.Cut(aws.ToString(m.FunctionArn), ":function:"); aws.ToString(m.State) != "Disabled" {
-				return nil, fmt.Errorf("%s %w: the Lambda function %s reads it, and a scan would hide messages from that function. Disable its mapping first", q.Name(), ErrInUse, function)
+				return nil, fmt.Errorf("%s cannot be scanned: the Lambda function %s reads it, and a scan would hide messages from that function. Disable its mapping first", q.Name(), function)
 			}
 		}
 	}
