@@ -20,7 +20,7 @@ func TestAChargeWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	c := consumertest.New(t, handler(provider{server.URL, server.Client()}), consumertest.WithSettings("{sqs: {fifo: true}, strict_order: true}"))
+	c := consumertest.New(t, handler(provider{server.URL, server.Client()}), consumertest.FromStage("../../infra/stages/payments.yaml", "payments"))
 	charge := consumertest.Message{Key: "p-1", Body: `{"type":"charge","payment_id":"p-1","cents":500}`}
 	refund := consumertest.Message{Key: "p-1", Body: `{"type":"refund","payment_id":"p-1","cents":500}`}
 

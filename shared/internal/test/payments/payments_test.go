@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -26,7 +25,8 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-var example = flag.Bool("example", false, "run the example, which takes a minute or two")
+// call is the line of the example that a deploy replaces.
+const call = `return p.post(ctx, "/charges", m.Body)`
 
 // asCLI makes the test binary run as the siding command.
 const asCLI = "SIDING_TEST_AS_CLI"
@@ -44,18 +44,22 @@ type counts map[string]map[string]int
 
 // shop is the running example. Its handler is a copy, which a deploy edits.
 type shop struct {
-	*testing.T
+	testing.TB
 	provider, endpoint, source, handler string
 	rebuilt                             chan struct{}
 	// want is what the provider should end up with.
 	want counts
 }
 
-func TestEveryPaymentIsChargedOnce(t *testing.T) {
-	if !*example {
-		t.Skip("add -example")
-	}
-	s := open(t)
+func TestTheExampleHasTheLineThatADeployReplaces(t *testing.T) {
+	source, err := os.ReadFile(filepath.Join(testtool.Root(t), "functions", "payments", "main.go"))
+	require.NoError(t, err)
+	assert.Contains(t, string(source), call)
+}
+
+// This checks and does not measure. It is a benchmark because it takes a minute or two.
+func BenchmarkEveryPaymentIsChargedOnce(b *testing.B) {
+	s := open(b)
 
 	s.request(http.MethodPut, "/mode/down")
 	s.send("charge", "down-1", "down-2", "down-3", "down-1")
@@ -71,7 +75,6 @@ func TestEveryPaymentIsChargedOnce(t *testing.T) {
 	s.request(http.MethodPut, "/mode/ok")
 	s.settle()
 
-	const call = `return p.post(ctx, "/charges", m.Body)`
 	s.deploy(call, `if m.Body.ID != "crash" { panic("a bad deploy") }
 		_ = p.post(ctx, "/charges", m.Body)
 		go func() { panic("after the charge") }()
@@ -86,12 +89,12 @@ func TestEveryPaymentIsChargedOnce(t *testing.T) {
 	s.send("charge", "down-1", "slow-1", "crash", "panic-1") // resends, whose refunds show that they are over
 	s.send("refund", "slow-1", "crash", "panic-1")
 	s.settle()
-	t.Logf("the provider counts %v", s.counts())
+	b.Logf("the provider counts %v", s.counts())
 }
 
-func open(t *testing.T) *shop {
+func open(t testing.TB) *shop {
 	root := testtool.Root(t)
-	s := &shop{T: t, want: counts{}, rebuilt: make(chan struct{}, 10)}
+	s := &shop{TB: t, want: counts{}, rebuilt: make(chan struct{}, 10)}
 	binary := filepath.Join(t.TempDir(), "provider")
 	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, filepath.Join(root, "functions", "payments-provider")).CombinedOutput()
 	require.NoError(t, err, "%s", out)
