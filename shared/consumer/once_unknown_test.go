@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,7 +19,10 @@ import (
 
 	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/consumertest"
+	"github.com/siding-dlq/siding/shared/internal/brake"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	"github.com/siding-dlq/siding/shared/internal/handoff"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
@@ -85,6 +89,97 @@ func TestThreeUnknownOutcomesPauseTheirStep(t *testing.T) {
 			assert.Equal(t, 1, n, "%s: %s", name, body)
 		}
 		assert.EqualValues(t, 100-len(w.letters()), w.metric("Handled"), name)
+	}
+}
+
+func TestResumeLeavesPausedKeysWaiting(t *testing.T) {
+	onEverySource(t, func(t *testing.T, source string) {
+		var w *world
+		var fixedAt time.Time
+		charges := map[string]int{}
+		charge := consumer.Once(func(_ context.Context, m raw) error {
+			charges[m.Raw]++
+			return map[bool]error{true: answered(504)}[w.Now().Before(fixedAt)]
+		}, consumer.OnceOptions[[]byte]{})
+		w = newWorld(t, source+", concurrency: 1", func(ctx context.Context, m raw) error {
+			if err := charge(ctx, m); err != nil {
+				return fmt.Errorf("charge: %w", err)
+			}
+			return nil
+		})
+		fixedAt = w.Now().Add(5 * time.Minute)
+		w.send(numbered("payment-", 40)...)
+		require.NoError(t, w.RunFor(t.Context(), 20*time.Second))
+		ended, err := brake.Resume(t.Context(), w.rows(), w.Now())
+		require.NoError(t, err)
+		assert.Empty(t, ended)
+		row, err := w.rows().Brake(t.Context())
+		require.NoError(t, err)
+		assert.Len(t, brake.Holding(row, w.Now()), 1, "status still shows the pause")
+		w.drain()
+		assert.Len(t, charges, 40)
+		for _, l := range w.letters() {
+			assert.Equal(t, letter.Unknown, l.Reason)
+		}
+	})
+}
+
+func TestADeathOnTheLastAttemptIsUnknown(t *testing.T) {
+	exit := func(ctx context.Context) { memstack.ProcessOf(ctx).Exit() }
+	kill := func(ctx context.Context) { memstack.ProcessOf(ctx).Kill() }
+	// A crash is charged only to a message that runs alone, so those two first die before Once.
+	for name, c := range map[string]struct{ before, within func(context.Context) }{
+		"panic":   {nil, func(context.Context) { panic("oh no") }},
+		"hang":    {nil, func(ctx context.Context) { <-memstack.ProcessOf(ctx).Ended() }},
+		"worker":  {exit, exit},
+		"sandbox": {kill, kill},
+	} {
+		for _, onExhausted := range []string{"dead-letter", "discard"} {
+			t.Run(name+" "+onExhausted, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					var runs, charges atomic.Int32
+					reserve := consumer.Once(func(context.Context, raw) error { return nil }, consumer.OnceOptions[[]byte]{})
+					charge := consumer.Once(func(ctx context.Context, m raw) error {
+						err := reserve(ctx, m) // which finishes, and must not hide the open step around it
+						if charges.Add(1) == 1 {
+							c.within(ctx)
+						}
+						return err
+					}, consumer.OnceOptions[[]byte]{Key: byBody})
+					w := newWorld(t, "retry: {attempts: 1, on_exhausted: "+onExhausted+"}", func(ctx context.Context, m raw) error {
+						if runs.Add(1) == 1 && c.before != nil {
+							c.before(ctx)
+							return memstack.ErrCrashed
+						}
+						return charge(ctx, m)
+					})
+					w.send("a")
+					w.drain()
+					l := w.onlyLetter()
+					assert.Equal(t, []any{letter.Unknown, ledger.HashKey("key a"), int32(1)}, []any{l.Reason, l.OnceKey, charges.Load()})
+
+					require.NoError(t, w.Sender().SendEnvelopes(t.Context(), []handoff.Envelope{{Replay: 1, UnknownAt: ledger.FailureOf(l).RanAt, Born: w.Now(), Message: l.Message}}, w.Now())[0])
+					w.drain()
+					assert.EqualValues(t, 2, charges.Load(), "one replay runs it")
+				})
+			})
+		}
+	}
+}
+
+func TestADeathAfterAFinishedStepIsNotUnknown(t *testing.T) {
+	for reason, die := range map[letter.Reason]func(context.Context){
+		letter.Exhausted: func(context.Context) { panic("oh no") },
+		letter.Crashed:   func(ctx context.Context) { memstack.ProcessOf(ctx).Exit() },
+	} {
+		charge := consumer.Once(func(context.Context, raw) error { return nil }, consumer.OnceOptions[[]byte]{})
+		w := newWorld(t, "retry: {attempts: 1}", func(ctx context.Context, m raw) error {
+			defer die(ctx)
+			return charge(ctx, m)
+		})
+		w.send("a")
+		w.drain()
+		assert.Equal(t, reason, w.onlyLetter().Reason)
 	}
 }
 

@@ -223,6 +223,7 @@ func (b *Brake) outageOf(m Message) retry.Outage {
 	o := retry.Outage{Ordered: m.Key != "" && !b.consumer.Handling.StrictOrder}
 	// A full row may have left out causes that were present at the resume, so then the message's age decides.
 	o.Resumed = (known && !c.Began.After(b.row.ResumedAt)) || (len(b.row.Causes) >= maxCauses && !m.FirstFailed.After(b.row.ResumedAt))
+	o.Resumed = o.Resumed && m.Cause != OncePaused
 	if known && c.Since.After(c.Recovered) {
 		o.CauseSince = c.Since
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/letter"
 )
 
 const (
@@ -176,10 +177,19 @@ func keepLatest[V any](m map[string]V, n int, timeOf func(V) time.Time) map[stri
 
 func lastActive(c ledger.Cause) time.Time { return retry.Later(c.LastFailed, c.BackAt()) }
 
+// OncePaused is the cause of messages that consumer.Once keeps from running. Resume does not apply
+// to it: they still would not run, and would only spend their attempts.
+const OncePaused = "Once is paused after three unknown outcomes in a row, until one try succeeds"
+
+// isResumable reports whether Resume ends the holding of a cause.
+func isResumable(c ledger.Cause) bool { return c.ID != letter.CauseID(OncePaused) }
+
 // Holding returns the causes for which a row shows held messages, the oldest first.
 func Holding(row ledger.Brake, now time.Time) []ledger.Cause {
 	causes := slices.SortedFunc(maps.Values(row.Causes), func(a, b ledger.Cause) int { return a.Began.Compare(b.Began) })
-	return slices.DeleteFunc(causes, func(c ledger.Cause) bool { return now.Sub(c.BackAt()) >= overdue || !c.Began.After(row.ResumedAt) })
+	return slices.DeleteFunc(causes, func(c ledger.Cause) bool {
+		return now.Sub(c.BackAt()) >= overdue || (isResumable(c) && !c.Began.After(row.ResumedAt))
+	})
 }
 
 // BlocksOthers reports whether other messages wait behind those that are held for a cause.
@@ -195,7 +205,8 @@ func Resume(ctx context.Context, l ledger.Ledger, now time.Time) (held []ledger.
 		if age(&row, now); len(row.Causes) == 0 {
 			return nil, nil
 		}
-		held, row.ResumedAt = Holding(row, now), now.UTC()
+		held = slices.DeleteFunc(Holding(row, now), func(c ledger.Cause) bool { return !isResumable(c) })
+		row.ResumedAt = now.UTC()
 		if _, err = l.SaveBrake(ctx, row); !errors.Is(err, ledger.ErrConflict) {
 			break
 		}

@@ -93,6 +93,7 @@ func (inv *invocation) traceLostSandbox(d *delivery) {
 
 func (inv *invocation) endWithCrash(d *delivery, result retry.Result, at time.Time, requestID string) {
 	result.Attempt, result.StartedAt, result.EndedAt, result.RequestID = d.history().NextAttempt(), at.UTC(), at, requestID
+	inv.noteOpenKeyIn(&result, d)
 	inv.move(d, ended{&result})
 	inv.logRun(d, result)
 }

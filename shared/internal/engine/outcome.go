@@ -74,7 +74,9 @@ func resultOf(err error, timedOut bool) retry.Result {
 	}
 	result := failed(letter.OutcomeFailed, err.Error(), typeOf(err), "")
 	if picked := DecidingError(err); picked != nil && picked.Failure != nil {
-		return retry.Result{Run: letter.Run{Outcome: picked.Outcome, Failure: *picked.Failure}}
+		result.Run = letter.Run{Outcome: picked.Outcome, Failure: *picked.Failure}
+		result.Kind = kindOf(result, err)
+		return result
 	} else if picked != nil {
 		result = failed(picked.Outcome, err.Error(), result.ErrorType, picked.Stack)
 		result.RetryAfter = picked.RetryAfter

@@ -40,6 +40,7 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 	// An abandoned handler may use these late, so they refer to nothing that changes.
 	in, history := first.Input, first.history()
 	current := &currentRun{runContext: runContext{parent: inv.handlerCtx, deadline: time.Now().Add(timeout)}, inv: inv, input: in, history: history, crash: first.state.Crash, started: began}
+	current.alone = r.alone
 	defer current.end()
 	j := job{ctx: current, handler: inv.Handler, index: in.Index}
 	if inv.BatchHandler == nil {
@@ -58,6 +59,7 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 		result = failed(letter.OutcomeTimedOut, text, retry.Abandoned, stacksOf(in.Index))
 		result.Kind = retry.Other
 	}
+	current.open.noteIn(&result)
 	if !hasReturned || result.Outcome == letter.OutcomePanicked {
 		r.close() // its goroutine is stuck, or may have exited
 	}

@@ -22,6 +22,9 @@ type Turn struct {
 	Runs []letter.Run
 	// Crash is set if a worker's death interrupted the message's last run.
 	Crash *Crash
+	// Alone is set if a crash would be charged to this run.
+	Alone bool
+	Open  *OpenKeys
 	// Replay and UnknownAt are as in handoff.Envelope.
 	Replay    int
 	UnknownAt time.Time
@@ -43,6 +46,8 @@ type currentRun struct {
 	history *retry.History
 	crash   *Crash
 	started time.Time
+	alone   bool
+	open    OpenKeys
 }
 
 func (r *currentRun) Turn() Turn {
@@ -52,6 +57,7 @@ func (r *currentRun) Turn() Turn {
 		RequestID: inv.requestID, Worker: inv.restarts(), Index: d.Index, StartedAt: started, TimeLeft: inv.Settings.Handling.Timeout + inv.Settings.Handling.Reserve,
 	}
 	t.Pauses, t.Build, t.Crash = &inv.engine.pauses, inv.Function.Build, r.crash
+	t.Open, t.Alone = &r.open, r.alone
 	t.ReturnBy = r.deadline.Add(inv.grace() / 2)
 	if deadline, ok := inv.handlerCtx.Deadline(); ok {
 		t.TimeLeft = time.Until(deadline)

@@ -91,6 +91,39 @@ func (l Ledger) SaveOnce(ctx context.Context, keyHash string, run OnceRun) (stor
 	return found.OnceRun, ErrConflict
 }
 
+type storedOnceKeys struct {
+	versioned
+	Hashes []string `json:"keys"`
+}
+
+func (l Ledger) onceKeysKey(id string) Key { return l.key("once#"+HashKey(id), "keys") }
+
+// SaveOnceKeys records which keys a message holds or is about to claim, in case its run crashes.
+func (l Ledger) SaveOnceKeys(ctx context.Context, id string, hashes []string, keptUntil time.Time) error {
+	row, err := rowWith(l.onceKeysKey(id), storedOnceKeys{current, hashes}, keptUntil)
+	if err != nil {
+		return err
+	}
+	return l.Table.Put(ctx, []Row{row})
+}
+
+// OpenOnce returns the first of a message's saved keys that an invocation claimed and left with an
+// unknown outcome. The hash is empty if there is none.
+func (l Ledger) OpenOnce(ctx context.Context, id, requestID string) (keyHash string, _ OnceRun, _ error) {
+	var hashes []string
+	if err := decodeEach(l.get(ctx, []Key{l.onceKeysKey(id)}), func(_ Row, d storedOnceKeys) { hashes = d.Hashes }); err != nil {
+		return "", OnceRun{}, err
+	}
+	for _, hash := range hashes {
+		if run, err := l.Once(ctx, hash); err != nil {
+			return "", OnceRun{}, err
+		} else if run.RequestID == requestID && (run.State == "" || run.State == OnceUnknown) {
+			return hash, run, nil
+		}
+	}
+	return "", OnceRun{}, nil
+}
+
 // DefaultOnceWindow is how long a key is remembered, unless the handler says otherwise.
 const DefaultOnceWindow = 14 * 24 * time.Hour
 

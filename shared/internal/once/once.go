@@ -42,7 +42,16 @@ func Do(ctx context.Context, r Request, run func() error) error {
 		return err
 	}
 	claim.State = ledger.OnceUnknown // if run panics
-	defer func() { r.finish(ctx, claim) }()
+	key := r.keyHash()
+	if !r.RunIfUnknown {
+		r.Open.Add(key)
+	}
+	defer func() {
+		if claim.State != ledger.OnceUnknown {
+			r.Open.Remove(key)
+		}
+		r.finish(ctx, claim)
+	}()
 	switch err = run(); {
 	case err == nil:
 		claim.State = ledger.OnceDone
@@ -106,6 +115,11 @@ func (r Request) claim(ctx context.Context) (ledger.OnceRun, error) {
 		}
 		if !r.pause().takeTry(ctx, claim.Token) {
 			return claim, errPaused
+		}
+	}
+	if !r.RunIfUnknown && r.Alone {
+		if err := r.Ledger.SaveOnceKeys(ctx, r.MessageID, append(r.Open.List(), key), claim.KeptUntil); err != nil {
+			return claim, notClaimed(err)
 		}
 	}
 	for range maxTries {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/brake"
+	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -22,7 +24,11 @@ const (
 	timeShare = 4
 )
 
-var errPaused = refusal(letter.OutcomeUnavailable, "Once is paused after three unknown outcomes in a row, until one try succeeds")
+// errPaused keeps its cause even if the handler wraps it, as the brake knows it by that.
+var errPaused = &engine.OutcomeError{
+	Outcome: letter.OutcomeUnavailable, Err: errors.New(brake.OncePaused),
+	Failure: &letter.Failure{Error: brake.OncePaused, ErrorType: "paused", Cause: brake.OncePaused},
+}
 
 // pause is a process's copy of a step's row. Each step has its own, or the successes of one would hide
 // the failures of the next. So has each build, as a deploy may be the fix.

@@ -95,6 +95,8 @@ func (p Policy) Judge(h History, r Result, f Facts) (History, Fate) {
 
 	fate := p.fateOf(h, f)
 	switch {
+	case (fate.Action == DeadLetter || fate.Action == Discard) && h.Last().OnceKey != "":
+		fate = Fate{Action: DeadLetter, Reason: letter.Unknown} // as Once would have said on the next run
 	case fate.Action == Requeue:
 		// The wait grows with the age, so that a message which always fails is tried less and less often.
 		h.Spent, h.NotBefore = 0, Later(h.NotBefore, f.Now.UTC().Add(OutageBackoff(f.Now.Sub(f.Born), f.Random)))
