@@ -44,7 +44,7 @@ func (n *node) decodesDirectly(t reflect.Type, seen map[nodeAndType]bool) bool {
 		kind == reflect.Map && (t.Key().Kind() != reflect.String || t.Elem() == anyType):
 		return false
 	case n.kind == "union":
-		return !slices.ContainsFunc(n.inner, func(branch *node) bool { return !branch.decodesDirectly(t, seen) })
+		return !n.confusesRecords(t) && !slices.ContainsFunc(n.inner, func(branch *node) bool { return !branch.decodesDirectly(t, seen) })
 	case len(n.inner) == 1 && (kind == reflect.Slice || kind == reflect.Map):
 		return n.inner[0].decodesDirectly(t.Elem(), seen)
 	case n.kind == "record" && kind == reflect.Struct:
@@ -58,6 +58,17 @@ func (n *node) decodesDirectly(t reflect.Type, seen map[nodeAndType]bool) bool {
 	default:
 		return n.kind != "fixed" || kind != reflect.Uint64
 	}
+}
+
+// confusesRecords reports whether a union has several records, and t is a struct. Any of them would
+// fill that struct, so a cancellation could pass for an order.
+func (n *node) confusesRecords(t reflect.Type) bool {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	isRecord := func(b *node) bool { return b.kind == "record" }
+	first := slices.IndexFunc(n.inner, isRecord)
+	return t.Kind() == reflect.Struct && slices.ContainsFunc(n.inner[first+1:], isRecord)
 }
 
 // assign stores a value that the library decoded with tagged unions.
@@ -128,6 +139,9 @@ func (n *node) assignUnion(tagged any, to reflect.Value) error {
 			return err
 		}
 		return receiver.FromAny(generic)
+	}
+	if n.confusesRecords(to.Type()) {
+		return fmt.Errorf("a union of several records cannot be read as %s: use any, or a type with a FromAny method", to.Type())
 	}
 	isComplex := func(b *node) bool { return !slices.Contains(primitives, b.kind) }
 	if !objectType.ConvertibleTo(to.Type()) || (to.Kind() == reflect.Interface && !slices.ContainsFunc(n.inner, isComplex)) {

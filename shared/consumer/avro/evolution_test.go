@@ -82,6 +82,15 @@ func TestAValueThatWouldChangeItsMeaningIsALetter(t *testing.T) {
 	}
 }
 
+func TestOneRecordOfAUnionDoesNotPassForAnother(t *testing.T) {
+	const events = `[{"type":"record","name":"Placed","fields":[{"name":"v","type":"int"}]},
+		{"type":"record","name":"Cancelled","fields":[{"name":"v","type":"int"}]}]`
+	const cancelled = "\x02\x06"
+	assert.ErrorContains(t, read(t, events, events, cancelled, new(holder[int])), "a union of several records")
+	assert.ErrorContains(t, read(t, recordOf(events), recordOf(events), cancelled, new(holder[*holder[int]])), "a union of several records")
+	assert.Equal(t, either{map[string]any{"Cancelled": map[string]any{"v": 3}}}, same[either](t, events, cancelled))
+}
+
 func TestAFieldCanBeMadeOptional(t *testing.T) {
 	assert.Equal(t, new("a"), readField[*string](t, `"string"`, `["null","string"]`, "\x02a"))
 	assert.Equal(t, new(int64(3)), readField[*int64](t, `"int"`, `["null","long"]`, "\x06"))
