@@ -24,6 +24,7 @@ var (
 	inKey       = alphanumericOr("-_.~+/=%|:*!$@#^")
 	inParameter = alphanumericOr("-_.~+/=%|:*!$@,")
 	inName      = alphanumericOr("-_.[]")
+	inScheme    = alphanumericOr("-")
 )
 
 // namedSecret finds the value in name=value or name: value, as a URL's query, a header, JSON or a Go value has it.
@@ -40,20 +41,28 @@ func namedSecret(text string, at span) span {
 	if !isPassword && !isCookie && !endsWithAny(name, keyNames) {
 		return span{}
 	}
+	if sign == '=' {
+		after = strings.TrimPrefix(after, ">") // Ruby's and PHP's =>
+	}
 	rest := strings.TrimLeft(after, " ")
 	isSpaced := sign == '：' || sign == ':' && len(rest) < len(after)
 	if !strings.HasPrefix(rest, Mark) {
-		rest = strings.TrimPrefix(rest, "[") // an http.Header's list of values
+		rest = strings.TrimPrefix(strings.TrimPrefix(rest, "[]string{"), "[") // an http.Header's list of values
 	}
 	quote := quoteAt(rest)
 	rest = rest[len(quote):]
 	// In a sentence, unlike JSON, what follows a colon is more often the next part of the error than a value.
 	inSentence := isSpaced && (quote == "" || quoteAt(text[max(at.start-1, 0):]) == "")
+	mayBeProse := inSentence && !isPassword && !isCookie
+	isAuthorization := strings.HasSuffix(name, "authorization")
+	if isAuthorization && quote == "" {
+		rest = afterVendorScheme(rest)
+	}
 	var n int
 	switch {
-	case strings.HasPrefix(rest, Mark), strings.HasSuffix(name, "authorization") && startsWithScheme(rest): // bearerToken finds the rest
+	case strings.HasPrefix(rest, Mark), isAuthorization && startsWithScheme(rest): // bearerToken finds the rest
 		return span{}
-	case quote != "":
+	case quote != "" && !mayBeProse:
 		n = quotedLength(rest, quote)
 	case isCookie:
 		n = cookiesLength(rest)
@@ -62,10 +71,22 @@ func namedSecret(text string, at span) span {
 	default:
 		n = len(strings.TrimRight(rest[:lengthOf(rest, inKey)], "."))
 	}
-	if inSentence && !isPassword && !isCookie && !looksLikeKey(rest[:n]) {
-		return span{}
+	if mayBeProse {
+		if !looksLikeKey(rest[:n]) {
+			return span{}
+		}
+		n = len(strings.TrimSuffix(rest[:n], ":"))
 	}
 	return spanOf(text, rest, n)
+}
+
+// afterVendorScheme returns the key in a text such as "Splunk KEY". It returns any other text as it is.
+func afterVendorScheme(text string) string {
+	key, ok := strings.CutPrefix(text[lengthOf(text, inScheme):], " ")
+	if ok && isUpper(text[0]) && !isOpaque(text[:len(text)-len(key)]) && (strings.HasPrefix(key, Mark) || isOpaque(key[:lengthOf(key, inKey)])) {
+		return key
+	}
+	return text
 }
 
 // spanOf returns the place of the first n bytes of rest, which is the end of text.
@@ -96,14 +117,20 @@ func passwordLength(text string, inSentence bool) int {
 	return len(text)
 }
 
-// looksLikeKey tells a key from what else follows "token: ", such as "oauth2: ", "invalid_grant" or a URL.
+// looksLikeKey tells a key from what else follows "token: ", such as "oauth2: ", "invalid_grant", "DECLINED" or a URL.
 func looksLikeKey(value string) bool {
 	const shortest = 8
-	if len(value) < shortest || strings.HasSuffix(value, ":") || strings.Contains(value, "://") || lengthOf(value, inKey) < len(value) {
+	if key, isWrapped := strings.CutSuffix(value, ":"); isWrapped { // usually a package, an exception or a resource
+		return isOpaque(key) && count(key, isDigit) > 2 && !strings.ContainsAny(key, ":/")
+	}
+	if len(value) < shortest || strings.Contains(value, "://") {
 		return false
 	}
 	capitals, digits := count(value, isUpper), count(value, isDigit)
-	return digits > 0 || capitals*3 >= len(value) && !strings.Contains(value, "_") || len(value) >= 20 && count(value, isLower) == len(value)
+	if capitals == len(value) || count(value, isLower) == len(value) {
+		return len(value) >= 20 // longer than a word
+	}
+	return digits > 0 || capitals*3 >= len(value) && !strings.Contains(value, "_")
 }
 
 // isOpaque reports whether a value is long and random enough to be a credential, whatever its name.
@@ -146,7 +173,7 @@ func cookiesLength(text string) (n int) {
 }
 
 func quoteAt(text string) string {
-	for _, quote := range []string{`"`, `\"`, `'`, "“", "「"} {
+	for _, quote := range []string{`"`, `\"`, `\\\"`, `'`, "“", "「"} {
 		if strings.HasPrefix(text, quote) {
 			return quote
 		}

@@ -30,6 +30,9 @@ var examples = []string{
 	"X-Api-Key: «FAKEKEY0001»", "map[Accept:[*/*] X-Api-Key:[«abc»]]", `{"X-Auth-Token":["«abc»"]}`, "{Token:«abc» ID:7}", "invalid API key: «FAKEKEY0001».",
 	`{"token": "«abc»", "apiKey":"«a b»", "app_secret":"«abc»", "key":"orders/7.json"}`, `{'api_key': '«abc»'}`, `{\"token\": \"«abc»\"}`,
 	"Authorization: Token «9944b09199c6»", "Authorization: «9944b09199c6»", `{"Authorization":"Bearer «abc»"}`, "Cookie: «sid=abc; theme=dark»; then it failed",
+	`http.Header{"X-Api-Key":[]string{"«abc»"}}`, `{"Password":[]string{"«a b»"}}`, `{"api_key"=>"«abc»"}`, `'password' => '«a b»'`,
+	`"{\"Message\":\"{\\\"token\\\":\\\"«abc»\\\"}\"}"`, `bad token: "«FAKEKEY0001»"`, "X-Api-Key: «FAKEfake0001FAKEfake»: status 401",
+	"map[Authorization:[Splunk «FAKEfake0001FAKEfake»]]", "Authorization: Zoho-oauthtoken «1000.FAKEfake0001FAKEfake»", "Authorization: «FAKEfake0001FAKEfake» was refused",
 	"Incorrect API key «sk-proj-FAKEfake0001FAKEfake».", "used «AIzaFAKEfake0001FAKEfake»", "https://«FAKEfake0001FAKEfake»@git.example/a",
 	`Post "https://hooks.slack.com/services/«T0/B0/abc»": EOF`, "https://api.telegram.org/bot«1:abc/sendMessage»: 401",
 
@@ -39,7 +42,8 @@ var examples = []string{
 	"密码：«hunter2»，请重试", "password=«口令1»。", "密钥：«FAKEKEY0001»无效", "パスワード：「«ひみつ»」", "비밀번호: «hunter2»", "APIキー：«FAKEKEY0001»は無効",
 
 	"fetch token: oauth2: cannot fetch", "refresh token: invalid_grant", "get secret: AccessDeniedException: no", `unexpected token: "}"`, "token: 401 Unauthorized",
-	`Post "https://id.example/token": dial tcp`, "get token: https://id.example/v1: EOF", "authorization: token expired", "read cookie: not present", "key=orders/7.json", "task-0123456789abcdef0123",
+	`Post "https://id.example/token": dial tcp`, "get token: https://id.example/v1: EOF", "authorization: token expired",
+	"get secret: InvalidS3ObjectException: no", "get secret: arn:aws:ssm:us-east-1:123456789012:parameter: denied", "card authorization: DECLINED", "refresh token: UNAUTHENTICATED", "authorization: Order 8812 is closed", "read cookie: not present", "key=orders/7.json", "task-0123456789abcdef0123",
 	"/v1?q=x&page=2&order=8812&since=2027-01-02T10:15:00Z&fields=name,address,phone&city=%E5%8C%97%E4%BA%AC%E5%B8%82%E6%9C%9D%E9%98%B3",
 	"密码：不能为空", "password错误: 用户7", "令牌：已过期", "订单９４１１１１１１１１１１１１１１１１１１",
 	"card 4111111111111112", "at 1798782792000000005 and 20270101055312", "order 94111111111111111111", "ratio 0.4111111111111111",
@@ -109,7 +113,7 @@ func TestSecretsAreMaskedAndIDsAreKept(t *testing.T) {
 
 // repeated are texts on which a finder might read far ahead from each of many places.
 var repeated = []string{"://a:b", "eyJ-", "eyJ_", "4111 ", "1", "a1", "x4111111111111111", "bearer ", "bearer:", ":", ": ", `password="`, "password: a ", "A/", "%20",
-	"?1=", "?a=1=", "a=", "sk-", "cookie:", "cookie:a", "authorization:", "authorization:\"", "token：", "password：", "密码：密", "password=x，", "４", "４ "}
+	"?1=", "?a=1=", "a=", "sk-", "cookie:", "cookie:a", "authorization:", "authorization:\"", "token：", "token：「", "authorization:A ", "password：", "密码：密", "password=x，", "４", "４ "}
 
 func BenchmarkSecrets(b *testing.B) {
 	for _, unit := range repeated {
