@@ -141,7 +141,7 @@ func TestATypeThatReadsAWrapperGetsIt(t *testing.T) {
 func TestABodyThatOnlyResemblesAWrapperIsHandled(t *testing.T) {
 	accepts[purchase](t, scheduled, `{"order_id":"1","s3BucketName":"b","s3Key":"k"}`,
 		`{"order_id":"1","TopicArn":"t"}`, `{"order_id":"1","cause":`+bridged+`}`, `{"id":"1","cause":`+cloudEvent+`}`,
-		`{"specversion":"1.0","type":"ping"}`, `{"type":"order","data":{}}`)
+		`{"specversion":"1.0","type":"ping"}`, `{"specversion":"1.0","type":"ping","data":{ }}`, `{"type":"order","data":{}}`)
 }
 
 func TestTimesInANotificationAreHonoured(t *testing.T) {

@@ -78,6 +78,7 @@ func (e CloudEvent) unquotedData() (string, error) {
 	return string(data), nil
 }
 
+// openCloudEvent does not match an event whose data is missing or empty, as it has no payload to lose.
 func openCloudEvent(inBase64 bool) func([]byte) (content, bool) {
 	return func(text []byte) (content, bool) {
 		e, ok := ReadCloudEvent(text)
@@ -85,7 +86,8 @@ func openCloudEvent(inBase64 bool) func([]byte) (content, bool) {
 		if err != nil {
 			data = strings.Trim(e.data, `"`)
 		}
-		return content{body: &data}, ok && e.isBase64 == inBase64 && data != ""
+		isEmpty := data == "" || (strings.HasPrefix(e.data, "{") && !hasFields([]byte(e.data)))
+		return content{body: &data}, ok && e.isBase64 == inBase64 && !isEmpty
 	}
 }
 
