@@ -144,6 +144,8 @@ func TestAnEditThatIsNoLongerJSONIsConfirmedFirst(t *testing.T) {
 	unconfirmed := replay("json", broken)
 	unconfirmed.refused(t, exitUsage, "--yes")
 	assert.Contains(t, unconfirmed.stderr, "the edited body is not. Line 2: invalid character '}'")
+	replay("json", broken, "--yes").refused(t, exitUsage, "Nothing was sent: correct it, or add --not-json")
 	assert.NotContains(t, replay("json", "\ufeff{}\r\n", "--dry-run").done(t), "JSON")
 	assert.NotContains(t, replay("text", broken, "--dry-run").done(t), "JSON")
+	assert.Contains(t, replay("json", broken, "--yes", "--not-json", "--timeout", "1ms").stderr, "1 letter to replay")
 }

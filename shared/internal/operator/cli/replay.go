@@ -17,6 +17,7 @@ type replayOptions struct {
 	replay.Options
 	edited       bool
 	bodyFile     string
+	notJSON      bool
 	rerunUnknown bool
 }
 
@@ -45,6 +46,7 @@ fails again it stops, and exits 1. It is safe to interrupt and to run again.`,
 	flags.IntVar(&o.Tolerate, "tolerate", 0, "go on until more than `N` letters have failed again")
 	flags.BoolVar(&o.rerunUnknown, "rerun-unknown", false, "run unknown letters again, once you have checked that they had no effect")
 	flags.StringVar(&o.bodyFile, "body", "", "send one letter as a copy with the bytes of `FILE` (- for stdin) as its body")
+	flags.BoolVar(&o.notJSON, "not-json", false, "with --yes, send a --body that is not JSON though the letter's is")
 	return verb
 }
 
@@ -83,7 +85,7 @@ func (a *app) replay(ctx context.Context, ids []string, o replayOptions) error {
 	a.noteUnarchived(stage, filter.Consumer)
 	plan, damage, err := stage.PlanReplay(ctx, filter)
 	if err == nil && o.edited {
-		err = edit(ctx, stage, plan, string(body))
+		err = o.edit(ctx, stage, plan, string(body))
 	}
 	if err == nil {
 		err = a.viewOf(stage).MaskPreview(ctx, filter, &plan.Preview)
@@ -133,15 +135,20 @@ func (a *app) confirmUnknown(plan *ops.ReplayPlan, o replayOptions) error {
 	return nil
 }
 
-// edit gives the plan another body, and adds any warning about it to the preview.
-func edit(ctx context.Context, stage *ops.Stage, plan *ops.ReplayPlan, body string) error {
+// edit gives the plan another body, and adds any warning about it to the preview. With --yes nobody
+// would read that in time, so it is an error.
+func (o replayOptions) edit(ctx context.Context, stage *ops.Stage, plan *ops.ReplayPlan, body string) error {
 	if err := errors.Join(stage.CheckEdit(body), plan.Edit(body)); err != nil {
 		return err
 	}
 	warning, err := plan.EditWarning(ctx, body)
-	if warning != "" {
-		plan.Notes = append(plan.Notes, warning)
+	if warning == "" {
+		return err
 	}
+	if o.yes && !o.notJSON && !o.dryRun {
+		return usagef("%s Nothing was sent: correct it, or add --not-json", warning)
+	}
+	plan.Notes = append(plan.Notes, warning)
 	return err
 }
 
