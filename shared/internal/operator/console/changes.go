@@ -36,6 +36,8 @@ type proposal struct {
 
 	// reveal is the preview's parameter of that name. A masked letter cannot be edited again without it.
 	reveal string
+	// masks is the version of the masks when the preview was made.
+	masks string
 	// earlier is the ID of the change that this one tries again, if it does.
 	earlier string
 	made    time.Time

@@ -95,7 +95,7 @@ func (c *Console) previewPage(verb string) func(http.ResponseWriter, *http.Reque
 		if err != nil {
 			problem := page{Title: p.Name(), Search: s, Damage: p.damage, Problem: err}
 			if resumed {
-				problem.Content = typed.Body
+				problem.Content = c.stage.View(p.reveal != "").MaskBody(typed.Body)
 			}
 			return c.explainMissing(w, r, problem)
 		}
@@ -135,7 +135,9 @@ func (c *Console) plan(ctx context.Context, p *proposal, filter ops.Filter) (err
 	default:
 		p.Preview, p.selection, p.Releases = p.status.Preview, p.status.Selection(), p.status.Unreleased()
 	}
-	return c.view(ctx, false).MaskPreview(ctx, filter, &p.Preview)
+	view := c.view(ctx, false)
+	p.masks = view.MasksVersion()
+	return view.MaskPreview(ctx, filter, &p.Preview)
 }
 
 func (c *Console) bodyToEdit(r *http.Request) (string, error) {

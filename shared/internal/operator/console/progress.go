@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
+	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
 const (
@@ -45,7 +47,7 @@ func (c *Console) changePage(w http.ResponseWriter, r *http.Request) error {
 	if found == nil {
 		return refusef(http.StatusNotFound, noSuchChange)
 	}
-	view := &shownChange{change: *found}
+	view := &shownChange{change: c.masked(ctx, *found)}
 	for _, later := range slices.Backward(c.changes.all()) {
 		if later.earlier == view.ID {
 			view.Retry = &later
@@ -61,6 +63,26 @@ func (c *Console) changePage(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	return c.render(w, r, "change", p)
+}
+
+// masked returns a change as its page may show it. An edit may have been typed with the values revealed.
+// Causes were masked as they arrived, and without their messages a newer mask can only hide them whole.
+func (c *Console) masked(ctx context.Context, ch change) change {
+	if !ch.Edit && len(ch.Progress.Failures)+len(ch.Progress.OthersFailures) == 0 {
+		return ch
+	}
+	view := c.view(ctx, false)
+	ch.Typed.Body = view.MaskBody(ch.Typed.Body)
+	if view.MasksVersion() == ch.masks {
+		return ch
+	}
+	for _, failures := range []*[]replay.Failure{&ch.Progress.Failures, &ch.Progress.OthersFailures} {
+		*failures = slices.Clone(*failures)
+		for i := range *failures {
+			(*failures)[i].Cause = redact.Mark
+		}
+	}
+	return ch
 }
 
 func (c *Console) stop(w http.ResponseWriter, r *http.Request) error {

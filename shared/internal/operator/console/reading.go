@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -58,5 +57,5 @@ func (l *lastReading[T]) get(r *http.Request, key readingKey, f ops.Filter, read
 }
 
 func (c *Console) keyOf(s search, v ops.View) readingKey {
-	return readingKey{s.URL(""), fmt.Sprint(v.Masks()), c.changes.epoch.Load()}
+	return readingKey{s.URL(""), v.MasksVersion(), c.changes.epoch.Load()}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
@@ -15,13 +14,10 @@ type revealLink struct {
 	URL      string
 }
 
-// reloadPatience is how long a page waits to learn of new masks.
-const reloadPatience = 3 * time.Second
-
 // view returns a view with the masks that are deployed now. If those cannot be read, it has the last
 // ones that could, so that the console still works while SSM does not.
 func (c *Console) view(ctx context.Context, reveal bool) ops.View {
-	ctx, cancel := context.WithTimeout(ctx, reloadPatience)
+	ctx, cancel := context.WithTimeout(ctx, c.patience/4) // the rest is for the page itself
 	defer cancel()
 	_ = c.stage.ReloadMasks(ctx)
 	return c.stage.View(reveal)

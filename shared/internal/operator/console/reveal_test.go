@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -57,6 +58,37 @@ func TestRevealingTheCausesKeepsTheSearchAndLastsAcrossPages(t *testing.T) {
 	}
 }
 
+// deployMask masks the field "name" behind the back of a running console.
+func deployMask(t *testing.T, stage *ops.Stage, deployed settings.DeployedConsumer) {
+	deployed.Mask.Fields = []string{"name"}
+	text, err := json.Marshal(deployed)
+	require.NoError(t, err)
+	_, err = ssm.NewFromConfig(stack.Config()).PutParameter(t.Context(), &ssm.PutParameterInput{
+		Name: new(settings.ConsumerParameter(stage.Name, deployed.Name)), Value: new(string(text)), Type: "String", Overwrite: new(true),
+	})
+	require.NoError(t, err)
+}
+
+func TestANewMaskAppliesToEarlierChangesAndDrafts(t *testing.T) {
+	t.Parallel()
+	replayed, edited, drafted := newLetter("declined", `{"unfixed":true}`), newLetter("declined", "{}"), newLetter("declined", `{"name":"quill"}`)
+	stage := plant(t, "masked-changes", replayed, edited, drafted)
+	v := serve(t, stage, false).signIn()
+	const typed = `{"unfixed":true,"name":"quill"}`
+	replay, edit := v.confirm("/replay?id="+replayed.ID, nil), v.confirm("/replay?edit=1&id="+edited.ID, url.Values{"body": {typed}})
+	v.await(replay, "Letters failed again").is(http.StatusOK, "the bug is still there")
+	v.await(edit, "The edited copy failed").is(http.StatusOK, "quill")
+	draft := "/replay?edit=1&id=" + drafted.ID
+	v.send(http.MethodPost, v.action(draft), url.Values{"body": {typed}, "rate": {"0"}}).is(http.StatusBadRequest, "quill")
+
+	for _, c := range stage.Consumers {
+		deployMask(t, stage, c)
+	}
+	assert.NotContains(t, v.get(replay).is(http.StatusOK, "[masked]").body, "the bug is still there")
+	assert.NotContains(t, v.get(edit).is(http.StatusOK, `"name":"[masked]"`).body, "quill")
+	assert.NotContains(t, v.get(draft).is(http.StatusBadRequest, `"name":"[masked]"`).body, "quill")
+}
+
 func TestAMaskAppliesAsSoonAsItIsDeployed(t *testing.T) {
 	t.Parallel()
 	for i, path := range []string{"/", "/letters", "/discard", "/letter", "/letter/body"} {
@@ -65,14 +97,7 @@ func TestAMaskAppliesAsSoonAsItIsDeployed(t *testing.T) {
 		v, address := serve(t, stage, false).signIn(), path+"?id="+l.ID
 		v.get(address).is(http.StatusOK, "quill")
 
-		deployed := stage.Consumers[2]
-		deployed.Mask.Fields = []string{"name"}
-		text, err := json.Marshal(deployed)
-		require.NoError(t, err)
-		_, err = ssm.NewFromConfig(stack.Config()).PutParameter(t.Context(), &ssm.PutParameterInput{
-			Name: new(settings.ConsumerParameter(stage.Name, deployed.Name)), Value: new(string(text)), Type: "String", Overwrite: new(true),
-		})
-		require.NoError(t, err)
+		deployMask(t, stage, stage.Consumers[2])
 		assert.NotContains(t, v.get(address).is(http.StatusOK, "[masked]").body, "quill", path)
 	}
 }

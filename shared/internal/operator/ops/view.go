@@ -13,6 +13,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/manifest"
 	"github.com/siding-dlq/siding/shared/internal/operator/mask"
 	"github.com/siding-dlq/siding/shared/internal/redact"
+	"github.com/siding-dlq/siding/shared/letter"
+	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -85,6 +87,25 @@ func (v View) Masks() settings.Mask { return v.maskOf("") } // no consumer has t
 
 // MasksAny reports whether any of the stage's letters may have something to mask.
 func (v View) MasksAny() bool { return !v.Masks().IsZero() }
+
+// MasksVersion returns a text that changes when any consumer's masks do.
+func (v View) MasksVersion() string {
+	var masks []string
+	for _, c := range v.consumers() {
+		if m := v.maskOf(v.withUpstream(c.Name)...); !m.IsZero() {
+			masks = append(masks, fmt.Sprint(c.Name, distinct(m.Fields), distinct(m.Attributes)))
+		}
+	}
+	return fmt.Sprint(distinct(masks))
+}
+
+func distinct(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
+
+// MaskBody masks an edited body with the masks of every consumer.
+func (v View) MaskBody(body string) string {
+	masked, _ := mask.Letter(letter.Letter{Message: message.Message{Body: body}}, v.Masks())
+	return masked.Message.Body
+}
 
 // maskWhole masks a text that may quote a message of a consumer, when that message cannot be read.
 func (v View) maskWhole(consumer, text string) string {
