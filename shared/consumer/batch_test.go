@@ -141,3 +141,15 @@ func TestABatchHandlerFreesAShortGroupBeforeALongOneEnds(t *testing.T) {
 		assert.Equal(t, 1, callsBeforeDelete)
 	})
 }
+
+func TestARealCrashOfABatchHandlerIsTracedToItsMessage(t *testing.T) {
+	t.Parallel()
+	f := startFunction(t, time.Minute, inBatches+"=1")
+	require.JSONEq(t, noFailures, string(f.Invoke(t, batchOf("m1", "m2", "billing", "m3", "m4"))))
+
+	require.Len(t, f.letters, 1)
+	assert.Equal(t, letter.Crashed, f.letters["billing"].Reason)
+	assert.Contains(t, f.letters["billing"].Cause, "panicInBilling")
+	assert.Contains(t, f.log(t), "run of m4")
+	assert.NotContains(t, f.log(t), secret)
+}

@@ -21,7 +21,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-const asFunction = "TEST_AS_FUNCTION"
+const asFunction, inBatches = "TEST_AS_FUNCTION", "TEST_IN_BATCHES"
 
 // TestMain lets the test binary be a real consumer process.
 func TestMain(m *testing.M) {
@@ -31,6 +31,14 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	startUp()
+	if os.Getenv(inBatches) != "" {
+		consumer.StartBatch(func(_ context.Context, batch []raw) error {
+			for _, m := range batch {
+				misbehave(m)
+			}
+			return nil
+		})
+	}
 	consumer.Start(func(_ context.Context, m raw) error {
 		switch m.Raw {
 		case "hang":

@@ -13,7 +13,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/test/storm"
 )
 
-// These tests give the figures of docs/batches.md, when they are run with -rows 100000 and -v.
+// These tests give the figures of docs/benchmarks.md, when they are run with -rows 100000 and -v.
 var rows = flag.Int("rows", 3000, "how many rows a batch handler gets")
 
 const callSize = 500
@@ -107,8 +107,8 @@ func TestBatchesMoveMoreRowsThroughASlowSink(t *testing.T) {
 	batches := bulk(bulkQueue)
 	batches.Connections, batches.Tick = 4, 20*time.Millisecond
 	single := batches
-	single.Batch = false
+	single.Batch, single.Settings = false, bulkQueue+", max_concurrency: 2" // which is enough to keep the sink busy
 	fast, slow := run(t, batches).End(), run(t, single).End()
 	t.Logf("%s against %s, which is %.0f times the rows a second", fast, slow, float64(slow)/float64(fast))
-	assert.Greater(t, slow, 10*fast)
+	assert.Greater(t, slow, 10*fast) // with few rows, the run ends before Lambda has added pollers
 }
