@@ -30,15 +30,12 @@ const phaseBits = 4
 func phaseOf(code uint8) phase { return phase(code & (1<<phaseBits - 1)) }
 
 // save journals a state. A healthy message has no details, so it costs no encoding.
-func (inv *invocation) save(index int, last, s state) {
-	if inv.journal == nil {
-		return
-	}
+func (inv *invocation) save(d *delivery, withDetails bool) {
 	var data []byte
-	if s.details != last.details {
-		data, _ = json.Marshal(s.details) // it has no field that can fail to encode
+	if withDetails {
+		data, _ = json.Marshal(d.state.details) // it has no field that can fail to encode
 	}
-	inv.journal.Store(index, uint8(s.phase)|uint8(s.action)<<phaseBits, data)
+	inv.journal.Store(d.Index, uint8(d.state.phase)|uint8(d.state.action)<<phaseBits, data)
 }
 
 // restore gives a delivery the state in which earlier workers left it.

@@ -83,9 +83,9 @@ type (
 	settled struct{ done bool }
 )
 
-// next returns the state after an event, or false if the event cannot happen in this phase.
+// apply changes the state by an event, and reports whether that event can happen in this phase.
 // docs/architecture.md shows it as a table.
-func (s state) next(in *Input, event any) (_ state, allowed bool) {
+func (s *state) apply(in *Input, event any) (allowed bool) {
 	from := s.phase
 	switch e := event.(type) {
 	case started:
@@ -96,13 +96,13 @@ func (s state) next(in *Input, event any) (_ state, allowed bool) {
 		if e.alone {
 			s.pinHistory(in)
 		}
-		return s, from == ready
+		return from == ready
 	case workerDied:
 		s.phase, s.Blame, s.Crash, s.Deaths = ready, e.blame, e.crash, s.Deaths+1
-		return s, from == running
+		return from == running
 	case undone:
 		s.phase, s.Undone = ready, true
-		return s, from == running
+		return from == running
 	case ended:
 		s.phase, s.Result, s.Blame, s.Crash = ran, e.result, 0, nil
 		if e.result != nil && e.result.Failed() {
@@ -110,7 +110,7 @@ func (s state) next(in *Input, event any) (_ state, allowed bool) {
 				s.Failures++
 			}
 		}
-		return s, from == running || from == ready
+		return from == running || from == ready
 	case judged:
 		if e.history != nil {
 			s.History = e.history
@@ -120,21 +120,21 @@ func (s state) next(in *Input, event any) (_ state, allowed bool) {
 			s.phase = ready
 		}
 		s.setFate(e.fate)
-		return s, from == ran || from == ready
+		return from == ran || from == ready
 	case stored:
 		s.phase = committed
 		if !e.ok {
 			s.setFate(retry.Fate{Action: retry.Wait}) // the next delivery reaches the same fate
 		}
-		return s, from == decided
+		return from == decided
 	case settled:
 		s.phase = returned
 		if e.done {
 			s.phase = done
 		}
-		return s, from == committed
+		return from == committed
 	}
-	return s, false
+	return false
 }
 
 // pinHistory keeps the history in the state. A new worker would otherwise charge this run on top
@@ -152,12 +152,13 @@ func (s *state) setFate(f retry.Fate) {
 
 // move applies an event to a delivery, and journals the new state.
 func (inv *invocation) move(d *delivery, event any) {
-	next, allowed := d.state.next(d.Input, event)
-	if !allowed {
-		panic(fmt.Sprintf("engine: an event came out of turn, in phase %d", d.state.phase))
+	from, details := d.state.phase, d.state.details
+	if !d.state.apply(d.Input, event) {
+		panic(fmt.Sprintf("engine: an event came out of turn, in phase %d", from))
 	}
-	inv.save(d.Index, d.state, next)
-	d.state = next
+	if inv.journal != nil {
+		inv.save(d, d.state.details != details)
+	}
 }
 
 func (d *delivery) fate() retry.Fate {

@@ -193,6 +193,11 @@ func (b *batch) reportIf(err error, step string, d *entry) {
 	}
 }
 
-func filter(all []*entry, keep func(*entry) bool) []*entry {
-	return slices.DeleteFunc(slices.Clone(all), func(d *entry) bool { return !keep(d) })
+func filter(all []*entry, keep func(*entry) bool) (kept []*entry) {
+	for _, d := range all {
+		if keep(d) {
+			kept = append(kept, d)
+		}
+	}
+	return kept
 }
