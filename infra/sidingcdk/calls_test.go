@@ -207,7 +207,7 @@ func (r run) checkFunctions(t *testing.T) {
 			on(r.arn("sns", prefix+"drills"), "sns:Publish"), queue("drill-limited-dlq", send), on(objects+"spills/drill-limited/*", "s3:PutObject"),
 		),
 		"archiver": slices.Concat(
-			on(objects+"letters/*", "s3:PutObject"), on(objects+"spills/*", "s3:GetObject"), rows("dynamodb:DeleteItem"),
+			on(objects+"letters/*", "s3:PutObject"), on(objects+"spills/*", "s3:GetObject"), on(ledger, "dynamodb:BatchGetItem", "dynamodb:DeleteItem"),
 			queue("drill-notices-retry", send), on(objects+"spills/drill-notices/*", "s3:PutObject"),
 		),
 	} {

@@ -72,8 +72,6 @@ func (s *Stage) archiverStatements() []statement {
 		allow([]string{"s3:GetObject"}, s.objects(settings.SpillsPrefix)),
 		s.missingSpillStatement(),
 		allow([]string{"dynamodb:BatchGetItem"}, *s.Table.TableArn()),
-		// The archiver records which object holds each letter.
-		s.onRows([]string{"dynamodb:BatchWriteItem"}, anyConsumer+"places"),
 		// The archiver releases a key lock when a redrive policy has moved its envelope to the DLQ.
 		s.onRows([]string{"dynamodb:DeleteItem"}, anyConsumer+"holds#*"),
 		// The archiver reports new causes, and records which it has reported.

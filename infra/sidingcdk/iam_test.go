@@ -67,7 +67,7 @@ func TestRolesHoldExactlyThesePermissions(t *testing.T) {
 		"archiver": slices.Concat(
 			polled("tuned-dlq"), polled("configured-dlq.fifo"), polled("ranked-dlq"), polled("ordered-dlq.fifo"), polled("rabbit-dlq"), polled("rabbit-dead-dlq"),
 			on(bucket+"/letters/*", "s3:PutObject"), on(bucket+"/spills/*", "s3:GetObject"), on(bucket, "s3:ListBucket"),
-			on(ledger, "dynamodb:BatchGetItem", "dynamodb:BatchWriteItem", "dynamodb:DeleteItem"),
+			on(ledger, "dynamodb:BatchGetItem", "dynamodb:DeleteItem"),
 			on(bucket+"/letters/*", "s3:GetObject"), on(bucket+"/summaries/*", "s3:GetObject", "s3:PutObject"), on(bucket, "s3:ListBucketVersions"),
 			on(ledger, "dynamodb:Query", "dynamodb:DeleteItem"),
 			on(s.arn("sns", prefix+"alarms"), "sns:Publish"), on(ledger, "dynamodb:PutItem", "dynamodb:Query"), on("*", "lambda:ListEventSourceMappings"),
@@ -94,7 +94,7 @@ func TestArchiverWritesOnlyPlacesAndDeletesOnlyKeyLocksAndStatuses(t *testing.T)
 	assert.True(t, p.allows(s.onRows("dynamodb:DeleteItem", "local", "drill-kafka#holds#drill-0")))
 	assert.True(t, p.allows(s.onRows("dynamodb:DeleteItem", "local", "drill-kafka#0#status", "drill-kafka#outcomes")))
 	assert.False(t, p.allows(s.onRows("dynamodb:DeleteItem", "local", "drill-kafka#pauses")))
-	assert.False(t, p.allows(s.onRows("dynamodb:BatchWriteItem", "local", "drill-kafka#places", "drill-kafka#outcomes")))
+	assert.False(t, p.allows(s.onRows("dynamodb:BatchWriteItem", "local", "drill-kafka#outcomes")))
 }
 
 // S3 answers 403 for a missing object unless the caller may list the bucket.

@@ -115,7 +115,7 @@ func (d DynamoDB) Changes(ctx context.Context, consumer string, since time.Time,
 	}
 	for shard := range changeShards {
 		reads.Go(func() error {
-			for row, err := range d.queryWhere(ctx, Ledger{Consumer: consumer}.changePartition(shard), sortFrom, changeSort(since), shardPageRows) {
+			for row, err := range d.query(ctx, Ledger{Consumer: consumer}.changePartition(shard), changeSort(since), shardPageRows) {
 				if err != nil {
 					return err
 				}

@@ -101,11 +101,6 @@ const (
 	shardPageRows = 500
 )
 
-// query yields a partition's rows whose sort key starts with prefix, in order.
-func (d DynamoDB) query(ctx context.Context, partition, prefix string, pageSize int) rowSeq {
-	return d.queryWhere(ctx, partition, sortStartsWith, prefix, pageSize)
-}
-
 // pages yields all of a partition's rows, for readShards.
 func (d DynamoDB) pages(ctx context.Context, partition string) rowSeq {
 	if isUnsharded(Key{Partition: partition}) {
@@ -114,18 +109,12 @@ func (d DynamoDB) pages(ctx context.Context, partition string) rowSeq {
 	return d.query(ctx, partition, "", shardPageRows)
 }
 
-// The conditions that a query can put on the sort key.
-const (
-	sortStartsWith = "begins_with(" + settings.LedgerSortKey + ", :sort)"
-	sortFrom       = settings.LedgerSortKey + " >= :sort"
-)
-
-// queryWhere yields a partition's rows whose sort key passes a test against sort, or all if sort is empty.
-func (d DynamoDB) queryWhere(ctx context.Context, partition, test, sort string, pageSize int) rowSeq {
+// query yields a partition's rows in order, from the sort key from, or all if that is empty.
+func (d DynamoDB) query(ctx context.Context, partition, from string, pageSize int) rowSeq {
 	condition, values := settings.LedgerPartitionKey+" = :partition", item{":partition": &types.AttributeValueMemberS{Value: partition}}
-	if sort != "" {
-		condition += " AND " + test
-		values[":sort"] = &types.AttributeValueMemberS{Value: sort}
+	if from != "" {
+		condition += " AND " + settings.LedgerSortKey + " >= :sort"
+		values[":sort"] = &types.AttributeValueMemberS{Value: from}
 	}
 	in := &dynamodb.QueryInput{
 		TableName: &d.Name, ConsistentRead: aws.Bool(true), Limit: aws.Int32(int32(pageSize)),

@@ -89,6 +89,14 @@ func newEraser(t Traces) *eraser {
 	return e
 }
 
+// Earlier releases kept an index of letters, which nothing reads now. Its rows may never expire, so
+// an erase still deletes them. A row's sort key is the start of an ID, a space and a hash.
+const indexPartition = "places"
+
+func indexID(id string) string { return fmt.Sprintf("%.200s", strings.ToValidUTF8(id, "")) }
+
+func indexedID(row Row) string { return row.Sort[:max(strings.LastIndex(row.Sort, " "), 0)] }
+
 // kindOfPartition captures a partition key's consumer, its kind, and what follows that.
 var kindOfPartition = regexp.MustCompile(`(?s)^([^#]+)#(?:[0-9a-f]#)?([a-z]+)#?(.*)$`)
 

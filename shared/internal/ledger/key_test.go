@@ -55,7 +55,6 @@ func TestLongNamesFitInKeysAndStayDistinct(t *testing.T) {
 	for _, name := range names {
 		require.NoError(t, l.SaveRecord(ctx, name, new(replayed(""))))
 		require.NoError(t, l.SaveOutcome(ctx, ledger.Outcome{ID: name, Replay: 1, Ending: ledger.Handled, At: hour(3)}))
-		require.NoError(t, l.SaveIndex(ctx, "object", []ledger.IndexEntry{{ID: name}}, hour(1), 0))
 		require.NoError(t, l.SaveMarkers(ctx, map[string]ledger.Marker{name: {Running: true}}, hour(1)))
 		require.NoError(t, l.SaveDeliveries(ctx, map[string]ledger.Delivery{name: {Receives: 1}}, hour(1)))
 		require.NoError(t, l.Raise(ctx, name, ledger.HashKey(name), ledger.LockedKey{Ticket: 1}))

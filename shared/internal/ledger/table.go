@@ -1,6 +1,6 @@
 // Package ledger owns Siding's state in DynamoDB: the attempts of redelivered
-// messages, crash markers, key locks, each letter's status and the archive
-// index. It stores no message bodies.
+// messages, crash markers, key locks and each letter's status.
+// It stores no message bodies.
 package ledger
 
 import (

@@ -21,7 +21,6 @@ const maxObjectBytes = 8 << 20
 type pending struct {
 	archive.Object
 	records []int
-	index   []ledger.IndexEntry
 	heads   []letter.Letter
 }
 
@@ -33,7 +32,7 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 	defer cancel()
 	r := a.newReader(reading, consumer, records, log)
 	read := func(record *sqsio.Record) ([]letter.Letter, error) { return r.lettersOf(reading, record) }
-	stored, heads := a.write(ctx, consumer, records, read, log)
+	stored, heads := a.write(ctx, records, read, log)
 	a.route(ctx, r, records, stored, log)
 	a.releaseLocks(ctx, r, records, stored, log)
 	a.notify(ctx, consumer, heads, log)
@@ -41,19 +40,13 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 }
 
 // write puts the records' letters in the archive. It returns which records it stored, and the heads of their letters.
-func (a *Archiver) write(ctx context.Context, consumer string, records []sqsio.Record, read func(*sqsio.Record) ([]letter.Letter, error), log *slog.Logger) (stored []bool, heads []letter.Letter) {
+func (a *Archiver) write(ctx context.Context, records []sqsio.Record, read func(*sqsio.Record) ([]letter.Letter, error), log *slog.Logger) (stored []bool, heads []letter.Letter) {
 	stored = make([]bool, len(records))
-	consumerLedger := ledger.Ledger{Table: a.deps.Table, Consumer: consumer}
 	open := map[string]*pending{} // by folder, as a batch can span days
 	flush := func(prefix string) {
 		object := open[prefix]
 		delete(open, prefix)
 		key, data, err := object.Close()
-		if err == nil {
-			// Write the index first, so that every stored letter is in it. If either write fails, the
-			// letters are delivered again and their rows are replaced.
-			err = consumerLedger.SaveIndex(ctx, key, object.index, a.deps.Now(), a.Stage.LetterDays)
-		}
 		if err == nil {
 			err = a.deps.Objects.Put(ctx, key, data)
 		}
@@ -86,7 +79,6 @@ func (a *Archiver) write(ctx context.Context, consumer string, records []sqsio.R
 		}
 		for _, l := range letters {
 			object.heads = append(object.heads, headOf(l))
-			object.index = append(object.index, ledger.IndexEntry{ID: l.ID, SQSID: records[i].MessageID})
 		}
 		open[prefix], object.records = object, append(object.records, i)
 		if object.Size() >= maxObjectBytes {

@@ -73,17 +73,17 @@ func seeded(consumer, id, body, failure string) letter.Letter {
 	return l
 }
 
-// store archives letters in one object, as the archiver does.
+// store archives letters in one object, with the index rows that earlier releases wrote.
 func (e erasable) store(letters ...letter.Letter) string {
 	var object archive.Object
-	var index []ledger.IndexEntry
+	var index []ledger.Row
 	for _, l := range letters {
 		require.NoError(e.t, object.Add(l))
-		index = append(index, ledger.IndexEntry{ID: l.ID, SQSID: fmt.Sprint(l.ID, l.Replay)})
+		index = append(index, ledger.Row{Key: ledger.Key{Partition: l.Consumer + "#0#places", Sort: l.ID + " 52c8f6f8"}, Data: `{"version":1}`})
 	}
 	key, data, err := object.Close()
 	require.NoError(e.t, err)
-	require.NoError(e.t, ledger.Ledger{Table: e.table, Consumer: letters[0].Consumer}.SaveIndex(e.t.Context(), key, index, seededAt, 0))
+	require.NoError(e.t, e.table.Put(e.t.Context(), index))
 	require.NoError(e.t, e.bucket.Put(e.t.Context(), key, data))
 	return key
 }

@@ -189,7 +189,7 @@ func (p *ErasePlan) eraseLetters(ctx context.Context) error {
 	return errors.New("copies of the letters keep arriving in the archive")
 }
 
-// removeLines rewrites a current object in place, so the index still finds its other letters. An old
+// removeLines rewrites a current object in place, so its other letters keep their places. An old
 // version cannot be rewritten, and is deleted whole.
 func (p *ErasePlan) removeLines(ctx context.Context, v blobstore.Version, data []byte, lines map[int]bool, held []identity) error {
 	if !v.IsCurrent() {

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -96,62 +93,19 @@ func (s *search) readNamed(ctx context.Context, visit func(*storedCopy)) error {
 	return s.visitWithRecords(ctx, named, visit)
 }
 
-// findIDs finds the letters that match the filter's IDs, in the first of three ways that gives a clear
-// answer: by the archive index, by the summaries, or by a scan.
-//
-// The index can lack letters that were copied in or have outlived their rows, so it is not used if
-// the letters will be changed. The summaries lack none, but know only whole IDs.
+// findIDs finds the letters that match the filter's IDs. The summaries say where whole IDs are, and
+// the start of an ID needs a scan.
 func (s *search) findIDs(ctx context.Context) (idMatches, error) {
+	if !s.IsFolder() {
+		if found, answered, err := s.findInSummaries(ctx); err != nil || answered {
+			return found, err
+		}
+	}
 	q := archive.Query{Consumer: s.filter.Consumer}
 	if len(s.filter.IDs) == 1 {
 		q.IDPrefix = s.filter.IDs[0]
 	}
-	if s.IsFolder() {
-		return s.gather(ctx, q)
-	}
-	if q.IDPrefix != "" && !s.forAction {
-		if found, answered, err := s.findInIndex(ctx, q.IDPrefix); err != nil || answered {
-			return found, err
-		}
-	}
-	if found, answered, err := s.findInSummaries(ctx); err != nil || answered {
-		return found, err
-	}
 	return s.gather(ctx, q)
-}
-
-func (s *search) findInIndex(ctx context.Context, prefix string) (found idMatches, answered bool, _ error) {
-	objects, complete, err := s.indexedObjects(ctx, prefix)
-	if err != nil || len(objects) == 0 {
-		return found, false, err
-	}
-	if found, err = s.gather(ctx, archive.Query{IDPrefix: prefix, Objects: objects}); errors.Is(err, fs.ErrNotExist) {
-		return found, false, nil
-	}
-	n := found.byText[prefix]
-	return found, len(n.whole.names) > 0 || len(n.partial.names) > 1 || (complete && len(n.partial.names) == 1), err
-}
-
-func (s *search) indexedObjects(ctx context.Context, prefix string) (_ []string, complete bool, err error) {
-	consumers := []string{s.filter.Consumer}
-	if s.filter.Consumer == "" {
-		if consumers, err = s.archive.Consumers(ctx); err != nil {
-			return nil, false, fmt.Errorf("read the archive: %w", err)
-		}
-	}
-	objects, completes := make([][]string, len(consumers)), make([]bool, len(consumers))
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(parallelConsumerReads)
-	for i, consumer := range consumers {
-		reads.Go(func() (err error) {
-			objects[i], completes[i], err = s.table.IndexedObjects(ctx, consumer, prefix)
-			return err
-		})
-	}
-	if err := reads.Wait(); err != nil {
-		return nil, false, unknownStatus(err)
-	}
-	return slices.Concat(objects...), !slices.Contains(completes, false), nil
 }
 
 func (s *search) findInSummaries(ctx context.Context) (found idMatches, answered bool, _ error) {
@@ -159,7 +113,9 @@ func (s *search) findInSummaries(ctx context.Context) (found idMatches, answered
 	if err != nil || len(places) < len(s.filter.IDs) {
 		return found, false, summaryError(err)
 	}
-	s.noteDamage(damage...)
+	if s.forAction || len(s.filter.IDs) > 1 { // damage elsewhere must not fail a look at one letter
+		s.noteDamage(damage...)
+	}
 	found, err = s.gather(ctx, archive.Query{Places: places, SkipMissing: true})
 	return found, !slices.ContainsFunc(s.filter.IDs, func(id string) bool { return len(found.byText[id].whole.names) == 0 }), err
 }

@@ -178,7 +178,7 @@ func TestLedgerRows(t *testing.T) {
 			require.NoError(t, err)
 			assertWhole(t, string(r.Data), map[string]any{"log": log})
 		case "places":
-			// Only the DynamoDB client reads these: see TestShowReadsTheFirstReleasesIndex in bench/search.
+			// The former index only named objects, which the summaries now do.
 		default:
 			t.Errorf("nothing reads the row %s", r.PK)
 		}

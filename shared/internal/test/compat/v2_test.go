@@ -1,7 +1,6 @@
 package compat
 
 import (
-	"encoding/json"
 	"io"
 	"os"
 	"strings"
@@ -78,12 +77,7 @@ func TestV2LedgerRows(t *testing.T) {
 			outcome, _ := records[id].Outcome(1)
 			assertWhole(t, stored, outcome)
 		case strings.HasSuffix(r.PK, "#places"):
-			// Only the DynamoDB client reads these, by their keys, so writing must give the same row.
-			var entry struct{ Object string }
-			require.NoError(t, json.Unmarshal(r.Data, &entry))
-			before := stage.Rows("#places")
-			require.NoError(t, l.SaveIndex(ctx, entry.Object, []ledger.IndexEntry{{ID: id, SQSID: "in-the-dlq"}}, time.Now(), 0))
-			assert.Equal(t, before, stage.Rows("#places"))
+			// The former index only named objects, which the summaries now do.
 		default:
 			t.Errorf("nothing reads the row %s", r.PK)
 		}

@@ -81,7 +81,7 @@ func identity(call memstack.Call) string {
 	for _, e := range call.Entries {
 		if strings.Contains(e.ID, changesInfix) { // its key is random
 			text += " " + e.Body
-		} else if !strings.Contains(e.ID, "#places") {
+		} else {
 			text += " " + e.ID + e.MessageID + e.GroupID + nameIn(e.Body)
 		}
 		if strings.Contains(e.ID, "#once#") {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -28,9 +27,6 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )
-
-// keyWrites is how many small rows one partition key takes in a second.
-const keyWrites = 1000
 
 // storm is a stage of one consumer, in which each AWS call takes 40 ms.
 type storm struct {
@@ -73,7 +69,7 @@ func (s storm) archive(archivers int, payloads [][]byte) int {
 	var running sync.WaitGroup
 	for range archivers {
 		running.Go(func() {
-			function := archiver.New(settings.Archiver{Stage: settings.Stage{Name: "test", LetterDays: 30}}, s.Deps)
+			function := archiver.New(settings.Archiver{Stage: settings.Stage{Name: "test"}}, s.Deps)
 			for n := next.Add(1); n <= int64(len(payloads)); n = next.Add(1) {
 				ctx, cancel := context.WithTimeout(memstack.NewProcess().Own(context.Background()), s.Plan.Archiver.Timeout)
 				answer, err := function.Invoke(ctx, payloads[n-1])
@@ -88,56 +84,22 @@ func (s storm) archive(archivers int, payloads [][]byte) int {
 	return int(failed.Load())
 }
 
-// allowedRate returns the letters a second at which the index's busiest key would reach its limit.
-func (s storm) allowedRate() float64 {
-	rows, byKey := s.Rows("#places"), map[string]int{}
-	for _, row := range rows {
-		byKey[row.Partition]++
-	}
-	return keyWrites * float64(len(rows)) / float64(slices.Max(slices.Collect(maps.Values(byKey))))
-}
-
-func TestFiveArchiversAtOnceIndexEveryBatch(t *testing.T) {
+func TestLettersAreArchivedWhileTheLedgerIsDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const letters = 10_000
 		s, start := newStorm(t, ""), time.Now()
+		s.Fault = func(c memstack.Call) fakesqs.Fault { return fakesqs.Fault{Fail: c.Service == memstack.Ledger} }
 		assert.Zero(t, s.archive(5, s.batches(letters, 1000)))
-		assert.Equal(t, letters, len(s.Rows("#places")))
-		assert.Empty(t, s.Throttled())
 		assert.Less(t, time.Since(start), letters*time.Second/5000, "on the simulated clock")
-		assert.Greater(t, s.allowedRate(), 10_000.0)
-	})
-}
-
-func TestARegroupedBatchLeavesNoOrphanRows(t *testing.T) {
-	for _, service := range []string{memstack.Ledger, memstack.S3} {
-		synctest.Test(t, func(t *testing.T) {
-			s := newStorm(t, "")
-			s.Fault = func(c memstack.Call) fakesqs.Fault {
-				return fakesqs.Fault{Fail: c.Service == service && service == memstack.S3, LoseReply: c.Service == service}
-			}
-			require.Equal(t, 30, s.archive(1, s.batches(30, 10)))
-			require.Len(t, s.Rows("#places"), 30)
-			s.Fault = nil
-			require.Zero(t, s.archive(1, s.batches(30, 7)))
-
-			stored := map[string]string{}
-			for key, data := range s.Bucket.Objects(settings.LettersPrefix) {
-				for l, err := range archive.Decode(key, data) {
-					require.NoError(t, err)
-					stored[l.ID] = key
-				}
-			}
-			rows := s.Rows("#places")
-			require.Len(t, rows, 30)
-			for _, row := range rows {
-				var id string
-				_, err := fmt.Sscan(row.Sort, &id)
+		stored := map[string]bool{}
+		for key, data := range s.Bucket.Objects(settings.LettersPrefix) {
+			for l, err := range archive.Decode(key, data) {
 				require.NoError(t, err)
-				assert.JSONEq(t, fmt.Sprintf(`{"version":1,"object":%q}`, stored[id]), row.Data)
+				stored[l.ID] = true
 			}
-		})
-	}
+		}
+		assert.Len(t, stored, letters)
+	})
 }
 
 // BenchmarkStorm runs as many archivers as the plan allows. Its CPU time includes the emulated services.
@@ -155,7 +117,6 @@ func BenchmarkStorm(b *testing.B) {
 			all := float64(b.N * letters)
 			b.ReportMetric(float64((cpuTime(b)-before).Microseconds())/all, "cpu-µs/letter")
 			b.ReportMetric(all/b.Elapsed().Seconds(), "letters/s")
-			b.ReportMetric(s.allowedRate(), "allowed-letters/s")
 		})
 	}
 }

@@ -3,34 +3,21 @@ package search
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/letter"
-	"github.com/siding-dlq/siding/shared/settings"
 )
-
-// archive stores letters as the archiver does, with their places.
-func (s *stage) archive(t *testing.T, letters ...letter.Letter) {
-	key, _ := s.store(t, letters)
-	var entries []ledger.IndexEntry
-	for _, l := range letters {
-		entries = append(entries, ledger.IndexEntry{ID: l.ID, SQSID: key})
-	}
-	require.NoError(t, ledger.Ledger{Table: s.table, Consumer: letters[0].Consumer}.SaveIndex(t.Context(), key, entries, time.Now(), 7))
-}
 
 // fortyObjects are those of four consumers on ten days.
 func fortyObjects(t *testing.T) (*stage, *ops.Stage) {
 	s := newStage(t)
 	for n := range 40 {
-		s.archive(t, batch(n, 5)...)
+		s.store(t, batch(n, 5))
 	}
 	opened, err := ops.Open(t.Context(), s.Target)
 	require.NoError(t, err)
@@ -71,57 +58,29 @@ func TestShowReadsOnlyItsLettersObjects(t *testing.T) {
 	first := batch(17, 5)[3]
 	again := first
 	again.Replay, again.FailedAt = 1, first.FailedAt.AddDate(0, 0, 2)
-	s.archive(t, again)
-	for _, prefix := range []string{first.ID, first.ID[:8]} {
-		id, replay, reads := find(prefix)
-		assert.Equal(t, []any{first.ID, 1}, []any{id, replay})
-		assert.Equal(t, 3, reads, "its two objects, and the later again for the whole letter")
-	}
-
+	s.store(t, []letter.Letter{again})
 	// A Kafka ID is the start of many others.
-	var records []letter.Letter
-	for offset := range 300 {
-		l := first
-		l.ID = fmt.Sprint("topic-0-", offset)
-		records = append(records, l)
+	records := slices.Repeat([]letter.Letter{first}, 300)
+	for offset := range records {
+		records[offset].ID = fmt.Sprint("topic-0-", offset)
 	}
-	s.archive(t, records...)
-	id, _, reads := find("topic-0-1")
+	s.store(t, records)
+	require.NoError(t, s.summaries.Maintain(t.Context(), time.Now()))
+	s.reads()
+
+	id, replay, reads := find(first.ID)
+	assert.Equal(t, []any{first.ID, 1}, []any{id, replay})
+	assert.Equal(t, 3, reads, "its two objects, and the later again for the whole letter")
+	id, _, reads = find("topic-0-1")
 	assert.Equal(t, []any{"topic-0-1", 2}, []any{id, reads})
+
+	id, replay, _ = find(first.ID[:8])
+	assert.Equal(t, []any{first.ID, 1}, []any{id, replay})
 	_, _, err := opened.Find(t.Context(), "", "topic-0-")
 	require.ErrorIs(t, err, ops.ErrAmbiguous)
-	assert.Len(t, s.reads(), 1)
 
-	copiedIn := batch(99, 1)
-	s.store(t, copiedIn)
-	id, _, _ = find(copiedIn[0].ID)
-	assert.Equal(t, copiedIn[0].ID, id, "a letter that the index lacks is still found")
-}
-
-func TestShowScansWhenTheIndexNamesAMissingObject(t *testing.T) {
-	s, opened := fortyObjects(t)
-	again := batch(17, 5)[3]
-	again.Replay = 1
-	// The letter was stored, and then delivered again in a batch whose object was not written.
-	key, _ := s.store(t, []letter.Letter{again})
-	entries := []ledger.IndexEntry{{ID: again.ID, SQSID: "again"}}
-	require.NoError(t, ledger.Ledger{Table: s.table, Consumer: again.Consumer}.SaveIndex(t.Context(), key+".unwritten", entries, time.Now(), 7))
-	l, damage, err := opened.Find(t.Context(), "", again.ID)
-	require.NoError(t, err)
-	assert.Empty(t, damage)
-	assert.Equal(t, 1, l.Replay)
-}
-
-func TestShowReadsTheFirstReleasesIndex(t *testing.T) {
-	s, opened := fortyObjects(t)
-	old := batch(99, 1)[0]
-	key, _ := s.store(t, []letter.Letter{old})
-	require.NoError(t, s.table.Put(t.Context(), []ledger.Row{{
-		Key:  ledger.Key{Partition: old.Consumer + "#places", Sort: old.ID + " 52c8f6f82782f628"},
-		Data: fmt.Sprintf(`{"version":1,"object":%q}`, key),
-	}}))
-	l, _, err := opened.Find(t.Context(), "", old.ID[:8])
-	require.NoError(t, err)
-	assert.Equal(t, old.ID, l.ID)
-	assert.Equal(t, []string{strings.TrimPrefix(key, settings.LettersPrefix)}, slices.Compact(s.reads()))
+	newer := batch(99, 1)
+	s.store(t, newer)
+	id, _, _ = find(newer[0].ID)
+	assert.Equal(t, newer[0].ID, id, "a letter that is newer than the summary is found")
 }

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -51,7 +52,7 @@ type stage struct {
 	delay, ahead atomic.Int64
 	// readOnly refuses writes to the bucket.
 	readOnly atomic.Bool
-	// queries counts the queries of a status or outcome partition.
+	// queries counts the queries of a shard of statuses or outcomes.
 	queries atomic.Int64
 	// onCall, if set, runs before each call.
 	onCall atomic.Pointer[func()]
@@ -61,6 +62,8 @@ type stage struct {
 	mu   sync.Mutex
 	read []string
 }
+
+var statusShard = regexp.MustCompile(`"[^#"]+#[0-9a-f]#(status|outcomes)"`)
 
 func newStage(t testing.TB) *stage {
 	server := kumo.NewServer()
@@ -101,7 +104,7 @@ func newStage(t testing.TB) *stage {
 		isQuery := strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".Query")
 		if isQuery {
 			body, _ := io.ReadAll(r.Body) // the store refuses a short one
-			if r.Body = io.NopCloser(bytes.NewReader(body)); !bytes.Contains(body, []byte("#changes#")) {
+			if r.Body = io.NopCloser(bytes.NewReader(body)); statusShard.Match(body) {
 				s.queries.Add(1)
 			}
 		}

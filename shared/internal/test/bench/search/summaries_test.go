@@ -45,7 +45,7 @@ func TestAQuestionReadsOnlyWhatChangedSinceTheSchedule(t *testing.T) {
 	_, err := archiver.New(settings.Archiver{}, deps).Invoke(t.Context(), []byte(`{"summarize":true}`))
 	require.NoError(t, err)
 	late := batch(1, 6)[5]
-	s.archive(t, late)
+	s.store(t, []letter.Letter{late})
 	s.act(t, "consumer-0", batch(0, 1)[0].ID, ledger.Action{Kind: ledger.ActionDiscard, At: time.Now()}, time.Time{})
 	s.reads()
 	s.queries.Store(0)

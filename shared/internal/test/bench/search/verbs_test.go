@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/test/bench/measure"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -85,11 +84,7 @@ func newFilled(t testing.TB, shape shape) *filled {
 				s.common++
 			}
 		}
-		if key, _ := s.store(t, letters); n == 0 {
-			// Only one letter is indexed, because the emulator sorts its whole table for each query.
-			entries := []ledger.IndexEntry{{ID: s.rare.ID}}
-			require.NoError(t, ledger.Ledger{Table: s.table, Consumer: first.Consumer}.SaveIndex(t.Context(), key, entries, time.Now(), 7))
-		}
+		s.store(t, letters)
 	}
 	require.NoError(t, s.summaries.Maintain(t.Context(), time.Now()))
 	s.fill = strings.NewReplacer("ID", s.rare.ID, "RARE", s.rare.CauseID, "COMMON", first.CauseID)
