@@ -41,14 +41,8 @@ func (s *Stage) allowFailures(role awsiam.IRole, actions ...string) {
 
 // importFailures has the archiver make letters of each new object in the failure bucket.
 func (s *Stage) importFailures() {
-	var dlqs []plan.Queue
-	for _, c := range s.plan.Consumers {
-		if c.IsSkippable() {
-			dlqs = append(dlqs, c.DLQ)
-		}
-	}
 	s.allowFailures(s.Archiver.Role(), "s3:GetObject", "s3:PutObject", "s3:DeleteObject")
-	grant(s.Archiver, allow(sendActions, s.queueARNs(dlqs...)...), allow([]string{"s3:PutObject"}, s.objects(settings.SpillsPrefix)), s.manifestStatement())
+	grant(s.Archiver, s.manifestStatement())
 	exemptWildcards(s.Archiver.Role(), exemption{rule: "IAM5", only: `:parameter\/siding\/[^\/]+\/\*$`, reason: "The manifest has a parameter for each consumer."})
 
 	rule := awsevents.NewCfnRule(s.Construct, new("ImportRule"), &awsevents.CfnRuleProps{

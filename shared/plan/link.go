@@ -37,6 +37,7 @@ func (l *linker) link(stage section) {
 	publishTo := l.readPublish(stage["publish"])
 	l.Consumers = collect(l.drafts, func(d *draft) Consumer { return d.Consumer })
 	l.addWatcher()
+	l.linkFailures()
 	l.linkAdopted()
 	l.checkSizes(stage["consumers"], publishTo)
 	l.checkFit(stage["consumers"])

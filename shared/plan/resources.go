@@ -54,8 +54,8 @@ func (p *Plan) leastResources() int {
 // statements leave for the ARNs of its queues and their keys.
 const maxArchiverARNBytes = 7500
 
-// importStatementBytes is what the statements for importing from the failure bucket take of that, besides the DLQs.
-const importStatementBytes = 800
+// importStatementBytes is what the statements for importing from the failure bucket take of that, besides those for each consumer.
+const importStatementBytes = 700
 
 // checkFit refuses a stage that is too large for its stack or for the archiver's role.
 func (l *linker) checkFit(consumers *field) {
@@ -69,8 +69,8 @@ func (l *linker) checkFit(consumers *field) {
 	at, size := l.longestLocations(), 0
 	for _, c := range l.Consumers {
 		arn, _ := at.Queue(c.DLQ)
-		if size += len(arn) + len(`"",`); c.IsSkippable() {
-			size += len(arn) + len(`"",`) // the archiver also sends to it
+		if size += len(arn) + len(`"",`); c.usesFailureBucket() {
+			size += len(arn) + len(`"","arn:aws-us-gov:s3:::/spills//*",`) + len(at.Bucket) + len(c.Name) // the archiver also sends to it, and spills
 		}
 	}
 	if l.HasFailureBucket() {

@@ -33,19 +33,11 @@ type WatchedTopic struct {
 	Consumer string
 }
 
-// IsSkippable reports whether records that Lambda skips for c are written to the failure bucket.
-func (c Consumer) IsSkippable() bool { return c.Stream != nil || c.isWatched() }
-
-func (c Consumer) isWatched() bool { return c.Kafka != nil && c.Kafka.WatchOversize }
-
-// HasFailureBucket reports whether the stage needs a bucket for the records that a mapping gives up on.
-func (p *Plan) HasFailureBucket() bool { return slices.ContainsFunc(p.Consumers, Consumer.IsSkippable) }
-
 // addWatcher gives the watcher one mapping for each topic that a consumer wants watched.
 func (p *Plan) addWatcher() {
 	var topics []WatchedTopic
 	for _, c := range p.Consumers {
-		if !c.isWatched() {
+		if c.Kafka == nil || !c.Kafka.WatchOversize {
 			continue
 		}
 		t := WatchedTopic{KafkaSource: *c.Kafka, Consumer: c.Name}

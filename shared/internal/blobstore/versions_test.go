@@ -32,3 +32,14 @@ func TestRefusalsOfAVersionHaveTheirOwnErrors(t *testing.T) {
 	assert.ErrorIs(t, refusing(http.StatusForbidden, "AccessDenied").Remove(ctx, old), blobstore.ErrProtected)
 	assert.NotErrorIs(t, refusing(http.StatusForbidden, "AccessDenied").Remove(ctx, current), blobstore.ErrProtected)
 }
+
+func TestAnObjectOverTheLimitIsNotRead(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "12345") }))
+	t.Cleanup(server.Close)
+	bucket := blobstore.S3{Bucket: "b", MaxBytes: 5, API: s3.New(s3.Options{Region: "us-east-1", BaseEndpoint: &server.URL, UsePathStyle: true, Credentials: aws.AnonymousCredentials{}})}
+	_, err := bucket.Get(t.Context(), "k")
+	assert.NoError(t, err)
+	bucket.MaxBytes = 4
+	_, err = bucket.Get(t.Context(), "k")
+	assert.ErrorContains(t, err, "it has 5 bytes, and the limit is 4")
+}

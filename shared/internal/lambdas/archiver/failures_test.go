@@ -120,6 +120,16 @@ func TestRecordsThatAgeOutAreLettersThatCanBeReplayed(t *testing.T) {
 	}
 }
 
+func TestAKinesisRecordThatIsTooLargeIsALetter(t *testing.T) {
+	r := newRig(t, "kinesis: {shards: 1}")
+	large, next := r.publish(strings.Repeat("x", 5<<20)), r.publish("next")
+	letters := r.drain()
+	require.Len(t, letters, 1)
+	assert.Equal(t, []any{large, 5 << 20}, []any{letters[0].ID, len(letters[0].Message.Body)})
+	assert.Equal(t, []string{next}, r.ran)
+	assert.Empty(t, r.Skipped())
+}
+
 func TestAnImportThatStopsCarriesOnFromThere(t *testing.T) {
 	const records = 450
 	r := newRig(t, "batch_size: 1000, kinesis: {shards: 1, ordered: false}")

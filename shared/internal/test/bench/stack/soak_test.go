@@ -45,7 +45,7 @@ x-drill: &drill {handler: ./functions/drill, timeout: 5s, function_timeout: 12s,
 consumers:
   sqs: {<<: *drill, batch_size: 50, archive: {interval: 1s}}
   fifo: {<<: *drill, sqs: {fifo: true}}
-  kafka: {<<: *drill, batch_size: 50, kafka: {topic: soak, brokers: ["localhost:9092"], auth: none, start: earliest, partitions: 3}}
+  kafka: {<<: *drill, batch_size: 50, kafka: {topic: soak, brokers: ["localhost:9092"], auth: none, start: earliest, partitions: 3, watch_oversize: false}}
 `
 
 // soaked is one message and what became of it. Its exported fields are the drill's.
