@@ -17,7 +17,7 @@ func on(resource string, actions ...string) (all []permission) {
 func TestRolesHoldExactlyThesePermissions(t *testing.T) {
 	t.Parallel()
 	s := stageNamed(t, "full")
-	const bucket, prefix = "arn:aws:s3:::archive", "siding-full-"
+	const bucket, prefix, measure = "arn:aws:s3:::archive", "siding-full-", "sqs:GetQueueAttributes"
 	ledger := s.arn("dynamodb", "table/siding-full-ledger")
 	queue := func(name string, actions ...string) []permission { return on(s.arn("sqs", prefix+name), actions...) }
 	polled := func(name string, more ...string) []permission {
@@ -72,6 +72,9 @@ func TestRolesHoldExactlyThesePermissions(t *testing.T) {
 			on(ledger, "dynamodb:Query", "dynamodb:DeleteItem"),
 			on(s.arn("sns", prefix+"alarms"), "sns:Publish"), on(ledger, "dynamodb:PutItem", "dynamodb:Query"), on("*", "lambda:ListEventSourceMappings"),
 			queue("ordered-retry.fifo", "sqs:SendMessage"), on(bucket+"/spills/ordered/*", "s3:PutObject"),
+			// It counts the messages that are held.
+			on(s.arn("sqs", "payments.fifo"), measure), queue("ordered.fifo", measure), queue("tuned-retry", measure), queue("ranked-retry", measure),
+			queue("unmanaged-retry", measure), queue("rabbit-retry", measure), queue("rabbit-dead-retry", measure),
 		),
 	} {
 		want = slices.Concat(want,

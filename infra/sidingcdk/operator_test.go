@@ -108,7 +108,7 @@ func (r run) act(t *testing.T) {
 		_, err = cli.SetPaused(ctx, paused, pause, "")
 		require.NoError(t, err)
 	}
-	for to, m := range map[string]testkit.Outgoing{"drill-limited": {Body: healthy}, "drills": {Body: healthy}, paused: {Body: healthy, Priority: "low"}} {
+	for to, m := range map[string]testkit.Outgoing{"drill-limited": {Body: healthy}, "drills": {Body: healthy}, "drill-kinesis": {Body: healthy, Key: "k"}, paused: {Body: healthy, Priority: "low"}} {
 		results, err := cli.Send(ctx, to, []testkit.Outgoing{m})
 		require.NoError(t, err)
 		require.True(t, results[0].Err == nil || results[0].DeadLettered, "%v", results[0].Err)

@@ -73,6 +73,10 @@ func (l *linker) checkFit(consumers *field) {
 			size += len(arn) + len(`"","arn:aws-us-gov:s3:::/spills//*",`) + len(at.Bucket) + len(c.Name) // the archiver also sends to it, and spills
 		}
 	}
+	for _, name := range l.ArchiverSettings(at).HeldIn {
+		arn, _ := at.Queue(Queue{Name: name})
+		size += len(arn) + len(`"",`)
+	}
 	if l.HasFailureBucket() {
 		size += importStatementBytes
 	}
