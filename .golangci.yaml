@@ -104,6 +104,7 @@ linters:
             - github.com/siding-dlq/siding/shared/internal/once
             - github.com/siding-dlq/siding/shared/internal/strict
             - github.com/siding-dlq/siding/shared/internal/brake
+            - github.com/siding-dlq/siding/shared/internal/ratelimit
             - github.com/siding-dlq/siding/shared/internal/errkind
             - github.com/siding-dlq/siding/shared/internal/payload
             - github.com/siding-dlq/siding/shared/internal/framing

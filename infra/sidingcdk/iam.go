@@ -41,6 +41,9 @@ func (s *Stage) consumerStatements(c *Consumer) []statement {
 		s.missingSpillStatement(),
 		s.onRows(rowActions, settings.LedgerPrefixOf(p.Name)+"*"),
 	}
+	if p.Handling.Rate.IsSet() {
+		all = append(all, s.onRows([]string{"dynamodb:UpdateItem"}, settings.LedgerPrefixOf(p.Name)+"rate#*"))
+	}
 	if p.Handling.StrictOrder {
 		all = append(all, allow([]string{"s3:GetObject", "s3:PutObject", "s3:DeleteObject"}, s.objects(settings.ParkedPrefixOf(p.Name))))
 	}

@@ -52,7 +52,7 @@ func TestRolesHoldExactlyThesePermissions(t *testing.T) {
 				"dynamodb:DeleteItem", "dynamodb:BatchGetItem", "dynamodb:BatchWriteItem", "dynamodb:Query", "dynamodb:ConditionCheckItem"),
 		),
 		"rabbit": slices.Concat(
-			consumer("rabbit", ""), rabbitSecret, on(rabbit.BrokerARN, "mq:DescribeBroker"),
+			consumer("rabbit", ""), on(ledger, "dynamodb:UpdateItem"), rabbitSecret, on(rabbit.BrokerARN, "mq:DescribeBroker"),
 			on("*", "ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface", "ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses",
 				"ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets", "ec2:DescribeVpcs", "ec2:DescribeSecurityGroups"),
 		),

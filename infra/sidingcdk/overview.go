@@ -20,7 +20,7 @@ func (s *Stage) overviewStatements(readOnly []statement) []statement {
 		return !slices.ContainsFunc(overviewActions, func(start string) bool { return strings.HasPrefix(action, start) })
 	}
 	var rows []string
-	for _, kind := range []string{"status", "outcomes", "pauses", "brake", "blocks", "markers", "holds#*", "tally#*"} {
+	for _, kind := range []string{"status", "outcomes", "pauses", "brake", "blocks", "markers", "holds#*", "tally#*", "rate#*"} {
 		rows = append(rows, settings.LedgerPrefixOf("*")+kind)
 	}
 	return append(slices.DeleteFunc(slices.Clone(readOnly), func(each statement) bool { return slices.ContainsFunc(each.actions, mayReadContent) }),

@@ -86,7 +86,7 @@ func TestTheOverviewPolicyCountsLettersAndCannotReadOne(t *testing.T) {
 	for _, asked := range requests {
 		assert.True(t, overview.allows(asked), "%v", asked)
 	}
-	for _, rows := range []string{"drill-kafka#markers", "drill-kafka#holds#drill-0", "drill-kafka#tally#drill-0#ab"} {
+	for _, rows := range []string{"drill-kafka#markers", "drill-kafka#holds#drill-0", "drill-kafka#tally#drill-0#ab", "drill#rate#0"} {
 		assert.True(t, overview.allows(r.onRows("dynamodb:Query", "local", rows)), rows)
 	}
 	for _, asked := range []request{

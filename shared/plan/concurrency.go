@@ -1,8 +1,8 @@
 package plan
 
-import "cmp"
-
 const (
+	// maxDefaultConcurrency keeps a large batch from flooding what the handler calls.
+	maxDefaultConcurrency   = 100
 	defaultRetryConcurrency = 100
 	maxReservedConcurrency  = 100000
 	// When neither queue's limit is given, the retry queue gets one part in retryShare of the reserved
@@ -10,10 +10,21 @@ const (
 	retryShare = 5
 )
 
-// readConcurrency reads the retry queue's limit and the function's reserved concurrency. Lambda
+// readConcurrency reads how many messages of a batch run at once, and then how many batches.
+func (d *draft) readConcurrency() {
+	f, h, batch := d.fields["concurrency"], &d.Handling, d.mapping.BatchSize
+	h.Concurrency = f.integer(min(batch, maxDefaultConcurrency), 1, maxBatch)
+	if h.Concurrency > batch && valid(d.fields["batch_size"]) {
+		f.refuse("is %d, but it counts messages within a batch and batch_size is %d; max_concurrency limits the batches that run at once",
+			h.Concurrency, batch)
+	}
+	d.readInvocations()
+}
+
+// readInvocations reads the retry queue's limit and the function's reserved concurrency. Lambda
 // throttles mappings that together exceed what is reserved, and each throttle costs an SQS message a
 // receive. So the limits that were left out are made to fit, and those that were given must.
-func (d *draft) readConcurrency() {
+func (d *draft) readInvocations() {
 	f, retry := d.fields["reserved_concurrency"], d.retry["max_concurrency"]
 	reserved := f.integer(0, 1, maxReservedConcurrency)
 	d.Function.ReservedConcurrency = reserved
@@ -27,6 +38,12 @@ func (d *draft) readConcurrency() {
 	}
 	retries := retry.integer(fallback, minConcurrency, maxConcurrency)
 	d.RetryMapping.MaxConcurrency = retries
+	if source == 0 && d.SQS != nil && (reserved > 0 || d.Handling.Rate.IsSet()) {
+		if source = d.concurrencyForRate(); reserved > 0 {
+			source = min(source, max(reserved-retries, minConcurrency))
+		}
+		d.SQS.Mapping.MaxConcurrency = source
+	}
 	if reserved == 0 || !valid(d.at) {
 		return
 	}
@@ -37,10 +54,6 @@ func (d *draft) readConcurrency() {
 	if d.missingToCount != nil {
 		f.refuse("needs %s, as Lambda runs one invocation for each partition of the topic", d.missingToCount.path)
 		return
-	}
-	if source == 0 {
-		source = min(max(reserved-retries, minConcurrency), maxConcurrency)
-		d.SQS.Mapping.MaxConcurrency = source
 	}
 	if source+retries > reserved {
 		f.refuse("is %d, and the function's mappings need %d: %d for the source and %d for the retry queue; with less, Lambda throttles them and healthy messages can be dead-lettered",
@@ -65,7 +78,10 @@ func (d *draft) retryConcurrencyByDefault() int {
 	if d.ordered && d.SQS == nil {
 		// A FIFO batch runs one key's messages in series. To catch up, the retry queue needs an
 		// invocation for each message that the source runs at once.
-		return min(max(d.Handling.Concurrency*d.invocations, defaultRetryConcurrency), maxConcurrency)
+		return min(max(d.Handling.Concurrency*d.invocations, defaultRetryConcurrency), d.concurrencyForRate())
 	}
-	return min(cmp.Or(d.mapping.MaxConcurrency, defaultRetryConcurrency), defaultRetryConcurrency)
+	if d.fields["max_concurrency"].isSet() {
+		return min(d.mapping.MaxConcurrency, defaultRetryConcurrency)
+	}
+	return min(d.concurrencyForRate(), defaultRetryConcurrency)
 }

@@ -31,6 +31,8 @@ type draft struct {
 	brokerField *field
 	// tableOf is the setting that names the consumer whose table it reads, if there is one.
 	tableOf *field
+	// batchHandler is set if the rate counts calls that each take a batch.
+	batchHandler bool
 	// endpoints are those that the stage creates for the function's VPC, if any.
 	endpoints *Endpoints
 }
@@ -41,16 +43,20 @@ func (p *Plan) readConsumer(f *field, common instrumentation) *draft {
 	d := &draft{Consumer: Consumer{Name: f.name, Handling: settings.DefaultHandling()}, plan: p, at: f}
 	brokerKeys := collect(brokerKinds, func(kind brokerKind) string { return kind.key })
 	d.fields = f.section(slices.Concat([]string{"handler", "memory", "environment", "vpc", "grants", "table", "sqs"}, brokerKeys, []string{
-		"batch_size", "batch_window", "concurrency", "max_concurrency",
+		"batch_size", "batch_window", "concurrency", "max_concurrency", "rate", "batch_handler",
 		"timeout", "function_timeout", "visibility", "retry", "archive", "alarms",
 		"strict_order", "mask", "long_delays", "ttl", "max_length", "on_overflow", "priorities", "default_priority",
 		"subscribe", "publishes_to", "on_dead_letter", "formerly",
 		"tracing", "layers", "tags", "reserved_concurrency", "secrets", "payload_buckets", "glue_schemas",
 	})...)
+	d.retry = d.fields["retry"].section(retryKeys...)
 	d.Function.Name = settings.ResourceName(p.Stage, d.Name)
 	d.readSource()
 	d.readFunction()
 	readInstrumentation(d.fields, p, common).applyTo(&d.Function)
+	d.readRate()
+	d.readPriorities()
+	d.readConcurrency()
 	d.readTimeouts()
 	d.readRetry()
 	d.readDLQ()
@@ -58,7 +64,6 @@ func (p *Plan) readConsumer(f *field, common instrumentation) *draft {
 	d.Mask = readMask(d.fields["mask"])
 	d.deriveReceiveCounts()
 	d.readIntake()
-	d.readConcurrency()
 	d.readAlarms()
 	d.Tags = readTags(d.fields["tags"], p.Tags)
 	return d

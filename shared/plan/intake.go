@@ -31,10 +31,10 @@ const (
 	defaultPriority = "normal"
 )
 
-// readIntake reads the settings that affect publishers: length limit, priorities, TTL and delays.
+// readIntake reads the settings that affect publishers: length limit, TTL and delays.
 func (d *draft) readIntake() {
 	d.readMaxLength()
-	d.readPriorities()
+	d.copySourceToLevels()
 	if !d.Intake.DeadLetters {
 		d.Handling.TTL = d.fields["ttl"].duration(0, time.Second, maxRetention)
 	}
@@ -95,8 +95,8 @@ func (d *draft) readMaxLength() {
 	}
 }
 
-// readPriorities gives each priority its own queue and concurrency limit. The default priority uses
-// the source queue, and the others get copies of it.
+// readPriorities gives each priority its own concurrency limit. The default priority uses the source
+// queue, and each of the others is a level.
 func (d *draft) readPriorities() {
 	f, chosen := d.fields["priorities"], d.fields["default_priority"]
 	if !f.isSet() {
@@ -131,13 +131,22 @@ func (d *draft) readPriorities() {
 	normal := oneOf(chosen, defaultPriority, names...)
 	d.Intake.Priorities = []string{normal}
 	for _, entry := range entries {
-		level := Level{Priority: entry.name, Queue: d.SQS.Queue, Mapping: d.SQS.Mapping}
-		level.Mapping.MaxConcurrency = entry.integer(minConcurrency, minConcurrency, maxConcurrency)
+		limit := entry.integer(minConcurrency, minConcurrency, maxConcurrency)
 		if entry.name == normal {
-			d.SQS.Mapping = level.Mapping
+			d.SQS.Mapping.MaxConcurrency = limit
 			continue
 		}
-		level.Queue.Name, level.Queue.Retention = settings.PriorityQueueName(d.plan.Stage, d.Name, entry.name), maxRetention
+		level := Level{Priority: entry.name, Mapping: Mapping{MaxConcurrency: limit}}
 		d.SQS.Levels, d.Intake.Priorities = append(d.SQS.Levels, level), append(d.Intake.Priorities, entry.name)
+	}
+}
+
+// copySourceToLevels gives each level a queue and a mapping like the source's, once those are complete.
+func (d *draft) copySourceToLevels() {
+	for i, level := range d.levels() {
+		queue, mapping := d.SQS.Queue, d.SQS.Mapping
+		queue.Name, queue.Retention = settings.PriorityQueueName(d.plan.Stage, d.Name, level.Priority), maxRetention
+		mapping.MaxConcurrency = level.Mapping.MaxConcurrency
+		d.SQS.Levels[i] = Level{level.Priority, queue, mapping}
 	}
 }

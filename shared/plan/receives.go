@@ -84,6 +84,7 @@ func (d *draft) batchRetries() {
 	}
 	if d.ordered && (d.queue == nil || d.Handling.StrictOrder) {
 		d.Pack, d.batchSize = min(room/sharing, settings.MaxPack), d.mapping.BatchSize
+		d.fitPackToRate()
 	}
 	d.Retry.MaxReceiveCount += (sharing*max(d.Pack, 1) - 1) * each
 }

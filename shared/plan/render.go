@@ -178,6 +178,7 @@ func (c Consumer) deployed(at Locations) settings.DeployedConsumer {
 		Queues:      c.queues(at),
 		Archived:    c.ArchiveMapping != nil,
 		TTL:         c.Handling.TTL,
+		Rate:        c.Handling.Rate,
 		Intake:      c.Intake,
 		Formerly:    c.Formerly,
 		StrictOrder: c.Handling.StrictOrder,

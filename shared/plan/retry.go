@@ -21,10 +21,10 @@ const (
 	maxRetryWindow = 10 * time.Second
 )
 
+var retryKeys = []string{"attempts", "backoff", "on_exhausted", "max_age", "max_outage", "brake", "batch_size", "max_concurrency"}
+
 func (d *draft) readRetry() {
-	s := d.fields["retry"].section("attempts", "backoff", "on_exhausted", "max_age", "max_outage", "brake", "batch_size", "max_concurrency")
-	d.retry = s
-	p := &d.Handling.Retry
+	s, p := d.retry, &d.Handling.Retry
 	p.Backoff = readBackoff(s["backoff"], p.Backoff)
 	if p.Backoff.Kind == retry.Levels {
 		p.Attempts = len(p.Backoff.Levels) + 1

@@ -57,7 +57,8 @@ func (c Consumer) Broker() Broker {
 type sourceTraits struct {
 	// ordered makes the retry queue and the DLQ FIFO.
 	ordered bool
-	mapping Mapping
+	// mapping points to the source's own, so that a rate can lower its batch size.
+	mapping *Mapping
 	// invocations is how many batches a broker's mapping runs at once. If that is only a default,
 	// missingToCount is the setting that would give the true number.
 	invocations    int

@@ -117,7 +117,7 @@ func (d *draft) readKafka(f *field) sourceTraits {
 	k.Mapping = d.readBrokerMapping("Lambda scales a Kafka mapping by its partitions, and by kafka.provisioned.max")
 	traits := sourceTraits{
 		ordered:     k.Ordered,
-		mapping:     k.Mapping,
+		mapping:     &k.Mapping,
 		invocations: k.Partitions,
 		divertTime:  d.divertTimeOf(s["ordered"], k.Ordered, k.Mapping),
 		exclusive:   k.GroupID,

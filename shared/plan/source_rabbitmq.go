@@ -81,7 +81,7 @@ func (d *draft) readRabbitMQ(f *field) sourceTraits {
 	}
 	d.RabbitMQ, d.Intake.DeadLetters = r, r.DeadLetters
 	traits := sourceTraits{
-		mapping:     r.Mapping,
+		mapping:     &r.Mapping,
 		invocations: 1,
 		maxTimeout:  maxRabbitMQTimeout,
 		exclusive:   [3]string{r.BrokerARN, r.VirtualHost, r.Queue},
@@ -116,7 +116,7 @@ func readAddress(f *field) string {
 // useRabbitDLQ gives the consumer Siding's rabbitdlq function, which archives the broker's dead
 // letters and publishes replays back to the broker.
 func (d *draft) useRabbitDLQ() {
-	for _, key := range []string{"handler", "table", "long_delays", "ttl", "publishes_to", "secrets", "payload_buckets", "glue_schemas"} {
+	for _, key := range []string{"handler", "table", "long_delays", "ttl", "rate", "publishes_to", "secrets", "payload_buckets", "glue_schemas"} {
 		d.fields[key].forbid("rabbitmq.dead_letters archives each message and runs no handler of yours")
 	}
 	d.Function.Package = RabbitDLQPackage

@@ -62,7 +62,7 @@ func (d *draft) readSQS(f *field) sourceTraits {
 	}
 	queue := &d.SQS.Queue
 	d.SQS.Mapping = d.readSQSMapping(queue.FIFO)
-	return sourceTraits{ordered: queue.FIFO, mapping: d.SQS.Mapping, queue: queue, retention: s["retention"]}
+	return sourceTraits{ordered: queue.FIFO, mapping: &d.SQS.Mapping, queue: queue, retention: s["retention"]}
 }
 
 func (d *draft) readNewQueue(s section) *SQSSource {

@@ -77,7 +77,7 @@ func (d *draft) readStream(s section, source *StreamSource, existing *field) sou
 	}
 	return sourceTraits{
 		ordered:     source.Ordered,
-		mapping:     source.Mapping,
+		mapping:     &source.Mapping,
 		invocations: cmp.Or(source.Shards, 1),
 		unbounded:   scaling,
 		divertTime:  d.divertTimeOf(s["ordered"], source.Ordered, source.Mapping),

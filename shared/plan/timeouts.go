@@ -9,8 +9,6 @@ import (
 
 const (
 	maxFunctionTimeout = 15 * time.Minute
-	// maxDefaultConcurrency keeps a large batch from flooding what the handler calls.
-	maxDefaultConcurrency = 100
 	// minSlack is time allowed for decoding the event. Without it no message could start, as one starts
 	// only if its whole timeout and the reserve fit in the time left.
 	minSlack = time.Second
@@ -24,25 +22,20 @@ const (
 // readTimeouts reads the handler's timeout, then the function's, then the queue's visibility timeout.
 // Each must be long enough for the one before.
 func (d *draft) readTimeouts() {
-	h, batch := &d.Handling, d.mapping.BatchSize
-	concurrency, timeout, function := d.fields["concurrency"], d.fields["timeout"], d.fields["function_timeout"]
-
-	h.Concurrency = concurrency.integer(min(batch, maxDefaultConcurrency), 1, maxBatch)
-	if h.Concurrency > batch && valid(d.fields["batch_size"]) {
-		concurrency.refuse("is %d, but it counts messages within a batch and batch_size is %d; max_concurrency limits the batches that run at once",
-			h.Concurrency, batch)
-	}
-
+	h, timeout, function := &d.Handling, d.fields["timeout"], d.fields["function_timeout"]
 	fullReserve, longest := h.Reserve, cmp.Or(d.maxTimeout, maxFunctionTimeout)
 	h.Timeout = timeout.durationIn(inMilliseconds, h.Timeout, time.Millisecond, longest-fullReserve-minSlack)
-	rounds := minRounds
+	given := function.duration(0, time.Second, maxFunctionTimeout)
+	most := cmp.Or(given, longest)
+	forTurns := d.fitBatchToRate(most - min(fullReserve, most/4) - h.Timeout - minSlack)
+	batch, rounds := d.mapping.BatchSize, minRounds
 	if d.queue != nil {
 		// Allow time for the whole batch. A broker's consumer does not: it diverts what does not fit to the
 		// retry queue, as a long invocation would delay all later messages.
 		rounds = max(minRounds, (batch+h.Concurrency-1)/h.Concurrency)
 	}
-	defaultTimeout := min(ceilSeconds(max(fullReserve+max(h.Timeout*time.Duration(rounds), h.Timeout+minSlack), d.divertTime)), longest)
-	d.Function.Timeout = function.duration(defaultTimeout, time.Second, maxFunctionTimeout)
+	defaultTimeout := min(ceilSeconds(max(fullReserve+forTurns+max(h.Timeout*time.Duration(rounds), h.Timeout+minSlack), d.divertTime)), longest)
+	d.Function.Timeout = cmp.Or(given, defaultTimeout)
 	if d.Function.Timeout > longest {
 		function.refuse("is %s, and Lambda allows a function that reads this source at most %s", FormatDuration(d.Function.Timeout), FormatDuration(longest))
 	}

@@ -40,8 +40,9 @@ type DeployedConsumer struct {
 	Mask        Mask `json:"mask,omitzero"`
 	// MasksFrom names the consumers with a Mask whose letters can reach this one through on_dead_letter.
 	MasksFrom []string `json:"masks_from,omitempty"`
-	// TTL is a copy of Handling.TTL.
-	TTL time.Duration `json:"ttl,omitempty"`
+	// TTL and Rate are copies of those in Handling.
+	TTL  time.Duration `json:"ttl,omitempty"`
+	Rate Rate          `json:"rate,omitzero"`
 	// One of these is set if the consumer's source is not SQS.
 	Kafka    *KafkaTopic    `json:"kafka,omitempty"`
 	RabbitMQ *RabbitMQQueue `json:"rabbitmq,omitempty"`

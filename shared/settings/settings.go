@@ -99,7 +99,8 @@ type Handling struct {
 	// StrictOrder makes a key wait behind its dead letter.
 	StrictOrder bool `json:"strict_order,omitempty"`
 	// TTL is how long after it was sent, or fell due, a message may still run.
-	TTL time.Duration `json:"ttl,omitempty"`
+	TTL  time.Duration `json:"ttl,omitempty"`
+	Rate Rate          `json:"rate,omitzero"`
 }
 
 // DefaultHandling is what a consumer gets when its stage file says nothing.

@@ -36,6 +36,8 @@ type Deps struct {
 	Topics Topics
 	// Now is the clock for timestamps and backoffs. Timeouts always use the real clock.
 	Now func() time.Time
+	// SleepUntil waits for a time on that clock. It returns an error if ctx ends first.
+	SleepUntil func(ctx context.Context, t time.Time) error
 	// Rand returns a random number from 0 to 1.
 	Rand func() float64
 	// Output takes log lines and metrics, one whole line a write.
@@ -55,13 +57,23 @@ func Connect(ctx context.Context, stage settings.Stage) (Deps, error) {
 		return Deps{}, fmt.Errorf("load the AWS configuration: %w", err)
 	}
 	return Deps{
-		SQS:     sqsio.Client{API: sqs.NewFromConfig(cfg, StartNewChain)},
-		Table:   ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: stage.Table},
-		Objects: blobstore.S3{API: NewS3(cfg), Bucket: stage.Bucket},
-		Now:     time.Now,
-		Rand:    rand.Float64,
-		Output:  os.Stdout,
+		SQS:        sqsio.Client{API: sqs.NewFromConfig(cfg, StartNewChain)},
+		Table:      ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: stage.Table},
+		Objects:    blobstore.S3{API: NewS3(cfg), Bucket: stage.Bucket},
+		Now:        time.Now,
+		SleepUntil: SleepUntil,
+		Rand:       rand.Float64,
+		Output:     os.Stdout,
 	}, nil
+}
+
+// SleepUntil is Deps.SleepUntil on the real clock.
+func SleepUntil(ctx context.Context, t time.Time) error {
+	select {
+	case <-time.After(time.Until(t)):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }
 
 // NewS3 returns an S3 client that also works with an emulator.

@@ -11,7 +11,7 @@ import (
 type gate func(inv *invocation, g group, alone bool) admission
 
 // gates are asked in order, until one gives an answer. A new reason not to run a message is a new gate.
-var gates = []gate{sourceGate, strictGate, timingGate, aloneGate, outageGate, deadlineGate}
+var gates = []gate{sourceGate, strictGate, timingGate, aloneGate, outageGate, deadlineGate, rateGate}
 
 // admission is a gate's answer. The zero value lets the delivery pass.
 type admission struct {
@@ -62,5 +62,6 @@ const maxRestarts = 32
 // canRunMore reports whether another run may start. Its whole timeout must fit in the invocation.
 func (inv *invocation) canRunMore() bool {
 	hasTime := inv.lastStart.IsZero() || time.Now().Before(inv.lastStart)
-	return hasTime && inv.exitBy.IsZero() && inv.restarts() < maxRestarts
+	hasTurns := inv.turns == nil || !inv.turns.IsClosed()
+	return hasTime && hasTurns && inv.exitBy.IsZero() && inv.restarts() < maxRestarts
 }

@@ -54,7 +54,7 @@ func (inv *invocation) call(groups []group) (rest []group) {
 	// If a gate finished a group's first delivery, the next one may need a smaller call.
 	size := min(len(admitted), limit)
 	admitted = slices.DeleteFunc(admitted, func(g group) bool { return g[0].callLimit() < size })
-	admitted = admitted[:min(len(admitted), limit)]
+	admitted = inv.awaitSharedTurn(admitted[:min(len(admitted), limit)])
 	if len(admitted) == 0 {
 		return groups
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/brake"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/metrics"
+	"github.com/siding-dlq/siding/shared/internal/ratelimit"
 	"github.com/siding-dlq/siding/shared/internal/strict"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -42,7 +43,9 @@ type Config struct {
 	// StrictOrder is nil unless the consumer has strict_order.
 	StrictOrder *strict.Order
 	// Brake is nil if retry.brake is off.
-	Brake    *brake.Brake
+	Brake *brake.Brake
+	// Limiter is nil unless the consumer has a rate.
+	Limiter  *ratelimit.Limiter
 	Function letter.Function
 	Now      func() time.Time
 	Rand     func() float64
@@ -141,6 +144,8 @@ type invocation struct {
 	// lastStart is the latest time at which a run may start and still have its whole timeout. It
 	// is zero if the invocation has no deadline.
 	lastStart time.Time
+	// turns is nil unless the consumer has a rate.
+	turns *ratelimit.Queue
 	// lastSuccess is as in Journal.
 	lastSuccess *atomic.Int64
 

@@ -54,7 +54,9 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 		for _, d := range deliveries {
 			inv.abandoned.Store(d.Input, true)
 		}
-		inv.hung.Store(true)
+		if inv.hung.Store(true); inv.turns != nil {
+			inv.turns.Close() // so that the next worker can start
+		}
 		text := fmt.Sprintf("the handler ignored its timeout of %s and was abandoned", timeout)
 		result = failed(letter.OutcomeTimedOut, text, retry.Abandoned, stacksOf(in.Index))
 		result.Kind = retry.Other

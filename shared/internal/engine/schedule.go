@@ -35,6 +35,10 @@ func (inv *invocation) process(ctx context.Context) {
 		inv.handOffCtx, cancel = context.WithDeadline(inv.handOffCtx, deadline.Add(-handling.Reserve/answerShare))
 		defer cancel()
 	}
+	if inv.Limiter != nil {
+		inv.turns = inv.Limiter.NewQueue(ctx, inv.lastStart)
+		defer inv.turns.Close()
+	}
 	inv.open()
 	inv.runRounds()
 	if inv.hung.Load() {

@@ -40,6 +40,10 @@ type Table interface {
 	// Advance writes a row if its Serial is higher than the stored row's, and otherwise
 	// returns ErrConflict. Repeating an identical write succeeds.
 	Advance(ctx context.Context, row Row) error
+	// Increase adds to a row's Serial, and returns what that was before. If the row is missing or its Serial
+	// is below the given row's, the given row first takes its place. Otherwise, if its Serial is above
+	// limit, the error is ErrConflict.
+	Increase(ctx context.Context, row Row, by, limit int64) (int64, error)
 	// Release deletes a row if it has this serial, and otherwise does nothing.
 	Release(ctx context.Context, key Key, serial int64) error
 }

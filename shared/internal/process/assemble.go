@@ -15,6 +15,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/ratelimit"
 	"github.com/siding-dlq/siding/shared/internal/source"
 	"github.com/siding-dlq/siding/shared/internal/source/registry"
 	"github.com/siding-dlq/siding/shared/internal/strict"
@@ -43,6 +44,11 @@ func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler, o 
 	if o.BatchHandler != nil {
 		batchHandler = o.BatchHandler(s.Handling)
 	}
+	log := loggerOf(s, deps, o)
+	var limiter *ratelimit.Limiter
+	if s.Handling.Rate.IsSet() {
+		limiter = ratelimit.New(s.Handling.Rate, shared.Ledger, deps, log)
+	}
 	return engine.New(engine.Config{
 		Settings:       s,
 		Handler:        handler,
@@ -52,10 +58,11 @@ func Assemble(s settings.Consumer, deps awsdeps.Deps, handler engine.Handler, o 
 		Ledger:         shared.Ledger,
 		StrictOrder:    order,
 		Brake:          outages,
+		Limiter:        limiter,
 		Function:       letter.Function{Name: lambdacontext.FunctionName, Version: lambdacontext.FunctionVersion, Build: os.Getenv(settings.EnvBuild)},
 		Now:            deps.Now,
 		Rand:           deps.Rand,
-		Log:            loggerOf(s, deps, o),
+		Log:            log,
 		LogErrors:      o.LogErrors,
 		FlushTelemetry: o.FlushTelemetry,
 		Metrics:        deps.Output,

@@ -104,6 +104,7 @@ consumers:
   rabbit:
     handler: ./functions/drill
     batch_size: 50
+    rate: 100/s
     rabbitmq:
       broker: arn:aws:mq:eu-west-1:123456789012:broker:main:b-0a1b2c3d
       endpoint: amqps://b-0a1b2c3d.mq.eu-west-1.on.aws:5671

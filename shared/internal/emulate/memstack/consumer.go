@@ -48,6 +48,9 @@ func (s *Stage) Add(c plan.Consumer, handlerFor HandlerFor) (*Consumer, error) {
 	if handlerFor != nil {
 		r.handler = handlerFor(c.Handling)
 	}
+	if c.Handling.Rate.IsSet() && s.options.Now == nil {
+		r.Settings.Handling.Concurrency = 1 // or the wait for the next turn would move the clock during a run
+	}
 	for _, q := range r.Queues() {
 		if err := s.SQS.CreateQueue(context.Background(), q.Name, q.Attributes(fakesqs.ARN(c.DLQ.Name))); err != nil {
 			return nil, err

@@ -19,6 +19,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/plan"
@@ -91,12 +92,13 @@ func NewStage(p *plan.Plan, o Options) *Stage {
 	s.table = &table{stage: s, partitions: map[string]map[string]ledger.Row{}, throughput: dynamo.NewThroughput(o.DynamoDBLimits, o.Now)}
 	s.mappings = mappings.New(o.Now)
 	s.Deps = awsdeps.Deps{
-		SQS:     sqsio.Client{API: s.SQSClient(awsdeps.StartNewChain)},
-		Table:   s.table,
-		Objects: s.Bucket,
-		Now:     o.Now,
-		Rand:    s.randomFloat,
-		Output:  o.Output,
+		SQS:        sqsio.Client{API: s.SQSClient(awsdeps.StartNewChain)},
+		Table:      s.table,
+		Objects:    s.Bucket,
+		Now:        o.Now,
+		SleepUntil: s.sleepUntil,
+		Rand:       s.randomFloat,
+		Output:     o.Output,
 	}
 	s.locations = plan.Locations{QueueURLPrefix: queueURLPrefix, Queue: func(q plan.Queue) (string, string) {
 		return fakesqs.ARN(q.Name), queueURLPrefix + q.Name
@@ -112,6 +114,22 @@ func (s *Stage) Advance(d time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.now = s.now.Add(d)
+}
+
+// sleepUntil moves the simulated clock, or really sleeps if Options.Now replaces that. It ends with ctx's process.
+func (s *Stage) sleepUntil(ctx context.Context, t time.Time) error {
+	if s.options.Now == nil {
+		s.mu.Lock()
+		s.now = retry.Later(s.now, t)
+		s.mu.Unlock()
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(ProcessOf(ctx).lifetime, cancel)()
+	if err := sleep(ctx, t.Sub(s.Now())); err != nil || ProcessOf(ctx).Alive() {
+		return err
+	}
+	return ErrCrashed
 }
 
 func (s *Stage) simulatedNow() time.Time {

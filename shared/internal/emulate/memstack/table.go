@@ -3,6 +3,7 @@ package memstack
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -113,6 +114,30 @@ func (t *table) Advance(ctx context.Context, row ledger.Row) error {
 		}
 		return nil
 	})
+}
+
+// Increase makes the same two calls as ledger.DynamoDB, so that it takes as long and costs as much.
+func (t *table) Increase(ctx context.Context, row ledger.Row, by, limit int64) (before int64, err error) {
+	addIf := func(allowed func(stored *ledger.Row) bool) error {
+		return t.write(ctx, "Increase", row.Partition, []ledger.Row{row}, func(except []string) error {
+			stored := t.partitions[row.Partition][row.Sort]
+			if !allowed(&stored) {
+				return ledger.ErrConflict
+			}
+			if before, stored.Serial = stored.Serial, stored.Serial+by; len(except) == 0 {
+				t.store(stored)
+			}
+			return nil
+		})
+	}
+	err = addIf(func(stored *ledger.Row) (isBehind bool) {
+		isBehind, *stored = stored.Serial < row.Serial, row
+		return isBehind
+	})
+	if errors.Is(err, ledger.ErrConflict) {
+		err = addIf(func(stored *ledger.Row) bool { return stored.Serial <= limit })
+	}
+	return before, err
 }
 
 func (t *table) Release(ctx context.Context, key ledger.Key, serial int64) error {

@@ -85,6 +85,12 @@ func (a *app) status(ctx context.Context) error {
 			health += ", holding"
 			notes += "\n" + describeBrake(stage, s.Brake)
 		}
+		if s.AtRate != "" {
+			health += ", at its rate of " + oneLine(s.AtRate)
+		}
+		if s.RateUnknown != "" {
+			a.notef("%s may be at its rate limit: %s", s.Consumer, oneLine(s.RateUnknown))
+		}
 		if len(s.BlockedKeys) > 0 {
 			health += ", keys blocked"
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unique"
 
+	"github.com/siding-dlq/siding/shared/internal/ratelimit"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -33,6 +34,10 @@ type ConsumerStatus struct {
 	// Brake is nil if no message is held, or if BrakeUnknown says why it could not be read.
 	Brake        *Brake `json:"brake,omitempty"`
 	BrakeUnknown string `json:"brake_unknown,omitempty"`
+	// AtRate is the consumer's rate, such as 20/s, while it runs at that limit. RateUnknown says why
+	// that could not be read.
+	AtRate      string `json:"at_rate,omitempty"`
+	RateUnknown string `json:"rate_unknown,omitempty"`
 	Blocks
 }
 
@@ -89,6 +94,14 @@ func (v View) liveStatus(ctx context.Context) ([]ConsumerStatus, []error) {
 				status.Brake = &Brake{Outages: outages}
 			}
 		})
+		if c.Rate.IsSet() {
+			reads.Go(func() {
+				reached, err := ratelimit.IsReached(ctx, s.ledgerOf(c.Name), c.Rate, s.clock.Now())
+				if status.RateUnknown = errorText(err); reached {
+					status.AtRate = c.Rate.String()
+				}
+			})
+		}
 		reads.Go(func() { status.Pause, healthErrs[i] = s.PauseOf(ctx, c.Name) })
 	}
 	reads.Wait()

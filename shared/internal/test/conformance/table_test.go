@@ -50,6 +50,7 @@ func TestTables(t *testing.T) {
 			t.Run("put and get", func(t *testing.T) { testPutAndGet(t, table) })
 			t.Run("large batches", func(t *testing.T) { testLargeBatches(t, table) })
 			t.Run("advance and release", func(t *testing.T) { testAdvanceAndRelease(t, table) })
+			t.Run("leases of time", func(t *testing.T) { testLeases(t, table) })
 			t.Run("list", func(t *testing.T) { testList(t, table) })
 			t.Run("sizes", func(t *testing.T) { testSizes(t, table) })
 		})
@@ -70,6 +71,31 @@ func testPutAndGet(t *testing.T, table ledger.Table) {
 	got, err := table.Get(ctx, nil)
 	require.NoError(t, err)
 	assert.Empty(t, got)
+}
+
+func testLeases(t *testing.T, table ledger.Table) {
+	l, zero := ledger.Ledger{Table: table, Consumer: "c"}, time.Date(2100, 1, 2, 3, 4, 5, 1000, time.UTC)
+	at := func(seconds int) time.Time { return zero.Add(time.Duration(seconds) * time.Second) }
+	const refused = -1
+	for i, c := range []struct{ earliest, latest, start, since, until int }{
+		{0, 60, 0, 0, 10},
+		{5, 10, 10, 0, 20},
+		{5, 19, refused, 0, 20},
+		{20, 60, 20, 0, 30},
+		{31, 60, 31, 31, 41},
+	} {
+		start, err := l.LeaseTime(t.Context(), 1, 10*time.Second, at(c.earliest), at(c.latest))
+		if c.start == refused {
+			require.ErrorIs(t, err, ledger.ErrConflict)
+		} else {
+			require.NoError(t, err)
+			assert.Equal(t, at(c.start), start.UTC(), i)
+		}
+		rows, err := l.RateRows(t.Context(), 2)
+		require.NoError(t, err)
+		require.Len(t, rows, 1)
+		assert.Equal(t, []time.Time{at(c.since), at(c.until)}, []time.Time{rows[0].Since, rows[0].Until.UTC()}, i)
+	}
 }
 
 // testLargeBatches writes and reads more rows than DynamoDB takes in one call.

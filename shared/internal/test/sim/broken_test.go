@@ -63,6 +63,8 @@ func TestEachCheckerCatchesABrokenEngine(t *testing.T) {
 		{"Once", "forgets each step", Breakage{Table: editOnceRows(nil)}, []Trait{onceStep, crash}},
 		{"Once", "frees the key of a run that died", Breakage{Table: editOnceRows(strings.NewReplacer(`{"version":`, `{"state":"free","version":`))}, []Trait{onceWhole, kills}},
 		{"Once", "takes a failure for a success", Breakage{Table: editOnceRows(strings.NewReplacer(`"free"`, `"done"`))}, []Trait{onceWhole}},
+		{"Rate", "ignores the rate", Breakage{Plan: func(c *plan.Consumer) { c.Handling.Rate.Runs = 0 }}, []Trait{rateLimit}},
+		{"Rate", "gives each process the whole rate", Breakage{Table: func(t ledger.Table) ledger.Table { return generous{t} }}, []Trait{rateLimit}},
 		{"Logged", "writes no change log", Breakage{Table: func(t ledger.Table) ledger.Table { return logless{t} }}, nil},
 		{"Hook", "runs the hook twice", Breakage{Function: invokeTwice}, []Trait{hook}},
 		{"Strict", "does not block a key", Breakage{Plan: func(c *plan.Consumer) { c.Handling.StrictOrder = false }}, []Trait{strictOrder}},

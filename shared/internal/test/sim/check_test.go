@@ -23,7 +23,7 @@ type Violation struct {
 type report func(text string, about ...*Trace)
 
 // checkers cover each guarantee but Recovers, which package storm checks, as well as delays, times to
-// live, Once, hooks, the change log and strict_order.
+// live, Once, rate, hooks, the change log and strict_order.
 var checkers = []struct {
 	guarantee string
 	check     func(*History, report)
@@ -40,6 +40,7 @@ var checkers = []struct {
 	{"Once", checkOnce},
 	{"Once", checkOnceStep},
 	{"Once", checkDiagnosis},
+	{"Rate", checkRate},
 	{"Logged", checkChangeLog},
 	{"Hook", checkHook},
 	{"Strict", checkStrict},
@@ -152,7 +153,7 @@ func checkIsolated(h *History, fail report) {
 		case !healthy || troubled[key]:
 		case h.has(slowRetries) && !h.has(brokenDeploy) && waited >= longBackoff:
 			fail("it waited out another's backoff", l)
-		case h.isSmooth() && waited > promptly:
+		case h.isSmooth() && waited > promptly+h.timeForTurns():
 			fail("it was slowed by trouble that it had no part in", l)
 		}
 		troubled[key] = troubled[key] || (h.Source.Ordered && key != "" && (!healthy || l.NotBefore > 0 || (h.has(strictOrder) && len(l.Letters) > 0)))

@@ -32,7 +32,7 @@ func checkDeadlines(h *History, fail report) {
 	limit := patience
 	// A batch handler's held messages come back together, and in a flood a bad one may be tried first each time.
 	if triedByChance := h.has(batches) && h.has(flood); h.isSmooth() && !h.has(requeuing) && !triedByChance {
-		limit = recovery
+		limit = recovery + h.timeForTurns()
 	}
 	for _, l := range h.Traces {
 		end, ok := l.finished()

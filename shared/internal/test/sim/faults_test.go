@@ -78,6 +78,9 @@ var claimIndex = regexp.MustCompile(`"index":\d+,"request_id"`)
 // It leaves out bodies and object keys, which depend on stack traces.
 func identity(call memstack.Call) string {
 	text := nameOf(call)
+	if strings.Contains(call.Queue, "#rate#") { // every process writes the same row
+		text += strings.Join(deliveryOf(call.Context).subjects, " ")
+	}
 	for _, e := range call.Entries {
 		if strings.Contains(e.ID, changesInfix) { // its key is random
 			text += " " + e.Body

@@ -55,7 +55,9 @@ type Scenario struct {
 	Attempts, BatchSize int
 	Backoff             string
 	// TTL is the consumer's, or zero.
-	TTL     time.Duration
+	TTL time.Duration
+	// Rate is the consumer's runs a second, or zero.
+	Rate    int
 	Keys    int
 	Scripts []*Script
 	Faults  Faults

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -122,8 +123,12 @@ func (w *simulation) connect(r *memstack.Consumer) {
 			}}
 		}
 		poller := r.QueuePoller(q, w.deliverTo(functions[q.Reader], q.Name, !q.FIFO))
+		limit := batchesAtOnce
+		if w.has(rateLimit) { // whose settings are derived from the mappings' own limits
+			limit = min(limit, cmp.Or(q.Mapping.MaxConcurrency, limit))
+		}
 		w.mappings = append(w.mappings, &mapping{
-			name: q.Name, limit: batchesAtOnce,
+			name: q.Name, limit: int64(limit),
 			look: func() (int, bool) { return r.SQS.Contents(q.Name) },
 			step: func(ctx context.Context) { _, _ = poller.Step(ctx) }, // what failed comes back
 		})

@@ -29,8 +29,10 @@ const (
 	spills        Trait = "spills"
 	discarding    Trait = "on_exhausted: discard"
 	requeuing     Trait = "on_exhausted: requeue"
+	rateLimit     Trait = "rate"
 	hook          Trait = "hook"
 	routed        Trait = "on_dead_letter"
+	priorities    Trait = "priorities"
 	anonymous     Trait = "no message ids"
 	unsupervised  Trait = "no supervisor"
 	badMessages   Trait = "bad messages"
@@ -103,8 +105,9 @@ var traits = slices.Concat([]row{
 	},
 	{Trait: hook, percent: 30},
 	{Trait: routed, percent: 15, setting: "on_dead_letter: [" + handlerName + "]", seen: func(h *History) bool { return len(h.Notices) > 0 }},
-	{Trait: "priorities", percent: 25, on: named("sqs"), setting: "priorities: {urgent: 2, normal: 2}", seen: whenDrawn,
+	{Trait: priorities, percent: 25, on: named("sqs"), setting: "priorities: {urgent: 2, normal: 2}", seen: whenDrawn,
 		set: someScripts(3, func(s *Script) { s.Urgent = true })},
+	{Trait: rateLimit, percent: 20, on: func(s Source) bool { return !s.hasShards() }, set: limitRate, seen: (*History).waitedForATurn},
 	{Trait: anonymous, percent: 50, on: named("rabbitmq"), seen: whenDrawn},
 	{Trait: shardsSplit, percent: 60, on: orderedShards}, {Trait: shardsMerge, percent: 60, on: orderedShards},
 	{Trait: shardsRoll, percent: 60, on: orderedShards},

@@ -21,6 +21,7 @@ func (r *run) handleBatch(ctx context.Context, batch []consumer.Message[int]) er
 	r.work()
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.Starts = append(r.Starts, began)
 	r.Runs, r.Calls = r.Runs+len(batch), append(r.Calls, Call{began, len(batch)})
 	for _, m := range batch {
 		// Under AllOrNothing a key's messages run together, and take effect in order when the call ends.

@@ -19,6 +19,8 @@ const (
 // under 64 KB and each row under 1 KB, and a query to cost one unit.
 type Bill struct {
 	Standard, FIFO, Invocations, WriteUnits, ReadUnits atomic.Int64
+	// Busy is the time that all invocations took, in nanoseconds.
+	Busy atomic.Int64
 }
 
 func (b *Bill) addCall(call memstack.Call) (none fakesqs.Fault) {

@@ -13,6 +13,8 @@ type Result struct {
 	// Traces are in the order of sending.
 	Traces                   []Trace
 	Runs, Successes, Letters int
+	// Starts has the time at which each call of either kind of handler began, in order of their ends.
+	Starts []time.Duration
 	// Calls are a batch handler's.
 	Calls []Call
 	// Pending describes whatever was left at the end.

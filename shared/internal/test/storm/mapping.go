@@ -102,6 +102,8 @@ func (r *run) function(create func() *memstack.Sandbox) memstack.Function {
 		defer func() { idle <- sandbox }()
 		r.Bill.Invocations.Add(1)
 		time.Sleep(callLatency)
+		began := time.Now()
+		defer func() { r.Bill.Busy.Add(int64(time.Since(began))) }()
 		return sandbox.Invoke(ctx, payload)
 	}
 }

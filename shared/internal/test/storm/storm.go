@@ -70,6 +70,10 @@ type Scenario struct {
 	Tick time.Duration
 	// Crash, if set, is called by the first run after FaultAt.
 	Crash func(*memstack.Process)
+	// Drain is how long the run may go on after the last message was sent, if that is more than maxDrain.
+	Drain time.Duration
+	// LedgerDown makes every call to the ledger fail.
+	LedgerDown bool
 	// Breakage, if set, changes the consumer's plan, to show that a checker notices.
 	Breakage func(*plan.Consumer)
 }
@@ -103,6 +107,9 @@ func Run(ctx context.Context, s Scenario) (*Result, error) {
 		DynamoDBLimits: dynamo.Limits{WriteUnits: writeUnits / s.Scale, ReadUnits: readUnits / s.Scale},
 	})
 	stage.Fault, stage.Deps.SQS.API = r.Bill.addCall, stage.SQS.Direct()
+	if s.LedgerDown {
+		stage.Fault = func(call memstack.Call) fakesqs.Fault { return fakesqs.Fault{Fail: call.Service == memstack.Ledger} }
+	}
 	handler := consumer.Handler[int](r.handle)
 	if s.UnderOnce {
 		handler = consumer.Once(handler, consumer.OnceOptions[int]{})
@@ -132,7 +139,7 @@ func (r *run) drive(ctx context.Context, mappings []*mapping) error {
 	defer pollers.Wait()
 	defer stop()
 	tick := cmp.Or(r.Tick, fullScaleTick*time.Duration(r.Scale))
-	for sent, busy := 0, true; (sent < r.Messages || busy) && r.elapsed() < r.Sending+maxDrain; time.Sleep(tick) {
+	for sent, busy := 0, true; (sent < r.Messages || busy) && r.elapsed() < r.Sending+max(r.Drain, maxDrain); time.Sleep(tick) {
 		for ; sent < r.Messages && r.Sending/time.Duration(r.Messages)*time.Duration(sent) <= r.elapsed(); sent++ {
 			if err := r.send(sent); err != nil {
 				return err
@@ -176,6 +183,7 @@ func (r *run) handle(ctx context.Context, m consumer.Message[int]) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	trace := &r.Traces[m.Body]
+	r.Starts = append(r.Starts, began)
 	if r.Runs++; trace.Began == 0 {
 		trace.Began = began
 	}

@@ -1,0 +1,93 @@
+package plan
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/siding-dlq/siding/shared/settings"
+)
+
+const (
+	maxRatePerSecond = 10000
+	// The default concurrency reaches the rate if a run takes up to usualRun. More would only wait, and be paid for.
+	usualRun = 2 * time.Second
+	// The default batch is made smaller if it could wait longer than usualWait for its turns.
+	usualWait = time.Minute
+	// callsPerBatch is how many calls of a batch handler an invocation has time for. That is enough to
+	// find a bad message among 500.
+	callsPerBatch = 20
+)
+
+var rateFormat = newFormat(`[1-9]\d{0,7}/[smh]`, "a number of runs a second, minute or hour, such as 20/s, 600/m or 1000/h")
+
+// readRate must come after the source has been read.
+func (d *draft) readRate() {
+	f, batches := d.fields["rate"], d.fields["batch_handler"]
+	runs, unit, isSet := strings.Cut(f.text(rateFormat), "/")
+	rate := settings.Rate{Per: settings.RateUnits[unit]}
+	rate.Runs, _ = strconv.Atoi(runs) // the format has checked it
+	switch {
+	case !valid(f):
+	case !isSet:
+		batches.forbid("it only says what a rate counts, and there is no rate")
+	case rate.RunsIn(time.Second) > maxRatePerSecond:
+		f.refuse("must be at most %d/s, not %s", maxRatePerSecond, rate)
+	case d.unbounded != "":
+		f.refuse("cannot be set, as %s. With no limit on those, a batch could run out of time while it waits for its turns", d.unbounded)
+	case d.missingToCount != nil:
+		f.refuse("needs %s, as Lambda runs one invocation for each partition of the topic", d.missingToCount.path)
+	default:
+		d.Handling.Rate, d.batchHandler = rate, batches.boolean(false)
+	}
+}
+
+// concurrencyForRate returns the default limit of each mapping on a queue. Without a rate it is the highest.
+func (d *draft) concurrencyForRate() int {
+	if !d.Handling.Rate.IsSet() {
+		return maxConcurrency
+	}
+	atOnce := d.Handling.Concurrency
+	if d.ordered || d.batchHandler {
+		atOnce = 1 // an ordered batch may hold a single key
+	}
+	return min(max((d.Handling.Rate.RunsIn(usualRun)+atOnce-1)/atOnce, minConcurrency), maxConcurrency)
+}
+
+// fitBatchToRate returns the longest that a batch waits for its turns, which is when every invocation
+// wants its share. It lowers the default batch size, or refuses the settings, if that is more than room.
+func (d *draft) fitBatchToRate(room time.Duration) time.Duration {
+	rate, size := &d.Handling.Rate, d.fields["batch_size"]
+	if !rate.IsSet() || !valid(d.at) {
+		return 0
+	}
+	sources := d.sourceConcurrency()
+	rate.Invocations = sources + d.RetryMapping.MaxConcurrency
+	eachRun, runs := rate.TimeFor(rate.Invocations), d.mapping.BatchSize
+	if d.batchHandler {
+		runs = min(runs, callsPerBatch)
+	} else if !size.isSet() {
+		runs = max(min(runs, int(min(room, usualWait)/eachRun)), 1)
+		d.mapping.BatchSize, d.Handling.Concurrency = runs, min(d.Handling.Concurrency, runs)
+	}
+	if fitting := int(room / eachRun); runs > fitting && room >= 0 {
+		advice := "raise rate or function_timeout, or lower the invocations"
+		if fitting > 0 {
+			advice = "lower batch_size to " + strconv.Itoa(fitting) + ", " + advice
+		}
+		if runs > callsPerBatch {
+			advice += "; if the handler takes a batch in one call, set batch_handler: true"
+		}
+		d.fields["rate"].refuse("%s is shared by %d invocations (%d of the source and %d of the retry queue), so each waits %s for one run, and has %s for %d; %s",
+			rate, rate.Invocations, sources, d.RetryMapping.MaxConcurrency, FormatDuration(eachRun.Round(time.Millisecond)), FormatDuration(room), runs, advice)
+		return 0
+	}
+	return time.Duration(runs) * eachRun
+}
+
+// fitPackToRate keeps a batch of the retry queue from holding more messages than one of the source.
+func (d *draft) fitPackToRate() {
+	if d.Handling.Rate.IsSet() && !d.batchHandler {
+		d.Pack = min(d.Pack, d.mapping.BatchSize/d.RetryMapping.BatchSize)
+	}
+}
