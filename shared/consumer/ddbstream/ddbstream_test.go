@@ -3,6 +3,7 @@ package ddbstream_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"testing"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/payload"
 	"github.com/siding-dlq/siding/shared/internal/source/dynamodb"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -116,5 +118,23 @@ func FuzzRecord(f *testing.F) {
 			require.NoError(t, err)
 			require.Equal(t, []message.Message{m}, again)
 		}
+	})
+}
+
+// An item that both readers accept has the same values in each.
+func FuzzItemAgainstTheSDK(f *testing.F) {
+	f.Add(`{"a\u00e9\"" : {"S":"键\\\n\ud83d\ude00"}, "l":{"L":[{"NULL":true},{"BOOL":false},{"M":{}},{"L":[]},{"BS":["AA=="]}]}}`)
+	f.Add(`{"a":{"S":"x","N":"1"},"b":[`)
+	f.Fuzz(func(t *testing.T, image string) {
+		var got ddbstream.Change[map[string]any]
+		record := []byte(`{"eventName":"INSERT","x":[1,{"y":"}"}],"dynamodb":{"Keys":` + image + "}}")
+		if got.UnmarshalJSON(record) != nil || !json.Valid([]byte(image)) || wire.CheckUnambiguous(record) != nil {
+			return
+		}
+		item, err := attributevalue.UnmarshalMapJSON([]byte(image))
+		require.NoError(t, err)
+		var want map[string]any
+		require.NoError(t, attributevalue.UnmarshalMap(item, &want))
+		assert.Equal(t, fmt.Sprintf("%#v", want), fmt.Sprintf("%#v", got.Keys)) // as NaN differs from itself
 	})
 }
