@@ -97,6 +97,15 @@ func TestTheSampleOfAWSLambdaGo(t *testing.T) {
 		plain, err := json.Marshal(map[string]any{"kind": "INSERT", "expired": i == 0, "keys": got.Keys, "new": want})
 		require.NoError(t, err)
 		assert.JSONEq(t, string(plain), opened.Body)
+
+		// A masked letter has that body, and can still be exported as an event.
+		event, err := dynamodb.Kind{}.EventOf(opened)
+		require.NoError(t, err)
+		exported, err := dynamodb.Kind{}.Messages(event)
+		require.NoError(t, err)
+		reopened, err := payload.Open(exported[0])
+		require.NoError(t, err)
+		assert.Equal(t, opened, reopened)
 	}
 }
 

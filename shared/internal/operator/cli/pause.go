@@ -131,7 +131,7 @@ func describePause(stage *ops.Stage, consumer string, p ops.Pause) string {
 		return text
 	}
 	text += "  " + p.Deadline(timestamp) + "\n"
-	if c, _ := stage.Consumer(consumer); c.OnBroker() {
+	if c, _ := stage.Consumer(consumer); c.OnBroker() && p.GivesUpSeconds == 0 {
 		text += "  Its source's own retention, which may be shorter, is set on the broker.\n"
 	}
 	return text

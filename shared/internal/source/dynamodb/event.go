@@ -11,6 +11,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
+const eventSource = "aws:dynamodb"
+
 // ParseEvent returns the records of a DynamoDB event. Its error quotes no item.
 func ParseEvent(payload []byte) (records []*stream.Record, _ error) {
 	err := sharded.ReadEvent(payload, func(r *wire.Reader) error {
@@ -45,7 +47,7 @@ func readRecord(r *wire.Reader) (*stream.Record, error) {
 			}
 		})
 	})
-	if err := sharded.Check(source, "aws:dynamodb", m.Origin.Stream.Sequence); err != nil {
+	if err := sharded.Check(source, eventSource, m.Origin.Stream.Sequence); err != nil {
 		return nil, err
 	}
 	if m.ID == "" {

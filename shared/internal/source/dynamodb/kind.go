@@ -3,7 +3,6 @@
 package dynamodb
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
@@ -28,15 +27,6 @@ func (k Kind) New(s settings.Consumer, deps source.Deps) engine.Source {
 // Messages implements source.Kind.
 func (Kind) Messages(payload []byte) ([]message.Message, error) {
 	return stream.Messages(ParseEvent(payload))
-}
-
-// EventOf implements source.Kind.
-func (Kind) EventOf(m message.Message) ([]byte, error) {
-	event := []byte(`{"Records":[` + m.Body + `]}`)
-	if _, err := ParseEvent(event); err != nil {
-		return nil, fmt.Errorf("the body of message %s is masked, or is not a DynamoDB record: %w", m.ID, err)
-	}
-	return event, nil
 }
 
 // Describe implements source.Kind.
