@@ -4,8 +4,9 @@ package sidingcdk
 type dynamoDBSource struct{ streamSource }
 
 func (d dynamoDBSource) connect(c *Consumer) {
-	d.addMapping(c,
-		allow([]string{"dynamodb:DescribeStream", "dynamodb:GetShardIterator", "dynamodb:GetRecords"}, d.stage.streamARN(d.StreamSource)),
+	arn := d.stage.streamARN(d.StreamSource)
+	d.addMapping(c, arn,
+		allow([]string{"dynamodb:DescribeStream", "dynamodb:GetShardIterator", "dynamodb:GetRecords"}, arn),
 		allow([]string{"dynamodb:ListStreams"}, "*"),
 		d.stage.onKey(d.KMSKeyARN, []string{kmsDecrypt}, "dynamodb"),
 	)

@@ -12,19 +12,17 @@ import (
 type kinesisSource struct{ streamSource }
 
 func (k kinesisSource) connect(c *Consumer) {
-	read := []statement{
+	arn, fanOut := k.ARN, []string{"kinesis:SubscribeToShard"} // Lambda lists it among the actions that every mapping needs
+	if k.Name != "" {
+		arn = *k.createStream(c).AttrArn()
+	} else if arn != k.stream() {
+		fanOut = append(fanOut, "kinesis:DescribeStreamConsumer")
+	}
+	k.addMapping(c, arn,
 		allow([]string{"kinesis:DescribeStream", "kinesis:DescribeStreamSummary", "kinesis:ListShards", "kinesis:GetShardIterator", "kinesis:GetRecords"}, k.stream()),
+		allow(fanOut, arn),
 		k.stage.onKey(k.KMSKeyARN, []string{kmsDecrypt}, "kinesis"),
-	}
-	if arn := k.stage.streamARN(k.StreamSource); arn != k.stream() {
-		read = append(read, allow([]string{"kinesis:DescribeStreamConsumer", "kinesis:SubscribeToShard"}, arn))
-	} else {
-		// Lambda lists it among the actions that every mapping needs.
-		read = append(read, allow([]string{"kinesis:SubscribeToShard"}, arn))
-	}
-	if k.addMapping(c, read...); k.Name != "" {
-		c.streamMapping.Node().AddDependency(k.createStream(c))
-	}
+	)
 }
 
 func (k kinesisSource) stream() string {

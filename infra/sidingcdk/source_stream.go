@@ -31,11 +31,11 @@ func (s *Stage) streamARN(source plan.StreamSource) string {
 
 // addMapping creates a mapping that gives up on a record only for its age or its size, and then writes
 // it to the failure bucket. The statements let Lambda's poller read the stream.
-func (t streamSource) addMapping(c *Consumer, read ...statement) {
+func (t streamSource) addMapping(c *Consumer, arn string, read ...statement) {
 	s, role := t.stage, c.Function.Role()
 	grant(role, read...)
 	props := &awslambda.CfnEventSourceMappingProps{
-		EventSourceArn:        new(s.streamARN(t.StreamSource)),
+		EventSourceArn:        &arn,
 		StartingPosition:      new("TRIM_HORIZON"),
 		FunctionResponseTypes: jsii.Strings("ReportBatchItemFailures"),
 		// A batch of aggregates can hold more messages than the function has memory for.

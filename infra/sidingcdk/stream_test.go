@@ -45,9 +45,8 @@ func TestTheStageCreatesItsKinesisStreamsEncrypted(t *testing.T) {
 		"siding-streams-clicks": `"ShardCount": 2, "StreamModeDetails": {"StreamMode": "PROVISIONED"}, "RetentionPeriodHours": 48`,
 		"siding-streams-orders": `"StreamModeDetails": {"StreamMode": "ON_DEMAND"}, "RetentionPeriodHours": 24`,
 	} {
-		stream := only(t, s.where("AWS::Kinesis::Stream", "Name", name))
+		stream := only(t, s.where(typeStream, "Name", name))
 		assert.JSONEq(t, fmt.Sprintf(`{"Name": %q, %s, "StreamEncryption": {"EncryptionType": "KMS", "KeyId": "alias/aws/kinesis"}}`, name, want), toJSON(t, stream.Properties))
-		assert.Contains(t, only(t, s.where(typeMapping, "EventSourceArn", s.arn("kinesis", "stream/"+name))).DependsOn, stream.id)
 	}
 }
 

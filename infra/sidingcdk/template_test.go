@@ -14,6 +14,7 @@ import (
 
 const (
 	typeQueue        = "AWS::SQS::Queue"
+	typeStream       = "AWS::Kinesis::Stream"
 	typeBucket       = "AWS::S3::Bucket"
 	typeTable        = "AWS::DynamoDB::Table"
 	typeTopic        = "AWS::SNS::Topic"
@@ -154,6 +155,8 @@ func (tpl template) arnOf(id string) string {
 		return "arn:aws:s3:::" + tpl.ref(id)
 	case typeTable:
 		return tpl.arn("dynamodb", "table/"+tpl.ref(id))
+	case typeStream:
+		return tpl.arn("kinesis", "stream/"+tpl.Resources[id].Properties["Name"].(string))
 	case typeCluster:
 		return tpl.arn("kafka", "cluster/"+tpl.Resources[id].Properties["ClusterName"].(string)+"/id")
 	case typeFunction:
