@@ -47,6 +47,8 @@ func (r rows) Advance(ctx context.Context, row ledger.Row) error {
 
 func (rows) Release(context.Context, ledger.Key, int64) error { return nil }
 
+func (rows) Increase(context.Context, ledger.Row, int64, int64) (int64, error) { return 0, nil }
+
 func TestLongNamesFitInKeysAndStayDistinct(t *testing.T) {
 	table, ctx, long := rows{}, t.Context(), strings.Repeat("😀", 600)
 	l := ledger.Ledger{Table: table, Consumer: "c"}
