@@ -49,7 +49,7 @@ func TestScanAndReplayOnMotoWithOnlyTheBinary(t *testing.T) {
 		}
 		received <- bodies
 	}()
-	assert.Equal(t, "sent 2, failed again 0, not come back 2\n", user.run(siding, "replay", "--archive", "billing", "--where", `type == "refund"`, "--watch", "1s", "--yes"))
+	assert.Equal(t, "sent 2, failed again 0, not come back 2\n", user.run(siding, "replay", "--archive", "billing", "--where", `type == "refund"`, "--to", "billing", "--watch", "1s", "--yes"))
 	assert.ElementsMatch(t, []string{`{"n":0,"type":"refund"}`, `{"n":2,"type":"refund"}`}, <-received)
 	assert.Contains(t, user.run(siding, "scan", "billing-dlq", "billing"), "saw all 3 messages; added 0 letters")
 	assert.Equal(t, 3, strings.Count(user.run(siding, "ls", "--archive", "billing", "--status", "open", "--json"), "\n"))

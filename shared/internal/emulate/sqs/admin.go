@@ -50,16 +50,6 @@ func (s *Server) listQueues(req *request) any {
 	return map[string][]string{"QueueUrls": urls}
 }
 
-func (s *Server) listSources(dlq *queue, req *request) (any, *apiError) {
-	urls := []string{}
-	for _, name := range slices.Sorted(maps.Keys(s.queues)) {
-		if s.queues[name].dlq == dlq.name {
-			urls = append(urls, req.urlOf(name))
-		}
-	}
-	return map[string][]string{"queueUrls": urls}, nil
-}
-
 func (s *Server) getQueueAttributes(q *queue, req *request) (any, *apiError) {
 	all := map[string]string{
 		"QueueArn":                              ARN(q.name),

@@ -158,7 +158,6 @@ func (s *Server) apply(ctx context.Context, req *request) (any, *apiError) {
 
 var queueOperations = map[string]func(*Server, *queue, *request) (any, *apiError){
 	"GetQueueUrl":                  (*Server).getQueueURL,
-	"ListDeadLetterSourceQueues":   (*Server).listSources,
 	"GetQueueAttributes":           (*Server).getQueueAttributes,
 	"SetQueueAttributes":           (*Server).setQueueAttributes,
 	"PurgeQueue":                   (*Server).purgeQueue,

@@ -351,12 +351,63 @@ func TestAFoldersReplayDeletesNothingThatItCouldNotSend(t *testing.T) {
 	}
 }
 
+func TestATrialDoesNotPassWhileItsReturnsAreHidden(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t, "")
+	a.deadLetter(a.source, orders(0, 40)...)
+	a.scan(t)
+	a.SetHook(func(call fakesqs.Call) fakesqs.Fault {
+		if call.Action == "DeleteMessageBatch" { // what was sent fails, and another reader takes it from the DLQ
+			a.drain(a.source, false)
+			a.take(t.Context(), a.dlq, 600)
+		}
+		return fakesqs.Fault{}
+	})
+	final, _ := a.replay(t, exitFailed, "--all", "--watch", "1ms", "--timeout", "3s")
+	assert.Equal(t, []int{10, 30}, []int{final.Sent, final.Unsent})
+}
+
+func TestARerunDeletesWhatWasSentButNotDeleted(t *testing.T) {
+	t.Parallel()
+	for name, handled := range map[string]bool{"handled": true, "came back": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := newAccount(t, "")
+			a.deadLetter(a.source, order(0), order(1))
+			a.scan(t)
+			a.SetHook(func(call fakesqs.Call) fakesqs.Fault {
+				if call.Action == "DeleteMessageBatch" {
+					return fakesqs.Fault{FailEntries: []string{"0"}}
+				}
+				return fakesqs.Fault{}
+			})
+			args := []string{"--where", "n == 0", "--watch", "1ms"}
+			_, said := a.replay(t, exitFailed, args...)
+			assert.Contains(t, said, "could not be deleted")
+			a.SetHook(nil)
+			assert.Equal(t, []string{order(0)}, a.drain(a.source, handled))
+			var again []string
+			if !handled {
+				a.scan(t)
+				a.assertDLQ(3)
+				again = []string{order(0)}
+			}
+
+			stop := a.consume(a.source, true)
+			a.replay(t, exitDone, args...)
+			assert.Equal(t, again, stop())
+			assert.Equal(t, []string{order(1)}, a.drain(a.dlq, true))
+		})
+	}
+}
+
 func TestAFoldersReplayNeedsOneTarget(t *testing.T) {
 	t.Parallel()
 	a := newAccount(t, "")
 	a.send(a.dlq, "stray")
 	a.scan(t)
-	assert.Contains(t, a.on(t, "replay", "--all", "--dry-run").done(t), "The target is "+fakesqs.ARN(a.source), "only one queue redrives to it")
+	// The one queue that redrives to the DLQ did not send it.
+	a.on(t, "replay", "--all", "--yes").refused(t, exitFailed, "name the queue to send to with --to")
 
 	a.create("shipping", a.dlq)
 	a.deadLetter("shipping", "parcel")

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/adopt"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/internal/operator/scan"
 	"github.com/siding-dlq/siding/shared/message"
@@ -23,13 +22,13 @@ import (
 var errNoTarget = errors.New("name the queue to send to with --to")
 
 // withReplayTarget returns a folder's stage connected to its DLQ and to the queue that the selected
-// letters go to. It returns any other stage as it is.
+// letters go to, or only to its DLQ if they have been sent. It returns any other stage as it is.
 func (s *Stage) withReplayTarget(ctx context.Context, selected []*storedCopy) (_ *Stage, err error) {
 	if !s.IsFolder() {
 		return s, nil
 	}
 	open := slices.DeleteFunc(slices.Clone(selected), func(c *storedCopy) bool { return c.head.Status != StatusOpen || c.refusal != nil })
-	if len(open) == 0 {
+	if len(open) == 0 && !slices.ContainsFunc(selected, isSent) {
 		return s, nil
 	}
 	defer func() { err = queueAccess(err) }()
@@ -44,7 +43,11 @@ func (s *Stage) withReplayTarget(ctx context.Context, selected []*storedCopy) (_
 	if _, err := f.dlq.CheckUnused(ctx); err != nil {
 		return nil, err
 	}
-	name, err := f.targetOf(ctx, open)
+	connected := *s
+	if connected.folder = &f; len(open) == 0 {
+		return &connected, nil
+	}
+	name, err := f.targetOf(open)
 	if err != nil {
 		return nil, err
 	}
@@ -55,14 +58,15 @@ func (s *Stage) withReplayTarget(ctx context.Context, selected []*storedCopy) (_
 	} else if to.ARN == f.ARN {
 		return nil, fmt.Errorf("%s is the DLQ itself: %w", to.Name(), errNoTarget)
 	}
-	connected := *s
-	connected.folder, connected.sqs, connected.Consumers = &f, to.Client, slices.Clone(s.Consumers)
+	connected.sqs, connected.Consumers = to.Client, slices.Clone(s.Consumers)
 	connected.Consumers[0].Queues = settings.Queues{Source: to.Queue, DLQ: f.dlq.Queue}
 	return &connected, nil
 }
 
+func isSent(c *storedCopy) bool { return c.head.Status == StatusSent }
+
 // targetOf returns the queue that the operator named, or else the one that SQS says the letters came from.
-func (f *scanned) targetOf(ctx context.Context, letters []*storedCopy) (string, error) {
+func (f *scanned) targetOf(letters []*storedCopy) (string, error) {
 	if f.target.To != "" {
 		return f.target.To, nil
 	}
@@ -70,7 +74,6 @@ func (f *scanned) targetOf(ctx context.Context, letters []*storedCopy) (string, 
 	for _, c := range letters {
 		sources[c.source] = true
 	}
-	unnamed := fmt.Errorf("SQS does not say which queue these letters came from: %w", errNoTarget)
 	switch {
 	case len(sources) > 1:
 		var names []string
@@ -78,17 +81,20 @@ func (f *scanned) targetOf(ctx context.Context, letters []*storedCopy) (string, 
 			names = append(names, cmp.Or(settings.QueueNameOf(source), "a sender that SQS does not name"))
 		}
 		return "", fmt.Errorf("these letters came from %s: select those of one queue with --cause, or %w", Join(names), errNoTarget)
-	case !sources[""]:
+	case sources[""]:
+		// SQS did not move these, so a queue that redrives to the DLQ need not be theirs.
+		return "", fmt.Errorf("SQS does not say which queue these letters came from: %w", errNoTarget)
+	default:
 		return letters[0].source, nil
-	case slices.ContainsFunc(letters, func(c *storedCopy) bool { return !adopt.HasNoError(c.head.Cause) }):
-		// A service or a framework sent these to the DLQ, so a queue that redrives to it need not be theirs.
-		return "", unnamed
 	}
-	redriving, err := f.dlq.Sources(ctx)
-	if err != nil || len(redriving) != 1 {
-		return "", errors.Join(unnamed, err)
+}
+
+// sentNotes says what a replay does with a folder's letters that have been sent already.
+func (s *Stage) sentNotes(selected []*storedCopy) []string {
+	if !s.IsFolder() || !slices.ContainsFunc(selected, isSent) {
+		return nil
 	}
-	return redriving[0], nil
+	return []string{fmt.Sprintf("Any message that an earlier replay sent but could not delete will be deleted from %s.", s.folder.Name())}
 }
 
 // replayNotes returns what an operator should know before a folder's letters are sent to a queue.
@@ -129,8 +135,13 @@ func (p *ReplayPlan) run(ctx context.Context, deps replay.Deps, stored *spool, o
 	if err == nil {
 		_, err = s.updateStatuses(ctx, session, seen.Whole())
 	}
+	if err == nil {
+		err = s.deleteSent(ctx, session)
+	}
 	if err != nil {
 		return final, err
+	} else if len(p.items) == 0 {
+		return replay.Progress{Phase: replay.Done}, nil
 	}
 
 	items := slices.DeleteFunc(slices.Clone(p.items), func(item replay.Item) bool { return !session.Saw(item.ID) })
@@ -146,12 +157,30 @@ func (p *ReplayPlan) run(ctx context.Context, deps replay.Deps, stored *spool, o
 	if report := o.Progress; report != nil {
 		o.Progress = func(now replay.Progress) { report(complete(now)) }
 	}
-	final, err = replay.Run(ctx, throughSession(deps, s.Name, session, stored), items, o)
+	final, err = replay.Run(ctx, throughSession(deps, s.Name, session, stored, unverified == ""), items, o)
 	if missing > 0 && !seen.Whole() {
 		final.Phase = replay.Stopped
 		err = errors.Join(err, fmt.Errorf("could not reach %d of the letters, which are still open: the replay %s", missing, seen.Describe()))
 	}
 	return complete(final), err
+}
+
+// deleteSent deletes the messages that an earlier replay sent and left in the DLQ. Call it after a scan,
+// which reopens every letter that has come back.
+func (s *Stage) deleteSent(ctx context.Context, session *scan.Session) error {
+	search := s.search(Filter{Statuses: []Status{StatusSent}})
+	search.fullRecords = true
+	sent, err := latest(ctx, search, func(c *storedCopy) string { return c.head.ID })
+	if err != nil {
+		return err
+	}
+	var left []string
+	for _, id := range sent {
+		if session.Saw(id) {
+			left = append(left, id)
+		}
+	}
+	return session.Delete(ctx, left)
 }
 
 // receiveAgain scans the queue. It waits for messages that are hidden, as a replay that was killed leaves them.
@@ -162,10 +191,10 @@ func receiveAgain(ctx context.Context, session *scan.Session, letters int, repor
 		}
 	}
 	waitFor("the DLQ's messages to be received again")
-	if seen, err = session.Scan(ctx); seen.HiddenByOthers() {
-		waitFor(fmt.Sprintf("%d messages that another reader has hidden: if that was killed, they are free within %s", seen.Depth-seen.Seen, scan.HideFor))
+	if seen, err = session.Scan(ctx); seen.Hidden() {
+		waitFor(fmt.Sprintf("%d hidden messages: any that a killed run or a lost reply left are free within %s", seen.Depth-seen.Seen, scan.HideFor))
 	}
-	for deadline := time.Now().Add(scan.HideFor + scan.HideFor/4); err == nil && seen.HiddenByOthers() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(scan.HideFor + scan.HideFor/4); err == nil && seen.Hidden() && time.Now().Before(deadline); {
 		seen, err = session.Scan(ctx)
 	}
 	return seen, err
@@ -176,8 +205,8 @@ func receiveAgain(ctx context.Context, session *scan.Session, letters int, repor
 const pollEvery, quietFor = 5 * time.Second, time.Second
 
 // throughSession makes a replay send only what a session has received, delete what it has sent,
-// and look for returns.
-func throughSession(deps replay.Deps, consumer string, session *scan.Session, stored *spool) replay.Deps {
+// and look for returns. If the trial is to be verified, it does not pass while a message is unseen.
+func throughSession(deps replay.Deps, consumer string, session *scan.Session, stored *spool, verified bool) replay.Deps {
 	load, to := deps.Load, deps.Consumers[consumer].Adopted
 	deps.Exclusive = true
 	deps.Load = func(ctx context.Context, item replay.Item) (message.Message, error) {
@@ -196,8 +225,9 @@ func throughSession(deps replay.Deps, consumer string, session *scan.Session, st
 	to.Unrecorded = func(ctx context.Context) (int, error) {
 		unseen, err := session.Unseen(ctx)
 		if err == nil && (time.Since(polledAt) > pollEvery || (unseen > 0 && time.Since(sentAt) > quietFor)) {
-			// What is still unseen after a poll is out of reach, and waiting would not show it.
-			unseen, err = 0, session.Poll(ctx)
+			if unseen, err = session.Poll(ctx); !verified {
+				unseen = 0 // some were out of reach from the start, and waiting would not show them
+			}
 			polledAt = time.Now()
 		}
 		return unseen, err

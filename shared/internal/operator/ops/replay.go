@@ -74,7 +74,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 		return nil, search.damage, err
 	}
 	p.Preview, p.selection = previewOf(toSend, leftOut), s.selectionOf(slices.Concat(toSend, underway), blocks)
-	p.Notes = slices.Concat(p.Notes, f.Notes(len(selected)), p.formerNotes(), doubtNotes(toSend), unknownNotes(p.Unknown))
+	p.Notes = slices.Concat(p.Notes, f.Notes(len(selected)), p.formerNotes(), s.sentNotes(selected), doubtNotes(toSend), unknownNotes(p.Unknown))
 	for _, c := range s.Consumers {
 		if !slices.ContainsFunc(p.Causes, func(cause CauseCount) bool { return s.currentName(cause.Consumer) == c.Name }) {
 			continue

@@ -23,8 +23,11 @@ import (
 // Run replays the plan's letters, and fills in o.By. The counts are valid even with an
 // error. Cancelling ctx stops it after the current batch is sent.
 func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Progress, err error) {
-	if p.stage.IsFolder() && len(p.items) == 0 { // it has not connected to AWS
-		return replay.Progress{Phase: replay.Done}, nil
+	if p.stage.IsFolder() && len(p.items) == 0 {
+		if p.stage.folder.dlq.Client == nil { // it has not connected to AWS
+			return replay.Progress{Phase: replay.Done}, nil
+		}
+		return p.run(ctx, replay.Deps{}, nil, o) // only to delete what was sent earlier
 	}
 	s, resends := new(*p.stage), new(replay.Resends)
 	s.sqs = sqs.New(s.sqs.Options(), resends.Watch)

@@ -25,15 +25,17 @@ const (
 	whyFIFO        = "a FIFO queue shows at most the first 10 messages of each group, until those are deleted"
 	whyInFlight    = "SQS lets about 120,000 messages be received at once, until some are deleted"
 	whyHidden      = "another reader has hidden the rest, as a scan or a replay that was killed does for up to a minute"
+	whyLostReply   = "a receive had to be retried, and the messages of a reply that was lost stay hidden for up to a minute"
 	whyUnknown     = "the rest are delayed or have just arrived, or SQS's count is out of date"
 )
 
 func total(d sqsio.Depth) int { return d.Ready + d.InFlight + d.Delayed }
 
 // coverageOf compares what was seen with the queue's counts before and after. Those are approximate,
-// and may count a message twice while it is being received, so the lower one is used.
+// and may count a message twice while it is being received, so the lower one is used. New arrivals
+// can make up that number while others are hidden, which the count of messages in flight shows.
 func coverageOf(seen int, before, after sqsio.Depth, fifo bool) Coverage {
-	c := Coverage{At: time.Now().UTC(), Seen: seen, Depth: max(seen, min(total(before), total(after)))}
+	c := Coverage{At: time.Now().UTC(), Seen: seen, Depth: max(seen, after.InFlight, min(total(before), total(after)))}
 	switch {
 	case seen == c.Depth:
 	case seen >= maxInFlight*9/10:
@@ -51,8 +53,8 @@ func coverageOf(seen int, before, after sqsio.Depth, fifo bool) Coverage {
 // Whole reports whether the scan saw every message.
 func (c Coverage) Whole() bool { return c.Why == "" }
 
-// HiddenByOthers reports whether the messages that were not seen may appear within HideFor.
-func (c Coverage) HiddenByOthers() bool { return c.Why == whyHidden }
+// Hidden reports whether the messages that were not seen may appear within HideFor.
+func (c Coverage) Hidden() bool { return c.Why == whyHidden || c.Why == whyLostReply }
 
 // Lasting reports whether some messages were out of reach, and a scan that is only repeated would miss them too.
 func (c Coverage) Lasting() bool { return c.Why == whyFIFO || c.Why == whyInFlight }

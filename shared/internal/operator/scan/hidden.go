@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
@@ -28,13 +31,38 @@ const (
 // hidden is the messages that have been received from a queue. It keeps them hidden until release.
 // SQS has no other way to page through a queue.
 type hidden struct {
-	queue Queue
+	queue    Queue
+	receiver retryWatcher
 	// stopRenewing returns once no renewal is under way.
 	stopRenewing func()
 
 	mu sync.Mutex
 	// receipts are by SQS's message id.
 	receipts map[key]receipt
+}
+
+// retryWatcher notes when the SDK retries a receive. SQS may have hidden messages for the attempt
+// that failed, and without their receipts they cannot be given back.
+type retryWatcher struct {
+	*sqs.Client
+	// retriedAt is the wallClock of the last retry.
+	retriedAt atomic.Int64
+}
+
+func (w *retryWatcher) ReceiveMessage(ctx context.Context, in *sqs.ReceiveMessageInput, options ...func(*sqs.Options)) (*sqs.ReceiveMessageOutput, error) {
+	out, err := w.Client.ReceiveMessage(ctx, in, options...)
+	if err != nil {
+		return nil, err
+	}
+	if attempts, _ := retry.GetAttemptResults(out.ResultMetadata); len(attempts.Results) > 1 {
+		w.retriedAt.Store(int64(wallClock()))
+	}
+	return out, nil
+}
+
+// mayHaveLostReply reports whether messages may still be hidden for a reply that never came.
+func (w *retryWatcher) mayHaveLostReply() bool {
+	return wallClock()-time.Duration(w.retriedAt.Load()) < HideFor
 }
 
 type receipt struct {
@@ -47,7 +75,7 @@ type receipt struct {
 func wallClock() time.Duration { return time.Duration(time.Now().UnixNano()) }
 
 func newHidden(ctx context.Context, q Queue) *hidden {
-	h := &hidden{queue: q, receipts: map[key]receipt{}}
+	h := &hidden{queue: q, receiver: retryWatcher{Client: q.Client}, receipts: map[key]receipt{}}
 	stop := make(chan struct{})
 	var renewing sync.WaitGroup
 	h.stopRenewing = func() {
@@ -68,13 +96,13 @@ func newHidden(ctx context.Context, q Queue) *hidden {
 	return h
 }
 
-// receive takes one batch, and returns the messages that it had not received before. It ignores
-// cancellation, since a message whose receipt was never read cannot be given back.
-func (h *hidden) receive(ctx context.Context) (fresh []sqsio.Record, _ error) {
+// receive takes one batch. It returns the messages that it had not received before, and the size of the
+// batch. It ignores cancellation, since a message whose receipt was never read cannot be given back.
+func (h *hidden) receive(ctx context.Context) (fresh []sqsio.Record, size int, _ error) {
 	until := wallClock() + HideFor
-	records, handles, err := h.queue.batches().Receive(context.WithoutCancel(ctx), h.queue.URL, h.queue.ARN, HideFor)
+	records, handles, err := sqsio.Client{API: &h.receiver}.Receive(context.WithoutCancel(ctx), h.queue.URL, h.queue.ARN, HideFor)
 	if err != nil {
-		return nil, fmt.Errorf("receive from %s: %w", h.queue.Name(), err)
+		return nil, 0, fmt.Errorf("receive from %s: %w", h.queue.Name(), err)
 	}
 	if h.queue.FIFO && len(records) == sqsio.MaxReceive {
 		records, handles = h.withoutCutGroup(ctx, records, handles)
@@ -87,7 +115,7 @@ func (h *hidden) receive(ctx context.Context) (fresh []sqsio.Record, _ error) {
 		}
 		h.receipts[keyOf(r.MessageID)] = receipt{handles[i], until}
 	}
-	return fresh, nil
+	return fresh, len(records), nil
 }
 
 // withoutCutGroup gives back the last group of a full batch, unless that is its only group. The batch

@@ -109,12 +109,3 @@ func (q Queue) CheckUnused(ctx context.Context) (notes []string, _ error) {
 	}
 	return nil, nil
 }
-
-// Sources returns the URLs of the queues whose redrive policies name this one.
-func (q Queue) Sources(ctx context.Context) ([]string, error) {
-	out, err := q.Client.ListDeadLetterSourceQueues(ctx, &sqs.ListDeadLetterSourceQueuesInput{QueueUrl: &q.URL})
-	if err != nil {
-		return nil, fmt.Errorf("list the queues that redrive to %s: %w", q.Name(), err)
-	}
-	return out.QueueUrls, nil
-}

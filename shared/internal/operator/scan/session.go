@@ -45,6 +45,8 @@ type Session struct {
 	writer *writer
 	// sightings are by letter ID.
 	sightings map[key]sighting
+	// copies has the SQS ids of a letter's other messages, such as an original that was sent but not deleted.
+	copies map[key][]key
 }
 
 // sighting is the message in the queue that a letter stands for. A letter that was replayed and came
@@ -76,7 +78,7 @@ func Begin(ctx context.Context, q Queue, f Folder) (*Session, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	return &Session{queue: q, folder: f, lock: lock, hidden: newHidden(ctx, q), writer: w, sightings: map[key]sighting{}}, nil
+	return &Session{queue: q, folder: f, lock: lock, hidden: newHidden(ctx, q), writer: w, sightings: map[key]sighting{}, copies: map[key][]key{}}, nil
 }
 
 // Close gives back every message that was not deleted, even if ctx has been cancelled.
@@ -93,11 +95,17 @@ func (s *Session) Scan(ctx context.Context) (Coverage, error) {
 	after := before
 	for range maxRounds {
 		seen := s.hidden.count()
+		someWereHidden := after.InFlight > seen
 		if err = s.receiveAll(ctx, total(after)); err == nil {
 			after, err = s.depth(ctx)
 		}
 		if s.folder.Coverage = coverageOf(s.hidden.count(), before, after, s.queue.FIFO); err != nil {
 			s.folder.Depth, s.folder.Why = max(s.folder.Seen, total(before)), whyInterrupted
+		} else if someWereHidden && (s.folder.Why == whyUnknown || s.folder.Why == whyFIFO) {
+			s.folder.Why = whyHidden // they became visible between the last receive and the count
+		}
+		if s.folder.Hidden() && s.hidden.receiver.mayHaveLostReply() {
+			s.folder.Why = whyLostReply
 		}
 		if err != nil || s.folder.Whole() || s.folder.Seen == seen {
 			break
@@ -106,8 +114,20 @@ func (s *Session) Scan(ctx context.Context) (Coverage, error) {
 	return s.folder.Coverage, errors.Join(err, s.folder.save())
 }
 
-// Poll receives the messages that have arrived since the last scan or poll. It takes a second or more.
-func (s *Session) Poll(ctx context.Context) error { return s.receiveAll(ctx, 0) }
+// Poll receives the messages that have arrived since the last scan or poll, and estimates how many it
+// could not. It takes a second or more.
+func (s *Session) Poll(ctx context.Context) (missed int, _ error) {
+	before, err := s.depth(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if err := s.receiveAll(ctx, 0); err != nil {
+		return 0, err
+	}
+	after, err := s.depth(ctx)
+	seen := coverageOf(s.hidden.count(), before, after, s.queue.FIFO)
+	return seen.Depth - seen.Seen, err
+}
 
 // Unseen estimates how many of the queue's messages the session has not received.
 func (s *Session) Unseen(ctx context.Context) (int, error) {
@@ -129,15 +149,17 @@ func (s *Session) receiveAll(ctx context.Context, depth int) error {
 	receivers, ctx := errgroup.WithContext(ctx)
 	for range min(max((depth-s.hidden.count())/sqsio.MaxReceive, minReceivers), parallelCalls) {
 		receivers.Go(func() error {
-			for ctx.Err() == nil {
-				records, err := s.hidden.receive(ctx)
-				if len(records) == 0 {
+			// A message comes again if it could not be kept hidden. More repeats than messages means that all have.
+			for repeats := 0; ctx.Err() == nil && repeats <= s.hidden.count(); {
+				fresh, size, err := s.hidden.receive(ctx)
+				if size == 0 {
 					return err
 				}
-				if err := s.store(ctx, records, depth); err != nil {
+				repeats += size - len(fresh)
+				if err := s.store(ctx, fresh, depth); err != nil {
 					return err
 				}
-				if len(records) < sqsio.MaxReceive && s.hidden.count() >= depth && time.Since(began) > minRound {
+				if size < sqsio.MaxReceive && s.hidden.count() >= depth && time.Since(began) > minRound {
 					return nil // it has caught up
 				}
 			}
@@ -169,9 +191,14 @@ func (s *Session) store(ctx context.Context, records []sqsio.Record, depth int) 
 }
 
 func (s *Session) noteSighting(l letter.Letter, sqsID string) {
-	if old, seen := s.sightings[keyOf(l.ID)]; !seen || l.Replay > old.replay {
-		s.sightings[keyOf(l.ID)] = sighting{keyOf(sqsID), l.Replay, digestOf(l.Message)}
+	id, latest := keyOf(l.ID), sighting{keyOf(sqsID), l.Replay, digestOf(l.Message)}
+	if other, seen := s.sightings[id]; seen {
+		if other.replay >= latest.replay {
+			latest, other = other, latest
+		}
+		s.copies[id] = append(s.copies[id], other.sqsID)
 	}
+	s.sightings[id] = latest
 }
 
 // The methods below must not be called during a Scan or a Poll.
@@ -197,14 +224,14 @@ func (s *Session) CheckReceived(m message.Message) error {
 	}
 }
 
-// Delete deletes the letters' messages from the queue.
+// Delete deletes from the queue every message that was received for the letters.
 func (s *Session) Delete(ctx context.Context, ids []string) error {
-	sqsIDs := make([]key, len(ids))
-	for i, id := range ids {
-		sqsIDs[i] = s.sightings[keyOf(id)].sqsID
+	var sqsIDs []key
+	for _, id := range ids {
+		sqsIDs = append(append(sqsIDs, s.sightings[keyOf(id)].sqsID), s.copies[keyOf(id)]...)
 	}
 	if err := s.hidden.delete(ctx, sqsIDs); err != nil {
-		return fmt.Errorf("letters were sent, and some are still in %s too, as they could not be deleted: %w", s.queue.Name(), err)
+		return fmt.Errorf("letters were sent, and some are still in %s too, as they could not be deleted. The next replay tries again: %w", s.queue.Name(), err)
 	}
 	return nil
 }

@@ -2,11 +2,14 @@ package scan
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -17,11 +20,12 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// scanned returns a session that has scanned a queue of n messages, in groups of three.
-func scanned(t *testing.T, name string, n int) (*fakesqs.Server, *Session, Coverage) {
+// begun returns a session on a queue of n messages, in groups of three.
+func begun(t *testing.T, name string, n int) (*fakesqs.Server, *Session) {
 	t.Helper()
 	server, fifo := fakesqs.New(fakesqs.Options{}), settings.IsFIFO(name)
-	q := Queue{Queue: settings.Queue{URL: name, ARN: fakesqs.ARN(name), FIFO: fifo}, Client: server.Client()}
+	q := Queue{Queue: settings.Queue{URL: name, ARN: fakesqs.ARN(name), FIFO: fifo}}
+	q.Client = sqs.New(server.Client().Options(), func(o *sqs.Options) { o.Retryer = retry.NewStandard() })
 	attributes := map[string]string{}
 	if fifo {
 		attributes["FifoQueue"] = "true"
@@ -35,6 +39,12 @@ func scanned(t *testing.T, name string, n int) (*fakesqs.Server, *Session, Cover
 	require.NoError(t, err)
 	s, err := Begin(t.Context(), q, *f)
 	require.NoError(t, err)
+	return server, s
+}
+
+func scanned(t *testing.T, name string, n int) (*fakesqs.Server, *Session, Coverage) {
+	t.Helper()
+	server, s := begun(t, name, n)
 	seen, err := s.Scan(t.Context())
 	require.NoError(t, err)
 	return server, s, seen
@@ -79,6 +89,66 @@ func TestShortFIFOGroupsAreSeenWhole(t *testing.T) {
 		assert.Equal(t, "saw all 300 messages", seen.Describe())
 		require.NoError(t, s.Close(t.Context()))
 	})
+}
+
+func TestALostReplyIsNotBlamedOnAnotherReader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, s := begun(t, "dlq", 10)
+		defer s.Close(t.Context())
+		var receives atomic.Int32
+		server.SetHook(func(call fakesqs.Call) fakesqs.Fault {
+			if call.Action != "ReceiveMessage" {
+				return fakesqs.Fault{}
+			}
+			n := receives.Add(1)
+			if n > 1 {
+				time.Sleep(time.Millisecond) // so that the first gets the messages
+			}
+			return fakesqs.Fault{LoseReply: n == 1}
+		})
+		seen, err := s.Scan(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, []any{0, whyLostReply, true}, []any{seen.Seen, seen.Why, seen.Hidden()})
+	})
+}
+
+func TestRepeatedMessagesDoNotEndAScan(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, s, _ := scanned(t, "dlq", 200)
+		defer s.Close(t.Context())
+		_, err := s.hidden.hide(t.Context(), s.hidden.dueWithin(HideFor), 0)
+		require.NoError(t, err)
+		require.NoError(t, sqsio.Client{API: server.Client()}.Send(t.Context(), "dlq", []sqsio.Outgoing{{Body: "new"}})[0].Err)
+		_, err = s.Poll(t.Context())
+		require.NoError(t, err)
+		d, err := s.depth(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, []int{201, 0}, []int{s.hidden.count(), d.Ready})
+	})
+}
+
+func TestMessagesThatReappearJustBeforeTheCountAreWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, s := begun(t, "dlq", 5)
+		defer s.Close(t.Context())
+		_, _, err := s.queue.batches().Receive(t.Context(), "dlq", "", HideFor)
+		require.NoError(t, err)
+		var counts atomic.Int32
+		server.SetHook(func(call fakesqs.Call) fakesqs.Fault {
+			if call.Action == "GetQueueAttributes" && counts.Add(1) == 2 {
+				time.Sleep(HideFor)
+			}
+			return fakesqs.Fault{}
+		})
+		seen, err := s.Scan(t.Context())
+		require.NoError(t, err)
+		assert.True(t, seen.Hidden(), seen.Describe())
+	})
+}
+
+func TestArrivalsDoNotMakeUpForHiddenMessages(t *testing.T) {
+	seen := coverageOf(105, sqsio.Depth{Ready: 90, InFlight: 10}, sqsio.Depth{InFlight: 115}, false)
+	assert.Contains(t, seen.Describe(), "saw 105 of about 115 messages, because another reader")
 }
 
 func TestAQueuePastTheInFlightLimitSaysSo(t *testing.T) {
