@@ -22,7 +22,8 @@ import (
 // errors, joined with errors.Join: every other message is then handled.
 //
 // Any other error, a panic, a hang or a crash fails the whole call. Siding then calls again with
-// fewer messages, until one fails alone. Only that one spends an attempt.
+// fewer messages, until one fails alone. Only that one spends an attempt. A [Skip] that
+// names no message is such an error, unless the call has only one.
 //
 // On an ordered source a call has at most one message of each key, unless you give [AllOrNothing].
 type BatchHandler[T any] func(ctx context.Context, batch []Message[T]) error
@@ -41,7 +42,7 @@ func StartBatch[T any](h BatchHandler[T], options ...Option) {
 
 // AllOrNothing says that a [BatchHandler] which returns an error has handled none of its messages,
 // as with one transaction. A call may then have several messages of one key, in order. If the
-// handler names a message with [Message.Fail], the others run again. [Start] ignores this option.
+// handler names a message with [Message.Fail], even to skip it, the others run again. [Start] ignores this option.
 func AllOrNothing() Option {
 	return func(o *adapt.Options) { o.AllOrNothing = true }
 }

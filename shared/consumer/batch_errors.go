@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"errors"
+	"reflect"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
 )
@@ -34,25 +35,23 @@ func assignErrors(err error, members []engine.Member, allOrNothing bool) error {
 	if len(named) == 0 {
 		return err
 	}
-	var anyFailed, firstOfKeyFailed bool
+	var firstOfKeyNamed bool
 	for _, e := range named {
 		if e.member.Err == nil {
 			e.member.Err = e.err
 		} else {
 			e.member.Err = errors.Join(e.member.Err, e.err)
 		}
-		if !engine.DecidingError(e.err).Skips() {
-			anyFailed, firstOfKeyFailed = true, firstOfKeyFailed || !e.member.Follows
-		}
+		firstOfKeyNamed = firstOfKeyNamed || !e.member.Follows
 	}
 	switch {
-	case len(unnamed) > 0 && allOrNothing && anyFailed:
+	case len(unnamed) > 0 && allOrNothing:
 		return err
 	case len(unnamed) == 1:
 		return unnamed[0]
-	case len(unnamed) > 0 || !allOrNothing || !anyFailed:
+	case !allOrNothing:
 		return errors.Join(unnamed...)
-	case !firstOfKeyFailed: // no message is charged before those ahead of it have run, so the call must be split
+	case !firstOfKeyNamed: // no message is charged before those ahead of it have run, so the call must be split
 		return err
 	}
 	for i := range members {
@@ -62,6 +61,10 @@ func assignErrors(err error, members []engine.Member, allOrNothing bool) error {
 	}
 	return nil
 }
+
+// joinType is the type of errors.Join's result. Other errors also wrap several, such as that of
+// fmt.Errorf with more than one %w, but they may describe a failure of the whole call.
+var joinType = reflect.TypeOf(errors.Join(errors.ErrUnsupported, errors.ErrUnsupported))
 
 // sortErrors takes joined errors apart, into those that name one of the members and the others.
 func sortErrors(err error, members []engine.Member) (named []*messageError, unnamed []error) {
@@ -73,6 +76,9 @@ func sortErrors(err error, members []engine.Member) (named []*messageError, unna
 			return []*messageError{e}, nil
 		}
 	case interface{ Unwrap() []error }:
+		if reflect.TypeOf(err) != joinType {
+			break
+		}
 		for _, inner := range e.Unwrap() {
 			n, u := sortErrors(inner, members)
 			named, unnamed = append(named, n...), append(unnamed, u...)

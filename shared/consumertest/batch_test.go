@@ -94,6 +94,9 @@ func TestAFailedCallIsSplitAndOnlyTheBadRowIsCharged(t *testing.T) {
 		"a wrapped Fail": {func(_ context.Context, m consumer.Message[int]) error {
 			return fmt.Errorf("rolled back: %w", m.Fail(errBadRow))
 		}, letter.Exhausted, 3},
+		"two wrapped Fails": {func(_ context.Context, m consumer.Message[int]) error {
+			return fmt.Errorf("rolled back: %w, %w", m.Fail(errBadRow), m.Fail(errBadRow))
+		}, letter.Exhausted, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tb := &table{check: onRow(c.fail, 41)}
@@ -108,6 +111,34 @@ func TestAFailedCallIsSplitAndOnlyTheBadRowIsCharged(t *testing.T) {
 			assert.Len(t, tb.written, 63)
 			assert.LessOrEqual(t, len(slices.DeleteFunc(tb.calls, func(call []int) bool { return slices.Equal(call, []int{41}) })), 13)
 			assert.False(t, slices.ContainsFunc(got, func(r consumertest.Result) bool { return r.Handled && r.Held }))
+		})
+	}
+}
+
+func TestASkipThatEndsACallAcknowledgesNoOtherRow(t *testing.T) {
+	named := func(_ context.Context, m consumer.Message[int]) error { return m.Fail(consumer.Skip()) }
+	wrapped := func(ctx context.Context, m consumer.Message[int]) error {
+		return fmt.Errorf("row 3: %w", named(ctx, m))
+	}
+	for name, c := range map[string]struct {
+		skip    func(context.Context, consumer.Message[int]) error
+		options []consumertest.Option
+		keys    []string
+	}{
+		"bare":                  {with(consumer.Skip()), nil, nil},
+		"wrapped":               {wrapped, nil, nil},
+		"named, all or nothing": {named, []consumertest.Option{consumer.AllOrNothing()}, nil},
+		"named, within its key": {named, []consumertest.Option{consumer.AllOrNothing(), consumertest.WithSettings(orderedTopic)}, []string{"a", "b"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tb := &table{check: onRow(c.skip, 3)}
+			got := consumertest.NewBatch(t, tb.insert, c.options...).Run(numbers(8, c.keys...)...)
+
+			assert.ElementsMatch(t, []int{0, 1, 2, 4, 5, 6, 7}, tb.written)
+			assert.Empty(t, lettersIn(got))
+			for i, r := range got {
+				assert.Equal(t, i == 3, r.Skipped, i)
+			}
 		})
 	}
 }

@@ -55,7 +55,9 @@ func watchBatch[T any](c *Consumer, h consumer.BatchHandler[T], o adapt.Options)
 			handlerFor, _ := recorded.ForEngine(o) // which fails as it did above
 			err := handlerFor(handling).Handle(ctx, members)
 			for i := range members {
-				c.end(ids[i], cmp.Or(members[i].Err, err))
+				if err == nil || members[i].Err != nil || len(members) == 1 { // an error that several share finishes none
+					c.end(ids[i], cmp.Or(members[i].Err, err))
+				}
 			}
 			return err
 		}}

@@ -54,6 +54,9 @@ func (j *batchJob) run(ctx context.Context) retry.Result {
 	err := j.handler.Handle(ctx, j.members)
 	timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
 	whole, own := resultOf(err, timedOut), map[int]retry.Result{}
+	if err != nil && whole.Finishes() && len(j.members) > 1 {
+		whole = failed(letter.OutcomeFailed, "the handler returned a Skip for a whole call of several messages", typeOf(err), "")
+	}
 	for i := range j.members {
 		if err := j.members[i].Err; errors.Is(err, ErrUndone) {
 			own[i] = retry.Result{}
