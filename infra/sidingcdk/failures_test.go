@@ -41,9 +41,11 @@ func TestTheWatcherReadsEachTopicAsItsConsumerDoesInAGroupOfItsOwn(t *testing.T)
 		}
 		assert.JSONEq(t, toJSON(t, want), toJSON(t, watching.Properties))
 		assert.Subset(t, watching.DependsOn, slices.DeleteFunc(slices.Clone(own.DependsOn), func(id string) bool {
-			return s.Resources[id].Type == typePolicy || s.Resources[id].Type == "AWS::IAM::Role"
+			return s.Resources[id].Type == typePolicy || s.Resources[id].Type == "AWS::IAM::Role" || s.Resources[id].Type == typeMapping
 		}))
-		assert.NotContains(t, own.DependsOn, watching.id)
+		for _, c := range s.plan.Consumers {
+			assert.Contains(t, s.topicMapping(t, c.Function.Name, c.Kafka.Topic).DependsOn, watching.id, "a refused watcher must fail the deploy before any offset is committed")
+		}
 		if topic.OnOwnCluster() {
 			assert.True(t, policy.allows(request{"kafka-cluster:AlterGroup", s.arn("kafka", "group/siding-msk/id/"+topic.GroupID), nil}))
 			assert.False(t, policy.allows(request{"kafka-cluster:AlterGroup", s.arn("kafka", "group/siding-msk/id/siding-msk-events"), nil}))

@@ -11,18 +11,28 @@ import (
 // messages from an existing queue, topic or broker. A rollback deletes the queues that the deploy
 // created, so most failures must come while they are still empty.
 //
-// Those resources wait for the stage's manifest, and it waits for the others.
+// Those resources wait for the stage's manifest, and it waits for the others. The consumers' mappings
+// also wait for all of the watcher's, since the refusal of any one rolls back the whole stack.
 func (s *Stage) startReadingLast() {
+	const mappingType = "AWS::Lambda::EventSourceMapping"
 	var last []awscdk.CfnResource
 	for _, consumer := range *s.Construct.Node().FindChild(new("Consumers")).Node().Children() {
 		types := []string{"AWS::SNS::Subscription"}
 		if p, _ := s.plan.Consumer(*consumer.Node().Id()); p.SQS == nil || p.SQS.Existing != nil {
-			types = append(types, "AWS::Lambda::EventSourceMapping", "AWS::CloudFormation::CustomResource")
+			types = append(types, mappingType, "AWS::CloudFormation::CustomResource")
 		}
 		last = append(last, resourcesOf(consumer, types...)...)
 	}
 	if s.Watcher != nil {
-		last = append(last, resourcesOf(s.Construct.Node().FindChild(new(watcherID)), "AWS::Lambda::EventSourceMapping")...)
+		watching := resourcesOf(s.Construct.Node().FindChild(new(watcherID)), mappingType)
+		for _, r := range last {
+			if *r.CfnResourceType() == mappingType {
+				for _, w := range watching {
+					r.Node().AddDependency(w)
+				}
+			}
+		}
+		last = append(last, watching...)
 	}
 	if len(last) == 0 {
 		return

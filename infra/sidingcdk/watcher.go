@@ -10,7 +10,7 @@ import (
 const watcherID = "Watcher"
 
 // addWatcher creates the function and the mappings that report the Kafka records that are too large for
-// Lambda. They have their own role and groups, and no consumer waits for them.
+// Lambda. They have their own role and groups.
 func (s *Stage) addWatcher(w plan.Watcher) {
 	scope := constructs.NewConstruct(s.Construct, new(watcherID))
 	var sources []kafkaSource
