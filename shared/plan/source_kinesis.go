@@ -24,6 +24,7 @@ func (d *draft) readKinesis(f *field) sourceTraits {
 	if s["arn"].isSet() {
 		k.ARN = d.plan.readOwnARN(s["arn"], kinesisFormat, "Siding reads only a stream of its own account")
 		s["shards"].forbid("arn names a stream that exists")
+		s["retention"].require("how long the stream keeps records, such as 7d; aws kinesis describe-stream-summary shows it")
 	} else {
 		k.Name = d.Function.Name
 		if shards := s["shards"].require("a number, or " + onDemand + ", for a new stream; or give the arn of one that exists"); !shards.isSet() || shards.node.Value != onDemand {

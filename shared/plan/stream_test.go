@@ -28,22 +28,23 @@ func TestLambdaGivesUpWellBeforeAStreamDeletes(t *testing.T) {
 
 func TestStreamRefusals(t *testing.T) {
 	for consumers, want := range map[string]string{
-		"a: {H, kinesis: {}}": "kinesis.shards: is missing",
-		"a: {H, kinesis: {shards: 1, arn: '" + eventsARN + "'}}":                  "kinesis.shards: has no effect",
-		"a: {H, kinesis: {shards: 1, start: latest}}":                             "kinesis.start: cannot be latest",
-		"a: {H, kinesis: {shards: 1, retention: 12h}}":                            "kinesis.retention: must be from",
-		"a: {H, kinesis: {shards: 1, kms_key: k}}":                                "kinesis.kms_key: has no effect",
-		"a: {H, kinesis: {shards: 1}, batch_size: 1001}":                          "batch_size: must be at most 1000",
-		"a: {H, kinesis: {shards: 1}, reserved_concurrency: 50}":                  "reserved_concurrency: cannot be set",
-		"a: {H, kinesis: {shards: 1}, alarms: {iterator_age: 20h}}":               "iterator_age: must be from 1m to 9h",
-		"a: {H, alarms: {iterator_age: 1h}}":                                      "iterator_age: has no effect",
-		"a: {H, dynamodb: {}}":                                                    "dynamodb.stream: is missing",
-		"a: {H, dynamodb: {table_of: b}}":                                         `table_of: cannot be "b"`,
-		"a: {H, dynamodb: {table_of: b}}, b: {H}":                                 "table_of: needs consumers.b.table",
-		"a: {H, dynamodb: {table_of: a}, table: {partition_key: id}}":             "table_of: cannot be the consumer itself",
-		"a: {H, publishes_to: [b]}, b: {H, " + usersStream + "}":                  "reads a table's changes",
-		"a: &a {H, " + usersStream + "}, b: *a, c: *a":                            "c.dynamodb: is a third reader",
-		"a: &a {H, kinesis: {arn: '" + eventsARN + "/consumer/one:1700'}}, b: *a": "serves one reader only",
+		"a: {H, kinesis: {}}":                                                                    "kinesis.shards: is missing",
+		"a: {H, kinesis: {arn: '" + eventsARN + "'}}":                                            "kinesis.retention: is missing",
+		"a: {H, kinesis: {shards: 1, retention: 1d, arn: '" + eventsARN + "'}}":                  "kinesis.shards: has no effect",
+		"a: {H, kinesis: {shards: 1, start: latest}}":                                            "kinesis.start: cannot be latest",
+		"a: {H, kinesis: {shards: 1, retention: 12h}}":                                           "kinesis.retention: must be from",
+		"a: {H, kinesis: {shards: 1, kms_key: k}}":                                               "kinesis.kms_key: has no effect",
+		"a: {H, kinesis: {shards: 1}, batch_size: 1001}":                                         "batch_size: must be at most 1000",
+		"a: {H, kinesis: {shards: 1}, reserved_concurrency: 50}":                                 "reserved_concurrency: cannot be set",
+		"a: {H, kinesis: {shards: 1}, alarms: {iterator_age: 20h}}":                              "iterator_age: must be from 1m to 9h",
+		"a: {H, alarms: {iterator_age: 1h}}":                                                     "iterator_age: has no effect",
+		"a: {H, dynamodb: {}}":                                                                   "dynamodb.stream: is missing",
+		"a: {H, dynamodb: {table_of: b}}":                                                        `table_of: cannot be "b"`,
+		"a: {H, dynamodb: {table_of: b}}, b: {H}":                                                "table_of: needs consumers.b.table",
+		"a: {H, dynamodb: {table_of: a}, table: {partition_key: id}}":                            "table_of: cannot be the consumer itself",
+		"a: {H, publishes_to: [b]}, b: {H, " + usersStream + "}":                                 "reads a table's changes",
+		"a: &a {H, " + usersStream + "}, b: *a, c: *a":                                           "c.dynamodb: is a third reader",
+		"a: &a {H, kinesis: {retention: 1d, arn: '" + eventsARN + "/consumer/one:1700'}}, b: *a": "serves one reader only",
 	} {
 		found := problems(t, "consumers: {"+strings.ReplaceAll(consumers, "{H", "{handler: ./a")+"}")
 		require.Len(t, found, 1, consumers)
@@ -54,7 +55,7 @@ func TestStreamRefusals(t *testing.T) {
 func TestEditsThatWouldRestartOrSkipAStreamAreRefused(t *testing.T) {
 	const stage = "retain: true\nconsumers:\n" +
 		"  own: {handler: ./a, kinesis: {shards: 2, retention: 7d}, table: {partition_key: id}}\n" +
-		"  theirs: {handler: ./a, kinesis: {arn: '" + eventsARN + "'}}\n" +
+		"  theirs: {handler: ./a, kinesis: {retention: 1d, arn: '" + eventsARN + "'}}\n" +
 		"  audit: {handler: ./a, dynamodb: {table_of: own}}\n"
 	for edit, harm := range map[[2]string]string{
 		{"events'", "events', start: 2026-12-01T00:00:00Z"}: "skips the unread ones",

@@ -14,6 +14,7 @@ consumers:
     kinesis:
       arn: arn:aws:kinesis:us-east-1:123456789012:stream/events/consumer/siding:1764547200
       kms_key: arn:aws:kms:us-east-1:123456789012:key/events
+      retention: 1d
       start: 2026-12-01T00:00:00Z
       ordered: false
 
