@@ -80,6 +80,7 @@ type Consumer struct {
 func New[T any](t testing.TB, h consumer.Handler[T], options ...Option) *Consumer {
 	t.Helper()
 	c, o := start(t, options, func(c *Consumer, o adapt.Options) memstack.HandlerFor { return watch(c, h, o) })
+	c.must(c.stack.Settings.Handling.Rate.CheckHandler(false))
 	c.stack.Options = o
 	return c
 }
@@ -88,6 +89,7 @@ func New[T any](t testing.TB, h consumer.Handler[T], options ...Option) *Consume
 func NewBatch[T any](t testing.TB, h consumer.BatchHandler[T], options ...Option) *Consumer {
 	t.Helper()
 	c, o := start(t, options, func(*Consumer, adapt.Options) memstack.HandlerFor { return nil })
+	c.must(c.stack.Settings.Handling.Rate.CheckHandler(true))
 	var err error
 	o.BatchHandler, err = watchBatch(c, h, o)
 	c.must(err)

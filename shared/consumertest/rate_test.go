@@ -40,3 +40,13 @@ func TestAMessageThatExpiresWhileItWaitsForItsTurnDoesNotRun(t *testing.T) {
 		assert.EqualValues(t, "expired", got[1].Letter.Reason)
 	}
 }
+
+func TestARateMustBePlannedForItsKindOfHandler(t *testing.T) {
+	forOne, forBatch := consumertest.WithSettings("rate: 20/s"), consumertest.WithSettings("{rate: 20/s, batch_handler: true}")
+	f := &fatal{TB: t}
+	assert.Panics(t, func() { consumertest.New(f, with(nil), forBatch) })
+	assert.Contains(t, f.text, "remove batch_handler")
+	assert.Panics(t, func() { consumertest.NewBatch(f, new(table).insert, forOne) })
+	assert.Contains(t, f.text, "set batch_handler: true")
+	assert.True(t, consumertest.NewBatch(t, new(table).insert, forBatch).Run(numbers(1)...)[0].Handled)
+}

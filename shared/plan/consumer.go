@@ -31,8 +31,6 @@ type draft struct {
 	brokerField *field
 	// tableOf is the setting that names the consumer whose table it reads, if there is one.
 	tableOf *field
-	// batchHandler is set if the rate counts calls that each take a batch.
-	batchHandler bool
 	// endpoints are those that the stage creates for the function's VPC, if any.
 	endpoints *Endpoints
 }

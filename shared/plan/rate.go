@@ -38,7 +38,8 @@ func (d *draft) readRate() {
 	case d.missingToCount != nil:
 		f.refuse("needs %s, as Lambda runs one invocation for each partition of the topic", d.missingToCount.path)
 	default:
-		d.Handling.Rate, d.batchHandler = rate, batches.boolean(false)
+		rate.BatchHandler = batches.boolean(false)
+		d.Handling.Rate = rate
 	}
 }
 
@@ -48,7 +49,7 @@ func (d *draft) concurrencyForRate() int {
 		return maxConcurrency
 	}
 	atOnce := d.Handling.Concurrency
-	if d.ordered || d.batchHandler {
+	if d.ordered || d.Handling.Rate.BatchHandler {
 		atOnce = 1 // an ordered batch may hold a single key
 	}
 	return min(max((d.Handling.Rate.RunsIn(usualRun)+atOnce-1)/atOnce, minConcurrency), maxConcurrency)
@@ -64,7 +65,7 @@ func (d *draft) fitBatchToRate(room time.Duration) time.Duration {
 	sources := d.sourceConcurrency()
 	rate.Invocations = sources + d.RetryMapping.MaxConcurrency
 	eachRun, runs := rate.TimeFor(rate.Invocations), d.mapping.BatchSize
-	if d.batchHandler {
+	if rate.BatchHandler {
 		runs = min(runs, callsPerBatch)
 	} else if !size.isSet() {
 		runs = max(min(runs, int(min(room, usualWait)/eachRun)), 1)
@@ -87,7 +88,7 @@ func (d *draft) fitBatchToRate(room time.Duration) time.Duration {
 
 // fitPackToRate keeps a batch of the retry queue from holding more messages than one of the source.
 func (d *draft) fitPackToRate() {
-	if d.Handling.Rate.IsSet() && !d.batchHandler {
+	if d.Handling.Rate.IsSet() && !d.Handling.Rate.BatchHandler {
 		d.Pack = min(d.Pack, d.mapping.BatchSize/d.RetryMapping.BatchSize)
 	}
 }

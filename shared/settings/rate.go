@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"errors"
 	"fmt"
 	"time"
 )
@@ -11,6 +12,8 @@ type Rate struct {
 	Per  time.Duration `json:"per"`
 	// Invocations is the most that the consumer's mappings have at once.
 	Invocations int `json:"invocations"`
+	// BatchHandler is set if the plan allowed for runs that each take a batch.
+	BatchHandler bool `json:"batch_handler,omitempty"`
 }
 
 // RateUnits are the values that Per can have, by their letter in the stage file.
@@ -18,6 +21,19 @@ var RateUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h"
 
 // IsSet reports whether there is a limit.
 func (r Rate) IsSet() bool { return r.Runs > 0 }
+
+// CheckHandler refuses a handler of another kind than the one that the plan fitted the batch size,
+// concurrency and timeout to.
+func (r Rate) CheckHandler(isBatch bool) error {
+	switch {
+	case !r.IsSet() || r.BatchHandler == isBatch:
+		return nil
+	case isBatch:
+		return errors.New("the handler takes a batch, but its rate was planned for one message a run: set batch_handler: true in the stage file")
+	default:
+		return errors.New("the handler takes one message, but its rate was planned for a batch a run: remove batch_handler from the stage file")
+	}
+}
 
 // TimeFor returns how long the rate takes to allow n runs.
 func (r Rate) TimeFor(n int) time.Duration {

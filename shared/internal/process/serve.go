@@ -25,6 +25,9 @@ func Serve(handlerFor func(settings.Handling) engine.Handler, o adapt.Options) e
 	if err != nil {
 		return err
 	}
+	if err := s.Handling.Rate.CheckHandler(o.BatchHandler != nil); err != nil {
+		return err
+	}
 	deps, err := awsdeps.Connect(context.Background(), s.Stage)
 	if err != nil {
 		return err
