@@ -202,7 +202,7 @@ func TestAHeldMessageThatExpiresIsExhausted(t *testing.T) {
 	w.sendKeyed("needs", 1, 1)
 	w.drain()
 	assert.Equal(t, letter.Exhausted, w.onlyLetter().Reason)
-	assert.Contains(t, w.onlyLetter().Failure.Error, "refused")
+	assert.Contains(t, w.onlyLetter().Error, "refused")
 }
 
 func TestAHeldReplayIsRecordedForItsSender(t *testing.T) {

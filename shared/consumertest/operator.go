@@ -71,6 +71,7 @@ func (c *Consumer) openLetter(l *letter.Letter) (letter.Letter, ledger.ReplayRec
 	c.t.Helper()
 	if l == nil {
 		c.t.Fatalf("consumertest: the letter is nil, so its message was not dead-lettered")
+		return letter.Letter{}, ledger.ReplayRecord{}
 	}
 	latest, found := c.letters[l.Message.ID]
 	if !found {

@@ -179,7 +179,7 @@ func lastActive(c ledger.Cause) time.Time { return retry.Later(c.LastFailed, c.B
 
 // OncePaused is the cause of messages that consumer.Once keeps from running. Resume does not apply
 // to it: they still would not run, and would only spend their attempts.
-const OncePaused = "Once is paused after three unknown outcomes in a row, until one try succeeds"
+const OncePaused = "consumer.Once is paused after three unknown outcomes in a row, until one try succeeds"
 
 // isResumable reports whether Resume ends the holding of a cause.
 func isResumable(c ledger.Cause) bool { return c.ID != letter.CauseID(OncePaused) }

@@ -140,7 +140,7 @@ func (e endless) Unwrap() error { return e }
 func TestOfReadsWhatTheTextLeavesOut(t *testing.T) {
 	dial := &net.OpError{Op: "dial", Net: "tcp", Err: os.ErrDeadlineExceeded}
 	read := &net.OpError{Op: "read", Net: "tcp", Err: os.ErrDeadlineExceeded}
-	response := &smithyhttp.ResponseError{Response: &smithyhttp.Response{Response: &http.Response{StatusCode: 502}}, Err: io.EOF}
+	response := &smithyhttp.ResponseError{Response: &smithyhttp.Response{Response: &http.Response{StatusCode: http.StatusBadGateway}}, Err: io.EOF}
 	for name, c := range map[string]struct {
 		err  error
 		want Kind

@@ -21,7 +21,7 @@ func (p *ReplayPlan) EditWarning(ctx context.Context, body string) (warning stri
 		return "", nil
 	}
 	err := p.stage.search(Filter{}).load(ctx, maps.Values(p.places), func(l archive.Stored) error {
-		if json.Valid([]byte(payload.Text(l.Letter.Message.Body))) {
+		if json.Valid([]byte(payload.Text(l.Message.Body))) {
 			line := 1 + strings.Count(text[:max(syntax.Offset-1, 0)], "\n")
 			warning = fmt.Sprintf("The letter's body is JSON, and the edited body is not. Line %d: %s.", line, syntax)
 		}
