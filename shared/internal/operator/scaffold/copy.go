@@ -13,11 +13,8 @@ import (
 )
 
 // unusedByProjects are the parts of Siding's source that a project never builds or reads. So are
-// the examples, which are the functions that are not in keptFunctions.
-var (
-	unusedByProjects = []string{"events", "infra/app", "infra/stages", "docs/contributors"}
-	keptFunctions    = []string{"archiver", "drill", "publish", "rabbitdlq", "timer"}
-)
+// the examples, which are the functions other than the drill and the tools.
+var unusedByProjects = []string{"events", "infra/app", "infra/stages"}
 
 // copyLibrary gives the project its copy of Siding, in place of any that it had.
 func (p Project) copyLibrary() error {
@@ -37,7 +34,7 @@ func (p Project) copyLibrary() error {
 	unused := slices.Clone(unusedByProjects)
 	functions, err := os.ReadDir(filepath.Join(dir, "functions"))
 	for _, f := range functions {
-		if !slices.Contains(keptFunctions, f.Name()) {
+		if f.Name() != "drill" && !slices.Contains(tools, sidingModule+"/functions/"+f.Name()) {
 			unused = append(unused, "functions/"+f.Name())
 		}
 	}

@@ -92,6 +92,14 @@ func (h *History) dueAt(l *Trace, before time.Duration) time.Duration {
 			reason(r.Ended, h.Outage.To-r.Ended)
 		case r.metOutage():
 			reason(r.Ended, h.Outage.To-r.Ended+heldWait(length))
+		case r.Paused: // it is held for as long as others meet the pause
+			for _, other := range h.Traces {
+				for _, paused := range other.Runs {
+					if paused.Paused {
+						reason(paused.Ended, heldWait(paused.Ended-l.SentAt))
+					}
+				}
+			}
 		case r.Act == "": // Once may have made it wait for a duplicate
 			reason(r.Ended, heldWait(r.Ended-l.SentAt))
 		case !r.handled() && h.mayHoldBadMessages():
