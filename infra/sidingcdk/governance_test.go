@@ -39,8 +39,8 @@ consumers:
 	tpl, err := readTemplate(filepath.Join(*app.Synth(nil).Directory(), *stack.TemplateFile()), place{account: "123456789012", region: "eu-west-1"})
 	require.NoError(t, err)
 
-	// The consumer, the archiver, the topic maker, and CDK's two that call AWS and empty the bucket.
-	require.Len(t, tpl.all(typeFunction), 5)
+	// The consumer, the archiver, the watcher, the topic maker, and CDK's two that call AWS and empty the bucket.
+	require.Len(t, tpl.all(typeFunction), 6)
 	tagged := []string{typeRole, typeFunction, typeMapping, typeQueue, typeTopic, typeTable, typeBucket, typeLogGroup, typeAlarm}
 	for _, r := range tpl.Resources {
 		if !slices.Contains(tagged, r.Type) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/e2e"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq/rabbitclient"
 	"github.com/siding-dlq/siding/shared/internal/test/rabbittest"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -158,13 +159,10 @@ func restart(t *testing.T, w *world) {
 	require.ErrorIs(t, <-lost, rabbitclient.ErrDown)
 	require.Less(t, len(w.handled(t, drillConsumer))-before, len(confirmed), "the broker had nothing to lose")
 
-	var replaying sync.WaitGroup
-	defer replaying.Wait()
-	replaying.Go(func() {
-		progress, err := w.replay(t, rejected)
-		assert.NoError(t, err)
-		assert.Equal(t, 1, progress.Succeeded)
-	})
+	// The replay stops, and its letter goes to the broker by itself once that is back.
+	progress, err := w.replay(t, rejected)
+	require.ErrorIs(t, err, replay.ErrHeld)
+	assert.Equal(t, 1, progress.Pending)
 	eventually(t, func(c *assert.CollectT) {
 		lines, _ := w.target.Logs(t.Context(), "")
 		assert.Regexp(c, `(?m)^.*`+rejected.ID+`.*`+string(letter.OutcomeUnavailable), strings.Join(lines, ""))

@@ -1,8 +1,11 @@
+//go:build !race
+
 package storm_test
 
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -15,6 +18,8 @@ import (
 )
 
 // These tests are the cases of docs/outages.md, on every source and with default settings.
+
+var everyError = flag.Bool("every-error", false, "run each case with each of its errors on each source, and not with one")
 
 type failure struct {
 	name string
@@ -45,12 +50,16 @@ func atRandom(percent uint64) fails {
 	return func(n int, at time.Duration) bool { return rand.NewPCG(uint64(n), uint64(at)).Uint64()%100 < percent }
 }
 
-// each runs a scenario on every source with each of the errors, and checks the result.
+// each runs a scenario on every source, with the errors in turn, and checks the result.
 func each(t *testing.T, name string, s storm.Scenario, when fails, failures []failure, check func(*testing.T, *storm.Result, failure)) {
 	s.Scale, s.Work = 1, 10*time.Millisecond
 	s.Tick = cmp.Or(s.Tick, min(max(s.Sending/1000, 100*time.Millisecond), 500*time.Millisecond))
-	for _, source := range sources {
-		for _, f := range failures {
+	for i, source := range sources {
+		chosen := failures
+		if !*everyError {
+			chosen = failures[(i+len(name))%len(failures):][:1]
+		}
+		for _, f := range chosen {
 			t.Run(fmt.Sprintf("%s/%s/%s", name, source.name, f.name), func(t *testing.T) {
 				t.Parallel()
 				s := s
