@@ -52,7 +52,7 @@ func (inv *invocation) traceWorkerCrash() {
 			inv.move(d, workerDied{blame: verdict})
 			continue
 		}
-		inv.move(d, workerDied{verdict, crashOf(result.Failure, died, i, labelled)})
+		inv.move(d, workerDied{verdict, inv.crashOf(result.Failure, died, i, labelled)})
 		if d.state.Alone {
 			// A single death may be bad luck, and one in a used worker may be the work of a
 			// goroutine that an earlier message left behind.
@@ -62,25 +62,18 @@ func (inv *invocation) traceWorkerCrash() {
 	}
 }
 
-// Crash is a worker's death, as it concerns one message that was running.
-type Crash struct {
-	letter.Failure
-	// IsMain is set for one of those messages: the culprit if that is known. Only it has the stack.
-	IsMain bool `json:",omitempty"`
-}
-
 // crashOf describes a crash for died[i]. labelled is the culprit's index, or -1.
-func crashOf(f letter.Failure, died []*delivery, i, labelled int) *Crash {
+func (inv *invocation) crashOf(f letter.Failure, died []*delivery, i, labelled int) *retry.Crash {
 	if i == max(labelled, 0) {
-		return &Crash{Failure: f, IsMain: true}
+		return &retry.Crash{RequestID: inv.requestID, Failure: f, IsMain: true}
 	}
 	if labelled < 0 { // it may be any one's fault
 		f.Stack = ""
-		return &Crash{Failure: f}
+		return &retry.Crash{RequestID: inv.requestID, Failure: f}
 	}
 	// The crash's text is left out, as it may quote the other message.
 	cause := "interrupted by another message's crash, which has the cause id " + letter.CauseID(f.ToCause())
-	return &Crash{Failure: letter.NewFailure(cause+": see message "+died[labelled].Message.ID, "interrupted", "").WithCause(cause)}
+	return &retry.Crash{RequestID: inv.requestID, Failure: letter.NewFailure(cause+": see message "+died[labelled].Message.ID, "interrupted", "").WithCause(cause)}
 }
 
 // traceLostSandbox makes a crash the result of a run that the ledger shows as started and never ended.

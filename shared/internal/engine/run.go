@@ -39,7 +39,7 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 	first := deliveries[0]
 	// An abandoned handler may use these late, so they refer to nothing that changes.
 	in, history := first.Input, first.history()
-	current := &currentRun{runContext: runContext{parent: inv.handlerCtx, deadline: time.Now().Add(timeout)}, inv: inv, input: in, history: history, crash: first.state.Crash, started: began}
+	current := &currentRun{runContext: runContext{parent: inv.handlerCtx, deadline: time.Now().Add(timeout)}, inv: inv, input: in, history: history, started: began}
 	current.alone = r.alone
 	defer current.end()
 	j := job{ctx: current, handler: inv.Handler, index: in.Index}

@@ -40,8 +40,6 @@ type details struct {
 	Alone, Used bool `json:",omitempty"`
 	// Blame is set from a worker's death until the message runs again or is charged with it.
 	Blame blame `json:",omitempty"`
-	// Crash is set from a worker's death until the message's next run has ended.
-	Crash *Crash `json:",omitempty"`
 	// Deaths counts the workers that died while the message ran, and Failures the runs that failed.
 	Deaths, Failures int `json:",omitempty"`
 	// Undone is set once the message has been in a call that did not finish it, with no result of its own.
@@ -67,7 +65,7 @@ type (
 	started    struct{ alone, used bool }
 	workerDied struct {
 		blame blame
-		crash *Crash
+		crash *retry.Crash
 	}
 	// ended has a nil result for a success. A crash is a result once it is known whose it was.
 	ended struct{ result *retry.Result }
@@ -98,13 +96,18 @@ func (s *state) apply(in *Input, event any) (allowed bool) {
 		}
 		return from == ready
 	case workerDied:
-		s.phase, s.Blame, s.Crash, s.Deaths = ready, e.blame, e.crash, s.Deaths+1
+		s.phase, s.Blame, s.Deaths = ready, e.blame, s.Deaths+1
+		if e.crash != nil { // in the history, as the message may be handed back before it runs again
+			s.pinHistory(in)
+			s.History = new(*s.History)
+			s.History.Crash = e.crash
+		}
 		return from == running
 	case undone:
 		s.phase, s.Undone = ready, true
 		return from == running
 	case ended:
-		s.phase, s.Result, s.Blame, s.Crash = ran, e.result, 0, nil
+		s.phase, s.Result, s.Blame = ran, e.result, 0
 		if e.result != nil && e.result.Failed() {
 			if s.pinHistory(in); !e.result.IsRepeat {
 				s.Failures++

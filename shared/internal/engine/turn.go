@@ -21,7 +21,7 @@ type Turn struct {
 	// Runs are the message's earlier runs.
 	Runs []letter.Run
 	// Crash is set if a worker's death interrupted the message's last run.
-	Crash *Crash
+	Crash *retry.Crash
 	// Alone is set if a crash would be charged to this run.
 	Alone bool
 	Open  *OpenKeys
@@ -44,7 +44,6 @@ type currentRun struct {
 	inv     *invocation
 	input   *Input
 	history *retry.History
-	crash   *Crash
 	started time.Time
 	alone   bool
 	open    OpenKeys
@@ -56,7 +55,7 @@ func (r *currentRun) Turn() Turn {
 		Ledger: inv.Ledger, Finished: &inv.engine.finished, Now: inv.Now, MessageID: d.Message.ID, Runs: r.history.Runs, Replay: d.Replay, UnknownAt: d.UnknownAt,
 		RequestID: inv.requestID, Worker: inv.restarts(), Index: d.Index, StartedAt: started, TimeLeft: inv.Settings.Handling.Timeout + inv.Settings.Handling.Reserve,
 	}
-	t.Pauses, t.Build, t.Crash = &inv.engine.pauses, inv.Function.Build, r.crash
+	t.Pauses, t.Build, t.Crash = &inv.engine.pauses, inv.Function.Build, r.history.Crash
 	t.Open, t.Alone = &r.open, r.alone
 	t.ReturnBy = r.deadline.Add(inv.grace() / 2)
 	if deadline, ok := inv.handlerCtx.Deadline(); ok {

@@ -23,6 +23,9 @@ func (e Envelope) size() int {
 	const perRecord, perAttribute = 512, 32
 	m, last := e.Message, e.History.Last()
 	size := perRecord + len(m.ID) + len(m.Body) + len(m.Key) + len(m.Origin.Kafka.Extra) + len(last.Error) + len(last.Stack)
+	if crash := e.History.Crash; crash != nil {
+		size += len(crash.Error) + len(crash.Stack)
+	}
 	for _, a := range m.Attributes {
 		size += perAttribute + len(a.Name) + len(a.Value)
 	}

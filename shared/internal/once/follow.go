@@ -58,7 +58,7 @@ func (r Request) mayFollow(ctx context.Context, earlier, claim ledger.OnceRun) e
 	case r.RunIfUnknown:
 		return nil
 	}
-	why, endedProcess := r.diagnose(earlier, own, workerDied)
+	why, endedProcess := r.diagnose(earlier, own)
 	if unfinished && endedProcess { // so it could not count itself
 		earlier.State = ledger.OnceUnknown
 		r.pause().note(ctx, earlier)

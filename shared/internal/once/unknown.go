@@ -44,7 +44,7 @@ func (r Request) unknown(why letter.Failure, err error) error {
 
 // diagnose says what went wrong in an earlier run whose outcome is unknown, and whether that run stands
 // for the end of a process. own is that run in the message's history, if it is there.
-func (r Request) diagnose(earlier ledger.OnceRun, own letter.Run, workerDied bool) (why letter.Failure, endedProcess bool) {
+func (r Request) diagnose(earlier ledger.OnceRun, own letter.Run) (why letter.Failure, endedProcess bool) {
 	isOwn := earlier.Owner.Message == shortHash(r.MessageID)
 	// The history has a crash under the time at which it was found, so its token differs.
 	crashed := slices.IndexFunc(r.Runs, func(run letter.Run) bool {
@@ -56,7 +56,7 @@ func (r Request) diagnose(earlier ledger.OnceRun, own letter.Run, workerDied boo
 		return own.Failure, true
 	case isOwn && crashed >= 0:
 		return r.Runs[crashed].Failure, true
-	case isOwn && workerDied && r.Crash != nil:
+	case isOwn && r.Crash != nil && r.Crash.RequestID == earlier.RequestID:
 		return r.Crash.Failure, r.Crash.IsMain
 	case !isOwn && earlier.Owner.Message != "":
 		text = "it has the key of another message, whose run may have taken effect"

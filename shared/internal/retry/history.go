@@ -23,6 +23,8 @@ type History struct {
 	// Hung postpones giving up until NotBefore, by when the handler that was abandoned on the last
 	// attempt is sure to have ended.
 	Hung bool `json:"hung,omitempty"`
+	// Crash is set if a worker's death interrupted a run, until a later run fails.
+	Crash *Crash `json:"crash,omitempty"`
 	// Held is the kind of the last failure if the message is held for it, and otherwise empty.
 	Held Kind `json:"held,omitempty"`
 	// OutageSince is when the current stretch of Unavailable began.
@@ -33,6 +35,14 @@ type History struct {
 	Shared bool `json:"shared,omitempty"`
 	// CallLimit is the most messages that its next such call may have, or zero for no limit.
 	CallLimit int `json:"call_limit,omitempty"`
+}
+
+// Crash is a worker's death, as it concerns one message that was running.
+type Crash struct {
+	RequestID string `json:"request_id"`
+	letter.Failure
+	// IsMain is set for one of those messages: the culprit if that is known. Only it has the stack.
+	IsMain bool `json:"main,omitempty"`
 }
 
 // NextAttempt is the number the handler will see on the next run.

@@ -115,6 +115,7 @@ func (p Policy) record(h History, r Result, f Facts) History {
 		h.Runs = h.Runs[:len(h.Runs)-1] // or the steps of splitting a call would fill the history
 	}
 	h = h.With(r.Run)
+	h.Crash = nil
 	h.Held, h.Hung, h.Shared = "", false, r.IsShared()
 	if r.Outcome == letter.OutcomeMalformed || r.Outcome == letter.OutcomeUnknown {
 		return h // it gets no retry, so this is no attempt

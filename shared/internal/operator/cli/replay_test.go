@@ -282,8 +282,9 @@ func aDamagedObject(t *testing.T, s shop) {
 	s.fix()
 	key := settings.LettersPrefixOf(s.name) + "date=2026-03-01/bad.jsonl.gz"
 	planted{t, s.stage().Bucket, s.stack.Config()}.object(key, []byte("not gzip"))
-	// It would name the object too, had it not been led by the archiver's index.
-	s.run("", "show", letters[0].ID).done(t)
+	shown := s.run("", "show", letters[0].ID)
+	assert.Contains(t, shown.stdout, letters[0].ID)
+	assert.Contains(t, shown.stderr, key)
 
 	r := siding(t, "", s.replayArgs()...)
 	assert.Equal(t, exitFailed, r.status)

@@ -113,9 +113,7 @@ func (s *search) findInSummaries(ctx context.Context) (found idMatches, answered
 	if err != nil || len(places) < len(s.filter.IDs) {
 		return found, false, summaryError(err)
 	}
-	if s.forAction || len(s.filter.IDs) > 1 { // damage elsewhere must not fail a look at one letter
-		s.noteDamage(damage...)
-	}
+	s.noteDamage(damage...) // a damaged object may have a later letter of the message
 	found, err = s.gather(ctx, archive.Query{Places: places, SkipMissing: true})
 	return found, !slices.ContainsFunc(s.filter.IDs, func(id string) bool { return len(found.byText[id].whole.names) == 0 }), err
 }

@@ -15,6 +15,19 @@ func needsFollowUp(d *entry) bool {
 	return d.isFinished() && d.envelope != nil && (d.Replay > 0 || d.envelope.KeyLock != ledger.KeyLock{})
 }
 
+// keepLocked keeps the messages that would release a key lock, and those behind them, when their rows
+// could not be saved. Such a message runs again if it is delivered again, and with its lock gone it
+// could do so beside a later record of its key.
+func (b *batch) keepLocked(settling []*entry) {
+	kept := map[string]bool{}
+	for _, d := range settling {
+		if d.isFinished() && d.envelope != nil && (kept[d.OrderingKey] || d.envelope.KeyLock != ledger.KeyLock{}) {
+			kept[d.OrderingKey], d.done = true, false
+			d.backOffAsForOutage(b.Now())
+		}
+	}
+}
+
 // followUp makes those writes. If one fails its message stays on the queue, and the message's row
 // says that it has ended, so that only the write is repeated.
 func (b *batch) followUp(ctx context.Context, finished []*entry) {

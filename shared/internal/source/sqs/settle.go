@@ -32,8 +32,10 @@ func (b *batch) Settle(ctx context.Context, settlements []engine.Settlement, whe
 	}
 	b.sendToRetryQueue(ctx, filter(all, b.shouldMove))
 	// Rows are saved before visibility is set, or a short wait could end before its row exists.
-	b.saveRows(ctx, filter(all, needsRow))
-	b.followUp(ctx, filter(all, needsFollowUp))
+	if !b.saveRows(ctx, filter(all, needsRow)) {
+		b.keepLocked(all)
+	}
+	b.followUp(ctx, filter(all, func(d *entry) bool { return d.done && needsFollowUp(d) }))
 	b.reportHeldReplays(ctx, all)
 	b.hide(ctx, filter(all, func(d *entry) bool { return !d.done && !d.until.IsZero() }))
 	if when != engine.BeforeAnswer {
@@ -106,9 +108,9 @@ func (b *batch) sendToRetryQueue(ctx context.Context, moving []*entry) {
 	}
 }
 
-func (b *batch) saveRows(ctx context.Context, saving []*entry) {
+func (b *batch) saveRows(ctx context.Context, saving []*entry) (saved bool) {
 	if len(saving) == 0 {
-		return
+		return true
 	}
 	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
@@ -125,6 +127,7 @@ func (b *batch) saveRows(ctx context.Context, saving []*entry) {
 	if err != nil {
 		b.waitWithoutRows(saving, err, now)
 	}
+	return err == nil
 }
 
 // waitWithoutRows sets the waits of messages whose rows could not be written.

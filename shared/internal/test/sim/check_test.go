@@ -146,8 +146,16 @@ func checkIsolated(h *History, fail report) {
 			fail("it would succeed alone, and was discarded", l)
 		}
 
+		// A duplicate waits for the run of its key, and a call that meets an outage is held whole.
+		hadAPart := func(r *Run) bool {
+			duplicates, _ := h.runsOf(l)
+			overlaps := func(other *Run) bool {
+				return other.Name != r.Name && other.Began < r.Ended && r.Began < other.Ended+newsTime
+			}
+			return (r.Act == "" && h.has(onceWhole) && slices.ContainsFunc(duplicates, overlaps)) || (r.Shared && h.Outage.has(r.Began))
+		}
 		collided := slices.ContainsFunc(runs, func(r *Run) bool { return r.Act == Reject })
-		key, healthy := l.Message.Key, l.Act == Succeed && !collided && l.Kills == 0 && !ownFailures && !h.wasPaused(l)
+		key, healthy := l.Message.Key, l.Act == Succeed && !collided && l.Kills == 0 && !ownFailures && !h.wasPaused(l) && !slices.ContainsFunc(runs, hadAPart)
 		at, _ := l.finished()
 		switch waited := at - max(l.SentAt, l.NotBefore); {
 		case !healthy || troubled[key]:
@@ -286,7 +294,8 @@ func checkDrains(h *History, fail report) {
 	for _, s := range h.Statuses {
 		l := h.trace(s.Name)
 		dismissed := s.Status == ledger.StatusDiscarded && len(l.Dismissed) > 0
-		if s.Status != ledger.StatusResolved && !dismissed && (l.Act != Garble || s.Status != ledger.StatusOpen) {
+		cannotRun := l.Act == Garble || (len(l.Letters) > 0 && l.Letters[len(l.Letters)-1].MessageLost != "")
+		if s.Status != ledger.StatusResolved && !dismissed && (!cannotRun || s.Status != ledger.StatusOpen) {
 			fail("after the last replay its letter is "+string(s.Status), l)
 		}
 	}

@@ -87,12 +87,7 @@ func (h *History) dueAt(l *Trace, before time.Duration) time.Duration {
 		length := h.Outage.To - h.Outage.From
 		// A few messages that report Unavailable have a backoff of their own.
 		onLadder := !slices.Contains(h.Outage.Kinds, Unavailable) || (h.has(totalOutage) && h.Policy.Brake > 0)
-		switch {
-		case r.metOutage() && length <= shortOutage && onLadder:
-			reason(r.Ended, h.Outage.To-r.Ended)
-		case r.metOutage():
-			reason(r.Ended, h.Outage.To-r.Ended+heldWait(length))
-		case r.Paused: // it is held for as long as others meet the pause
+		if r.Paused { // it is held for as long as others meet the pause, or the outage behind that
 			for _, other := range h.Traces {
 				for _, paused := range other.Runs {
 					if paused.Paused {
@@ -100,6 +95,12 @@ func (h *History) dueAt(l *Trace, before time.Duration) time.Duration {
 					}
 				}
 			}
+		}
+		switch met := r.metOutage() || r.Paused; {
+		case met && length <= shortOutage && onLadder:
+			reason(r.Ended, h.Outage.To-r.Ended)
+		case met:
+			reason(r.Ended, h.Outage.To-r.Ended+heldWait(length))
 		case r.Act == "": // Once may have made it wait for a duplicate
 			reason(r.Ended, heldWait(r.Ended-l.SentAt))
 		case !r.handled() && h.mayHoldBadMessages():
@@ -139,7 +140,7 @@ func (h *History) mayHoldBadMessages() bool {
 		if slices.ContainsFunc(l.Runs, func(r *Run) bool { return !r.handled() }) {
 			failed++
 		}
-		if slices.ContainsFunc(l.Runs, func(r *Run) bool { return r.metOutage() && r.Act != Down }) {
+		if slices.ContainsFunc(l.Runs, func(r *Run) bool { return (r.metOutage() && r.Act != Down) || (r.Act == "" && h.Injected > 0) }) {
 			ofDependency++
 		}
 	}

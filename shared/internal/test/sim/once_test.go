@@ -167,7 +167,7 @@ func checkOnce(h *History, fail report) {
 			settledBefore := func(other *Trace) bool {
 				return other.Settled > 0 && other.Settled < dead.History[len(dead.History)-1].StartedAt.Sub(epoch)
 			}
-			if n := len(dead.History); n > 0 && dead.History[n-1].Outcome == letter.OutcomePanicked && dead.Reason != letter.Unknown && dead.MessageLost == "" {
+			if n := len(dead.History); n > 0 && dead.History[n-1].Outcome == letter.OutcomePanicked && dead.Reason != letter.Unknown && dead.Reason != letter.Redriven && dead.MessageLost == "" {
 				fail(l.Name+" panicked under Once, and its letter is "+string(dead.Reason), l)
 			}
 			if dead.Reason == letter.Unknown && !h.has(onceStep) && slices.ContainsFunc(traces, settledBefore) {
