@@ -81,8 +81,22 @@ func TestAPackStaysHiddenWhileItsRecordsStillRun(t *testing.T) {
 	_, _ = throttled.Step(t.Context()) // which makes them suspects, whose starts and ends are recorded
 	w.Fault = func(c memstack.Call) fakesqs.Fault {
 		assert.NotEqual(t, "ChangeMessageVisibilityBatch", c.Action)
-		return fakesqs.Fault{Fail: c.Action == "Put" && !strings.Contains(c.Entries[0].Body, "started")}
+		return fakesqs.Fault{Fail: c.Action == "Put" && !strings.Contains(c.Entries[0].Body, "started") && len(w.runsOf("A2")) == 0}
 	}
 	w.drain()
 	assert.Equal(t, []string{"A0", "A0", "A1", "A2"}, w.order("A"))
+}
+
+func TestAKeyStaysLockedUntilItsFinishedMessageIsRecorded(t *testing.T) {
+	w := newWorld(t, kafka(""), flaky("A0"))
+	w.send("A0")
+	w.divertAll()
+	w.Advance(time.Minute)
+	w.outage(time.Minute, func(c memstack.Call) bool { return c.Action == "Put" })
+	_, err := w.RetryPoller().Step(t.Context())
+	require.NoError(t, err)
+	w.requireHandled("A0")
+	assert.NotEmpty(t, w.Rows("#holds#"), "it will run again, and no later record may run beside it")
+	w.drain()
+	assert.Empty(t, w.Rows("#holds#"))
 }
