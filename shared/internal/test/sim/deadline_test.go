@@ -112,8 +112,9 @@ func (h *History) dueAt(l *Trace, before time.Duration) time.Duration {
 		for _, at := range slices.Concat(other.Dead, other.Discards) {
 			reason(at-1, 0)
 		}
-		// A message that expired while it was parked does not block its key, unless its replay fails.
-		blocks := h.has(strictOrder) && (!other.expiredWhileParked() || slices.ContainsFunc(other.Letters, func(l letter.Letter) bool { return l.Replay > 0 }))
+		// A message that expired while it was parked does not block its key, unless a replay or another
+		// delivery makes a second letter.
+		blocks := h.has(strictOrder) && (!other.expiredWhileParked() || len(other.Letters) > 1)
 		for _, r := range other.Runs {
 			if r.Replay == 0 || blocks {
 				reason(r.Began-1, r.Ended-r.Began)
