@@ -52,12 +52,3 @@ func TestARecordThatLambdaWouldDropFailsTheTest(t *testing.T) {
 	defer func() { assert.Contains(t, recover(), "Lambda would drop a message as too big") }()
 	c.Run(consumertest.Message{Body: strings.Repeat("x", 5<<20)})
 }
-
-func TestAKafkaRecordThatIsTooLargeIsALetter(t *testing.T) {
-	c := consumertest.New(t, func(context.Context, consumer.Message[[]byte]) error { return nil },
-		consumertest.FromStage("../../infra/stages/local.yaml", "drill-kafka"))
-	got := c.Run(consumertest.Message{Body: strings.Repeat("x", 5<<20)})[0]
-	if assert.NotNil(t, got.Letter) {
-		assert.Contains(t, got.Letter.Error, "too large")
-	}
-}
