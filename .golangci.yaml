@@ -29,7 +29,7 @@ linters:
             - "**/shared/settings/**"
             - "!$test"
           deny:
-            - {pkg: github.com/siding-dlq/siding/, desc: imports run one way; see docs/architecture.md}
+            - {pkg: github.com/siding-dlq/siding/, desc: imports run one way; see docs/contributors/architecture.md}
           allow:
             - github.com/siding-dlq/siding/shared/message
             - github.com/siding-dlq/siding/shared/letter
@@ -51,7 +51,7 @@ linters:
             - "**/shared/internal/wire/**"
             - "!$test"
           deny:
-            - {pkg: github.com/siding-dlq/siding/, desc: imports run one way; see docs/architecture.md}
+            - {pkg: github.com/siding-dlq/siding/, desc: imports run one way; see docs/contributors/architecture.md}
           allow:
             - github.com/siding-dlq/siding/shared/message
             - github.com/siding-dlq/siding/shared/letter
@@ -78,7 +78,7 @@ linters:
             - "**/shared/internal/process/**"
             - "!$test"
           deny:
-            - {pkg: github.com/siding-dlq/siding/, desc: imports run one way; see docs/architecture.md}
+            - {pkg: github.com/siding-dlq/siding/, desc: imports run one way; see docs/contributors/architecture.md}
           allow:
             - github.com/siding-dlq/siding/shared/message
             - github.com/siding-dlq/siding/shared/letter

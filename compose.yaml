@@ -1,4 +1,4 @@
-# LocalStack, for scripts/localstack. See docs/test-suites.md#localstack.
+# LocalStack, for scripts/localstack. See docs/contributors/test-suites.md#localstack.
 name: siding
 
 services:
@@ -8,7 +8,7 @@ services:
       # Loopback only: it checks no credentials, and it can start containers.
       - "127.0.0.1:${LOCALSTACK_PORT:-4566}:4566"
     environment:
-      LOCALSTACK_AUTH_TOKEN: ${LOCALSTACK_AUTH_TOKEN:?LocalStack needs an auth token; see docs/test-suites.md#localstack}
+      LOCALSTACK_AUTH_TOKEN: ${LOCALSTACK_AUTH_TOKEN:?LocalStack needs an auth token; see docs/contributors/test-suites.md#localstack}
       DISABLE_EVENTS: "1"
       # Skip a resource that it does not emulate, such as the dashboard.
       CFN_IGNORE_UNSUPPORTED_RESOURCE_TYPES: "1"

@@ -1,5 +1,5 @@
 // Command drill is a consumer that fails as each message tells it to, so that
-// a team can rehearse failures on any stage. docs/local.md lists the fields.
+// a team can rehearse failures on any stage. docs/guides/local.md lists the fields.
 package main
 
 import (

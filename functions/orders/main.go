@@ -1,5 +1,5 @@
 // Command orders is an example consumer. Placing an order schedules a check of
-// its payment, and one that is unpaid by then is cancelled. docs/orders.md walks
+// its payment, and one that is unpaid by then is cancelled. docs/guides/orders.md walks
 // through it.
 package main
 

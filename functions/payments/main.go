@@ -1,5 +1,5 @@
 // Command payments is an example consumer. It charges each payment once and refunds it once, at a
-// provider that takes no idempotency key. docs/payments.md walks through it.
+// provider that takes no idempotency key. docs/guides/payments.md walks through it.
 package main
 
 import (

@@ -1,4 +1,4 @@
-// Command publish takes messages over HTTP. docs/publishing.md has the API.
+// Command publish takes messages over HTTP. docs/guides/publishing.md has the API.
 package main
 
 import "github.com/siding-dlq/siding/shared/entry/publish"

@@ -1,5 +1,5 @@
 // Command warehouse is an example of a batch handler. It inserts page views into a fake
-// warehouse, hundreds at a time. docs/batches.md describes it.
+// warehouse, hundreds at a time. docs/guides/batches.md describes it.
 package main
 
 import (

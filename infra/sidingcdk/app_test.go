@@ -42,7 +42,7 @@ func parse(t *testing.T, text string) *plan.Plan {
 
 func TestConstructsDropIntoAnExistingApp(t *testing.T) {
 	t.Parallel()
-	shown, err := examples("deploy.md", "go")
+	shown, err := examples("guides/deploy.md", "go")
 	require.NoError(t, err)
 	require.Len(t, shown, 1)
 	source, err := os.ReadFile("example_test.go")

@@ -17,7 +17,7 @@ import (
 // mskExamples makes one stage of the manual's examples, each of which must also
 // be a stage file by itself.
 func mskExamples() (*plan.Plan, error) {
-	blocks, err := examples("kafka.md", "yaml")
+	blocks, err := examples("guides/kafka.md", "yaml")
 	if err != nil {
 		return nil, err
 	}

@@ -150,7 +150,7 @@ func (r run) provokeRareCalls(t *testing.T) {
 
 const healthy = `{"id":"healthy","do":"ok"}`
 
-// sendEnvelope sends one in the form that docs/formats.md gives, with one more field.
+// sendEnvelope sends one in the form that docs/reference/formats.md gives, with one more field.
 func (r run) sendEnvelope(t *testing.T, to settings.Queue, field string) {
 	in := &sqs.SendMessageInput{
 		QueueUrl:          &to.URL,

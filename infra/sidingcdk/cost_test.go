@@ -24,13 +24,13 @@ func TestTheManualsIdleCostFollowsTheTemplate(t *testing.T) {
 	}
 	plain := s.consumer(t, "orders-notify")
 	own, each, mappings := metrics(s.plan.Archiver.Name), metrics(plain.Function.Name), float64(len(s.plan.QueuesOf(plain)))
-	manual, err := os.ReadFile(root + "/docs/deploy.md")
+	manual, err := os.ReadFile(root + "/docs/guides/deploy.md")
 	require.NoError(t, err)
 	for _, row := range []string{
 		fmt.Sprintf("| %.0f metrics, $%.2f | $%.2f | **$%.2f** |", own, own*perMetric, dashboard, own*perMetric+dashboard),
 		fmt.Sprintf("| %.0f mappings, $%.2f | %.0f metrics, $%.2f | | **$%.2f** |",
 			mappings, mappings*perMapping, each, each*perMetric, mappings*perMapping+each*perMetric),
 	} {
-		assert.True(t, strings.Contains(string(manual), row), "docs/deploy.md should have: %s", row)
+		assert.True(t, strings.Contains(string(manual), row), "docs/guides/deploy.md should have: %s", row)
 	}
 }

@@ -1,4 +1,4 @@
-# Deploy with `cdk deploy -c stage=dev`. docs/stage-file.md lists every setting.
+# Deploy with `cdk deploy -c stage=dev`. docs/reference/stage-file.md lists every setting.
 retain: false
 
 archive:

@@ -1,4 +1,4 @@
-# The example of docs/payments.md, for `siding local --stage payments`.
+# The example of docs/guides/payments.md, for `siding local --stage payments`.
 retain: false
 
 archive:

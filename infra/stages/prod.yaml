@@ -1,4 +1,4 @@
-# Deploy with `cdk deploy -c stage=prod`. docs/stage-file.md lists every setting.
+# Deploy with `cdk deploy -c stage=prod`. docs/reference/stage-file.md lists every setting.
 
 # Pin these, so that the wrong credentials cannot deploy this stage.
 # account: "123456789012"

@@ -1,5 +1,5 @@
 // Command siding runs a stage on this machine and operates any deployed stage.
-// docs/cli.md is its manual.
+// docs/reference/cli.md is its manual.
 package main
 
 import "github.com/siding-dlq/siding/shared/entry/cli"

@@ -21,7 +21,7 @@ import (
 var account = flag.String("account", "", "for scripts/e2e: run TestDrills on stage e2e of this AWS account, with your credentials")
 
 // TestDrills runs the suite on a fresh local stack, or on the deployed stage
-// that the SIDING_E2E variables name. docs/test-suites.md lists them.
+// that the SIDING_E2E variables name. docs/contributors/test-suites.md lists them.
 func TestDrills(t *testing.T) {
 	t.Parallel()
 	if *account != "" {

@@ -161,7 +161,7 @@ func (v checker) accounted(probes []*probe, lostItsEnd func(*probe) bool) {
 	for _, p := range probes {
 		if f := fateOf(p); f.reason != "" {
 			poison++
-			// docs/guarantees.md allows this: a hung run whose end the ledger lost looks like a crash.
+			// docs/reference/guarantees.md allows this: a hung run whose end the ledger lost looks like a crash.
 			if f.reason == letter.Timeout && v.letters[p.messageID].Reason == letter.Crashed && lostItsEnd(p) {
 				f.reason = letter.Crashed
 			}

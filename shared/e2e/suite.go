@@ -42,7 +42,7 @@ const (
 	Foreign     Scenario = "foreign"
 )
 
-// guarantees are those of docs/guarantees.md, each with the scenarios that try
+// guarantees are those of docs/reference/guarantees.md, each with the scenarios that try
 // it. The sixth, Drains, is judged when they have all ended.
 var guarantees = map[string]map[Scenario]func(*trial){
 	// Every accepted message ends handled or archived.

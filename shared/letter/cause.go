@@ -18,7 +18,7 @@ const (
 
 // CauseOf returns an error text with what differs from message to message replaced by *.
 // It keeps what tells one fault from another, such as a status, a constraint or a host.
-// docs/causes.md has the rules.
+// docs/on-call/causes.md has the rules.
 func CauseOf(errorText string) string {
 	// A masked secret counts as an id, or the ids that look like cards would have a cause of their own.
 	text := strings.ReplaceAll(cutMiddle(redact.Secrets(errorText), maxErrorBytes), redact.Mark, "10000000")

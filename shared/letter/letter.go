@@ -1,5 +1,5 @@
 // Package letter defines a dead letter: a failed message, with why it failed and the
-// history of its attempts. docs/formats.md describes the stored form.
+// history of its attempts. docs/reference/formats.md describes the stored form.
 package letter
 
 import (

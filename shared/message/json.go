@@ -28,7 +28,7 @@ type storedAttribute struct {
 	ValueBase64 []byte  `json:"value_base64,omitempty"`
 }
 
-// MarshalJSON writes the stored form, which docs/formats.md describes.
+// MarshalJSON writes the stored form, which docs/reference/formats.md describes.
 func (m Message) MarshalJSON() ([]byte, error) {
 	stored := storedMessage{ID: m.ID, TraceHeader: m.TraceHeader, Origin: m.Origin}
 	if stored.Tombstone = m.Tombstone; !m.Tombstone {

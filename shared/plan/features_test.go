@@ -191,7 +191,7 @@ func TestAnOrderedKafkaBatchHasTimeToBeDiverted(t *testing.T) {
 }
 
 func TestTheOrdersPageHasAWholeStage(t *testing.T) {
-	page, err := os.ReadFile("../../docs/orders.md")
+	page, err := os.ReadFile("../../docs/guides/orders.md")
 	require.NoError(t, err)
 	documented := parse(t, string(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1]))
 	deployed, _ := loadStage(t, "dev").Consumer("orders")

@@ -122,7 +122,7 @@ func TestLoad(t *testing.T) {
 }
 
 func TestTheManualsExamplesAreValid(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join("..", "..", "docs", "stage-file.md"))
+	manual, err := os.ReadFile(filepath.Join("..", "..", "docs", "reference", "stage-file.md"))
 	require.NoError(t, err)
 	examples := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllSubmatch(manual, -1)
 	require.NotEmpty(t, examples)

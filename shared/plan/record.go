@@ -22,7 +22,7 @@ import (
 const (
 	recordFormat = 1
 	recordSuffix = ".record.json"
-	recordAbout  = "Written by cdk synth, which uses it to refuse edits that would lose messages. Commit it. See Siding's docs/changing.md."
+	recordAbout  = "Written by cdk synth, which uses it to refuse edits that would lose messages. Commit it. See Siding's docs/guides/changing.md."
 )
 
 // stageRecord holds the settings of a stage that cannot always be changed safely.

@@ -13,7 +13,7 @@ import (
 
 // The library fills most Go types itself. This file fills the rest from the library's generic
 // values: any, a union in a map or with a FromAny method, a type that is defined as time.Time or
-// big.Rat, and a few rarer ones. docs/decoding.md lists them.
+// big.Rat, and a few rarer ones. docs/guides/decoding.md lists them.
 
 // unionReceiver is a type that takes whichever branch of a union was written.
 type unionReceiver interface{ FromAny(value any) error }

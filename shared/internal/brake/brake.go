@@ -1,5 +1,5 @@
 // Package brake keeps what a consumer's processes have seen of its failures, from which
-// retry.Policy.HeldUntil says how long a message is held. docs/outages.md has the rule.
+// retry.Policy.HeldUntil says how long a message is held. docs/on-call/outages.md has the rule.
 //
 // All processes share one ledger row. Only one that meets a failure or a held message reads it.
 package brake

@@ -82,7 +82,7 @@ type (
 )
 
 // apply changes the state by an event, and reports whether that event can happen in this phase.
-// docs/architecture.md shows it as a table.
+// docs/contributors/architecture.md shows it as a table.
 func (s *state) apply(in *Input, event any) (allowed bool) {
 	from := s.phase
 	switch e := event.(type) {

@@ -1,5 +1,5 @@
 // Package ratelimit spaces the runs of a consumer's handler evenly, across all its processes.
-// docs/rate.md has the rule.
+// docs/guides/rate.md has the rule.
 //
 // A turn is a moment at which one run may start. A ledger row holds the time up to which turns have
 // been given out. A process leases the next stretch of that time, and sleeps until each turn in it.

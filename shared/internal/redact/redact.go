@@ -1,4 +1,4 @@
-// Package redact masks card numbers and credentials in an error's text. docs/privacy.md has the rules.
+// Package redact masks card numbers and credentials in an error's text. docs/guides/privacy.md has the rules.
 package redact
 
 import "strings"

@@ -18,7 +18,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// header is all of a summary but its entries. docs/formats.md describes the stored form.
+// header is all of a summary but its entries. docs/reference/formats.md describes the stored form.
 type header struct {
 	// Salt goes into each message's hash, so that nobody can choose IDs whose hashes collide.
 	Salt string `json:"salt"`

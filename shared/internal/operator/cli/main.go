@@ -1,5 +1,5 @@
 // Package cli owns the siding command's flags, output and exit status, with one file
-// for each subcommand. Package ops does the work. docs/cli.md is the manual.
+// for each subcommand. Package ops does the work. docs/reference/cli.md is the manual.
 package cli
 
 import (

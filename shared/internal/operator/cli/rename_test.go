@@ -21,7 +21,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// This takes the steps in docs/changing.md. A second stack on the same broker, with the first one's
+// This takes the steps in docs/guides/changing.md. A second stack on the same broker, with the first one's
 // letters, stands for the deploy.
 func TestAKafkaRenameSkipsNoRecordAndKeepsTheLetters(t *testing.T) {
 	t.Parallel()

@@ -91,7 +91,7 @@ func (p *ErasePlan) withoutFilter(note string) string {
 	return note
 }
 
-const neverReached = "Never reached: logs, a broker's own copies, sent notifications, exports, Athena's results and the table's backups. See docs/erase.md."
+const neverReached = "Never reached: logs, a broker's own copies, sent notifications, exports, Athena's results and the table's backups. See docs/on-call/erase.md."
 
 func (p *ErasePlan) erase(ctx context.Context) (result Erasure, _ error) {
 	table := p.stage.table

@@ -26,7 +26,7 @@ func (p Policy) NeededFor(err error) error {
 	return policyError{err, p}
 }
 
-// queuePolicy is no stage's. It is the one in docs/scan.md.
+// queuePolicy is no stage's. It is the one in docs/guides/scan.md.
 const queuePolicy Policy = "Queue"
 
 // queueAccess marks err, if there is one, as the error of a scan or of a folder's replay.

@@ -15,7 +15,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// The files of a folder, beside its letters. docs/formats.md describes them.
+// The files of a folder, beside its letters. docs/reference/formats.md describes them.
 const (
 	recordFile = "queue.json"
 	ledgerFile = "ledger.jsonl"

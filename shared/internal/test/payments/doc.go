@@ -1,2 +1,2 @@
-// Package payments takes the example in functions/payments through docs/payments.md, on the local stack.
+// Package payments takes the example in functions/payments through docs/guides/payments.md, on the local stack.
 package payments

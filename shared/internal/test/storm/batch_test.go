@@ -15,7 +15,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/test/storm"
 )
 
-// These tests give the figures of docs/benchmarks.md, when they are run with -rows 100000 and -v.
+// These tests give the figures of docs/reference/benchmarks.md, when they are run with -rows 100000 and -v.
 var rows = flag.Int("rows", 3000, "how many rows a batch handler gets")
 
 const callSize = 500

@@ -17,7 +17,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/test/storm"
 )
 
-// These tests are the cases of docs/outages.md, on every source and with default settings.
+// These tests are the cases of docs/on-call/outages.md, on every source and with default settings.
 
 var everyError = flag.Bool("every-error", false, "run each case with each of its errors on each source, and not with one")
 

@@ -279,7 +279,7 @@ func (s *soak) account(interrupted map[string]bool) {
 }
 
 // explains reports whether m had all its attempts, and each either failed as it
-// was told to or was in an invocation that was killed. docs/guarantees.md lets
+// was told to or was in an invocation that was killed. docs/reference/guarantees.md lets
 // such a kill be charged to a message that runs alone.
 func (m soaked) explains(l letter.Letter, interrupted map[string]bool) bool {
 	told := map[string]letter.Outcome{"fail": letter.OutcomeFailed, "panic": letter.OutcomePanicked}[m.Do]
