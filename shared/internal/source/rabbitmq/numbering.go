@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,7 +36,8 @@ func (n numbering) number(ctx context.Context, arrivals map[string]ledger.Arriva
 	}
 	firsts, err := n.Ledger.NumberEqual(ctx, arrivals, n.Now(), n.letterDays)
 	ids := map[string][]string{}
-	for shared, a := range arrivals {
+	for _, shared := range slices.Sorted(maps.Keys(arrivals)) { // sorted, so that a simulation repeats exactly
+		a := arrivals[shared]
 		first, counted := firsts[shared]
 		for i := range int64(a.Repeated + a.New) {
 			id := shared

@@ -84,10 +84,15 @@ func (h *History) dueAt(l *Trace, before time.Duration) time.Duration {
 		if reason(r.Began, r.Ended-r.Began); r.Act != "" && !r.handled() && !r.Shared && !h.mustBeHeld(l, r) {
 			reason(r.Ended, h.Policy.Backoff.Wait(r.Attempt, 1))
 		}
+		if r.Act == "" && !r.Paused { // Once may have made it wait for a duplicate
+			reason(r.Ended, heldWait(r.Ended-l.SentAt))
+		}
 		length := h.Outage.To - h.Outage.From
 		// A few messages that report Unavailable have a backoff of their own.
 		onLadder := !slices.Contains(h.Outage.Kinds, Unavailable) || (h.has(totalOutage) && h.Policy.Brake > 0)
-		if r.Paused { // it is held for as long as others meet the pause, or the outage behind that
+		// A message that Once kept from running is held like one that met the outage, if that would have stopped it.
+		met := r.metOutage() || r.Paused || (r.Act == "" && l.InOutage && h.Outage.has(r.Ended))
+		if met { // it is held for as long as others meet a pause of Once, which would stop it too
 			for _, other := range h.Traces {
 				for _, paused := range other.Runs {
 					if paused.Paused {
@@ -96,14 +101,12 @@ func (h *History) dueAt(l *Trace, before time.Duration) time.Duration {
 				}
 			}
 		}
-		switch met := r.metOutage() || r.Paused; {
+		switch {
 		case met && length <= shortOutage && onLadder:
 			reason(r.Ended, h.Outage.To-r.Ended)
 		case met:
 			reason(r.Ended, h.Outage.To-r.Ended+heldWait(length))
-		case r.Act == "": // Once may have made it wait for a duplicate
-			reason(r.Ended, heldWait(r.Ended-l.SentAt))
-		case !r.handled() && h.mayHoldBadMessages():
+		case r.Act != "" && !r.handled() && h.mayHoldBadMessages():
 			reason(r.Ended, h.Policy.Brake+longestHold)
 		}
 	}
@@ -141,7 +144,9 @@ func (h *History) mayHoldBadMessages() bool {
 		if slices.ContainsFunc(l.Runs, func(r *Run) bool { return !r.handled() }) {
 			failed++
 		}
-		if slices.ContainsFunc(l.Runs, func(r *Run) bool { return (r.metOutage() && r.Act != Down) || (r.Act == "" && h.Injected > 0) }) {
+		if slices.ContainsFunc(l.Runs, func(r *Run) bool {
+			return (r.metOutage() && r.Act != Down) || r.Act == LoseAnswer || (r.Act == "" && h.Injected > 0)
+		}) {
 			ofDependency++
 		}
 	}

@@ -94,10 +94,25 @@ func identity(call memstack.Call) string {
 	return text
 }
 
+// diceForCall gives different dice to calls that look the same and are made at one instant. With equal
+// delays they would wake together, in an order that the runtime picks at random.
+func (w *simulation) diceForCall(call memstack.Call) dice {
+	w.callsMu.Lock()
+	defer w.callsMu.Unlock()
+	made := callAt{identity(call), elapsed()}
+	w.calls[made]++
+	return w.diceFor(made.identity + strings.Repeat(" again", w.calls[made]-1))
+}
+
+type callAt struct {
+	identity string
+	at       time.Duration
+}
+
 // intercept delays each AWS call of a process, and decides whether it fails.
 func (w *simulation) intercept(call memstack.Call) fakesqs.Fault {
 	defer w.wakeUp() // it may put a message in a queue
-	d, process := w.diceFor(identity(call)), memstack.ProcessOf(call.Context)
+	d, process := w.diceForCall(call), memstack.ProcessOf(call.Context)
 	if !pass(call.Context, time.Millisecond+d.upTo(30*time.Millisecond)) || !process.Alive() {
 		w.history.watchOnce(call)
 		return fakesqs.Fault{Fail: true}

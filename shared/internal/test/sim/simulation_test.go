@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"testing/synctest"
 	"time"
@@ -34,6 +35,9 @@ type simulation struct {
 	mappings []*mapping
 	// decoded has the archive's objects, by key.
 	decoded map[string]decodedObject
+	// calls counts the AWS calls.
+	calls   map[callAt]int
+	callsMu sync.Mutex
 	// busy counts the goroutines that may yet change something.
 	busy atomic.Int64
 	wake chan struct{}
@@ -55,7 +59,7 @@ func Simulate(ctx context.Context, s *Scenario, b Breakage) (*History, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, s.StageFile())
 	}
-	w := &simulation{Scenario: s, breakage: b, history: &History{Scenario: s, seen: map[Trait]bool{}, changed: map[string]time.Duration{}}, decoded: map[string]decodedObject{}, wake: make(chan struct{}, 1)}
+	w := &simulation{Scenario: s, breakage: b, history: &History{Scenario: s, seen: map[Trait]bool{}, changed: map[string]time.Duration{}}, decoded: map[string]decodedObject{}, calls: map[callAt]int{}, wake: make(chan struct{}, 1)}
 	for _, script := range s.Scripts {
 		w.history.Traces = append(w.history.Traces, &Trace{Script: script})
 	}
