@@ -91,12 +91,16 @@ func resultOf(err error, timedOut bool) retry.Result {
 	return result
 }
 
+// outcomesOfAnOutage are those that a failing dependency can cause. A message whose outcome is unknown is
+// never held, but it counts among the failures which show that nothing succeeds.
+var outcomesOfAnOutage = []letter.Outcome{letter.OutcomeFailed, letter.OutcomeTimedOut, letter.OutcomeUnknown}
+
 // kindOf says how a failure points at an outage. With RetryAfter, the handler has blamed the message.
 func kindOf(result retry.Result, err error) retry.Kind {
 	switch {
 	case result.Outcome == letter.OutcomeUnavailable:
 		return retry.Declared
-	case result.RetryAfter != nil || (result.Outcome != letter.OutcomeFailed && result.Outcome != letter.OutcomeTimedOut):
+	case result.RetryAfter != nil || !slices.Contains(outcomesOfAnOutage, result.Outcome):
 		return ""
 	}
 	switch errkind.Of(err) {
