@@ -186,3 +186,34 @@ func TestAPackKeepsItsFailedRecordBesideASuspect(t *testing.T) {
 	w.drain()
 	assert.Equal(t, []string{"a1", "a1", "a2"}, w.order("a"))
 }
+
+// With no timestamp, a message's time to live counts from its invocation's start, whichever worker asks.
+func TestACrashBesideABackoffDoesNotMoveTheEndOfATimeToLive(t *testing.T) {
+	var w *world
+	w = newWorld(t, rabbit+", ttl: 20s, concurrency: 1, retry: {backoff: {fixed: 1h}}", func(ctx context.Context, m raw) error {
+		if w.Advance(time.Second); m.Raw == "crash" {
+			memstack.ProcessOf(ctx).Exit()
+		}
+		return errBoom
+	})
+	w.send("bad", "crash")
+	w.drain()
+	assert.Equal(t, letter.Expired, w.letterOf("bad").Reason)
+	assert.Equal(t, 1, w.letterOf("bad").Attempts)
+}
+
+func TestUnknownOutcomesShowThatNothingSucceeds(t *testing.T) {
+	var w *world
+	var recovery time.Time
+	w = newWorld(t, "concurrency: 1", consumer.Once(func(_ context.Context, m raw) error {
+		if strings.HasPrefix(m.Raw, "lost") {
+			return answered(504)
+		}
+		return map[bool]error{true: errBoom}[w.Now().Before(recovery)]
+	}, consumer.OnceOptions[[]byte]{}))
+	recovery = w.Now().Add(time.Minute)
+	w.send("lost-1", "lost-2", "lost-3", "later")
+	w.drain()
+	assert.Len(t, w.letters(), 3)
+	assert.EqualValues(t, 1, w.metric("Handled"))
+}

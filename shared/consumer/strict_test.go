@@ -18,7 +18,6 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/strict"
-	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -47,13 +46,6 @@ func inStrictOrder(t *testing.T, test func(*testing.T, func(bad ...string) *stri
 			})
 		})
 	}
-}
-
-func (w *strictWorld) letterOf(body string) letter.Letter {
-	letters := w.letters()
-	i := slices.IndexFunc(letters, func(l letter.Letter) bool { return l.Message.Body == body })
-	require.GreaterOrEqual(w.t, i, 0, "%s has no letter", body)
-	return letters[i]
 }
 
 func (w *strictWorld) enqueue(e handoff.Envelope) {

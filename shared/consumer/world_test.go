@@ -225,3 +225,10 @@ func ten() []string { return strings.Fields("m1 m2 m3 m4 m5 m6 m7 m8 m9 m10") }
 func without(all []string, body string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(b string) bool { return b == body })
 }
+
+func (w *world) letterOf(body string) letter.Letter {
+	letters := w.letters()
+	i := slices.IndexFunc(letters, func(l letter.Letter) bool { return l.Message.Body == body })
+	require.GreaterOrEqual(w.t, i, 0, "%s has no letter", body)
+	return letters[i]
+}

@@ -82,9 +82,10 @@ func (e *Engine) Invoke(ctx context.Context, payload []byte, journal Journal) ([
 		return nil, err
 	}
 	inv := &invocation{Config: &e.cfg, engine: e, batch: batch, journal: journal, requestID: awsdeps.RequestID(ctx)}
-	if inv.lastSuccess = new(atomic.Int64); journal != nil {
-		inv.lastSuccess = journal.LastSuccess()
+	if inv.began, inv.lastSuccess = new(atomic.Int64), new(atomic.Int64); journal != nil {
+		inv.began, inv.lastSuccess = journal.Times()
 	}
+	inv.began.CompareAndSwap(0, inv.Now().UnixNano())
 	if inv.Brake != nil {
 		inv.Brake.Begin()
 	}
@@ -146,8 +147,8 @@ type invocation struct {
 	lastStart time.Time
 	// turns is nil unless the consumer has a rate.
 	turns *ratelimit.Queue
-	// lastSuccess is as in Journal.
-	lastSuccess *atomic.Int64
+	// These are the journal's Times.
+	began, lastSuccess *atomic.Int64
 
 	// hung is set once a handler has been abandoned, and abandoned has the *Input of each.
 	hung      atomic.Bool

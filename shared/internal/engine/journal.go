@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/json"
 	"sync/atomic"
+	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
@@ -15,8 +16,9 @@ type Journal interface {
 	Store(index int, code uint8, details []byte)
 	// Load returns what was last recorded for a message.
 	Load(index int) (code uint8, details []byte)
-	// LastSuccess holds the start of the invocation's latest successful run, in Unix nanoseconds.
-	LastSuccess() *atomic.Int64
+	// Times returns two words, at first zero, for times in Unix nanoseconds: when the invocation began,
+	// and when its latest successful run did.
+	Times() (began, lastSuccess *atomic.Int64)
 	// Restarts returns how many workers have ended during this invocation.
 	Restarts() int
 	// LastCrash returns the exit status and the crash report of the last of those.
@@ -47,6 +49,9 @@ func (inv *invocation) restore(d *delivery) {
 		d.Message.ID = d.state.ID
 	}
 }
+
+// Began implements Invocation.
+func (inv *invocation) Began() time.Time { return time.Unix(0, inv.began.Load()).UTC() }
 
 // Resumed implements Invocation.
 func (inv *invocation) Resumed() bool { return inv.restarts() > 0 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/retry"
@@ -51,6 +52,8 @@ type Renamer interface {
 type Invocation interface {
 	// Report logs and counts a step that failed for a message.
 	Report(step, messageID string, err error)
+	// Began returns when the invocation began. It is the same in each of its workers.
+	Began() time.Time
 	// Resumed reports whether an earlier worker began this invocation. The ledger
 	// may then hold rows that the earlier worker wrote.
 	Resumed() bool

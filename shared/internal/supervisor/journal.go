@@ -38,7 +38,7 @@ type Journal struct {
 		bytes  [maxReportBytes]byte
 	}
 
-	lastSuccess              atomic.Int64
+	began, lastSuccess       atomic.Int64
 	eventLength              int
 	slotsUsed, detailsLength atomic.Int64
 	slots                    [maxMessages]atomic.Uint64
@@ -83,6 +83,7 @@ func (j *Journal) Begin(inv Invocation) bool {
 	}
 	clear(j.slots[:j.slotsUsed.Swap(0)])
 	j.detailsLength.Store(0)
+	j.began.Store(0)
 	j.lastSuccess.Store(0)
 	j.requestID.set(inv.RequestID)
 	j.functionARN.set(inv.FunctionARN)
@@ -117,8 +118,8 @@ func (j *Journal) LastCrash() (status, report string) {
 // RequestReplacement tells the supervisor that this worker's exit is not a crash.
 func (j *Journal) RequestReplacement() { j.replacing.Store(true) }
 
-// LastSuccess is a word in which the engine keeps the time of the invocation's latest success.
-func (j *Journal) LastSuccess() *atomic.Int64 { return &j.lastSuccess }
+// Times are words in which the engine keeps when the invocation began, and its latest success.
+func (j *Journal) Times() (began, lastSuccess *atomic.Int64) { return &j.began, &j.lastSuccess }
 
 // Load returns what Store recorded for the message at an index.
 func (j *Journal) Load(index int) (code uint8, details []byte) {

@@ -51,7 +51,7 @@ func (s *Sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	})
 	defer stopTimeout()
 
-	for j := (journal{slots: &sync.Map{}, lastSuccess: new(atomic.Int64)}); ctx.Err() == nil; j.restarts++ {
+	for j := (journal{slots: &sync.Map{}, times: new([2]atomic.Int64)}); ctx.Err() == nil; j.restarts++ {
 		j.process = s.liveProcess()
 		own := j.process.Own(ctx)
 		if s.Supervised {
@@ -102,11 +102,11 @@ func (s *Sandbox) Recycle() {
 
 // journal is one process's view of an invocation's engine.Journal.
 type journal struct {
-	process     *Process
-	slots       *sync.Map // of slot, by index
-	lastSuccess *atomic.Int64
-	restarts    int
-	lastCrash   exit
+	process   *Process
+	slots     *sync.Map // of slot, by index
+	times     *[2]atomic.Int64
+	restarts  int
+	lastCrash exit
 }
 
 type journalKey struct{}
@@ -117,7 +117,7 @@ type slot struct {
 }
 
 func (j journal) Restarts() int                      { return j.restarts }
-func (j journal) LastSuccess() *atomic.Int64         { return j.lastSuccess }
+func (j journal) Times() (_, _ *atomic.Int64)        { return &j.times[0], &j.times[1] }
 func (j journal) LastCrash() (status, report string) { return j.lastCrash.status, j.lastCrash.report }
 
 func (j journal) Load(index int) (code uint8, detail []byte) {

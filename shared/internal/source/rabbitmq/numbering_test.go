@@ -53,6 +53,7 @@ func (c *counts) Advance(_ context.Context, row ledger.Row) error {
 
 func (*counts) Report(string, string, error) {}
 func (*counts) Resumed() bool                { return false }
+func (*counts) Began() time.Time             { return time.Time{} }
 func (*counts) IsDone(int) bool              { return false }
 
 func settle(t *testing.T, batch engine.Batch, in *engine.Input, action retry.Action) {

@@ -40,6 +40,10 @@ func (b *batch) pending(wanted func(*Record) bool) (found []*Record) {
 // Open implements engine.Batch.
 func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input {
 	b.inv = inv
+	born := inv.Began() // and not a record's timestamp, which is old during a backfill
+	for _, r := range b.records {
+		r.Born = born
+	}
 	recalled := b.failed.recall(b.records, b.deps.Now())
 	if b.locksErr = b.readLocks(ctx); b.locksErr == nil && recalled {
 		b.resendToUnlock()

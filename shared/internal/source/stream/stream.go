@@ -95,8 +95,7 @@ func (s *Source) Parse(payload []byte) (engine.Batch, error) {
 	}
 	b, now := &batch{Source: s, records: records}, s.deps.Now()
 	for i, r := range records {
-		// Born is now and not the record's timestamp, which is old during a backfill.
-		r.Index, r.Born, r.KeptUntil = i, now, s.deps.Sender.KeptUntil(now)
+		r.Index, r.KeptUntil = i, s.deps.Sender.KeptUntil(now)
 		if s.config.Ordered && r.Message.Key != "" {
 			r.OrderingKey = r.LockScope + " " + r.Message.Key
 		}
