@@ -10,12 +10,15 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/aws/smithy-go/middleware"
+	"golang.org/x/time/rate"
 
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -50,8 +53,29 @@ func Find(ctx context.Context, cfg aws.Config, queue string) (Queue, error) {
 		return q, fmt.Errorf("find queue %q: %w", queue, err)
 	}
 	q.ARN, q.redrivePolicy = out.Attributes[string(types.QueueAttributeNameQueueArn)], out.Attributes[string(types.QueueAttributeNameRedrivePolicy)]
-	q.FIFO = settings.IsFIFO(q.ARN)
+	if q.FIFO = settings.IsFIFO(q.ARN); q.FIFO {
+		q.Client = paced(q.Client)
+	}
 	return q, nil
+}
+
+// fifoCallRate is under the 300 calls a second that a FIFO queue allows of each action. A scan's
+// parallel calls would pass that for longer than the SDK retries.
+const fifoCallRate = 280
+
+// paced returns a client that makes at most fifoCallRate calls of each action in a second.
+func paced(client *sqs.Client) *sqs.Client {
+	var limiters sync.Map
+	pace := func(stack *middleware.Stack) error {
+		limiter, _ := limiters.LoadOrStore(stack.ID(), rate.NewLimiter(fifoCallRate, 1))
+		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("Pace", func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+			if err := limiter.(*rate.Limiter).Wait(ctx); err != nil {
+				return middleware.InitializeOutput{}, middleware.Metadata{}, err
+			}
+			return next.HandleInitialize(ctx, in)
+		}), middleware.Before)
+	}
+	return sqs.New(client.Options(), sqs.WithAPIOptions(pace))
 }
 
 var errNoRegion = errors.New("no AWS region is set: set AWS_REGION")

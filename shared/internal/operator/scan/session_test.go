@@ -1,7 +1,9 @@
 package scan
 
 import (
+	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -80,6 +82,35 @@ func TestMessagesStayHiddenAMinuteAtATime(t *testing.T) {
 		assert.Equal(t, []int{0, 25}, hiddenAndReady())
 		require.ErrorContains(t, s.CheckReceived(stored), "could not be kept hidden")
 		require.NoError(t, s.Close(t.Context()))
+	})
+}
+
+func TestAFIFOQueueGetsNoMoreCallsThanItAllows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := fakesqs.New(fakesqs.Options{})
+		require.NoError(t, server.CreateQueue(t.Context(), "dlq.fifo", map[string]string{"FifoQueue": "true"}))
+		o := server.Client().Options()
+		q, err := Find(t.Context(), aws.Config{Region: o.Region, BaseEndpoint: o.BaseEndpoint, HTTPClient: o.HTTPClient}, "dlq.fifo")
+		require.NoError(t, err)
+		messages := make([]sqsio.Outgoing, 3500)
+		for i := range messages {
+			messages[i] = sqsio.OutgoingOf(message.Message{Body: "{}", Key: fmt.Sprint(i)}, true)
+		}
+		sqsio.Client{API: server.Client()}.Send(t.Context(), q.URL, messages)
+
+		var calls sync.Map
+		server.SetHook(func(call fakesqs.Call) fakesqs.Fault {
+			inThisSecond, _ := calls.LoadOrStore(fmt.Sprint(call.Action, time.Now().Unix()), new(atomic.Int32))
+			assert.LessOrEqual(t, inThisSecond.(*atomic.Int32).Add(1), int32(300), call.Action)
+			return fakesqs.Fault{}
+		})
+		f, err := Create(t.TempDir(), q)
+		require.NoError(t, err)
+		s, err := Begin(t.Context(), q, *f)
+		require.NoError(t, err)
+		seen, err := s.Scan(t.Context())
+		require.NoError(t, errors.Join(err, s.Close(t.Context())))
+		assert.Equal(t, len(messages), seen.Seen)
 	})
 }
 
