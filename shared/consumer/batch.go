@@ -29,8 +29,11 @@ import (
 type BatchHandler[T any] func(ctx context.Context, batch []Message[T]) error
 
 // StartBatch runs h as this Lambda function. It does not return. It takes the options of [Start],
-// except [WithMiddleware].
+// except [WithMiddleware]. It refuses to start if main has called [Once].
 func StartBatch[T any](h BatchHandler[T], options ...Option) {
+	if mainCalledOnce.Load() {
+		awsdeps.ExitIf(errOnceInBatch, "consumer")
+	}
 	var o adapt.Options
 	Options(options...)(&o)
 	var err error

@@ -1,10 +1,12 @@
 package consumer
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,6 +42,12 @@ type OnceOptions[T any] struct {
 	OnDuplicate func(context.Context, Message[T])
 }
 
+var errOnceInBatch = errors.New("consumer.Once cannot be used in a batch handler: make the write idempotent instead")
+
+// mainCalledOnce lets StartBatch refuse to start. It leaves out the variables of imported packages,
+// which may hold the handlers of other functions.
+var mainCalledOnce atomic.Bool
+
 // Once returns a handler that calls h once for each key, across processes, retries and replays.
 //
 // A duplicate of a finished message is acknowledged without running. A duplicate of one that is running
@@ -54,9 +62,12 @@ type OnceOptions[T any] struct {
 // retry skips this step and goes on to the next. Steps with the same key each need a Scope.
 func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
 	step := new(once.NewStep(h))
+	if bytes.Contains(debug.Stack(), []byte("\nmain.")) {
+		mainCalledOnce.Store(true)
+	}
 	return func(ctx context.Context, m Message[T]) error {
 		if m.run.member != nil {
-			return errors.New("consumer.Once cannot be used in a batch handler: make the write idempotent instead")
+			return errOnceInBatch
 		}
 		if m.run.current == nil {
 			return errors.New("consumer.Once needs the ledger: run the handler with consumer.Start or consumertest")

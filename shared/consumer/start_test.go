@@ -23,6 +23,9 @@ import (
 
 const asFunction, inBatches = "TEST_AS_FUNCTION", "TEST_IN_BATCHES"
 
+// A package's variable may be another function's handler, so this must not stop StartBatch.
+var _ = consumer.Once(func(context.Context, raw) error { return nil }, consumer.OnceOptions[[]byte]{})
+
 // TestMain lets the test binary be a real consumer process.
 func TestMain(m *testing.M) {
 	if os.Getenv(asFunction) == "" {
@@ -31,6 +34,9 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	startUp()
+	if os.Getenv(inBatches) == "with Once" {
+		consumer.Once(func(context.Context, raw) error { return nil }, consumer.OnceOptions[[]byte]{})
+	}
 	if os.Getenv(inBatches) != "" {
 		consumer.StartBatch(func(_ context.Context, batch []raw) error {
 			for _, m := range batch {
@@ -97,6 +103,7 @@ func TestStartSaysWhyItCannot(t *testing.T) {
 	t.Parallel()
 	for want, env := range map[string][]string{
 		"SIDING_SETTINGS is not set": nil,
+		"Once cannot be used":        {settingsEnv(t), inBatches + "=with Once"},
 		"must be 1":                  {settingsEnv(t), "AWS_LAMBDA_MAX_CONCURRENCY=4"},
 	} {
 		said, err := function(t, env...).CombinedOutput()
