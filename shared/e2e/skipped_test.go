@@ -52,7 +52,7 @@ func oversizeRecord(t *trial) {
 		p.group = "one key"
 		r, err := client.ProduceSync(t.Context(), &kgo.Record{Topic: topic.Topic, Partition: 1, Key: []byte(p.group), Value: []byte(p.body)}).First()
 		require.NoError(t, err)
-		p.messageID = kafka.ID("", strings.Join(topic.Brokers, ","), kafka.Identity{
+		p.messageID = kafka.ClusterOf("", strings.Join(topic.Brokers, ",")).ID(kafka.Identity{
 			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli(), Key: r.Key, Value: r.Value,
 		})
 	}

@@ -32,7 +32,8 @@ func kafkaSource(t *testing.T, cfg aws.Config, c settings.DeployedConsumer) Sour
 		Publish: func(ctx context.Context, messages []message.Message) ([]string, error) {
 			records := make([]*kgo.Record, len(messages))
 			for i, m := range messages {
-				records[i] = kafkaclient.RecordOf(m)
+				records[i] = new(kafkaclient.RecordOf(m.Key, m.Body, m.Attributes))
+				records[i].Timestamp = m.Origin.SentAt
 			}
 			if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 				return nil, err

@@ -37,7 +37,7 @@ var (
 
 // BrokerSize returns a message's size as counted against MaxBrokerBytes. A header counts four times,
 // as Lambda delivers it as a list of numbers.
-func BrokerSize(m message.Message) int {
+func BrokerSize(m Outgoing) int {
 	size := len(m.Key) + len(m.Body)
 	for _, a := range m.Attributes {
 		size += 4 * (len(a.Name) + len(a.Value))
@@ -46,7 +46,7 @@ func BrokerSize(m message.Message) int {
 }
 
 // CheckBrokerSize reports a message that Lambda could not deliver from a broker.
-func CheckBrokerSize(m message.Message) error {
+func CheckBrokerSize(m Outgoing) error {
 	if BrokerSize(m) > MaxBrokerBytes {
 		return fmt.Errorf("%w: it is over %d bytes, and Lambda could not deliver it", ErrTooLarge, MaxBrokerBytes)
 	}
@@ -58,7 +58,7 @@ func CheckBrokerSize(m message.Message) error {
 
 // eventSize returns the most that a broker's message takes in a Lambda event. The key and body are
 // base64, and a header is a JSON name with a list of signed numbers.
-func eventSize(m message.Message) int {
+func eventSize(m Outgoing) int {
 	size := base64.StdEncoding.EncodedLen(len(m.Key)) + base64.StdEncoding.EncodedLen(len(m.Body))
 	for _, a := range m.Attributes {
 		name, _ := json.Marshal(a.Name) // a string always encodes
@@ -68,11 +68,11 @@ func eventSize(m message.Message) int {
 }
 
 // sizeOf returns a message's size as SQS and SNS count it.
-func sizeOf(m message.Message) int { return sqsio.OutgoingOf(m, false).Size() }
+func sizeOf(m Outgoing) int { return sqsio.OutgoingOf(m.message(), false).Size() }
 
 // checkForSQS reports a message that SQS would refuse. A topic's messages are checked too, as they end
 // in queues.
-func checkForSQS(m message.Message, fifo bool, service string, maxBytes int) error {
+func checkForSQS(m Outgoing, fifo bool, service string, maxBytes int) error {
 	switch {
 	case m.Body == "":
 		return errors.New("the body is empty, and SQS takes no empty message")

@@ -17,20 +17,20 @@ import (
 )
 
 func TestBrokerMessageMustFitInALambdaEvent(t *testing.T) {
-	header := func(name, value string) message.Message {
-		return message.Message{Attributes: message.Attributes{{Name: name, Value: value}}}
+	header := func(name, value string) Outgoing {
+		return Outgoing{Attributes: message.Attributes{{Name: name, Value: value}}}
 	}
 	for name, c := range map[string]struct {
-		message.Message
+		Outgoing
 		fits bool
 	}{
-		"the largest body":       {message.Message{Body: strings.Repeat("x", MaxBrokerBytes)}, true},
-		"a body and a key":       {message.Message{Body: strings.Repeat("x", 3<<20), Key: strings.Repeat("k", 2<<20)}, false},
+		"the largest body":       {Outgoing{Body: strings.Repeat("x", MaxBrokerBytes)}, true},
+		"a body and a key":       {Outgoing{Body: strings.Repeat("x", 3<<20), Key: strings.Repeat("k", 2<<20)}, false},
 		"a header of high bytes": {header("h", strings.Repeat("\x80", 1_000_000)), true},
 		"a larger header":        {header("h", strings.Repeat("\x80", 1_300_000)), false},
 		"a name that is escaped": {header(strings.Repeat("\x01", 1<<20), ""), false},
 	} {
-		if err := CheckBrokerSize(c.Message); c.fits {
+		if err := CheckBrokerSize(c.Outgoing); c.fits {
 			assert.NoError(t, err, name)
 		} else {
 			assert.ErrorIs(t, err, ErrTooLarge, name)

@@ -3,7 +3,6 @@ package publisher
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -49,37 +48,37 @@ var delayLevels = [...]time.Duration{
 	20 * time.Minute, 30 * time.Minute, time.Hour, 2 * time.Hour,
 }
 
-// prepare validates m and returns it in the form that is sent, with whether it is delayed.
-func (r *route) prepare(m Message, now time.Time) (wire message.Message, delayed bool, err error) {
+// prepare validates m and sets out to the form that is sent. It reports whether it is delayed.
+func (r *route) prepare(m *Message, now time.Time, out *Outgoing) (delayed bool, err error) {
 	sender, known := r.senders[m.Priority]
 	switch {
 	case !known && len(r.Priorities) == 0:
-		return wire, false, fmt.Errorf("%s has no priorities", r.name)
+		return false, fmt.Errorf("%s has no priorities", r.name)
 	case !known:
-		return wire, false, fmt.Errorf("%s has no priority %.80q: choose from %s", r.name, m.Priority, strings.Join(r.Priorities, ", "))
+		return false, fmt.Errorf("%s has no priority %.80q: choose from %s", r.name, m.Priority, strings.Join(r.Priorities, ", "))
 	case m.RoutingKey != "" && r.TopicARN == "":
-		return wire, false, fmt.Errorf("%s is a consumer, and only a topic takes a routing key", r.name)
+		return false, fmt.Errorf("%s is a consumer, and only a topic takes a routing key", r.name)
 	}
 	if err := r.checkDeduplicationID(m.DeduplicationID); err != nil {
-		return wire, false, err
+		return false, err
 	}
-	wire = message.Message{ID: m.DeduplicationID, Body: m.Body, Key: m.Key}
-	if wire.Attributes, err = m.attributes(now); err != nil {
-		return wire, false, err
+	*out = Outgoing{DeduplicationID: m.DeduplicationID, Body: m.Body, Key: m.Key}
+	if out.Attributes, err = m.attributes(now); err != nil {
+		return false, err
 	}
 	// Read back, as the caller may have set the attributes and not the fields.
-	due, dueErr := wire.Attributes.Time(message.AttributeNotBefore)
-	_, expiresErr := wire.Attributes.Time(message.AttributeExpiresAt)
+	due, dueErr := out.Attributes.Time(message.AttributeNotBefore)
+	_, expiresErr := out.Attributes.Time(message.AttributeExpiresAt)
 	if err := errors.Join(dueErr, expiresErr); err != nil {
-		return wire, false, err
+		return false, err
 	}
-	if delay := due.Sub(now); delay > r.MaxDelay {
-		return wire, false, &DelayError{Target: r.name, Delay: delay, Max: r.MaxDelay}
+	if delayed = due.After(now); delayed && due.Sub(now) > r.MaxDelay {
+		return false, &DelayError{Target: r.name, Delay: due.Sub(now), Max: r.MaxDelay}
 	}
-	if key, _ := wire.Attributes.Get(message.AttributeRoutingKey); !r.RoutingKeys.Match(key) {
-		return wire, false, fmt.Errorf("%w: its routing key is %.80q, and those of %s take %s", ErrUnroutable, key, r.name, strings.Join(r.RoutingKeys, ", "))
+	if key, _ := out.Attributes.Get(message.AttributeRoutingKey); !r.RoutingKeys.Match(key) {
+		return false, fmt.Errorf("%w: its routing key is %.80q, and those of %s take %s", ErrUnroutable, key, r.name, strings.Join(r.RoutingKeys, ", "))
 	}
-	return wire, due.After(now), sender.Check(wire)
+	return delayed, sender.Check(*out)
 }
 
 // checkDeduplicationID refuses an id that the target could not honour.
@@ -99,7 +98,7 @@ func (r *route) checkDeduplicationID(id string) error {
 }
 
 // attributes returns the caller's attributes and those for m's delay, TTL and routing key, sorted by name.
-func (m Message) attributes(now time.Time) (message.Attributes, error) {
+func (m *Message) attributes(now time.Time) (message.Attributes, error) {
 	due, err := m.due(now)
 	if err != nil {
 		return nil, err
@@ -107,35 +106,38 @@ func (m Message) attributes(now time.Time) (message.Attributes, error) {
 	if m.TTL < 0 {
 		return nil, errors.New("the time to live is negative")
 	}
-	all := map[string]string{}
+	var all message.Attributes
+	add := func(name, value string) {
+		all = append(all, message.Attribute{Name: name, Type: "String", Value: value})
+	}
 	if !due.IsZero() {
-		all[message.AttributeNotBefore] = due.UTC().Format(time.RFC3339Nano)
+		add(message.AttributeNotBefore, due.UTC().Format(time.RFC3339Nano))
 	}
 	if m.TTL > 0 {
 		start := now
 		if due.After(now) {
 			start = due
 		}
-		all[message.AttributeExpiresAt] = start.Add(m.TTL).UTC().Format(time.RFC3339Nano)
+		add(message.AttributeExpiresAt, start.Add(m.TTL).UTC().Format(time.RFC3339Nano))
 	}
 	if m.RoutingKey != "" {
-		all[message.AttributeRoutingKey] = m.RoutingKey
+		add(message.AttributeRoutingKey, m.RoutingKey)
 	}
-	for name, value := range m.Attributes {
-		if _, twice := all[name]; twice {
-			return nil, fmt.Errorf("the attribute %s is given, and also the setting that makes it", name)
+	for _, a := range all {
+		if _, twice := m.Attributes[a.Name]; twice {
+			return nil, fmt.Errorf("the attribute %s is given, and also the setting that makes it", a.Name)
 		}
-		all[name] = value
 	}
-	var attributes message.Attributes
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		attributes = append(attributes, message.Attribute{Name: name, Type: "String", Value: all[name]})
+	all = slices.Grow(all, len(m.Attributes))
+	for name, value := range m.Attributes {
+		add(name, value)
 	}
-	return attributes, nil
+	slices.SortFunc(all, func(a, b message.Attribute) int { return strings.Compare(a.Name, b.Name) })
+	return all, nil
 }
 
 // due returns the earliest time at which m may run, or zero if it has no delay.
-func (m Message) due(now time.Time) (time.Time, error) {
+func (m *Message) due(now time.Time) (time.Time, error) {
 	byDuration, byTime, byLevel := m.Delay != 0, !m.At.IsZero(), m.DelayLevel != 0
 	switch {
 	case (byDuration && (byTime || byLevel)) || (byTime && byLevel):

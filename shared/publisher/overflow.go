@@ -36,7 +36,7 @@ type boundedQueue struct {
 	inProgress atomic.Int64
 }
 
-func (l *boundedQueue) Send(ctx context.Context, messages []message.Message) []Result {
+func (l *boundedQueue) Send(ctx context.Context, messages []Outgoing) []Result {
 	room, arn, err := l.admit(ctx, len(messages))
 	if err != nil {
 		return Failed(len(messages), fmt.Errorf("nothing was sent, as the depth of the queue of %s is not known: %w", l.consumer, err))
@@ -71,9 +71,10 @@ func (l *boundedQueue) admit(ctx context.Context, wanted int) (room int, arn str
 	return room, l.arn, nil
 }
 
-func (l *boundedQueue) deadLetter(ctx context.Context, messages []message.Message, arn string, full error) []Result {
+func (l *boundedQueue) deadLetter(ctx context.Context, messages []Outgoing, arn string, full error) []Result {
 	letters, now := make([]letter.Letter, len(messages)), l.now().UTC()
-	for i, m := range messages {
+	for i := range messages {
+		m := messages[i].message()
 		m.ID, m.Origin = uuid.NewString(), message.Origin{Source: message.SQS, ARN: arn, SentAt: now}
 		letters[i] = letter.New(l.consumer, m, letter.Overflow, letter.NewFailure(full.Error(), "overflow", ""), now)
 	}

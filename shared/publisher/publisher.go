@@ -38,13 +38,22 @@ type Result struct {
 // Driver returns a Sender for a target of its kind, and nil for any other. It makes no call.
 type Driver func(aws.Config, settings.Target) Sender
 
-// Sender sends to one target, and may be used concurrently. A message has its
-// Body, Key and Attributes. Its ID is the deduplication id, if it was given one.
+// Outgoing is a message as a [Sender] gets it. Its delay, time to live and routing key are among its attributes.
+type Outgoing struct {
+	Body, Key, DeduplicationID string
+	Attributes                 message.Attributes
+}
+
+func (o Outgoing) message() message.Message {
+	return message.Message{Body: o.Body, Key: o.Key, Attributes: o.Attributes}
+}
+
+// Sender sends to one target, and may be used concurrently.
 type Sender interface {
 	// Check reports a message that the target would refuse.
-	Check(message.Message) error
+	Check(Outgoing) error
 	// Send returns a result for each message, with an ID only if the target confirmed it.
-	Send(context.Context, []message.Message) []Result
+	Send(context.Context, []Outgoing) []Result
 	Close()
 }
 
@@ -147,29 +156,31 @@ func (p *Publisher) PublishBatch(ctx context.Context, to string, messages []Mess
 		return nil, fmt.Errorf("%s reads from a broker: give the publisher %s.Driver", to, r.Source())
 	}
 
-	// Each priority has its own queue, so its messages are sent together.
-	var priorities []string
-	prepared, positions, call := map[string][]message.Message{}, map[string][]int{}, &call{}
-	counts := map[string]int{}
-	for _, m := range messages {
-		counts[m.Priority]++
-	}
-	for i, m := range messages {
-		wire, delayed, err := r.prepare(m, now)
+	prepared, call := make([]Outgoing, len(messages)), &call{}
+	for i := range messages {
+		delayed, err := r.prepare(&messages[i], now, &prepared[i])
 		if err != nil {
 			return nil, &InvalidError{Index: i, Err: err}
 		}
-		call.newChain = call.newChain || delayed || m.NewChain
-		if prepared[m.Priority] == nil {
-			// Sized once, because a message is large, and growing by steps copies each several times.
-			priorities, prepared[m.Priority] = append(priorities, m.Priority), make([]message.Message, 0, counts[m.Priority])
-		}
-		prepared[m.Priority], positions[m.Priority] = append(prepared[m.Priority], wire), append(positions[m.Priority], i)
+		call.newChain = call.newChain || delayed || messages[i].NewChain
 	}
 	ctx = context.WithValue(ctx, callKey{}, call)
+	if len(r.Priorities) == 0 && len(messages) > 0 {
+		return r.senders[""].Send(ctx, prepared), nil
+	}
+
+	// Each priority has its own queue, so its messages are sent together.
+	var priorities []string
+	outgoing, positions := map[string][]Outgoing{}, map[string][]int{}
+	for i, m := range messages {
+		if outgoing[m.Priority] == nil {
+			priorities = append(priorities, m.Priority)
+		}
+		outgoing[m.Priority], positions[m.Priority] = append(outgoing[m.Priority], prepared[i]), append(positions[m.Priority], i)
+	}
 	results := make([]Result, len(messages))
 	for _, priority := range priorities {
-		for i, result := range r.senders[priority].Send(ctx, prepared[priority]) {
+		for i, result := range r.senders[priority].Send(ctx, outgoing[priority]) {
 			results[positions[priority][i]] = result
 		}
 	}

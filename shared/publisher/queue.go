@@ -19,17 +19,17 @@ type queue struct {
 	now    func() time.Time
 }
 
-func (q queue) Check(m message.Message) error {
+func (q queue) Check(m Outgoing) error {
 	return checkForSQS(m, settings.IsFIFO(q.url), "SQS", MaxQueueBytes)
 }
 
 // Send has SQS delay each message for as long as it can. The consumer waits out the rest, which it
 // reads from the not-before attribute.
-func (q queue) Send(ctx context.Context, messages []message.Message) []Result {
+func (q queue) Send(ctx context.Context, messages []Outgoing) []Result {
 	entries, now, fifo := make([]sqsio.Outgoing, len(messages)), q.now(), settings.IsFIFO(q.url)
 	for i, m := range messages {
-		entries[i] = sqsio.OutgoingOf(m, fifo)
-		entries[i].DeduplicationID = cmp.Or(m.ID, entries[i].DeduplicationID)
+		entries[i] = sqsio.OutgoingOf(m.message(), fifo)
+		entries[i].DeduplicationID = cmp.Or(m.DeduplicationID, entries[i].DeduplicationID)
 		if due, _ := m.Attributes.Time(message.AttributeNotBefore); due.After(now) && !fifo {
 			entries[i].Delay = due.Sub(now)
 		}

@@ -14,7 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -29,13 +28,13 @@ type topic struct {
 	arn string
 }
 
-func (t topic) Check(m message.Message) error {
+func (t topic) Check(m Outgoing) error {
 	return checkForSQS(m, settings.IsFIFO(t.arn), "SNS", MaxTopicBytes)
 }
 
 // Send makes several calls at once. SNS can fail one entry of a batch and take the next, so a FIFO
 // topic gets each key's first message, then each key's second, and so on. A key stops at its first failure.
-func (t topic) Send(ctx context.Context, messages []message.Message) []Result {
+func (t topic) Send(ctx context.Context, messages []Outgoing) []Result {
 	var rounds [][]int
 	fifo, depth := settings.IsFIFO(t.arn), map[string]int{}
 	for i, m := range messages {
@@ -62,7 +61,7 @@ func (t topic) Send(ctx context.Context, messages []message.Message) []Result {
 }
 
 // sendRound sends the messages at the given positions in any order, and sets their results.
-func (t topic) sendRound(ctx context.Context, messages []message.Message, positions []int, results []Result) {
+func (t topic) sendRound(ctx context.Context, messages []Outgoing, positions []int, results []Result) {
 	var calls errgroup.Group
 	calls.SetLimit(parallelTopicCalls)
 	for len(positions) > 0 {
@@ -83,7 +82,7 @@ func (t topic) sendRound(ctx context.Context, messages []message.Message, positi
 }
 
 // sendBatch sends the messages at the given positions, and sets their results.
-func (t topic) sendBatch(ctx context.Context, messages []message.Message, positions []int, results []Result) {
+func (t topic) sendBatch(ctx context.Context, messages []Outgoing, positions []int, results []Result) {
 	in := &sns.PublishBatchInput{TopicArn: &t.arn}
 	for _, i := range positions {
 		in.PublishBatchRequestEntries = append(in.PublishBatchRequestEntries, t.entry(strconv.Itoa(i), messages[i]))
@@ -108,13 +107,13 @@ func (t topic) sendBatch(ctx context.Context, messages []message.Message, positi
 	}
 }
 
-func (t topic) entry(id string, m message.Message) types.PublishBatchRequestEntry {
+func (t topic) entry(id string, m Outgoing) types.PublishBatchRequestEntry {
 	e := types.PublishBatchRequestEntry{Id: &id, Message: &m.Body}
 	if m.Key != "" {
 		e.MessageGroupId = &m.Key
 	}
 	if settings.IsFIFO(t.arn) {
-		e.MessageDeduplicationId = new(cmp.Or(m.ID, rand.Text()))
+		e.MessageDeduplicationId = new(cmp.Or(m.DeduplicationID, rand.Text()))
 	}
 	for _, a := range m.Attributes {
 		if e.MessageAttributes == nil {

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/siding-dlq/siding/shared/internal/source/kafka/kafkaclient"
-	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/publisher"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -48,9 +47,9 @@ type producer struct {
 	client *kafkaclient.Client
 }
 
-func (*producer) Check(m message.Message) error { return publisher.CheckBrokerSize(m) }
+func (*producer) Check(m publisher.Outgoing) error { return publisher.CheckBrokerSize(m) }
 
-func (p *producer) Send(ctx context.Context, messages []message.Message) []publisher.Result {
+func (p *producer) Send(ctx context.Context, messages []publisher.Outgoing) []publisher.Result {
 	if err := p.lock.Acquire(ctx, 1); err != nil {
 		return publisher.Failed(len(messages), fmt.Errorf("%w: %w", publisher.ErrNotSent, err))
 	}
@@ -65,7 +64,7 @@ func (p *producer) Send(ctx context.Context, messages []message.Message) []publi
 		own := publisher.BrokerSize(m) + recordOverhead
 		if size += own; size > defaultBatchBytes {
 			s.send(ctx, round)
-			round, size = nil, own
+			round, size = round[:0], own
 		}
 		round = append(round, i)
 	}
@@ -76,12 +75,14 @@ func (p *producer) Send(ctx context.Context, messages []message.Message) []publi
 // batchSend holds the state of one Send, which produces its messages in rounds of about one batch each.
 type batchSend struct {
 	*producer
-	messages []message.Message
+	messages []publisher.Outgoing
 	results  []publisher.Result
 	// stopped has the keys of the messages that were too large.
 	stopped map[string]bool
 	// down is set by any other failure. The remaining messages are then not tried.
 	down bool
+	// records has those of the latest round. Its memory is used again for the next.
+	records []kgo.Record
 }
 
 // send sends the messages at the given positions. A broker refuses a whole batch that is too large, so
@@ -92,10 +93,12 @@ func (s *batchSend) send(ctx context.Context, round []int) {
 		return
 	}
 	var again []int
-	for n, produced := range s.produce(ctx, round) {
-		switch i, err := round[n], produced.Err; {
+	client := s.client // which produce may disconnect
+	failed := s.produce(ctx, round)
+	for n, i := range round {
+		switch err := failed[&s.records[n]]; {
 		case err == nil:
-			s.results[i] = produced
+			s.results[i] = publisher.Result{ID: client.MessageID(&s.records[n])}
 		case !errors.Is(err, kerr.MessageTooLarge):
 			s.results[i].Err, s.down = fmt.Errorf("topic %s did not confirm it: %w", s.topic.Topic, err), true
 		case len(round) > 1:
@@ -109,26 +112,32 @@ func (s *batchSend) send(ctx context.Context, round []int) {
 	s.send(ctx, again[len(again)/2:])
 }
 
-// produce buffers a whole round before its first request. So each partition has
-// one batch, and no record can overtake one that failed.
-func (s *batchSend) produce(ctx context.Context, round []int) []publisher.Result {
-	client, results := s.client, make([]publisher.Result, len(round))
+// produce sends a round as s.records, and returns the errors of those that failed. It buffers them all
+// before its first request. So each partition has one batch, and no record can overtake one that failed.
+func (s *batchSend) produce(ctx context.Context, round []int) map[*kgo.Record]error {
+	failed := map[*kgo.Record]error{}
 	var unanswered sync.WaitGroup
 	unanswered.Add(len(round))
-	for n, i := range round {
-		client.Produce(ctx, kafkaclient.RecordOf(s.messages[i]), func(r *kgo.Record, err error) {
-			defer unanswered.Done()
-			if results[n].Err = err; err == nil {
-				results[n].ID = client.MessageID(r)
-			}
-		})
+	answer := func(r *kgo.Record, err error) { // franz-go makes these calls one at a time
+		if err != nil {
+			failed[r] = err
+		}
+		unanswered.Done()
 	}
-	if client.Flush(ctx) != nil {
+	s.records = slices.Grow(s.records[:0], len(round))[:len(round)]
+	now := time.Now()
+	for n, i := range round {
+		m := &s.messages[i]
+		s.records[n] = kafkaclient.RecordOf(m.Key, m.Body, m.Attributes)
+		s.records[n].Timestamp = now // or franz-go would read the clock for each
+		s.client.Produce(ctx, &s.records[n], answer)
+	}
+	if s.client.Flush(ctx) != nil {
 		s.disconnect() // which fails the rest
 		s.down = true
 	}
 	unanswered.Wait()
-	return results
+	return failed
 }
 
 func (p *producer) connect(ctx context.Context) (err error) {

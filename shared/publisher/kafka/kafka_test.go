@@ -3,6 +3,7 @@ package kafka_test
 import (
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -44,7 +45,7 @@ func send(t *testing.T, limit int, messages ...publisher.Message) (results []pub
 	}
 	return results, func(offset int) string {
 		r := stored[offset]
-		return kafkasource.ID("", topic.Brokers[0], kafkasource.Identity{
+		return kafkasource.ClusterOf("", topic.Brokers[0]).ID(kafkasource.Identity{
 			Topic: "log", Offset: int64(offset), Timestamp: r.Timestamp.UnixMilli(), Key: r.Key, Value: r.Value,
 		})
 	}
@@ -75,5 +76,16 @@ func TestMessagesThatFitAloneAllArriveInOrder(t *testing.T) {
 		for offset, result := range results {
 			assert.Equal(t, publisher.Result{ID: idAt(offset)}, result, "limit %d", limit)
 		}
+	}
+}
+
+func TestABatchOfManyRoundsKeepsItsOrderAndIDs(t *testing.T) {
+	messages := make([]publisher.Message, 3000)
+	for i := range messages {
+		messages[i] = publisher.Message{Key: strconv.Itoa(i % 7), Body: strings.Repeat("x", i)}
+	}
+	results, idAt := send(t, 1<<20, messages...)
+	for offset, result := range results {
+		require.Equal(t, publisher.Result{ID: idAt(offset)}, result)
 	}
 }

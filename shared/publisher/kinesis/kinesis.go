@@ -53,7 +53,7 @@ type sender struct {
 
 func (sender) Close() {}
 
-func (sender) Check(m message.Message) error {
+func (sender) Check(m publisher.Outgoing) error {
 	switch {
 	case len(m.Attributes) > 0:
 		return errors.New("a Kinesis record has no attributes, so it takes no delay or time to live either")
@@ -74,7 +74,7 @@ type line struct {
 }
 
 // Send puts at most one message of each key in a call, because PutRecords keeps no order among its records.
-func (s sender) Send(ctx context.Context, messages []message.Message) []publisher.Result {
+func (s sender) Send(ctx context.Context, messages []publisher.Outgoing) []publisher.Result {
 	results, lines := publisher.Failed(len(messages), publisher.ErrNotSent), linesOf(messages)
 	for len(lines) > 0 {
 		entries := nextCall(lines, messages)
@@ -110,7 +110,7 @@ func (s sender) Send(ctx context.Context, messages []message.Message) []publishe
 	return results
 }
 
-func linesOf(messages []message.Message) (lines []*line) {
+func linesOf(messages []publisher.Outgoing) (lines []*line) {
 	byKey := map[string]*line{}
 	for i, m := range messages {
 		key := cmp.Or(m.Key, rand.Text())
@@ -124,7 +124,7 @@ func linesOf(messages []message.Message) (lines []*line) {
 }
 
 // nextCall returns the first message of as many lines as fit in one call.
-func nextCall(lines []*line, messages []message.Message) (entries []types.PutRecordsRequestEntry) {
+func nextCall(lines []*line, messages []publisher.Outgoing) (entries []types.PutRecordsRequestEntry) {
 	size := 0
 	for _, l := range lines[:min(len(lines), maxCallRecords)] {
 		body := messages[l.waiting[0]].Body

@@ -12,7 +12,6 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq/rabbitclient"
-	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/publisher"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -39,7 +38,7 @@ type producer struct {
 	queue string
 }
 
-func (producer) Check(m message.Message) error {
+func (producer) Check(m publisher.Outgoing) error {
 	if m.Key != "" {
 		return errors.New("it has a key, and a RabbitMQ message has none: send it as an attribute")
 	}
@@ -56,7 +55,7 @@ func (producer) Check(m message.Message) error {
 	return publisher.CheckBrokerSize(m)
 }
 
-func (p producer) Send(ctx context.Context, messages []message.Message) []publisher.Result {
+func (p producer) Send(ctx context.Context, messages []publisher.Outgoing) []publisher.Result {
 	outgoing, results := make([]amqp.Publishing, len(messages)), make([]publisher.Result, len(messages))
 	for i, m := range messages {
 		outgoing[i], results[i].ID = rabbitclient.Fresh([]byte(m.Body), m.Attributes)

@@ -67,7 +67,7 @@ func (t *Topic) publish(m message.Message, now time.Time) (id string, _ error) {
 	partition := int(choice) % len(t.partitions)
 	r.Partition, r.Offset = int32(partition), int64(len(t.partitions[partition]))
 	t.partitions[partition] = append(t.partitions[partition], r)
-	return kafka.ID(clusterARN, "", kafka.Identity{Topic: t.plan.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value}), nil
+	return kafka.ClusterOf(clusterARN, "").ID(kafka.Identity{Topic: t.plan.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value}), nil
 }
 
 func (t *Topic) backlog() (lag int) {

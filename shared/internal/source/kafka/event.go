@@ -43,10 +43,10 @@ func ParseEvent(payload []byte) ([]*stream.Record, error) {
 	case len(e.records) == 0:
 		return nil, errors.New("it has no records")
 	}
-	cluster := clusterHash(e.ARN, e.bootstrapServers)
+	cluster := ClusterOf(e.ARN, e.bootstrapServers)
 	for i, r := range e.records {
 		origin := &r.Message.Origin
-		r.Message.ID = idIn(cluster, origin.Kafka.Topic, origin.Kafka.Partition, origin.Kafka.Offset, e.checksums[i])
+		r.Message.ID = cluster.id(origin.Kafka.Topic, origin.Kafka.Partition, origin.Kafka.Offset, e.checksums[i])
 		if origin.ARN = e.ARN; e.ARN == "" {
 			origin.Kafka.BootstrapServers = e.bootstrapServers
 		}

@@ -50,10 +50,10 @@ func TestDamageStaysWithItsRecord(t *testing.T) {
 
 func TestIDNamesTheClusterTopicPartitionAndOffset(t *testing.T) {
 	r := kafka.Identity{Topic: "t", Offset: 7}
-	assert.Regexp(t, `^[0-9a-f]{8}-t-0-7-[0-9a-f]{8}$`, kafka.ID("arn", "", r))
-	assert.Equal(t, kafka.ID("arn", "", r), recordWith(t, ``).Message.ID)
-	assert.NotEqual(t, kafka.ID("arn", "", r), kafka.ID("other", "", r))
-	assert.Equal(t, kafka.ID("", "a:1,b:1", r), kafka.ID("", "b:1,a:1", r))
+	assert.Regexp(t, `^[0-9a-f]{8}-t-0-7-[0-9a-f]{8}$`, kafka.ClusterOf("arn", "").ID(r))
+	assert.Equal(t, kafka.ClusterOf("arn", "").ID(r), recordWith(t, ``).Message.ID)
+	assert.NotEqual(t, kafka.ClusterOf("arn", "").ID(r), kafka.ClusterOf("other", "").ID(r))
+	assert.Equal(t, kafka.ClusterOf("", "a:1,b:1").ID(r), kafka.ClusterOf("", "b:1,a:1").ID(r))
 }
 
 func TestARepeatedOffsetHasAnotherID(t *testing.T) {

@@ -3,9 +3,10 @@ package kafka
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
+	"encoding/hex"
 	"hash/crc32"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -21,19 +22,21 @@ type Identity struct {
 	Key, Value []byte
 }
 
-// ID returns a record's message ID. The cluster is known by its ARN or, lacking
-// one, by its comma-separated bootstrap servers in any order.
-func ID(clusterARN, bootstrapServers string, r Identity) string {
-	return idIn(clusterHash(clusterARN, bootstrapServers), r.Topic, r.Partition, r.Offset, r.checksum())
-}
+// Cluster is the hash that starts the message IDs of a cluster's records.
+type Cluster string
 
-func clusterHash(arn, bootstrapServers string) string {
+// ClusterOf identifies a cluster by its ARN or, lacking one, by its comma-separated bootstrap servers
+// in any order.
+func ClusterOf(arn, bootstrapServers string) Cluster {
 	if arn == "" {
 		arn = strings.Join(slices.Sorted(strings.SplitSeq(bootstrapServers, ",")), ",")
 	}
 	sum := sha256.Sum256([]byte(arn))
-	return fmt.Sprintf("%x", sum[:4])
+	return Cluster(hex.EncodeToString(sum[:4]))
 }
+
+// ID returns a record's message ID.
+func (c Cluster) ID(r Identity) string { return c.id(r.Topic, r.Partition, r.Offset, r.checksum()) }
 
 // checksum is a CRC-32. That is much cheaper than a cryptographic hash, and only has to
 // tell apart the few records that ever have one offset.
@@ -47,6 +50,11 @@ func (r Identity) checksum() (sum uint32) {
 	return sum
 }
 
-func idIn(cluster, topic string, partition int32, offset int64, checksum uint32) string {
-	return fmt.Sprintf("%s-%s-%d-%d-%08x", cluster, topic, partition, offset, checksum)
+// id returns CLUSTER-TOPIC-PARTITION-OFFSET-CHECKSUM. With fmt.Sprintf it would cost as much as producing the record.
+func (c Cluster) id(topic string, partition int32, offset int64, checksum uint32) string {
+	id := append(make([]byte, 0, 128), c...)
+	id = append(append(id, '-'), topic...)
+	id = strconv.AppendInt(append(id, '-'), int64(partition), 10)
+	id = strconv.AppendInt(append(id, '-'), offset, 10)
+	return string(hex.AppendEncode(append(id, '-'), binary.BigEndian.AppendUint32(make([]byte, 0, 4), checksum)))
 }

@@ -24,7 +24,8 @@ import (
 // producer does. Close it when done.
 type Client struct {
 	*kgo.Client
-	topic settings.KafkaTopic
+	topic   settings.KafkaTopic
+	cluster kafka.Cluster
 }
 
 // Connect returns once a broker has accepted the credentials. Ctx bounds only
@@ -53,7 +54,7 @@ func Connect(ctx context.Context, cfg aws.Config, topic settings.KafkaTopic, mor
 		client.Close()
 		return nil, fmt.Errorf("connect to Kafka at %s with auth %s: %w", strings.Join(brokers, ","), topic.Auth, err)
 	}
-	return &Client{client, topic}, nil
+	return &Client{client, topic, kafka.ClusterOf(topic.ClusterARN, strings.Join(topic.Brokers, ","))}, nil
 }
 
 // mskBrokers returns the cluster's addresses inside its VPC, for the topic's way of signing in.
@@ -79,12 +80,15 @@ func mskBrokers(ctx context.Context, cfg aws.Config, topic settings.KafkaTopic) 
 
 // RecordOf returns the record for a message. An empty body becomes an empty value and not a null
 // one, since a null value deletes its key from a compacted topic.
-func RecordOf(m message.Message) *kgo.Record {
-	r := &kgo.Record{Value: []byte(m.Body), Timestamp: m.Origin.SentAt}
-	if m.Key != "" {
-		r.Key = []byte(m.Key)
+func RecordOf(key, body string, headers message.Attributes) kgo.Record {
+	r := *kgo.KeyStringRecord(key, body) // which copies neither
+	if key == "" {
+		r.Key = nil
 	}
-	for _, a := range m.Attributes {
+	if body == "" {
+		r.Value = []byte{}
+	}
+	for _, a := range headers {
 		r.Headers = append(r.Headers, kgo.RecordHeader{Key: a.Name, Value: []byte(a.Value)})
 	}
 	return r
@@ -93,7 +97,7 @@ func RecordOf(m message.Message) *kgo.Record {
 // MessageID returns the ID that a handler will see for a record that was produced. If the
 // broker replaces the timestamp (LogAppendTime), only the checksum at its end differs.
 func (c *Client) MessageID(r *kgo.Record) string {
-	return kafka.ID(c.topic.ClusterARN, strings.Join(c.topic.Brokers, ","), kafka.Identity{
+	return c.cluster.ID(kafka.Identity{
 		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli(), Key: r.Key, Value: r.Value,
 	})
 }
