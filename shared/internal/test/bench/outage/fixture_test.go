@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -14,12 +15,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/siding-dlq/siding/shared/internal/sqsio"
+	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/test/rabbittest"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/plan"
+	"github.com/siding-dlq/siding/shared/publisher"
+	"github.com/siding-dlq/siding/shared/publisher/kafka"
+	"github.com/siding-dlq/siding/shared/publisher/rabbitmq"
 )
 
 const (
@@ -33,9 +37,11 @@ var sources = map[string]string{
 	"sqs":   "sqs: {}",
 	"fifo":  "sqs: {fifo: true}",
 	"kafka": "kafka: {topic: bench, brokers: ['localhost:9092'], auth: none, start: earliest}",
+	"rabbitmq": "rabbitmq: {queue: bench, broker: 'arn:aws:mq:us-east-1:000000000000:broker:local:b-local', " +
+		"secret: 'arn:aws:secretsmanager:us-east-1:000000000000:secret:rabbitmq-Local0'}",
 }
 
-var everySource = []string{"sqs", "fifo", "kafka"}
+var everySource = []string{"sqs", "fifo", "rabbitmq", "kafka"}
 
 // job is a message's body, which tells the handler what to do.
 type job struct {
@@ -63,7 +69,8 @@ type consumer struct {
 	plan.Consumer
 	b        *testing.B
 	stack    *local.Stack
-	producer *kgo.Client
+	operator *ops.Stage
+	producer *publisher.Publisher
 
 	mu       sync.Mutex
 	messages []message
@@ -111,16 +118,18 @@ func sideBySide(b *testing.B, names []string, run func(*consumer)) {
 		for _, c := range p.Consumers {
 			consumers[c.Name] = &consumer{Consumer: c, b: b}
 		}
-		stack, err := local.Start(b.Context(), local.Options{Plan: p, Dir: testtool.Root(b), Logs: consumers, DiscardCalls: true})
+		options := local.Options{Plan: p, Dir: testtool.Root(b), Logs: consumers, DiscardCalls: true}
+		if slices.Contains(names, "rabbitmq") {
+			options.RabbitMQ = rabbittest.Start(b).URL
+		}
+		stack, err := local.Start(b.Context(), options)
 		require.NoError(b, err)
+		operator, err := ops.Open(b.Context(), ops.Target{Stage: "bench", Endpoint: stack.Endpoint()})
+		require.NoError(b, err)
+		producer := publisher.New(stack.Config(), operator.Targets, kafka.Driver, rabbitmq.Driver)
 		var cases sync.WaitGroup
 		for _, c := range consumers {
-			c.stack = stack
-			if c.Kafka != nil {
-				c.producer, err = kgo.NewClient(kgo.SeedBrokers(stack.KafkaBrokers()...), kgo.DefaultProduceTopic(c.Kafka.Topic))
-				require.NoError(b, err)
-				b.Cleanup(c.producer.Close)
-			}
+			c.stack, c.operator, c.producer = stack, operator, producer
 			cases.Go(func() {
 				c.send(50, func(i int) job { return job{Key: key(i, 50)} }) // so that no case has the first cold starts
 				c.finish()
@@ -128,6 +137,7 @@ func sideBySide(b *testing.B, names []string, run func(*consumer)) {
 			})
 		}
 		cases.Wait()
+		producer.Close()
 		require.NoError(b, stack.Close())
 	}
 	b.ReportMetric(0, "ns/op")
@@ -141,7 +151,7 @@ func key(i, keys int) string { return fmt.Sprint("key-", i%keys) }
 
 // send sends n messages at once.
 func (c *consumer) send(n int, jobOf func(i int) job) {
-	outgoing, records := make([]sqsio.Outgoing, n), make([]*kgo.Record, n)
+	outgoing := make([]publisher.Message, n)
 	c.mu.Lock()
 	for i := range n {
 		j := jobOf(i)
@@ -149,19 +159,18 @@ func (c *consumer) send(n int, jobOf func(i int) job) {
 		c.messages = append(c.messages, message{job: j, sent: time.Now()})
 		body, err := json.Marshal(j)
 		assert.NoError(c.b, err)
-		outgoing[i].Body, records[i] = string(body), kgo.KeyStringRecord(j.Key, string(body))
-		if c.Name == "fifo" {
-			outgoing[i].GroupID, outgoing[i].DeduplicationID = j.Key, strconv.Itoa(j.N)
+		if outgoing[i].Body = string(body); c.isOrdered() {
+			outgoing[i].Key = j.Key
 		}
 	}
 	c.mu.Unlock()
-	if c.Kafka != nil {
-		assert.NoError(c.b, c.producer.ProduceSync(c.b.Context(), records...).FirstErr())
-		return
-	}
-	for _, sent := range (sqsio.Client{API: c.stack.SQS().Client()}).Send(c.b.Context(), c.url(c.SQS.Queue), outgoing) {
-		assert.NoError(c.b, sent.Err)
-	}
+	_, err := c.producer.PublishBatch(c.b.Context(), c.Name, outgoing)
+	assert.NoError(c.b, err)
+}
+
+func (c *consumer) setPaused(paused bool) {
+	_, err := c.operator.SetPaused(c.b.Context(), c.Name, paused, "")
+	assert.NoError(c.b, err)
 }
 
 // flow sends n messages evenly over a period.

@@ -88,3 +88,28 @@ func BenchmarkUnsteadyOutage(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkLateOutage has a consumer that is 20 minutes behind when its dependency fails for 60 s.
+// Three in ten messages cannot reach it, and nearly all others get HTTP 500.
+func BenchmarkLateOutage(b *testing.B) {
+	behind, outage := sized(20*time.Minute), sized(time.Minute)
+	sideBySide(b, everySource, func(c *consumer) {
+		c.setPaused(true)
+		start := time.Now().Add(behind)
+		c.send(sized(600), func(i int) job {
+			j := job{Key: key(i, keys), Work: work, Fault: "HTTP 500", Until: start.Add(outage)}
+			if i%10 < 3 {
+				j.Fault = "unreachable"
+			} else if i%20 == 19 {
+				j.Fault = ""
+			}
+			return j
+		})
+		time.Sleep(time.Until(start))
+		c.setPaused(false)
+		got := c.finish()
+		c.atMost(0, "letters", got.letters())
+		c.report("runs/message", got.runsEach())
+		c.report("recovery-s", got.secondsAfter(start.Add(outage)))
+	})
+}
