@@ -17,6 +17,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/consumer"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -216,4 +217,20 @@ func TestUnknownOutcomesShowThatNothingSucceeds(t *testing.T) {
 	w.drain()
 	assert.Len(t, w.letters(), 3)
 	assert.EqualValues(t, 1, w.metric("Handled"))
+}
+
+func TestALetterThatCouldNotBeSentDoesNotWaitForABackoff(t *testing.T) {
+	rejected, exhausted := []error{consumer.Permanent(errBoom)}, []error{consumer.RetryAfter(0, errBoom), errBoom}
+	for _, errs := range [][]error{rejected, exhausted} {
+		onEverySource(t, func(t *testing.T, source string) {
+			w := newWorld(t, source+", retry: {backoff: {fixed: 1h}, attempts: 2}", func(_ context.Context, m raw) error { return errs[m.Attempt-1] })
+			start := w.Now()
+			w.Fault = func(c memstack.Call) fakesqs.Fault {
+				return fakesqs.Fault{Fail: strings.Contains(c.Queue, "-dlq") && c.Action == "SendMessageBatch" && w.Now().Sub(start) < 5*time.Second}
+			}
+			w.sendKeyed("bad", 1, 1)
+			w.drain()
+			assert.WithinRange(t, w.onlyLetter().FailedAt, start.Add(5*time.Second), start.Add(10*time.Minute))
+		})
+	}
 }

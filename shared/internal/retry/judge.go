@@ -142,6 +142,9 @@ func (p Policy) record(h History, r Result, f Facts) History {
 	}
 	h.Spent++
 	h.Total++
+	if r.Outcome == letter.OutcomeRejected || (h.Spent >= p.Attempts && p.whenExhausted(f) != Requeue) {
+		return h // no retry follows, so a letter that cannot be sent now must not wait for a backoff
+	}
 	wait := p.Backoff.Wait(h.Spent, f.Random)
 	if r.RetryAfter != nil {
 		wait = r.requestedWait()
