@@ -33,13 +33,16 @@ func (a *app) command() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "siding",
 		Short: "Failure isolation for AWS Lambda message consumers",
-		Long: `Siding retries a consumer's failed messages, dead-letters them with their cause
-and archives them. This tool runs a stage on your machine, and looks into any stage.`,
-		Example: `  siding demo                        see it work, with no AWS account
-  siding scan billing-dlq ./billing  look into any DLQ, with nothing deployed
-  siding status --stage prod         what is waiting, and what has failed
-  siding groups --stage prod         why it failed, by cause
-  siding replay --stage prod --all   send it again, once that is fixed`,
+		Long: `Siding retries a consumer's failed messages. A message that it gives up on is stored
+with its error, and is called a letter. This tool finds and replays the letters of a
+stage, which is one deployment, such as prod.
+
+Results go to stdout, and progress and errors to stderr. The exit status is 0 for
+success, 1 for failure and 2 for wrong usage.`,
+		Example: `  siding demo                         # see it work, with no AWS account
+  siding status --stage prod          # what is waiting, and what has failed
+  siding groups --stage prod          # why it failed
+  siding replay --stage prod --all    # send it again, once that is fixed`,
 		Version:           settings.Release,
 		SilenceErrors:     true,
 		SilenceUsage:      true,

@@ -50,9 +50,9 @@ func (a *app) releaseCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "release CONSUMER --key KEY",
 		Short: "Run the messages of a blocked key whose letter is gone",
-		Long: `With strict_order, a key's messages wait behind its letter until that is replayed or
-discarded. If the letter has expired or was erased, or the messages have stopped
-moving, this runs them, in order. It asks first, and records your name and the time.`,
+		Long: `With strict_order, a letter blocks the later messages of its key. This runs them in
+order, after asking you. Use it when status says that the letter is gone, or that the
+messages have stopped moving. If the letter is still open, replay or discard it instead.`,
 		Example:           `  siding release payments --key account-42 --stage prod --note "the letter expired"`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeConsumerFirst,
@@ -60,10 +60,10 @@ moving, this runs them, in order. It asks first, and records your name and the t
 	}
 	flags := verb.Flags()
 	flags.StringVar(&o.key, "key", "", "the whole `KEY`: a FIFO group id, or the key of a record or an item")
-	flags.BoolVar(&o.base64, "base64", false, "the key is given in base64, as it is not text")
+	flags.BoolVar(&o.base64, "base64", false, "read --key as base64, for a key that is not text")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "show what would be released and change nothing")
-	flags.StringVar(&o.note, "note", "", "`TEXT` to keep with your name and the time")
+	flags.StringVar(&o.note, "note", "", "`TEXT` to record with your name and the time")
 	return verb
 }
 

@@ -26,7 +26,7 @@ func (a *app) addChangeFlags(verb *cobra.Command) *changeFlags {
 	flags.BoolVar(&c.all, "all", false, "select every letter, when no id or filter is given")
 	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "show what is selected and change nothing")
-	flags.StringVar(&c.note, "note", "", "`TEXT` to keep with your name and the time")
+	flags.StringVar(&c.note, "note", "", "`TEXT` to record with your name and the time")
 	return c
 }
 

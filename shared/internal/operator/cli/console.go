@@ -24,13 +24,10 @@ func (a *app) consoleCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "console",
 		Short: "Find and replay letters in a browser",
-		Long: `Serves the stage's causes and letters as web pages, with replay, discard and restore,
-until interrupted. It acts with your credentials, so it listens only on loopback, and
-lets in only a browser that has opened the address it prints.`,
-		Example: `  siding console
-  siding console --stage prod --read-only
-  siding console --stage prod --listen 127.0.0.1:8000 --no-open`,
-		Args: arguments(0, 0),
+		Long: `Serves web pages for finding, replaying, discarding and restoring letters, until you
+press Ctrl-C. It uses your credentials, and only this machine can reach it.`,
+		Example: `  siding console --stage prod --read-only`,
+		Args:    arguments(0, 0),
 		RunE: func(verb *cobra.Command, _ []string) error {
 			if err := refuseFlags(verb, "json"); err != nil {
 				return err

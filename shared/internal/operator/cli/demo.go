@@ -28,15 +28,11 @@ func (a *app) demoCommand() *cobra.Command {
 	var withConsole bool
 	verb := &cobra.Command{
 		Use:   "demo",
-		Short: "Send every kind of trouble through a local stack",
-		Long: `Starts the local stack on a free port and sends over 1,000 messages to SQS, Kafka and Kinesis,
-among them flaky, failing, malformed, panicking, hanging and crashing ones. It then
-reads the functions' logs and the archive, and exits 1 unless each message was either
-handled or archived. It needs only Go, and runs from any folder.`,
-		Example: `  siding demo
-  siding demo --console
-  siding demo --json`,
-		Args: arguments(0, 0),
+		Short: "Try Siding on this machine, with healthy and bad messages",
+		Long: `Sends healthy and bad messages through a stack on this machine. It exits 1 unless
+each one was either handled or archived. It needs only Go.`,
+		Example: `  siding demo --console`,
+		Args:    arguments(0, 0),
 		RunE: func(verb *cobra.Command, _ []string) error {
 			if a.target.Stage != ops.LocalStage {
 				return usagef("the demo runs only stage %s", ops.LocalStage)

@@ -16,15 +16,14 @@ func (a *app) discardCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "discard [ID...] --note TEXT",
 		Short: "Mark open letters as needing no replay",
-		Long: `Marks open letters as discarded, with your note, name and the time. They stay in the
-archive, replay leaves them out, and restore undoes it. It asks first, unless the
-letters are given by id. For an unknown letter whose run did take effect, add
---took-effect, so that a resend of the message is skipped as a duplicate.`,
+		Long: `Marks open letters as needing no replay. They stay in the archive, and restore opens
+them again. It asks first, unless you give ids. With strict_order, it also releases the
+messages that wait behind the letter.`,
 		Example: `  siding discard 3f2a9c1e --stage prod --note "refunded by hand"
   siding discard --stage prod --contains load-test --note "test traffic"`,
 	}
 	flags := a.addChangeFlags(verb)
-	tookEffect := verb.Flags().Bool("took-effect", false, "mark the keys of unknown letters as done, which restore does not undo")
+	tookEffect := verb.Flags().Bool("took-effect", false, "for letters with the reason unknown, record for good that the run took effect, so a resend is skipped")
 	plan := func(stage *ops.Stage, ctx context.Context, f ops.Filter) (*ops.StatusPlan, ops.Damage, error) {
 		p, damage, err := stage.PlanDiscard(ctx, f)
 		switch {
@@ -50,12 +49,12 @@ func (a *app) restoreCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "restore [ID...]",
 		Short: "Make discarded letters open again",
-		Long: `Makes discarded letters open again. It asks first, unless they are given by id.
-With --status replaying it reopens letters whose replay will never end, as after a
-purge of the retry queue. It leaves them out while their consumer has messages to
-retry, since they may still be running.`,
-		Example: `  siding restore 3f2a9c1e --stage prod
-  siding restore --stage prod --cause 5f0c1b7e22 --note "discarded by mistake"`,
+		Long: `Makes discarded letters open again. It asks first, unless you give ids.
+
+If a replay will never finish, as after a purge of the retry queue, add --status
+replaying. Those letters are skipped while their consumer has messages to retry,
+because they may still be running.`,
+		Example: `  siding restore 3f2a9c1e --stage prod`,
 	}
 	flags := a.addChangeFlags(verb)
 	force := verb.Flags().Bool("force", false, "with --status replaying, reopen letters that may still be running")

@@ -16,12 +16,10 @@ func (a *app) eraseCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "erase [ID...] --note TEXT",
 		Short: "Remove letters for good",
-		Long: `Removes the selected letters, whatever their status: every copy, old object versions,
-spills, summaries and ledger rows. It cannot be undone, and asks first. It records your
-name, note, the time and the count. It exits with 1 if it knows of a copy that is left,
-and says how to remove it. If it is cut short, run it again. It needs the stage's erase policy.`,
-		Example: `  siding erase --stage prod --contains ann@example.com --dry-run
-  siding erase --stage prod --contains ann@example.com --note "request 4711"`,
+		Long: `Deletes the selected letters and their stored copies, whatever their status. It asks
+first, and cannot be undone. If it knows that a copy is left, it says how to remove
+that and exits 1. You need the stage's erase policy.`,
+		Example: `  siding erase --stage prod --contains ann@example.com --note "request 4711"`,
 	}
 	flags := a.addChangeFlags(verb)
 	parked := verb.Flags().Bool("parked", false, "also delete matching parked messages, which then never run")

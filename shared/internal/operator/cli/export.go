@@ -30,11 +30,12 @@ func (a *app) exportCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "export [ID...]",
 		Short: "Print a letter as a Lambda event, or many as JSON Lines or CSV",
-		Long: `With one id, prints a Lambda event that delivers that letter's message, for
-` + "`siding invoke`" + ` or consumertest's RunEvent. Otherwise it prints each selected letter
-whole, as JSON Lines. --format chooses.`,
+		Long: `With one id, prints the letter's message as a Lambda event, for siding invoke or for
+RunEvent in a test. Otherwise it prints the selected letters as JSON Lines.
+
+CSV is for spreadsheets, and is not exact. Cells are cut at 16,000 characters, and one
+that looks like a formula gets a leading apostrophe.`,
 		Example: `  siding export 3f2a9c1e --stage prod > event.json
-  siding export --stage prod --cause 5f0c1b7e22 > letters.jsonl
   siding export --stage prod --since yesterday --format csv > letters.csv`,
 	}
 	filter := a.addFilter(verb)

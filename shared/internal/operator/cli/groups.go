@@ -18,13 +18,13 @@ func (a *app) groupsCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "groups",
 		Short: "Count letters by cause, or by a field",
-		Long: `Groups the letters that meet every filter by their cause, the largest group first.
-The trend compares the last hour with the one before: new, rising, steady, falling,
-stopped if its letters have ceased, or quiet if the last hour has none. It ignores the
-filters. For a cause with no error, it lists the values that its letters have in common.
-Reading changes nothing.`,
+		Long: `Counts letters by cause, the largest group first. A cause is an error without the
+parts that differ between messages, such as ids.
+
+The trend compares the last hour with the hour before, and ignores your filters.
+"stopped" means that letters came in the last hour and then ceased. "quiet" means that
+none came.`,
 		Example: `  siding groups --stage prod --since 24h
-  siding groups --consumer orders --status open --json
   siding groups --archive ./billing --by customer.country`,
 	}
 	var field ops.Field

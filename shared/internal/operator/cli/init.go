@@ -21,7 +21,7 @@ of Siding in ` + scaffold.LibraryDir + `. It adds to a go.mod that is already th
 overwrites a file of yours. It needs Go, and downloads the project's modules.`,
 		Example: `  siding init shop
   siding init shop --module example.com/shop --consumer payments
-  siding init --library-only    add Siding to this module, or upgrade its copy`,
+  siding init --library-only    # add Siding to this module, or upgrade its copy`,
 		Args: arguments(0, 1),
 		RunE: func(verb *cobra.Command, args []string) (err error) {
 			if err := refuseFlags(verb, "stage", "endpoint", "json"); err != nil {

@@ -15,12 +15,10 @@ func (a *app) invokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "invoke CONSUMER EVENT.json",
 		Short: "Run a consumer's function on a raw event",
-		Long: `Invokes the function once with a Lambda event, from a file or from stdin (-), and
-prints its response. The handler really runs, and may write real letters. The response
-lists only what is to be retried: a dead-lettered message is in ` + "`siding ls`" + `.
-Exits 1 if the function returns an error, crashes or times out.`,
-		Example: `  siding invoke drill event.json
-  siding invoke orders - --stage dev < event.json`,
+		Long: `Runs the function once on a Lambda event, from a file or stdin (-), and prints the
+response. The handler really runs, and may make real letters. The response lists only
+the messages to retry. It exits 1 only if the whole invocation fails.`,
+		Example:           `  siding invoke orders event.json`,
 		Args:              arguments(2, 2),
 		ValidArgsFunction: a.completeConsumerFirst,
 		RunE:              func(verb *cobra.Command, args []string) error { return a.invoke(verb.Context(), args[0], args[1]) },

@@ -30,16 +30,11 @@ func (a *app) localCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "local",
 		Short: "Run a stage on this machine",
-		Long: `Builds the functions of infra/stages/local.yaml, or of the --stage named, and runs
-them with their queues, topics and archive until interrupted. It prints a line that starts
-with "ready" when it is. Nothing reaches AWS, and nothing is kept afterwards.
-
-When you save a file that a function is built from, it rebuilds that function and keeps the
-queues and letters. If the build fails, it shows why and the previous build keeps running.`,
+		Long: `Runs infra/stages/local.yaml, or the stage that you name, on this machine. It prints
+"ready" once it takes requests, and rebuilds a function when you save its code. Its
+queues and letters are lost when it stops.`,
 		Example: `  siding local
-  siding local --listen 127.0.0.1:4600 --logs functions.log
-  siding local --debug orders
-  siding local --kafka 127.0.0.1:9092`,
+  siding local --debug orders`,
 		Args: arguments(0, 0),
 		RunE: func(verb *cobra.Command, _ []string) error {
 			if err := refuseFlags(verb, "endpoint", "json"); err != nil {

@@ -24,13 +24,10 @@ func (a *app) lsCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "ls",
 		Short: "List archived letters",
-		Long: `Lists the letters that meet every filter given, newest first. A message is listed
-once, with its latest failure. Reading changes nothing.`,
+		Long: `Lists the letters that match every filter, newest first. A message is listed once,
+with its latest failure.`,
 		Example: `  siding ls --stage prod --consumer orders --since 2h
-  siding ls --reason timeout,crashed --since yesterday
-  siding ls --contains order-123 --json
-  siding ls --where 'customer.id == 42 && total > 100'
-  siding ls --column customer.id --column attr:tenant`,
+  siding ls --where 'total > 100' --column customer.id`,
 	}
 	verb.Flags().Func("column", "also show this `FIELD` of the body or, as attr:NAME, this attribute; may be repeated", func(text string) error {
 		field, err := ops.ParseField(text)

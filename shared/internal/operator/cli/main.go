@@ -1,5 +1,6 @@
 // Package cli owns the siding command's flags, output and exit status, with one file
-// for each subcommand. Package ops does the work. docs/reference/cli.md is the manual.
+// for each subcommand. Package ops does the work. A test generates docs/reference/cli.md
+// from the help texts.
 package cli
 
 import (

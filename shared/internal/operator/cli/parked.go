@@ -13,12 +13,10 @@ func (a *app) parkedCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "parked",
 		Short: "List the messages that wait behind a blocked key",
-		Long: `With strict_order, a key's messages are parked behind its letter. This lists those that
-meet every filter given, each key's in the order in which they would run. --json has
-the whole messages.`,
-		Example: `  siding parked --stage prod --consumer payments --key account-42
-  siding parked --stage prod --contains ann@example.com --json`,
-		Args: arguments(0, 0),
+		Long: `With strict_order, a letter blocks the later messages of its key, which are then called
+parked. This lists them in the order that they would run. --json prints them whole.`,
+		Example: `  siding parked --stage prod --consumer payments --key account-42`,
+		Args:    arguments(0, 0),
 	}
 	flags := a.addFilter(verb)
 	for _, field := range ops.FilterFields {

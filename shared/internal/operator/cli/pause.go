@@ -16,11 +16,13 @@ func (a *app) pauseCommand() *cobra.Command {
 	return a.pauseVerb(true, &cobra.Command{
 		Use:   "pause CONSUMER",
 		Short: "Stop a consumer from taking messages",
-		Long: `Turns off the consumer's mappings: its source's, at every priority, and its retry
-queue's. It returns once Lambda has done so, which can take a minute or two. It waits
-up to 5 minutes in all, also for a mapping that a deploy is creating or updating. Messages
-wait and spend no attempts, but only for as long as their queue or topic keeps them.
-Batches that are running finish, and letters are still archived.`,
+		Long: `Stops a consumer by disabling its Lambda event source mappings, which can take a few
+minutes. Running batches finish. Other messages wait and spend no attempts, but their
+time to live keeps running. A deploy can undo a pause.
+
+A long pause loses messages, because queues and topics delete old ones. The output gives
+a deadline, but cannot know your broker's settings. By default, Kafka also forgets the
+consumer's position after 7 days, and the whole topic then runs again.`,
 		Example: `  siding pause orders --stage prod --note "payments are down"`,
 	})
 }
@@ -28,16 +30,16 @@ Batches that are running finish, and letters are still archived.`,
 func (a *app) resumeCommand() *cobra.Command {
 	return a.pauseVerb(false, &cobra.Command{
 		Use:   "resume CONSUMER",
-		Short: "Let a paused consumer take messages again, and stop holding its failures",
-		Long: `Turns the consumer's mappings on, and ends the holding of its present causes until they have
-not been seen for five minutes. Each held message runs when its wait ends, and spends an
+		Short: "Start a paused consumer, and stop holding messages for an outage",
+		Long: `Starts a paused consumer again. It also stops holding messages for an outage, even if the
+consumer was not paused. Each held message runs when its wait ends, and spends an
 attempt if it fails.`,
 		Example: `  siding resume orders --stage prod`,
 	})
 }
 
 func (a *app) pauseVerb(paused bool, verb *cobra.Command) *cobra.Command {
-	note := verb.Flags().String("note", "", "`TEXT` to keep with your name and the time")
+	note := verb.Flags().String("note", "", "`TEXT` to record with your name and the time")
 	verb.Args, verb.ValidArgsFunction = arguments(1, 1), a.completeConsumerFirst
 	verb.RunE = func(verb *cobra.Command, args []string) error { return a.pause(verb.Context(), args[0], paused, *note) }
 	return verb

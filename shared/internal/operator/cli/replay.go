@@ -26,11 +26,10 @@ func (a *app) replayCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "replay [ID...]",
 		Short: "Send open letters back to their consumers, and check that they succeed",
-		Long: `Shows the open letters that are selected and asks. It then sends a small trial,
-waits for the handler's outcomes, and sends the rest under a rate limit. If a letter
-fails again it stops, and exits 1. It is safe to interrupt and to run again.`,
-		Example: `  siding replay --stage prod --cause 5f0c1b7e22 --dry-run
-  siding replay --stage prod --cause 5f0c1b7e22 --wait
+		Long: `Sends open letters back to their consumers, after asking you. It tries a few first, and
+sends the rest if those succeed. If a letter fails again, it stops and exits 1. It is
+safe to interrupt and to run again.`,
+		Example: `  siding replay --stage prod --cause 5f0c1b7e22 --wait
   siding replay 3f2a9c1e --stage prod --body fixed.json`,
 		RunE: func(verb *cobra.Command, ids []string) error {
 			o.edited = verb.Flags().Changed("body")
@@ -39,14 +38,14 @@ fails again it stops, and exits 1. It is safe to interrupt and to run again.`,
 	}
 	o.changeFlags = a.addChangeFlags(verb)
 	flags := verb.Flags()
-	flags.BoolVar(&o.Wait, "wait", false, "wait for every outcome, not only the trial's")
+	flags.BoolVar(&o.Wait, "wait", false, "wait for the outcome of every letter, not only the first few")
 	flags.Float64Var(&o.Rate, "rate", replay.DefaultRate, "send at most `N` letters a second")
 	flags.DurationVar(&o.Timeout, "timeout", replay.DefaultTimeout, "stop when no outcome has come for this `DURATION`")
 	flags.DurationVar(&o.Watch, "watch", 0, "for an adopted DLQ, watch this `DURATION` for a letter to come back (default: from the queue's redrive policy)")
 	flags.IntVar(&o.Tolerate, "tolerate", 0, "go on until more than `N` letters have failed again")
-	flags.BoolVar(&o.rerunUnknown, "rerun-unknown", false, "run unknown letters again, once you have checked that they had no effect")
-	flags.StringVar(&o.bodyFile, "body", "", "send one letter as a copy with the bytes of `FILE` (- for stdin) as its body")
-	flags.BoolVar(&o.notJSON, "not-json", false, "with --yes, send a --body that is not JSON though the letter's is")
+	flags.BoolVar(&o.rerunUnknown, "rerun-unknown", false, "also run letters with the reason unknown, once you have checked that they had no effect")
+	flags.StringVar(&o.bodyFile, "body", "", "send a copy of one letter, with `FILE` (- for stdin) as its body")
+	flags.BoolVar(&o.notJSON, "not-json", false, "with --yes, let --body replace JSON with something else")
 	return verb
 }
 

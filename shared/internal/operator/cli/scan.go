@@ -18,12 +18,10 @@ func (a *app) scanCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "scan [QUEUE DIR]",
 		Short: "Copy any SQS dead-letter queue into a folder, with nothing deployed",
-		Long: `Copies the messages of a queue, given by name, URL or ARN, into a folder that other
-commands then take as --archive. It deletes nothing: the messages are hidden while it
-runs, and visible again when it ends. A second scan updates the folder.
-With no arguments it lists the region's dead-letter queues.`,
-		Example: `  siding scan
-  siding scan billing-dlq ./billing
+		Long: `Copies the messages of an SQS queue into a folder, which other commands read with
+--archive. It deletes nothing, but the messages are hidden while it runs. Give the
+queue's name, URL or ARN. With no arguments, it lists the region's dead-letter queues.`,
+		Example: `  siding scan billing-dlq ./billing
   siding groups --archive ./billing`,
 		Args: func(verb *cobra.Command, args []string) error { return arguments(2*min(len(args), 1), 2)(verb, args) },
 		RunE: func(verb *cobra.Command, args []string) error {
@@ -44,7 +42,7 @@ With no arguments it lists the region's dead-letter queues.`,
 // addArchive lets the verbs work on a folder in place of a stage, and returns them.
 func (a *app) addArchive(verbs ...*cobra.Command) []*cobra.Command {
 	for _, verb := range verbs {
-		verb.Flags().StringVar(&a.target.Archive, "archive", "", "in place of --stage, work on the folder `DIR` that siding scan made")
+		verb.Flags().StringVar(&a.target.Archive, "archive", "", "use the folder `DIR` that siding scan made, instead of a stage")
 		if verb.Name() == "replay" || verb.Name() == "console" {
 			verb.Flags().StringVar(&a.target.To, "to", "", "with --archive, replay to the `QUEUE` with this name, URL or ARN (default: the one that SQS names)")
 		}

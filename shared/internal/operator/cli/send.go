@@ -26,24 +26,15 @@ func (a *app) sendCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "send CONSUMER [FILE]",
 		Short: "Publish messages to a consumer's source, or to a topic",
-		Long: `Publishes FILE, or stdin, as one message, byte for byte. With --lines each line
-that is not blank is a message. All of it is checked before any is sent. Prints the
-id that the handler will see for each message.
+		Long: `Publishes FILE, or stdin, to a consumer or a topic, and prints each message's id. Nothing
+is sent unless all of the input is valid. If some messages then fail, it names their
+lines and exits 1. An unconfirmed message may still have arrived.
 
-SQS and SNS cannot carry UTF-16 or Ctrl-Z, so for them UTF-16 is sent as UTF-8 and
-a final Ctrl-Z is dropped.
-
-A topic's name may stand in place of CONSUMER. The ids are then SNS's, and each
-subscriber's copy gets another.
-
-For Kafka or Kinesis it writes to the topic or the stream, so every other reader
-gets the messages too. Kafka and RabbitMQ brokers must be reachable from this machine.`,
-		Example: `  echo '{"id":"a1","do":"fail"}' | siding send drill
-  siding send orders orders.jsonl --lines --attr tenant=acme
-  siding send drill-fifo message.json --key customer-42 --stage dev
-  siding send drill-kafka order.avro --key customer-42 --attr schema=7
-  siding send drill message.json --delay 30m --ttl 1h
-  siding send drills message.json --routing-key limited.eu`,
+Every reader of a Kafka topic or Kinesis stream gets the messages. A broker must be
+reachable from this machine. Bytes are sent unchanged, except that for SQS and SNS,
+UTF-16 becomes UTF-8 and a final Ctrl-Z is dropped.`,
+		Example: `  echo '{"id":"a1"}' | siding send orders
+  siding send orders orders.jsonl --lines --attr tenant=acme`,
 		Args: arguments(1, 2),
 		RunE: func(verb *cobra.Command, args []string) error {
 			template, err := o.template(verb)
@@ -54,12 +45,12 @@ gets the messages too. Kafka and RabbitMQ brokers must be reachable from this ma
 		},
 	}
 	flags := verb.Flags()
-	flags.BoolVar(&o.lines, "lines", false, "send one message a line")
+	flags.BoolVar(&o.lines, "lines", false, "send each line that is not blank as a message, up to 1,000,000 lines and 256 MiB")
 	flags.StringVar(&o.message.Key, "key", "", "the `KEY` that orders the messages; a FIFO consumer needs one")
 	flags.StringArrayVar(&o.attributes, "attr", nil, "a string attribute or header, as `NAME=VALUE`; may be repeated")
 	flags.StringVar(&o.delay, "delay", "", "run no sooner than `WHEN`: a duration such as 30s or 7d, or an RFC 3339 time")
-	flags.StringVar(&o.ttl, "ttl", "", "dead-letter what has not run within this `DURATION` of falling due")
-	flags.StringVar(&o.message.Priority, "priority", "", "the `LEVEL`, of a consumer with priorities")
+	flags.StringVar(&o.ttl, "ttl", "", "dead-letter a message that has not run this `DURATION` after it is due")
+	flags.StringVar(&o.message.Priority, "priority", "", "the priority `LEVEL`, if the consumer has priorities")
 	flags.StringVar(&o.message.RoutingKey, "routing-key", "", "the `KEY` that a topic's subscribers filter on")
 	flags.StringVar(&o.message.DeduplicationID, "deduplication-id", "", "a FIFO queue or topic drops a repeat of this `ID` for five minutes")
 	return verb

@@ -30,10 +30,10 @@ func (a *app) showCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "show ID",
 		Short: "Show one letter",
-		Long: `Shows a letter: why it failed, each attempt, and the message. The start of its id
-is enough, if no other letter's starts that way.`,
-		Example: `  siding show 3f2a9c1e
-  siding show 3f2a9c1e --stage prod --body > message.json
+		Long: `Shows why a letter failed, each attempt, and the message. The start of its id is enough.
+To read a Protobuf body, give it a descriptor set from "buf build -o FILE" or
+"protoc --include_imports --descriptor_set_out=FILE".`,
+		Example: `  siding show 3f2a9c1e --stage prod --body > message.json
   siding show 3f2a9c1e --descriptors shop.binpb --type shop.v1.Order`,
 		Args: arguments(1, 1),
 		RunE: func(verb *cobra.Command, args []string) error {
@@ -43,7 +43,7 @@ is enough, if no other letter's starts that way.`,
 			return a.show(verb.Context(), args[0], o)
 		},
 	}
-	verb.Flags().BoolVar(&o.body, "body", false, "print the body's exact bytes and nothing else; on a terminal, control characters are spelt out")
+	verb.Flags().BoolVar(&o.body, "body", false, "print only the body, byte for byte unless the output is a terminal")
 	verb.Flags().StringVar(&o.consumer, "consumer", "", "look only at the letters of the consumer `NAME`")
 	o.protobuf.addTo(verb)
 	a.addReveal(verb)

@@ -17,22 +17,21 @@ func (a *app) statusCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "status",
 		Short: "Show each consumer's pending messages, open letters and health",
-		Long: `Counts, for each consumer:
+		Long: `Shows these columns for each consumer. SQS's counts are approximate, and a count that
+cannot be read shows as "?".
 
-  BACKLOG       waiting on the source, at any priority; for a topic, the group's lag
-  IN FLIGHT     running, or waiting out a backoff on the source
-  RETRYING      in the retry queue, or waiting in the timer's; for a topic, in records
-  DLQ           dead-lettered and not yet archived
-  OPEN LETTERS  archived and not yet dealt with
+    BACKLOG       messages waiting on the source, or Kafka's lag
+    IN FLIGHT     SQS messages that are running, or waiting on the source for a retry
+    RETRYING      messages in the retry and timer queues
+    DLQ           letters that are not archived yet
+    OPEN LETTERS  archived letters that nobody has dealt with
+    HEALTH        running, paused, partly-paused, changing, failing, disabled or missing
 
-HEALTH is "running" only if all of the consumer's event source mappings are enabled and
-Lambda reports no problem. Each mapping's state and last result follow, then who paused
-a consumer and when retention starts deleting, why a consumer holds messages, and which
-of its keys are blocked.`,
-		Example: `  siding status
-  siding status --stage prod --json`,
-		Args: arguments(0, 0),
-		RunE: func(verb *cobra.Command, _ []string) error { return a.status(verb.Context()) },
+Notes under the table explain each problem, but a bad HEALTH does not affect the exit
+status. Lambda does not report trouble reading an SQS queue, so also watch BACKLOG.`,
+		Example: `  siding status --stage prod`,
+		Args:    arguments(0, 0),
+		RunE:    func(verb *cobra.Command, _ []string) error { return a.status(verb.Context()) },
 	}
 	a.addReveal(verb)
 	return verb

@@ -66,7 +66,7 @@ var FilterFields = []FilterField{{
 		return nil
 	},
 }, {
-	Name: "error", Usage: "only errors that hold this `TEXT`, to narrow a cause's id; may be repeated", Repeats: true, byContent: true,
+	Name: "error", Usage: "only errors that contain this `TEXT`; may be repeated", Repeats: true, byContent: true,
 	isSet: func(f Filter) bool { return len(f.Errors) > 0 },
 	add:   func(f *Filter, text string, _ time.Time) error { f.Errors = append(f.Errors, text); return nil },
 }, {
@@ -85,7 +85,7 @@ var FilterFields = []FilterField{{
 		return nil
 	},
 }, {
-	Name: "contains", Usage: "only bodies that hold this `TEXT`", byContent: true,
+	Name: "contains", Usage: "only bodies that contain this `TEXT`", byContent: true,
 	isSet: func(f Filter) bool { return f.Contains != "" },
 	add:   func(f *Filter, text string, _ time.Time) error { f.Contains = text; return nil },
 }, {
