@@ -1,6 +1,6 @@
 // Package mappings emulates the part of Lambda's API that lists, reads, pauses and
 // resumes event source mappings, with the states that a mapping passes through.
-// Package poller does the polling. The local stack and memstack both use it.
+// Package poller does the polling.
 package mappings
 
 import (

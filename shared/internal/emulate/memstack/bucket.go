@@ -10,28 +10,29 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/aws/smithy-go"
-
 	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
 
 // Bucket is a bucket in memory.
 type Bucket struct {
-	// DenyList makes the functions' roles lack s3:ListBucket, so that S3 answers them
-	// with AccessDenied for a missing object.
-	DenyList bool
-
 	stage   *Stage
 	mu      sync.Mutex
 	objects map[string][]byte
 }
 
-// Put implements blobstore.Store.
-func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
-	return b.stage.callStore(ctx, Call{S3, fakesqs.Call{Action: "Put", Queue: key}}, func([]string) error {
+// do makes a call that names an object, and runs apply with the bucket locked.
+func (b *Bucket) do(ctx context.Context, action, key string, apply func() error) error {
+	return b.stage.callStore(ctx, Call{S3, fakesqs.Call{Action: action, Queue: key}}, func([]string) error {
 		b.mu.Lock()
 		defer b.mu.Unlock()
+		return apply()
+	})
+}
+
+// Put implements blobstore.Store.
+func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
+	return b.do(ctx, "Put", key, func() error {
 		b.objects[key] = slices.Clone(data)
 		return nil
 	})
@@ -39,9 +40,7 @@ func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
 
 // Create implements blobstore.Store.
 func (b *Bucket) Create(ctx context.Context, key string, data []byte) error {
-	return b.stage.callStore(ctx, Call{S3, fakesqs.Call{Action: "Create", Queue: key}}, func([]string) error {
-		b.mu.Lock()
-		defer b.mu.Unlock()
+	return b.do(ctx, "Create", key, func() error {
 		if _, exists := b.objects[key]; exists {
 			return fmt.Errorf("%s: %w", key, fs.ErrExist)
 		}
@@ -52,26 +51,20 @@ func (b *Bucket) Create(ctx context.Context, key string, data []byte) error {
 
 // Delete implements blobstore.Store.
 func (b *Bucket) Delete(ctx context.Context, key string) error {
-	return b.stage.callStore(ctx, Call{S3, fakesqs.Call{Action: "Delete", Queue: key}}, func([]string) error {
-		b.Remove(key)
+	return b.do(ctx, "Delete", key, func() error {
+		delete(b.objects, key)
 		return nil
 	})
 }
 
 // Get implements blobstore.Store.
 func (b *Bucket) Get(ctx context.Context, key string) (data []byte, err error) {
-	err = b.stage.callStore(ctx, Call{S3, fakesqs.Call{Action: "Get", Queue: key}}, func([]string) error {
-		b.mu.Lock()
-		defer b.mu.Unlock()
+	err = b.do(ctx, "Get", key, func() error {
 		var ok bool
-		switch data, ok = b.objects[key]; {
-		case ok:
-			return nil
-		case b.DenyList && ProcessOf(ctx) != nil:
-			return fmt.Errorf("%s: %w", key, &smithy.GenericAPIError{Code: "AccessDenied", Message: "not authorized to perform: s3:ListBucket"})
-		default:
+		if data, ok = b.objects[key]; !ok {
 			return fmt.Errorf("%s: %w", key, fs.ErrNotExist)
 		}
+		return nil
 	})
 	if err != nil {
 		return nil, err

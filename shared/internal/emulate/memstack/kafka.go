@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/internal/source/kafka"
 	"github.com/siding-dlq/siding/shared/message"
@@ -19,21 +18,13 @@ const clusterARN = "arn:aws:kafka:us-east-1:000000000000:cluster/rig/0"
 
 // Topic is a Kafka topic in memory, with one consumer group's offsets.
 type Topic struct {
-	// Processes, if more than 1, is how many processes take Drain's batches in turn.
-	// Lambda does not keep a partition on one.
-	Processes int
-
 	plan     plan.KafkaSource
 	consumer *Consumer
-	// idle holds the sandboxes that are waiting for their turn.
-	idle []*Sandbox
 
 	mu         sync.Mutex
 	partitions [][]poller.Record
 	committed  []int64
 	unkeyed    uint32
-	// generation counts the calls of Recreate.
-	generation int
 }
 
 func openKafka(c *Consumer) broker {
@@ -79,62 +70,34 @@ func (t *Topic) backlog() (lag int) {
 	return lag
 }
 
-// Recreate deletes the topic with the group's offsets, and creates it again. Its
-// offsets start again from 0, and its pollers carry on from there.
-func (t *Topic) Recreate() {
+func (t *Topic) newPoller(f Function) Poller {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	clear(t.partitions)
-	clear(t.committed)
-	t.unkeyed = 0
-	t.generation++
+	p := &poller.Kafka{
+		Log: &reader{t, slices.Clone(t.committed)}, Topic: t.plan.Topic, ClusterARN: clusterARN,
+		Mapping: poller.Mapping(t.plan.Mapping), Provisioned: t.plan.Provisioned != nil, Invoke: f,
+	}
+	// This poller gives up on nothing but size, so it can stand for the watcher's too.
+	if c := t.consumer; t.plan.WatchOversize {
+		p.Destination, p.FunctionARN, p.Now = c.saveFailure, c.functionARN(), c.Now
+	}
+	return p
 }
 
-func (t *Topic) source() mappings.Config {
-	return mappings.Config{EventSourceArn: clusterARN, Topics: []string{t.plan.Topic}, BatchSize: t.plan.Mapping.BatchSize}
-}
-
-func (t *Topic) newPoller(f Function) Poller { return &reader{topic: t, invoke: f} }
-
-// reader polls a topic. It is the Log of its poller, and replaces the poller when the
-// topic has been recreated.
+// reader implements poller.Log.
 type reader struct {
-	topic  *Topic
-	invoke Function
-
-	poller     *poller.Kafka
-	generation int
-	next       []int64
+	topic *Topic
+	// next is the offset to fetch next from each partition.
+	next []int64
 }
 
 // maxFetch is the most records of a partition in one fetch, so that a batch does not
 // cost more as the backlog grows. It equals the largest batch size.
 const maxFetch = 10_000
 
-func (r *reader) Step(ctx context.Context) (delivered int, err error) {
-	t := r.topic
-	t.mu.Lock()
-	if r.poller == nil || r.generation != t.generation {
-		r.generation, r.next = t.generation, slices.Clone(t.committed)
-		r.poller = &poller.Kafka{
-			Log: r, Topic: t.plan.Topic, ClusterARN: clusterARN,
-			Mapping: poller.Mapping(t.plan.Mapping), Provisioned: t.plan.Provisioned != nil, Invoke: r.invoke,
-		}
-		// This poller gives up on nothing but size, so it can stand for the watcher's too.
-		if c := t.consumer; t.plan.WatchOversize {
-			r.poller.Destination, r.poller.FunctionARN, r.poller.Now = c.saveFailure, c.functionARN(), c.Now
-		}
-	}
-	t.mu.Unlock()
-	return r.poller.Step(ctx)
-}
-
 func (r *reader) Fetch(context.Context, time.Duration) (records []poller.Record, _ error) {
 	r.topic.mu.Lock()
 	defer r.topic.mu.Unlock()
-	if r.generation != r.topic.generation {
-		return nil, nil
-	}
 	for partition, all := range r.topic.partitions {
 		end := min(int64(len(all)), r.next[partition]+maxFetch)
 		records, r.next[partition] = append(records, all[r.next[partition]:end]...), end
@@ -145,9 +108,6 @@ func (r *reader) Fetch(context.Context, time.Duration) (records []poller.Record,
 func (r *reader) Commit(_ context.Context, next map[int32]int64) error {
 	r.topic.mu.Lock()
 	defer r.topic.mu.Unlock()
-	if r.generation != r.topic.generation {
-		return nil
-	}
 	for partition, offset := range next {
 		r.topic.committed[partition] = offset
 	}

@@ -83,29 +83,13 @@ func (r *Consumer) sharedPoller(q plan.ConsumerQueue) poller.SQS {
 	return r.QueuePoller(q, r.SandboxFor(q).Invoke)
 }
 
-// pollers returns a poller for each enabled mapping, in the order that a message passes
-// through them.
+// pollers returns a poller for each mapping, in the order that a message passes through them.
 func (r *Consumer) pollers() (all []Poller) {
 	if r.broker != nil {
-		if m := r.mappingOf(r.plan.Function.Name, r.broker.source()); isOn(m) {
-			all = append(all, r.BrokerPoller(m.Observe(r.invokeInTurn)))
-		}
+		all = append(all, r.BrokerPoller(r.Invoke))
 	}
 	for _, q := range slices.Backward(r.Queues()) {
-		if isOn(r.queueMapping(q)) {
-			all = append(all, r.sharedPoller(q))
-		}
+		all = append(all, r.sharedPoller(q))
 	}
 	return all
-}
-
-// invokeInTurn is Invoke, but first it moves to the next of a topic's Processes.
-func (r *Consumer) invokeInTurn(ctx context.Context, payload []byte) ([]byte, error) {
-	if t := r.Topic; t != nil && t.Processes > 1 {
-		for len(t.idle) < t.Processes-1 {
-			t.idle = append(t.idle, r.NewSandbox())
-		}
-		r.sandbox, t.idle = t.idle[0], append(t.idle[1:], r.sandbox)
-	}
-	return r.Invoke(ctx, payload)
 }

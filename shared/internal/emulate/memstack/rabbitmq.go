@@ -8,7 +8,6 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/internal/source/rabbitmq"
 	"github.com/siding-dlq/siding/shared/message"
@@ -58,10 +57,6 @@ func (q *BrokerQueue) backlog() int {
 }
 
 var rabbitQueue = settings.RabbitMQQueue{BrokerARN: "arn:aws:mq:us-east-1:000000000000:broker:rig:b-0", VirtualHost: "/", Queue: "rig"}
-
-func (q *BrokerQueue) source() mappings.Config {
-	return mappings.Config{EventSourceArn: rabbitQueue.BrokerARN, Queues: []string{rabbitQueue.Queue}, BatchSize: q.mapping.BatchSize}
-}
 
 func (q *BrokerQueue) newPoller(f Function) Poller {
 	return &poller.RabbitMQ{Broker: q, Queue: rabbitQueue, Mapping: q.mapping, Invoke: f}

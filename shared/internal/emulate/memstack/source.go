@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
-	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/handoff"
 	"github.com/siding-dlq/siding/shared/message"
@@ -23,8 +22,6 @@ type broker interface {
 	publish(m message.Message, now time.Time) (id string, _ error)
 	// backlog returns how many messages are not yet acknowledged.
 	backlog() int
-	// source describes the broker as a mapping does.
-	source() mappings.Config
 	// newPoller returns a poller that starts at the first unacknowledged message.
 	newPoller(Function) Poller
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
-	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/retry"
@@ -62,9 +61,6 @@ type Stage struct {
 	locations plan.Locations
 	consumers []*Consumer
 
-	mappingsMu sync.Mutex
-	mappings   *mappings.Server
-
 	// outputMu serialises the writes to Deps.Output.
 	outputMu sync.Mutex
 
@@ -90,7 +86,6 @@ func NewStage(p *plan.Plan, o Options) *Stage {
 	s.Bucket = &Bucket{stage: s, objects: map[string][]byte{}}
 	s.Failures = &Bucket{stage: s, objects: map[string][]byte{}}
 	s.table = &table{stage: s, partitions: map[string]map[string]ledger.Row{}, throughput: dynamo.NewThroughput(o.DynamoDBLimits, o.Now)}
-	s.mappings = mappings.New(o.Now)
 	s.Deps = awsdeps.Deps{
 		SQS:        sqsio.Client{API: s.SQSClient(awsdeps.StartNewChain)},
 		Table:      s.table,
@@ -142,19 +137,6 @@ func (s *Stage) randomFloat() float64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.random.Float64()
-}
-
-// UpdateQueues updates each consumer's queues in place, as a deploy that changes them
-// does. See fakesqs.Server.UpdateQueue.
-func (s *Stage) UpdateQueues(ctx context.Context) error {
-	for _, r := range s.consumers {
-		for _, q := range r.Queues() {
-			if err := s.SQS.UpdateQueue(ctx, q.Name, q.Attributes(fakesqs.ARN(r.plan.DLQ.Name))); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // Letters returns every letter in the archive, copies included.

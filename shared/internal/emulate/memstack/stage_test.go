@@ -3,7 +3,6 @@ package memstack_test
 import (
 	"context"
 	"io"
-	"io/fs"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -24,38 +23,34 @@ const (
 	rabbit = "rabbitmq: {queue: q, broker: 'arn:aws:mq:us-east-1:111122223333:broker:b:b-1', secret: 'arn:aws:secretsmanager:us-east-1:111122223333:secret:s-AbCdEf'}"
 )
 
-// fixture is a consumer whose handler succeeds, with each run's body and process.
+// fixture is a consumer whose handler succeeds, with each run's body.
 type fixture struct {
 	*memstack.Consumer
-	t         *testing.T
-	function  string
-	bodies    []string
-	processes []*memstack.Process
+	t      *testing.T
+	bodies []string
 }
 
 func start(t *testing.T, source string) *fixture {
 	t.Helper()
 	p, err := plan.Parse("test", "test.yaml", []byte("consumers: {c: {handler: ./c, "+source+"}}"))
 	require.NoError(t, err)
-	f := &fixture{t: t, function: p.Consumers[0].Function.Name}
-	f.Consumer, err = memstack.New(p, p.Consumers[0], adapt.Handler(consumer.Handler[[]byte](func(ctx context.Context, m consumer.Message[[]byte]) error {
-		f.bodies, f.processes = append(f.bodies, m.Raw), append(f.processes, memstack.ProcessOf(ctx))
+	f := &fixture{t: t}
+	f.Consumer, err = memstack.New(p, p.Consumers[0], adapt.Handler(consumer.Handler[[]byte](func(_ context.Context, m consumer.Message[[]byte]) error {
+		f.bodies = append(f.bodies, m.Raw)
 		return nil
 	})), io.Discard)
 	require.NoError(t, err)
 	return f
 }
 
-// run publishes each body and drains, and returns the last ID.
-func (f *fixture) run(bodies ...string) (id string) {
+// run publishes each body and drains.
+func (f *fixture) run(bodies ...string) {
 	f.t.Helper()
 	for _, body := range bodies {
-		var err error
-		id, err = f.Publish(message.Message{Body: body})
+		_, err := f.Publish(message.Message{Body: body})
 		require.NoError(f.t, err)
 	}
 	require.NoError(f.t, f.Drain(f.t.Context()))
-	return id
 }
 
 func TestRecordTooBigForAnEventIsSkipped(t *testing.T) {
@@ -70,65 +65,6 @@ func TestRecordTooBigForAnEventIsSkipped(t *testing.T) {
 		assert.Len(t, f.Skipped(), 1-want)
 		assert.Zero(t, f.Backlog())
 	}
-}
-
-func TestPartitionReachesSeveralProcesses(t *testing.T) {
-	f := start(t, kafka)
-	f.Topic.Processes = 2
-	f.run("a", "b", "c")
-	require.Equal(t, []string{"a", "b", "c"}, f.bodies)
-	assert.NotSame(t, f.processes[0], f.processes[1])
-	assert.Same(t, f.processes[0], f.processes[2])
-}
-
-func TestRecreatedTopicRepeatsItsOffsets(t *testing.T) {
-	f := start(t, kafka)
-	var events []string
-	poller := f.BrokerPoller(func(_ context.Context, event []byte) ([]byte, error) {
-		events = append(events, string(event))
-		return nil, nil
-	})
-	for i := range 2 {
-		for range 2 { // the second is never delivered
-			_, err := f.Publish(message.Message{Body: "a"})
-			require.NoError(t, err)
-		}
-		_, err := poller.Step(t.Context())
-		require.NoError(t, err)
-		assert.Contains(t, events[i], `"offset":0`)
-		assert.Equal(t, 1, f.Backlog())
-		f.Topic.Recreate()
-		assert.Zero(t, f.Backlog())
-	}
-}
-
-func TestDisabledMappingDeliversNothingUntilADeploy(t *testing.T) {
-	for _, source := range []string{"", kafka, rabbit} {
-		f := start(t, source)
-		all := f.Mappings().Of(f.function)
-		require.Len(t, all, 2, "the source and the retry queue")
-		all[0].Disable("a reason")
-		all[1].Disable("a reason")
-		f.run("a")
-		assert.Empty(t, f.bodies)
-		all[0].Deploy(0)
-		all[1].Deploy(0)
-		f.run()
-		assert.Equal(t, []string{"a"}, f.bodies)
-		if source != "" {
-			assert.Equal(t, "OK", all[0].Status().LastProcessingResult)
-		}
-	}
-}
-
-func TestMissingObjectIsDeniedWithoutListBucket(t *testing.T) {
-	f, ctx := start(t, ""), memstack.NewProcess().Own(t.Context())
-	_, err := f.Bucket.Get(ctx, "missing")
-	require.ErrorIs(t, err, fs.ErrNotExist)
-	f.Bucket.DenyList = true
-	_, err = f.Bucket.Get(ctx, "missing")
-	require.ErrorContains(t, err, "AccessDenied")
-	assert.NotErrorIs(t, err, fs.ErrNotExist)
 }
 
 func TestLatencyAndDiscardedCalls(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
-	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 	"github.com/siding-dlq/siding/shared/internal/emulate/shards"
 	"github.com/siding-dlq/siding/shared/internal/source/kinesis"
@@ -55,10 +54,6 @@ func (s *Stream) publish(m message.Message, _ time.Time) (id string, _ error) {
 }
 
 func (s *Stream) backlog() int { return s.Backlog(s.poller.Checkpoints) }
-
-func (s *Stream) source() mappings.Config {
-	return mappings.Config{EventSourceArn: s.poller.ARN, BatchSize: s.poller.Mapping.BatchSize}
-}
 
 func (s *Stream) newPoller(f Function) Poller {
 	p := s.poller
