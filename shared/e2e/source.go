@@ -58,5 +58,5 @@ func sqsSource(client sqsio.Client, queue settings.Queue) Source {
 // depth counts all the messages in a queue.
 func depth(ctx context.Context, client sqsio.Client, queue settings.Queue) (int, error) {
 	d, err := client.Depth(ctx, queue.URL)
-	return d.Ready + d.Delayed + d.InFlight, err
+	return d.Total(), err
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/manifest"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
@@ -72,11 +73,7 @@ type drillRun struct {
 
 func newWatcher(t *testing.T, target Target, consumer string) *watcher {
 	t.Helper()
-	w := &watcher{target: target, sqs: sqsio.Client{API: sqs.NewFromConfig(target.Config)}}
-	w.s3 = s3.NewFromConfig(target.Config, func(o *s3.Options) {
-		o.UsePathStyle = o.BaseEndpoint != nil
-		o.DisableLogOutputChecksumValidationSkipped = true
-	})
+	w := &watcher{target: target, sqs: sqsio.Client{API: sqs.NewFromConfig(target.Config)}, s3: awsdeps.NewS3(target.Config)}
 	deployed, err := manifest.Read(t.Context(), target.Config, target.Stage)
 	require.NoError(t, err)
 	i := slices.IndexFunc(deployed.Consumers, func(c settings.DeployedConsumer) bool { return c.Name == consumer })
@@ -111,10 +108,8 @@ func (w *watcher) timeout() time.Duration { return maxWait + 5*w.target.Lag }
 
 func (w *watcher) gather(ctx context.Context) (seen snapshot, err error) {
 	for pending := "unknown"; pending != "" || time.Since(seen.quietAt) < w.target.Lag; {
-		select {
-		case <-ctx.Done():
+		if awsdeps.Sleep(ctx, pollEvery+w.target.Lag/50) != nil {
 			return seen, fmt.Errorf("after %s, still pending: %s", w.timeout(), cmp.Or(pending, "nothing, but only just"))
-		case <-time.After(pollEvery + w.target.Lag/50):
 		}
 		if pending != "" {
 			seen.quietAt = time.Now()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	fakelambda "github.com/siding-dlq/siding/shared/internal/emulate/lambda"
 	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
 	"github.com/siding-dlq/siding/shared/internal/emulate/shards"
@@ -88,12 +89,8 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, service, http.StatusBadRequest, "UnsupportedOperation", "The local stack serves SQS, S3, DynamoDB, SSM and parts of SNS, Kinesis, Lambda and STS, and not "+service+".")
 		return
 	}
-	if g.latency > 0 {
-		select {
-		case <-time.After(g.latency):
-		case <-r.Context().Done():
-			return
-		}
+	if g.latency > 0 && awsdeps.Sleep(r.Context(), g.latency) != nil {
+		return
 	}
 	if err := g.observe(r, service, g.callers[keyID]); err != nil {
 		refuse(w, service, http.StatusServiceUnavailable, "ServiceUnavailable", err.Error())

@@ -61,17 +61,19 @@ func Connect(ctx context.Context, stage settings.Stage) (Deps, error) {
 		Table:      ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: stage.Table},
 		Objects:    blobstore.S3{API: NewS3(cfg), Bucket: stage.Bucket},
 		Now:        time.Now,
-		SleepUntil: SleepUntil,
+		SleepUntil: func(ctx context.Context, t time.Time) error { return Sleep(ctx, time.Until(t)) },
 		Rand:       rand.Float64,
 		Output:     os.Stdout,
 	}, nil
 }
 
-// SleepUntil is Deps.SleepUntil on the real clock.
-func SleepUntil(ctx context.Context, t time.Time) error {
-	select {
-	case <-time.After(time.Until(t)):
-	case <-ctx.Done():
+// Sleep waits for d on the real clock, or until ctx ends. It returns ctx's error.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
 	}
 	return ctx.Err()
 }

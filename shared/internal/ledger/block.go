@@ -83,9 +83,7 @@ func (l Ledger) Blocks(ctx context.Context, keyHashes []string) (map[string]Bloc
 
 // ActiveBlocks returns the state of every key that is not free, by HashKey.
 func (l Ledger) ActiveBlocks(ctx context.Context) (map[string]Block, error) {
-	blocks, err := blocksOf(l.readShards(ctx, blocksKind, func(ctx context.Context, partition string) rowSeq {
-		return seqOf(l.Table.List(ctx, partition, 0))
-	}))
+	blocks, err := blocksOf(l.readShards(ctx, blocksKind, l.list))
 	maps.DeleteFunc(blocks, func(_ string, b Block) bool { return !b.IsActive() })
 	return blocks, err
 }
@@ -110,10 +108,5 @@ func (l Ledger) SaveBlock(ctx context.Context, keyHash string, b Block, now time
 		expires = now.Add(freedLifetime)
 	}
 	b.serial++
-	row, err := rowWith(l.blockKey(keyHash), storedBlock{current, b}, expires)
-	if err != nil {
-		return b, err
-	}
-	row.Serial = b.serial
-	return b, l.Table.Advance(ctx, row)
+	return b, l.advance(ctx, l.blockKey(keyHash), storedBlock{current, b}, b.serial, expires)
 }

@@ -138,14 +138,9 @@ func (l Ledger) Brake(ctx context.Context) (Brake, error) {
 // SaveBrake writes a brake that was read and changed, and returns it as it is
 // now stored. The error is ErrConflict if someone else has written it since.
 func (l Ledger) SaveBrake(ctx context.Context, b Brake) (Brake, error) {
-	row, err := rowWith(l.key("brake", "-"), storedBrake{versioned: current, Brake: b}, time.Time{})
-	if err != nil {
-		return b, err
+	err := l.advance(ctx, l.key("brake", "-"), storedBrake{versioned: current, Brake: b}, b.Serial+1, time.Time{})
+	if err == nil {
+		b.Serial++
 	}
-	row.Serial = b.Serial + 1
-	if err := l.Table.Advance(ctx, row); err != nil {
-		return b, err
-	}
-	b.Serial++
-	return b, nil
+	return b, err
 }

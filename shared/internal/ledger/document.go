@@ -29,6 +29,16 @@ func rowWith(key Key, document any, expires time.Time) (Row, error) {
 	return Row{Key: key, Data: string(data), Expires: expires}, err
 }
 
+// advance writes a document if serial is higher than the stored row's, and otherwise returns ErrConflict.
+func (l Ledger) advance(ctx context.Context, key Key, document any, serial int64, expires time.Time) error {
+	row, err := rowWith(key, document, expires)
+	if err != nil {
+		return err
+	}
+	row.Serial = serial
+	return l.Table.Advance(ctx, row)
+}
+
 // rowSeq yields rows, and ends after an error.
 type rowSeq = iter.Seq2[Row, error]
 
@@ -47,6 +57,11 @@ func seqOf(rows []Row, err error) rowSeq {
 	}
 }
 
+// list reads all of a partition's rows.
+func (l Ledger) list(ctx context.Context, partition string) rowSeq {
+	return seqOf(l.Table.List(ctx, partition, 0))
+}
+
 // get reads the rows of keys, which may repeat, in order of sort key.
 func (l Ledger) get(ctx context.Context, keys []Key) rowSeq {
 	if len(keys) == 0 {
@@ -59,8 +74,8 @@ func (l Ledger) get(ctx context.Context, keys []Key) rowSeq {
 }
 
 // getAll reads the documents of the given names, and leaves out those with no row.
-func getAll[D document, V any](ctx context.Context, l Ledger, names []string, keyOf func(string) Key, valueOf func(D) V) (map[string]V, error) {
-	nameOf, values := make(map[Key]string, len(names)), map[string]V{}
+func getAll[N comparable, D document, V any](ctx context.Context, l Ledger, names []N, keyOf func(N) Key, valueOf func(D) V) (map[N]V, error) {
+	nameOf, values := make(map[Key]N, len(names)), map[N]V{}
 	for _, name := range names {
 		nameOf[keyOf(name)] = name
 	}
@@ -72,7 +87,7 @@ func getAll[D document, V any](ctx context.Context, l Ledger, names []string, ke
 }
 
 // putAll writes one row for each value.
-func putAll[V any](ctx context.Context, l Ledger, values map[string]V, expires time.Time, keyOf func(string) Key, stored func(V) any) error {
+func putAll[N comparable, V any](ctx context.Context, l Ledger, values map[N]V, expires time.Time, keyOf func(N) Key, stored func(V) any) error {
 	if len(values) == 0 {
 		return nil
 	}

@@ -25,24 +25,16 @@ const heldLife = time.Hour
 
 // SaveHeld records that replays are held, with the id of each one's cause.
 func (l Ledger) SaveHeld(ctx context.Context, causeIDs map[Replayed]string, now time.Time) error {
-	named := map[string]string{}
-	for r, causeID := range causeIDs {
-		named[r.name()] = causeID
-	}
-	return putAll(ctx, l, named, now.Add(heldLife), l.heldKey, func(causeID string) any { return storedHeld{current, causeID} })
+	return putAll(ctx, l, causeIDs, now.Add(heldLife), l.heldKey, func(causeID string) any { return storedHeld{current, causeID} })
 }
 
 // Held returns the cause id of each of the replays that has been held.
 func (l Ledger) Held(ctx context.Context, replays []Replayed) (causeIDs []string, err error) {
-	names := make([]string, len(replays))
-	for i, r := range replays {
-		names[i] = r.name()
-	}
-	held, err := getAll(ctx, l, names, l.heldKey, func(s storedHeld) string { return s.CauseID })
+	held, err := getAll(ctx, l, replays, l.heldKey, func(s storedHeld) string { return s.CauseID })
 	return slices.Sorted(maps.Values(held)), err
 }
 
-// name is a hash, so that the row holds nothing to erase.
-func (r Replayed) name() string { return HashKey(r.ID + "#" + strconv.Itoa(r.Replay)) }
-
-func (l Ledger) heldKey(name string) Key { return Key{l.partition("held#" + name), "-"} }
+// heldKey has a hash, so that the row holds nothing to erase.
+func (l Ledger) heldKey(r Replayed) Key {
+	return Key{l.partition("held#" + HashKey(r.ID+"#"+strconv.Itoa(r.Replay))), "-"}
+}

@@ -57,21 +57,17 @@ func (l Ledger) LockedKeys(ctx context.Context, scope string, keys []string) (ma
 		found, err = l.Table.Get(ctx, slices.Collect(maps.Keys(wanted)))
 		rows = slices.Collect(maps.Values(found))
 	}
-	if err != nil {
-		return nil, err
-	}
-	return lockedKeysOf(rows)
+	return lockedKeysOf(seqOf(rows, err))
 }
 
-func lockedKeysOf(rows []Row) (map[string]LockedKey, error) {
-	locked := make(map[string]LockedKey, len(rows))
-	for _, row := range rows {
-		stored, err := documentOf[storedLock](row)
-		if err != nil {
-			return nil, err
-		}
+func lockedKeysOf(rows rowSeq) (map[string]LockedKey, error) {
+	locked := map[string]LockedKey{}
+	err := decodeEach(rows, func(row Row, stored storedLock) {
 		stored.Ticket = row.Serial
 		locked[row.Sort] = stored.LockedKey
+	})
+	if err != nil {
+		return nil, err
 	}
 	return locked, nil
 }
@@ -79,12 +75,7 @@ func lockedKeysOf(rows []Row) (map[string]LockedKey, error) {
 // Raise creates a key lock or raises its ticket. A lock never expires, because later
 // records could then overtake those in the retry queue.
 func (l Ledger) Raise(ctx context.Context, scope, key string, locked LockedKey) error {
-	row, err := rowWith(Key{l.locksPartition(scope), key}, storedLock{current, locked}, time.Time{})
-	if err != nil {
-		return err
-	}
-	row.Serial = locked.Ticket
-	return l.Table.Advance(ctx, row)
+	return l.advance(ctx, Key{l.locksPartition(scope), key}, storedLock{current, locked}, locked.Ticket, time.Time{})
 }
 
 // Release frees a key, unless its lock now has a higher ticket.

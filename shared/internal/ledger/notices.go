@@ -61,12 +61,7 @@ func (l Ledger) Notices(ctx context.Context) (Notices, error) {
 // SaveNotices writes notices that were read and changed. The error is ErrConflict if
 // someone else has written them since.
 func (l Ledger) SaveNotices(ctx context.Context, n Notices) error {
-	row, err := rowWith(l.noticesKey(), storedNotices{current, n, rand.Text()}, time.Time{})
-	if err != nil {
-		return err
-	}
-	row.Serial = n.serial + 1
-	return l.Table.Advance(ctx, row)
+	return l.advance(ctx, l.noticesKey(), storedNotices{current, n, rand.Text()}, n.serial+1, time.Time{})
 }
 
 // ConsumersWithUnsentNotices returns the names of the consumers that have any.

@@ -67,12 +67,7 @@ func (l Ledger) Once(ctx context.Context, keyHash string) (run OnceRun, err erro
 // SaveOnce writes a key's run. If the row already has this serial or a higher one, it
 // returns ErrConflict and the run that is stored.
 func (l Ledger) SaveOnce(ctx context.Context, keyHash string, run OnceRun) (stored OnceRun, err error) {
-	row, err := rowWith(l.onceKey(keyHash), storedOnce{current, run}, run.KeptUntil)
-	if err != nil {
-		return run, err
-	}
-	row.Serial = run.Serial
-	if err = l.Table.Advance(ctx, row); !errors.Is(err, ErrConflict) {
+	if err = l.advance(ctx, l.onceKey(keyHash), storedOnce{current, run}, run.Serial, run.KeptUntil); !errors.Is(err, ErrConflict) {
 		return run, err
 	}
 	conflict, ok := errors.AsType[*ConflictError](err)

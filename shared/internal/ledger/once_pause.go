@@ -37,10 +37,5 @@ func (l Ledger) OncePause(ctx context.Context, step string) (p OncePause, err er
 // SaveOncePause writes a step's row, to be kept for a day. It returns ErrConflict if the stored row
 // already has this serial or a higher one.
 func (l Ledger) SaveOncePause(ctx context.Context, step string, p OncePause, now time.Time) error {
-	row, err := rowWith(l.oncePauseKey(step), storedOncePause{current, p}, now.Add(24*time.Hour))
-	if err != nil {
-		return err
-	}
-	row.Serial = p.Serial
-	return l.Table.Advance(ctx, row)
+	return l.advance(ctx, l.oncePauseKey(step), storedOncePause{current, p}, p.Serial, now.Add(24*time.Hour))
 }

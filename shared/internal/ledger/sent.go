@@ -38,12 +38,7 @@ func (l Ledger) sentKey(sentAs string) Key { return l.shardedKey(sentPartition, 
 // SaveSent records a replay under an id that its message will have if it comes back. A later replay
 // replaces an earlier one.
 func (l Ledger) SaveSent(ctx context.Context, sentAs string, r SentReplay) error {
-	row, err := rowWith(l.sentKey(sentAs), storedSent{current, r}, r.At.Add(sentLife))
-	if err != nil {
-		return err
-	}
-	row.Serial = r.At.UnixMilli()
-	if err := l.Table.Advance(ctx, row); !errors.Is(err, ErrConflict) {
+	if err := l.advance(ctx, l.sentKey(sentAs), storedSent{current, r}, r.At.UnixMilli(), r.At.Add(sentLife)); !errors.Is(err, ErrConflict) {
 		return err
 	}
 	return nil

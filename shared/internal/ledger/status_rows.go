@@ -39,13 +39,9 @@ func (l Ledger) save(ctx context.Context, key Key, id string, s *ReplayRecord) e
 	if key.Sort != id {
 		stored.ID = id
 	}
-	row, err := rowWith(key, stored, time.Time{})
-	if err != nil {
-		return err
-	}
-	row.Serial = s.serial + 1
-	if err = l.Table.Advance(ctx, row); err == nil {
-		s.serial = row.Serial
+	err := l.advance(ctx, key, stored, s.serial+1, time.Time{})
+	if err == nil {
+		s.serial++
 	}
 	return err
 }
@@ -53,11 +49,10 @@ func (l Ledger) save(ctx context.Context, key Key, id string, s *ReplayRecord) e
 // AllRecords returns the record of each message that has one, by ID.
 func (l Ledger) AllRecords(ctx context.Context) (map[string]ReplayRecord, error) {
 	set := recordSet{}
-	list := func(ctx context.Context, partition string) rowSeq { return seqOf(l.Table.List(ctx, partition, 0)) }
-	if err := set.readStatuses(l.readShards(ctx, statusPartition, list), nil); err != nil {
+	if err := set.readStatuses(l.readShards(ctx, statusPartition, l.list), nil); err != nil {
 		return nil, err
 	}
-	return set, set.readOutcomes(l.readShards(ctx, outcomesPartition, list), nil)
+	return set, set.readOutcomes(l.readShards(ctx, outcomesPartition, l.list), nil)
 }
 
 // Records returns the records of the given messages, from their latest failures by ID. For replays

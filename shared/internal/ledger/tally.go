@@ -32,27 +32,12 @@ func (l Ledger) SaveTallies(ctx context.Context, tallies []Tally, now time.Time)
 		key := l.tallyKey(t.Scope, t.Key)
 		highest[key] = max(highest[key], t.Count)
 	}
-	var rows []Row
-	for key, count := range highest {
-		row, err := rowWith(key, storedTally{current, count}, now.Add(deliveryLife))
-		if err != nil {
-			return err
-		}
-		rows = append(rows, row)
-	}
-	if rows == nil {
-		return nil
-	}
-	return l.Table.Put(ctx, rows)
+	return putAll(ctx, l, highest, now.Add(deliveryLife), func(key Key) Key { return key }, func(count int64) any { return storedTally{current, count} })
 }
 
 // Followers counts a scope's unfinished followers.
 func (l Ledger) Followers(ctx context.Context, scope string) (n int, err error) {
-	rows, err := l.Table.List(ctx, l.locksPartition(scope), 0)
-	if err != nil {
-		return 0, err
-	}
-	all, err := lockedKeysOf(rows)
+	all, err := lockedKeysOf(l.list(ctx, l.locksPartition(scope)))
 	packed := map[Key]LockedKey{}
 	for key, locked := range all {
 		if locked.LastTally > locked.FirstTally {

@@ -29,7 +29,7 @@ func (n Notifier) Held(ctx context.Context, consumer, queueURL string) error {
 	}
 	waiting := "several"
 	if depth, err := n.Deps.SQS.Depth(ctx, queueURL); err == nil {
-		waiting = fmt.Sprint("about ", depth.Ready+depth.Delayed+depth.InFlight)
+		waiting = fmt.Sprint("about ", depth.Total())
 	}
 	text := n.describeHeld(consumer, waiting, causes)
 	if err := n.Deps.Topics.Publish(ctx, n.TopicARN, text.subject(), text.byProtocol()); err != nil {

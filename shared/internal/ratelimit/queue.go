@@ -82,7 +82,7 @@ func (q *Queue) serve() {
 // promise returns how many turns to lease next. If that is none, its caller must return.
 func (q *Queue) promise() int {
 	if q.limiter.perLease > 1 {
-		_ = awsdeps.SleepUntil(q.ctx, time.Now().Add(gathering)) // a closed queue ends at its next turn
+		_ = awsdeps.Sleep(q.ctx, gathering) // a closed queue ends at its next turn
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -15,6 +15,9 @@ type Depth struct {
 	ARN                      string
 }
 
+// Total counts the messages in every state.
+func (d Depth) Total() int { return d.Ready + d.Delayed + d.InFlight }
+
 // Depth reads a queue's counts.
 func (c Client) Depth(ctx context.Context, queueURL string) (d Depth, err error) {
 	names := []types.QueueAttributeName{

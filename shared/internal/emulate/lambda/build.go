@@ -17,6 +17,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // EmulatorPackage is AWS's runtime emulator, which go.mod must list as a tool.
@@ -145,12 +147,9 @@ func (b *Builder) compile(ctx context.Context, t Target, folder string) ([]byte,
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := os.Open(folder)
-	if err != nil {
-		return nil, err
-	}
-	defer closeAll(lock)
-	if err := acquire(ctx, lock); err != nil {
+	lock := flock.New(folder, flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
 		return nil, err
 	}
 	output := filepath.Join(folder, bootstrap)
@@ -163,21 +162,6 @@ func (b *Builder) compile(ctx context.Context, t Target, folder string) ([]byte,
 		return nil, errors.New("it is not a main package")
 	}
 	return content, err
-}
-
-// acquire locks f until it is closed.
-func acquire(ctx context.Context, f *os.File) error {
-	for {
-		err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
 }
 
 func shortHash(data []byte) string {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
 
@@ -35,7 +35,7 @@ func (s *Stage) faultFor(call Call) fakesqs.Fault {
 	if p == nil {
 		return fakesqs.Fault{}
 	}
-	if sleep(call.Context, s.options.Latency) != nil || !p.Alive() {
+	if awsdeps.Sleep(call.Context, s.options.Latency) != nil || !p.Alive() {
 		return fakesqs.Fault{Fail: true}
 	}
 	if !s.options.DiscardCalls {
@@ -66,16 +66,4 @@ func (s *Stage) callStore(ctx context.Context, call Call, apply func(except []st
 		return failure
 	}
 	return err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

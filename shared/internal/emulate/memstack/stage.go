@@ -121,7 +121,7 @@ func (s *Stage) sleepUntil(ctx context.Context, t time.Time) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(ProcessOf(ctx).lifetime, cancel)()
-	if err := sleep(ctx, t.Sub(s.Now())); err != nil || ProcessOf(ctx).Alive() {
+	if err := awsdeps.Sleep(ctx, t.Sub(s.Now())); err != nil || ProcessOf(ctx).Alive() {
 		return err
 	}
 	return ErrCrashed

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -64,7 +65,7 @@ func (t *table) retry(ctx context.Context, allowed func() bool) error {
 		}
 		if t.stage.options.Now == nil {
 			t.stage.Advance(pause)
-		} else if err := sleep(ctx, pause); err != nil {
+		} else if err := awsdeps.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}

@@ -8,11 +8,12 @@
 package poller
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
+	"github.com/siding-dlq/siding/shared/message"
 )
 
 // MaxEventBytes is the largest event that Lambda gives a function.
@@ -59,19 +60,12 @@ func report(ctx context.Context, onError func(error), err error) {
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
+// sleep waits for d or until ctx ends, which each poller's loop checks for itself.
+func sleep(ctx context.Context, d time.Duration) { _ = awsdeps.Sleep(ctx, d) }
 
 func encode(v any) []byte {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v) // strings, bytes and numbers always encode
-	return bytes.TrimSpace(text.Bytes())
+	text, _ := message.Marshal(v) // strings, bytes and numbers always encode
+	return text
 }
 
 // signedBytes converts bytes to Java's signed form, in which Lambda writes headers.

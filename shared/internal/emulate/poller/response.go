@@ -45,3 +45,9 @@ func splitBatch[R any, ID comparable](batch []R, response []byte, idOf func(R) I
 	}
 	return done, failed, nil
 }
+
+// parseText reads an itemIdentifier that is a string: an SQS message's id, or a sequence number.
+func parseText(identifier json.RawMessage) (id string, err error) {
+	err = json.Unmarshal(identifier, &id)
+	return id, err
+}

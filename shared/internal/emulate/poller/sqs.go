@@ -135,7 +135,7 @@ func (p SQS) deliver(ctx context.Context, records []record) error {
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrInvoke, err)
 		}
-		done, _, err := splitBatch(records[:n], response, func(r record) string { return r.id }, parseMessageID)
+		done, _, err := splitBatch(records[:n], response, func(r record) string { return r.id }, parseText)
 		if err == nil {
 			err = p.delete(ctx, done)
 		}

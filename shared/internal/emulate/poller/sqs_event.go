@@ -1,7 +1,6 @@
 package poller
 
 import (
-	"encoding/json"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -67,9 +66,4 @@ func nextEvent(records []record) (event []byte, n int) {
 		event = append(append(event, ','), records[n].json...)
 	}
 	return append(event, eventEnd...), n
-}
-
-func parseMessageID(identifier json.RawMessage) (id string, err error) {
-	err = json.Unmarshal(identifier, &id)
-	return id, err
 }

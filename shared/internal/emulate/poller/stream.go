@@ -3,7 +3,6 @@ package poller
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -197,10 +196,7 @@ func (p *Stream) deliver(ctx context.Context, at *cursor, batch []StreamRecord, 
 	if err != nil {
 		err = fmt.Errorf("%w: %w", ErrInvoke, err)
 	} else {
-		_, failed, err = splitBatch(batch, response, func(r StreamRecord) string { return r.Sequence }, func(text json.RawMessage) (sequence string, err error) {
-			err = json.Unmarshal(text, &sequence)
-			return sequence, err
-		})
+		_, failed, err = splitBatch(batch, response, func(r StreamRecord) string { return r.Sequence }, parseText)
 	}
 	switch half := len(batch) / 2; {
 	case err != nil && half > 0:

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/adopt"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -29,10 +30,7 @@ func (a *Archiver) readAdopted(ctx context.Context, q settings.AdoptedQueue, rec
 	for i := range records {
 		wait = max(wait, records[i].SentAt().Add(replayRecordedWithin).Sub(now))
 	}
-	select {
-	case <-time.After(min(wait, replayRecordedWithin)):
-	case <-ctx.Done():
-	}
+	_ = awsdeps.Sleep(ctx, min(wait, replayRecordedWithin)) // if ctx has ended, the ledger's read fails too
 
 	queue := adopt.Queue{Ledger: ledger.Ledger{Table: a.deps.Table, Consumer: q.Consumer}, ErrorAttribute: q.ErrorAttribute}
 	letters, err := queue.Letters(ctx, records, now)

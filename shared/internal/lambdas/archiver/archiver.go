@@ -45,21 +45,20 @@ func Start() {
 // Archiver is the function's handler.
 type Archiver struct {
 	settings.Archiver
-	// Notifier may be nil.
-	Notifier Notifier
 	// Mappings is needed only on the schedule, in a stage that reads a broker.
 	Mappings lambdaapi.ListEventSourceMappingsAPIClient
 	// Failures is nil unless the stage has a failure bucket. Consumers then returns the manifest's.
 	Failures  FailureBucket
 	Consumers func(context.Context) ([]settings.DeployedConsumer, error)
 
-	deps awsdeps.Deps
-	log  *slog.Logger
+	deps     awsdeps.Deps
+	notifier notify.Notifier
+	log      *slog.Logger
 }
 
 // New returns an archiver that uses deps to reach AWS.
 func New(s settings.Archiver, deps awsdeps.Deps) *Archiver {
-	return &Archiver{Archiver: s, Notifier: newNotifier(s, deps), deps: deps, log: deps.Logger()}
+	return &Archiver{Archiver: s, deps: deps, notifier: notify.Notifier{Stage: s.Stage.Name, Notify: s.Notify, Deps: deps}, log: deps.Logger()}
 }
 
 // Invoke stores one batch from a DLQ and lists what it could not store. It also takes the events of the

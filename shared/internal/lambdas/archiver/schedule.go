@@ -36,14 +36,14 @@ func (a *Archiver) checkAndNotify(ctx context.Context) {
 	if err := a.CheckPollers(ctx); err != nil {
 		a.log.Warn("a poller was not checked", "error", err)
 	}
-	if a.Notifier == nil {
+	if a.deps.Topics == nil {
 		return
 	}
-	if err := a.Notifier.SendUnsent(ctx); err != nil {
+	if err := a.notifier.SendUnsent(ctx); err != nil {
 		a.log.Warn("a notification was not sent", "error", err)
 	}
 	for consumer, queue := range a.HeldIn {
-		if err := a.Notifier.Held(ctx, consumer, a.QueueURLPrefix+queue); err != nil {
+		if err := a.notifier.Held(ctx, consumer, a.QueueURLPrefix+queue); err != nil {
 			a.log.Warn("held messages were not reported", "consumer", consumer, "error", err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
@@ -27,10 +28,8 @@ func (r *run) beginOutage(ctx context.Context) error {
 
 // watchBrakes waits for pollEvery, and then says which consumers have begun or ceased to hold messages.
 func (r *run) watchBrakes(ctx context.Context) error {
-	select {
-	case <-time.After(pollEvery):
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := awsdeps.Sleep(ctx, pollEvery); err != nil {
+		return err
 	}
 	brakes, err := r.stage.View(false).Brakes(ctx, "")
 	if err != nil {

@@ -17,11 +17,11 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/manifest"
@@ -80,10 +80,7 @@ func Open(ctx context.Context, target Target) (*Stage, error) {
 		return nil, explain(err, target.Stage, cfg)
 	}
 	s.reloaded = new(atomic.Pointer[[]settings.DeployedConsumer])
-	buckets := s3.NewFromConfig(cfg, func(o *s3.Options) {
-		o.UsePathStyle = o.BaseEndpoint != nil // an emulator has no host name for each bucket
-		o.DisableLogOutputChecksumValidationSkipped = true
-	})
+	buckets := awsdeps.NewS3(cfg)
 	s.archive, s.bucket = archive.NewReader(buckets, s.Bucket), blobstore.S3{API: buckets, Bucket: s.Bucket}
 	s.table, s.sts = ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: s.Table}, sts.NewFromConfig(cfg)
 	s.rows = s.table

@@ -101,7 +101,7 @@ func (r *run) watchAdopted(ctx context.Context, jobs []*job) (over []*job, err e
 		return nil, err
 	}
 	archived := unrecorded == 0
-	if !archived || queue.Ready+queue.Delayed+queue.InFlight > 0 {
+	if !archived || queue.Total() > 0 {
 		a.emptySince = time.Time{}
 	} else if a.emptySince.IsZero() {
 		a.emptySince = now

@@ -29,13 +29,11 @@ const (
 	whyUnknown     = "the rest are delayed or have just arrived, or SQS's count is out of date"
 )
 
-func total(d sqsio.Depth) int { return d.Ready + d.InFlight + d.Delayed }
-
 // coverageOf compares what was seen with the queue's counts before and after. Those are approximate,
 // and may count a message twice while it is being received, so the lower one is used. New arrivals
 // can make up that number while others are hidden, which the count of messages in flight shows.
 func coverageOf(seen int, before, after sqsio.Depth, fifo bool) Coverage {
-	c := Coverage{At: time.Now().UTC(), Seen: seen, Depth: max(seen, after.InFlight, min(total(before), total(after)))}
+	c := Coverage{At: time.Now().UTC(), Seen: seen, Depth: max(seen, after.InFlight, min(before.Total(), after.Total()))}
 	switch {
 	case seen == c.Depth:
 	case seen >= maxInFlight*9/10:

@@ -96,11 +96,11 @@ func (s *Session) Scan(ctx context.Context) (Coverage, error) {
 	for range maxRounds {
 		seen := s.hidden.count()
 		someWereHidden := after.InFlight > seen
-		if err = s.receiveAll(ctx, total(after)); err == nil {
+		if err = s.receiveAll(ctx, after.Total()); err == nil {
 			after, err = s.depth(ctx)
 		}
 		if s.folder.Coverage = coverageOf(s.hidden.count(), before, after, s.queue.FIFO); err != nil {
-			s.folder.Depth, s.folder.Why = max(s.folder.Seen, total(before)), whyInterrupted
+			s.folder.Depth, s.folder.Why = max(s.folder.Seen, before.Total()), whyInterrupted
 		} else if someWereHidden && (s.folder.Why == whyUnknown || s.folder.Why == whyFIFO) {
 			s.folder.Why = whyHidden // they became visible between the last receive and the count
 		}
@@ -132,7 +132,7 @@ func (s *Session) Poll(ctx context.Context) (missed int, _ error) {
 // Unseen estimates how many of the queue's messages the session has not received.
 func (s *Session) Unseen(ctx context.Context) (int, error) {
 	d, err := s.depth(ctx)
-	return max(total(d)-s.hidden.count(), 0), err
+	return max(d.Total()-s.hidden.count(), 0), err
 }
 
 func (s *Session) depth(ctx context.Context) (sqsio.Depth, error) {

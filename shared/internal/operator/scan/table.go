@@ -145,17 +145,9 @@ func (t *table) Advance(_ context.Context, row ledger.Row) error {
 	})
 }
 
-func (t *table) Increase(_ context.Context, row ledger.Row, by, limit int64) (before int64, err error) {
-	err = t.update(func() ([]ledger.Row, error) {
-		if old := t.rows[row.Partition][row.Sort]; old.Serial >= row.Serial {
-			if row = old; old.Serial > limit {
-				return nil, ledger.ErrConflict
-			}
-		}
-		before, row.Serial = row.Serial, row.Serial+by
-		return []ledger.Row{row}, nil
-	})
-	return before, err
+// Increase is only for a consumer's rate, which a folder does not have.
+func (*table) Increase(context.Context, ledger.Row, int64, int64) (int64, error) {
+	return 0, errors.ErrUnsupported
 }
 
 func (t *table) Release(_ context.Context, key ledger.Key, serial int64) error {
