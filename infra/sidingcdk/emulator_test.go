@@ -4,11 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -63,12 +59,9 @@ func (e emulator) deploy(t *testing.T, stage string) string {
 // A receive does not take the lock, because a long poll would hold it for 20 seconds.
 func (e emulator) oneCallAtATime(t *testing.T) string {
 	t.Helper()
-	address, err := url.Parse(e.endpoint())
-	require.NoError(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(address)
-	proxy.ErrorLog = log.New(io.Discard, "", 0) // the caller gets the error as a 502
+	proxy := testkit.Forward(t, e.endpoint())
 	var locks sync.Map
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return testkit.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
 			return // the caller has gone
@@ -82,9 +75,7 @@ func (e emulator) oneCallAtATime(t *testing.T) string {
 			r = r.WithContext(t.Context())
 		}
 		proxy.ServeHTTP(w, r)
-	}))
-	t.Cleanup(front.Close)
-	return front.URL
+	})
 }
 
 // releaseQueues leaves moto's queues to the local stack's pollers.

@@ -3,9 +3,6 @@ package sidingcdk_test
 import (
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -50,20 +47,18 @@ func TestTheOverviewPolicyCountsLettersAndCannotReadOne(t *testing.T) {
 	fail() // this one is in no summary
 
 	// The server refuses objects as S3 would under the policy. All that gets past it must be allowed.
-	stack, err := url.Parse(r.stack.Endpoint())
-	require.NoError(t, err)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	stack := testkit.Forward(t, r.stack.Endpoint())
+	endpoint := testkit.Serve(t, func(w http.ResponseWriter, req *http.Request) {
 		isObject := req.Method == http.MethodGet && strings.HasPrefix(req.URL.Path, "/"+r.cli.Bucket+"/") && !req.URL.Query().Has("list-type")
 		if isObject && !overview.allows(request{"s3:GetObject", "arn:aws:s3:::" + req.URL.Path[1:], nil}) {
 			w.WriteHeader(http.StatusForbidden)
 			_, _ = io.WriteString(w, "<Error><Code>AccessDenied</Code></Error>")
 			return
 		}
-		httputil.NewSingleHostReverseProxy(stack).ServeHTTP(w, req)
-	}))
-	defer server.Close()
+		stack.ServeHTTP(w, req)
+	})
 	requests := r.requestsOf(func() {
-		cli, err := testkit.Open(ctx, testkit.Target{Stage: p.Stage, Endpoint: server.URL})
+		cli, err := testkit.Open(ctx, testkit.Target{Stage: p.Stage, Endpoint: endpoint})
 		require.NoError(t, err)
 		cli.Consumers[0].StrictOrder = true // so that the rows of blocked keys are read too
 		statuses, _, err := cli.View(false).Status(ctx)

@@ -27,8 +27,10 @@ var (
 	NewArchiveReader = archive.NewReader
 	Open             = ops.Open
 	ErrFailedAgain   = replay.ErrFailedAgain
+	Forward          = testtool.Forward
 	Require          = testtool.Require
 	Root             = testtool.Root
+	Serve            = testtool.Serve
 	StartMoto        = testtool.StartMoto
 	Together         = testtool.Together
 )

@@ -7,8 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -29,6 +27,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/internal/summary"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/message"
@@ -178,10 +177,7 @@ func (e erasable) requireErased() {
 
 // eraseVia runs erase through a proxy, which passes on the writes for which allow returns true.
 func (e erasable) eraseVia(allow func(*http.Request) bool, filter ...string) result {
-	target, err := url.Parse(e.stack.Endpoint())
-	require.NoError(e.t, err)
-	stack := httputil.NewSingleHostReverseProxy(target)
-	stack.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	stack := testtool.Forward(e.t, e.stack.Endpoint())
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		action := r.Header.Get("X-Amz-Target")
 		isWrite := r.Method == http.MethodPut || r.Method == http.MethodDelete || (strings.HasSuffix(action, "Item") && !strings.Contains(action, "Get"))

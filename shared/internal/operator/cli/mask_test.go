@@ -2,9 +2,6 @@ package cli
 
 import (
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -54,17 +52,14 @@ func TestWhatTheLedgerQuotesIsMasked(t *testing.T) {
 
 // denying returns the URL of a proxy that refuses, as IAM would, the S3 requests whose path has the text.
 func (s *scripted) denying(text string) string {
-	stack, err := url.Parse(s.url)
-	require.NoError(s.t, err)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	stack := testtool.Forward(s.t, s.url)
+	return testtool.Serve(s.t, func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.URL.RequestURI(), text) {
 			http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
 			return
 		}
-		httputil.NewSingleHostReverseProxy(stack).ServeHTTP(w, r)
-	}))
-	s.t.Cleanup(server.Close)
-	return server.URL
+		stack.ServeHTTP(w, r)
+	})
 }
 
 func TestARefusalNamesThePolicyThatTheCommandTakes(t *testing.T) {

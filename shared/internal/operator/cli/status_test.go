@@ -2,18 +2,15 @@ package cli
 
 import (
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/internal/emulate/mappings"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -45,10 +42,8 @@ func plantScripted(t *testing.T, name string, kafka *settings.KafkaTopic) *scrip
 	s.retry, s.consumer = lambda.Add(mappings.Config{FunctionArn: name, EventSourceArn: c.Queues.Retry.ARN}), c
 	s.parameter(settings.ConsumerParameter(name, name), c)
 
-	stack, err := url.Parse(endpoint)
-	require.NoError(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(stack)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	proxy := testtool.Forward(t, endpoint)
+	s.url = testtool.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if !strings.HasPrefix(r.URL.Path, mappings.Path) {
 			proxy.ServeHTTP(w, r)
 			return
@@ -58,9 +53,7 @@ func plantScripted(t *testing.T, name string, kafka *settings.KafkaTopic) *scrip
 			s.retry.Report(mappings.Status{})
 		}
 		lambda.ServeHTTP(w, r)
-	}))
-	t.Cleanup(server.Close)
-	s.url = server.URL
+	})
 	return s
 }
 

@@ -5,8 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/operator/console"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 )
 
 // network stands between one console and the stack, so that a test can break it for that console alone.
@@ -40,12 +39,8 @@ func (n *network) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func throughNetwork(t *testing.T, name string) (*ops.Stage, *network) {
 	t.Helper()
-	target, err := url.Parse(stack.Endpoint())
-	require.NoError(t, err)
-	n := &network{stack: httputil.NewSingleHostReverseProxy(target)}
-	server := httptest.NewServer(n)
-	t.Cleanup(server.Close)
-	stage, err := ops.Open(t.Context(), ops.Target{Stage: name, Endpoint: server.URL})
+	n := &network{stack: testtool.Forward(t, stack.Endpoint())}
+	stage, err := ops.Open(t.Context(), ops.Target{Stage: name, Endpoint: testtool.Serve(t, n.ServeHTTP)})
 	require.NoError(t, err)
 	return stage, n
 }

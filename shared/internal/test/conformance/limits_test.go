@@ -3,9 +3,6 @@ package conformance_test
 import (
 	"fmt"
 	"io"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +17,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/emulate/dynamo"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -29,12 +27,8 @@ func limitedKumo(t *testing.T, limits dynamo.Limits, now func() time.Time) (ledg
 	t.Helper()
 	emulator := kumo.NewServer()
 	t.Cleanup(emulator.Close)
-	address, err := url.Parse(emulator.URL)
-	require.NoError(t, err)
-	proxy := dynamo.NewProxy(httputil.NewSingleHostReverseProxy(address), limits, now)
-	server := httptest.NewServer(proxy)
-	t.Cleanup(server.Close)
-	table := createTable(t, server.URL)
+	proxy := dynamo.NewProxy(testtool.Forward(t, emulator.URL), limits, now)
+	table := createTable(t, testtool.Serve(t, proxy.ServeHTTP))
 	return table, proxy.AddTable(table.Name, dynamo.Schema{PartitionKey: settings.LedgerPartitionKey, SortKey: settings.LedgerSortKey})
 }
 

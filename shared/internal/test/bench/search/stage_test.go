@@ -7,9 +7,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"regexp"
 	"strings"
 	"sync"
@@ -31,6 +28,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/internal/summary"
+	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
 	"github.com/siding-dlq/siding/shared/message"
@@ -83,15 +81,13 @@ func newStage(t testing.TB) *stage {
 	s.parameters = ssm.NewFromConfig(cfg)
 	s.setParameter(t, settings.StageParameter(name), settings.Stage{Name: name, Bucket: name, Table: name})
 
-	address, err := url.Parse(server.URL)
-	require.NoError(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(address)
+	proxy := testtool.Forward(t, server.URL)
 	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 256}
 	proxy.ModifyResponse = func(r *http.Response) error {
 		r.Header.Set("Date", time.Now().Add(time.Duration(s.ahead.Load())).UTC().Format(http.TimeFormat))
 		return nil
 	}
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	front := testtool.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if key, isObject := strings.CutPrefix(r.URL.Path, "/"+name+"/"+settings.LettersPrefix); isObject {
 			s.mu.Lock()
 			s.read = append(s.read, key)
@@ -118,10 +114,9 @@ func newStage(t testing.TB) *stage {
 		default:
 			proxy.ServeHTTP(w, r)
 		}
-	}))
-	t.Cleanup(front.Close)
-	s.Target = ops.Target{Stage: name, Endpoint: front.URL}
-	cfg = local.Config(front.URL, local.Region)
+	})
+	s.Target = ops.Target{Stage: name, Endpoint: front}
+	cfg = local.Config(front, local.Region)
 	s.summaries = summary.Store{Archive: archive.NewReader(s3.NewFromConfig(cfg), name), Table: ledger.DynamoDB{API: dynamodb.NewFromConfig(cfg), Name: name}}
 	for variable, value := range map[string]string{"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_PROFILE": "", "AWS_EC2_METADATA_DISABLED": "true"} {
 		t.Setenv(variable, value)
