@@ -46,7 +46,7 @@ func (s *Stage) adoptedArchiverStatements() (all []statement) {
 		all = append(all,
 			allow(mappingActions, a.ARN),
 			s.onKey(a.KMSKeyARN, []string{kmsDecrypt}, "sqs"),
-			s.onRows([]string{"dynamodb:BatchWriteItem"}, settings.LedgerPrefixOf("*")+"outcomes", settings.LedgerPrefixOf("*")+"changes#*"))
+			s.onRows([]string{"dynamodb:BatchWriteItem"}, anyConsumer+"outcomes", anyConsumer+"changes#*"))
 	}
 	return all
 }
@@ -66,7 +66,7 @@ func (s *Stage) adoptedOperatorStatements() (all []statement) {
 			all = append(all,
 				allow(sendActions, a.ReplayToARN),
 				s.onKey(a.KMSKeyARN, []string{kmsDecrypt, kmsEncrypt}, "sqs"),
-				s.onRows([]string{"dynamodb:PutItem"}, settings.LedgerPrefixOf("*")+"sent"))
+				s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"sent"))
 		}
 	}
 	return all

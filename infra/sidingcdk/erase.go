@@ -9,7 +9,6 @@ import (
 func (s *Stage) eraseStatements() []statement {
 	letters, summaries := s.objects(settings.LettersPrefix), s.objects(settings.SummariesPrefix)
 	spills, parked := s.objects(settings.SpillsPrefix), s.objects(settings.ParkedPrefix)
-	anyConsumer := settings.LedgerPrefixOf("*")
 	all := []statement{
 		allow([]string{"s3:ListBucketVersions", "s3:GetBucketVersioning"}, *s.Bucket.BucketArn()),
 		allow([]string{"s3:GetObject", "s3:GetObjectVersion", "s3:DeleteObjectVersion"}, letters, summaries, spills, parked),

@@ -53,10 +53,8 @@ func (s *Stage) addTags(providers []constructs.IConstruct) {
 		list = append(list, map[string]any{"Key": key, "Value": s.plan.Tags[key]})
 	}
 	for _, provider := range providers {
-		for _, c := range *provider.Node().FindAll(constructs.ConstructOrder_PREORDER) {
-			if r, ok := c.(awscdk.CfnResource); ok && slices.Contains([]string{"AWS::IAM::Role", "AWS::Lambda::Function"}, *r.CfnResourceType()) {
-				r.AddPropertyOverride(new("Tags"), list)
-			}
+		for _, r := range resourcesOf(provider, "AWS::IAM::Role", "AWS::Lambda::Function") {
+			r.AddPropertyOverride(new("Tags"), list)
 		}
 	}
 }

@@ -31,6 +31,9 @@ var (
 	}
 )
 
+// anyConsumer matches the start of every consumer's partition keys in the ledger.
+var anyConsumer = settings.LedgerPrefixOf("*")
+
 func (s *Stage) consumerStatements(c *Consumer) []statement {
 	p := c.plan
 	// consumer.Once, the brake and strict order write on a condition, which a batch write cannot have.
@@ -60,7 +63,6 @@ func (s *Stage) consumerStatements(c *Consumer) []statement {
 }
 
 func (s *Stage) archiverStatements() []statement {
-	anyConsumer := settings.LedgerPrefixOf("*")
 	var heldIn []plan.Queue
 	for _, c := range s.plan.Consumers {
 		if q, holds := c.HeldIn(); holds {
@@ -70,7 +72,7 @@ func (s *Stage) archiverStatements() []statement {
 	return []statement{
 		s.readerStatement(s.plan.Archiver, mappingActions),
 		// A notification says how many messages are held.
-		allow([]string{"sqs:GetQueueAttributes"}, s.queueARNs(heldIn...)...),
+		allow(measureActions, s.queueARNs(heldIn...)...),
 		allow([]string{"s3:PutObject"}, s.objects(settings.LettersPrefix)),
 		allow([]string{"s3:GetObject"}, s.objects(settings.SpillsPrefix)),
 		s.missingSpillStatement(),

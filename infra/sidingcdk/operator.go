@@ -55,7 +55,6 @@ func (s *Stage) readOnlyStatements() []statement {
 }
 
 func (s *Stage) operatorStatements() []statement {
-	anyConsumer := settings.LedgerPrefixOf("*")
 	all := []statement{
 		s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"status", anyConsumer+"pauses", anyConsumer+"brake", anyConsumer+"once#*"),
 		// For a replay or an overflow letter that is too big for SQS.

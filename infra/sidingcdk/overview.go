@@ -21,7 +21,7 @@ func (s *Stage) overviewStatements(readOnly []statement) []statement {
 	}
 	var rows []string
 	for _, kind := range []string{"status", "outcomes", "pauses", "brake", "blocks", "markers", "holds#*", "tally#*", "rate#*"} {
-		rows = append(rows, settings.LedgerPrefixOf("*")+kind)
+		rows = append(rows, anyConsumer+kind)
 	}
 	return append(slices.DeleteFunc(slices.Clone(readOnly), func(each statement) bool { return slices.ContainsFunc(each.actions, mayReadContent) }),
 		allow([]string{"s3:GetObject"}, s.objects(settings.SummariesPrefix)),

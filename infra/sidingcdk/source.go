@@ -51,11 +51,6 @@ func (baseSource) inspectStatements() []statement               { return nil }
 func (baseSource) alarms(plan.Consumer) []alarm                 { return nil }
 func (baseSource) graphs(plan.Consumer) []awscloudwatch.IWidget { return nil }
 
-// newBrokerMapping creates the mapping from a broker to a consumer.
-func (s *Stage) newBrokerMapping(c *Consumer, id string, m plan.Mapping, props *awslambda.CfnEventSourceMappingProps) awslambda.CfnEventSourceMapping {
-	return s.newMapping(c.Construct, c.Function, id, m, props)
-}
-
 // newMapping completes props with a function and m's batch settings, and creates the mapping.
 func (s *Stage) newMapping(scope constructs.Construct, f awslambda.Function, id string, m plan.Mapping, props *awslambda.CfnEventSourceMappingProps) awslambda.CfnEventSourceMapping {
 	props.FunctionName = f.FunctionName()

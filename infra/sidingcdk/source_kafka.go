@@ -44,7 +44,7 @@ func (k kafkaSource) connect(c *Consumer) {
 	if k.Provisioned != nil {
 		props.FunctionResponseTypes = jsii.Strings("ReportBatchItemFailures")
 	}
-	mapping := k.stage.newBrokerMapping(c, "TopicMapping", k.Mapping, props)
+	mapping := k.stage.newMapping(c.Construct, c.Function, "TopicMapping", k.Mapping, props)
 	if k.OnOwnCluster() {
 		mapping.Node().AddDependency(k.createTopic(c))
 	}

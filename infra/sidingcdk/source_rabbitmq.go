@@ -29,7 +29,7 @@ func (r rabbitMQSource) connect(c *Consumer) {
 		SourceAccessConfigurations: &[]any{accessBy("BASIC_AUTH", r.SecretARN)},
 	}
 	if r.VirtualHost == defaultVirtualHost {
-		r.stage.newBrokerMapping(c, "BrokerMapping", r.Mapping, props)
+		r.stage.newMapping(c.Construct, c.Function, "BrokerMapping", r.Mapping, props)
 		return
 	}
 	// Lambda refuses an update that has VIRTUAL_HOST, and CloudFormation sends it with every update. So the
@@ -42,7 +42,7 @@ func (r rabbitMQSource) connect(c *Consumer) {
 	// Lambda checks that the role can read a new secret.
 	first.Node().AddDependency(role)
 	props.SourceAccessConfigurations = &[]any{accessBy("BASIC_AUTH", *first.GetAttString(new("Secret"))), accessBy("VIRTUAL_HOST", r.VirtualHost)}
-	r.stage.newBrokerMapping(c, "BrokerMapping", r.Mapping, props).AddPropertyOverride(new("BatchSize"), first.GetAtt(new("BatchSize")))
+	r.stage.newMapping(c.Construct, c.Function, "BrokerMapping", r.Mapping, props).AddPropertyOverride(new("BatchSize"), first.GetAtt(new("BatchSize")))
 }
 
 func (r rabbitMQSource) publishStatements() []statement {

@@ -48,7 +48,7 @@ func (t streamSource) addMapping(c *Consumer, arn string, read ...statement) {
 	if !t.Start.IsZero() {
 		props.StartingPosition, props.StartingPositionTimestamp = new("AT_TIMESTAMP"), new(float64(t.Start.Unix()))
 	}
-	c.streamMapping = s.newBrokerMapping(c, "StreamMapping", t.Mapping, props)
+	c.streamMapping = s.newMapping(c.Construct, c.Function, "StreamMapping", t.Mapping, props)
 }
 
 func (t streamSource) alarms(c plan.Consumer) []alarm {

@@ -32,7 +32,6 @@ func (s *Stage) addSummarySchedule() {
 
 // summaryStatements let the archiver build summaries, and delete the ledger rows of letters that have gone.
 func (s *Stage) summaryStatements() []statement {
-	anyConsumer := settings.LedgerPrefixOf("*")
 	return []statement{
 		allow([]string{"s3:GetObject"}, s.objects(settings.LettersPrefix), s.objects(settings.SummariesPrefix)),
 		allow([]string{"s3:PutObject"}, s.objects(settings.SummariesPrefix)),

@@ -49,6 +49,24 @@ type Mapping struct {
 	MaxConcurrency int
 }
 
+// recordsEvent returns an event of SQS, Kinesis or DynamoDB with as many of the records as fit in limit
+// bytes, and how many.
+func recordsEvent[R any](records []R, jsonOf func(R) []byte, limit int) (event []byte, n int) {
+	const end = "]}"
+	event = []byte(`{"Records":[`)
+	for _, r := range records {
+		text := jsonOf(r)
+		if len(event)+len(",")+len(text)+len(end) > limit {
+			break
+		}
+		if n++; n > 1 {
+			event = append(event, ',')
+		}
+		event = append(event, text...)
+	}
+	return append(event, end...), n
+}
+
 // nextBackoff returns the wait before a broker's failed batch is tried again.
 func nextBackoff(last time.Duration) time.Duration {
 	return min(max(2*last, 50*time.Millisecond), time.Second)

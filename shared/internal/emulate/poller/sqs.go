@@ -130,7 +130,7 @@ func (p SQS) receive(ctx context.Context, limit int, wait time.Duration) ([]type
 // deliver invokes the function on the records, in events of at most 6 MB.
 func (p SQS) deliver(ctx context.Context, records []record) error {
 	for len(records) > 0 {
-		event, n := nextEvent(records)
+		event, n := recordsEvent(records, func(r record) []byte { return r.json }, MaxEventBytes) // any one message fits
 		response, err := p.Invoke(ctx, event)
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrInvoke, err)

@@ -7,8 +7,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 )
 
-const eventStart, eventEnd = `{"Records":[`, `]}`
-
 // record is a received SQS message, with the JSON that stands for it in an event.
 type record struct {
 	id, receiptHandle string
@@ -57,13 +55,4 @@ func newRecord(m types.Message, queueARN string) record {
 		r.MessageAttributes[name] = eventAttribute{StringValue: a.StringValue, BinaryValue: a.BinaryValue, DataType: aws.ToString(a.DataType)}
 	}
 	return record{r.MessageID, r.ReceiptHandle, encode(r)}
-}
-
-// nextEvent returns an event of as many of the records as fit, and how many.
-func nextEvent(records []record) (event []byte, n int) {
-	event = append([]byte(eventStart), records[0].json...)
-	for n = 1; n < len(records) && len(event)+len(",")+len(records[n].json)+len(eventEnd) <= MaxEventBytes; n++ {
-		event = append(append(event, ','), records[n].json...)
-	}
-	return append(event, eventEnd...), n
 }

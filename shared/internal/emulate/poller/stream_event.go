@@ -63,19 +63,7 @@ func digest(text string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]by
 
 // event returns an event of as many of the records as fit in limit bytes, and how many.
 func (p *Stream) event(shard string, records []StreamRecord, limit int) (event []byte, n int) {
-	const end = "]}"
-	event = []byte(`{"Records":[`)
-	for _, r := range records {
-		text := encode(p.eventRecord(shard, r))
-		if len(event)+len(",")+len(text)+len(end) > limit {
-			break
-		}
-		if n++; n > 1 {
-			event = append(event, ',')
-		}
-		event = append(event, text...)
-	}
-	return append(event, end...), n
+	return recordsEvent(records, func(r StreamRecord) []byte { return encode(p.eventRecord(shard, r)) }, limit)
 }
 
 func (p *Stream) eventRecord(shard string, r StreamRecord) any {
