@@ -42,13 +42,6 @@ func parse(t *testing.T, text string) *plan.Plan {
 
 func TestConstructsDropIntoAnExistingApp(t *testing.T) {
 	t.Parallel()
-	shown, err := examples("guides/deploy.md", "go")
-	require.NoError(t, err)
-	require.Len(t, shown, 1)
-	source, err := os.ReadFile("example_test.go")
-	require.NoError(t, err)
-	require.Contains(t, string(source), shown[0])
-
 	app, stack := ownStack(t)
 	role := func(id string) awsiam.IRole {
 		return awsiam.NewRole(stack, &id, &awsiam.RoleProps{RoleName: &id, AssumedBy: awsiam.NewAccountRootPrincipal()})

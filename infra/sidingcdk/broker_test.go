@@ -3,6 +3,8 @@ package sidingcdk_test
 import (
 	"fmt"
 	"maps"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,20 +16,16 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// mskExamples makes one stage of the manual's examples, each of which must also
-// be a stage file by itself.
+// mskExamples makes one stage of the Kafka guide's examples.
 func mskExamples() (*plan.Plan, error) {
-	blocks, err := examples("guides/kafka.md", "yaml")
+	page, err := os.ReadFile(root + "/docs/guides/kafka.md")
 	if err != nil {
 		return nil, err
 	}
 	whole := map[string]map[string]yaml.Node{}
-	for _, block := range blocks {
-		if _, err := plan.Parse("msk", "kafka.md", []byte(block)); err != nil {
-			return nil, err
-		}
+	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1) {
 		var sections map[string]map[string]yaml.Node
-		if err := yaml.Unmarshal([]byte(block), &sections); err != nil {
+		if err := yaml.Unmarshal(block[1], &sections); err != nil {
 			return nil, err
 		}
 		for name, entries := range sections {

@@ -9,7 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// addSiding is the example in docs/guides/deploy.md, and a test keeps the two the same.
+// addSiding is the example in docs/guides/deploy.md.
 func addSiding(stack awscdk.Stack, stageFile string, invoices awss3.IBucket, checkout, onCall awsiam.IRole) error {
 	p, err := plan.Load(stageFile)
 	if err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -168,13 +167,4 @@ func (s *stage) consumer(t *testing.T, name string) plan.Consumer {
 	c, ok := s.plan.Consumer(name)
 	require.True(t, ok, "there is no consumer %s", name)
 	return c
-}
-
-// examples returns the code blocks of one language in a page of the manual.
-func examples(page, language string) (blocks []string, err error) {
-	text, err := os.ReadFile(filepath.Join(root, "docs", page))
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-		blocks = append(blocks, match[1])
-	}
-	return blocks, err
 }

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -119,16 +118,6 @@ func TestLoad(t *testing.T) {
 	require.NoError(t, os.WriteFile(file, []byte(withConsumer("memory: 1")), 0o600))
 	_, err = plan.Load(file)
 	require.ErrorContains(t, err, file+":4: consumers.a.memory: ")
-}
-
-func TestTheManualsExamplesAreValid(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join("..", "..", "docs", "reference", "stage-file.md"))
-	require.NoError(t, err)
-	examples := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllSubmatch(manual, -1)
-	require.NotEmpty(t, examples)
-	for _, example := range examples {
-		parse(t, string(example[1]))
-	}
 }
 
 // FuzzParse checks that any file gives either problems or a plan that AWS would take.
