@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -41,9 +40,7 @@ type upgraded struct {
 func upgrade(t *testing.T, name, source string) *upgraded {
 	p, err := plan.Parse("v1", "v1.yaml", fmt.Appendf(nil, "consumers: {%s: {handler: ./c, %s}}", name, source))
 	require.NoError(t, err)
-	stage := memstack.NewStage(p, memstack.Options{Output: io.Discard})
-	stage.Advance(time.Date(2026, 12, 31, 23, 35, 2, 0, time.UTC).Sub(stage.Now()))
-	restoreTo(t, stage)
+	stage, _ := restore(t, v1, p)
 	u := &upgraded{t: t}
 	var mu sync.Mutex
 	u.Consumer, err = stage.Add(p.Consumers[0], adapt.Handler(consumer.Handler[[]byte](func(_ context.Context, m consumer.Message[[]byte]) error {
@@ -60,7 +57,7 @@ func upgrade(t *testing.T, name, source string) *upgraded {
 func (u *upgraded) enqueue(envelope string) string {
 	m := message.Message{Body: envelope, Attributes: message.Attributes{{Name: "siding", Value: "envelope"}}}
 	if u.Settings.Queues.Retry.FIFO {
-		m.Key = fmt.Sprintf("%x", sha256.Sum256([]byte("k\xe9"))) // the first release's group for the samples' key
+		m.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(binaryKey))) // the first release's group for the samples' key
 	}
 	id, err := u.Send(u.Settings.Queues.Retry, m)
 	require.NoError(u.t, err)
@@ -88,8 +85,8 @@ func (u *upgraded) drain() {
 
 func TestALockedKafkaKeyDrainsInOrder(t *testing.T) {
 	u := upgrade(t, "kafka", fmt.Sprintf(kafka, 1))
-	later := u.publish(message.Message{Key: "k\xe9", Body: "later"})
-	m := lines(t, "retry-queue.jsonl")
+	later := u.publish(message.Message{Key: binaryKey, Body: "later"})
+	m := lines(t, v1, "retry-queue.jsonl")
 	u.enqueue(m[0])
 	u.enqueue(m[1])
 	// The later record is delivered first, so only the stored hold can keep it back.
@@ -104,7 +101,7 @@ func TestALockedKafkaKeyDrainsInOrder(t *testing.T) {
 
 func TestAStoredKeyLockIsReleasedByItsEnvelope(t *testing.T) {
 	u := upgrade(t, "kafka", fmt.Sprintf(kafka, 1))
-	u.enqueue(lines(t, "retry-queue.jsonl")[1])
+	u.enqueue(lines(t, v1, "retry-queue.jsonl")[1])
 	u.drain()
 	assert.Empty(t, u.Rows(ledger.KeyLocksInfix))
 }
@@ -127,7 +124,7 @@ func TestOtherEnvelopesDrain(t *testing.T) {
 		{"rabbit", rabbit, "1-79573a43"}, {"notify", "", "sqs.d9877ece-6d36-4aac-9a6f-419ec627c76b.0"}, {"sqs", "", "big-1"},
 	} {
 		u := upgrade(t, c.name, c.source)
-		u.enqueue(lines(t, "retry-queue.jsonl")[2+i])
+		u.enqueue(lines(t, v1, "retry-queue.jsonl")[2+i])
 		u.drain()
 		assert.Equal(t, []string{c.id}, u.handled)
 	}
@@ -143,7 +140,7 @@ func TestMessagesWithDeliveryRowsDrain(t *testing.T) {
 		r := u.Rows("sqs#delivery#" + storedID)[0]
 		queue := u.Settings.Queues.Source
 		if storedID == "running" { // a suspect runs from the retry queue
-			queue, r.Partition = u.Settings.Queues.Retry, "sqs#delivery#"+u.enqueue(lines(t, "retry-queue.jsonl")[4])
+			queue, r.Partition = u.Settings.Queues.Retry, "sqs#delivery#"+u.enqueue(lines(t, v1, "retry-queue.jsonl")[4])
 		} else {
 			r.Partition = "sqs#delivery#" + u.publish(message.Message{Body: "a"})
 		}
@@ -164,13 +161,15 @@ func TestMessagesWithDeliveryRowsDrain(t *testing.T) {
 
 func TestAStatusRowStaysUnderItsKey(t *testing.T) {
 	const id = "d9877ece-6d36-4aac-9a6f-419ec627c76b"
-	stage, _ := restore(t)
+	stage, _ := restore(t, v1, &plan.Plan{})
 	l, ctx := ledger.Ledger{Table: stage.Deps.Table, Consumer: "sqs"}, t.Context()
 	all, err := l.AllRecords(ctx)
 	require.NoError(t, err)
 	named, err := l.Records(ctx, map[string]ledger.Failure{id: {}})
 	require.NoError(t, err)
 	require.Equal(t, all, named)
+	status, _ := all[id].StatusOf(ledger.Failure{}, time.Now())
+	assert.Equal(t, ledger.StatusResolved, status)
 	outcomes, err := l.Outcomes(ctx, map[string]int{id: 1})
 	require.NoError(t, err)
 	assert.Equal(t, ledger.Handled, outcomes[id].Ending)
