@@ -86,6 +86,14 @@ func fromArchive(t *testing.T) string {
 	return filepath.Join(dist.dir, "siding")
 }
 
+// useWithNoProject runs the commands that someone tries first.
+func useWithNoProject(t *testing.T, siding string) {
+	t.Run("demo", func(t *testing.T) {
+		assert.Regexp(t, `sent \d{4} = handled \d+ \+ archived \d+, lost 0`, shell{t: t, dir: t.TempDir()}.run(siding, "demo"))
+	})
+	t.Run("scan", func(t *testing.T) { scanAndReplay(t, siding) })
+}
+
 // startProject takes a new project as far as its template.
 func startProject(t *testing.T, siding string) shell {
 	cdk := testkit.Require(t, "cdk")
@@ -102,6 +110,7 @@ func startProject(t *testing.T, siding string) shell {
 func TestInstalledFromGit(t *testing.T) {
 	t.Parallel()
 	siding := fromGit(t)
+	useWithNoProject(t, siding)
 	project := startProject(t, siding)
 
 	handler := project.read("functions/payments/main.go") + "// mine\n"
@@ -115,7 +124,9 @@ func TestInstalledFromGit(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(project.dir, "third_party/siding/stale.go"))
 	assert.Equal(t, handler, project.read("functions/payments/main.go"))
 
-	t.Run("upgrades a project of the first release", func(t *testing.T) { upgradeFirstRelease(t, siding) })
+	for release := range releases {
+		t.Run("upgrades a project of "+release, func(t *testing.T) { upgrade(t, siding, release) })
+	}
 	t.Run("the project's copy of the CLI can run init", func(t *testing.T) {
 		parent, second := shell{t: t, dir: project.dir}, shell{t: t, dir: t.TempDir()}
 		// Not `go tool`, which would compile every dependency again instead of sharing the build cache.
@@ -128,6 +139,7 @@ func TestInstalledFromGit(t *testing.T) {
 func TestInstalledFromAnArchive(t *testing.T) {
 	t.Parallel()
 	siding := fromArchive(t)
+	useWithNoProject(t, siding)
 	project := startProject(t, siding)
 
 	stack := project.command(siding, "local", "--listen", "127.0.0.1:0")

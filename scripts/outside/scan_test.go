@@ -14,9 +14,9 @@ import (
 	"github.com/siding-dlq/siding/shared/entry/testkit"
 )
 
-func TestScanAndReplayOnMotoWithOnlyTheBinary(t *testing.T) {
-	t.Parallel()
-	siding, endpoint := fromArchive(t), fmt.Sprint("http://127.0.0.1:", testkit.StartMoto(t))
+// scanAndReplay uses a DLQ on moto, with no program but the CLI.
+func scanAndReplay(t *testing.T, siding string) {
+	endpoint := fmt.Sprint("http://127.0.0.1:", testkit.StartMoto(t))
 	client := sqs.New(sqs.Options{Region: "us-east-1", BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")})
 	create := func(name string, attributes map[string]string) *string {
 		out, err := client.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes})

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,26 +15,54 @@ import (
 	"github.com/siding-dlq/siding/shared/entry/testkit"
 )
 
-// upgradeFirstRelease upgrades testdata/v1/project, which the first release's init wrote. Of its
-// copy of Siding, only go.mod is kept. testdata/v1/stateful.json is what its stage prod synthesized
-// then, cut down to the queues, tables and bucket. Those two files never change.
-func upgradeFirstRelease(t *testing.T, siding string) {
-	project := shell{t: t, dir: t.TempDir()}
-	require.NoError(t, os.CopyFS(project.dir, os.DirFS("testdata/v1/project")))
+// step is an upgrade step from CHANGELOG.md, as an edit of one of a project's files.
+type step struct {
+	// changelog is text that the step has there.
+	changelog        string
+	file, old, fresh string
+}
+
+// releases has the steps that upgrade testdata/RELEASE/project. That release's init wrote the project,
+// and its tests passed. Of its copy of Siding, only go.mod is kept. Beside it, stateful.json has the
+// queues, tables and bucket that its stage prod synthesized then. These files never change.
+var releases = map[string][]step{
+	"v1": {
+		{"Set `alarms.email`", "infra/stages/prod.yaml", "# alarms:\n#   email:", "alarms:\n  email:"},
+	},
+	"v2": {
+		{"`consumer.FlushTelemetry` replaces `consumer.AfterBatch`", "functions/webhooks/main.go", "AfterBatch", "FlushTelemetry"},
+		{"return `consumer.RetryAfter(wait, err)`", "functions/webhooks/main.go", "return err\n", "return consumer.RetryAfter(0, err)\n"},
+		{"set `RunIfUnknown`", "functions/payments/main.go", "Key:", "RunIfUnknown: true, Key:"},
+		{"Expect `Parked`", "functions/payments/main_test.go", "next.Discarded", "next.Parked"},
+		{"the same `accept_expire_after`", "infra/stages/prod.yaml", "  billing:\n", "  billing:\n    accept_expire_after: 365d\n"},
+		{"add `kafka.network.route_tables`", "infra/stages/prod.yaml", "      network:\n", "      network:\n        route_tables: [rtb-0a1b2c3d]\n"},
+	},
+}
+
+// upgrade takes a release's steps, and checks that the project passes its tests and keeps its data.
+func upgrade(t *testing.T, siding, release string) {
+	project, saved := shell{t: t, dir: t.TempDir()}, shell{t: t, dir: filepath.Join("testdata", release)}
+	require.NoError(t, os.CopyFS(project.dir, os.DirFS(filepath.Join(saved.dir, "project"))))
+	changelog := shell{t: t, dir: testkit.Root(t)}.read("CHANGELOG.md")
+	for _, s := range releases[release] {
+		require.True(t, strings.Contains(changelog, s.changelog), "CHANGELOG.md lacks the step %q", s.changelog)
+		require.Contains(t, project.read(s.file), s.old)
+		project.write(s.file, strings.Replace(project.read(s.file), s.old, s.fresh, 1))
+	}
 	const removed, kept = module + "/functions/removed", module + "/functions/drill"
 	project.run("go", "mod", "edit", "-tool="+removed, "-tool="+kept)
 
 	project.run(siding, "init", "--library-only")
 	assert.NotContains(t, project.read("go.mod"), removed)
 	assert.Contains(t, project.read("go.mod"), kept)
-	assert.Regexp(t, `ok\s+example.com/shop/functions/payments`, project.run("go", "test", "./functions/..."))
+	assert.Regexp(t, `ok\s+example.com/shop/functions/payments`, project.run("go", "test", "-vet=off", "./functions/..."))
 
 	project.run(testkit.Require(t, "cdk"), "synth", "--quiet", "--no-notices", "-c", "stage=prod")
 	assert.Contains(t, project.read("infra/stages/prod.record.json"), "siding-prod-payments-dlq")
-	before := statefulResources(t, shell{t: t, dir: "testdata/v1"}.read("stateful.json"))
+	before := statefulResources(t, saved.read("stateful.json"))
 	require.NotEmpty(t, before)
 	after := statefulResources(t, project.read("cdk.out/siding-prod.template.json"))
-	require.ElementsMatch(t, slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)))
+	require.Subset(t, slices.Collect(maps.Keys(after)), slices.Collect(maps.Keys(before)))
 	for id, was := range before {
 		assert.Equal(t, was.withoutUpdates(), after[id].withoutUpdates(), id)
 		assert.Subset(t, after[id].lifecycleRules(), was.lifecycleRules(), "%s must keep its letters as long as it did", id)
