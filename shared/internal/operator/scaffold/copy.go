@@ -3,8 +3,10 @@ package scaffold
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"golang.org/x/mod/modfile"
@@ -14,7 +16,9 @@ import (
 
 // unusedByProjects are the parts of Siding's source that a project never builds or reads. So are
 // the examples, which are the functions other than the drill and the tools.
-var unusedByProjects = []string{"events", "infra/app", "infra/stages"}
+var unusedByProjects = []string{
+	"docs/contributors", "events", "infra/app", "infra/stages", "shared/e2e", "shared/entry/testkit", "shared/internal/test",
+}
 
 // copyLibrary gives the project its copy of Siding, in place of any that it had.
 func (p Project) copyLibrary() error {
@@ -50,5 +54,27 @@ func (p Project) copyLibrary() error {
 	} {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, path), []byte(text), 0o644))
 	}
-	return err
+	return errors.Join(err, removeDeadLinks(dir))
+}
+
+// linkToFolder matches a Markdown link to a relative path with a slash in it. The groups are its text and that path.
+var linkToFolder = regexp.MustCompile(`\[([^\[\]]+)\]\(([\w.-]+/[\w./-]*)(?:#[^)]*)?\)`)
+
+// removeDeadLinks turns each link to a file that the copy lacks into plain text.
+func removeDeadLinks(dir string) error {
+	return filepath.WalkDir(dir, func(page string, _ fs.DirEntry, err error) error {
+		if err != nil || filepath.Ext(page) != ".md" {
+			return err
+		}
+		text, err := os.ReadFile(page)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(page, linkToFolder.ReplaceAllFunc(text, func(link []byte) []byte {
+			if parts := linkToFolder.FindSubmatch(link); !exists(filepath.Join(filepath.Dir(page), string(parts[2]))) {
+				return parts[1]
+			}
+			return link
+		}), 0o644)
+	})
 }
