@@ -127,7 +127,7 @@ func (n *node) assignUnion(tagged any, to reflect.Value) error {
 	var branch *node
 	var value any
 	for tag, inner := range tagged.(map[string]any) { // it has one entry
-		branch, value = n.inner[slices.IndexFunc(n.inner, func(b *node) bool { return cmp.Or(b.name, b.kind) == tag })], inner
+		branch, value = n.inner[slices.IndexFunc(n.inner, func(b *node) bool { return b.tag() == tag })], inner
 	}
 	if to.Kind() == reflect.Pointer && to.Type().Implements(receiverType) {
 		to.Set(reflect.New(to.Type().Elem()))
@@ -147,7 +147,7 @@ func (n *node) assignUnion(tagged any, to reflect.Value) error {
 	if !objectType.ConvertibleTo(to.Type()) || (to.Kind() == reflect.Interface && !slices.ContainsFunc(n.inner, isComplex)) {
 		return branch.assign(value, to)
 	}
-	name := cmp.Or(branch.name, branch.kind)
+	name := branch.tag()
 	if branch.name == "" && branch.logical != "" {
 		name += "." + branch.logical
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
@@ -111,6 +112,66 @@ func TestAHugeArrayInASkippedFieldIsRefused(t *testing.T) {
 	}
 }
 
+func TestNestedArraysOfNothingAreRefused(t *testing.T) {
+	arrays := func(outer, inner int) string {
+		array := func(count int, items string) string {
+			return string(binary.AppendVarint(nil, int64(count))) + items + "\x00"
+		}
+		return array(outer, strings.Repeat(array(inner, ""), outer))
+	}
+	for _, items := range []string{`"null"`, `{"type":"record","name":"Empty","fields":[]}`, `{"type":"fixed","name":"None","size":0}`} {
+		schema := recordOf(`{"type":"array","items":{"type":"array","items":` + items + `}}`)
+		decode, err := avro.FromSchema(schema)
+		require.NoError(t, err)
+		assert.ErrorContains(t, decode(t.Context(), arrays(200, 4096), new(any)), "more items than bytes")
+		assert.ErrorContains(t, read(t, schema, schema, arrays(200, 4096), new(struct{})), "more items than bytes")
+		var small holder[[][]any]
+		require.NoError(t, decode(t.Context(), arrays(2, 3), &small))
+		assert.Len(t, small.V[1], 3)
+	}
+}
+
+func TestOnlyDataThatUsesAnUnknownBranchOrSymbolIsALetter(t *testing.T) {
+	const written, known = `{"type":"enum","name":"E","symbols":["NEW","A","B"]}`, `{"type":"enum","name":"E","symbols":["B","A"]}`
+	assert.Equal(t, "a", readField[string](t, `["null","string"]`, `"string"`, "\x02\x02a"))
+	assert.Equal(t, "B", readField[string](t, written, known, "\x04"))
+	// The enum is defined in a branch that the reader lacks, and the array's one block gives its size.
+	const wide = `{"type":"array","items":[{"type":"record","name":"New","fields":[{"name":"e","type":` + written + `}]},"null","E"]}`
+	const narrow = `{"type":"array","items":["null",` + known + `]}`
+	assert.Equal(t, []*string{nil, new("A")}, readField[[]*string](t, wide, narrow, "\x03\x06\x02\x04\x02\x00"))
+	for data, want := range map[string]string{
+		"\x02\x00\x02\x00": "union branch New", "\x02\x04\x00\x00": "symbol of E", "\x02\x06": "damaged", "\x02\x04": "ends early", "\x00\x00": "left over",
+	} {
+		assert.ErrorContains(t, read(t, recordOf(wide), recordOf(narrow), data, new(any)), want)
+	}
+}
+
+func TestATypeMayBeUsedBeforeItIsDefined(t *testing.T) {
+	const schema = `{"type":"record","name":"R","fields":[{"name":"v","type":["null","E"]},{"name":"e","type":{"type":"enum","name":"E","symbols":["A"]}}]}`
+	var body holder[*string]
+	require.NoError(t, read(t, schema, schema, "\x02\x00\x00", &body))
+	assert.Equal(t, new("A"), body.V)
+}
+
+func TestAWritersInvalidDecimalIsItsUnderlyingType(t *testing.T) {
+	for _, invalid := range []string{
+		decimal(0, 0), decimal(2, 4), decimal(2, -1), `{"type":"bytes","logicalType":"decimal","scale":"x"}`, `"bytes","logicalType":"decimal","scale":4`,
+	} {
+		assert.Equal(t, []byte{7}, readField[[]byte](t, invalid, `"bytes"`, "\x02\x07"), invalid)
+		assert.ErrorContains(t, read(t, recordOf(invalid), recordOf(decimal(9, 2)), "\x02\x07", new(any)), "scale 2", "the amount would change")
+	}
+	const fixed = `{"type":"fixed","name":"F","size":1`
+	assert.Equal(t, [1]byte{7}, readField[[1]byte](t, fixed+`,"logicalType":"decimal","precision":9}`, fixed+"}", "\x07"))
+	assert.Equal(t, int64(3), readField[int64](t, `{"type":"int","logicalType":"decimal"}`, `"long"`, "\x06"))
+	assert.Equal(t, "0.07", readField[*big.Rat](t, decimal(1, 2), decimal(9, 2), "\x02\x07").FloatString(2))
+}
+
+func TestConfluentWritesBareBytesWithoutALength(t *testing.T) {
+	var body []byte
+	require.NoError(t, read(t, `"bytes"`, `"bytes"`, "abc", &body))
+	assert.Equal(t, "abc", string(body))
+}
+
 func TestTwoSchemasForOneTypeStayApart(t *testing.T) {
 	const empty = `{"type":"record","name":"R","fields":[]}`
 	for range 2 {
@@ -177,10 +238,10 @@ func TestHowAStructsFieldsAreFound(t *testing.T) {
 }
 
 func FuzzDecodeIntoAnyMatchesAStruct(f *testing.F) {
-	decode, err := avro.FromSchema(recordOf(`["null",{"type":"array","items":{"type":"map","values":["R","string",` + decimal(9, 2) + `]}}]`))
+	decode, err := avro.FromSchema(recordOf(`["null",{"type":"array","items":{"type":"map","values":["R","string",{"type":"array","items":"null"},` + decimal(9, 2) + `]}}]`))
 	require.NoError(f, err)
 	f.Add("\x02\x02\x02\x02k\x00\x00\x00\x00")
-	f.Add("\x02\x02\x02\x02k\x04\x02\x07\x00\x00")
+	f.Add("\x02\x02\x02\x02k\x06\x02\x07\x00\x00")
 	f.Fuzz(func(t *testing.T, data string) {
 		anyErr, structErr := decode(context.Background(), data, new(any)), decode(context.Background(), data, new(holder[[]map[string]any]))
 		require.Equal(t, anyErr, structErr)

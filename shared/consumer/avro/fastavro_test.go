@@ -59,12 +59,20 @@ func TestAgreesWithFastavro(t *testing.T) {
 		r, err := newReader(c.Reader)
 		require.NoError(t, err, about)
 		resolved, err := r.resolve([]string{c.Writer})
+		if err == nil && c.Refused {
+			err = r.decode(resolved, c.Data, new(any))
+		}
 		if err != nil {
 			require.NotEmpty(t, c.Risks, "%v\n%s", err, about)
 			letters++
 			continue
 		}
 		require.False(t, c.Refused, about)
+		rewritten, err := resolved.writer.rewrite([]byte(c.Data))
+		require.NoError(t, err, about)
+		if !resolved.needsRewrite {
+			require.Equal(t, c.Data, string(rewritten), about)
+		}
 		typed := goType(r.root, map[*node]bool{})
 		for _, target := range []reflect.Type{typed, anyType} {
 			body := reflect.New(target)

@@ -3,6 +3,7 @@ package avro
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -20,6 +21,14 @@ type node struct {
 	logical string
 	scale   int
 	fields  []field
+	// size is that of a fixed. empty is true if a value takes no bytes.
+	size  int
+	empty bool
+	// symbols are an enum's. hasDefault is true if one of them stands for any other.
+	symbols    []string
+	hasDefault bool
+	// unreadable is true for each of a writer's branches or symbols that the reader lacks.
+	unreadable []bool
 	// inner holds a union's branches, or the type of an array's items or a map's values.
 	inner []*node
 	// alone returns the schema of this type by itself.
@@ -46,10 +55,18 @@ func (d definitions) link(s *twmb.SchemaNode, namespace string) *node {
 	n := &node{kind: s.Type, aliases: s.Aliases, scale: s.Scale, alone: sync.OnceValues(func() (*twmb.Schema, error) { return s.Schema() })}
 	if slices.Contains(logicalTypes, s.LogicalType) {
 		n.logical = s.LogicalType
+	} else if scale, ok := strings.CutPrefix(s.LogicalType, writersDecimal); ok && (s.Type == "bytes" || s.Type == "fixed") {
+		n.logical = "decimal"
+		n.scale, _ = strconv.Atoi(scale) // lenient wrote it
 	}
+	n.size, n.symbols, n.hasDefault = s.Size, s.Symbols, s.HasEnumDefault
+	n.unreadable = make([]bool, len(s.Branches)+len(s.Symbols))
 	switch s.Type {
 	case "record", "error", "enum", "fixed":
 		n.name = fullName(s.Namespace, s.Name)
+		if early := d[n.name]; early != nil && early.kind == "" {
+			*early, n = *n, early
+		}
 		d[n.name] = n
 		if s.Type == "error" {
 			n.kind = "record"
@@ -68,11 +85,20 @@ func (d definitions) link(s *twmb.SchemaNode, namespace string) *node {
 		}
 	default:
 		if !slices.Contains(primitives, s.Type) {
-			return cmp.Or(d[fullName(namespace, s.Type)], d[s.Type], n)
+			name := fullName(namespace, s.Type)
+			if d[name] == nil && d[s.Type] == nil {
+				d[name] = &node{} // the library lets its definition come later
+			}
+			return cmp.Or(d[name], d[s.Type])
 		}
 	}
+	n.empty = n.kind == "null" || (n.kind == "fixed" && n.size == 0) ||
+		(n.kind == "record" && !slices.ContainsFunc(n.fields, func(f field) bool { return !f.empty }))
 	return n
 }
+
+// tag returns the name by which a union knows its branch n.
+func (n *node) tag() string { return cmp.Or(n.name, n.kind) }
 
 // typeOf returns a field's type. Like the library, it honours a logical type that was
 // written on the field by mistake, and not on the field's type.

@@ -6,15 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	twmb "github.com/twmb/avro"
 )
 
 var errNotAvro = errors.New("it is not a complete Avro schema")
 
-// resolve returns the schema that reads a writer's data as the reader's. The writer's schema is
+// resolve returns the format in which the reader reads a writer's data. The writer's schema is
 // the last of texts, after those that it refers to.
-func (r *reader) resolve(texts []string) (*twmb.Schema, error) {
+func (r *reader) resolve(texts []string) (format, error) {
 	var (
 		cache  twmb.SchemaCache
 		writer *twmb.Schema
@@ -23,24 +24,28 @@ func (r *reader) resolve(texts []string) (*twmb.Schema, error) {
 	)
 	named := definitions{}
 	for _, text := range texts {
-		if writer, err = cache.Parse(withoutDefaults(text)); err != nil {
-			return nil, errNotAvro // err may quote the whole schema
+		if writer, err = cache.Parse(lenient(text)); err != nil {
+			return format{}, errNotAvro // err may quote the whole schema
 		}
 		root = named.link(writer.Root(), "")
 	}
-	if err := sameMeaning(root, r.root, map[[2]*node]bool{}); err != nil {
-		return nil, err
+	if err := match(root, r.root, map[[2]*node]bool{}); err != nil {
+		return format{}, err
 	}
-	// The canonical form has no logical types. With them, the library would refuse a decimal
-	// that differs only in precision.
-	if writer, err = twmb.Parse(string(writer.Canonical())); err != nil {
-		return nil, errNotAvro
+	readable, _ := json.Marshal(root.readableSchema(map[*node]bool{})) // it holds only maps, lists and scalars
+	if writer, err = twmb.Parse(string(readable)); err != nil {
+		return format{}, errNotAvro
 	}
-	return twmb.Resolve(writer, r.schema)
+	resolved, err := twmb.Resolve(writer, r.schema)
+	return formatOf(resolved, root), err
 }
 
-// withoutDefaults drops a writer's defaults. No reader uses them, and registries accept some that are not valid.
-func withoutDefaults(schema string) string {
+// writersDecimal, followed by the scale, is the logical type that lenient gives a decimal.
+const writersDecimal = "decimal with scale "
+
+// lenient removes from a writer's schema what registries accept and the library may not. No reader
+// uses a writer's defaults. Of a decimal, valid or not, only the scale matters, and only to another decimal.
+func lenient(schema string) string {
 	var drop func(value any)
 	drop = func(value any) {
 		switch v := value.(type) {
@@ -49,7 +54,13 @@ func withoutDefaults(schema string) string {
 				drop(item)
 			}
 		case map[string]any:
-			delete(v, "default")
+			if delete(v, "default"); v["logicalType"] == "decimal" {
+				scale, err := strconv.Atoi(fmt.Sprint(v["scale"]))
+				if err != nil && v["scale"] != nil {
+					scale = -1 // which no reader has
+				}
+				v["logicalType"] = fmt.Sprint(writersDecimal, scale)
+			}
 			for _, item := range v {
 				drop(item)
 			}
@@ -64,32 +75,40 @@ func withoutDefaults(schema string) string {
 	return string(text)
 }
 
-// sameMeaning returns an error if the reader would give a writer's number or bytes another meaning,
+// match returns an error if the reader would give a writer's number or bytes another meaning,
 // such as microseconds for milliseconds. Avro's resolution looks only at the underlying types, and
-// it is left to refuse those that do not match.
-func sameMeaning(w, r *node, seen map[[2]*node]bool) error {
+// it is left to refuse those that do not match. match also marks the branches and symbols that are unreadable.
+func match(w, r *node, seen map[[2]*node]bool) error {
 	if r == nil || seen[[2]*node{w, r}] {
 		return nil
 	}
 	seen[[2]*node{w, r}] = true
 	switch {
 	case w.kind == "union":
-		for _, branch := range w.inner {
-			if err := sameMeaning(branch, r, seen); err != nil {
+		for i, branch := range w.inner {
+			if readAs := r.branchFor(branch); readAs == nil {
+				w.unreadable[i] = true
+			} else if err := match(branch, readAs, seen); err != nil {
 				return err
 			}
 		}
+	case w.kind == "enum" && r.kind == "enum":
+		for i, symbol := range w.symbols {
+			if !r.hasDefault && !slices.Contains(r.symbols, symbol) {
+				w.unreadable[i] = true
+			}
+		}
 	case r.kind == "union":
-		return sameMeaning(w, r.branchFor(w), seen)
+		return match(w, r.branchFor(w), seen)
 	case w.kind == r.kind && len(w.inner) == 1:
-		return sameMeaning(w.inner[0], r.inner[0], seen)
+		return match(w.inner[0], r.inner[0], seen)
 	case w.kind == "record":
 		for _, read := range r.fields {
 			for _, written := range w.fields {
 				if !slices.Contains(read.names, written.names[0]) {
 					continue
 				}
-				if err := sameMeaning(written.node, read.node, seen); err != nil {
+				if err := match(written.node, read.node, seen); err != nil {
 					return fmt.Errorf("field %s: %w", read.names[0], err)
 				}
 			}
@@ -113,20 +132,24 @@ var promotions = map[string][]string{
 	"int": {"long", "float", "double"}, "long": {"float", "double"}, "float": {"double"}, "string": {"bytes"}, "bytes": {"string"},
 }
 
-// branchFor returns the branch of a reader's union that reads w, or nil.
+// branchFor returns the branch of a reader's union that reads w, or nil. Any other type is its own only branch.
 func (n *node) branchFor(w *node) *node {
+	branches := n.inner
+	if n.kind != "union" {
+		branches = []*node{n}
+	}
 	hasShortName := func(name string) bool { return shortName(name) == shortName(w.name) }
 	for _, matches := range []func(r *node) bool{
 		func(r *node) bool {
-			return r.kind == w.kind && (r.name == w.name || slices.Contains(r.aliases, w.name))
+			return r.kind == w.kind && r.size == w.size && (r.name == w.name || slices.Contains(r.aliases, w.name))
 		},
 		func(r *node) bool {
-			return r.kind == w.kind && (hasShortName(r.name) || slices.ContainsFunc(r.aliases, hasShortName))
+			return r.kind == w.kind && r.size == w.size && (hasShortName(r.name) || slices.ContainsFunc(r.aliases, hasShortName))
 		},
 		func(r *node) bool { return slices.Contains(promotions[w.kind], r.kind) },
 	} {
-		if i := slices.IndexFunc(n.inner, matches); i >= 0 {
-			return n.inner[i]
+		if i := slices.IndexFunc(branches, matches); i >= 0 {
+			return branches[i]
 		}
 	}
 	return nil

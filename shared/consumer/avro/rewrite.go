@@ -1,0 +1,207 @@
+package avro
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// The library refuses a writer's whole schema if the reader lacks one of its union branches or enum
+// symbols, though Avro refuses only the data that uses one. So the library gets a schema without
+// those, and data in which the others are numbered again.
+//
+// The same pass counts arrays' items. The library limits those that take no bytes, such as nulls,
+// only for each array, so a few bytes of nested arrays could fill megabytes.
+
+const (
+	// maxEmptyItems is how many more items than bytes a body may have. It is the library's limit for one array.
+	maxEmptyItems = 4096
+	// maxDepth protects the stack. The library's own limit is lower.
+	maxDepth = 10_000
+)
+
+var errDamaged = errors.New("the Avro data is damaged, or was written with another schema")
+
+// needsRewrite reports whether data of this type must go through rewrite.
+func (n *node) needsRewrite(seen map[*node]bool) bool {
+	if seen[n] {
+		return false
+	}
+	seen[n] = true
+	return slices.Contains(n.unreadable, true) || (n.kind == "array" && n.inner[0].empty) ||
+		slices.ContainsFunc(n.inner, func(inner *node) bool { return inner.needsRewrite(seen) }) ||
+		slices.ContainsFunc(n.fields, func(f field) bool { return f.needsRewrite(seen) })
+}
+
+// rewrite returns data as it would be written with n.readableSchema.
+func (n *node) rewrite(data []byte) ([]byte, error) {
+	r := rewriter{in: data, out: make([]byte, 0, len(data)), itemsLeft: int64(len(data)) + maxEmptyItems}
+	r.value(n, 0)
+	return append(r.out, r.in...), r.err
+}
+
+// rewriter copies values from in to out, until the first error.
+type rewriter struct {
+	in, out   []byte
+	itemsLeft int64
+	err       error
+}
+
+func (r *rewriter) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+func (r *rewriter) value(n *node, depth int) {
+	if depth > maxDepth {
+		r.fail(errors.New("the Avro data is nested too deeply"))
+	}
+	if r.err != nil || n.empty {
+		return
+	}
+	switch n.kind {
+	case "boolean":
+		r.copyBytes(1)
+	case "float":
+		r.copyBytes(4)
+	case "double":
+		r.copyBytes(8)
+	case "fixed":
+		r.copyBytes(int64(n.size))
+	case "int", "long":
+		r.write(r.read())
+	case "bytes", "string":
+		r.copyString()
+	case "enum":
+		r.choice(n)
+	case "union":
+		if i := r.choice(n); r.err == nil {
+			r.value(n.inner[i], depth+1)
+		}
+	case "record":
+		for _, f := range n.fields {
+			r.value(f.node, depth+1)
+		}
+	case "array", "map":
+		for count := r.block(); count > 0; count = r.block() {
+			for ; count > 0 && r.err == nil; count-- {
+				if n.kind == "map" {
+					r.copyString()
+				}
+				r.value(n.inner[0], depth+1)
+			}
+		}
+	default:
+		r.fail(errors.New("the Avro schema uses a type before it defines it"))
+	}
+}
+
+// choice copies the index of a branch or symbol, and returns it as it was written.
+func (r *rewriter) choice(n *node) int64 {
+	i := r.read()
+	switch {
+	case i < 0 || i >= int64(len(n.unreadable)):
+		r.fail(errDamaged)
+	case !n.unreadable[i]:
+		index := i
+		for _, dropped := range n.unreadable[:i] {
+			if dropped {
+				index--
+			}
+		}
+		r.write(index)
+	case n.kind == "enum": // the symbol is part of the body, so it stays out of the error
+		r.fail(fmt.Errorf("the data has a symbol of %.100s that the handler's schema lacks", n.name))
+	default:
+		r.fail(fmt.Errorf("the data has the union branch %.100s, which the handler's schema lacks", n.inner[i].tag()))
+	}
+	return i
+}
+
+// block copies the header of an array's or a map's next block, and returns its count of items.
+func (r *rewriter) block() int64 {
+	count := r.read()
+	if count < 0 {
+		count = -count
+		r.read() // the block's size in bytes, which may change and is optional
+	}
+	if r.itemsLeft -= count; count < 0 || r.itemsLeft < 0 {
+		r.fail(fmt.Errorf("the Avro data has over %d more items than bytes", maxEmptyItems))
+	}
+	if r.err != nil {
+		return 0
+	}
+	r.write(count)
+	return count
+}
+
+func (r *rewriter) read() int64 {
+	value, size := binary.Varint(r.in)
+	switch {
+	case size == 0:
+		r.fail(errShort)
+	case size < 0:
+		r.fail(errDamaged)
+	default:
+		r.in = r.in[size:]
+	}
+	return value
+}
+
+func (r *rewriter) write(value int64) { r.out = binary.AppendVarint(r.out, value) }
+
+func (r *rewriter) copyString() {
+	size := r.read()
+	r.write(size)
+	r.copyBytes(size)
+}
+
+func (r *rewriter) copyBytes(size int64) {
+	if size < 0 || size > int64(len(r.in)) {
+		r.fail(errShort)
+		return
+	}
+	r.out, r.in = append(r.out, r.in[:size]...), r.in[size:]
+}
+
+// readableSchema returns a writer's type as a JSON value, without what is unreadable. It has no logical
+// types: with them, the library would refuse a decimal that differs only in precision.
+func (n *node) readableSchema(defined map[*node]bool) any {
+	if defined[n] {
+		return n.name
+	}
+	defined[n] = n.name != ""
+	schema, list := map[string]any{"type": n.kind, "name": n.name, "namespace": ""}, []any{}
+	switch n.kind {
+	case "array":
+		return map[string]any{"type": n.kind, "items": n.inner[0].readableSchema(defined)}
+	case "map":
+		return map[string]any{"type": n.kind, "values": n.inner[0].readableSchema(defined)}
+	case "union":
+		for i, branch := range n.inner {
+			if !n.unreadable[i] {
+				list = append(list, branch.readableSchema(defined))
+			}
+		}
+		return list
+	case "enum":
+		for i, symbol := range n.symbols {
+			if !n.unreadable[i] {
+				list = append(list, symbol)
+			}
+		}
+		schema["symbols"] = list
+	case "record":
+		for _, f := range n.fields {
+			list = append(list, map[string]any{"name": f.names[0], "type": f.readableSchema(defined)})
+		}
+		schema["fields"] = list
+	case "fixed":
+		schema["size"] = n.size
+	default:
+		return n.kind
+	}
+	return schema
+}
