@@ -46,7 +46,7 @@ func (q Queue) Letters(ctx context.Context, records []sqsio.Record, now time.Tim
 	letters, frameworkIDs := make([]letter.Letter, len(records)), make([]string, len(records))
 	var ids []string
 	for i := range records {
-		letters[i], ids = q.letterOf(&records[i], now), append(ids, records[i].MessageID)
+		letters[i], ids = q.LetterOf(&records[i], now), append(ids, records[i].MessageID)
 		if frameworkIDs[i] = foreign.FrameworkID(letters[i].Message); frameworkIDs[i] != "" {
 			ids = append(ids, frameworkIDs[i])
 		}
@@ -75,7 +75,8 @@ func (q Queue) Letters(ctx context.Context, records []sqsio.Record, now time.Tim
 	return letters, err
 }
 
-func (q Queue) letterOf(record *sqsio.Record, now time.Time) letter.Letter {
+// LetterOf returns a record as a new letter, whether or not a replay sent it.
+func (q Queue) LetterOf(record *sqsio.Record, now time.Time) letter.Letter {
 	m, text := record.Message(), StrayText
 	if from, redriven := record.Redriven(); from != "" {
 		m.Origin.ARN, text = from, "a redrive policy moved it from "+settings.QueueNameOf(from)+noErrorText

@@ -471,3 +471,49 @@ func TestAReplaySaysWhatItCouldNotReach(t *testing.T) {
 	assert.Contains(t, said, "The trial is unverified")
 	assert.Equal(t, 2, a.count(t, "--status", "open"))
 }
+
+// The letter that was sent is deleted only by a run that goes ahead, and not if it has come back unseen.
+func TestARerunDeletesNothingElse(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t, "")
+	a.deadLetter(a.source, order(0), order(1))
+	a.scan(t)
+	a.SetHook(func(call fakesqs.Call) fakesqs.Fault {
+		if call.Action == "DeleteMessageBatch" {
+			return fakesqs.Fault{FailEntries: []string{"0"}}
+		}
+		return fakesqs.Fault{}
+	})
+	const sent = "--where=n == 0"
+	a.replay(t, exitFailed, sent, "--watch", "1ms")
+	a.SetHook(nil)
+	assert.Contains(t, a.on(t, "replay", sent, "--dry-run").done(t), "will be deleted")
+	a.on(t, "replay", "--all").refused(t, exitUsage, "nothing was done")
+	a.assertDLQ(2)
+
+	a.drain(a.source, false)
+	a.replay(t, exitDone, sent)
+	assert.Contains(t, a.drain(a.dlq, true), order(0))
+	assert.Equal(t, 2, a.count(t, "--status", "open"))
+}
+
+func TestTwoMessagesWithOneFrameworkIDAreBothKept(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t, "")
+	failed := func(n int) string {
+		return fmt.Sprintf(`{"Headers":{"NServiceBus.MessageId":"same","NServiceBus.FailedQ":"billing","n":"%d"},"Body":"e30="}`, n)
+	}
+	replayAll := func() []string {
+		stop := a.consume(a.source, true)
+		a.replay(t, exitDone, "--all", "--to", a.source, "--watch", "1ms")
+		return stop()
+	}
+	a.send(a.dlq, failed(0))
+	a.scan(t)
+	require.Len(t, replayAll(), 1)
+
+	a.send(a.dlq, failed(1), failed(2)) // each looks like the return of the first
+	assert.Equal(t, []int{2, 0}, []int{a.scan(t).Added, a.scan(t).Added})
+	assert.ElementsMatch(t, []string{failed(1), failed(2)}, replayAll())
+	a.assertDLQ(0)
+}
