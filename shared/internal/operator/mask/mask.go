@@ -101,12 +101,22 @@ func (m *masker) body(text string, wrappers []payload.Layer, outOfReach bool) st
 	}
 }
 
+// attributeTypes can follow an attribute's name in DynamoDB's JSON.
+var attributeTypes = strings.Fields("S N B BOOL NULL SS NS BS L M *")
+
 // inEveryItem makes a path that starts at an item, or at one item of a DynamoDB change, apply to all of
 // its items. Otherwise new.email would leave the same address in old.
 func inEveryItem(paths []path) []path {
 	ofItem, all := slices.Clone(paths), slices.Clone(paths)
 	for _, item := range payload.ChangeItems {
 		ofItem = append(ofItem, below(paths, item)...)
+	}
+	// A path may also follow the record as it is stored. If it names a type, it masks the whole attribute.
+	for _, p := range slices.Concat(below(paths, "Keys"), below(paths, "OldImage"), below(paths, "NewImage")) {
+		if len(p) > 1 && slices.Contains(attributeTypes, strings.ToUpper(p[1])) {
+			p = p[:1]
+		}
+		ofItem = append(ofItem, p)
 	}
 	for _, p := range ofItem {
 		all = append(all, slices.Concat(path{"*"}, p))
