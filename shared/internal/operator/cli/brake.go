@@ -23,6 +23,12 @@ func describeBrake(stage *ops.Stage, b *ops.Brake) string {
 	if slices.ContainsFunc(b.Outages, func(o ops.Outage) bool { return o.Cause == redact.Mark }) {
 		text += fmt.Sprintf("  `siding status --reveal --stage %s` shows the cause.\n", stage.Name)
 	}
+	if b.OncePaused() {
+		text += "  consumer.Once tries one message at a time, and ends its pause when one succeeds. No command ends it sooner.\n"
+	}
+	if !b.CanEnd() {
+		return text
+	}
 	return text + fmt.Sprintf("  They run by themselves once the cause is fixed. If the messages themselves are bad, run `siding resume %s --stage %s`.\n", b.Consumer, stage.Name)
 }
 

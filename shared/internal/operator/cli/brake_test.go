@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/brake"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -63,6 +64,18 @@ func TestHeldMessagesAreShownUntilResume(t *testing.T) {
 	for _, args := range [][]string{{"status"}, {"status", "--json"}, {"resume", s.name}, {"replay", "--all", "--dry-run"}} {
 		assert.NotRegexp(t, `brake\b|holding|held`, s.run(args...).done(t))
 	}
+}
+
+func TestStatusDoesNotSuggestResumeForThePauseOfOnce(t *testing.T) {
+	t.Parallel()
+	s, now, id := plantScripted(t, "oncepaused", nil), time.Now().UTC(), letter.CauseID(brake.OncePaused)
+	_, err := s.ledger().SaveBrake(t.Context(), ledger.Brake{Causes: map[string]ledger.Cause{
+		id: {Text: brake.OncePaused, ID: id, Began: now, LastFailed: now, Held: map[string]time.Time{"m": now.Add(time.Hour)}, Until: now.Add(time.Hour)},
+	}})
+	require.NoError(t, err)
+	status := s.run("status").done(t)
+	assert.Contains(t, status, "ends its pause when one succeeds")
+	assert.NotContains(t, status, "siding resume")
 }
 
 func TestStatusCountsTheRecordsOfPackedEnvelopesWithNoBroker(t *testing.T) {

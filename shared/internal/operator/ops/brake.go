@@ -10,6 +10,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/brake"
 	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -38,6 +39,8 @@ type Outage struct {
 	Until time.Time `json:"until"`
 	// BlocksOthers is true if other messages wait behind the held ones.
 	BlocksOthers bool `json:"blocks_others,omitempty"`
+	// OncePaused is true if consumer.Once keeps the messages from running. EndHolding does not end that.
+	OncePaused bool `json:"once_paused,omitempty"`
 }
 
 // Explain says why the messages are held, in words that the cause can follow.
@@ -55,6 +58,16 @@ func (o Outage) Explain() string {
 // BlocksOthers reports whether other messages wait behind any of the held ones.
 func (b Brake) BlocksOthers() bool {
 	return slices.ContainsFunc(b.Outages, func(o Outage) bool { return o.BlocksOthers })
+}
+
+// OncePaused reports whether consumer.Once keeps any of the messages from running.
+func (b Brake) OncePaused() bool {
+	return slices.ContainsFunc(b.Outages, func(o Outage) bool { return o.OncePaused })
+}
+
+// CanEnd reports whether EndHolding would end the holding of any message.
+func (b Brake) CanEnd() bool {
+	return slices.ContainsFunc(b.Outages, func(o Outage) bool { return !o.OncePaused })
 }
 
 func newBrake(c settings.DeployedConsumer, outages []Outage, d Depths) *Brake {
@@ -75,7 +88,7 @@ func (v View) outages(ctx context.Context, consumer string) (on []Outage, err er
 	for _, c := range brake.Holding(row, s.clock.Now()) {
 		on = append(on, Outage{
 			Cause: v.maskWhole(consumer, c.Text), CauseID: c.ID, AllCauses: c.Kind == retry.Other, Declared: c.Kind == retry.Declared,
-			Since: c.Began, Until: c.Until, BlocksOthers: brake.BlocksOthers(c, s.clock.Now()),
+			Since: c.Began, Until: c.Until, BlocksOthers: brake.BlocksOthers(c, s.clock.Now()), OncePaused: c.ID == letter.CauseID(brake.OncePaused),
 		})
 	}
 	return on, nil
