@@ -40,7 +40,6 @@ func (r *Reader) Bucket() blobstore.S3 { return r.bucket }
 func (r *Reader) List(ctx context.Context, consumer string, known []string) ([]Listed, error) {
 	ranges := make([][]Listed, max(len(known)-1, 0)/rangeKeys+1)
 	lists, ctx := errgroup.WithContext(ctx)
-	lists.SetLimit(parallelLists)
 	for i := range ranges {
 		var after, last string
 		if i > 0 {
@@ -50,7 +49,16 @@ func (r *Reader) List(ctx context.Context, consumer string, known []string) ([]L
 			last = known[(i+1)*rangeKeys]
 		}
 		lists.Go(func() (err error) {
+			if err := r.listings.Acquire(ctx, 1); err != nil {
+				return err
+			}
+			defer r.listings.Release(1)
 			ranges[i], err = r.listRange(ctx, settings.LettersPrefixOf(consumer), after, last)
+			for j, object := range ranges[i] {
+				if k, found := slices.BinarySearch(known, object.Key); found {
+					ranges[i][j].Key = known[k] // so that the key is in memory only once
+				}
+			}
 			return err
 		})
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -22,12 +23,14 @@ type Reader struct {
 	store Store
 	// bucket is the store, unless that is a folder.
 	bucket blobstore.S3
+	// listings limits the ranges that all calls of List read at once, as a page takes much memory.
+	listings *semaphore.Weighted
 }
 
 // NewReader returns a reader of the archive in bucket.
 func NewReader(client *s3.Client, bucket string) *Reader {
 	store := blobstore.S3{API: client, Bucket: bucket}
-	return &Reader{store, store}
+	return &Reader{store, store, semaphore.NewWeighted(parallelLists)}
 }
 
 // Query selects letters. Its zero value selects all.

@@ -9,6 +9,7 @@ package summary
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -81,12 +82,16 @@ func (s Store) Read(ctx context.Context, now time.Time) ([]View, error) {
 		return nil, err
 	}
 	views := make([]View, len(consumers))
+	// A view is as large as its stored summary. Making one at a time frees each summary before the next view.
+	var viewing sync.Mutex
 	err = s.catchUpEach(ctx, consumers, func(i int, u *update) {
+		viewing.Lock()
 		var next *writer
 		if u.worthSaving() {
 			next = newWriter(u)
 		}
 		views[i] = u.view(now, next)
+		viewing.Unlock()
 		if next != nil {
 			_ = u.save(ctx, next) // the answer does not depend on it, and a reader may not be allowed to write
 		}
