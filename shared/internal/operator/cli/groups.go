@@ -38,13 +38,13 @@ none came.`,
 	return a.listCommand(verb, func(ctx context.Context, view ops.View, filter ops.Filter) error {
 		if field.Name != "" {
 			groups, damage, err := view.GroupsBy(ctx, filter, field)
-			return printList(a, filter, groups, damage, err, func(w io.Writer) error { return valuesTable(field, groups).print(w) })
+			return printList(a, filter, slices.Values(groups), damage, err, func(w io.Writer) error { return valuesTable(field, groups).print(w) })
 		}
 		groups, damage, err := view.Groups(ctx, filter)
 		if err == nil {
 			err = view.ExplainGroups(ctx, filter, groups)
 		}
-		return printList(a, filter, groups, damage, err, func(w io.Writer) error {
+		return printList(a, filter, slices.Values(groups), damage, err, func(w io.Writer) error {
 			_, err := io.WriteString(w, groupsTable(groups).String()+describeCommon(groups))
 			return err
 		})

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"iter"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -36,25 +38,29 @@ with its latest failure.`,
 	})
 	return a.listCommand(verb, func(ctx context.Context, view ops.View, filter ops.Filter) error {
 		letters, damage, err := view.Letters(ctx, filter, columns...)
-		return printList(a, filter, letters, damage, err, func(w io.Writer) error { return lettersTable(letters, columns).print(w) })
+		return printList(a, filter, letters, damage, err, func(w io.Writer) error { return printRows(w, letterRows(letters, columns)) })
 	})
 }
 
-func lettersTable(letters []ops.Summary, columns []ops.Field) *table {
-	var t table
-	cells := []any{"ID", "CONSUMER", "FAILED", "REASON", "ATTEMPTS", "STATUS", "KEY"}
-	for _, field := range columns {
-		cells = append(cells, field.Name)
-	}
-	t.row(append(cells, "ERROR")...)
-	for _, l := range letters {
-		cells = append(cells[:0], l.ID, l.Consumer, timestamp(l.FailedAt), l.Reason, l.Attempts, l.Status, cmp.Or(shorten(l.Key, keyWidth), "-"))
+func letterRows(letters iter.Seq[ops.Summary], columns []ops.Field) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		cells := []string{"ID", "CONSUMER", "FAILED", "REASON", "ATTEMPTS", "STATUS", "KEY"}
 		for _, field := range columns {
-			cells = append(cells, valueCell(l.Fields[field.Name]))
+			cells = append(cells, field.Name)
 		}
-		t.row(append(cells, shorten(l.Error, errorWidth))...)
+		if cells = append(cells, "ERROR"); !yield(cells) {
+			return
+		}
+		for l := range letters {
+			cells = append(cells[:0], l.ID, l.Consumer, timestamp(l.FailedAt), string(l.Reason), strconv.Itoa(l.Attempts), string(l.Status), cmp.Or(shorten(l.Key, keyWidth), "-"))
+			for _, field := range columns {
+				cells = append(cells, valueCell(l.Fields[field.Name]))
+			}
+			if !yield(append(cells, shorten(l.Error, errorWidth))) {
+				return
+			}
+		}
 	}
-	return &t
 }
 
 // valueCell shows a field's value as JSON, so that 3 and "3" differ, and a missing field as a dash.
@@ -77,18 +83,25 @@ func (a *app) listCommand(verb *cobra.Command, list func(context.Context, ops.Vi
 }
 
 // printList prints the result of a search, as JSON Lines or else with printText.
-func printList[T any](a *app, filter ops.Filter, rows []T, damage ops.Damage, err error, printText func(io.Writer) error) error {
+func printList[T any](a *app, filter ops.Filter, rows iter.Seq[T], damage ops.Damage, err error, printText func(io.Writer) error) error {
+	if err != nil {
+		return errors.Join(err, damage.Err())
+	}
+	found := 0
+	for range rows {
+		found = 1 // the notes ask only whether there are any
+		break
+	}
 	switch {
-	case err != nil:
 	case a.json:
-		err = writeJSONLines(a.stdout, rows...)
-	case len(rows) == 0:
+		err = writeEachJSON(a.stdout, rows)
+	case found == 0:
 		a.notef("No letters match.")
 	default:
 		err = printText(a.stdout)
 	}
 	if err == nil {
-		a.noteSearch(filter, len(rows))
+		a.noteSearch(filter, found)
 	}
 	return errors.Join(err, damage.Err())
 }

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"iter"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -56,7 +58,12 @@ func plainLength(text string) (n int) {
 var lineBreaks = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")
 
 // oneLine is printable with line breaks and tabs replaced by spaces.
-func oneLine(text string) string { return printable(lineBreaks.Replace(text)) }
+func oneLine(text string) string {
+	if plainLength(text) == len(text) {
+		return text
+	}
+	return printable(lineBreaks.Replace(text))
+}
 
 // shorten cuts text to at most the given number of characters.
 func shorten(text string, most int) string {
@@ -70,8 +77,12 @@ func shorten(text string, most int) string {
 func timestamp(t time.Time) string { return t.Local().Format(time.RFC3339) }
 
 func writeJSONLines[T any](w io.Writer, values ...T) error {
+	return writeEachJSON(w, slices.Values(values))
+}
+
+func writeEachJSON[T any](w io.Writer, values iter.Seq[T]) error {
 	out := bufio.NewWriterSize(w, outputBuffer)
-	for _, v := range values {
+	for v := range values {
 		if err := writeJSONLine(out, v); err != nil {
 			return err
 		}
@@ -98,33 +109,37 @@ func report[T any](a *app, text string, values ...T) error {
 }
 
 // table is rows in aligned columns. Its cells are safe to fill with users' text.
-//
-// It does not use text/tabwriter, which takes many times the memory of a long listing.
-type table struct {
-	// rows have a tab between cells.
-	rows   []string
-	widths []int
-}
+type table struct{ rows [][]string }
 
 func (t *table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		if texts[i] = oneLine(fmt.Sprint(cell)); i == len(t.widths) {
-			t.widths = append(t.widths, 0)
-		}
-		t.widths[i] = max(t.widths[i], utf8.RuneCountInString(texts[i]))
+		texts[i] = fmt.Sprint(cell)
 	}
-	t.rows = append(t.rows, strings.Join(texts, "\t"))
+	t.rows = append(t.rows, texts)
 }
 
-func (t *table) print(w io.Writer) error {
+func (t *table) print(w io.Writer) error { return printRows(w, slices.Values(t.rows)) }
+
+// printRows prints a table. It reads the rows twice so as not to hold them, as text/tabwriter would.
+func printRows(w io.Writer, rows iter.Seq[[]string]) error {
 	const gap = 2
+	var widths []int
+	for row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], utf8.RuneCountInString(oneLine(cell)))
+		}
+	}
 	out := bufio.NewWriterSize(w, outputBuffer)
 	var line []byte
-	for _, row := range t.rows {
+	for row := range rows {
 		line = line[:0]
-		for i, cell := range strings.Split(row, "\t") {
-			line = append(append(line, cell...), strings.Repeat(" ", t.widths[i]+gap-utf8.RuneCountInString(cell))...)
+		for i, cell := range row {
+			cell = oneLine(cell)
+			line = append(append(line, cell...), strings.Repeat(" ", widths[i]+gap-utf8.RuneCountInString(cell))...)
 		}
 		_, _ = out.Write(append(bytes.TrimRight(line, " "), '\n')) // Flush reports any error
 	}

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
@@ -90,9 +91,16 @@ func (s *Stage) StillBlocked(ctx context.Context, selection Selection) (before i
 // blocksBehind has the block of each letter whose key waits behind it.
 type blocksBehind map[*storedCopy]ledger.Block
 
-func (s *Stage) findBlocksBehind(ctx context.Context, letters []*storedCopy) (_ blocksBehind, err error) {
+// findBlocksBehind looks behind the letters for which pick is true.
+func (s *Stage) findBlocksBehind(ctx context.Context, letters letterList, pick func(*storedCopy) bool) (_ blocksBehind, err error) {
+	if !slices.ContainsFunc(s.ConsumerNames(), s.isStrict) {
+		return nil, nil
+	}
 	behind, active := blocksBehind{}, map[string]map[string]ledger.Block{}
-	for _, c := range letters {
+	for c := range letters.all {
+		if !pick(c) {
+			continue
+		}
 		consumer := c.head.Consumer
 		blocks, read := active[consumer]
 		if !read && s.isStrict(consumer) {

@@ -169,7 +169,7 @@ func (v View) shownKeys(ctx context.Context, consumer string, blocks map[string]
 		}
 	}
 	// An error leaves the remaining keys masked whole, which is no reason to fail a status.
-	_ = v.Stage.search(Filter{}).load(ctx, maps.Keys(byPlace), func(l archive.Stored) error {
+	_ = v.Stage.search(Filter{}).load(ctx, slices.Collect(maps.Keys(byPlace)), func(l archive.Stored) error {
 		hash := byPlace[l.Place]
 		l.Message.Key = blocks[hash].Key
 		masked, _ := v.Mask(Letter{Letter: l.Letter})

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -100,6 +101,6 @@ func TestMasksApplyToValues(t *testing.T) {
 		assert.Equal(t, maskedValue, string(groups[0].Value), name)
 		letters, _, err := s.View(false).Letters(t.Context(), Filter{}, field)
 		require.NoError(t, err)
-		assert.Equal(t, maskedValue, string(letters[0].Fields[name]), name)
+		assert.Equal(t, maskedValue, string(slices.Collect(letters)[0].Fields[name]), name)
 	}
 }

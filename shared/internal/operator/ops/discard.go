@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -35,7 +36,9 @@ type StatusPlan struct {
 
 	stage   *Stage
 	kind    ledger.ActionKind
-	letters []*storedCopy
+	letters letterList
+	// withoutOnceKey counts the letters that RecordEffect cannot apply to.
+	withoutOnceKey int
 	// blocks are those behind a discard's letters, and behind unreleased.
 	blocks blocksBehind
 	// unreleased holds selected letters that were discarded before, and still block their keys.
@@ -49,7 +52,7 @@ func (p *StatusPlan) Unreleased() int { return len(p.unreleased) }
 
 // Selection returns the letters that the plan changes or releases.
 func (p *StatusPlan) Selection() Selection {
-	return p.stage.selectionOf(slices.Concat(p.letters, p.unreleased), p.blocks)
+	return p.stage.selectionOf(p.blocks, p.letters.all, slices.Values(p.unreleased))
 }
 
 // PlanDiscard selects the open letters that meet f. It changes nothing.
@@ -62,20 +65,20 @@ func (s *Stage) planStatus(ctx context.Context, f Filter, kind ledger.ActionKind
 	if err != nil {
 		return nil, search.damage, err
 	}
-	leftOut := map[string]int{}
-	var discarded []*storedCopy
-	selected = slices.DeleteFunc(selected, func(c *storedCopy) bool {
+	p, counts := &StatusPlan{stage: s, kind: kind}, newPreviewCounts()
+	p.letters = selected.filter(func(c *storedCopy) bool {
 		if !applies(c) {
-			leftOut[string(c.head.Status)]++
+			counts.leftOut[string(c.head.Status)]++
+			return false
 		}
-		if c.head.Status == StatusDiscarded {
-			discarded = append(discarded, c)
+		if counts.add(&c.head); c.onceKey == "" {
+			p.withoutOnceKey++
 		}
-		return !applies(c)
+		return true
 	})
-	p := &StatusPlan{Preview: previewOf(selected, leftOut), stage: s, kind: kind, letters: selected}
-	if p.Notes = append(p.Notes, f.Notes(len(selected))...); kind == ledger.ActionDiscard {
-		err = p.planReleases(ctx, discarded)
+	p.Preview = counts.preview()
+	if p.Notes = append(p.Notes, f.Notes(p.Letters)...); kind == ledger.ActionDiscard {
+		err = p.planReleases(ctx, selected)
 	}
 	if kind == ledger.ActionDiscard && s.IsFolder() && p.Letters > 0 {
 		p.Notes = append(p.Notes, "This changes only the folder. The messages stay in "+s.Name+".")
@@ -85,11 +88,18 @@ func (s *Stage) planStatus(ctx context.Context, f Filter, kind ledger.ActionKind
 
 // planReleases finds the keys that wait behind a discard's letters, or behind those of its search that
 // are already discarded.
-func (p *StatusPlan) planReleases(ctx context.Context, discarded []*storedCopy) (err error) {
-	if p.blocks, err = p.stage.findBlocksBehind(ctx, slices.Concat(p.letters, discarded)); err != nil {
+func (p *StatusPlan) planReleases(ctx context.Context, selected letterList) (err error) {
+	p.blocks, err = p.stage.findBlocksBehind(ctx, selected, func(c *storedCopy) bool {
+		return c.head.Status == StatusOpen || c.head.Status == StatusDiscarded
+	})
+	if err != nil {
 		return err
 	}
-	p.unreleased = slices.DeleteFunc(discarded, func(c *storedCopy) bool { return p.blocks[c].Letter == "" })
+	for c := range p.blocks {
+		if c.head.Status == StatusDiscarded {
+			p.unreleased = append(p.unreleased, c)
+		}
+	}
 	if open := p.blocks.count(func(c *storedCopy) bool { return c.head.Status == StatusOpen }); open.Keys > 0 {
 		p.Notes = append(p.Notes, fmt.Sprintf("These letters block %s. A discard releases a key, and its parked messages then run. A restore does not undo that.", open))
 	}
@@ -110,7 +120,11 @@ type Changes struct {
 
 // Apply changes the letters' status, and records the note, operator and time. The
 // counts are valid even with an error. Cancelling ctx stops it once the writes under way have ended.
-func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, err error) {
+func (p *StatusPlan) Apply(ctx context.Context, note string) (Changes, error) {
+	return p.applyTo(ctx, p.letters.all, note)
+}
+
+func (p *StatusPlan) applyTo(ctx context.Context, letters iter.Seq[*storedCopy], note string) (changes Changes, err error) {
 	if err := CheckNote(note); err != nil {
 		return changes, err
 	}
@@ -123,32 +137,54 @@ func (p *StatusPlan) Apply(ctx context.Context, note string) (changes Changes, e
 			return changes, err
 		}
 	}
-	letters := byConsumer(p.letters)
-	for _, consumer := range slices.Sorted(maps.Keys(letters)) {
+	fenced := map[string]bool{}
+	for consumer, batch := range batchesOf(letters) {
 		l := p.stage.ledgerOf(consumer)
-		if err := l.FenceUnsharded(ctx); err != nil {
+		if !fenced[consumer] {
+			if err := l.FenceUnsharded(ctx); err != nil {
+				return changes, err
+			}
+			fenced[consumer] = true
+		}
+		if err := ctx.Err(); err != nil {
 			return changes, err
 		}
-		for batch := range slices.Chunk(letters[consumer], batchLetters) {
-			if err := ctx.Err(); err != nil {
+		if p.tookEffect {
+			if err := discard.FinishKeys(ctx, p.stage.ledgerOf(p.stage.currentName(consumer)), forDiscard(batch), time.Now); err != nil {
 				return changes, err
 			}
-			if p.tookEffect {
-				if err := discard.FinishKeys(ctx, p.stage.ledgerOf(p.stage.currentName(consumer)), forDiscard(batch), time.Now); err != nil {
-					return changes, err
-				}
-			}
-			err := applyBatch(ctx, l, batch, Action{Kind: p.kind, By: by, Note: note, TookEffect: p.tookEffect}, &changes)
-			err = errors.Join(err, p.release(ctx, consumer, batch, &changes))
-			if p.Progress != nil {
-				p.Progress(changes)
-			}
-			if err != nil {
-				return changes, err
-			}
+		}
+		err := applyBatch(ctx, l, batch, Action{Kind: p.kind, By: by, Note: note, TookEffect: p.tookEffect}, &changes)
+		err = errors.Join(err, p.release(ctx, consumer, batch, &changes))
+		if p.Progress != nil {
+			p.Progress(changes)
+		}
+		if err != nil {
+			return changes, err
 		}
 	}
 	return changes, nil
+}
+
+// batchesOf yields the letters in batches, each of one consumer.
+func batchesOf(letters iter.Seq[*storedCopy]) iter.Seq2[string, []*storedCopy] {
+	return func(yield func(string, []*storedCopy) bool) {
+		filling := map[string][]*storedCopy{}
+		for c := range letters {
+			consumer := c.head.Consumer
+			if filling[consumer] = append(filling[consumer], c); len(filling[consumer]) == batchLetters {
+				if !yield(consumer, filling[consumer]) {
+					return
+				}
+				delete(filling, consumer)
+			}
+		}
+		for _, consumer := range slices.Sorted(maps.Keys(filling)) {
+			if !yield(consumer, filling[consumer]) {
+				return
+			}
+		}
+	}
 }
 
 func byConsumer(letters []*storedCopy) map[string][]*storedCopy {

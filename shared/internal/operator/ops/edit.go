@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
@@ -20,7 +21,8 @@ func (p *ReplayPlan) EditWarning(ctx context.Context, body string) (warning stri
 	if !broken {
 		return "", nil
 	}
-	err := p.stage.search(Filter{}).load(ctx, maps.Values(p.places), func(l archive.Stored) error {
+	_, places := p.items()
+	err := p.stage.search(Filter{}).load(ctx, slices.Collect(maps.Values(places)), func(l archive.Stored) error {
 		if json.Valid([]byte(payload.Text(l.Message.Body))) {
 			line := 1 + strings.Count(text[:max(syntax.Offset-1, 0)], "\n")
 			warning = fmt.Sprintf("The letter's body is JSON, and the edited body is not. Line %d: %s.", line, syntax)

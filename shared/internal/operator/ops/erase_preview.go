@@ -38,10 +38,10 @@ func (p *ErasePlan) describe(ctx context.Context, found *surveyed) error {
 	if err != nil {
 		return err
 	}
-	var letters []*storedCopy
+	counts := newPreviewCounts()
 	failures := map[string]map[string]ledger.Failure{}
 	for id, l := range latest {
-		letters = append(letters, &storedCopy{head: Summary{Consumer: id.consumer, CauseID: l.CauseID, Cause: l.Cause}})
+		counts.add(&Summary{Consumer: id.consumer, CauseID: l.CauseID, Cause: l.Cause})
 		if failures[id.consumer] == nil {
 			failures[id.consumer] = map[string]ledger.Failure{}
 		}
@@ -64,14 +64,14 @@ func (p *ErasePlan) describe(ctx context.Context, found *surveyed) error {
 		parkedFate = "Parked messages to delete, which will never run"
 	}
 	*p.filter.Unsearched = p.countSpared(found.unsearched) + unsearched
-	p.Preview = previewOf(letters, nil)
+	p.Preview = counts.preview()
 	p.Notes = slices.Concat(
 		counted(len(p.unfinished.Messages), "An earlier erase has not finished. This one finishes it too"),
 		counted(replaying, "Being replayed now, and may become letters again, so run this again once the replay has ended"),
 		counted(blocked, "Ordering keys that stay blocked behind these letters. `siding parked` lists what `siding release` would run"),
 		counted(len(p.parked), parkedFate),
 		counted(p.countSpared(found.quoting), "Left out: letters with the text outside their body, which --error, --attr or --key can select"),
-		p.filter.Notes(len(letters)),
+		p.filter.Notes(len(latest)),
 	)
 	return nil
 }

@@ -60,7 +60,7 @@ type Filter struct {
 	Unsearched *int
 
 	// among, if set, holds the only letters that can match. Selection.Narrow sets it.
-	among map[identity]bool
+	among map[identityHash]bool
 }
 
 func (f Filter) zone() *time.Location { return cmp.Or(f.Zone, time.UTC) }
@@ -72,7 +72,7 @@ func (f Filter) IsZero() bool { return f.usesOnly(func(FilterField) bool { retur
 // which the search applies in other steps.
 func (f Filter) matches(e *archive.Entry) (matches, unsearched bool, err error) {
 	l := &e.Head
-	head := anyOf(f.Reasons, l.Reason) && (f.among == nil || f.among[identity{l.Consumer, l.ID}]) &&
+	head := anyOf(f.Reasons, l.Reason) && (f.among == nil || f.among[identity{l.Consumer, l.ID}.hash()]) &&
 		!l.FailedAt.Before(f.Since) && (f.Until.IsZero() || l.FailedAt.Before(f.Until)) &&
 		(f.Key == "" || f.Key == l.Message.Key) &&
 		(f.Cause == "" || f.Cause == l.CauseID || errorHolds(l, f.Cause)) &&

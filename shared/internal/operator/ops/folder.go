@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"os/user"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -154,14 +155,15 @@ func (s *Stage) updateStatuses(ctx context.Context, session *scan.Session, whole
 	if err != nil {
 		return 0, err
 	}
+	var left, back []*storedCopy
 	for _, c := range changed {
 		if c != nil && c.head.Status == StatusOpen {
-			discard.letters = append(discard.letters, c)
+			left = append(left, c)
 		} else if c != nil {
-			restore.letters = append(restore.letters, c)
+			back = append(back, c)
 		}
 	}
-	discarded, discardErr := discard.Apply(ctx, goneNote)
-	_, err = restore.Apply(ctx, "a scan found it in the queue again")
+	discarded, discardErr := discard.applyTo(ctx, slices.Values(left), goneNote)
+	_, err = restore.applyTo(ctx, slices.Values(back), "a scan found it in the queue again")
 	return discarded.Changed, cmp.Or(discardErr, err)
 }

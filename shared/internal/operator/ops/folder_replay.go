@@ -23,12 +23,18 @@ var errNoTarget = errors.New("name the queue to send to with --to")
 
 // withReplayTarget returns a folder's stage connected to its DLQ and to the queue that the selected
 // letters go to, or only to its DLQ if they have been sent. It returns any other stage as it is.
-func (s *Stage) withReplayTarget(ctx context.Context, selected []*storedCopy) (_ *Stage, err error) {
+func (s *Stage) withReplayTarget(ctx context.Context, selected letterList) (_ *Stage, err error) {
 	if !s.IsFolder() {
 		return s, nil
 	}
-	open := slices.DeleteFunc(slices.Clone(selected), func(c *storedCopy) bool { return c.head.Status != StatusOpen || c.refusal != nil })
-	if len(open) == 0 && !slices.ContainsFunc(selected, isSent) {
+	// sources holds the queues that the open letters came from.
+	sources, anySent := map[string]bool{}, false
+	for c := range selected.all {
+		if anySent = anySent || isSent(c); c.head.Status == StatusOpen && c.refusal == nil {
+			sources[c.source] = true
+		}
+	}
+	if len(sources) == 0 && !anySent {
 		return s, nil
 	}
 	defer func() { err = queueAccess(err) }()
@@ -44,10 +50,10 @@ func (s *Stage) withReplayTarget(ctx context.Context, selected []*storedCopy) (_
 		return nil, err
 	}
 	connected := *s
-	if connected.folder = &f; len(open) == 0 {
+	if connected.folder = &f; len(sources) == 0 {
 		return &connected, nil
 	}
-	name, err := f.targetOf(open)
+	name, err := f.targetOf(slices.Sorted(maps.Keys(sources)))
 	if err != nil {
 		return nil, err
 	}
@@ -66,32 +72,27 @@ func (s *Stage) withReplayTarget(ctx context.Context, selected []*storedCopy) (_
 func isSent(c *storedCopy) bool { return c.head.Status == StatusSent }
 
 // targetOf returns the queue that the operator named, or else the one that SQS says the letters came from.
-func (f *scanned) targetOf(letters []*storedCopy) (string, error) {
-	if f.target.To != "" {
-		return f.target.To, nil
-	}
-	sources := map[string]bool{}
-	for _, c := range letters {
-		sources[c.source] = true
-	}
+func (f *scanned) targetOf(sources []string) (string, error) {
 	switch {
+	case f.target.To != "":
+		return f.target.To, nil
 	case len(sources) > 1:
 		var names []string
-		for _, source := range slices.Sorted(maps.Keys(sources)) {
+		for _, source := range sources {
 			names = append(names, cmp.Or(settings.QueueNameOf(source), "a sender that SQS does not name"))
 		}
 		return "", fmt.Errorf("these letters came from %s: select those of one queue with --cause, or %w", Join(names), errNoTarget)
-	case sources[""]:
+	case sources[0] == "":
 		// SQS did not move these, so a queue that redrives to the DLQ need not be theirs.
 		return "", fmt.Errorf("SQS does not say which queue these letters came from: %w", errNoTarget)
 	default:
-		return letters[0].source, nil
+		return sources[0], nil
 	}
 }
 
 // sentNotes says what a replay does with a folder's letters that have been sent already.
-func (s *Stage) sentNotes(selected []*storedCopy) []string {
-	if !s.IsFolder() || !slices.ContainsFunc(selected, isSent) {
+func (s *Stage) sentNotes(selected letterList) []string {
+	if !s.IsFolder() || selected.filter(isSent).len() == 0 {
 		return nil
 	}
 	return []string{fmt.Sprintf("Any message that an earlier replay sent but could not delete will be deleted from %s.", s.folder.Name())}
@@ -119,10 +120,10 @@ func (f *scanned) unverified(seen scan.Coverage) string {
 }
 
 // run is replay.Run, inside a scan if the stage is a folder.
-func (p *ReplayPlan) run(ctx context.Context, deps replay.Deps, stored *spool, o replay.Options) (final replay.Progress, err error) {
+func (p *ReplayPlan) run(ctx context.Context, deps replay.Deps, planned []replay.Item, stored *spool, o replay.Options) (final replay.Progress, err error) {
 	s := p.stage
 	if !s.IsFolder() {
-		return replay.Run(ctx, deps, p.items, o)
+		return replay.Run(ctx, deps, planned, o)
 	}
 	defer func() { err = queueAccess(err) }()
 	final = replay.Progress{Phase: replay.Stopped, Selected: p.Letters, Unsent: p.Letters}
@@ -140,12 +141,12 @@ func (p *ReplayPlan) run(ctx context.Context, deps replay.Deps, stored *spool, o
 	}
 	if err != nil {
 		return final, err
-	} else if len(p.items) == 0 {
+	} else if len(planned) == 0 {
 		return replay.Progress{Phase: replay.Done}, nil
 	}
 
-	items := slices.DeleteFunc(slices.Clone(p.items), func(item replay.Item) bool { return !session.Saw(item.ID) })
-	missing, unverified := len(p.items)-len(items), s.folder.unverified(seen)
+	items := slices.DeleteFunc(slices.Clone(planned), func(item replay.Item) bool { return !session.Saw(item.ID) })
+	missing, unverified := len(planned)-len(items), s.folder.unverified(seen)
 	complete := func(now replay.Progress) replay.Progress {
 		if now.Selected, now.Unverified = now.Selected+missing, unverified; seen.Whole() {
 			now.Skipped, now.Gone = now.Skipped+missing, missing

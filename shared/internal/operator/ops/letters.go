@@ -64,22 +64,49 @@ func (d Damage) tainted() map[string]bool {
 
 // Letters lists each selected message once, by its latest failure, newest first.
 func (s *Stage) Letters(ctx context.Context, f Filter) ([]Summary, Damage, error) {
-	search := s.search(f)
-	search.wholeHeads = true
-	selected, err := latest(ctx, search, func(c *storedCopy) *Summary { return new(c.head) })
+	letters, damage, err := s.View(true).Letters(ctx, f)
 	if err != nil {
-		return nil, search.damage, err
+		return nil, damage, err
 	}
-	list := slices.Grow([]Summary(nil), lengthOf(selected))
-	for _, summary := range selected {
-		list = append(list, *summary)
-	}
-	slices.SortFunc(list, newestFirst)
-	return list, search.damage, nil
+	return slices.Collect(letters), damage, nil
 }
 
-func newestFirst(a, b Summary) int {
-	return cmp.Or(b.FailedAt.Compare(a.FailedAt), cmp.Compare(a.Consumer, b.Consumer), cmp.Compare(a.ID, b.ID))
+// Letters is Stage.Letters with masks, with the values of some fields, and in far less memory. The
+// sequence can be read many times.
+func (v View) Letters(ctx context.Context, f Filter, fields ...Field) (_ iter.Seq[Summary], damage Damage, err error) {
+	type row struct {
+		Summary
+		Number int
+	}
+	rows := sorter[row]{compare: func(a, b *row) int {
+		if order := b.FailedAt.Compare(a.FailedAt); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(a.Consumer, b.Consumer), cmp.Compare(a.ID, b.ID))
+	}}
+	isLatest := []bool{true}
+	if v.MasksAny() || len(fields) > 0 { // a mask needs the body, to know what an error may not quote
+		damage, err = v.Stage.Each(ctx, f, func(l Letter) error {
+			rows.add(row{v.summaryOf(l, fields...), 0})
+			return nil
+		})
+	} else {
+		search := v.Stage.search(f)
+		search.wholeHeads = true
+		isLatest, err = search.latestByNumber(ctx, func(c *storedCopy, n int) { rows.add(row{c.head, n}) })
+		damage = search.damage
+	}
+	sorted, packErr := rows.sorted()
+	if err = cmp.Or(err, packErr); err != nil {
+		return nil, damage, err
+	}
+	return func(yield func(Summary) bool) {
+		for r := range sorted {
+			if isLatest[r.Number] && !yield(r.Summary) {
+				return
+			}
+		}
+	}, damage, nil
 }
 
 // lengthOf counts a sequence, so that a long list need not grow by steps, which holds it twice over.
@@ -115,14 +142,14 @@ func (s *Stage) Each(ctx context.Context, f Filter, visit func(Letter) error) (D
 	if err != nil {
 		return search.damage, err
 	}
-	var places []archive.Place
+	places := make([]archive.Place, 0, lengthOf(selected))
 	standings := map[archive.Place]*standing{}
 	for _, k := range selected {
 		if places = append(places, k.Place); k.standing != nil {
 			standings[k.Place] = k.standing
 		}
 	}
-	err = search.load(ctx, slices.Values(places), func(l archive.Stored) error {
+	err = search.load(ctx, places, func(l archive.Stored) error {
 		is := cmp.Or(standings[l.Place], &standing{status: StatusOpen})
 		return visit(Letter{l.Letter, is.status, is.detail, is.actions, is.outcomes})
 	})
@@ -130,8 +157,8 @@ func (s *Stage) Each(ctx context.Context, f Filter, visit func(Letter) error) (D
 }
 
 // load visits the letters at the given places, in the archive's order.
-func (s *search) load(ctx context.Context, places iter.Seq[archive.Place], visit func(archive.Stored) error) error {
-	return s.loadParts(ctx, archive.Query{Places: slices.Collect(places)}, (*archive.Entry).Letter, visit)
+func (s *search) load(ctx context.Context, places []archive.Place, visit func(archive.Stored) error) error {
+	return s.loadParts(ctx, archive.Query{Places: places}, (*archive.Entry).Letter, visit)
 }
 
 // headOf decodes no more of a letter than a Summary needs.

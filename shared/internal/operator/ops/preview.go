@@ -2,10 +2,11 @@ package ops
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // Preview summarizes the letters that an action will apply to.
@@ -28,39 +29,36 @@ type CauseCount struct {
 	Count    int    `json:"count"`
 }
 
-func previewOf(letters []*storedCopy, leftOut map[string]int) Preview {
-	counts := map[CauseCount]int{}
-	for _, c := range letters {
-		counts[CauseCount{Consumer: c.head.Consumer, CauseID: c.head.CauseID, Cause: c.head.Cause}]++
+// previewCounts counts the letters for a Preview.
+type previewCounts struct {
+	letters, unknown int
+	causes           map[CauseCount]int
+	// leftOut counts the letters that the action does not apply to, by words that follow their number.
+	leftOut map[string]int
+}
+
+func newPreviewCounts() *previewCounts {
+	return &previewCounts{causes: map[CauseCount]int{}, leftOut: map[string]int{}}
+}
+
+func (n *previewCounts) add(l *Summary) {
+	n.causes[CauseCount{Consumer: l.Consumer, CauseID: l.CauseID, Cause: l.Cause}]++
+	if n.letters++; l.Reason == letter.Unknown {
+		n.unknown++
 	}
-	p := Preview{Letters: len(letters), Unknown: countOf(letters, (*storedCopy).isUnknown), Causes: []CauseCount{}}
-	for cause, count := range counts {
+}
+
+func (n *previewCounts) preview() Preview {
+	p := Preview{Letters: n.letters, Unknown: n.unknown, Causes: []CauseCount{}}
+	for cause, count := range n.causes {
 		cause.Count = count
 		p.Causes = append(p.Causes, cause)
 	}
 	slices.SortFunc(p.Causes, func(a, b CauseCount) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Consumer, b.Consumer), cmp.Compare(a.CauseID, b.CauseID))
 	})
-	for _, why := range slices.Sorted(maps.Keys(leftOut)) {
-		p.Notes = append(p.Notes, fmt.Sprintf("Left out: %d %s.", leftOut[why], why))
+	for _, why := range slices.Sorted(maps.Keys(n.leftOut)) {
+		p.Notes = append(p.Notes, fmt.Sprintf("Left out: %d %s.", n.leftOut[why], why))
 	}
 	return p
-}
-
-// selectForAction returns the selected letters with the ledger records and positions
-// that an action needs.
-func (s *Stage) selectForAction(ctx context.Context, f Filter) (letters []*storedCopy, search *search, err error) {
-	search = s.search(f)
-	search.forAction, search.fullRecords = true, true
-	selected, err := latest(ctx, search, func(c *storedCopy) *storedCopy {
-		c.head.Error = "" // saves up to 4 KB a letter; previews show only the cause
-		return c
-	})
-	if err != nil {
-		return nil, search, err
-	}
-	for _, c := range selected {
-		letters = append(letters, c)
-	}
-	return letters, search, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
@@ -20,10 +21,11 @@ type ReplayPlan struct {
 
 	stage     *Stage
 	selection Selection
-	items     []replay.Item
-	places    map[identity]archive.Place
-	edited    *string
-	former    formerLetters
+	// letters are those to send or to wait for, and selectedAt is when their statuses were read.
+	letters    letterList
+	selectedAt time.Time
+	edited     *string
+	former     formerLetters
 
 	unknownConfirmed bool
 }
@@ -37,13 +39,14 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 	if s, err = s.withReplayTarget(ctx, selected); err != nil {
 		return nil, search.damage, err
 	}
-	p := &ReplayPlan{stage: s, places: map[identity]archive.Place{}, former: formerLetters{}}
-	var toSend, underway []*storedCopy
-	leftOut, deployed, tainted := map[string]int{}, s.ConsumerNames(), search.damage.tainted()
-	for _, c := range selected {
-		head := letter.Letter{Consumer: s.currentName(c.head.Consumer), ID: c.head.ID, Reason: c.head.Reason, CauseID: c.head.CauseID, Message: message.Message{Key: c.head.Key}}
-		item, wanted := replay.ItemOf(head, c.failure, c.position, c.record, search.now)
-		switch {
+	p := &ReplayPlan{stage: s, selectedAt: search.now, former: formerLetters{}}
+	counts, deployed, tainted := newPreviewCounts(), s.ConsumerNames(), search.damage.tainted()
+	// taken holds the letters so far of the consumers that have had another name.
+	taken, doubtful := map[identityHash]bool{}, 0
+	p.letters = selected.filter(func(c *storedCopy) bool {
+		item, wanted := p.itemOf(c)
+		id := identity{item.Consumer, item.ID}.hash()
+		switch leftOut := counts.leftOut; {
 		case !wanted:
 			leftOut["already "+string(c.head.Status)]++
 		case c.lost:
@@ -56,27 +59,44 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 			leftOut["of "+item.Consumer+", which the stage no longer has. To replay them, name it in a consumer's `formerly`"]++
 		case item.Underway && item.Consumer != c.head.Consumer:
 			leftOut["that were replaying when "+c.head.Consumer+" was renamed. Reopen them with `siding restore --status replaying`"]++
-		case p.places[identity{item.Consumer, item.ID}] != archive.Place{}:
+		case taken[id]:
 			leftOut["that failed under two names of one consumer, and so go once"]++
 			p.addFormer(c)
 		case s.lacksReplayTo(item.Consumer):
 			leftOut["of "+item.Consumer+", which has no sqs.replay_to"]++
-		case item.Underway:
-			leftOut["already replaying"]++
-			underway, p.items, p.places[identity{item.Consumer, item.ID}] = append(underway, c), append(p.items, item), c.place
 		default:
-			toSend, p.items, p.places[identity{item.Consumer, item.ID}] = append(toSend, c), append(p.items, item), c.place
+			if consumer, _ := s.Consumer(item.Consumer); len(consumer.Formerly) > 0 {
+				taken[id] = true
+			}
+			if item.Underway {
+				leftOut["already replaying"]++
+				return true
+			}
+			if counts.add(&c.head); c.mayHaveBeenSent() {
+				doubtful++
+			}
 			p.addFormer(c)
+			return true
 		}
-	}
-	blocks, err := s.findBlocksBehind(ctx, toSend)
+		return false
+	})
+	blocks, err := s.findBlocksBehind(ctx, p.letters, func(c *storedCopy) bool {
+		item, _ := p.itemOf(c)
+		return !item.Underway
+	})
 	if err != nil {
 		return nil, search.damage, err
 	}
-	p.Preview, p.selection = previewOf(toSend, leftOut), s.selectionOf(slices.Concat(toSend, underway), blocks)
-	p.Notes = slices.Concat(p.Notes, f.Notes(len(selected)), p.formerNotes(), s.sentNotes(selected), doubtNotes(toSend), unknownNotes(p.Unknown))
+	p.Preview, p.selection = counts.preview(), s.selectionOf(blocks, p.letters.all)
+	p.Notes = slices.Concat(p.Notes, f.Notes(selected.len()), p.formerNotes(), s.sentNotes(selected), doubtNotes(doubtful), unknownNotes(p.Unknown))
 	for _, c := range s.Consumers {
-		if !slices.ContainsFunc(p.Causes, func(cause CauseCount) bool { return s.currentName(cause.Consumer) == c.Name }) {
+		toSend := 0
+		for _, cause := range p.Causes {
+			if s.currentName(cause.Consumer) == c.Name {
+				toSend += cause.Count
+			}
+		}
+		if toSend == 0 {
 			continue
 		}
 		if c.StrictOrder {
@@ -100,43 +120,50 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 	return p, search.damage, nil
 }
 
+// itemOf returns false if the letter is resolved or discarded.
+func (p *ReplayPlan) itemOf(c *storedCopy) (replay.Item, bool) {
+	head := letter.Letter{Consumer: p.stage.currentName(c.head.Consumer), ID: c.head.ID, Reason: c.head.Reason, CauseID: c.head.CauseID, Message: message.Message{Key: c.head.Key}}
+	return replay.ItemOf(head, c.failure, c.position, c.record, p.selectedAt)
+}
+
+// items unpacks the plan's letters, and says where each is stored.
+func (p *ReplayPlan) items() (items []replay.Item, places map[identity]archive.Place) {
+	places = map[identity]archive.Place{}
+	for c := range p.letters.all {
+		item, _ := p.itemOf(c)
+		items, places[identity{item.Consumer, item.ID}] = append(items, item), c.place
+	}
+	return items, places
+}
+
 // Selection returns the letters that the plan sends or waits for.
 func (p *ReplayPlan) Selection() Selection { return p.selection }
 
 // strictNotes says what a replay means for the keys of a consumer with strict_order.
-func (s *Stage) strictNotes(consumer string, letters []*storedCopy, blocks blocksBehind) (notes []string) {
-	isOwn := func(c *storedCopy) bool { return s.currentName(c.head.Consumer) == consumer }
-	blocking := blocks.count(isOwn)
+func (s *Stage) strictNotes(consumer string, letters int, blocks blocksBehind) (notes []string) {
+	blocking := blocks.count(func(c *storedCopy) bool { return s.currentName(c.head.Consumer) == consumer })
 	if blocking.Keys > 0 {
 		notes = append(notes, fmt.Sprintf("%s has strict_order, and these letters block %s. A key's parked messages run, in order, once its letter is handled.", consumer, blocking))
 	}
-	if others := countOf(letters, isOwn) - blocking.Keys; others > 0 {
+	if others := letters - blocking.Keys; others > 0 {
 		notes = append(notes, fmt.Sprintf("For %s of %s the key is not blocked, as after a release or a restore, so later messages may already have run.", plural(others, "letter"), consumer))
 	}
 	return notes
 }
 
-// doubtNotes warns of letters that an earlier run may have sent without recording it.
-func doubtNotes(letters []*storedCopy) []string {
-	n := countOf(letters, func(c *storedCopy) bool {
-		claim, log := c.record.Claim, c.record.Log
-		_, ended := c.record.Outcome(claim.Replay)
-		// A run that knows that it sent nothing ends its lease at the time of its action.
-		return !claim.Sent && !ended && claim.Replay > c.failure.Replay && len(log) > 0 && claim.Until.After(log[len(log)-1].At)
-	})
+// mayHaveBeenSent reports whether an earlier run may have sent the letter without recording it.
+func (c *storedCopy) mayHaveBeenSent() bool {
+	claim, log := c.record.Claim, c.record.Log
+	_, ended := c.record.Outcome(claim.Replay)
+	// A run that knows that it sent nothing ends its lease at the time of its action.
+	return !claim.Sent && !ended && claim.Replay > c.failure.Replay && len(log) > 0 && claim.Until.After(log[len(log)-1].At)
+}
+
+func doubtNotes(n int) []string {
 	if n == 0 {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s may run twice: an earlier replay may have sent what it could not record.", plural(n, "letter"))}
-}
-
-func countOf(letters []*storedCopy, pick func(*storedCopy) bool) (n int) {
-	for _, c := range letters {
-		if pick(c) {
-			n++
-		}
-	}
-	return n
 }
 
 // MaxEditedBytes is the size of the largest edited body.

@@ -23,11 +23,12 @@ import (
 // Run replays the plan's letters, and fills in o.By. The counts are valid even with an
 // error. Cancelling ctx stops it after the current batch is sent.
 func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Progress, err error) {
-	if p.stage.IsFolder() && len(p.items) == 0 {
+	items, places := p.items()
+	if p.stage.IsFolder() && len(items) == 0 {
 		if p.stage.folder.dlq.Client == nil { // it has not connected to AWS
 			return replay.Progress{Phase: replay.Done}, nil
 		}
-		return p.run(ctx, replay.Deps{}, nil, o) // only to delete what was sent earlier
+		return p.run(ctx, replay.Deps{}, nil, nil, o) // only to delete what was sent earlier
 	}
 	s, resends := new(*p.stage), new(replay.Resends)
 	s.sqs = sqs.New(s.sqs.Options(), resends.Watch)
@@ -42,14 +43,14 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		return final, err
 	}
 	o.Wait = o.Wait || len(p.former) > 0
-	bodies := replayBodies{s.View(false), newSpool(s.archive.Store(), p.places), p.edited}
+	bodies := replayBodies{s.View(false), newSpool(s.archive.Store(), places), p.edited}
 	defer func() { err = errors.Join(err, bodies.spool.close()) }()
 	deps := replay.Deps{
 		Table: s.rows, Clock: replay.SystemClock{}, Consumers: map[string]replay.Consumer{}, Resends: resends,
 		Erased: bodies.erased, Load: bodies.load, MaskCause: bodies.maskCause, ArchivedReplays: s.archivedReplays, CheckRunning: s.checkReading,
 	}
 	for _, c := range s.Consumers {
-		if !slices.ContainsFunc(p.items, func(item replay.Item) bool { return item.Consumer == c.Name && (o.Wait || !item.Underway) }) {
+		if !slices.ContainsFunc(items, func(item replay.Item) bool { return item.Consumer == c.Name && (o.Wait || !item.Underway) }) {
 			continue
 		}
 		if err := s.checkReading(ctx, c.Name); err != nil {
@@ -63,7 +64,7 @@ func (p *ReplayPlan) Run(ctx context.Context, o replay.Options) (final replay.Pr
 		}
 		deps.Consumers[c.Name] = replay.Consumer{Sender: s.senderOf(c), Ordered: c.Queues.Retry.FIFO, Retention: c.Queues.Retry.Retention}
 	}
-	if final, err = p.run(ctx, deps, bodies.spool, o); ctx.Err() != nil {
+	if final, err = p.run(ctx, deps, items, bodies.spool, o); ctx.Err() != nil {
 		return final, err
 	}
 	return final, errors.Join(err, p.discardFormer(ctx, o.By))

@@ -27,27 +27,26 @@ func (s *Stage) planRestore(ctx context.Context, f Filter, retrying func(ctx con
 	if err != nil {
 		return nil, damage, err
 	}
-	busy := map[string]bool{}
-	for _, c := range plan.letters {
-		if _, known := busy[c.head.Consumer]; !known && c.head.Status == StatusReplaying {
-			if busy[c.head.Consumer], err = retrying(ctx, c.head.Consumer); err != nil {
-				return nil, damage, err
-			}
+	busy, counts, notes := map[string]bool{}, newPreviewCounts(), plan.Notes
+	plan.letters = plan.letters.filter(func(c *storedCopy) bool {
+		if _, known := busy[c.head.Consumer]; !known && c.head.Status == StatusReplaying && err == nil {
+			busy[c.head.Consumer], err = retrying(ctx, c.head.Consumer)
 		}
-	}
-	leftOut, notes := map[string]int{}, plan.Notes
-	plan.letters = slices.DeleteFunc(plan.letters, func(c *storedCopy) bool {
 		switch {
 		case c.head.Status == StatusReplaying && busy[c.head.Consumer]:
-			leftOut[fmt.Sprintf("that may still be running, as %s has messages to retry. If its retry queue was purged, use `siding restore --status replaying --force`", c.head.Consumer)]++
+			counts.leftOut[fmt.Sprintf("that may still be running, as %s has messages to retry. If its retry queue was purged, use `siding restore --status replaying --force`", c.head.Consumer)]++
 		case c.replacedByCopy():
-			leftOut["that an edited copy replaced. Replay or discard the copy, which is a letter of its own"]++
+			counts.leftOut["that an edited copy replaced. Replay or discard the copy, which is a letter of its own"]++
 		default:
-			return false
+			counts.add(&c.head)
+			return true
 		}
-		return true
+		return false
 	})
-	plan.Preview = previewOf(plan.letters, leftOut)
+	if err != nil {
+		return nil, damage, err
+	}
+	plan.Preview = counts.preview()
 	plan.Notes = append(notes, plan.Notes...)
 	return plan, damage, nil
 }

@@ -3,9 +3,6 @@ package ops
 import (
 	"errors"
 	"fmt"
-	"slices"
-
-	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // CheckFirst is the advice for a letter whose outcome is unknown.
@@ -13,8 +10,6 @@ const CheckFirst = "Check first whether the run took effect, for example by aski
 
 // ErrUnchecked means that a replay has unknown letters, and the operator has not confirmed them.
 var ErrUnchecked = errors.New("a replay of letters whose outcome is unknown needs its own confirmation")
-
-func (c *storedCopy) isUnknown() bool { return c.head.Reason == letter.Unknown }
 
 func unknownNotes(unknown int) []string {
 	if unknown == 0 {
@@ -28,16 +23,14 @@ func (p *ReplayPlan) ConfirmUnknown() { p.unknownConfirmed = true }
 
 // CanRecordEffect reports whether RecordEffect would succeed on a plan that has letters.
 func (p *StatusPlan) CanRecordEffect() bool {
-	return len(p.letters) > 0 && !slices.ContainsFunc(p.letters, (*storedCopy).lacksOnceKey)
+	return p.Letters > 0 && p.withoutOnceKey == 0
 }
-
-func (c *storedCopy) lacksOnceKey() bool { return c.onceKey == "" }
 
 // RecordEffect makes a discard also record that its letters' runs took effect. Their keys under
 // consumer.Once are then finished, and a restore does not undo that.
 func (p *StatusPlan) RecordEffect() error {
-	if n := countOf(p.letters, (*storedCopy).lacksOnceKey); n > 0 {
-		return fmt.Errorf("there is no key to mark as done for %s, so nothing was done: only unknown letters from consumer.Once have one, and not those of earlier releases", plural(n, "letter"))
+	if p.withoutOnceKey > 0 {
+		return fmt.Errorf("there is no key to mark as done for %s, so nothing was done: only unknown letters from consumer.Once have one, and not those of earlier releases", plural(p.withoutOnceKey, "letter"))
 	}
 	p.tookEffect = true
 	return nil

@@ -137,19 +137,6 @@ func (v View) Mask(l Letter) (_ Letter, masked bool) {
 	return l, masked
 }
 
-// Letters is Stage.Letters with masks, and with the values of some fields. It has to read the bodies, to know what an error may not quote.
-func (v View) Letters(ctx context.Context, f Filter, fields ...Field) (list []Summary, _ Damage, _ error) {
-	if !v.MasksAny() && len(fields) == 0 {
-		return v.Stage.Letters(ctx, f)
-	}
-	damage, err := v.Stage.Each(ctx, f, func(l Letter) error {
-		list = append(list, v.summaryOf(l, fields...))
-		return nil
-	})
-	slices.SortFunc(list, newestFirst)
-	return list, damage, err
-}
-
 func (v View) summaryOf(l Letter, fields ...Field) Summary {
 	l, _ = v.Mask(l)
 	summary := summaryOf(&l.Letter)
@@ -188,7 +175,7 @@ func (v View) maskGroups(ctx context.Context, groups []Group) error {
 			}
 		}
 	}
-	return v.Stage.search(Filter{}).load(ctx, maps.Keys(byPlace), func(l archive.Stored) error {
+	return v.Stage.search(Filter{}).load(ctx, slices.Collect(maps.Keys(byPlace)), func(l archive.Stored) error {
 		g := byPlace[l.Place]
 		g.Example = v.summaryOf(Letter{Letter: l.Letter, Status: g.Example.Status})
 		g.Cause = g.Example.Cause

@@ -43,10 +43,10 @@ func ItemOf(l letter.Letter, f ledger.Failure, at Position, record ledger.Replay
 
 // Position orders a message among others with the same key.
 type Position struct {
-	sent time.Time
-	// sequence is a decimal string, because SQS's sequence numbers have 128 bits.
+	Sent time.Time
+	// Sequence is a decimal string, because SQS's sequence numbers have 128 bits.
 	// Sequences are comparable only within one stream.
-	stream, sequence string
+	Stream, Sequence string
 }
 
 // PositionOf returns the position of a message from that origin.
@@ -73,7 +73,7 @@ func (g *orderingGroup) head() *job {
 // other letter in a group by itself. The oldest group comes first.
 func groupsOf(jobs []*job, consumers map[string]Consumer) []*orderingGroup {
 	slices.SortFunc(jobs, func(a, b *job) int {
-		return cmp.Or(a.position.sent.Compare(b.position.sent), a.failure.RanAt.Compare(b.failure.RanAt), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(a.position.Sent.Compare(b.position.Sent), a.failure.RanAt.Compare(b.failure.RanAt), cmp.Compare(a.ID, b.ID))
 	})
 	var groups []*orderingGroup
 	keyed := map[[2]string]*orderingGroup{}
@@ -100,13 +100,13 @@ func groupsOf(jobs []*job, consumers map[string]Consumer) []*orderingGroup {
 func (g *orderingGroup) sortBySequence() {
 	seriesOf, highest := map[*job]int{}, map[string]*job{}
 	for i, j := range g.jobs {
-		top := highest[j.position.stream]
+		top := highest[j.position.Stream]
 		if top == nil || restartedBetween(top, j) {
-			seriesOf[j], highest[j.position.stream] = i, j
+			seriesOf[j], highest[j.position.Stream] = i, j
 			continue
 		}
 		if seriesOf[j] = seriesOf[top]; j.position.compareSequence(top.position) > 0 {
-			highest[j.position.stream] = j
+			highest[j.position.Stream] = j
 		}
 	}
 	slices.SortStableFunc(g.jobs, func(a, b *job) int {
@@ -115,7 +115,7 @@ func (g *orderingGroup) sortBySequence() {
 }
 
 func (p Position) compareSequence(q Position) int {
-	return cmp.Or(cmp.Compare(len(p.sequence), len(q.sequence)), cmp.Compare(p.sequence, q.sequence))
+	return cmp.Or(cmp.Compare(len(p.Sequence), len(q.Sequence)), cmp.Compare(p.Sequence, q.Sequence))
 }
 
 // minRestart is less than the time that it takes to delete a topic and make it again.
@@ -127,5 +127,5 @@ const minRestart = time.Second
 // replays start with a key's first letter.
 func restartedBetween(a, b *job) bool {
 	ranFirst := cmp.Or(cmp.Compare(b.failure.Replay, a.failure.Replay), a.failure.RanAt.Compare(b.failure.RanAt)) < 0
-	return b.position.compareSequence(a.position) <= 0 && b.position.sent.Sub(a.position.sent) >= minRestart && ranFirst
+	return b.position.compareSequence(a.position) <= 0 && b.position.Sent.Sub(a.position.Sent) >= minRestart && ranFirst
 }

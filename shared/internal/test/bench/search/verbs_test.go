@@ -127,6 +127,7 @@ func BenchmarkVerbs(b *testing.B) {
 			{"export", "export", s.letters, "open"},
 			{"export-csv", "export --format csv", s.letters + 1, ""},
 			{"discard-preview", "discard --all --dry-run", 0, fmt.Sprint(s.letters, " letters")},
+			{"replay-preview", "replay --all --dry-run", 0, fmt.Sprint(s.letters, " letters")},
 		} {
 			b.Run(c.name, func(b *testing.B) { s.network.Time(b, run(b, "", c.command, c.lines, c.end)) })
 		}
