@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -171,6 +172,24 @@ func TestManyLockedKeysAreStillFound(t *testing.T) {
 		assert.Equal(t, []string{prefix + "first", prefix + "first", prefix + "second"}, w.order(prefix))
 	}
 	w.requireKafkaDrained()
+}
+
+func TestAScopeWithManyLocksIsListedOnceASecond(t *testing.T) {
+	w := newWorld(t, kafka("")+", retry: {brake: 0s}", failing(errBoom, "bad"))
+	listsAfterABatch := func(body string) int {
+		for key := range 30 {
+			w.sendMessage(message.Message{Key: fmt.Sprint(key), Body: body})
+		}
+		_, err := w.stepStream()
+		require.NoError(t, err)
+		return len(slices.DeleteFunc(w.Calls(), func(c memstack.Call) bool { return c.Action != "List" }))
+	}
+	require.Equal(t, 1, listsAfterABatch("bad"))
+	require.Equal(t, 2, listsAfterABatch("behind"))
+	assert.Equal(t, 2, listsAfterABatch("behind"))
+	w.Advance(time.Second)
+	assert.Equal(t, 3, listsAfterABatch("behind"))
+	assert.Empty(t, w.order("behind"))
 }
 
 func TestATombstoneAndItsHeadersSurviveARetry(t *testing.T) {

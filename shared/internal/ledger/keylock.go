@@ -43,21 +43,21 @@ type storedLock struct {
 	LockedKey
 }
 
-// LockedKeys returns a scope's locked keys, by HashKey. If few keys are locked it returns
-// them all in one read. Otherwise it looks up only the given keys.
-func (l Ledger) LockedKeys(ctx context.Context, scope string, keys []string) (map[string]LockedKey, error) {
-	partition := l.locksPartition(scope)
-	rows, err := l.Table.List(ctx, partition, fewLocks)
-	if err == nil && len(rows) == fewLocks {
-		wanted := map[Key]bool{}
-		for _, key := range keys {
-			wanted[Key{partition, HashKey(key)}] = true
-		}
-		var found map[Key]Row
-		found, err = l.Table.Get(ctx, slices.Collect(maps.Keys(wanted)))
-		rows = slices.Collect(maps.Values(found))
+// LockedKeys returns a few of a scope's locked keys, by HashKey, and whether there may be more.
+func (l Ledger) LockedKeys(ctx context.Context, scope string) (_ map[string]LockedKey, more bool, _ error) {
+	rows, err := l.Table.List(ctx, l.locksPartition(scope), fewLocks)
+	locked, err := lockedKeysOf(seqOf(rows, err))
+	return locked, len(rows) == fewLocks, err
+}
+
+// LockedAmong returns those of the keys that are locked, by HashKey. Each key costs a read unit.
+func (l Ledger) LockedAmong(ctx context.Context, scope string, keys []string) (map[string]LockedKey, error) {
+	partition, wanted := l.locksPartition(scope), map[Key]bool{}
+	for _, key := range keys {
+		wanted[Key{partition, HashKey(key)}] = true
 	}
-	return lockedKeysOf(seqOf(rows, err))
+	found, err := l.Table.Get(ctx, slices.Collect(maps.Keys(wanted)))
+	return lockedKeysOf(seqOf(slices.Collect(maps.Values(found)), err))
 }
 
 func lockedKeysOf(rows rowSeq) (map[string]LockedKey, error) {

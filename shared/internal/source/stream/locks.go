@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"math/big"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,7 +17,7 @@ const parallelCalls = 16
 
 func isLocked(r *Record) bool { return r.lock.Ticket != 0 }
 
-// readLocks gives each ordered record its key's lock, with one read for each scope.
+// readLocks gives each ordered record its key's lock.
 func (b *batch) readLocks(ctx context.Context) error {
 	byScope := map[string][]*Record{}
 	for _, r := range b.records {
@@ -28,11 +29,7 @@ func (b *batch) readLocks(ctx context.Context) error {
 	reads.SetLimit(parallelCalls)
 	for scope, records := range byScope {
 		reads.Go(func() error {
-			keys := make([]string, len(records))
-			for i, r := range records {
-				keys[i] = r.Message.Key
-			}
-			locks, err := b.deps.Ledger.LockedKeys(ctx, scope, keys)
+			locks, err := b.locksOf(ctx, scope, records)
 			if len(locks) > 0 {
 				for _, r := range records {
 					r.lock = locks[ledger.HashKey(r.Message.Key)]
@@ -42,6 +39,25 @@ func (b *batch) readLocks(ctx context.Context) error {
 		})
 	}
 	return reads.Wait()
+}
+
+// manyLocksLast is how long a scope that had many locks is taken to have them still.
+const manyLocksLast = time.Second
+
+// locksOf returns the locks of a scope's records, and perhaps others. Listing a scope is cheap, but
+// is a wasted call if it has many locks, as each key must then be looked up.
+func (s *Source) locksOf(ctx context.Context, scope string, records []*Record) (map[string]ledger.LockedKey, error) {
+	if at, ok := s.manyLocksAt.Load(scope); !ok || s.deps.Now().Sub(at.(time.Time)) >= manyLocksLast {
+		if locks, more, err := s.deps.Ledger.LockedKeys(ctx, scope); err != nil || !more {
+			return locks, err
+		}
+		s.manyLocksAt.Store(scope, s.deps.Now())
+	}
+	keys := make([]string, len(records))
+	for i, r := range records {
+		keys[i] = r.Message.Key
+	}
+	return s.deps.Ledger.LockedAmong(ctx, scope, keys)
 }
 
 // raiseLocks packs each key's envelopes, and writes the lock that the last of them will release.

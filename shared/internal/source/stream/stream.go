@@ -11,6 +11,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
@@ -80,11 +81,13 @@ type Source struct {
 	deps    source.Deps
 	crashes crashWatch
 	failed  failedBatches
+	// manyLocksAt has the time at which each scope was last seen to have many locks.
+	manyLocksAt sync.Map
 }
 
 // New returns the source for one process. The name is the kind's, as errors show it.
 func New(name string, config Config, deps source.Deps) *Source {
-	return &Source{name, config, deps, crashWatch{deps, map[string]bool{}, deps.Now()}, failedBatches{}}
+	return &Source{name: name, config: config, deps: deps, crashes: crashWatch{deps, map[string]bool{}, deps.Now()}, failed: failedBatches{}}
 }
 
 // Parse implements engine.Source.

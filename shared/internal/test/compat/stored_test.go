@@ -218,7 +218,7 @@ func assertRowOpens(t *testing.T, l ledger.Ledger, kind, rest string, r row) {
 		require.NoError(t, err)
 		assertWhole(t, stored, found[r.SK])
 	case "holds":
-		locks, err := l.LockedKeys(ctx, rest, []string{binaryKey})
+		locks, err := l.LockedAmong(ctx, rest, []string{binaryKey})
 		require.NoError(t, err)
 		assertWhole(t, stored, locks[ledger.HashKey(binaryKey)])
 		assert.Equal(t, r.Serial, locks[ledger.HashKey(binaryKey)].Ticket)
