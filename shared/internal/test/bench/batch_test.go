@@ -14,25 +14,26 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/awsdeps"
 	"github.com/siding-dlq/siding/shared/internal/process"
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
+	"github.com/siding-dlq/siding/shared/internal/wire"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// BenchmarkBatchHandler measures in turns, as compare does. Decoding's share is what a handler of
-// undecoded messages saves.
+// BenchmarkBatchHandler measures in turns, as compare does.
 func BenchmarkBatchHandler(b *testing.B) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	defer process.SpaceCollections(memoryMB)()
 	event, powertools, single := sqsEvent(usual), startPowertools(b, ordersEvent()), consumerOf(b, settings.Consumer{})
-	decoding := batchConsumerOf(b, func(o order) int { return len(o.Items) })
-	undecoded := batchConsumerOf(b, func(consumer.Undecoded) int { return itemsIn(bodyBytes) })
+	batch := batchConsumer(b)
 	figures := map[string][]float64{}
 	note := func(unit string, value float64) { figures[unit] = append(figures[unit], value) }
 	for b.Loop() {
-		ours, _ := perMessage(b, decoding, event, usual)
-		bare, _ := perMessage(b, undecoded, event, usual)
+		ours, _ := perMessage(b, batch, event, usual)
+		decoding, _ := perMessage(b, &decodingAlone{}, event, usual)
 		one, _ := perMessage(b, single, event, usual)
 		note("batch-µs/msg", ours)
-		note("decoding/batch", 1-bare/ours)
+		note("decoding-µs/msg", decoding)
+		note("batch/decoding", ours/decoding)
 		note("batch/single", ours/one)
 		note("batch/powertools", ours/powertools())
 	}
@@ -42,12 +43,26 @@ func BenchmarkBatchHandler(b *testing.B) {
 	}
 }
 
-func batchConsumerOf[T any](b *testing.B, items func(T) int) lambda.Handler {
+// decodingAlone decodes an event and its bodies with the functions that a consumer uses, and does nothing else.
+type decodingAlone struct{ text []byte }
+
+func (d *decodingAlone) Invoke(_ context.Context, event []byte) ([]byte, error) {
+	records, err := sqsio.ParseEvent(event)
+	for i := 0; i < len(records) && err == nil; i++ {
+		var o order
+		d.text = append(d.text[:0], records[i].Body...)
+		err = wire.Unmarshal(d.text, &o)
+		itemsSeen.Add(int64(len(o.Items)))
+	}
+	return nil, err
+}
+
+func batchConsumer(b *testing.B) lambda.Handler {
 	var o adapt.Options
 	var err error
-	o.BatchHandler, err = consumer.BatchHandler[T](func(_ context.Context, batch []consumer.Message[T]) error {
+	o.BatchHandler, err = consumer.BatchHandler[order](func(_ context.Context, batch []consumer.Message[order]) error {
 		for i := range batch {
-			itemsSeen.Add(int64(items(batch[i].Body)))
+			itemsSeen.Add(int64(len(batch[i].Body.Items)))
 		}
 		return nil
 	}).ForEngine(o)
