@@ -60,13 +60,21 @@ func (h BatchHandler[T]) ForEngine(o adapt.Options) (func(settings.Handling) *en
 	}
 	return func(handling settings.Handling) *engine.BatchHandler {
 		return &engine.BatchHandler{AllOrNothing: o.AllOrNothing, Handle: func(ctx context.Context, members []engine.Member) error {
-			undecoded := make([]Message[Undecoded], len(members))
-			for i := range members {
-				undecoded[i] = messageOf(&members[i].Call, handling, &o)
-				undecoded[i].run.member = &members[i]
+			undecoded := func(i int) Message[Undecoded] {
+				m := messageOf(&members[i].Call, &handling, &o)
+				m.run.member = &members[i]
+				return m
+			}
+			var all []Message[Undecoded] // only middleware needs them all at once
+			if len(o.Middleware) > 0 {
+				all = make([]Message[Undecoded], len(members))
+				for i := range all {
+					all[i] = undecoded(i)
+				}
+				undecoded = func(i int) Message[Undecoded] { return all[i] }
 			}
 			run := func(ctx context.Context) error {
-				batch := decodeAll[T](ctx, undecoded, o.Unwrappers, handling.Concurrency)
+				batch := decodeAll[T](ctx, members, undecoded, o.Unwrappers, handling.Concurrency)
 				if len(batch) == 0 {
 					return nil
 				}
@@ -74,7 +82,7 @@ func (h BatchHandler[T]) ForEngine(o adapt.Options) (func(settings.Handling) *en
 			}
 			for _, middleware := range slices.Backward(o.Middleware) {
 				next := run
-				run = func(ctx context.Context) error { return middleware.Batch.(batchMiddleware)(ctx, undecoded, next) }
+				run = func(ctx context.Context) error { return middleware.Batch.(batchMiddleware)(ctx, all, next) }
 			}
 			return assignErrors(run(ctx), members, o.AllOrNothing)
 		}}
@@ -83,23 +91,23 @@ func (h BatchHandler[T]) ForEngine(o adapt.Options) (func(settings.Handling) *en
 
 // decodeAll returns the messages that decode. It gives each of the others its error, and leaves out
 // the messages that follow one of those in their key.
-func decodeAll[T any](ctx context.Context, undecoded []Message[Undecoded], unwrappers []Unwrapper, concurrency int) []Message[T] {
-	batch := make([]Message[T], len(undecoded))
+func decodeAll[T any](ctx context.Context, members []engine.Member, undecoded func(int) Message[Undecoded], unwrappers []Unwrapper, concurrency int) []Message[T] {
+	batch := make([]Message[T], len(members))
 	decode := Handler[T](func(_ context.Context, m Message[T]) error {
 		batch[m.run.member.Place] = m
 		return nil
 	}).decoding(nil)
 	if len(unwrappers) == 0 {
-		for i := range undecoded {
-			undecoded[i].run.member.Err = decode(ctx, undecoded[i])
+		for i := range members {
+			members[i].Err = decode(ctx, undecoded(i))
 		}
 	} else {
-		runEach(ctx, unwrapping(unwrappers, decode), undecoded, concurrency) // an unwrapper may fetch the body
+		runEach(ctx, unwrapping(unwrappers, decode), len(members), undecoded, concurrency) // an unwrapper may fetch the body
 	}
 	kept := 0
-	for i := range undecoded {
-		member := undecoded[i].run.member
-		if member.Follows && undecoded[i-1].run.member.Err != nil {
+	for i := range members {
+		member := &members[i]
+		if member.Follows && members[i-1].Err != nil {
 			member.Err = engine.ErrUndone
 		}
 		if member.Err == nil {
@@ -112,11 +120,12 @@ func decodeAll[T any](ctx context.Context, undecoded []Message[Undecoded], unwra
 	return batch[:kept]
 }
 
-// runEach runs h on the messages concurrently, and gives each its error.
-func runEach(ctx context.Context, h Handler[Undecoded], messages []Message[Undecoded], concurrency int) {
+// runEach runs h on count messages concurrently, and gives each its error.
+func runEach(ctx context.Context, h Handler[Undecoded], count int, message func(int) Message[Undecoded], concurrency int) {
 	var running errgroup.Group
 	running.SetLimit(concurrency)
-	for _, m := range messages {
+	for i := range count {
+		m := message(i)
 		running.Go(func() error {
 			returned := false
 			defer func() {

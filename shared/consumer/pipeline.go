@@ -28,13 +28,13 @@ func (h Handler[T]) ForEngine(o adapt.Options) func(settings.Handling) engine.Ha
 	}
 	return func(handling settings.Handling) engine.Handler {
 		return func(ctx context.Context, call engine.Call) error {
-			m := messageOf(&call, handling, &o)
+			m := messageOf(&call, &handling, &o)
 			return m.run.once.result(run(ctx, m))
 		}
 	}
 }
 
-func messageOf(call *engine.Call, handling settings.Handling, o *adapt.Options) Message[Undecoded] {
+func messageOf(call *engine.Call, handling *settings.Handling, o *adapt.Options) Message[Undecoded] {
 	if handling.UnwrapSNS {
 		call.Message = payload.UnwrapSNS(call.Message)
 	}

@@ -61,7 +61,7 @@ const maxRestarts = 32
 
 // canRunMore reports whether another run may start. Its whole timeout must fit in the invocation.
 func (inv *invocation) canRunMore() bool {
-	hasTime := inv.lastStart.IsZero() || time.Now().Before(inv.lastStart)
+	hasTime := inv.lastStart.IsZero() || time.Until(inv.lastStart) > 0
 	hasTurns := inv.turns == nil || !inv.turns.IsClosed()
 	return hasTime && hasTurns && inv.exitBy.IsZero() && inv.restarts() < maxRestarts
 }

@@ -34,7 +34,10 @@ func TestAPanicsCauseNamesItsFunction(t *testing.T) {
 		},
 	} {
 		var g runner
-		result, returned := g.run(job{ctx: t.Context(), handler: handler}, time.Minute)
+		j := g.next()
+		*j = job{ctx: t.Context(), handler: handler}
+		returned := g.run(time.Minute)
+		result := j.result
 		g.close()
 		require.True(t, returned)
 		assert.Contains(t, result.ToCause(), "engine."+want)

@@ -8,11 +8,13 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
+// succeeded is the verdict on a run that succeeded, which depends on no fact and changes no history.
+var succeeded = judged{fate: retry.Fate{Action: retry.Acknowledge}}
+
 // judge gathers the facts about a delivery, and asks retry.Policy.Judge for its history and fate.
 func (inv *invocation) judge(d *delivery, result retry.Result, outage retry.Outage) judged {
-	if result.Outcome == letter.OutcomeHandled { // which depends on no fact, and changes no history
-		_, fate := inv.Settings.Handling.Retry.Judge(retry.History{}, result, retry.Facts{})
-		return judged{fate: fate}
+	if result.Outcome == letter.OutcomeHandled {
+		return succeeded
 	}
 	return inv.judgeBy(d, result, inv.factsForJudge(d, outage))
 }

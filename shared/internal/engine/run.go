@@ -42,15 +42,19 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 	current := &currentRun{runContext: runContext{parent: inv.handlerCtx, deadline: time.Now().Add(timeout)}, inv: inv, input: in, history: history, started: began}
 	current.alone = r.alone
 	defer current.end()
-	j := job{ctx: current, handler: inv.Handler, index: in.Index}
+	j := r.next()
+	j.ctx, j.handler, j.index = current, inv.Handler, in.Index
 	if inv.BatchHandler == nil {
-		j.call = inv.callOf(first, current)
+		inv.fillCall(&j.call, first, current)
 	} else {
 		j.batch = inv.batchJobOf(deliveries)
 	}
 
-	result, hasReturned := r.run(j, timeout+inv.grace())
-	if !hasReturned {
+	var result retry.Result
+	hasReturned := r.run(timeout + inv.grace())
+	if hasReturned {
+		result = j.result
+	} else {
 		for _, d := range deliveries {
 			inv.abandoned.Store(d.Input, true)
 		}
@@ -67,7 +71,7 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 	}
 	switch {
 	case j.batch == nil:
-		inv.end(first, result, began)
+		inv.end(first, &result, began)
 	case hasReturned:
 		inv.endCall(deliveries, result, j.batch.own, began)
 	default:
@@ -75,16 +79,18 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 	}
 }
 
-func (inv *invocation) callOf(d *delivery, run interface{ Turn() Turn }) Call {
+// fillCall sets every field of c for a run of d. A Call is too large to return.
+func (inv *invocation) fillCall(c *Call, d *delivery, run interface{ Turn() Turn }) {
 	in, attempt := d.Input, d.history().NextAttempt()
-	logger := func() *slog.Logger {
+	c.Logger = func() *slog.Logger {
 		return inv.loggerFor(in.Message.ID, in.Message.TraceHeader, in.Replay).With("attempt", attempt)
 	}
-	return Call{in.Message, attempt, in.Replay, d.mayHaveRun(), d.history().Held != "", logger, run}
+	c.Message = in.Message
+	c.Attempt, c.Replay, c.MayHaveRun, c.WasHeld, c.Run = attempt, in.Replay, d.mayHaveRun(), d.history().Held != "", run
 }
 
 // end records the result of a delivery's run.
-func (inv *invocation) end(d *delivery, result retry.Result, began time.Time) {
+func (inv *invocation) end(d *delivery, result *retry.Result, began time.Time) {
 	history := d.history()
 	if result.Outcome == letter.OutcomeHandled {
 		for last := inv.lastSuccess.Load(); last < began.UnixNano() && !inv.lastSuccess.CompareAndSwap(last, began.UnixNano()); {
@@ -97,7 +103,7 @@ func (inv *invocation) end(d *delivery, result retry.Result, began time.Time) {
 		inv.move(d, ended{})
 		return
 	}
-	own := result
+	own := *result
 	own.Attempt, own.RequestID, own.Uncertain = history.NextAttempt(), inv.requestID, !d.state.Alone && len(inv.deliveries) > 1
 	own.StartedAt, own.EndedAt = began.UTC(), inv.Now().UTC()
 	own.DurationMS = own.EndedAt.Sub(began).Milliseconds()

@@ -44,7 +44,8 @@ type batchJob struct {
 func (inv *invocation) batchJobOf(deliveries []*delivery) *batchJob {
 	members := make([]Member, len(deliveries))
 	for i, d := range deliveries {
-		members[i].Call, members[i].Place = inv.callOf(d, nil), i
+		inv.fillCall(&members[i].Call, d, nil)
+		members[i].Place = i
 		members[i].Follows = i > 0 && d.OrderingKey != "" && d.OrderingKey == deliveries[i-1].OrderingKey
 	}
 	return &batchJob{handler: inv.BatchHandler, members: members}
@@ -84,7 +85,7 @@ func (inv *invocation) endCall(deliveries []*delivery, whole retry.Result, own m
 				result = ofWholeCall(result, len(deliveries), shared == 0)
 				shared++
 			}
-			inv.end(d, result, began)
+			inv.end(d, &result, began)
 		}
 		if !result.Finishes() && d.OrderingKey != "" {
 			stopped[d.OrderingKey] = true

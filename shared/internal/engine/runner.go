@@ -17,10 +17,12 @@ import (
 type runner struct {
 	// alone is set if nothing else runs in the worker meanwhile.
 	alone bool
-	jobs  chan job
-	// results has room for a job's result and for the empty one that its limit sends.
-	results chan retry.Result
-	limit   *time.Timer
+	// job belongs to the goroutine from a send on start until its send on ended. It is too large to send.
+	job   *job
+	start chan struct{}
+	// ended has room for true from the job, and for false from its limit.
+	ended chan bool
+	limit *time.Timer
 }
 
 // job is one run of the handler, on the delivery with the given index. A batch handler's is that of its first.
@@ -29,56 +31,65 @@ type job struct {
 	handler Handler
 	call    Call
 	// batch is set in place of call for a batch handler.
-	batch *batchJob
-	index int
+	batch  *batchJob
+	index  int
+	result retry.Result
 }
 
-// run returns a job's result, or false if it has not returned within the limit.
-func (r *runner) run(j job, limit time.Duration) (retry.Result, bool) {
-	if r.jobs == nil {
-		jobs, results := make(chan job, 1), make(chan retry.Result, 2)
-		r.jobs, r.results, r.limit = jobs, results, time.AfterFunc(limit, func() { results <- retry.Result{} })
+// next returns the job to fill in for the next run.
+func (r *runner) next() *job {
+	if r.job == nil {
+		r.job = new(job)
+	}
+	return r.job
+}
+
+// run runs that job, and reports whether it returned within the limit. If not, it may still be using the job.
+func (r *runner) run(limit time.Duration) bool {
+	if r.start == nil {
+		j, start, ended := r.job, make(chan struct{}, 1), make(chan bool, 2)
+		r.start, r.ended, r.limit = start, ended, time.AfterFunc(limit, func() { ended <- false })
 		go func() {
-			for j := range jobs {
-				j.run(results)
+			for range start {
+				j.run(ended)
 			}
 		}()
 	} else {
 		r.limit.Reset(limit)
 	}
-	r.jobs <- j
-	result := <-r.results
+	r.start <- struct{}{}
+	hasReturned := <-r.ended
 	if !r.limit.Stop() {
-		r.close() // the second result must not reach the next job
+		r.close() // the second answer must not reach the next run
 	}
-	return result, result.Outcome != ""
+	return hasReturned
 }
 
 // close lets the goroutine end. A later run starts a new one.
 func (r *runner) close() {
-	if r.jobs != nil {
-		close(r.jobs)
+	if r.start != nil {
+		close(r.start)
 	}
-	r.jobs = nil
+	r.start, r.job = nil, nil
 }
 
 // run calls all of the user's code, including the error's methods, so that none
 // of it can panic or hang in the engine.
-func (j job) run(results chan<- retry.Result) {
-	var result retry.Result
+func (j *job) run(ended chan<- bool) {
+	j.result.Outcome = ""
 	defer func() {
 		if value := recover(); value != nil {
-			result = panicked(fmt.Sprint("panic: ", value), fmt.Sprintf("%T", value))
-		} else if result.Outcome == "" {
-			result = panicked("the handler called runtime.Goexit", "goexit")
+			j.result = panicked(fmt.Sprint("panic: ", value), fmt.Sprintf("%T", value))
+		} else if j.result.Outcome == "" {
+			j.result = panicked("the handler called runtime.Goexit", "goexit")
 		}
-		results <- result
+		ended <- true
 	}()
 	pprof.SetGoroutineLabels(labelOf(j.index))
 	if j.batch != nil {
-		result = j.batch.run(j.ctx)
+		j.result = j.batch.run(j.ctx)
 		return
 	}
 	err := j.handler(j.ctx, j.call)
-	result = resultOf(err, err != nil && errors.Is(j.ctx.Err(), context.DeadlineExceeded))
+	j.result = resultOf(err, err != nil && errors.Is(j.ctx.Err(), context.DeadlineExceeded))
 }

@@ -126,6 +126,8 @@ func (inv *invocation) advance(g group, r *runner) (rest group, admitted bool) {
 			}
 		case ran:
 			switch {
+			case d.state.Result == nil:
+				inv.move(d, succeeded)
 			case inv.isHung(d) && inv.isLeftToNextWorker():
 				return nil, false // nothing is decided while its handler may still run
 			case !inv.needsBrake(d):

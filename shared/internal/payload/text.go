@@ -6,6 +6,7 @@ package payload
 import (
 	"bytes"
 	"sync"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -26,9 +27,13 @@ func WithText(body string, use func(text []byte) error) error {
 	d := textDecoders.Get().(*textDecoder)
 	defer textDecoders.Put(d)
 	d.raw = append(d.raw[:0], body...)
-	var err error
-	if d.text, _, err = transform.Append(d.byMark, d.text[:0], d.raw); err != nil {
-		return err
+	text := d.raw
+	if len(body) > 0 && body[0] >= utf8.RuneSelf { // as the first byte of each mark is
+		var err error
+		if d.text, _, err = transform.Append(d.byMark, d.text[:0], d.raw); err != nil {
+			return err
+		}
+		text = d.text
 	}
-	return use(bytes.TrimRight(d.text, "\x1a \t\r\n"))
+	return use(bytes.TrimRight(text, "\x1a \t\r\n"))
 }
