@@ -35,9 +35,6 @@ func (k Kind) String() string {
 // wraps. Where they differ, InDoubt wins over NotServed, and that over Other. Of(nil) is Other.
 func Of(err error) Kind { return inspect(err).kind() }
 
-// OfText returns the kind of an error of which only the text is left.
-func OfText(text string) Kind { return scan(text).kind() }
-
 // MayHaveTakenEffect reports whether the request may have been carried out despite the error. That
 // is so of every error that is InDoubt, except those, such as HTTP 500, in which the dependency
 // itself says that it failed.

@@ -47,7 +47,7 @@ func readLabelled(t testing.TB, path string) (set []labelled) {
 func TestEveryTuningErrorHasItsLabel(t *testing.T) {
 	for _, l := range readLabelled(t, "testdata/tuning.txt") {
 		err := fmt.Errorf("ship order 7: %w", errors.New(l.text))
-		assert.Equal(t, l.label.kind(), OfText(l.text), l.text)
+		assert.Equal(t, l.label.kind(), ofText(l.text), l.text)
 		assert.Equal(t, l.label.kind(), Of(err), l.text)
 		assert.Equal(t, l.label == unanswered, MayHaveTakenEffect(err), l.text)
 	}
@@ -112,7 +112,7 @@ func TestErrorsOfARealClient(t *testing.T) {
 	_, noTimeToDial := (&net.Dialer{Deadline: time.Unix(1, 0)}).Dial("tcp", server.Listener.Addr().String())
 	for err, want := range map[error]Kind{dropped: InDoubt, slow: InDoubt, noTimeToDial: NotServed} {
 		assert.Equal(t, want, Of(err), err)
-		assert.Equal(t, want, OfText(err.Error()), err)
+		assert.Equal(t, want, ofText(err.Error()), err)
 	}
 }
 
@@ -168,14 +168,13 @@ func TestKindString(t *testing.T) {
 	assert.Equal(t, "other, not served, in doubt", fmt.Sprintf("%v, %v, %v", Other, NotServed, InDoubt))
 }
 
-func FuzzOfText(f *testing.F) {
+func FuzzText(f *testing.F) {
 	for _, l := range readLabelled(f, "testdata/tuning.txt") {
 		f.Add(l.text)
 	}
 	f.Add("\xff；x://")
 	f.Fuzz(func(t *testing.T, text string) {
-		assert.Equal(t, OfText(text), Of(errors.New(text)))
-		assert.Equal(t, InDoubt, OfText(text+"\nHTTP 504"))
+		assert.Equal(t, InDoubt, ofText(text+"\nHTTP 504"))
 	})
 }
 
@@ -184,7 +183,7 @@ func BenchmarkErrorKind(b *testing.B) {
 	b.Run("typical", func(b *testing.B) {
 		set := readLabelled(b, "testdata/tuning.txt")
 		for i := 0; b.Loop(); i++ {
-			OfText(set[i%len(set)].text)
+			ofText(set[i%len(set)].text)
 		}
 	})
 	for _, unit := range []string{`{"sku":"A-17","Note":"leave at the door"},`, "订单8000不存在", "error with a ", "a", "status        ", "x://"} {
@@ -192,7 +191,7 @@ func BenchmarkErrorKind(b *testing.B) {
 			text := strings.Repeat(unit, size/len(unit))
 			b.Run(fmt.Sprintf("%.8s/%d", unit, size), func(b *testing.B) {
 				for b.Loop() {
-					OfText(text)
+					ofText(text)
 				}
 			})
 		}
@@ -203,3 +202,5 @@ func BenchmarkErrorKind(b *testing.B) {
 		}
 	})
 }
+
+func ofText(text string) Kind { return Of(errors.New(text)) }
