@@ -61,8 +61,8 @@ func TestReader(t *testing.T) {
 
 	ids, _ := read(archive.Query{Consumer: "a"})
 	assert.Equal(t, []string{"early", "late", "next"}, ids)
-	ids, _ = read(archive.Query{Consumer: "a", Since: day(1, 23), Until: day(2, 0)})
-	assert.Equal(t, []string{"late"}, ids)
+	ids, _ = read(archive.Query{Consumer: "a", Since: day(1, 23)})
+	assert.Equal(t, []string{"late", "next"}, ids)
 	ids, _ = read(archive.Query{Since: day(2, 0)})
 	assert.Equal(t, []string{"next", "other"}, ids)
 

@@ -36,8 +36,8 @@ func NewReader(client *s3.Client, bucket string) *Reader {
 // Query selects letters. Its zero value selects all.
 type Query struct {
 	Consumer string
-	// Since is inclusive and Until exclusive. Both apply to FailedAt.
-	Since, Until time.Time
+	// Since is the earliest FailedAt.
+	Since time.Time
 	// IDPrefix selects the letters whose ID starts with it.
 	IDPrefix string
 	// Objects, if not empty, lists the only objects to read. A missing one is an fs.ErrNotExist.
@@ -131,9 +131,7 @@ func (r *Reader) keys(ctx context.Context, q Query) iter.Seq2[string, error] {
 				}
 				for _, object := range page.Contents {
 					key := aws.ToString(object.Key)
-					day, dated := dayOf(key)
-					skip := isFolder(key) || (dated && !q.spans(day, 24*time.Hour-1))
-					if !skip && !yield(key, nil) {
+					if !isFolder(key) && !yield(key, nil) {
 						return
 					}
 				}
@@ -170,11 +168,6 @@ func (r *Reader) list(ctx context.Context, in *s3.ListObjectsV2Input) iter.Seq2[
 			}
 		}
 	}
-}
-
-// spans reports whether q covers any moment from start to start plus length.
-func (q Query) spans(start time.Time, length time.Duration) bool {
-	return !start.Add(length).Before(q.Since) && (q.Until.IsZero() || start.Before(q.Until))
 }
 
 // Decode yields the letters in one object, and a *DamagedError for each part

@@ -134,7 +134,7 @@ func (s scan[T]) decode(ctx context.Context, key string, data []byte, batches ch
 		if got.err == nil {
 			got.err = entry.read(line)
 		}
-		if got.err == nil && s.spans(entry.Head.FailedAt, 0) && strings.HasPrefix(entry.Head.ID, s.IDPrefix) {
+		if got.err == nil && !entry.Head.FailedAt.Before(s.Since) && strings.HasPrefix(entry.Head.ID, s.IDPrefix) {
 			got.value, keep, got.err = s.pick(&entry)
 		}
 		if keep || got.err != nil {

@@ -55,7 +55,8 @@ type entry struct {
 	rank  int32
 }
 
-func keyOf(consumer string) string { return prefix + "consumer=" + consumer + "/summary" }
+// Key returns the key of a consumer's summary.
+func Key(consumer string) string { return prefix + "consumer=" + consumer + "/summary" }
 
 // prefix has the format's version, so that releases with different formats ignore each other's summaries.
 const prefix = settings.SummariesPrefix + "v1/"

@@ -30,9 +30,9 @@ func (s Store) open(ctx context.Context, consumer string) *update {
 
 func (u *update) get(ctx context.Context) ([]byte, error) {
 	bucket := u.Archive.Bucket()
-	out, err := bucket.API.GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket.Bucket, Key: aws.String(keyOf(u.consumer))})
+	out, err := bucket.API.GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket.Bucket, Key: aws.String(Key(u.consumer))})
 	if err != nil {
-		return nil, fmt.Errorf("read s3://%s/%s: %w", bucket.Bucket, keyOf(u.consumer), err)
+		return nil, fmt.Errorf("read s3://%s/%s: %w", bucket.Bucket, Key(u.consumer), err)
 	}
 	defer out.Body.Close()
 	data := make([]byte, max(aws.ToInt64(out.ContentLength), 0))
@@ -72,7 +72,7 @@ func (s Store) Reset(ctx context.Context, consumer string) error {
 
 func (s Store) put(ctx context.Context, consumer string, in *s3.PutObjectInput, data []byte) error {
 	bucket := s.Archive.Bucket()
-	in.Bucket, in.Key, in.Body = &bucket.Bucket, aws.String(keyOf(consumer)), bytes.NewReader(data)
+	in.Bucket, in.Key, in.Body = &bucket.Bucket, aws.String(Key(consumer)), bytes.NewReader(data)
 	if _, err := bucket.API.PutObject(ctx, in); err != nil {
 		return fmt.Errorf("write s3://%s/%s: %w", bucket.Bucket, *in.Key, err)
 	}

@@ -82,12 +82,7 @@ func (a *app) preview(verb string, p ops.Preview, damage ops.Damage, dryRun bool
 	return err
 }
 
-func letterCount(n int) string {
-	if n == 1 {
-		return "1 letter"
-	}
-	return fmt.Sprintf("%d letters", n)
-}
+func letterCount(n int) string { return ops.Plural(n, "letter") }
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)

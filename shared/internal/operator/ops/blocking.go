@@ -19,14 +19,7 @@ func (b *Blocking) add(block ledger.Block) {
 
 // String gives the counts as a noun phrase.
 func (b Blocking) String() string {
-	return fmt.Sprintf("%s, with %s", plural(b.Keys, "key"), plural(b.Parked, "parked message"))
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
+	return fmt.Sprintf("%s, with %s", Plural(b.Keys, "key"), Plural(b.Parked, "parked message"))
 }
 
 // BlockingOf counts the blocked keys of a consumer or, if that is "", of each. It leaves out consumers with none.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/retry"
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
@@ -112,7 +113,7 @@ func (s *Stage) Groups(ctx context.Context, f Filter) ([]Group, Damage, error) {
 	}
 	first, last := end, end
 	for at := range members {
-		first, last = earlier(first, at), later(last, at)
+		first, last = earlier(first, at), retry.Later(last, at)
 	}
 	for at, m := range members {
 		if m.group.Count == 0 {
@@ -168,13 +169,6 @@ func (s *search) loadExamples(ctx context.Context, byCause map[string]*Group) er
 
 func earlier(a, b time.Time) time.Time {
 	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
 		return b
 	}
 	return a

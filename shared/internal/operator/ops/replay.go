@@ -146,7 +146,7 @@ func (s *Stage) strictNotes(consumer string, letters int, blocks blocksBehind) (
 		notes = append(notes, fmt.Sprintf("%s has strict_order, and these letters block %s. A key's parked messages run, in order, once its letter is handled.", consumer, blocking))
 	}
 	if others := letters - blocking.Keys; others > 0 {
-		notes = append(notes, fmt.Sprintf("For %s of %s the key is not blocked, as after a release or a restore, so later messages may already have run.", plural(others, "letter"), consumer))
+		notes = append(notes, fmt.Sprintf("For %s of %s the key is not blocked, as after a release or a restore, so later messages may already have run.", Plural(others, "letter"), consumer))
 	}
 	return notes
 }
@@ -163,7 +163,7 @@ func doubtNotes(n int) []string {
 	if n == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s may run twice: an earlier replay may have sent what it could not record.", plural(n, "letter"))}
+	return []string{fmt.Sprintf("%s may run twice: an earlier replay may have sent what it could not record.", Plural(n, "letter"))}
 }
 
 // MaxEditedBytes is the size of the largest edited body.

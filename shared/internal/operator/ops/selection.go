@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
 // Selection names the letters of a plan. A search would not find them all again, because a letter
@@ -33,7 +35,7 @@ func (s Selection) Narrow(f Filter) Filter {
 		}
 	}
 	// The rest only saves reading.
-	f.Since = later(f.Since, oldest.Add(-clockSlack))
+	f.Since = retry.Later(f.Since, oldest.Add(-clockSlack))
 	if f.Consumer == "" && len(consumers) == 1 {
 		f.Consumer = slices.Collect(maps.Keys(consumers))[0]
 	}

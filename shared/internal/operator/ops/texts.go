@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 )
@@ -15,6 +16,14 @@ func Texts[T ~string](values []T) []string {
 		texts[i] = string(v)
 	}
 	return texts
+}
+
+// Plural returns a count and its noun, such as "2 letters".
+func Plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }
 
 var plainWord = regexp.MustCompile(`^[\pL\pN_./=-]+$`)

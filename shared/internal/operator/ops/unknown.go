@@ -15,7 +15,7 @@ func unknownNotes(unknown int) []string {
 	if unknown == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("For %s the outcome is unknown. %s", plural(unknown, "letter"), CheckFirst)}
+	return []string{fmt.Sprintf("For %s the outcome is unknown. %s", Plural(unknown, "letter"), CheckFirst)}
 }
 
 // ConfirmUnknown lets Run repeat the runs whose outcome is unknown.
@@ -30,7 +30,7 @@ func (p *StatusPlan) CanRecordEffect() bool {
 // consumer.Once are then finished, and a restore does not undo that.
 func (p *StatusPlan) RecordEffect() error {
 	if p.withoutOnceKey > 0 {
-		return fmt.Errorf("there is no key to mark as done for %s, so nothing was done: only unknown letters from consumer.Once have one, and not those of earlier releases", plural(p.withoutOnceKey, "letter"))
+		return fmt.Errorf("there is no key to mark as done for %s, so nothing was done: only unknown letters from consumer.Once have one, and not those of earlier releases", Plural(p.withoutOnceKey, "letter"))
 	}
 	p.tookEffect = true
 	return nil
