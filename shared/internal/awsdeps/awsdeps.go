@@ -8,12 +8,14 @@ import (
 	"io"
 	"log/slog"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -52,7 +54,9 @@ type Topics interface {
 
 // Connect returns the dependencies of a function on AWS. It makes no AWS call.
 func Connect(ctx context.Context, stage settings.Stage) (Deps, error) {
-	cfg, err := config.LoadDefaultConfig(ctx)
+	// By default the SDK keeps ten idle connections, and would open the rest again for each round of parallel calls.
+	client := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.MaxIdleConnsPerHost = t.MaxIdleConns })
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(client))
 	if err != nil {
 		return Deps{}, fmt.Errorf("load the AWS configuration: %w", err)
 	}
