@@ -82,6 +82,12 @@ func TestLettersOfKinesisAndDynamoDB(t *testing.T) {
 		assert.Contains(t, m.Body, "专业")
 		assert.NotContains(t, m.Body+run("show "+m.ID)+run("groups --by dynamodb.NewImage.owner.S"), "quill")
 	}
+	assert.Regexp(t, "\n\"MODIFY\" +1 ", run("groups --by eventName"))
+	assert.Contains(t, run("ls --column eventName"), "MODIFY")
+	assert.NotContains(t, run("groups --by dynamodb"), "quill")
+	s.consumer.Mask = settings.Mask{Fields: []string{"eventName"}}
+	s.parameter(settings.ConsumerParameter(s.name, s.name), s.consumer)
+	assert.NotContains(t, run("groups --by eventName"), "MODIFY")
 
 	tenth := click
 	tenth.ID += "0"

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -50,6 +51,28 @@ func contentsOf(m message.Message) contents {
 	return contents{m.Attributes, where.ParseBody(payload.Text(m.Body), wrapperTexts(layers)...), m.Body == redact.Mark}
 }
 
+// mayShow returns what may be shown of a letter, and its contents. A mask drops a message's wrappers, as they
+// can repeat its values. The fields of a DynamoDB record that say nothing of its items are put back.
+func (v View) mayShow(l Letter) (Letter, contents) {
+	shown, masked := v.Mask(l)
+	c := contentsOf(shown.Message)
+	if !masked {
+		return shown, c
+	}
+	var record map[string]json.RawMessage
+	_, layers, _ := payload.OpenLayers(l.Message)
+	if len(layers) > 0 && layers[0].Wrapper == payload.DynamoDBRecord && json.Unmarshal([]byte(layers[0].Text), &record) == nil {
+		maps.DeleteFunc(record, func(name string, _ json.RawMessage) bool { return !slices.Contains(recordFields, name) })
+		text, _ := message.Marshal(record) // it was just decoded
+		l.Message.Body = string(text)
+		l, _ = v.Mask(l)
+		c.body = append(c.body, where.ParseBody(l.Message.Body)...)
+	}
+	return shown, c
+}
+
+var recordFields = strings.Fields("eventID eventName eventVersion eventSource eventSourceARN awsRegion userIdentity")
+
 // maskedValue is the JSON of a value that is masked.
 const maskedValue = `"` + redact.Mark + `"`
 
@@ -75,12 +98,9 @@ func quote(text string) string {
 	return string(quoted)
 }
 
-// fieldsOf returns the values of the fields that a masked message has, by name.
-func fieldsOf(m message.Message, fields []Field) map[string]json.RawMessage {
-	if len(fields) == 0 {
-		return nil
-	}
-	values, c := map[string]json.RawMessage{}, contentsOf(m)
+// valuesOf returns the values of the fields that the message has, by name.
+func (c contents) valuesOf(fields []Field) map[string]json.RawMessage {
+	values := map[string]json.RawMessage{}
 	for _, f := range fields {
 		if value := c.valueOf(f); value != "" {
 			values[f.Name] = json.RawMessage(value)
@@ -105,8 +125,8 @@ type ValueGroup struct {
 func (v View) GroupsBy(ctx context.Context, f Filter, field Field) (groups []ValueGroup, _ Damage, _ error) {
 	index := map[string]int{}
 	damage, err := v.Stage.Each(ctx, f, func(l Letter) error {
-		l, _ = v.Mask(l)
-		value := contentsOf(l.Message).valueOf(field)
+		l, c := v.mayShow(l)
+		value := c.valueOf(field)
 		if _, known := index[value]; !known {
 			index[value], groups = len(groups), append(groups, ValueGroup{Value: json.RawMessage(value), Statuses: map[Status]int{}, FirstSeen: l.FailedAt})
 		}

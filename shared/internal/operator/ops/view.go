@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -138,9 +139,15 @@ func (v View) Mask(l Letter) (_ Letter, masked bool) {
 }
 
 func (v View) summaryOf(l Letter, fields ...Field) Summary {
-	l, _ = v.Mask(l)
+	var values map[string]json.RawMessage
+	if len(fields) == 0 {
+		l, _ = v.Mask(l)
+	} else {
+		shown, c := v.mayShow(l)
+		l, values = shown, c.valuesOf(fields)
+	}
 	summary := summaryOf(&l.Letter)
-	summary.Status, summary.Fields = l.Status, fieldsOf(l.Message, fields)
+	summary.Status, summary.Fields = l.Status, values
 	return summary
 }
 
