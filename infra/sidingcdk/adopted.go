@@ -46,7 +46,8 @@ func (s *Stage) adoptedArchiverStatements() (all []statement) {
 		all = append(all,
 			allow(mappingActions, a.ARN),
 			s.onKey(a.KMSKeyARN, []string{kmsDecrypt}, "sqs"),
-			s.onRows([]string{"dynamodb:BatchWriteItem"}, anyConsumer+"outcomes", anyConsumer+"changes#*"))
+			s.onRows([]string{"dynamodb:BatchWriteItem"}, anyConsumer+"outcomes", anyConsumer+"changes#*"),
+			s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"returns"))
 	}
 	return all
 }

@@ -108,6 +108,12 @@ func TestFiftyAdoptedDLQsFit(t *testing.T) {
 		assert.True(t, reader.allows(request{"sqs:GetQueueAttributes", a.ARN, nil}))
 		assert.False(t, reader.allows(request{"sqs:SendMessage", a.ReplayToARN, nil}))
 	}
+	archiver := s.policyOf(t, s.plan.Archiver.Name)
+	mayPut := func(partition string) bool {
+		return archiver.allows(request{"dynamodb:PutItem", s.arn("dynamodb", "table/"+s.plan.TableName), keys{"dynamodb:LeadingKeys": {partition}}})
+	}
+	assert.True(t, mayPut("billing#a#returns"))
+	assert.False(t, mayPut("billing#a#status"))
 
 	if *deployAdopted {
 		deployFiftyAdopted(t, s)

@@ -39,34 +39,25 @@ type Queue struct {
 }
 
 // Letters returns a letter for each record. All are users' messages, whatever they look like. One that
-// a replay sent becomes that letter's next failure, and its outcome is recorded.
+// a replay sent becomes that letter's next failure, and its outcome is recorded. If several look like
+// the same replay, the others are new letters.
 //
 // After an error the letters must not be stored: a replay that came back could pass for a new message.
 func (q Queue) Letters(ctx context.Context, records []sqsio.Record, now time.Time) ([]letter.Letter, error) {
-	letters, frameworkIDs := make([]letter.Letter, len(records)), make([]string, len(records))
-	var ids []string
+	letters := make([]letter.Letter, len(records))
 	for i := range records {
-		letters[i], ids = q.LetterOf(&records[i], now), append(ids, records[i].MessageID)
-		if frameworkIDs[i] = foreign.FrameworkID(letters[i].Message); frameworkIDs[i] != "" {
-			ids = append(ids, frameworkIDs[i])
-		}
+		letters[i] = q.letterOf(&records[i], now)
 	}
-	replays, err := q.Ledger.SentReplays(ctx, ids)
+	returns, err := q.returnsAmong(ctx, letters)
 	var outcomes []ledger.Outcome
-	for i := range records {
-		record, l := &records[i], &letters[i]
-		sent, returned := replays[record.MessageID]
-		if !returned {
-			// A second delivery of an earlier failure has the same framework id, but is older than the replay.
-			sent, returned = replays[frameworkIDs[i]]
-			returned = returned && record.MessageID != sent.ID && record.SentAt().After(sent.At.Add(-operatorClockSlack))
-		}
-		if returned {
+	for i := range letters {
+		l := &letters[i]
+		if sent, returned := returns[l.Message.ID]; returned {
 			l.ID, l.Replay, l.Message.ID, l.Message.Origin = sent.ID, sent.Replay, sent.ID, sent.Origin
 			outcomes = append(outcomes, ledger.Outcome{ID: l.ID, Replay: l.Replay, Ending: ledger.DeadLettered, At: l.FailedAt, Cause: l.Cause})
 		}
 	}
-	if len(outcomes) > 0 {
+	if err == nil && len(outcomes) > 0 {
 		err = q.Ledger.SaveOutcome(ctx, outcomes...)
 	}
 	if err != nil {
@@ -75,8 +66,38 @@ func (q Queue) Letters(ctx context.Context, records []sqsio.Record, now time.Tim
 	return letters, err
 }
 
-// LetterOf returns a record as a new letter, whether or not a replay sent it.
-func (q Queue) LetterOf(record *sqsio.Record, now time.Time) letter.Letter {
+// returnsAmong finds the new letters that are replays that came back, and returns those replays by SQS id.
+func (q Queue) returnsAmong(ctx context.Context, letters []letter.Letter) (map[string]ledger.SentReplay, error) {
+	var ids []string
+	frameworkIDs := make([]string, len(letters))
+	for i, l := range letters {
+		ids = append(ids, l.Message.ID)
+		if frameworkIDs[i] = foreign.FrameworkID(l.Message); frameworkIDs[i] != "" {
+			ids = append(ids, frameworkIDs[i])
+		}
+	}
+	replays, err := q.Ledger.SentReplays(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	var candidates []ledger.Return
+	for i, l := range letters {
+		m := l.Message
+		sent, matches := replays[m.ID]
+		if !matches {
+			// A second delivery of an earlier failure has the same framework id, but is older than the replay.
+			sent, matches = replays[frameworkIDs[i]]
+			matches = matches && m.ID != sent.ID && m.Origin.SentAt.After(sent.At.Add(-operatorClockSlack))
+		}
+		if matches {
+			candidates = append(candidates, ledger.Return{SentReplay: sent, SQSID: m.ID})
+		}
+	}
+	// Different messages can share a framework id. If two became one letter, only one would be listed or replayed.
+	return q.Ledger.ClaimReturns(ctx, candidates)
+}
+
+func (q Queue) letterOf(record *sqsio.Record, now time.Time) letter.Letter {
 	m, text := record.Message(), StrayText
 	if from, redriven := record.Redriven(); from != "" {
 		m.Origin.ARN, text = from, "a redrive policy moved it from "+settings.QueueNameOf(from)+noErrorText

@@ -29,6 +29,8 @@ consumers:
     sqs: {arn: "Q:ordered-dlq.fifo", dead_letters: true, replay_to: "Q:ordered.fifo"}
   framework:
     sqs: {arn: "Q:framework_error", dead_letters: true, replay_to: "Q:framework"}
+  twins:
+    sqs: {arn: "Q:twins_error", dead_letters: true, replay_to: "Q:twins"}
   shared:
     sqs: {arn: "Q:shared-dlq", dead_letters: true, replay_to: "Q:shared"}
   wrapped:
@@ -201,6 +203,28 @@ func TestAdoptedDLQs(t *testing.T) {
 		assert.Equal(t, exitFailed, refused.status)
 		assert.Contains(t, refused.stderr, "it came from other")
 		a.letters(t, "shared", "open", 1)
+	})
+
+	t.Run("two messages with one framework id are both listed", func(t *testing.T) {
+		t.Parallel()
+		fail := func(text string) {
+			_, err := a.sqs.SendMessage(t.Context(), &sqs.SendMessageInput{
+				QueueUrl: a.url("twins_error"), MessageBody: new(`{"messageId":"same"}`),
+				MessageAttributes: map[string]types.MessageAttributeValue{"MT-Fault-Message": textAttribute(text)},
+			})
+			require.NoError(t, err)
+		}
+		a.consume(t, "twins", "").fix()
+		fail("first")
+		a.letters(t, "twins", "open", 1)
+		a.siding(t, "replay", "--consumer", "twins", "--yes", "--watch", "1s").done(t)
+		fail("billing")
+		fail("shipping")
+		require.EventuallyWithT(t, func(c *assert.CollectT) {
+			listed := a.siding(t, "ls", "--consumer", "twins", "--status", "open", "--json").stdout
+			assert.Contains(c, listed, "billing")
+			assert.Contains(c, listed, "shipping")
+		}, time.Minute, 200*time.Millisecond)
 	})
 
 	t.Run("a wrapper's payload is replayed", func(t *testing.T) {

@@ -170,19 +170,13 @@ func (s *Session) receiveAll(ctx context.Context, depth int) error {
 }
 
 func (s *Session) store(ctx context.Context, records []sqsio.Record, depth int) error {
-	dlq := adopt.Queue{Ledger: ledger.Ledger{Table: s.folder.Table, Consumer: s.folder.Name()}}
-	letters, err := dlq.Letters(ctx, records, time.Now())
+	letters, err := adopt.Queue{Ledger: ledger.Ledger{Table: s.folder.Table, Consumer: s.folder.Name()}}.Letters(ctx, records, time.Now())
 	if err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, l := range letters {
-		// Two messages with one framework id both look like a replay's return. As one letter, the
-		// second would be deleted with the first, and never stored or sent.
-		if s.writer.hasOtherReturn(l) {
-			l = dlq.LetterOf(&records[i], l.FailedAt)
-		}
 		// SQS does not say when a message was moved to a DLQ. The time of its send is the nearest.
 		l.FailedAt = cmp.Or(records[i].SentAt(), l.FailedAt)
 		if err := s.writer.add(l); err != nil {

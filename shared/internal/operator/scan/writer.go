@@ -17,15 +17,8 @@ type writer struct {
 	// replays has the replay number of each message's latest letter, by ID.
 	replays        map[key]int
 	added, earlier int
-	// returns has the digest of each stored message that came back from a replay.
-	returns map[replayOf]uint64
 	// open holds the objects that are being filled, by the folder of their day.
 	open map[string]*object
-}
-
-type replayOf struct {
-	id     key
-	replay int
 }
 
 type object struct {
@@ -34,40 +27,23 @@ type object struct {
 }
 
 func newWriter(ctx context.Context, f *Folder) (*writer, error) {
-	w := &writer{folder: f, replays: map[key]int{}, returns: map[replayOf]uint64{}, open: map[string]*object{}}
+	w := &writer{folder: f, replays: map[key]int{}, open: map[string]*object{}}
 	type stored struct {
-		replayOf
-		digest uint64
+		id     key
+		replay int
 	}
 	for l, err := range archive.Scan(ctx, f.Archive, archive.Query{}, func(e *archive.Entry) (stored, bool, error) {
-		at := replayOf{keyOf(e.Head.ID), e.Head.Replay}
-		if at.replay == 0 {
-			return stored{replayOf: at}, true, nil
-		}
-		l, err := e.Letter()
-		return stored{at, digestOf(l.Message)}, true, err
+		return stored{keyOf(e.Head.ID), e.Head.Replay}, true, nil
 	}) {
 		// A letter that cannot be read is stored again, if it is still in the queue.
 		if _, damaged := errors.AsType[*archive.DamagedError](err); err != nil && !damaged {
 			return nil, err
 		} else if err == nil {
-			w.note(l.replayOf, l.digest)
+			w.replays[l.id] = max(w.replays[l.id], l.replay)
 		}
 	}
 	w.earlier = len(w.replays)
 	return w, nil
-}
-
-func (w *writer) note(at replayOf, digest uint64) {
-	if w.replays[at.id] = max(w.replays[at.id], at.replay); at.replay > 0 {
-		w.returns[at] = digest
-	}
-}
-
-// hasOtherReturn reports whether the folder has a different message as the return of l's replay.
-func (w *writer) hasOtherReturn(l letter.Letter) bool {
-	digest, stored := w.returns[replayOf{keyOf(l.ID), l.Replay}]
-	return stored && digest != digestOf(l.Message)
 }
 
 func (w *writer) add(l letter.Letter) error {
@@ -82,7 +58,7 @@ func (w *writer) add(l letter.Letter) error {
 	if err := o.Add(l); err != nil {
 		return err
 	}
-	w.note(replayOf{keyOf(l.ID), l.Replay}, digestOf(l.Message))
+	w.replays[keyOf(l.ID)] = l.Replay
 	w.added++
 	if o.letters++; o.letters >= maxObjectLetters || o.Size() >= maxObjectBytes {
 		return w.write(prefix)

@@ -1,0 +1,69 @@
+package adopt_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siding-dlq/siding/shared/internal/adopt"
+	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
+)
+
+var replayedAt = time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// afterReplay returns a DLQ whose letter "first" has been replayed, as the SQS message "replayed".
+func afterReplay(t *testing.T) adopt.Queue {
+	q := adopt.Queue{Ledger: ledger.Ledger{Table: memstack.NewStage(nil, memstack.Options{}).Deps.Table, Consumer: "c"}}
+	for _, id := range []string{"replayed", "MassTransit same"} {
+		require.NoError(t, q.Ledger.SaveSent(t.Context(), id, ledger.SentReplay{ID: "first", Replay: 1, At: replayedAt}))
+	}
+	return q
+}
+
+// receive takes a batch of messages with one MassTransit id, and returns each letter as ID/REPLAY.
+func receive(t *testing.T, q adopt.Queue, sqsIDs ...string) (names []string) {
+	records := make([]sqsio.Record, len(sqsIDs))
+	for i, id := range sqsIDs {
+		require.NoError(t, json.Unmarshal(fmt.Appendf(nil, `{"messageId":%q,"body":"{\"messageId\":\"same\"}","attributes":{"SentTimestamp":"%d"},
+			"messageAttributes":{"MT-Fault-Message":{"dataType":"String","stringValue":"bad"}}}`, id, replayedAt.UnixMilli()), &records[i]))
+	}
+	letters, err := q.Letters(t.Context(), records, replayedAt)
+	require.NoError(t, err)
+	for _, l := range letters {
+		names = append(names, fmt.Sprint(l.ID, "/", l.Replay))
+	}
+	return names
+}
+
+func TestOnlyOneMessageIsTheReturnOfAReplay(t *testing.T) {
+	t.Run("in one batch", func(t *testing.T) {
+		q := afterReplay(t)
+		names := receive(t, q, "a", "b")
+		assert.Contains(t, [][]string{{"first/1", "b/0"}, {"a/0", "first/1"}}, names)
+		assert.Equal(t, names, receive(t, q, "a", "b"), "a second delivery makes the same letters")
+	})
+	for _, ids := range [][2]string{{"a", "b"}, {"replayed", "b"}, {"a", "replayed"}} {
+		t.Run(ids[0]+" and then "+ids[1], func(t *testing.T) {
+			q := afterReplay(t)
+			assert.Equal(t, []string{"first/1"}, receive(t, q, ids[0]))
+			assert.Equal(t, []string{ids[1] + "/0", "first/1", "first/1"}, receive(t, q, ids[1], ids[0], ids[0]))
+		})
+	}
+	t.Run("after a return that an earlier release recorded", func(t *testing.T) {
+		q := afterReplay(t)
+		require.NoError(t, q.Ledger.SaveOutcome(t.Context(), ledger.Outcome{ID: "first", Replay: 1, Ending: ledger.DeadLettered}))
+		assert.Equal(t, []string{"b/0"}, receive(t, q, "b"))
+	})
+	t.Run("each replay has its own", func(t *testing.T) {
+		q := afterReplay(t)
+		receive(t, q, "a")
+		require.NoError(t, q.Ledger.SaveSent(t.Context(), "MassTransit same", ledger.SentReplay{ID: "first", Replay: 2, At: replayedAt.Add(time.Second)}))
+		assert.Equal(t, []string{"first/2"}, receive(t, q, "b"))
+	})
+}

@@ -1,0 +1,64 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+)
+
+const returnsPartition = "returns"
+
+// Return is a message in an adopted DLQ that looks like a replay that has come back.
+type Return struct {
+	SentReplay
+	// SQSID is the message's id in the DLQ.
+	SQSID string
+}
+
+type storedReturn struct {
+	versioned
+	SQSID string `json:"sqs_id"`
+}
+
+func (l Ledger) returnKey(r Return) Key {
+	return l.shardedKey(returnsPartition, r.ID, fmt.Sprintf("%s#%d", r.ID, r.Replay))
+}
+
+// ClaimReturns lets only one message be each replay's return: the first to ask, however often it asks.
+// It returns the replays of the messages that succeeded, by SQS id. Call it before saving their outcomes.
+func (l Ledger) ClaimReturns(ctx context.Context, returns []Return) (map[string]SentReplay, error) {
+	outcomeKey := func(r Return) Key { return l.outcomeKey(r.ID, r.Replay, DeadLettered) }
+	var keys []Key
+	for _, r := range returns {
+		keys = append(keys, l.returnKey(r), outcomeKey(r))
+	}
+	stored := map[Key]bool{}
+	for row, err := range l.get(ctx, keys) {
+		if err != nil {
+			return nil, err
+		}
+		stored[row.Key] = true
+	}
+
+	var mu sync.Mutex
+	claimed := map[string]SentReplay{}
+	err := inChunks(returns, 1, func(one []Return) error {
+		r := one[0]
+		if stored[outcomeKey(r)] && !stored[l.returnKey(r)] {
+			return nil // an earlier release recorded a return, and not which message it was
+		}
+		// With a fixed serial, only the first write and its repeats succeed.
+		switch err := l.advance(ctx, l.returnKey(r), storedReturn{current, r.SQSID}, 1, r.At.Add(sentLife)); {
+		case errors.Is(err, ErrConflict):
+			return nil
+		case err != nil:
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		claimed[r.SQSID] = r.SentReplay
+		return nil
+	})
+	return claimed, err
+}
