@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/internal/redact"
@@ -14,8 +15,12 @@ import (
 func describeBrake(stage *ops.Stage, b *ops.Brake) string {
 	text := fmt.Sprintf("%s is holding messages. About %d waiting; held messages spend no attempts and are not letters.\n", b.Consumer, b.Waiting)
 	for _, o := range b.Outages {
-		text += fmt.Sprintf("  Since %s, %s cause %s: %s\n    They start to become letters at %s.\n",
-			timestamp(o.Since), o.Explain(), oneLine(o.CauseID), oneLine(shorten(o.Cause, errorWidth)), timestamp(o.Until))
+		text += fmt.Sprintf("  Since %s, %s cause %s: %s\n", timestamp(o.Since), o.Explain(), oneLine(o.CauseID), oneLine(shorten(o.Cause, errorWidth)))
+		if o.Until.After(time.Now()) {
+			text += fmt.Sprintf("    They start to become letters at %s.\n", timestamp(o.Until))
+		} else {
+			text += fmt.Sprintf("    They started to become letters at %s. Letters need a replay.\n", timestamp(o.Until))
+		}
 	}
 	if b.BlocksOthers() {
 		text += "  Other messages wait behind them. For an error that is the message's own fault, have the handler return consumer.RetryAfter.\n"

@@ -168,7 +168,7 @@ func (a *app) runReplay(ctx context.Context, plan *ops.ReplayPlan, o replayOptio
 	case errors.Is(err, replay.ErrFailedAgain):
 		err = fmt.Errorf("%w\nFix the cause, or set those letters aside with `siding discard`, and run this again", err)
 	case err != nil && ctx.Err() != nil:
-		err = fmt.Errorf("%w: run this again to send the rest", errInterrupted)
+		err = fmt.Errorf("%w: run this again to send any that are left", errInterrupted)
 	case errors.Is(err, replay.ErrHeld):
 		err = fmt.Errorf("%w\nOnce `siding status` shows nothing held, run this again to send the rest", err)
 	case errors.Is(err, replay.ErrNoAnswer):

@@ -88,7 +88,7 @@ func (s *Stage) redriveOf(ctx context.Context, c settings.DeployedConsumer) (red
 func (s *Stage) adoptedNotes(ctx context.Context, c settings.DeployedConsumer) ([]string, error) {
 	r, err := s.redriveOf(ctx, c)
 	queue := settings.QueueNameOf(c.Queues.Source.ARN)
-	notes := []string{fmt.Sprintf("The letters of %s go to %s, where Siding cannot see them succeed. It watches the trial for up to %s and stops if one comes back. The rest are reported as sent.",
+	notes := []string{fmt.Sprintf("The letters of %s go to %s, where Siding cannot see them succeed. Once the consumer has read the trial, Siding watches for up to %s and stops if one comes back. The rest are reported as sent.",
 		c.Name, queue, r.watch)}
 	if s.IsFolder() {
 		notes = append(s.folder.replayNotes(c.Queues.Source), notes...)
