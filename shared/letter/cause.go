@@ -9,21 +9,21 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
-// A named cause keeps its start. A derived one keeps both ends, as the root of an error is last.
+// Length limits for causes. A cause given to WithCause is cut at the end.
+// A cause that is derived from an error is cut in the middle, because the underlying error comes last in the text.
 const (
 	maxNamedRunes  = 200
 	causeHeadRunes = 100
 	causeTailRunes = 160
 )
 
-// CauseOf returns an error text with what differs from message to message replaced by *.
-// It keeps what tells one fault from another, such as a status, a constraint or a host.
-// docs/on-call/causes.md has the rules.
+// CauseOf returns the cause of an error text: the text with * in place of the parts that differ from message to message.
+// It keeps the parts that identify a fault, such as a status, a constraint or a host. docs/on-call/causes.md has the rules.
 func CauseOf(errorText string) string {
-	// A masked secret counts as an id, or the ids that look like cards would have a cause of their own.
+	// Treat a redacted secret as an id. Otherwise the ids that happen to look like card numbers would get a separate cause.
 	text := strings.ReplaceAll(cutMiddle(redact.Secrets(errorText), maxErrorBytes), redact.Mark, "10000000")
 	if head, rest, wasCut := strings.Cut(text, cutMark); wasCut {
-		// Where the cuts fall varies, so only the first and the last clause count.
+		// The text was cut in the middle, at places that differ from message to message. So use only its first and last clauses.
 		head, rest = strings.ReplaceAll(head, "：", ": "), strings.ReplaceAll(rest, "：", ": ")
 		_, tail, _ := strings.Cut(rest, "]")
 		head, _, _ = strings.Cut(maskLines(head), ": ")
@@ -51,7 +51,7 @@ func maskLines(text string) string {
 	return strings.Join(clauses, "; ")
 }
 
-// bothEnds replaces the middle of a long cause with its hash, so that it still counts.
+// bothEnds shortens a long cause. A hash replaces the middle, so causes that differ only there stay distinct.
 func bothEnds(cause string) string {
 	const markRunes = 16
 	if len([]rune(cause)) <= causeHeadRunes+markRunes+causeTailRunes {

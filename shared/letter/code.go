@@ -24,8 +24,8 @@ var (
 	shortCode = lazy(`^(?:[A-Za-z][A-Za-z_.]{1,63}|[A-Z][A-Za-z]?\d{1,2}[A-Z][A-Za-z.]{2,60}|[0-9A-Z]{1,5})$`)
 )
 
-// codeTexts are the fixed forms in which libraries print a code, the most telling first.
-// A pattern runs only on a text that has its hint.
+// codeTexts are the fixed forms in which libraries print a code, the most specific first.
+// A pattern runs only on a text that contains its hint.
 var codeTexts = []struct {
 	hint, label string
 	pattern     func() *regexp.Regexp
@@ -74,12 +74,12 @@ func codeInText(text string) string {
 	return ""
 }
 
-// WithCodeOf returns f with the code that err's chain carries, if any. A code that the text
-// leaves out is added to the cause.
+// WithCodeOf returns f with the error code found in err's chain, if any.
+// If the cause does not mention that code, the code is appended to it.
 func (f Failure) WithCodeOf(err error) Failure {
 	label, code := codeInChain(err)
 	if code == "" {
-		// The text of an errno says the same as its number, so the cause needs no more.
+		// An errno's text already identifies it, so its number is not added to the cause.
 		if errno, ok := errors.AsType[syscall.Errno](err); ok {
 			f.Code = "errno " + strconv.Itoa(int(errno))
 		}
@@ -92,8 +92,8 @@ func (f Failure) WithCodeOf(err error) Failure {
 	return f
 }
 
-// codeInChain recognizes errors by their methods and fields, so that a consumer links none
-// of their libraries.
+// codeInChain finds an error code in err's chain. It recognizes errors by their methods and fields, not their types, so that a
+// consumer need not link the libraries that define them.
 func codeInChain(err error) (label, code string) {
 	var aws interface{ ErrorCode() string }
 	if errors.As(err, &aws) && shortCode().MatchString(aws.ErrorCode()) {

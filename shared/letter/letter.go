@@ -44,8 +44,8 @@ type Letter struct {
 	Replay int    `json:"replay"`
 	Reason Reason `json:"reason"`
 	Failure
-	// Cause is Error without what differs from message to message, so that letters
-	// with one cause group together. CauseID is a short hash of it.
+	// Cause is Error without the parts that differ from message to message, so that similar letters group together.
+	// CauseID is a short hash of Cause.
 	Cause    string    `json:"cause"`
 	CauseID  string    `json:"cause_id"`
 	FailedAt time.Time `json:"failed_at"`
@@ -54,9 +54,8 @@ type Letter struct {
 	History  []Run           `json:"history,omitempty"`
 	Function Function        `json:"function,omitzero"`
 	Message  message.Message `json:"message"`
-	// MessageLost, if set, explains why Message has only its ID and origin: the message
-	// had spilled to S3, and that object was deleted before it was archived, or Lambda
-	// skipped it and saved only its position.
+	// MessageLost, if set, explains why Message has only its ID and origin. Either the message's spill was deleted from S3
+	// before it was archived, or Lambda skipped the record and saved only its position.
 	MessageLost string `json:"message_lost,omitempty"`
 }
 
@@ -92,8 +91,7 @@ func (l Letter) Marshal() ([]byte, error) { return message.Marshal(l) }
 // Parse reads one line of an archive object.
 func Parse(line []byte) (Letter, error) {
 	var l Letter
-	// A newer format may fail to decode. Check then reports its version, which is more
-	// useful.
+	// A letter in a newer format may fail to decode. In that case let Check report the version, which is the more useful error.
 	if err := json.Unmarshal(line, &l); err != nil && l.Version <= Version {
 		return Letter{}, fmt.Errorf("not a letter: %w", err)
 	}
@@ -114,9 +112,8 @@ func (l Letter) Check() error {
 	return nil
 }
 
-// Supersedes reports whether l should be shown in place of other, a letter of
-// the same consumer and ID. A later replay wins; within one replay, a letter
-// that knows its cause beats one that was only redriven.
+// Supersedes reports whether l should be shown in place of other, a letter with the same consumer and ID. The later replay
+// wins. Within one replay, any other reason beats Redriven, which has no known cause. After that, the later failure wins.
 func (l Letter) Supersedes(other Letter) bool {
 	if l.Replay != other.Replay {
 		return l.Replay > other.Replay

@@ -14,10 +14,9 @@ import (
 type masker struct {
 	rest string
 	out  []byte
-	// last and beforeLast are the two latest words, as given by keyOf, and gap is the
-	// punctuation since the latest.
+	// last and beforeLast are the two most recent words, normalized by keyOf. gap is the punctuation since the last word.
 	last, beforeLast, gap string
-	// afterPhrase is set if the latest word is of a script without spaces.
+	// afterPhrase is set if the last word is in a script that is written without spaces, such as Chinese.
 	afterPhrase bool
 }
 
@@ -26,7 +25,7 @@ func mask(text string) string {
 	for m.rest != "" {
 		r, size := utf8.DecodeRuneInString(m.rest)
 		if m.afterPhrase && m.gap == "" && (isWordRune(r) || r == '\'' || r == '/' && !startsUnspaced(m.rest[size:])) {
-			m.gap = " " // as English would have
+			m.gap = " " // English would have a space here
 		}
 		switch {
 		case r == '"' || r == '`' || (r == '\'' && (m.gap != "" || len(m.out) == 0)), isWideQuote(r),
@@ -57,7 +56,7 @@ func (m *masker) take(n int) (taken string) {
 	return taken
 }
 
-// write adds a word or a value. Values in a row, such as a list or a date, become one *.
+// write appends a word or a value to the output. Consecutive values, as in a list or a date, become a single *.
 func (m *masker) write(text, key string) {
 	if text == "*" {
 		trimmed := m.out
@@ -115,14 +114,14 @@ func (m *masker) quoted() {
 	}
 }
 
-// namesCode reports whether the latest words announce an error's code.
+// namesCode reports whether the last words, such as "status code", introduce an error code.
 func (m *masker) namesCode() bool { return codeKeys()[m.last] && !dataCodes()[m.beforeLast] }
 
-// namesSchema reports whether the words around a quoted name say that it is a part of the
-// program, such as a column, and not a message's data.
+// namesSchema reports whether a quoted name is part of the program, such as a column, and not a message's data.
+// It judges by the surrounding words.
 func (m *masker) namesSchema(name string) bool {
 	switch m.last {
-	case "key": // MySQL's "for key" and a validator's "Key:" name schema; a cache's key is data
+	case "key": // MySQL's "for key" and a validator's "Key:" introduce a schema name, but a cache key is data
 		return m.beforeLast == "for" && bytes.Contains(m.out, []byte("Duplicate")) || m.gap == ": " && strings.HasPrefix(m.rest, " Error:")
 	case "for":
 		return m.beforeLast == "validation"
@@ -176,7 +175,7 @@ func (m *masker) word() {
 	}
 }
 
-// port takes a port that follows an address, and returns it unless it is ephemeral.
+// port consumes the port that follows an address, and returns it. It returns "" for an ephemeral port.
 func (m *masker) port() string {
 	const firstEphemeral, grpcPorts = 32768, ":5005"
 	port := m.take(portLength(m.rest))
@@ -236,7 +235,8 @@ func (m *masker) isDataHere(word string) bool {
 // objectField matches a key and its value in JSON or in a Go value printed with %+v.
 var objectField = lazy(`"?([A-Za-z_]+)"? ?: ?("(?:[^"\\]|\\.)*"|[\w.-]+)`)
 
-// maskObject reduces a provider's error body to its codes or, if it has none, its messages.
+// maskObject reduces a provider's error body to its codes.
+// It keeps the messages too if no code is more specific than an HTTP status.
 func maskObject(object string) string {
 	var codes, prose []string
 	specific := false
@@ -263,7 +263,7 @@ func isWordRune(r rune) bool {
 	return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r)
 }
 
-// wordLength measures a word, which takes in the punctuation inside an id, a path or an address.
+// wordLength returns the length of the word that starts text. Punctuation inside an id, a path or an address is part of the word.
 func wordLength(text string) int {
 	end := 0
 	for i, r := range text {
@@ -285,7 +285,7 @@ func wordLength(text string) int {
 	return end
 }
 
-// closing returns the length of the bracketed part that starts text, or all of it.
+// closing returns the length of the bracketed part that starts text, or len(text) if the bracket is never closed.
 func closing(text string, opener, closer byte) int {
 	depth := 0
 	for i := 0; i < len(text); i++ {
@@ -303,7 +303,7 @@ func closing(text string, opener, closer byte) int {
 	return len(text)
 }
 
-// closingQuote returns the index of the quote that closes the one that starts text, or -1.
+// closingQuote returns the index of the closing quote, or -1. The opening quote is text[0].
 func closingQuote(text string) int {
 	for i := 1; i < len(text); i++ {
 		switch text[i] {

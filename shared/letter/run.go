@@ -24,7 +24,7 @@ const (
 	OutcomeUnavailable Outcome = "unavailable"
 	OutcomeMalformed   Outcome = "malformed"
 
-	// These three come from consumer.Once. With the first two it did not call the handler.
+	// These three come from consumer.Once. For a duplicate or busy message, it did not call the handler.
 	OutcomeDuplicate Outcome = "duplicate"
 	OutcomeBusy      Outcome = "busy"
 	OutcomeUnknown   Outcome = "unknown"
@@ -49,7 +49,7 @@ type Failure struct {
 	// It is never free text, so it can go where a message's content may not.
 	Code  string `json:"error_code,omitempty"`
 	Stack string `json:"stack,omitempty"`
-	// Cause is set if the cause does not follow from Error alone. See ToCause.
+	// Cause is set only if the cause cannot be derived from Error alone. See ToCause.
 	Cause string `json:"cause,omitempty"`
 	// OnceKey is set if an outcome under consumer.Once is unknown. It is a hash of the key.
 	OnceKey string `json:"once_key,omitempty"`
@@ -66,7 +66,7 @@ const (
 // NewFailure masks card numbers and credentials, and then cuts each text to its limit and marks
 // the cut. It takes the code from the text, if a library printed one there.
 func NewFailure(text, errorType, stack string) Failure {
-	// A secret that was cut in two could no longer be recognised.
+	// Redact first, because a secret that was cut in two could not be recognised.
 	text, stack = cutMiddle(redact.Secrets(text), maxErrorBytes), redact.Secrets(stack)
 	return Failure{Error: text, ErrorType: cutEnd(errorType, maxTypeBytes), Code: codeInText(text), Stack: cutEnd(stack, maxStackBytes)}
 }
@@ -76,7 +76,7 @@ func (f Failure) Brief() Failure {
 	return Failure{Error: cutMiddle(f.Error, maxBriefBytes), ErrorType: f.ErrorType, Code: f.Code}
 }
 
-// cutMark starts the note that stands for what was cut.
+// cutMark starts the note that replaces the text that was cut.
 const cutMark = "… [cut from "
 
 func cutEnd(s string, limit int) string { return cut(s, limit, 0) }
@@ -84,7 +84,7 @@ func cutEnd(s string, limit int) string { return cut(s, limit, 0) }
 // cutMiddle keeps both ends of an error: the start says what was being done, and the end why it failed.
 func cutMiddle(s string, limit int) string { return cut(s, limit, limit/2) }
 
-// cut returns s as valid UTF-8 of at most limit bytes, of which up to tail are from its end.
+// cut returns s as valid UTF-8 of at most limit bytes. If it must shorten s, it keeps the start and up to tail bytes of the end.
 func cut(s string, limit, tail int) string {
 	// The replacement is one byte, so the text never grows and a second cut changes
 	// nothing.

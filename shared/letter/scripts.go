@@ -8,8 +8,8 @@ import (
 )
 
 // This file reads Chinese, Japanese, Korean and Thai, where a value may touch the words around it.
-// A run of such letters is a phrase. Its end and its start are looked up in vocabulary.go, so that
-// the masker can judge the value beside it as it would in English.
+// A run of such letters is a phrase. The words at its start and end are looked up in vocabulary.go, so that
+// the masker can judge a neighbouring value by the same rules as in English.
 
 // isUnspaced reports whether a letter is of a script that needs no space before a number or a Latin word.
 func isUnspaced(r rune) bool {
@@ -22,7 +22,7 @@ func startsUnspaced(text string) bool {
 	return isUnspaced(r)
 }
 
-// narrow returns the ASCII for a full-width mark, with the space that English puts beside it.
+// narrow returns the ASCII form of a full-width punctuation mark, spaced as it would be in English.
 func narrow(mark string) string {
 	switch mark {
 	case "：":
@@ -39,7 +39,7 @@ func narrow(mark string) string {
 	return mark
 }
 
-// closers are the quotes and brackets that close with another character.
+// closers maps an opening quote or bracket to its closing character, where the two differ.
 var closers = map[rune]string{
 	'“': "”", '‘': "’", '「': "」", '『': "』", '《': "》", '«': "»",
 	'【': "】", '（': "）", '［': "］", '(': ")", '[': "]",
@@ -47,8 +47,8 @@ var closers = map[rune]string{
 
 func isWideQuote(r rune) bool { return strings.ContainsRune("“‘「『《«", r) }
 
-// addressLength measures a URL, an ARN or a path, up to one of the given characters. A phrase that
-// touches its end is not a part of it, but one that follows a slash or a sign is.
+// addressLength returns the length of the URL, ARN or path that starts text. The address stops at any character in ends.
+// It also stops at a phrase that directly follows a letter or digit. A phrase after a slash or other punctuation is part of it.
 func addressLength(text, ends string) int {
 	previous := ' '
 	for i, r := range text {
@@ -91,14 +91,14 @@ func (m *masker) phrase() {
 	m.afterPhrase = true
 }
 
-// isUserName tells the alice of 用户alice不存在 from the name of a field, as in 用户openid不存在.
+// isUserName reports whether word is a user's name, as in 用户alice不存在, and not a field's name, as in 用户openid不存在.
 func (m *masker) isUserName(word string) bool {
 	next, key := strings.TrimPrefix(m.rest, " "), keyOf(word)
 	return !grammar()[key] && !strings.HasSuffix(key, "id") && !hasAnyPrefix(next, requiredPhrases...) &&
 		(next == "" || hasAnyPrefix(next, predicates...))
 }
 
-// keyAtEnd returns the English word for the end of a phrase, if it has one, and the rest of the phrase.
+// keyAtEnd looks for a known word at the end of a phrase. It returns the word's English key and the text before the word.
 func keyAtEnd(phrase string) (key, before string) {
 	for _, particle := range particles {
 		if stem, ok := strings.CutSuffix(phrase, particle); ok {
@@ -112,7 +112,7 @@ func keyAtEnd(phrase string) (key, before string) {
 	return "", ""
 }
 
-// keyAtStart returns the English word for the start of a phrase, if it has one.
+// keyAtStart returns the English key of the known word that starts text, or "".
 func keyAtStart(text string) string {
 	for n := min(len(text), longestPhraseWord); n > 0; n-- {
 		if key := phraseWords()[text[:n]]; key != "" {
@@ -144,8 +144,8 @@ func maskNames(phrase string) string {
 	return out.String() + phrase[copied:]
 }
 
-// nameLength measures the Chinese name that starts a phrase: a common family name and one or two
-// more characters, with nothing or a predicate after them.
+// nameLength returns the length of the Chinese name that starts phrase, or 0.
+// A name is a common family name plus one or two characters, and must be followed by a predicate or the end of the phrase.
 func nameLength(phrase string) int {
 	family, end := utf8.DecodeRuneInString(phrase)
 	if !strings.ContainsRune(familyNames, family) || hasAnyPrefix(phrase, likeNames...) {
@@ -160,7 +160,8 @@ func nameLength(phrase string) int {
 	return 0
 }
 
-// titledName returns where in before a name starts, if rest starts with a title. Otherwise it is -1.
+// titledName finds a name that is followed by a title.
+// If rest starts with a title and before ends with a name, it returns the index of the name in before. Otherwise it returns -1.
 func titledName(before, rest string) int {
 	if !hasAnyPrefix(rest, titles...) || hasAnyPrefix(rest, likeNames...) || hasAnySuffix(before, notNames...) {
 		return -1

@@ -15,7 +15,7 @@ var (
 	codeWord      = lazy(`^(?:[A-Za-z_][A-Za-z_.:/-]{0,63}|-?\d{1,6}|\d[\dA-Z]{4}|[A-Z]{1,8}[_-]?\d{1,5}|\d\.\d\.\d{1,3})$`)
 	vendorCode    = lazy(`^[A-Z]{1,4}-?\d{2,5}$`)
 	stateWord     = lazy(`^(?:[a-z_]+|[A-Z_]{4,})$`)
-	// constantWord is spelled like a program's constant, and numberedName like line1 or slug_1.
+	// constantWord matches names such as NOT_FOUND and not_found. numberedName matches names such as line1 and slug_1.
 	constantWord = lazy(`^(?:[a-z]+(?:_[a-z]+)+|[A-Z]+(?:_[A-Z]+)+)$`)
 	numberedName = lazy(`^[A-Za-z][A-Za-z_.]{2,}\d{1,2}(?:[_.][A-Za-z]+\d?)*$`)
 	nameWord     = lazy(`^[\pL_$/#][\pL\pM\w.\[\]/:$#-]{0,127}$`)
@@ -146,7 +146,7 @@ func maskHost(host string) string {
 	return strings.Join(labels, ".")
 }
 
-// portLength measures the colon and the digits that start text, if they do.
+// portLength returns the length of a port such as ":443" at the start of text, or 0.
 func portLength(text string) int {
 	if digits, found := strings.CutPrefix(text, ":"); found {
 		if n := len(digits) - len(strings.TrimLeft(digits, "0123456789")); n > 0 {

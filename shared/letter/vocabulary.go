@@ -5,12 +5,12 @@ import (
 	"sync"
 )
 
-// These are the words by which a masker judges the value next to them, as keyOf spells them.
+// A masker uses these words to judge the value next to them. They are spelled as keyOf returns them.
 var (
 	// codeKeys come before an error's code.
 	codeKeys = wordSet(`code status statuscode httpstatus http http/1.1 sqlstate errno error errorcode errcode errortype
 		declinecode reason reasoncode resultcode responsecode retcode returncode respcode subcode exception state`)
-	// dataCodes come before "code" or "name" when that is a message's data.
+	// dataCodes are words that make a following "code" or "name" a message's data, as in "coupon code".
 	dataCodes = wordSet(`coupon promo promotion discount voucher gift referral invite verification zip postal post area
 		country product item tracking booking confirmation`)
 	// schemaKeys stand next to the name of a part of the program or of its configuration.
@@ -28,12 +28,12 @@ var (
 	idKeys    = wordSet(`requestid hostid traceid correlationid spanid`)
 	// replyWords come before an HTTP status.
 	replyWords = wordSet(`returned responded replied answered response received got with unexpected upstream`)
-	// grammar are words that follow an entity and are not its name.
+	// grammar holds words that can follow an entity without being its name, as in "user email".
 	grammar = wordSet(`is was has id name email address phone number status state total amount date type profile record data
 		balance limit quantity price currency token key code service lookup item items line password role plan owner and or that`)
 	httpStatuses = wordSet(`301 302 307 308 400 401 402 403 404 405 406 408 409 410 412 413 415 421 422 423 424 425 428 429
 		431 450 451 452 500 501 502 503 504 507 520 521 522 523 524 529 535 550 552 553 554`)
-	// calendar words are a part of a date when they stand by a number. They keep their capitals.
+	// calendar holds words that are part of a date when they are next to a number. Unlike the other sets, it is case-sensitive.
 	calendar = wordSet(`Mon Tue Wed Thu Fri Sat Sun Monday Tuesday Wednesday Thursday Friday Saturday Sunday Jan Feb Mar Apr May Jun
 		Jul Aug Sep Oct Nov Dec January February March April June July August September October November December`)
 	fileTypes = wordSet(`json jsonl csv tsv xml txt pdf png jpg jpeg gif gz zip tar parquet avro xlsx docx mp4 tmp`)
@@ -41,7 +41,7 @@ var (
 
 // These are for the scripts that scripts.go reads.
 var (
-	// phraseWords gives the English word above for a word of Chinese, Japanese, Korean or Thai.
+	// phraseWords maps a Chinese, Japanese, Korean or Thai word to its English key in the sets above.
 	phraseWords = sync.OnceValue(func() map[string]string {
 		english := map[string]string{}
 		for key, words := range map[string]string{
@@ -70,9 +70,9 @@ var (
 	})
 	// particles may stand between such a word and its value.
 	particles = []string{"", "为", "為", "是", "は", "が", "는", "은", "가", "이"}
-	// predicates start what is said of a name or an id.
+	// predicates are words that can come right after a name or an id, like "is" or "has" in English.
 	predicates = strings.Fields(`不 未 已 的 没 沒 无 無 在 被 尚 暂 余额 账 库存 が は の を に 님 은 는 이 가 을 를 의 에 ไม่ ถูก`)
-	// counters follow a number that is an amount, and statusPhrases one that is a status.
+	// counters follow a number that is an amount. statusPhrases follow a number that is a status.
 	counters      = strings.Fields(`条 條 个 個 件 次 行 元 人 名 笔 张 毫秒 秒 分 天 字 円 回 ミリ 건 개 원 명 회 초 รายการ บาท`)
 	statusPhrases = strings.Fields(`错误 錯誤 异常 状态 响应 エラー を返 が返 で応答 오류 에러 응답`)
 	// requiredPhrases follow the name of a field.
@@ -83,16 +83,16 @@ var (
 
 	// likeNames are words that start like a family name or a title.
 	likeNames = strings.Fields(`周期 马上 许可 許可 范围 曾经 黄金 様式 様子 様々`)
-	// titles follow a name, and notNames are the other words that come before them.
+	// titles follow a person's name. notNames can also come before a title, but are not names.
 	titles   = []string{"様", "さん", "님"}
 	notNames = []string{"客", "仕", "同", "皆", "多", "模", "者", "員", "たく", "고객", "회원", "사장", "손", "기사"}
 )
 
 const (
-	// familyNames are the common ones of China, without those that start everyday words, such as 余 and 金.
+	// familyNames are common Chinese family names. Characters that also start everyday words, such as 余 and 金, are left out.
 	familyNames       = "王李张張刘劉陈陳杨楊黄黃赵趙吴吳周徐孙孫马馬朱胡郭何林罗羅郑鄭梁谢謝宋唐许許韩韓冯馮邓鄧曹彭曾肖田董袁潘蒋蔡杜叶苏魏吕丁沈姚卢姜崔钟谭陆汪范廖贾夏韦邹孟熊秦邱江尹薛"
 	longestPhraseWord = 48 // bytes
-	// notFound is the key of a phrase that has one of notFoundPhrases.
+	// notFound is the key of a phrase that contains one of notFoundPhrases.
 	notFound = "not found"
 )
 
@@ -106,7 +106,7 @@ func wordSet(words string) func() map[string]bool {
 	})
 }
 
-// keyOf gives error_code, errorCode and Error-Code one spelling.
+// keyOf normalizes a word, so that error_code, errorCode and Error-Code all become errorcode.
 func keyOf(word string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' {

@@ -87,7 +87,7 @@ func Marshal(v any) ([]byte, error) {
 		return nil, err
 	}
 	line := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
-	// The only characters that JSON leaves bare and SQS refuses.
+	// These are the only characters that JSON leaves unescaped and SQS refuses.
 	for bare, escaped := range map[string]string{"\ufffe": `\ufffe`, "\uffff": `\uffff`} {
 		if bytes.Contains(line, []byte(bare)) {
 			line = bytes.ReplaceAll(line, []byte(bare), []byte(escaped))

@@ -23,9 +23,8 @@ type Message struct {
 // Attribute is one message attribute or header.
 type Attribute struct {
 	Name string
-	// Type is the SQS data type with any custom label, such as "Binary.png".
-	// A header has none, except that a RabbitMQ one that is not a string has
-	// the type "JSON", and its value as Lambda sent it.
+	// Type is the SQS data type with any custom label, such as "Binary.png". It is empty for a header, with one exception: a
+	// RabbitMQ header that is not a string has the type "JSON", and Value holds the JSON that Lambda sent.
 	Type  string
 	Value string
 	// Null is set for a header whose value is null, not just empty.

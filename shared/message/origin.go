@@ -23,7 +23,7 @@ type Origin struct {
 	Kafka    KafkaOrigin      `json:"kafka,omitzero"`
 	RabbitMQ RabbitMQOrigin   `json:"rabbitmq,omitzero"`
 	Stream   StreamOrigin     `json:"stream,omitzero"`
-	// CopyOf is the ID of the letter that this message is an edited copy of.
+	// CopyOf is set if this message is an edited copy of a letter. It is that letter's ID.
 	CopyOf string `json:"copy_of,omitempty"`
 	// DeadLetter is set on a message that was passed to a dead-letter handler.
 	DeadLetter DeadLetter `json:"dead_letter,omitzero"`
@@ -50,7 +50,7 @@ type KafkaOrigin struct {
 	Topic            string `json:"topic"`
 	Partition        int32  `json:"partition"`
 	Offset           int64  `json:"offset"`
-	// Timestamp is the producer's number, which is meant to be milliseconds.
+	// Timestamp is the value that the producer set. It should be in milliseconds, but is not checked.
 	Timestamp     int64  `json:"timestamp"`
 	TimestampType string `json:"timestamp_type,omitempty"`
 	// EmptyKey is set if the key is present but has no bytes. Such a record is unordered, like one
@@ -66,11 +66,11 @@ type StreamOrigin struct {
 	Shard string `json:"shard,omitempty"`
 	// Sequence is the sequence number, which has too many digits for an integer.
 	Sequence string `json:"sequence"`
-	// Part counts the messages of a Kinesis aggregate from 1. It is zero for any other record.
+	// Part is the message's position in a Kinesis aggregate, starting at 1. It is zero for any other record.
 	Part int `json:"part,omitempty"`
 }
 
-// RabbitMQOrigin is what Lambda says of a RabbitMQ message.
+// RabbitMQOrigin holds the details that Lambda gives for a RabbitMQ message.
 type RabbitMQOrigin struct {
 	Queue       string `json:"queue"`
 	VirtualHost string `json:"virtual_host"`
@@ -81,7 +81,7 @@ type RabbitMQOrigin struct {
 	Death RabbitMQDeath `json:"death,omitzero"`
 }
 
-// RabbitMQDeath is the first entry made in a message's x-death header.
+// RabbitMQDeath is the oldest entry in a message's x-death header.
 type RabbitMQDeath struct {
 	Queue       string   `json:"queue"`
 	Exchange    string   `json:"exchange"`

@@ -2,9 +2,8 @@ package message
 
 import "encoding/json"
 
-// SystemAttributes are those that SQS itself gives a message, such as SenderId
-// and SequenceNumber. They are held as the JSON object that Lambda sent, since
-// few handlers read them and a map for each message would slow them all.
+// SystemAttributes are the attributes that SQS itself gives a message, such as SenderId and SequenceNumber. They are kept as
+// the JSON that Lambda sent. Few handlers read them, and building a map for each message would slow every handler.
 type SystemAttributes string
 
 // Get returns an attribute's value, or "".

@@ -13,23 +13,23 @@ import (
 
 const (
 	sqsDefaultVisibility = 30 * time.Second
-	// adoptedWindow is short because an adopted queue's visibility timeout often is, and because a
-	// replay learns from the archiver that a message has come back.
+	// adoptedWindow is the batching window of an adopted DLQ's mapping. It is short because the queue's visibility timeout is
+	// often short. Also, a replay relies on the archiver to learn that a message has failed again.
 	adoptedWindow = time.Second
-	// visibilitySpare is the part of that timeout that is left for the window and for deleting a batch.
+	// visibilitySpare is the part of the visibility timeout that is kept for the batching window and for deleting a batch.
 	visibilitySpare = 5 * time.Second
 )
 
 var errorAttributeFormat = newFormat(`[\w.-]{1,256}`, "the name of a message attribute")
 
-// AdoptedDLQ is the dead-letter queue of a consumer that is not Siding's. The stage archives it and
-// replays its letters, and neither creates nor changes its queues.
+// AdoptedDLQ is the dead-letter queue of a consumer that runs outside Siding.
+// The stage archives and replays its letters, but neither creates nor changes the consumer's queues.
 type AdoptedDLQ struct {
-	// Name is its name under consumers, which its letters carry.
+	// Name is the entry's key under consumers in the stage file. Its letters carry this name.
 	Name string
 	DLQ  Queue
 	ARN  string
-	// ReplayTo is where its letters are replayed. It is zero, and ReplayToARN empty, if they cannot be.
+	// ReplayTo is the queue that its letters are replayed to. If there is none, ReplayTo and ReplayToARN are empty.
 	ReplayTo    Queue
 	ReplayToARN string
 	// KMSKeyARN is the customer key that encrypts the queues, if any.
@@ -50,8 +50,8 @@ type adoptedDraft struct {
 	at, arn, replayTo *field
 }
 
-// isAdopted reports whether an entry under consumers has sqs.dead_letters set to true. It reports no
-// problem, as the entry is read again.
+// isAdopted reports whether an entry under consumers has sqs.dead_letters set to true.
+// It records no problems, because the entry is read in full later.
 func isAdopted(entry *field) bool {
 	f := &field{doc: &document{}, node: entry.node}
 	for _, key := range []string{"sqs", "dead_letters"} {
@@ -68,8 +68,8 @@ func isAdopted(entry *field) bool {
 	return f.boolean(false)
 }
 
-// readAdopted reads one adopted DLQ. Lambda refuses a mapping whose function's timeout is over the
-// queue's visibility timeout, so this lowers the archiver's, unless the stage file sets it.
+// readAdopted reads one adopted DLQ. Lambda refuses a mapping if the function's timeout exceeds the queue's visibility timeout.
+// So readAdopted lowers the archiver's timeout to fit, unless the stage file sets that timeout.
 func (p *Plan) readAdopted(f, archiveTimeout *field) adoptedDraft {
 	fields := f.section("sqs", "visibility", "alarms", "mask", "tags", "accept_expire_after", "handler")
 	fields["handler"].forbid("sqs.dead_letters adopts the DLQ of a consumer that runs elsewhere")
@@ -115,8 +115,8 @@ func (p *Plan) readAdopted(f, archiveTimeout *field) adoptedDraft {
 	return adoptedDraft{a, f, s["arn"], s["replay_to"]}
 }
 
-// checkExpiryAccepted refuses an archive.expire_after that is shorter than an adopted DLQ accepts. The
-// setting may have been chosen for other consumers, or copied from another stage.
+// checkExpiryAccepted checks that an adopted DLQ agrees to archive.expire_after, through its accept_expire_after setting.
+// The expiry may have been chosen for other consumers, or copied from another stage.
 func (p *Plan) checkExpiryAccepted(f *field) {
 	const harm = "archive.expire_after deletes this DLQ's messages after %dd, even open ones, and the archive has the only copy; " +
 		"set this to %[1]dd to accept that, or set archive.expire_after to never"
@@ -131,7 +131,7 @@ func (p *Plan) checkExpiryAccepted(f *field) {
 
 // linkAdopted checks the adopted DLQs against the rest of the stage, and adds them to the plan.
 func (l *linker) linkAdopted() {
-	// Queues are compared by key, which is how the archiver tells them apart.
+	// Compare queues by QueueKey, as the archiver does.
 	owners := map[string]string{}
 	for _, d := range l.drafts {
 		for _, q := range l.QueuesOf(d.Consumer) {
@@ -176,8 +176,8 @@ func (a AdoptedDLQ) deployed(archiver string, at Locations) settings.DeployedCon
 	return c
 }
 
-// ConsumerNames returns, sorted, every name that a letter of the stage can carry: those of the
-// consumers, their former names, and those of the adopted DLQs.
+// ConsumerNames returns, sorted, every consumer name that the stage's letters can carry.
+// That includes former names and the names of adopted DLQs.
 func (p *Plan) ConsumerNames() []string {
 	names := collect(p.Adopted, func(a AdoptedDLQ) string { return a.Name })
 	for _, c := range p.Consumers {

@@ -12,7 +12,8 @@ const (
 	alarmGrace = 15 * time.Minute
 	// minAlarmAge is the period of SQS's metrics.
 	minAlarmAge = time.Minute
-	// maxArchiverStuck is less than the retention that a redriven message has left after its retries.
+	// maxArchiverStuck is the highest archiver_stuck threshold. It is less than the retention that a redriven message still has
+	// when it reaches the DLQ, so the alarm fires before the message expires.
 	maxArchiverStuck = day
 )
 
@@ -20,8 +21,7 @@ const (
 type Alarms struct {
 	// DLQDepth alarms when the DLQ holds this many messages.
 	DLQDepth int
-	// SourceAge and RetryAge alarm when the queue's oldest message is this old.
-	// SourceAge is for the queue of each priority.
+	// SourceAge and RetryAge alarm when the queue's oldest message is this old. SourceAge applies to every priority's queue.
 	SourceAge time.Duration
 	RetryAge  time.Duration
 	// TimerAge is the same for the timer queue, if there is one.
@@ -50,8 +50,8 @@ func (d *draft) readAlarms() {
 	}
 	inRetry := d.stayIn(d.Retry, rest)
 	if !d.ordered {
-		// A long wait goes on as a new message, so an old one means that the queue is not being
-		// read. The second visibility timeout allows for a lost sandbox.
+		// During a long wait, a message is re-sent as a new one, which resets its age.
+		// So an old message means that the queue is not being read. The second visibility timeout allows for a lost sandbox.
 		inRetry.waiting = min(inRetry.waiting, retry.MaxOutageBackoff)
 		inRetry.slowest = min(inRetry.slowest, retry.MaxOutageBackoff+2*d.Retry.Visibility)
 	}
@@ -97,11 +97,11 @@ func (d *draft) schedule(eachReceive time.Duration) time.Duration {
 	return p.WorstCase(eachReceive).Time
 }
 
-// stay is how old a message may get in a queue with nothing wrong but its own failures: by its
-// waits alone, and if its receives are also as slow as they can be.
+// stay is how old a failing message can get in a queue when the consumer is otherwise healthy.
+// The waiting field counts only its backoff. The slowest field also assumes that each receive takes as long as it can.
 type stay struct{ waiting, slowest time.Duration }
 
-// stayIn returns the stay of a message that rests, and then fails every attempt in q.
+// stayIn returns the stay of a message that first waits for the duration rest, and then fails every attempt in q.
 func (d *draft) stayIn(q Queue, rest time.Duration) stay {
 	return stay{rest + d.schedule(0), rest + d.schedule(q.Visibility)}
 }

@@ -4,12 +4,12 @@ import "github.com/siding-dlq/siding/shared/settings"
 
 // AlarmTopic says where alarms and notifications of new causes go.
 type AlarmTopic struct {
-	// Name is that of the topic that the stage creates, unless ExistingARN is set.
+	// Name is the name of the topic that the stage creates. It is unused if ExistingARN is set.
 	Name string
 	// ExistingARN is the user's own topic, and KMSKeyARN the customer key that encrypts it, if any.
 	ExistingARN, KMSKeyARN string
-	// NeedsEmail says that the stage holds data to keep and its file names nobody to hear the
-	// alarms, so a deploy must be given an address.
+	// NeedsEmail is true if the stage is retained and its file names no recipient for alarms.
+	// The deploy must then be given an email address.
 	NeedsEmail bool
 	// CauseText adds a cause's text to its notification.
 	CauseText bool

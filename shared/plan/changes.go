@@ -12,8 +12,7 @@ type ChangeError struct {
 	// File is the stage file, and Record the file that it was compared with.
 	File, Record string
 	Hazards      []Hazard
-	// Code is the value of steps_taken that accepts exactly these edits. It is empty if one of them is
-	// Forbidden.
+	// Code is the value of steps_taken that accepts exactly these edits. It is empty if any of them is Forbidden.
 	Code string
 }
 
@@ -49,7 +48,7 @@ func (e *ChangeError) Error() string {
 		"If the old form was never deployed, restore %s from the commit that was last deployed, or delete it if the stage never was.", e.Record)), "\n")
 }
 
-// comparison gathers the hazards of going from one form of a stage to the next.
+// comparison collects the hazards of changing a stage from its old record to the next one.
 type comparison struct {
 	plan      *Plan
 	old, next stageRecord
@@ -120,7 +119,7 @@ func (c *comparison) waitUntil(state, consumer string) string {
 	return fmt.Sprintf("wait until `siding status --stage %s` shows %s for %s", c.next.Stage, state, consumer)
 }
 
-// drained says how to wait until a consumer has read all of its source, and finished with it.
+// drained returns the step that tells the user to wait until a consumer has processed everything in its source.
 func (c *comparison) drained(consumer string, source sourceRecord) string {
 	if isStream(source.Kind) {
 		return "wait until the IteratorAge metric of " + consumer + " is near zero. Then " + c.waitUntil(idle, consumer)

@@ -6,13 +6,13 @@ import (
 	"slices"
 )
 
-// adoptedRecord leaves out replay_to, as a change to it strands nothing.
+// adoptedRecord is the record of an adopted DLQ. It leaves out replay_to, as changing that strands no message.
 type adoptedRecord struct {
 	ARN    string `json:"arn"`
 	KMSKey string `json:"kms_key,omitempty"`
 }
 
-// compareAdopted finds the hazards for the DLQs that the old form adopted.
+// compareAdopted finds the hazards for the DLQs that are adopted in the old record.
 func (c *comparison) compareAdopted() {
 	const settleLetters = "Replay, export or discard its open letters"
 	for _, name := range slices.Sorted(maps.Keys(c.old.Adopted)) {

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// deleteMapping stops a source while the retry queue goes on draining, which a pause would not. It
-	// also frees a Kafka group: CloudFormation creates a mapping before it deletes the old one, and
-	// Lambda gives a group to one mapping only.
+	// deleteMapping is the step that stops a source but lets the retry queue drain. A pause would stop both. The step also
+	// frees a Kafka group for the new mapping. That is needed because Lambda allows one mapping per group, and CloudFormation
+	// creates the new mapping before it deletes the old one.
 	deleteMapping = "Delete the mapping of its source, whose UUID `siding status --json` gives: `aws lambda delete-event-source-mapping --uuid UUID`. Messages wait at the source"
 	beforeOffsets = "Deploy before Kafka forgets the group's offsets, which by default takes 7 days"
 	startBefore   = "set kafka.start to a time just before you delete the mapping"
@@ -101,7 +101,7 @@ func (c *comparison) compareRemoved(name string, old consumerRecord) {
 		harm = "is renamed to " + successor + ". "
 	}
 	next := c.next.Consumers[successor].Source
-	// The position in a Kinesis or DynamoDB stream is the mapping's own, and no successor can take it over.
+	// A position in a Kinesis or DynamoDB stream belongs to the mapping, so a successor cannot take it over.
 	sameBroker := found && old.Source.Kind != message.SQS && !isStream(old.Source.Kind) && old.Source.stream() == next.stream()
 	// A successor that takes over the broker's position also takes the backlog, so producers need not stop.
 	takesOver := sameBroker && old.Source.Group == next.Group
@@ -154,8 +154,8 @@ func (c *comparison) forbidKafkaRename(name, successor string, old, next sourceR
 	c.forbid("consumers."+name, "is renamed to "+successor+". "+harm, append(steps, "Run synth again for the remaining steps")...)
 }
 
-// successorOf returns the consumer that takes a removed one's place: one that says so, or else a new
-// one with the same source.
+// successorOf returns the consumer that replaces a removed one.
+// That is the consumer that lists name under formerly, or else a new consumer with the same source.
 func (c *comparison) successorOf(name string, old consumerRecord) (successor string, found bool) {
 	for _, candidate := range c.plan.Consumers {
 		if slices.Contains(candidate.Formerly, name) {

@@ -5,12 +5,12 @@ const (
 	maxDefaultConcurrency   = 100
 	defaultRetryConcurrency = 100
 	maxReservedConcurrency  = 100000
-	// When neither queue's limit is given, the retry queue gets one part in retryShare of the reserved
-	// concurrency. An SQS consumer retries in its source queue, so that one needs the most.
+	// If the stage file limits neither queue's concurrency, the retry queue gets 1/retryShare of the reserved concurrency.
+	// The source queue needs the larger share, because an SQS consumer also retries there.
 	retryShare = 5
 )
 
-// readConcurrency reads how many messages of a batch run at once, and then how many batches.
+// readConcurrency reads how many messages of a batch run at once, and then how many batches run at once.
 func (d *draft) readConcurrency() {
 	f, h, batch := d.fields["concurrency"], &d.Handling, d.mapping.BatchSize
 	h.Concurrency = f.integer(min(batch, maxDefaultConcurrency), 1, maxBatch)
@@ -21,9 +21,9 @@ func (d *draft) readConcurrency() {
 	d.readInvocations()
 }
 
-// readInvocations reads the retry queue's limit and the function's reserved concurrency. Lambda
-// throttles mappings that together exceed what is reserved, and each throttle costs an SQS message a
-// receive. So the limits that were left out are made to fit, and those that were given must.
+// readInvocations reads the retry queue's concurrency limit and the function's reserved concurrency. If the mappings together
+// exceed the reserved concurrency, Lambda throttles them, and each throttle raises an SQS message's receive count. So default
+// limits are lowered to fit, and explicit limits that do not fit are refused.
 func (d *draft) readInvocations() {
 	f, retry := d.fields["reserved_concurrency"], d.retry["max_concurrency"]
 	reserved := f.integer(0, 1, maxReservedConcurrency)

@@ -11,8 +11,8 @@ import (
 
 const (
 	archiveBatchSize = 1000
-	// These limit how many archivers one DLQ runs, so that a storm leaves the account's concurrency
-	// and the ledger's capacity to consumers. A FIFO batch has only ten letters, and so needs more.
+	// These limit how many archiver invocations one DLQ can have at once. A flood of letters must not use up the account's
+	// concurrency or the ledger's capacity, which consumers need. A FIFO DLQ gets more, as its batches hold only ten letters.
 	archiveConcurrency     = 20
 	fifoArchiveConcurrency = 60
 	defaultArchiveInterval = time.Minute
@@ -24,14 +24,14 @@ type draft struct {
 	plan *Plan
 	// at is the consumer's entry in the stage file.
 	at *field
-	// fields holds the consumer's settings, and retry those under its retry key.
+	// fields holds the consumer's settings. The retry field holds the settings under its retry key.
 	fields, retry section
 	sourceTraits
 	// brokerField is the block that describes the source. It is nil for SQS.
 	brokerField *field
-	// tableOf is the setting that names the consumer whose table it reads, if there is one.
+	// tableOf is the dynamodb.table_of setting, if it is set. It names the consumer whose table this one reads.
 	tableOf *field
-	// endpoints are those that the stage creates for the function's VPC, if any.
+	// endpoints are the VPC endpoints that the stage creates for the function, if any.
 	endpoints *Endpoints
 }
 

@@ -17,7 +17,7 @@ type Error struct {
 
 // Problem is one mistake in a stage file.
 type Problem struct {
-	// Line is 0 and Field is empty for a problem of the whole file.
+	// For a problem with the whole file, Line is 0 and Field is empty.
 	Line int
 	// Field is the setting's path, such as consumers.orders.timeout.
 	Field   string
@@ -63,7 +63,7 @@ func nearest(typed string, choices []string) string {
 	if best != "" {
 		return best
 	}
-	// Also match a choice with a suffix, such as visibility_timeout for visibility.
+	// Also match a choice that was typed with an extra suffix, such as visibility_timeout for visibility.
 	for _, choice := range choices {
 		if strings.HasPrefix(typed, bare(choice)) {
 			return choice

@@ -12,12 +12,12 @@ import (
 // External lists the queues, topics and buckets that a stage file names and a deploy does not create.
 // The local stack creates them, so that a handler finds them there too. Each name is listed once.
 type External struct {
-	// Queues are the names of those in grants. A consumer's sqs.arn is in QueuesOf instead, and an
-	// adopted DLQ and its replay_to are in Plan.Adopted, as they need a redrive policy.
+	// Queues names the queues in grants. Queues that need a redrive policy are listed elsewhere: a consumer's sqs.arn in
+	// QueuesOf, and an adopted DLQ and its replay_to in Plan.Adopted.
 	Queues []string
-	// Topics are those in subscribe and in grants. They have no Name, and may have no Subscriptions.
+	// Topics are the topics in subscribe and in grants. They have no Name, and may have no Subscriptions.
 	Topics []Topic
-	// Buckets are the names of those in payload_buckets and in grants.
+	// Buckets names the buckets in payload_buckets and in grants.
 	Buckets []string
 }
 
@@ -38,7 +38,7 @@ func (p *Plan) External() (e External) {
 			e.Topics = append(e.Topics, t)
 			continue
 		}
-		// Topics of one name in two accounts are one topic on the local stack.
+		// Two accounts may have topics with the same name. On the local stack those are one topic.
 		same := &e.Topics[slices.IndexFunc(e.Topics, func(other Topic) bool { return other.ResourceName == t.ResourceName })]
 		same.Subscriptions = slices.Concat(same.Subscriptions, t.Subscriptions)
 	}

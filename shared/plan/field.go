@@ -43,7 +43,7 @@ type field struct {
 	parent *field
 	name   string
 	path   string
-	// line is the parent's when the field was left out.
+	// line is the field's line number, or the parent's if the field was left out.
 	line int
 	// node is nil when the field was left out.
 	node *yaml.Node
@@ -62,7 +62,7 @@ func (f *field) refuse(format string, args ...any) {
 	}
 }
 
-// require refuses a field that was left out.
+// require records a problem if the field was left out.
 func (f *field) require(what string) *field {
 	if !f.isSet() && !f.failed {
 		f.refuse("is missing; give %s", what)
@@ -70,15 +70,15 @@ func (f *field) require(what string) *field {
 	return f
 }
 
-// forbid refuses a field that would have no effect.
+// forbid records a problem if the field is set. It is for settings that would have no effect.
 func (f *field) forbid(why string) {
 	if f.isSet() && !f.failed {
 		f.refuse("has no effect, as %s; remove it", why)
 	}
 }
 
-// valid reports whether none of the fields has a problem. Checks that compare settings run only then,
-// so that one mistake gives one error.
+// valid reports whether none of the fields has a problem.
+// A check that compares settings runs only if they are valid, so that one mistake gives one error.
 func valid(fields ...*field) bool {
 	return !slices.ContainsFunc(fields, func(f *field) bool { return f.failed })
 }
@@ -106,8 +106,8 @@ func (f *field) child(name string, line int, node *yaml.Node) *field {
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
-// expectKind reports whether f is of the given kind, and records a problem if it is another. An empty
-// value is allowed, as the lines under the key may all be commented out.
+// expectKind reports whether f is of the given kind, and records a problem if it is of another kind.
+// An empty value is not a problem, as the lines under the key may all be commented out.
 func (f *field) expectKind(kind yaml.Kind, want string) bool {
 	if f.isSet() && !f.is(kind) && !isNull(f.node) {
 		f.refuse("must be %s, not %s", want, describe(f.node))
@@ -142,7 +142,7 @@ func (f *field) items() []*field {
 	return items
 }
 
-// entries returns a mapping's own entries, then those that merge keys add.
+// entries returns a mapping's own entries, followed by the entries that its YAML merge keys (<<) add.
 func (f *field) entries() []*field {
 	if !f.expectKind(yaml.MappingNode, "a mapping of names to values") {
 		return nil
@@ -156,7 +156,7 @@ type merger struct {
 	into    *field
 	entries []*field
 	taken   map[string]bool
-	// merged makes a mapping count once, however many paths lead to it.
+	// merged holds the mappings already added, so that each is added once, however many aliases lead to it.
 	merged map[*yaml.Node]bool
 }
 

@@ -5,8 +5,8 @@ const maxFormerNames = 10
 
 var editCodeFormat = newFormat(`edit-[0-9a-f]{8}`, "the code that cdk synth gave when it refused the edit, such as edit-1a2b3c4d")
 
-// readFormerNames reads each consumer's earlier names. A name has one owner, so that each letter has one
-// consumer to be replayed to.
+// readFormerNames reads each consumer's earlier names.
+// No two consumers may claim the same name, because a letter with that name must be replayed to exactly one of them.
 func (l *linker) readFormerNames() {
 	owners := map[string]string{}
 	for _, d := range l.drafts {

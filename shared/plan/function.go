@@ -13,8 +13,7 @@ const defaultMemoryMB = 256
 const minMemoryMB, maxMemoryMB = 128, 10240
 
 var (
-	// A handler is a folder, or an import path that starts with a host. go build cannot take either for a
-	// flag.
+	// A handler is a folder, or an import path that starts with a host. Neither can be mistaken for a flag by go build.
 	handlerFormat   = newFormat(`\.|(?:\.{0,2}|\w[\w-]*(?:\.[\w-]+)+)/\PC*`, "the handler's main package, such as ./functions/orders")
 	variableFormat  = newFormat(`[A-Za-z]\w+`, "two or more letters, digits and underscores, starting with a letter")
 	actionFormat    = newFormat(`[a-zA-Z0-9-]+:[\w*?]+`, "an IAM action such as dynamodb:PutItem")

@@ -11,13 +11,13 @@ const maxLayers = 5
 var layerFormat = newFormat(`arn:`+partitionPattern+`:lambda:`+regionPattern+`:\d{12}:layer:[\w-]{1,140}:\d+`,
 	"the ARN of a layer with its version (arn:aws:lambda:REGION:ACCOUNT:layer:NAME:VERSION)")
 
-// instrumentation holds the settings that a stage gives to all its functions, and a consumer to its own.
+// instrumentation holds the tracing and layer settings. A stage sets them for all its functions, and a consumer for its function.
 type instrumentation struct {
 	tracing bool
 	layers  []string
 }
 
-// readInstrumentation reads tracing, which replaces what is inherited, and layers, which add to it.
+// readInstrumentation reads tracing and layers. The tracing setting replaces the inherited one. Layers add to the inherited ones.
 func readInstrumentation(s section, p *Plan, inherited instrumentation) instrumentation {
 	in := instrumentation{tracing: s["tracing"].boolean(inherited.tracing), layers: slices.Clone(inherited.layers)}
 	unversioned := func(arn string) string { return arn[:strings.LastIndexByte(arn, ':')] }

@@ -16,17 +16,17 @@ const (
 
 	timerMemoryMB = 256
 	timerTimeout  = 30 * time.Second
-	// The timer re-sends a waiting message in hops. A hop can be ten minutes slow without making the
-	// message late, so there is time to fill large batches.
+	// The timer re-sends a waiting message in steps, called hops.
+	// A hop can be ten minutes late without delaying the message, so there is time to fill large batches.
 	timerBatchSize = 100
 	timerWindow    = 5 * time.Second
 	// timerReceives allows about five hours of failed hops.
 	timerReceives = 100
-	// timerAge, the threshold of the timer's alarms, is one hop's delay plus those ten minutes.
+	// timerAge is the threshold of the timer's alarms: a hop's 15-minute delay, plus the ten minutes by which it may be late.
 	timerAge = 25 * time.Minute
 
 	maxPriorities = 5
-	// maxPriorityName keeps a level's queue within SQS's 80 characters.
+	// maxPriorityName keeps the name of a priority's queue within SQS's 80 characters.
 	maxPriorityName = 15
 	defaultPriority = "normal"
 )
@@ -52,7 +52,7 @@ func (d *draft) readDelays() {
 	}
 	d.Intake.MaxDelay = sqsMaxDelay
 	if d.queue != nil && d.queue.Retention < 2*sqsMaxDelay {
-		// A message ages while SQS delays it, and could be deleted unseen.
+		// A delay counts towards the queue's retention, so SQS could delete a delayed message before delivering it.
 		d.Intake.MaxDelay = d.queue.Retention / 2
 		if asked {
 			f.refuse("needs an sqs.retention of at least %s, as a delayed message first waits %s in that queue",
@@ -95,8 +95,8 @@ func (d *draft) readMaxLength() {
 	}
 }
 
-// readPriorities gives each priority its own concurrency limit. The default priority uses the source
-// queue, and each of the others is a level.
+// readPriorities gives each priority its own concurrency limit. The default priority uses the source queue.
+// Every other priority becomes a Level, with a separate queue.
 func (d *draft) readPriorities() {
 	f, chosen := d.fields["priorities"], d.fields["default_priority"]
 	if !f.isSet() {
@@ -141,7 +141,7 @@ func (d *draft) readPriorities() {
 	}
 }
 
-// copySourceToLevels gives each level a queue and a mapping like the source's, once those are complete.
+// copySourceToLevels copies the source's queue and mapping settings to each level. Call it once those settings are final.
 func (d *draft) copySourceToLevels() {
 	for i, level := range d.levels() {
 		queue, mapping := d.SQS.Queue, d.SQS.Mapping

@@ -14,7 +14,7 @@ const (
 
 // storageClass is an S3 class whose objects can be read without a restore.
 type storageClass struct {
-	// rank orders the classes: S3 moves objects only to a higher one.
+	// rank orders the classes. S3 moves objects only to a class of higher rank.
 	rank int
 	// minimumDays is the minimum storage duration that S3 bills for.
 	minimumDays int

@@ -13,7 +13,7 @@ type linker struct {
 	// drafts are sorted by name, once their names are checked.
 	drafts  []*draft
 	adopted []adoptedDraft
-	// topicFields are where the topics were read from, by name.
+	// topicFields holds each topic's entry in the stage file, by name.
 	topicFields map[string]*field
 }
 
@@ -68,8 +68,7 @@ func (l *linker) consumerNames() []string {
 	return collect(l.drafts, func(d *draft) string { return d.Name })
 }
 
-// nameOrSection reads a list's item that is either a name, or a mapping with
-// that name under key and some other settings.
+// nameOrSection reads a list item that has two forms: a plain name, or a mapping that has the name under key, with other settings.
 func nameOrSection(item *field, key string, others ...string) (name *field, more section) {
 	if item.is(yaml.ScalarNode) {
 		more = section{}

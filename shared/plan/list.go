@@ -52,9 +52,8 @@ func (p *Plan) QueuesOf(c Consumer) []ConsumerQueue {
 	return queues
 }
 
-// Functions returns the consumers' functions, then the archiver, and the timer
-// and the publish function if there are any. The cluster's topic maker runs
-// only during a deploy, and is not among them.
+// Functions returns the consumers' functions, then the archiver, then the timer, publish and watcher functions if the stage has
+// them. It leaves out the cluster's topic maker, which runs only during a deploy.
 func (p *Plan) Functions() []Function {
 	functions := collect(p.Consumers, func(c Consumer) Function { return c.Function })
 	for _, f := range p.sharedFunctions() {

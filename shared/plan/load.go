@@ -35,8 +35,8 @@ func Load(path string) (*Plan, error) {
 	return Parse(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), path, data)
 }
 
-// Parse resolves the text of a stage file, and touches no file itself: filename
-// only labels the problems. Its error is an *Error, which lists them all.
+// Parse builds a plan from the text of a stage file. It reads no file: filename only labels the problems.
+// Its error is an *Error, which lists every problem.
 func Parse(stage, filename string, data []byte) (*Plan, error) {
 	var doc document
 	var p *Plan

@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	// A path that is written another way, such as $.card or items[0], would match nothing and so hide nothing.
+	// Other path syntaxes, such as $.card or items[0], are refused. They would match nothing, and so hide nothing.
 	maskedField     = newFormat(`(\*|[^.\[\]*$\s][^.\[\]*]*(\[\])*)(\.(\*|[^.\[\]*]+(\[\])*))*`, "a dotted path, such as card.number, items[].price or accounts.*.iban")
 	maskedAttribute = newFormat(`[^*\s]+`, "an attribute's name")
 )
@@ -24,7 +24,7 @@ func readMask(f *field) (m settings.Mask) {
 	return m
 }
 
-// linkMasks tells each dead-letter handler which masked consumers' messages it may get.
+// linkMasks sets each dead-letter handler's MasksFrom: the consumers that have a mask and whose messages can reach the handler.
 func (l *linker) linkMasks() {
 	var passOn func(masked string, from *draft)
 	passOn = func(masked string, from *draft) {

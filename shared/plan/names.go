@@ -9,15 +9,15 @@ import (
 
 const (
 	maxStageName = 32
-	// maxFunctionName is Lambda's limit. A queue's name adds at most 16
-	// characters to its function's, which keeps it within SQS's 80.
+	// maxFunctionName is Lambda's limit.
+	// A queue's name is at most 16 characters longer than its function's name, so it stays within SQS's limit of 80.
 	maxFunctionName = 64
 )
 
 // nameFormat allows only names that are valid in a stack, a queue, an S3 prefix and a shell.
 var nameFormat = newFormat(`[a-z][a-z0-9]*(?:-[a-z0-9]+)*`, "lower-case letters, digits and single hyphens, starting with a letter")
 
-// reservedNames are those of Siding's own functions.
+// reservedNames are the names of Siding's own functions.
 var reservedNames = []string{"archiver", "timer", "publish", "topics"}
 
 // CheckStageName returns an error if stage is not a valid name for a stage.
@@ -28,7 +28,7 @@ func CheckStageName(stage string) error {
 	return nil
 }
 
-// checkNames checks each consumer's name, and that no two use one queue.
+// checkNames checks each consumer's name, and checks that no two consumers would share a queue.
 func (l *linker) checkNames() {
 	// Names are compared without .fifo, and as if every consumer had a timer queue, so that changing a
 	// setting later cannot cause a collision.

@@ -66,7 +66,7 @@ func (d *draft) readPollerNetwork(f, mode *field, services []string, ports []int
 		keys = append(keys, "route_tables")
 	}
 	s := f.section(keys...)
-	// The watcher's poller writes to S3. Most networks have a way there already, so this is optional.
+	// The watcher's poller writes to S3. Most networks can already reach S3, so route_tables is optional.
 	var tables []string
 	if d.Kafka != nil && s["route_tables"].isSet() {
 		tables = s["route_tables"].texts(routeTableFormat)
@@ -133,8 +133,7 @@ func readIDs(f *field, as format, most int) []string {
 	return ids
 }
 
-// endpointsIn returns a VPC's endpoints. Consumers share them, as a VPC can
-// have only one that answers to a service's name.
+// endpointsIn returns a VPC's endpoints. Consumers share them, as only one endpoint in a VPC can own a service's DNS name.
 func (p *Plan) endpointsIn(vpcID string) Endpoints {
 	i, found := slices.BinarySearchFunc(p.Endpoints, vpcID, func(e Endpoints, id string) int { return cmp.Compare(e.VPCID, id) })
 	if !found {

@@ -56,14 +56,14 @@ type Plan struct {
 	// Endpoints and BrokerRules are what the stage adds to existing networks.
 	Endpoints   []Endpoints
 	BrokerRules []BrokerRule
-	// StepsTaken is the code of an unsafe edit whose steps have been taken. See CheckChanges.
+	// StepsTaken is the code with which the user confirms the steps for an unsafe edit. See CheckChanges.
 	StepsTaken string
 	// Consumers and Topics are sorted by name, and no name is in both.
 	Consumers []Consumer
 	Topics    []Topic
 	// Adopted are the entries under consumers that have sqs.dead_letters, sorted by name.
 	Adopted []AdoptedDLQ
-	// ExistingTopics are those that consumers subscribe to by ARN.
+	// ExistingTopics are the topics that consumers subscribe to by ARN.
 	ExistingTopics []Topic
 }
 
@@ -87,14 +87,14 @@ type Transition struct {
 // Function is a Lambda function.
 type Function struct {
 	Name string
-	// Package is what `go build` is given, from the project's root.
+	// Package is the argument to `go build`, which runs in the project's root.
 	Package  string
 	MemoryMB int
 	Timeout  time.Duration
 	// Environment holds the user's variables. Plan.Environment adds Siding's.
 	Environment map[string]string
 	VPC         *VPC
-	// InCluster puts it in the VPC of the stage's own cluster. VPC is then nil.
+	// InCluster puts the function in the VPC of the cluster that the stage creates. VPC is then nil.
 	InCluster bool
 	// MayLoop turns Lambda's loop detection off.
 	MayLoop bool
@@ -102,7 +102,7 @@ type Function struct {
 	Tracing bool
 	// Layers are the ARNs of layer versions, in the order that Lambda extracts them.
 	Layers []string
-	// ReservedConcurrency is zero when the function shares the account's.
+	// ReservedConcurrency is zero when the function uses the account's shared concurrency.
 	ReservedConcurrency int
 	Secrets             []Secret
 	// PayloadBuckets are the names of the buckets from which it may read messages' bodies.
@@ -113,16 +113,16 @@ type Function struct {
 	Reach       Reach
 }
 
-// Reach lists what a function sends to, from which its IAM permissions are derived. For a consumer it
-// leaves out its own retry queue, timer queue, DLQ and spills.
+// Reach lists what a function sends to. The function's IAM permissions are derived from it.
+// A consumer's Reach leaves out the consumer's own retry queue, timer queue, DLQ and spills.
 type Reach struct {
 	// Targets are the names of the consumers and topics that it publishes to.
 	Targets []string
-	// Send are the queues that it sends to, and Measure those whose depth it reads.
+	// Send lists the queues that the function sends to. Measure lists the queues whose depth it reads.
 	Send, Measure []Queue
 	// QueueKeys are the customer-managed KMS keys of the existing queues in Send.
 	QueueKeys []string
-	// Spills are the consumers whose spills it writes.
+	// Spills names the consumers for which the function writes spills.
 	Spills []string
 	// Topics are the SNS names of the topics that it publishes to.
 	Topics []string
@@ -162,7 +162,7 @@ type Table struct {
 	PartitionKey string
 	// SortKey and TTLAttribute may be empty.
 	SortKey, TTLAttribute string
-	// Stream is set if a consumer reads its changes, which then hold the old and the new item.
+	// Stream is set if a consumer reads the table's stream. Each record then holds both the old and the new item.
 	Stream bool
 }
 
@@ -181,8 +181,7 @@ type Endpoints struct {
 	Gateways map[string][]string
 }
 
-// BrokerRule lets a security group's members, which include Lambda's poller,
-// reach each other on a broker's port.
+// BrokerRule lets the members of a security group reach each other on a broker's port. Lambda's poller is one of the members.
 type BrokerRule struct {
 	SecurityGroupID string
 	Port            int
@@ -200,12 +199,11 @@ type Queue struct {
 	FIFO       bool
 	Visibility time.Duration
 	Retention  time.Duration
-	// MaxReceiveCount is for the redrive policy to the consumer's DLQ. It is
-	// zero for the DLQ itself, which has none.
+	// MaxReceiveCount is for the redrive policy to the consumer's DLQ. It is zero for the DLQ itself, which has no such policy.
 	MaxReceiveCount int
 }
 
-// Mapping is an event source mapping. Those on SQS all report batch item failures.
+// Mapping is an event source mapping. Every SQS mapping reports batch item failures.
 type Mapping struct {
 	BatchSize int
 	Window    time.Duration
@@ -218,7 +216,7 @@ type Consumer struct {
 	Name     string
 	Function Function
 	Handling settings.Handling
-	// Exactly one source is set. Broker returns whichever one is not SQS.
+	// Exactly one source is set. The Broker method returns it, unless it is SQS.
 	SQS          *SQSSource
 	Kafka        *KafkaSource
 	RabbitMQ     *RabbitMQSource
@@ -228,26 +226,26 @@ type Consumer struct {
 	RetryMapping Mapping
 	// Pack is how many messages of one key may share an envelope on the retry queue. Zero means one.
 	Pack int
-	// batchSize is that of the source. It is set only with Pack.
+	// batchSize is the source's batch size. It is set only if Pack is set.
 	batchSize int
 	// Timer is nil unless messages can wait for over 15 minutes. The stage's timer function reads it.
 	Timer        *Queue
 	TimerMapping Mapping
 	DLQ          Queue
-	// Formerly holds its earlier names, whose letters are replayed to it.
+	// Formerly holds the consumer's earlier names. Letters with those names are replayed to it.
 	Formerly []string
 	// Mask is what the CLI and the console hide in its letters.
 	Mask settings.Mask
-	// MasksFrom names the consumers with a Mask whose letters can reach it, directly or through other
-	// dead-letter handlers.
+	// MasksFrom names the consumers that have a Mask and whose letters can reach this consumer, directly or
+	// through other dead-letter handlers.
 	MasksFrom []string
 	// Routes are its dead-letter handlers.
 	Routes []settings.Route
-	// Table is nil unless it has one of its own.
+	// Table is the consumer's own DynamoDB table, or nil.
 	Table *Table
 	// ArchiveMapping feeds the DLQ to the archiver. It is nil when archiving is off.
 	ArchiveMapping *Mapping
 	Alarms         Alarms
-	// Tags are for its own resources, and take precedence over the stage's.
+	// Tags are for the consumer's resources, and override the stage's tags.
 	Tags map[string]string
 }

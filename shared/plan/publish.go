@@ -86,7 +86,7 @@ func (l *linker) readTargets(f *field) (r Reach) {
 		case d.Stream != nil && d.Stream.Source == message.DynamoDB:
 			item.refuse("cannot be %s, which reads a table's changes; write to the table instead", quote(name))
 		case d.brokerField != nil && !valid(d.brokerField):
-		// Where its broker is cannot be known, and the problem is already reported.
+		// The broker's settings are invalid, which has already been reported.
 		case d.missingToPublish != "":
 			item.refuse("needs consumers.%s.%s", name, d.missingToPublish)
 		default:
@@ -122,8 +122,8 @@ func (r Reach) services() (needed []string) {
 	return needed
 }
 
-// checkNetwork checks that a function can reach the targets that f lists, and adds the VPC endpoints
-// that it needs to created, which may be nil.
+// checkNetwork checks that a function can reach the targets that f lists.
+// If created is not nil, it also adds to created the VPC endpoints that the function needs.
 func checkNetwork(f *field, function Function, created *Endpoints) {
 	for _, b := range function.Reach.Brokers {
 		if private := b.network().private; private != "" && function.VPC == nil {

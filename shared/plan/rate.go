@@ -10,9 +10,10 @@ import (
 
 const (
 	maxRatePerSecond = 10000
-	// The default concurrency reaches the rate if a run takes up to usualRun. More would only wait, and be paid for.
+	// usualRun is the run time that the default concurrency assumes: with runs this long, the consumer just reaches its rate.
+	// Any further invocations would be billed while they only wait.
 	usualRun = 2 * time.Second
-	// The default batch is made smaller if it could wait longer than usualWait for its turns.
+	// usualWait limits the default batch size. A batch of that size waits at most this long for the rate to allow its runs.
 	usualWait = time.Minute
 	// callsPerBatch is how many calls of a batch handler an invocation has time for. That is enough to
 	// find a bad message among 500.
@@ -43,7 +44,7 @@ func (d *draft) readRate() {
 	}
 }
 
-// concurrencyForRate returns the default limit of each mapping on a queue. Without a rate it is the highest.
+// concurrencyForRate returns the default concurrency limit of each SQS mapping. Without a rate, that is the highest limit allowed.
 func (d *draft) concurrencyForRate() int {
 	if !d.Handling.Rate.IsSet() {
 		return maxConcurrency
@@ -55,8 +56,8 @@ func (d *draft) concurrencyForRate() int {
 	return min(max((d.Handling.Rate.RunsIn(usualRun)+atOnce-1)/atOnce, minConcurrency), maxConcurrency)
 }
 
-// fitBatchToRate returns the longest that a batch waits for its turns, which is when every invocation
-// wants its share. It lowers the default batch size, or refuses the settings, if that is more than room.
+// fitBatchToRate returns the longest that a batch can wait for the rate to allow its runs. The worst case is when all
+// invocations share the rate. If that wait exceeds room, it lowers the default batch size or refuses the settings.
 func (d *draft) fitBatchToRate(room time.Duration) time.Duration {
 	rate, size := &d.Handling.Rate, d.fields["batch_size"]
 	if !rate.IsSet() || !valid(d.at) {
@@ -86,7 +87,7 @@ func (d *draft) fitBatchToRate(room time.Duration) time.Duration {
 	return time.Duration(runs) * eachRun
 }
 
-// fitPackToRate keeps a batch of the retry queue from holding more messages than one of the source.
+// fitPackToRate lowers Pack, so that a retry-queue batch holds no more messages than a source batch.
 func (d *draft) fitPackToRate() {
 	if d.Handling.Rate.IsSet() && !d.Handling.Rate.BatchHandler {
 		d.Pack = min(d.Pack, d.mapping.BatchSize/d.RetryMapping.BatchSize)

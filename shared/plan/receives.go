@@ -10,29 +10,29 @@ import (
 // throttleAllowance is the number of extra receives allowed for throttled invocations.
 const throttleAllowance = 10
 
-// deriveReceiveCounts sets each maxReceiveCount above what the retry policy can use, so that SQS
-// redrives only messages that the consumer could not dead-letter itself.
+// deriveReceiveCounts sets each maxReceiveCount higher than the number of receives that the retry policy can need.
+// SQS then redrives only the messages that the consumer could not dead-letter itself.
 func (d *draft) deriveReceiveCounts() {
 	worst := d.Handling.Retry.WorstCase(d.Retry.Visibility)
 	// tightest is the queue in which a message can be received most often.
 	tightest := d.queue
 	if d.queue == nil {
-		// A diverted message may be received once before it is due. Releasing its key takes one more receive,
-		// but that needs no allowance: WorstCase counts one for a crash in a full batch, which for a broker
-		// does not happen in this queue.
+		// Allow one more receive, as a diverted message may be received once before it is due. Releasing its key lock also
+		// takes a receive, but WorstCase has one to spare. It counts a receive for a crash in a full batch, and for a broker
+		// that crash happens at the source, not in this queue.
 		worst.Receives++
 		tightest = &d.Retry
 	}
 	d.Retry.MaxReceiveCount = worst.Receives + throttleAllowance
 	sharing := 1
 	if d.queue != nil && d.queue.FIFO {
-		// The messages behind a failing one are received each time it is.
+		// Each time a failing message is received, so are the messages behind it.
 		sharing = d.mapping.BatchSize
 	}
 	needed := worst.Receives*sharing + throttleAllowance
 	tightest.MaxReceiveCount = needed
 	if d.ordered {
-		// On a standard queue, a long wait goes on as a new message.
+		// Only FIFO queues need these extra receives. On a standard queue, a message with a long wait is re-sent as a new one.
 		d.Retry.MaxReceiveCount = withWaitsInPlace(worst.Receives+throttleAllowance, 1)
 		tightest.MaxReceiveCount = withWaitsInPlace(needed, sharing)
 	}
@@ -66,9 +66,8 @@ func (d *draft) checkRetriesFit(q Queue, receives int, longest time.Duration) {
 	}
 }
 
-// batchRetries lets as many messages share an invocation of the retry queue as its redrive
-// policy can cover, and raises that policy's count to match. Each message of a batch may cost
-// the others a receive. On a FIFO queue it may do so for each of its attempts.
+// batchRetries limits the retry queue's batch size to what its redrive policy can cover, and raises maxReceiveCount to match.
+// Each message in a batch can add one to the receive count of the others. On a FIFO queue it can do so once per attempt.
 func (d *draft) batchRetries() {
 	each := 1
 	if d.ordered {
@@ -77,7 +76,7 @@ func (d *draft) batchRetries() {
 		each = withoutOutages.WorstCase(d.Retry.Visibility).Receives
 	}
 	room := 1 + max(maxReceiveCount-d.Retry.MaxReceiveCount, 0)/each
-	// In a larger batch, the source sends a message on as a new one before it runs out of receives.
+	// Count at most maxPlainBatch messages. In a larger batch, a message is re-sent as a new one before it runs out of receives.
 	sharing := min(d.RetryMapping.BatchSize, maxPlainBatch)
 	if room < sharing {
 		sharing, d.RetryMapping.BatchSize, d.RetryMapping.Window = room, room, 0
@@ -89,9 +88,9 @@ func (d *draft) batchRetries() {
 	d.Retry.MaxReceiveCount += (sharing*max(d.Pack, 1) - 1) * each
 }
 
-// withWaitsInPlace adds to a FIFO queue's receives those that RetryAfter and delays can use, as far as
-// SQS allows. Each of the messages that share a batch may be received once before it is due. The
-// longest retention is assumed, because an existing queue's may be longer than the stage file says.
+// withWaitsInPlace returns a FIFO queue's receive count plus the receives that RetryAfter and delays can use, up to SQS's
+// limit. It also adds one for each message that shares the batch, as each may be received once before it is due. It assumes the
+// longest retention, because an existing queue may keep messages for longer than the stage file says.
 func withWaitsInPlace(receives, sharing int) int {
 	return min(receives+sharing+retry.ReceivesForWaits(maxRetention), maxReceiveCount)
 }

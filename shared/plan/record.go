@@ -50,9 +50,9 @@ type consumerRecord struct {
 	StrictOrder bool         `json:"strict_order,omitempty"`
 	DeadLetters bool         `json:"dead_letters,omitempty"`
 	Provisioned bool         `json:"provisioned,omitempty"`
-	// RetentionHours is that of a Kinesis or DynamoDB stream.
+	// RetentionHours is the retention of a Kinesis or DynamoDB stream.
 	RetentionHours int `json:"retention_hours,omitempty"`
-	// Queues are the names of those that the stage creates.
+	// Queues names the queues that the stage creates for the consumer.
 	Queues []string    `json:"queues"`
 	Table  tableRecord `json:"table,omitzero"`
 }
@@ -60,7 +60,7 @@ type consumerRecord struct {
 // sourceRecord says what a consumer reads.
 type sourceRecord struct {
 	Kind message.Source `json:"kind"`
-	// Address is the ARN of an existing queue or stream, a cluster or a broker, or a list of brokers.
+	// Address is the ARN of an existing queue, stream, cluster or broker. For self-managed Kafka it is the list of brokers.
 	Address     string `json:"address,omitempty"`
 	KMSKey      string `json:"kms_key,omitempty"`
 	Topic       string `json:"topic,omitempty"`
@@ -121,7 +121,7 @@ func (c Consumer) sourceRecord() sourceRecord {
 }
 
 func (k *KafkaSource) record() sourceRecord {
-	// The brokers keep their order, as CloudFormation may replace the mapping for a new one.
+	// The brokers are not sorted, because CloudFormation may replace the mapping if their order changes.
 	r := sourceRecord{Kind: k.Kind(), Address: cmp.Or(k.ClusterARN, strings.Join(k.Brokers, ","), create), Topic: k.Topic, Group: k.GroupID, Start: "earliest"}
 	if k.Start.Latest {
 		r.Start = "latest"
@@ -135,7 +135,7 @@ func (r *RabbitMQSource) record() sourceRecord {
 	return sourceRecord{Kind: r.Kind(), Address: r.BrokerARN, VirtualHost: r.VirtualHost, Queue: r.Queue}
 }
 
-// Record is a pending update of the file that holds a retained stage's last accepted form.
+// Record is a pending update to the record file, which holds the last accepted settings of a retained stage.
 type Record struct {
 	path string
 	// old is nil if there is no file yet.
@@ -153,7 +153,7 @@ func (p *Plan) CheckChanges(stageFile string) (*Record, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	// A stage stays where it is when its account or region is no longer pinned.
+	// Keep the recorded account and region if the stage file no longer sets them, since the stage does not move.
 	r.old, r.next.Account, r.next.Region = &old, cmp.Or(p.Account, old.Account), cmp.Or(p.Region, old.Region)
 	r.next.Confirmed = old.Confirmed
 	hazards := p.hazardsOf(old, r.next)
@@ -207,7 +207,7 @@ func (r *Record) Save() (err error) {
 	case !r.next.Retain && r.old != nil:
 		err = os.Remove(r.path)
 	case r.next.Retain && (r.old == nil || !bytes.Equal(data, r.old.encode())):
-		// Renaming leaves the old record whole if the write is cut short.
+		// Write a temporary file and rename it, so that an interrupted write leaves the old record whole.
 		draft := fmt.Sprintf("%s.%d.tmp", r.path, os.Getpid())
 		defer func() { _ = os.Remove(draft) }()
 		if err = os.WriteFile(draft, data, 0o644); err == nil { //nolint:gosec // it is committed, and holds no secret

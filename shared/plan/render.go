@@ -18,20 +18,18 @@ type Locations struct {
 	FailureBucket string
 	// Queue returns the ARN and URL of one of the plan's queues.
 	Queue func(Queue) (arn, url string)
-	// QueueURLPrefix and a queue's name make its URL. TopicARNPrefix and a
-	// topic's ResourceName make its ARN.
+	// A queue's URL is QueueURLPrefix plus its name. A topic's ARN is TopicARNPrefix plus its ResourceName.
 	QueueURLPrefix, TopicARNPrefix string
 	// Kafka, if set, returns a topic's actual address: on the cluster that the stage creates, or on the
 	// local stack's broker.
 	Kafka func(KafkaSource) settings.KafkaTopic
-	// RabbitMQ, if set, does the same for the local stack's broker.
+	// RabbitMQ, if set, returns a queue's address on the local stack's broker.
 	RabbitMQ func(RabbitMQSource) settings.RabbitMQQueue
 	// Stream, if set, returns the ARN that the mapping of a Kinesis or DynamoDB stream reads.
 	Stream func(StreamSource) string
 }
 
-// Environment returns the whole environment of one of the plan's Functions.
-// Build is a short hash of its binary.
+// Environment returns the whole environment of one of the plan's Functions. The build argument is a short hash of its binary.
 func (p *Plan) Environment(f Function, at Locations, build string) map[string]string {
 	env := map[string]string{settings.EnvRelease: settings.Release}
 	if i := slices.IndexFunc(p.Consumers, func(c Consumer) bool { return c.Function.Name == f.Name }); i >= 0 {
@@ -64,8 +62,8 @@ func (p *Plan) Environment(f Function, at Locations, build string) map[string]st
 	return env
 }
 
-// LocalEnvironment is Environment for the local stack. It has the secrets' local values, and not
-// where they are stored, so that nothing reads a real one.
+// LocalEnvironment is like Environment, but for the local stack.
+// It holds the secrets' local values in place of their locations in AWS, so that nothing reads a real secret.
 func (p *Plan) LocalEnvironment(f Function, at Locations, build string) map[string]string {
 	env := p.Environment(f, at, build)
 	delete(env, settings.EnvSecrets)
@@ -73,8 +71,8 @@ func (p *Plan) LocalEnvironment(f Function, at Locations, build string) map[stri
 	return env
 }
 
-// TestEnvironment returns the variables that f's handler needs in a unit test: the user's, the
-// payload buckets and the secrets' local values.
+// TestEnvironment returns the variables that f's handler needs in a unit test: the user's variables, the payload buckets and
+// the secrets' local values.
 func (f Function) TestEnvironment() map[string]string {
 	env := f.handlerEnvironment()
 	for _, secret := range f.Secrets {
@@ -139,7 +137,7 @@ func (p *Plan) ArchiverSettings(at Locations) settings.Archiver {
 	return s
 }
 
-// HeldIn returns the queue in which the consumer's messages wait during an outage, and whether it has a brake.
+// HeldIn returns the queue in which the consumer's messages wait during an outage, and whether the consumer has a brake.
 func (c Consumer) HeldIn() (_ Queue, holds bool) {
 	if c.SQS != nil && c.Retry.FIFO {
 		return c.SQS.Queue, c.Handling.Retry.Brake > 0
@@ -195,7 +193,7 @@ func (p *Plan) stage(at Locations) settings.Stage {
 	return settings.Stage{Name: p.Stage, Bucket: at.Bucket, Table: at.Table, LetterDays: p.Archive.ExpireDays}
 }
 
-// wholeStage adds what only the archiver and the CLI need.
+// wholeStage is like stage, but adds the fields that only the archiver and the CLI need.
 func (p *Plan) wholeStage(at Locations) settings.Stage {
 	s := p.stage(at)
 	if p.HasFailureBucket() {

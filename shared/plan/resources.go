@@ -6,13 +6,13 @@ const MaxStackResources = 500
 // TooLargeAdvice says what to do about a stage that does not fit in its stack.
 const TooLargeAdvice = "move some consumers or adopted DLQs to a second stage"
 
-// These count the resources that are always there. Options add more, which synthesis counts exactly.
+// These count the resources that always exist. Optional settings add more, and CDK synthesis checks the exact total.
 const (
 	// sharedResources are the bucket, the ledger, the archiver and the like.
 	sharedResources = 20
 	// functionResources are a function, its role, policy and log group, and its manifest.
 	functionResources = 5
-	// functionAlarms are those of a consumer on any source, with or without archiving.
+	// functionAlarms counts the alarms that every consumer has, and archiveAlarms counts the extra ones that archiving adds.
 	functionAlarms, archiveAlarms = 7, 2
 	// adoptedResources are a mapping, a manifest and four alarms.
 	adoptedResources = 6
@@ -20,7 +20,8 @@ const (
 	failureResources = 5
 	// watcherResources are a function, its role, policy and log group, and two alarms. Each topic adds a mapping.
 	watcherResources = 6
-	// maxConsumers is a bound on a stage's entries: no more could fit, even of the smallest kind.
+	// maxConsumers limits the entries under consumers.
+	// More would not fit in a stack, even if all were adopted DLQs, the smallest kind.
 	maxConsumers = (MaxStackResources - sharedResources) / adoptedResources
 )
 
@@ -50,11 +51,11 @@ func (p *Plan) leastResources() int {
 	return total
 }
 
-// maxArchiverARNBytes is the part of a role's 10,240 characters of policy that the archiver's other
-// statements leave for the ARNs of its queues and their keys.
+// maxArchiverARNBytes is the room in the archiver's IAM policy for the ARNs of its queues and their keys.
+// A role's policy holds 10,240 characters, and the archiver's other statements take the rest.
 const maxArchiverARNBytes = 7500
 
-// importStatementBytes is what the statements for importing from the failure bucket take of that, besides those for each consumer.
+// importStatementBytes is how much of that room the statements for the failure bucket take. It excludes the per-consumer ones.
 const importStatementBytes = 700
 
 // checkFit refuses a stage that is too large for its stack or for the archiver's role.

@@ -13,11 +13,11 @@ import (
 const (
 	defaultMaxAge = day
 	maxMultiplier = 100
-	// maxLevels keeps the schedule well within the function's environment.
+	// maxLevels limits the waits in a backoff schedule, so that it fits easily in the function's environment.
 	maxLevels = 100
 	// maxRetryBatch limits how many messages become suspects together, as those run one at a time.
 	maxRetryBatch = 1000
-	// maxRetryWindow is the time over which held messages come back after a short outage.
+	// maxRetryWindow limits the retry queue's batching window. It is the time over which held messages return after a short outage.
 	maxRetryWindow = 10 * time.Second
 )
 
@@ -40,8 +40,8 @@ func (d *draft) readRetry() {
 	d.readRetryBatch()
 }
 
-// readRetryBatch sizes the retry queue's batches. They follow a batch_size that the stage file sets,
-// so that a batch handler catches up in large calls.
+// readRetryBatch sets the retry queue's batch size.
+// If the stage file sets batch_size, the retry queue uses it too by default, so that a batch handler catches up in large calls.
 func (d *draft) readRetryBatch() {
 	most := min(d.mapping.BatchSize, maxRetryBatch)
 	if d.ordered {
@@ -112,7 +112,7 @@ func (d *draft) checkBackoffIsUsed() {
 // countWaits returns how many backoff waits one round of attempts has.
 func countWaits(p retry.Policy) int {
 	if p.OnExhausted == retry.OnExhaustedRequeue {
-		return p.Attempts // the last comes before starting over
+		return p.Attempts // the extra wait comes before the next round
 	}
 	return p.Attempts - 1
 }
@@ -146,7 +146,7 @@ func readBackoff(f *field, b retry.Backoff) retry.Backoff {
 	return b
 }
 
-// readLevels takes a list, or one line with spaces between, as RocketMQ has it.
+// readLevels reads a list of waits. It also accepts RocketMQ's form, which is one line with spaces between the waits.
 func readLevels(f *field) []time.Duration {
 	var items []*field
 	if f.is(yaml.ScalarNode) {

@@ -8,7 +8,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// A name with a slash in it must start with one.
+// A parameter name that contains a slash must also start with a slash.
 var parameterFormat = newFormat(`[\w.-]+|(?:/[\w.-]+)+`, "the name of an SSM parameter, such as /shop/api-key")
 
 // Secret is a value that a handler reads from Secrets Manager or SSM while it runs.
@@ -22,8 +22,8 @@ type Secret struct {
 	Local string
 }
 
-// readHandlerSecrets reads a consumer's secrets. Its errors quote nothing that could be a secret's value,
-// written in the wrong place, as they end up in build logs.
+// readHandlerSecrets reads a consumer's secrets.
+// Its errors end up in build logs, so they never quote a value that could be a secret written in the wrong place.
 func (d *draft) readHandlerSecrets() {
 	f := d.fields["secrets"]
 	if !isMappingOrEmpty(f, "names, each with an arn or a parameter") {
@@ -73,7 +73,7 @@ func isMappingOrEmpty(f *field, of string) bool {
 	return true
 }
 
-// fitsUnquoted reports whether f has the format, and otherwise refuses it without quoting it.
+// fitsUnquoted reports whether f matches the format. If not, it records a problem that does not quote the value.
 func fitsUnquoted(f *field, as format) bool {
 	if !as.pattern().MatchString(f.node.Value) {
 		f.refuse("must be %s", as.want)

@@ -17,7 +17,7 @@ type brokerKind struct {
 	key string
 	// read parses that block and sets the consumer's field for the broker.
 	read func(*draft, *field) sourceTraits
-	// of returns that field, and whether it is set.
+	// of returns the consumer's field for the broker, and whether that field is set.
 	of func(Consumer) (Broker, bool)
 }
 
@@ -35,11 +35,11 @@ type Broker interface {
 
 // brokerNetwork is what a function needs in order to publish to a broker.
 type brokerNetwork struct {
-	// services are the AWS services that it calls to connect, named as their VPC endpoints are.
+	// services are the AWS services that the function calls in order to connect, by their VPC endpoint names.
 	services []string
-	// private describes the consumer, for an error, if its broker can be reached only from a VPC.
+	// private is set if the broker can be reached only from a VPC. It describes the consumer, for use in an error message.
 	private string
-	// ownCluster is true on the cluster that the stage creates.
+	// ownCluster is true if the broker is the cluster that the stage creates.
 	ownCluster bool
 }
 
@@ -57,20 +57,19 @@ func (c Consumer) Broker() Broker {
 type sourceTraits struct {
 	// ordered makes the retry queue and the DLQ FIFO.
 	ordered bool
-	// mapping points to the source's own, so that a rate can lower its batch size.
+	// mapping points to the source's Mapping, so that a rate can lower its batch size.
 	mapping *Mapping
-	// invocations is how many batches a broker's mapping runs at once. If that is only a default,
-	// missingToCount is the setting that would give the true number.
+	// invocations is how many batches a broker's mapping runs at once.
+	// If that number is only a guess, missingToCount is the omitted setting that would give the true number.
 	invocations    int
 	missingToCount *field
 	// unbounded, if set, says why nothing limits how many batches run at once.
 	unbounded string
-	// maxTimeout is the longest function timeout that the mapping allows, and divertTime
-	// how long it may take to move a whole batch to the retry queue. Either may be zero.
+	// maxTimeout is the longest function timeout that the mapping allows. divertTime is how long it may take to move a whole
+	// batch to the retry queue. Either may be zero.
 	maxTimeout, divertTime time.Duration
-	// queue is where failed messages wait in place, and retention is the setting
-	// that says how long it keeps them. A broker has neither: its failed messages
-	// are diverted to the retry queue.
+	// queue is the SQS source queue, in which failed messages wait. It is nil for a broker, whose failed messages are diverted
+	// to the retry queue. The retention field is the queue's sqs.retention setting, which a broker leaves unset.
 	queue     *Queue
 	retention *field
 	// exclusive is a comparable value that no two consumers may share, such as a consumer
@@ -116,8 +115,7 @@ func (l *linker) checkSharedBrokers() {
 
 const defaultBrokerBatch = 100
 
-// readBrokerMapping reads a broker's batch settings. A broker takes no max_concurrency, and scaling is
-// the reason that the error gives.
+// readBrokerMapping reads a broker's batch settings. It refuses max_concurrency, and gives the scaling argument as the reason.
 func (d *draft) readBrokerMapping(scaling string) Mapping {
 	size, window := d.fields["batch_size"], d.fields["batch_window"]
 	// With no window Lambda waits 500 ms, a value that cannot be set explicitly.
@@ -129,14 +127,14 @@ func (d *draft) readBrokerMapping(scaling string) Mapping {
 	return m
 }
 
-// An ordered consumer diverts the records of one key with one SQS call each, which takes about
-// divertCall. That limits the batch size.
+// An ordered consumer makes one SQS call for each record of a key that it diverts.
+// A call takes about divertCall, so the batch size must be limited.
 const (
 	maxOrderedBatch = 1000
 	divertCall      = 25 * time.Millisecond
 )
 
-// divertTimeOf returns how long it may take to divert a batch. The field is the setting that gave ordered.
+// divertTimeOf returns how long it may take to divert a batch. The field f is the source's "ordered" setting.
 func (d *draft) divertTimeOf(f *field, ordered bool, m Mapping) time.Duration {
 	if !ordered {
 		return 0

@@ -25,7 +25,7 @@ const (
 
 var (
 	topicFormat = newFormat(`[\w-][\w.-]{1,248}`, "a topic's name: 2 to 249 letters, digits, dots, hyphens and underscores, not starting with a dot")
-	// Lambda also allows *, which would be a wildcard in the function's policy.
+	// Lambda also allows * in a group id, but it is refused here because it would be a wildcard in the function's policy.
 	groupIDFormat = newFormat(`[\w/:+=.@-]{1,200}`, "a consumer group's id: up to 200 letters, digits and any of _/:+=.@-")
 )
 
@@ -33,7 +33,7 @@ var (
 type KafkaSource struct {
 	// KafkaTopic has neither Brokers nor ClusterARN when the stage creates the cluster.
 	settings.KafkaTopic
-	// Partitions is how many the topic has, or is created with by the stage or the local stack.
+	// Partitions is the topic's number of partitions. If the stage or the local stack creates the topic, it uses this number.
 	Partitions int
 	// Start applies only while the group has no committed offset.
 	Start   KafkaStart
@@ -42,12 +42,12 @@ type KafkaSource struct {
 	Mapping Mapping
 	// Provisioned is nil for on-demand polling, which ignores a partial batch response.
 	Provisioned *Pollers
-	// WatchOversize makes a letter of a record that is too large for Lambda. See Watcher.
+	// WatchOversize is true if a record that is too large for Lambda should become a letter. See Watcher.
 	WatchOversize bool
 	// SecretKeyARN is the customer key that encrypts the secrets, if any.
 	SecretKeyARN string
-	// Access is where the poller of a self-managed cluster runs. It is nil for
-	// public brokers, and for MSK, whose own subnets Lambda uses.
+	// Access is the VPC in which the poller of a self-managed cluster runs. It is nil for public brokers.
+	// It is also nil for MSK, where Lambda uses the cluster's subnets.
 	Access *VPC
 }
 
@@ -61,7 +61,7 @@ type KafkaStart struct {
 	At     time.Time
 }
 
-// Pollers is the range of the number of pollers of a provisioned mapping.
+// Pollers is the minimum and maximum number of pollers for a provisioned mapping.
 type Pollers struct{ Min, Max int }
 
 var kafkaKind = brokerKind{

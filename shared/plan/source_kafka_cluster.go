@@ -11,11 +11,11 @@ import (
 )
 
 const (
-	// maxOwnClusterBytes covers the ARN and the address of the stage's own cluster.
+	// maxOwnClusterBytes is an upper bound on the combined length of the ARN and the address of the stage's own cluster.
 	maxOwnClusterBytes = 256
 	maxBrokers         = 10
 	maxPort            = 65535
-	// mskSecretPrefix starts the name of every secret that MSK takes for SCRAM.
+	// mskSecretPrefix is the prefix that MSK requires in the name of a SCRAM secret.
 	mskSecretPrefix = "AmazonMSK_"
 	// topicMakerTimeout leaves time for a new IAM role and a new cluster to become usable.
 	topicMakerTimeout = 5 * time.Minute
@@ -41,7 +41,7 @@ var mskPorts = map[settings.KafkaAuth][]int{
 // Cluster is the MSK Serverless cluster that a stage creates, in a VPC of its own.
 type Cluster struct {
 	Name string
-	// Interfaces are the services that its pollers need endpoints for.
+	// Interfaces are the services that need an interface endpoint in the cluster's VPC.
 	Interfaces []string
 	// TopicMaker creates the consumers' topics during a deploy.
 	TopicMaker Function

@@ -20,7 +20,7 @@ var (
 		"the ARN of an Amazon MQ broker (arn:aws:mq:REGION:ACCOUNT:broker:NAME:b-ID)")
 	addressFormat = newFormat(`amqps://[a-zA-Z0-9][a-zA-Z0-9.-]{0,252}(?::\d{1,5})?`, addressWanted)
 	mqQueueFormat = newFormat(`[^\p{C}]{1,255}`, "a queue's name of up to 255 characters")
-	// These are the characters that a mapping's source access configuration takes.
+	// These are the characters that Lambda allows in a mapping's source access configuration.
 	virtualHostFormat = newFormat(`[\w/*:+=.@-]{1,200}`, "a virtual host: up to 200 letters, digits and any of _/*:+=.@-")
 	credentialsInURL  = newFormat(`.*@.*`, "")
 )
@@ -106,7 +106,7 @@ func (d *draft) readRabbitMQ(f *field) sourceTraits {
 
 func readAddress(f *field) string {
 	if f.isSet() && credentialsInURL.pattern().MatchString(f.node.Value) {
-		// The value is not quoted, as errors end up in build logs.
+		// The error does not quote the value, as errors end up in build logs.
 		f.refuse("must not hold a username or a password, which belong in rabbitmq.secret")
 		return ""
 	}

@@ -11,7 +11,7 @@ const (
 	minRetention, maxRetention = time.Minute, 14 * day
 	sqsDefaultRetention        = 4 * day
 	maxReceiveCount            = 1000
-	// maxPlainBatch is the largest batch without a window, which FIFO never has.
+	// maxPlainBatch is the largest batch that Lambda allows without a batching window. A FIFO queue cannot have a window.
 	maxPlainBatch                  = 10
 	maxBatch                       = 10000
 	maxWindow                      = 5 * time.Minute
@@ -27,7 +27,7 @@ type SQSSource struct {
 	Mapping Mapping
 	// Existing is nil when Siding creates the queue.
 	Existing *ExistingQueue
-	// Levels are the priorities other than the default, whose queue is Queue.
+	// Levels are the priorities other than the default. The default priority uses Queue.
 	Levels []Level
 }
 

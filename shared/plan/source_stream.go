@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// streamRetention is DynamoDB's, and the default and the least of Kinesis.
+	// streamRetention is the retention of a DynamoDB stream. For Kinesis it is the default and the minimum.
 	streamRetention = day
 	// maxRecordAge is the most that a mapping's MaximumRecordAgeInSeconds can be.
 	maxRecordAge = 7 * day
@@ -18,12 +18,12 @@ const (
 // StreamSource is the Kinesis or DynamoDB stream that a consumer reads. Its mapping reports batch item
 // failures, halves a batch that fails, and retries until MaxAge.
 type StreamSource struct {
-	// Stream has no ARN when the stage creates the stream, or its table.
+	// Stream has no ARN if the stage creates the stream, or creates the table that the stream belongs to.
 	settings.Stream
-	// Name is that of the Kinesis stream that the stage creates, and Shards is zero if that is on demand.
+	// Name and Shards describe a Kinesis stream that the stage creates. Shards is zero for an on-demand stream.
 	Name   string
 	Shards int
-	// TableOf is the consumer whose table's stream this is, and Table is that table's name.
+	// For the stream of a consumer's table, TableOf is that consumer's name and Table is the table's name.
 	TableOf, Table string
 	// KMSKeyARN is the customer key that encrypts the stream, if any.
 	KMSKeyARN string
@@ -49,7 +49,7 @@ func (s *StreamSource) addManifest(c *settings.DeployedConsumer, at Locations) {
 }
 
 func (*StreamSource) network() brokerNetwork {
-	return brokerNetwork{services: []string{"kinesis-streams"}} // nothing is published to DynamoDB's
+	return brokerNetwork{services: []string{"kinesis-streams"}} // nothing publishes to a DynamoDB stream
 }
 
 func (s *StreamSource) record() sourceRecord {
@@ -63,11 +63,11 @@ func (s *StreamSource) record() sourceRecord {
 	return r
 }
 
-// readStream reads the settings that both kinds of stream have. Existing is the one that gives an ARN.
+// readStream reads the settings that Kinesis and DynamoDB share. The existing argument is the setting for an existing stream's ARN.
 func (d *draft) readStream(s section, source *StreamSource, existing *field) sourceTraits {
 	const scaling = "Lambda runs one invocation for each shard, and the number of shards can change"
 	d.Stream = source
-	// Lambda does not hand over a record that the stream has deleted, so it must give up well before that.
+	// Lambda cannot write a record to the failure bucket once the stream has deleted it, so Lambda must give up well before then.
 	source.MaxAge = min(source.Retention*3/4, maxRecordAge)
 	source.Ordered, source.Mapping = s["ordered"].boolean(true), d.readBrokerMapping(scaling)
 	if source.KMSKeyARN = d.plan.KMSKeyARN; existing.isSet() {

@@ -73,7 +73,7 @@ func readStage(stage string, root *field) *Plan {
 		s["consumers"].refuse("has %d entries, which is more than fit in a CloudFormation stack's %d resources; %s", len(entries), MaxStackResources, TooLargeAdvice)
 		return p
 	}
-	// Adopted DLQs come first, as they may lower the archiver's timeout, on which consumers' settings depend.
+	// Read adopted DLQs first. They may lower the archiver's timeout, and the consumers' settings depend on that timeout.
 	l := linker{Plan: p}
 	var handled []*field
 	for _, f := range entries {

@@ -10,7 +10,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// maxFilterDepth is deeper than any filter policy that SNS takes, and ends an alias that holds itself.
+// maxFilterDepth is deeper than any filter policy that SNS accepts. It stops the recursion if a YAML alias contains itself.
 const maxFilterDepth = 12
 
 var snsTopicFormat = newFormat(`arn:`+partitionPattern+`:sns:`+regionPattern+`:\d{12}:(?:[\w-]{1,256}|[\w-]{1,251}\.fifo)`,
@@ -57,7 +57,7 @@ func (l *linker) readSubscriptions(d *draft) {
 	}
 }
 
-// readExistingTopic returns the entry of ExistingTopics with the ARN in f, which it adds if need be.
+// readExistingTopic returns the entry of ExistingTopics for the ARN in f, adding an entry if there is none.
 // It returns nil if the ARN is refused.
 func (l *linker) readExistingTopic(f *field) *Topic {
 	arn := l.readARN(f, snsTopicFormat)
@@ -103,7 +103,7 @@ func readFilter(s section, t *Topic) map[string]any {
 	return policy
 }
 
-// readJSON reads a value of any shape. What JSON would not take for a number or a boolean is text.
+// readJSON reads a value of any shape. A scalar is read as a string unless it is a valid JSON number or boolean.
 func readJSON(f *field, depth int) any {
 	switch {
 	case depth == 0:

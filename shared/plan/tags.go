@@ -2,16 +2,16 @@ package plan
 
 import "strings"
 
-// maxTags is AWS's limit of 50 on a resource, less some for those that CDK adds.
+// maxTags is AWS's limit of 50 tags on a resource, minus room for the tags that CDK adds.
 const maxTags = 45
 
-// These are the characters that every service of a stage takes in a tag.
+// These allow only the characters that all of a stage's AWS services accept in a tag.
 var (
 	tagKeyFormat   = newFormat(`[\pL\pN _.:/=+@-]{1,128}`, "up to 128 letters, digits, spaces and any of _.:/=+@-")
 	tagValueFormat = newFormat(`[\pL\pN _.:/=+@-]{1,256}`, "up to 256 letters, digits, spaces and any of _.:/=+@-")
 )
 
-// readTags reads tags for resources that also have the inherited ones.
+// readTags reads a set of tags. The inherited tags count towards the limit, but are not returned.
 func readTags(f *field, inherited map[string]string) map[string]string {
 	entries := f.entries()
 	if len(entries) == 0 {

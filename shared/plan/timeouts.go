@@ -9,8 +9,8 @@ import (
 
 const (
 	maxFunctionTimeout = 15 * time.Minute
-	// minSlack is time allowed for decoding the event. Without it no message could start, as one starts
-	// only if its whole timeout and the reserve fit in the time left.
+	// minSlack is the time allowed for decoding the event. A message starts only if its whole timeout and the reserve fit in
+	// the time that is left, so without this slack no message could ever start.
 	minSlack = time.Second
 	// minRounds is how many handler timeouts an invocation has room for by default.
 	minRounds = 2
@@ -30,8 +30,8 @@ func (d *draft) readTimeouts() {
 	forTurns := d.fitBatchToRate(most - min(fullReserve, most/4) - h.Timeout - minSlack)
 	batch, rounds := d.mapping.BatchSize, minRounds
 	if d.queue != nil {
-		// Allow time for the whole batch. A broker's consumer does not: it diverts what does not fit to the
-		// retry queue, as a long invocation would delay all later messages.
+		// An SQS consumer gets time to run the whole batch. A broker's consumer does not, as a long invocation would delay all
+		// later messages. It diverts the records that it has no time for to the retry queue.
 		rounds = max(minRounds, (batch+h.Concurrency-1)/h.Concurrency)
 	}
 	defaultTimeout := min(ceilSeconds(max(fullReserve+forTurns+max(h.Timeout*time.Duration(rounds), h.Timeout+minSlack), d.divertTime)), longest)

@@ -10,7 +10,7 @@ import (
 
 const (
 	maxTopics = 50
-	// maxRoutingKeys keeps a filter policy within SNS's 150 values, as a pattern takes up to two.
+	// maxRoutingKeys keeps a filter policy within SNS's limit of 150 values. Each pattern needs up to two values.
 	maxRoutingKeys = 50
 	routingWords   = `[\w:/@+=-]{1,100}(?:\.[\w:/@+=-]{1,100}){0,9}`
 )
@@ -94,8 +94,8 @@ func (t *Topic) subscribe(c Consumer, keys settings.RoutingKeys, filter map[stri
 	t.Subscriptions = append(t.Subscriptions, Subscription{Consumer: c.Name, Queue: c.SQS.Queue, DLQ: c.DLQ, RoutingKeys: keys, Filter: filter})
 }
 
-// FilterPolicy returns the subscription's policy on message attributes, as it
-// is to be encoded in JSON, or nil if it takes every message.
+// FilterPolicy returns the subscription's filter on message attributes, ready to encode as JSON.
+// It returns nil if the subscription takes every message.
 func (s Subscription) FilterPolicy() map[string]any {
 	if len(s.RoutingKeys) == 0 {
 		return s.Filter

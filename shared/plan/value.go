@@ -135,7 +135,7 @@ func (f *field) number(fallback, least, most float64) float64 {
 type step struct {
 	size   time.Duration
 	plural string
-	// suffix and meaning are the unit that a bare number probably has.
+	// suffix and meaning name the unit to suggest when the user writes a number without one.
 	suffix, meaning string
 }
 

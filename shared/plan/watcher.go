@@ -11,25 +11,25 @@ import (
 
 const (
 	watcherTimeout = 30 * time.Second
-	// watcherWindow keeps the invocations few. It also delays a letter.
+	// watcherWindow is the watcher's batching window. A longer one would mean fewer invocations, but later letters.
 	watcherWindow = 5 * time.Second
 )
 
-// Watcher reads Kafka topics a second time, to learn of the records that are too large for Lambda. Only
-// a mapping with an on-failure destination reports those, and a consumer's own cannot have one, because
-// that would limit its retries to ten.
+// Watcher reads Kafka topics a second time, to find the records that are too large for Lambda.
+// Lambda reports such records only to a mapping's on-failure destination.
+// A consumer's mapping cannot have a destination, because that would limit its retries to ten.
 type Watcher struct {
 	Function Function
 	Topics   []WatchedTopic
 }
 
-// WatchedTopic is the watcher's mapping on one topic. It always starts at the earliest record, since a
-// consumer's group may, and since a mapping cannot change its start when consumers come and go.
+// WatchedTopic is the watcher's mapping on one topic. It always starts at the earliest record.
+// Any consumer of the topic might start there, and a mapping's start cannot be changed when a consumer is added.
 type WatchedTopic struct {
 	KafkaSource
-	// ID is a hash of the cluster's address and the topic's name. It ends the group's id.
+	// ID is a hash of the cluster's address and the topic's name. It is the suffix of the watcher's consumer group id.
 	ID string
-	// Consumer is the one whose credentials and network the mapping uses.
+	// Consumer names the consumer whose credentials and network the mapping uses.
 	Consumer string
 }
 
@@ -44,7 +44,8 @@ func (p *Plan) addWatcher() {
 		t.Brokers, t.Start, t.Mapping = union(nil, t.Brokers), KafkaStart{}, Mapping{BatchSize: maxBatch, Window: watcherWindow}
 		t.ID = fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, t.ClusterARN, t.Brokers, t.Topic)))
 		t.GroupID = settings.ResourceName(p.Stage, settings.WatcherName) + "-" + t.ID
-		// The network of a provisioned poller may lack the endpoints that an on-demand one needs.
+		// If the consumer's poller is provisioned, the watcher's is too.
+		// The network may lack the endpoints that on-demand polling needs.
 		if t.Provisioned != nil {
 			t.Provisioned = &Pollers{Min: 1, Max: t.Provisioned.Max}
 		}

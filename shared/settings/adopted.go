@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// AdoptedQueue tells the archiver about a DLQ that the stage did not create. It is stored as one
-// short string, because all of a stage's share the archiver's 4 KB of environment.
+// AdoptedQueue tells the archiver about a DLQ that the stage did not create.
+// It is stored as one short string, because all of a stage's adopted queues must fit in the archiver's 4 KB environment.
 type AdoptedQueue struct {
 	// Key is QueueKey of the DLQ.
 	Key      string

@@ -30,15 +30,15 @@ type DeployedConsumer struct {
 	Queues   Queues `json:"queues"`
 	// Archived is false when the consumer's letters stay in its DLQ.
 	Archived bool `json:"archived"`
-	// Formerly holds its earlier names, whose letters are replayed to it.
+	// Formerly holds the consumer's earlier names. Letters with those names are replayed to it.
 	Formerly []string `json:"formerly,omitempty"`
-	// Adopted is true for the DLQ of a consumer that is not Siding's. Function is then the archiver, there
-	// is no retry queue, and Queues.Source, if set, is where its letters are replayed.
+	// Adopted is true for the DLQ of a consumer that runs outside Siding.
+	// In that case Function is the archiver and there is no retry queue. Letters are replayed to Queues.Source, if it is set.
 	Adopted bool `json:"adopted,omitempty"`
 	// StrictOrder is a copy of Handling.StrictOrder.
 	StrictOrder bool `json:"strict_order,omitempty"`
 	Mask        Mask `json:"mask,omitzero"`
-	// MasksFrom names the consumers with a Mask whose letters can reach this one through on_dead_letter.
+	// MasksFrom names the consumers that have a Mask and whose letters can reach this consumer through on_dead_letter.
 	MasksFrom []string `json:"masks_from,omitempty"`
 	// TTL and Rate are copies of those in Handling.
 	TTL  time.Duration `json:"ttl,omitempty"`
@@ -47,13 +47,13 @@ type DeployedConsumer struct {
 	Kafka    *KafkaTopic    `json:"kafka,omitempty"`
 	RabbitMQ *RabbitMQQueue `json:"rabbitmq,omitempty"`
 	Stream   *Stream        `json:"stream,omitempty"`
-	// Watched is true if it gets a letter for each Kafka record that the watcher finds too large.
+	// Watched is true if the consumer gets a letter for each oversized Kafka record that the watcher finds.
 	Watched bool `json:"watched,omitempty"`
 	// Intake.DeadLetters marks the consumer of a broker's own dead letters.
 	Intake Intake `json:"intake,omitzero"`
 }
 
-// Target returns what a publisher needs of the consumer.
+// Target returns what a publisher needs in order to send to the consumer.
 func (c DeployedConsumer) Target() Target {
 	return Target{QueueURL: c.Queues.Source.URL, Kafka: c.Kafka, RabbitMQ: c.RabbitMQ, Stream: c.Stream, Intake: c.Intake}
 }

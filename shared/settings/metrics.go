@@ -2,7 +2,7 @@ package settings
 
 import "github.com/siding-dlq/siding/shared/internal/retry"
 
-// LongestOutageGap is how long an outage can go on with no metric, while its messages wait.
+// LongestOutageGap is the longest time for which no metric is published during an outage, while all the messages are waiting.
 const LongestOutageGap = retry.MaxOutageBackoff
 
 // Every metric is in one namespace and has exactly these two dimensions.
@@ -35,8 +35,8 @@ const (
 	MetricOutageSeconds Metric = "OutageSeconds"
 	// MetricHeld counts the times that a message was made to wait for an outage.
 	MetricHeld Metric = "Held"
-	// MetricBrakeSeconds is the longest that a message of the batch has been held, other than for
-	// Unavailable. It is left out while only one message is held. Read it with the Maximum statistic.
+	// MetricBrakeSeconds is the longest that the brake has held a message of the batch. It excludes holds for Unavailable, and
+	// is not published while only one message is held. Read it with the Maximum statistic.
 	MetricBrakeSeconds Metric = "BrakeSeconds"
 )
 
@@ -46,6 +46,6 @@ const (
 	MetricArchiveFailed Metric = "ArchiveFailed" // letters left in the DLQ
 	// MetricPollerProblems counts the mappings that reported a problem at a scheduled check.
 	MetricPollerProblems Metric = "PollerProblems"
-	// MetricImportFailed counts the objects left in the failure bucket. Its consumer is ArchiverName.
+	// MetricImportFailed counts the objects left in the failure bucket. Its Consumer dimension is ArchiverName.
 	MetricImportFailed Metric = "ImportFailed"
 )

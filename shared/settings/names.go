@@ -14,7 +14,8 @@ const (
 // FailuresPrefix starts the key of each object that Lambda writes to the failure bucket.
 const FailuresPrefix = "aws/lambda/"
 
-// The names of two of Siding's own functions, which stand where a consumer's name would. No consumer's has an underscore.
+// The names of two of Siding's own functions. They are used in place of a consumer's name.
+// WatcherName cannot clash with a consumer's name, which never has an underscore.
 const (
 	ArchiverName = "archiver"
 	WatcherName  = "kafka_watcher"
@@ -33,7 +34,7 @@ const (
 	LedgerNotices = "#notices"
 	// LedgerErasures records who erased how many letters, and when.
 	LedgerErasures = "#erasures"
-	// LedgerErasing lists the messages of the erasures that have not finished.
+	// LedgerErasing lists the messages that are still being erased.
 	LedgerErasing = "#erasing"
 )
 
@@ -109,8 +110,7 @@ func SpillsPrefixOf(consumer string) string { return SpillsPrefix + consumer + "
 // ParkedPrefixOf is where a consumer with strict_order keeps the messages of its blocked keys.
 func ParkedPrefixOf(consumer string) string { return ParkedPrefix + consumer + "/" }
 
-// LedgerPrefixOf starts the partition key of each of a consumer's ledger rows,
-// so that IAM can keep a consumer to its own.
+// LedgerPrefixOf returns the partition key prefix of a consumer's ledger rows. IAM uses it to restrict a consumer to its own rows.
 func LedgerPrefixOf(consumer string) string { return consumer + "#" }
 
 func queueName(stage, name string, fifo bool) string {

@@ -5,10 +5,10 @@ type RabbitMQQueue struct {
 	Queue       string `json:"queue"`
 	VirtualHost string `json:"virtual_host"`
 	BrokerARN   string `json:"broker_arn,omitempty"`
-	// Endpoint is the broker's amqps:// address. Lambda's poller needs none, so
-	// a stage need not give it. On the local stack it is the whole URL.
+	// Endpoint is the broker's amqps:// address. It may be empty, as Lambda's poller does not need it.
+	// On the local stack it is the whole URL.
 	Endpoint string `json:"endpoint,omitempty"`
-	// SecretARN holds a username and a password, as Lambda's poller reads them.
+	// SecretARN is the secret that holds the username and password, in the format that Lambda's poller reads.
 	SecretARN string `json:"secret_arn,omitempty"`
 }
 

@@ -10,9 +10,9 @@ import (
 type Rate struct {
 	Runs int           `json:"runs"`
 	Per  time.Duration `json:"per"`
-	// Invocations is the most that the consumer's mappings have at once.
+	// Invocations is the most invocations that the consumer's mappings can have at once.
 	Invocations int `json:"invocations"`
-	// BatchHandler is set if the plan allowed for runs that each take a batch.
+	// BatchHandler is set if the plan assumed that each run handles a whole batch.
 	BatchHandler bool `json:"batch_handler,omitempty"`
 }
 
@@ -22,8 +22,8 @@ var RateUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h"
 // IsSet reports whether there is a limit.
 func (r Rate) IsSet() bool { return r.Runs > 0 }
 
-// CheckHandler refuses a handler of another kind than the one that the plan fitted the batch size,
-// concurrency and timeout to.
+// CheckHandler returns an error if the handler's kind, batch or single-message, is not the kind that the plan assumed.
+// The plan chose the batch size, concurrency and timeout for that kind.
 func (r Rate) CheckHandler(isBatch bool) error {
 	switch {
 	case !r.IsSet() || r.BatchHandler == isBatch:

@@ -33,14 +33,13 @@ const (
 	EnvPayloadBuckets = "SIDING_PAYLOAD_BUCKETS"
 	// EnvSecrets holds, as JSON, a Secret for each name in a consumer's secrets.
 	EnvSecrets = "SIDING_SECRETS"
-	// EnvLocalSecret and a secret's name make the variable that holds its local value. No deployed
-	// function has one.
+	// EnvLocalSecret plus a secret's name is the variable that holds the secret's local value. Deployed functions never have it.
 	EnvLocalSecret = "SIDING_LOCAL_SECRET_"
 )
 
 // Secret says where a secret is stored. Exactly one field is set.
 type Secret struct {
-	// ARN is that of a secret in Secrets Manager.
+	// ARN identifies a secret in Secrets Manager.
 	ARN string `json:"arn,omitempty"`
 	// Parameter is the name of an SSM parameter.
 	Parameter string `json:"parameter,omitempty"`
@@ -59,8 +58,8 @@ type Stage struct {
 	Name   string `json:"name"`
 	Bucket string `json:"bucket"`
 	Table  string `json:"table"`
-	// FailureBucket is where mappings write the records that they give up on, if the stage has any such.
-	// A consumer's settings leave it out.
+	// FailureBucket is where mappings write the records that they give up on.
+	// It is empty if the stage has no such mapping, and is always empty in a consumer's settings.
 	FailureBucket string `json:"failure_bucket,omitempty"`
 	// LetterDays is how long the archive keeps a letter. Zero means for ever.
 	LetterDays int `json:"letter_days,omitempty"`
@@ -73,13 +72,12 @@ type Queues struct {
 	DLQ    Queue `json:"dlq"`
 	// Timer holds messages that wait for over 15 minutes. Not every consumer has one.
 	Timer Queue `json:"timer,omitzero"`
-	// Levels are the source queues of the priorities other than the default,
-	// whose queue is Source.
+	// Levels are the source queues of the priorities other than the default. The default priority uses Source.
 	Levels map[string]Queue `json:"levels,omitempty"`
 	// Pack is how many messages of one key may share an envelope on the retry queue.
 	// Zero means one.
 	Pack int `json:"pack,omitempty"`
-	// BatchSize is batch_size. It is set only with Pack, by which an event can hold more messages than that.
+	// BatchSize is the batch_size setting. It is set only with Pack, because packing can put more messages than that in one event.
 	BatchSize int `json:"batch_size,omitempty"`
 }
 
@@ -96,9 +94,9 @@ type Handling struct {
 	// Concurrency is how many messages of a batch run at once.
 	Concurrency int  `json:"concurrency"`
 	UnwrapSNS   bool `json:"unwrap_sns,omitempty"`
-	// StrictOrder makes a key wait behind its dead letter.
+	// StrictOrder makes a key's later messages wait behind its dead letter.
 	StrictOrder bool `json:"strict_order,omitempty"`
-	// TTL is how long after it was sent, or fell due, a message may still run.
+	// TTL is how long a message may still run, counted from when it was sent or became due.
 	TTL  time.Duration `json:"ttl,omitempty"`
 	Rate Rate          `json:"rate,omitzero"`
 }
@@ -125,9 +123,9 @@ type Consumer struct {
 // Timer holds the timer's settings. The timer finds a message's consumer from the name of the queue.
 type Timer struct {
 	Stage string `json:"stage"`
-	// Bucket takes the spills of envelopes that a queue refuses for their size.
+	// Bucket stores the spills of envelopes that are too big for their queue.
 	Bucket string `json:"bucket"`
-	// QueueURLPrefix and a queue's name make its URL.
+	// QueueURLPrefix plus a queue's name is the queue's URL.
 	QueueURLPrefix string `json:"queue_url_prefix"`
 }
 

@@ -22,7 +22,7 @@ type Stream struct {
 	Retention time.Duration `json:"retention"`
 }
 
-// KinesisStreamOf returns the ARN of a Kinesis stream, given that or the ARN of one of its consumers.
+// KinesisStreamOf returns a Kinesis stream's ARN, given the ARN of the stream or of one of its fan-out consumers.
 func KinesisStreamOf(arn string) string {
 	stream, _, _ := strings.Cut(arn, "/consumer/")
 	return stream

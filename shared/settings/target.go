@@ -11,13 +11,13 @@ import (
 // Targets are the consumers and topics that a function may publish to, by name.
 type Targets struct {
 	Stage string `json:"stage"`
-	// Bucket takes an overflow letter that is too big for SQS.
+	// Bucket stores an overflow letter that is too big for SQS.
 	Bucket string            `json:"bucket"`
 	ByName map[string]Target `json:"by_name"`
 }
 
-// Target is all that a publisher needs of a consumer or a topic. It is small,
-// as a function's targets share its 4 KB of environment.
+// Target holds what a publisher needs in order to send to a consumer or a topic.
+// It is kept small, as all of a function's targets must fit in its 4 KB environment.
 type Target struct {
 	// Exactly one of these five is set. The URLs of a consumer's other queues differ from QueueURL only in
 	// the queue's name.
@@ -51,7 +51,7 @@ func (t Target) OnBroker() bool { return t.Source() != message.SQS }
 type Intake struct {
 	// MaxDelay is the longest delay that a message may have. It is zero for an ordered target.
 	MaxDelay time.Duration `json:"max_delay,omitempty"`
-	// Priorities start with the default, whose queue is the source queue.
+	// Priorities lists the priorities, with the default first. The default priority uses the source queue.
 	Priorities []string `json:"priorities,omitempty"`
 	// MaxLength is how many messages may wait in each source queue, or zero for any number.
 	MaxLength  int        `json:"max_length,omitempty"`
@@ -76,8 +76,8 @@ const (
 // further words, as in order.# and #.failed. An empty list matches every message.
 type RoutingKeys []string
 
-// RoutingRule is a pattern as SNS tests it: a key matches if it is Exact, or
-// has the Prefix or the Suffix that is set.
+// RoutingRule is a pattern in the form that SNS can test.
+// A key matches if it equals Exact, starts with Prefix or ends with Suffix. An empty Prefix or Suffix is ignored.
 type RoutingRule struct{ Exact, Prefix, Suffix string }
 
 // Rules returns a rule for each pattern.
