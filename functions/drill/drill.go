@@ -21,13 +21,13 @@ type drill struct {
 	SleepMS int32      `json:"sleep_ms"`
 	// Error replaces the text of the failure.
 	Error string `json:"error"`
-	// Once is the key under which the drill runs once. Without it the drill runs each time it is delivered.
+	// Once, if set, is the drill's key for consumer.Once. Without it the drill runs each time it is delivered.
 	Once string `json:"once"`
-	// UntilReplayIn names the only function that misbehaves, which stops once the drill is replayed.
+	// UntilReplayIn, if set, makes the drill misbehave only in the function with this name, and only until it is replayed.
 	UntilReplayIn string `json:"until_replay_in"`
 }
 
-// UnmarshalJSON refuses JSON that is not a drill, which makes it malformed.
+// UnmarshalJSON refuses JSON that is not a drill, so such a message is dead-lettered as malformed.
 func (d *drill) UnmarshalJSON(data []byte) error {
 	type plain drill
 	if err := json.Unmarshal(data, (*plain)(d)); err != nil {

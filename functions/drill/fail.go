@@ -29,7 +29,7 @@ func (d *drill) fail() error {
 		panic(text("panicked"))
 	case "gopanic":
 		go func() { panic(text("panicked")) }()
-		fallthrough // a run that had returned would count as handled
+		fallthrough // wait for the panic, as returning could end the run first
 	case "hang":
 		time.Sleep(24 * time.Hour)
 	case "crash":

@@ -1,6 +1,5 @@
-// Command orders-notify is an example dead-letter handler. It tells the shop's
-// staff of each order that the orders consumer dead-lettered: through the chat
-// webhook in WEBHOOK_URL if there is one, and always in its log.
+// Command orders-notify is an example dead-letter handler. It tells the shop's staff about each order that the orders consumer
+// dead-lettered. It always logs the order, and also posts it to the chat webhook in WEBHOOK_URL if that is set.
 package main
 
 import (
@@ -53,7 +52,7 @@ func (n notifier) post(ctx context.Context, text string) error {
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err // without the URL, which is a secret and would be archived
+		err = failed.Err // drop the URL, which is a secret and would be archived
 	}
 	if err != nil {
 		return consumer.Unavailable(fmt.Errorf("call the webhook: %w", err))

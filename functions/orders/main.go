@@ -1,6 +1,5 @@
-// Command orders is an example consumer. Placing an order schedules a check of
-// its payment, and one that is unpaid by then is cancelled. docs/guides/orders.md walks
-// through it.
+// Command orders is an example consumer. Placing an order schedules a later check, which cancels the order if it is still
+// unpaid. docs/guides/orders.md walks through it.
 package main
 
 import (

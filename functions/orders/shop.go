@@ -46,8 +46,8 @@ func (s shop) handle(ctx context.Context, m consumer.Message[event]) error {
 	}
 }
 
-// place schedules the check even for an order that it has seen, as the last
-// run may have ended between the two steps. A second check does no harm.
+// place stores the order and schedules its payment check. It schedules the check even if the order already exists, as an
+// earlier run may have stopped between the two steps. A second check does no harm.
 func (s shop) place(ctx context.Context, m consumer.Message[event]) error {
 	id := m.Body.OrderID
 	if m.Body.SKU == "" || len(m.Body.SKU) > maxIDBytes {
@@ -105,7 +105,7 @@ func (s shop) cancelIfUnpaid(ctx context.Context, m consumer.Message[event]) err
 	return err
 }
 
-// advance moves an order on if its status is from, and returns it as it then is.
+// advance changes an order's status to `to`, if it is now `from`. It returns the order's current state.
 func (s shop) advance(ctx context.Context, id string, from, to status) (o order, moved bool, err error) {
 	if moved, err = s.orders.move(ctx, id, from, to); err != nil {
 		return order{}, false, err

@@ -26,10 +26,10 @@ type order struct {
 var errNoOrder = errors.New("no such order")
 
 type store interface {
-	// create leaves an order that exists as it is.
+	// create stores a new order. It does not change an order that already exists.
 	create(ctx context.Context, o order) error
 	get(ctx context.Context, id string) (order, error)
-	// move changes an order's status if it is from, and reports whether it did.
+	// move changes an order's status to `to` if it is now `from`, and reports whether it did.
 	move(ctx context.Context, id string, from, to status) (bool, error)
 }
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 )
 
-// warehouse holds an order's stock. Releasing one order twice releases it once.
+// warehouse holds an order's stock. Releasing the same order again has no effect.
 type warehouse interface {
 	release(ctx context.Context, o order) error
 }

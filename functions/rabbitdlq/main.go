@@ -1,5 +1,5 @@
-// Command rabbitdlq is the Lambda function that archives a RabbitMQ broker's own
-// dead letters, and replays them to the queues that they died in.
+// Command rabbitdlq is the Lambda function that archives the messages that a RabbitMQ broker dead-lettered,
+// and replays them to their original queues.
 package main
 
 import "github.com/siding-dlq/siding/shared/entry/rabbitdlq"

@@ -1,4 +1,4 @@
-// Command timer is the Lambda function that carries waits of over 15 minutes.
+// Command timer is the Lambda function that delays messages for longer than SQS's limit of 15 minutes.
 package main
 
 import "github.com/siding-dlq/siding/shared/entry/timer"

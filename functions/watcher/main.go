@@ -1,6 +1,6 @@
-// Command watcher is the Lambda function of the second mapping on each Kafka topic. It ignores every
-// batch, so that its mapping gives up only on a record that is too large for an event, and writes that
-// to the stage's failure bucket.
+// Command watcher is the Lambda function behind the second mapping on each Kafka topic. It accepts every
+// batch and does nothing. So the only records that its mapping gives up on are those too large for Lambda,
+// and Lambda writes them to the stage's failure bucket.
 package main
 
 import "github.com/aws/aws-lambda-go/lambda"

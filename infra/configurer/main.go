@@ -40,8 +40,8 @@ type configurer struct {
 	lambda *lambda.Client
 }
 
-// newConfigurer returns a configurer that also retries a denied call, as its role's policy may be only
-// seconds old, and a call on a mapping that is still changing.
+// newConfigurer returns a configurer whose clients retry two extra errors.
+// A call may be denied because the role's policy is only seconds old, or refused because the mapping is still being updated.
 func newConfigurer(cfg aws.Config, pause time.Duration) configurer {
 	cfg.Retryer = func() aws.Retryer {
 		return retry.AddWithErrorCodes(retry.NewStandard(func(o *retry.StandardOptions) {
@@ -52,7 +52,7 @@ func newConfigurer(cfg aws.Config, pause time.Duration) configurer {
 	return configurer{sqs.NewFromConfig(cfg), lambda.NewFromConfig(cfg)}
 }
 
-// properties are those of one resource, which sets either Queue or Mapping.
+// properties are a custom resource's properties. Either Queue or Mapping is set.
 type properties struct {
 	Queue   *queueSettings
 	Mapping *mappingSettings

@@ -22,8 +22,8 @@ func (m mappingSettings) readsSameQueue(other mappingSettings) bool {
 	return m.Function == other.Function && m.Broker == other.Broker && m.VirtualHost == other.VirtualHost && m.Queue == other.Queue
 }
 
-// updateMapping applies a new batch size or secret to the mapping. Its attributes, which the template
-// gives to the mapping, stay as they first were, so that CloudFormation has no update to make.
+// updateMapping applies a new batch size or secret to the mapping. The attributes that it returns always hold the original
+// values. The template passes those to the mapping, so CloudFormation sees no change and attempts no update.
 func (c configurer) updateMapping(ctx context.Context, id string, m mappingSettings, before *mappingSettings) (_ string, attributes map[string]any, err error) {
 	if before == nil || !m.readsSameQueue(*before) {
 		id = fmt.Sprint(m.BatchSize, " ", m.Secret)
@@ -51,7 +51,7 @@ func (c configurer) applyToMapping(ctx context.Context, m, before mappingSetting
 	return err
 }
 
-// mappings returns those from a source to a function, which need not exist any more.
+// mappings returns the mappings from a source to a function. It works even if the function has been deleted.
 func (c configurer) mappings(ctx context.Context, function, sourceARN string) (found []types.EventSourceMappingConfiguration, _ error) {
 	pages := lambda.NewListEventSourceMappingsPaginator(c.lambda, &lambda.ListEventSourceMappingsInput{EventSourceArn: &sourceARN})
 	for pages.HasMorePages() {

@@ -13,8 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 )
 
-// foundPrefix starts a queue resource's physical id. The rest is the visibility timeout that the queue
-// had before. A resource whose id lacks it changed nothing.
+// foundPrefix starts a queue resource's physical id. The rest of the id is the queue's original visibility timeout.
+// If an id lacks the prefix, the resource never changed the queue.
 const foundPrefix = "visibility-was-"
 
 // queueSettings describe an existing queue and what its consumer needs of it. ARN and DLQ are the same
@@ -22,7 +22,7 @@ const foundPrefix = "visibility-was-"
 type queueSettings struct {
 	ARN, URL, DLQ, Function          string
 	VisibilityTimeout, RedrivePolicy string
-	// Retention is the number of seconds on which the consumer's retries and alarms rely.
+	// Retention is the queue retention, in seconds, that the consumer's retries and alarms assume.
 	Retention int `json:",string"`
 }
 
@@ -68,8 +68,8 @@ func (c configurer) configureQueue(ctx context.Context, id string, q queueSettin
 	return cmp.Or(id, foundPrefix+found.visibility), err
 }
 
-// restoreQueue undoes configureQueue before the DLQ is deleted. It leaves an attribute that someone has
-// changed since.
+// restoreQueue undoes configureQueue before the DLQ is deleted.
+// It does not restore an attribute that someone else has changed since.
 func (c configurer) restoreQueue(ctx context.Context, id string, q queueSettings) error {
 	visibility, changed := strings.CutPrefix(id, foundPrefix)
 	if !changed {
@@ -85,8 +85,9 @@ func (c configurer) restoreQueue(ctx context.Context, id string, q queueSettings
 	if now.dlq != "" && now.dlq != q.DLQ {
 		return nil
 	}
-	// A consumer that is removed loses its mapping first. One that still has it needs both attributes:
-	// sqs.configure was turned off, or an upgrade that added this resource is being rolled back.
+	// Leave the queue alone if the consumer still has a mapping on it, as the consumer then needs both attributes.
+	// This happens if sqs.configure was turned off, or if an upgrade that added this resource is being rolled back.
+	// When a consumer is removed, its mapping is deleted first.
 	if reading, err := c.mappings(ctx, q.Function, q.ARN); err != nil || len(reading) > 0 {
 		return err
 	}

@@ -9,8 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// importAdopted refers to the queues of each adopted DLQ, which the stage neither creates nor changes.
-// It returns a construct for each, in the plan's order.
+// importAdopted imports the existing queues of each adopted DLQ. It returns a construct for each DLQ, in the plan's order.
 func (s *Stage) importAdopted(scope constructs.Construct) (made []constructs.Construct) {
 	for _, a := range s.plan.Adopted {
 		construct := constructs.NewConstruct(scope, &a.Name)
@@ -27,8 +26,8 @@ func (s *Stage) importAdopted(scope constructs.Construct) (made []constructs.Con
 func (s *Stage) connectAdopted(scope constructs.Construct, imported []constructs.Construct) {
 	for i, a := range s.plan.Adopted {
 		construct := imported[i]
-		// The mapping's id follows the queue and not the name. Otherwise a rename would create a second
-		// mapping between the same queue and function, which Lambda refuses.
+		// The mapping's id comes from the queue's name, not the consumer's. Otherwise renaming the consumer would create a
+		// second mapping between the same queue and function, which Lambda refuses.
 		tag(newQueueMapping(scope, "Adopted-"+a.DLQ.Name, s.Archiver, s.queues[a.DLQ.Name], a.Mapping), a.Tags)
 		c := plan.Consumer{Name: a.Name, DLQ: a.DLQ, ArchiveMapping: &a.Mapping, Alarms: a.Alarms}
 		alarms := s.newAlarms(construct, settings.ResourceName(s.plan.Stage, a.Name), s.archivedAlarms(&Consumer{plan: c}))
@@ -40,7 +39,7 @@ func (s *Stage) connectAdopted(scope constructs.Construct, imported []constructs
 	}
 }
 
-// adoptedArchiverStatements let the archiver read the adopted DLQs, and record that a replay came back.
+// adoptedArchiverStatements let the archiver read the adopted DLQs, and record that a replayed message failed again.
 func (s *Stage) adoptedArchiverStatements() (all []statement) {
 	for _, a := range s.plan.Adopted {
 		all = append(all,

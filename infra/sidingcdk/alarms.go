@@ -22,17 +22,17 @@ const defaultLookback = 5 * time.Minute
 // Alarms are keyed by their names in CloudWatch.
 type Alarms = map[string]awscloudwatch.Alarm
 
-// alarm describes a CloudWatch alarm that fires when metric is at or over threshold for a total of
-// `lasting` within the last `within`. To add one for every consumer, list it in consumerAlarms.
+// alarm describes a CloudWatch alarm. To give every consumer a new alarm, list it in consumerAlarms.
 type alarm struct {
 	kind      string
 	metric    awscloudwatch.IMetric
 	threshold float64
-	// lasting defaults to one period, and within to defaultLookback.
+	// The alarm fires when metric is at or over threshold for a total time of `lasting`, in a window of length `within`.
+	// If `lasting` is not set, it is one period. If `within` is not set, it is defaultLookback.
 	lasting, within time.Duration
-	// what says what happened, and next is the command to run. Both go in the alarm's description.
+	// `what` describes the problem, and `next` is the command to run. Both go in the alarm's description.
 	what, next string
-	// then is an optional further step.
+	// `then` is an optional further step.
 	then string
 }
 
@@ -81,12 +81,12 @@ func (s *Stage) consumerAlarms(c *Consumer) []alarm {
 	return append(all, s.functionAlarms(p.Function, "If every invocation fails, stop them while you fix it: "+s.pauseCommand(p))...)
 }
 
-// brakeAlarmAfter is short because a bad deploy looks like an outage, and makes no letters while
-// its messages are held.
+// brakeAlarmAfter is how long messages may be held before the outage alarm fires.
+// It is short because a bad deploy looks like an outage, and held messages make no letters that would fire another alarm.
 const brakeAlarmAfter = 2 * time.Minute
 
-// outageAlarm fires on an outage that the handler declares or that the brake detects. They share
-// an alarm because a stack has at most 500 resources, which the largest stage nearly uses.
+// outageAlarm fires on an outage that the handler declares or that the brake detects.
+// One alarm covers both, because the largest stage is already close to the limit of 500 resources in a stack.
 func (s *Stage) outageAlarm(p plan.Consumer) alarm {
 	a := alarm{
 		kind:      "outage",
@@ -117,9 +117,8 @@ func (s *Stage) outageAlarm(p plan.Consumer) alarm {
 	return a
 }
 
-// stuckAlarm fires when a queue has held messages and none has been deleted for a time. Age would miss
-// this, as SQS leaves repeatedly failing messages out of it. Depth would give false alarms, as a busy
-// queue is never empty.
+// stuckAlarm fires when a queue has messages and none has been deleted for a time. An age alarm would miss this, as SQS's age
+// metric leaves out messages that keep failing. A depth alarm would fire falsely, as a busy queue is never empty.
 func stuckAlarm(kind string, q plan.Queue, holds string, lasting time.Duration, reader plan.Function) alarm {
 	m := queueMetrics(q)
 	return alarm{
@@ -141,8 +140,8 @@ func (s *Stage) timerAlarms(p plan.Consumer) []alarm {
 	return []alarm{late, stuckAlarm("timer-stuck", *p.Timer, "messages that are due", p.Alarms.TimerAge, *s.plan.Timer)}
 }
 
-// undeliveredAlarm fires when SNS could deliver a message to neither a subscriber's queue nor its DLQ,
-// which is the only way in which a topic loses one.
+// undeliveredAlarm fires when SNS could not deliver a message to either a subscriber's queue or its DLQ.
+// That is the only way in which a topic can lose a message.
 func (s *Stage) undeliveredAlarm(t plan.Topic) alarm {
 	return alarm{
 		kind:      "undelivered",
@@ -185,7 +184,7 @@ func (s *Stage) functionAlarms(f plan.Function, afterErrors string) []alarm {
 			kind:      "errors",
 			metric:    functionMetric(f, "Errors"),
 			threshold: 1,
-			// Lambda dates an error from the start of its invocation.
+			// Lambda timestamps an error with the start of its invocation, so look back a whole timeout further.
 			within: f.Timeout + defaultLookback,
 			what:   fmt.Sprintf("An invocation of %s failed as a whole: it crashed, timed out or could not start.", f.Name),
 			next:   tailCommand(f),

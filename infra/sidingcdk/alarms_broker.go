@@ -25,7 +25,7 @@ func (s *Stage) pollerAlarm(c plan.Consumer) alarm {
 	})
 }
 
-// twiceInARow completes an alarm on a metric of the archiver's scheduled work, so that one bad run does not fire it.
+// twiceInARow sets an alarm to fire only after two bad runs of the archiver's scheduled work.
 func twiceInARow(a alarm) alarm {
 	a.threshold, a.lasting, a.within = 1, 2*period, 2*scheduleInterval+defaultLookback
 	return a
@@ -55,7 +55,7 @@ func (r rabbitMQSource) alarms(c plan.Consumer) []alarm {
 		metric:    expression("Signs of a backlog", signs, operands{"depth": depth, "invocations": functionMetric(c.Function, "Invocations")}),
 		threshold: 1,
 		lasting:   c.Alarms.LagFor,
-		// The newest minutes look healthy until the depth arrives.
+		// Look further back, as the depth metric arrives late and the newest minutes look healthy without it.
 		within: c.Alarms.LagFor + defaultLookback,
 		what: fmt.Sprintf("For %s, the RabbitMQ queue of %s has held %d or more messages, or has held some and not been read.",
 			plan.FormatDuration(c.Alarms.LagFor), c.Name, c.Alarms.QueueDepth),

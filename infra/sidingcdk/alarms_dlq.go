@@ -14,16 +14,16 @@ func (s *Stage) archivedAlarms(c *Consumer) []alarm {
 	flags := fmt.Sprintf(" --stage %s --consumer %s", s.plan.Stage, p.Name)
 	return []alarm{
 		depthAlarm(p, s.statusCommand()),
-		// Both metrics are needed: only the archiver counts what a redrive policy moved, and only the consumer
-		// reports while the archiver is down.
+		// Both metrics are needed. Only the archiver counts the messages that a redrive policy moved.
+		// Only the consumer reports letters while the archiver is down.
 		lettersAlarm(p, "FILL(sent, 0) + FILL(archived, 0)", operands{
 			"sent":     s.sidingMetric(p, settings.MetricDeadLettered),
 			"archived": s.sidingMetric(p, settings.MetricArchived),
 		}, "siding groups"+flags+" --since 1h", "Once the cause is fixed: siding replay"+flags+" --cause CAUSE"),
 		stuckAlarm("archiver-stuck", p.DLQ, "letters", p.Alarms.ArchiverStuck, s.plan.Archiver),
 		{
-			// This catches one letter that keeps failing while others are archived. It is tried once in each
-			// visibility timeout.
+			// This catches one letter that keeps failing while others are archived.
+			// Such a letter is tried once per visibility timeout.
 			kind:      "archive-failing",
 			metric:    s.sidingMetric(p, settings.MetricArchiveFailed),
 			threshold: 1,
@@ -40,11 +40,11 @@ func (s *Stage) archivedAlarms(c *Consumer) []alarm {
 func (s *Stage) unarchivedAlarms(c *Consumer) []alarm {
 	p, dlq := c.plan, queueMetrics(c.plan.DLQ)
 	peek := "aws sqs receive-message --visibility-timeout 0 --queue-url " + *c.DLQ.QueueUrl()
-	// Messages that a redrive policy moved show only as growth of the queue. A missing point repeats
-	// the one before it, because the point after a zero would look like growth.
+	// A message that a redrive policy moved shows only as growth of the queue. A missing data point is filled with the previous
+	// value. If it were filled with zero, the next point would look like growth.
 	const grew = "IF(DIFF(FILL(visible, REPEAT) + FILL(inFlight, REPEAT)) > 0, 1, 0)"
-	// An idle queue has no point to grow from, so its first letter shows as a young oldest message.
-	// SQS may take 15 minutes to report it.
+	// An idle queue has no earlier data point to compare with. So its first letter is detected by the age of the oldest
+	// message, which is low but not zero. SQS may take 15 minutes to report that age.
 	const began = "IF(FILL(age, 0) > 0, 1, 0) - IF(FILL(age, 0) > 1200, 1, 0)"
 	return []alarm{
 		depthAlarm(p, peek),

@@ -33,8 +33,8 @@ func (s *Stage) addAlarmTopic() {
 	}
 }
 
-// emailParameter adds a stack parameter with no default, so that the stage can be synthesized
-// without an address but not deployed. Its name has the stage's, as a stack may hold several stages.
+// emailParameter adds a stack parameter for the alarm address. It has no default, so without an address the stage can be
+// synthesized but not deployed. Its name includes the stage's name, as a stack may hold several stages.
 func (s *Stage) emailParameter() string {
 	name := "AlarmEmail"
 	for word := range strings.FieldsSeq(strings.ReplaceAll(s.plan.Stage, "-", " ")) {
@@ -52,9 +52,8 @@ func (s *Stage) emailParameter() string {
 	return *parameter.ValueAsString()
 }
 
-// newAlarmTopic creates the topic that alarms notify. It is not encrypted: CloudWatch cannot publish
-// with the AWS-managed key, or with a customer key whose policy omits it, and notifications would be
-// lost silently.
+// newAlarmTopic creates the topic that alarms notify. It is not encrypted, because notifications could then be lost silently.
+// CloudWatch cannot publish with the AWS-managed key, or with a customer key whose policy does not allow CloudWatch.
 func (s *Stage) newAlarmTopic() awssns.Topic {
 	topic := awssns.NewTopic(s.Construct, new("Alarms"), &awssns.TopicProps{
 		TopicName:  &s.plan.AlarmTopic.Name,

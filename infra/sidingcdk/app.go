@@ -48,8 +48,8 @@ func NewStack(scope constructs.Construct, p *plan.Plan, props Props) (_ *Stage, 
 		Description: new("Siding stage " + p.Stage + ": consumers, their queues and the letter archive"),
 		Env:         &awscdk.Environment{Account: optional(p.Account), Region: optional(p.Region)},
 	})
-	// CDK makes each function depend on the role that it already refers to, which
-	// is harmless and cannot be turned off. W3005 is cfn-lint's warning of it.
+	// Silence cfn-lint's warning W3005, about a redundant DependsOn.
+	// CDK makes each function depend on the role that it already refers to, which is harmless and cannot be turned off.
 	stack.AddMetadata(new("cfn-lint"), map[string]any{"config": map[string]any{"ignore_checks": []any{"W3005"}}})
 	return NewStage(stack, "Siding", p, props)
 }

@@ -53,7 +53,7 @@ func buildAll(p *plan.Plan, root, outdir string) (map[string]binary, error) {
 			binaries[f.Package] = built
 			return nil
 		})
-		// The first runs alone. With an empty build cache, parallel builds would each compile the packages that they share.
+		// Run the first build alone. With an empty build cache, parallel builds would each compile the packages that they share.
 		if i == 0 && builds.Wait() != nil {
 			break
 		}
@@ -74,7 +74,7 @@ func build(root, pkg, dir string) (binary, error) {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return binary{}, fmt.Errorf("%w\n%s", err, out)
 	}
-	// Lambda runs it as another user, whatever the umask was here.
+	// Lambda runs the binary as another user, so make it executable by all, whatever the umask is.
 	if err := os.Chmod(bootstrap, 0o755); err != nil {
 		return binary{}, err
 	}

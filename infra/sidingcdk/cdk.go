@@ -45,8 +45,8 @@ func cfn(c constructs.IConstruct) awscdk.CfnResource {
 	return c.Node().DefaultChild().(awscdk.CfnResource)
 }
 
-// useGenericType gives a custom resource the type AWS::CloudFormation::CustomResource. AWS treats it
-// the same. The moto emulator skips it, but would wait for ever on a Custom:: type.
+// useGenericType gives a custom resource the type AWS::CloudFormation::CustomResource, which AWS treats like a Custom:: type.
+// The moto emulator skips the generic type, but would wait for ever on a Custom:: type.
 func useGenericType(customResource constructs.IConstruct) {
 	cfn(customResource).AddOverride(new("Type"), "AWS::CloudFormation::CustomResource")
 }

@@ -18,8 +18,8 @@ const configurerTimeout = 5 * time.Minute
 
 // configure adds a custom resource that infra/configurer serves, with the permissions that it needs.
 //
-// They are in a policy of the resource's own, which CloudFormation deletes after the resource. A shared
-// policy would be updated first, and the resource could then not undo its work.
+// Each resource has a separate policy, which CloudFormation deletes after the resource.
+// A shared policy would lose the permissions first, and the resource could then not undo its work.
 func (s *Stage) configure(scope constructs.Construct, id string, properties map[string]any, needs statement) awscdk.CustomResource {
 	if s.configurer == nil {
 		s.configurer = s.newConfigurer()

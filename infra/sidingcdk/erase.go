@@ -4,8 +4,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// eraseStatements, with the read-only ones, allow `siding erase`. They are in no other policy,
-// because what they delete cannot be brought back.
+// eraseStatements allow `siding erase`, when combined with the read-only statements.
+// They are in no other policy, because erasing cannot be undone.
 func (s *Stage) eraseStatements() []statement {
 	letters, summaries := s.objects(settings.LettersPrefix), s.objects(settings.SummariesPrefix)
 	spills, parked := s.objects(settings.SpillsPrefix), s.objects(settings.ParkedPrefix)

@@ -7,12 +7,12 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// prepareExistingQueue sets the queue's attributes, or tells its owner to.
+// prepareExistingQueue sets the queue's attributes, or tells the queue's owner to set them.
 func (s *Stage) prepareExistingQueue(c *Consumer, q plan.ConsumerQueue, mapping awslambda.EventSourceMapping) {
 	attributes := q.Attributes(*c.DLQ.QueueArn())
 	visibility, redrive := attributes["VisibilityTimeout"], attributes["RedrivePolicy"]
 	if q.Existing.Configure {
-		// With the queue's name in the id, a new sqs.arn is a new resource, and the old queue is restored.
+		// The id includes the queue's name, so changing sqs.arn replaces the resource, which restores the old queue.
 		mapping.Node().AddDependency(s.configure(c.Construct, "Configure-"+q.Name, map[string]any{"Queue": map[string]any{
 			"ARN": q.Existing.ARN, "URL": c.Source.QueueUrl(), "DLQ": c.DLQ.QueueArn(), "Function": q.Reader,
 			"VisibilityTimeout": visibility, "RedrivePolicy": redrive, "Retention": attributes["MessageRetentionPeriod"],
@@ -22,8 +22,8 @@ func (s *Stage) prepareExistingQueue(c *Consumer, q plan.ConsumerQueue, mapping 
 	owner := "The owner of " + q.Name + " must set its "
 	output(c.Construct, "SetVisibilityTimeout", owner+"VisibilityTimeout to this", visibility)
 	output(c.Construct, "SetRedrivePolicy", owner+"RedrivePolicy to this", redrive)
-	// Outputs come too late for this one, as Lambda refuses a mapping on a queue
-	// whose visibility timeout is shorter than the function's.
+	// Outputs appear only after the deploy, which is too late for the visibility timeout.
+	// Lambda refuses to create the mapping if that timeout is shorter than the function's.
 	awscdk.Annotations_Of(c.Construct).AddInfo(new(
 		owner + "VisibilityTimeout to " + visibility + " before the deploy, and its RedrivePolicy to the stack's output after it."))
 }

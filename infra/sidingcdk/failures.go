@@ -14,9 +14,9 @@ import (
 
 var failureObjects = exemption{rule: "IAM5", only: `^Resource::<\w*Failures\w+\.Arn>\/\*$`, reason: "Lambda chooses the keys of what it writes to a destination."}
 
-// addFailureBucket creates the on-failure destination of the mappings. It is not the archive, because
-// Lambda chooses the keys, and so a consumer's role may write anywhere in it. It keeps no versions, so
-// that an imported record has no copy there for `siding erase` to miss.
+// addFailureBucket creates the bucket that is the mappings' on-failure destination.
+// It is separate from the archive because Lambda chooses the keys, so a consumer's role must be able to write anywhere in it.
+// It is not versioned, so that an imported record leaves no old version that `siding erase` would miss.
 func (s *Stage) addFailureBucket() {
 	s.FailureBucket = s.newBucket("Failures", s.removal(), &awss3.BucketProps{})
 	s.at.FailureBucket = *s.FailureBucket.BucketName()
@@ -25,7 +25,7 @@ func (s *Stage) addFailureBucket() {
 	output(s.Construct, "FailureBucket", "Where Lambda writes the records that it gives up on, until they are letters", s.at.FailureBucket)
 }
 
-// failureDestination lets a mapping's role write to the failure bucket, and returns that as its destination.
+// failureDestination lets a mapping's role write to the failure bucket, and returns the bucket as the mapping's destination.
 func (s *Stage) failureDestination(role awsiam.IRole) *awslambda.CfnEventSourceMapping_DestinationConfigProperty {
 	s.allowFailures(role, "s3:PutObject")
 	return &awslambda.CfnEventSourceMapping_DestinationConfigProperty{

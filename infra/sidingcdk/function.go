@@ -27,7 +27,7 @@ func (s *Stage) newIdentity(scope constructs.Construct, logGroup *string, remova
 	cfn(logs).AddPropertyOverride(new("RetentionInDays"), s.plan.LogRetentionDays)
 	role := awsiam.NewRole(scope, new("Role"), &awsiam.RoleProps{
 		AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil),
-		// This is apart from the role's other statements, so that its exemption hides no wildcard of a user's.
+		// This statement is in a separate policy, so that its cdk-nag exemption cannot hide a wildcard in a user's grants.
 		InlinePolicies: &map[string]awsiam.PolicyDocument{"LeaveVPC": awsiam.NewPolicyDocument(&awsiam.PolicyDocumentProps{
 			Statements: &[]awsiam.PolicyStatement{awsiam.NewPolicyStatement(leaveVPCStatement().props())},
 		})},
@@ -46,15 +46,15 @@ func (id *identity) functionProps(code binary) *awslambda.FunctionProps {
 		Code:         awslambda.Code_FromAsset(&code.dir, nil),
 		Role:         id.role,
 		LogGroup:     id.logs,
-		// Text leaves each line as it was written, which embedded metrics need.
+		// The text format leaves each log line unchanged, which embedded metrics require.
 		LoggingFormat: awslambda.LoggingFormat_TEXT,
 	}
 }
 
 func logGroupOf(f plan.Function) string { return "/aws/lambda/" + f.Name }
 
-// newFunction creates a function. Its role gets the given statements, and those for what f
-// sends to, reads and is granted.
+// newFunction creates a function.
+// Its role gets the given statements, plus statements for f's Reach, for what its handler reads, and for its Grants.
 func (s *Stage) newFunction(scope constructs.Construct, f plan.Function, statements ...statement) awslambda.Function {
 	id := s.newIdentity(scope, new(logGroupOf(f)), s.removal())
 	code := s.binaries[f.Package]

@@ -11,8 +11,8 @@ import (
 	"github.com/aws/jsii-runtime-go"
 )
 
-// The permissions boundary and the tags also go on providers: the functions and roles behind custom
-// resources, which CDK puts at the top of the stack and so outside the stage's construct.
+// The permissions boundary and the tags must also be applied to providers. A provider is the function and role behind a custom
+// resource. CDK puts providers at the top of the stack, outside the stage's construct.
 
 func childIDs(c constructs.IConstruct) (ids []string) {
 	for _, child := range *c.Node().Children() {
@@ -60,8 +60,8 @@ func (s *Stage) addTags(providers []constructs.IConstruct) {
 }
 
 func tag(scope constructs.IConstruct, tags map[string]string) {
-	// CloudFormation replaces a serverless cluster to change its tags, which would lose its records.
-	// CDK would also tag the dashboard, but cfn-lint's schema for one has no tags.
+	// Two types are not tagged. CloudFormation replaces a serverless cluster to change its tags, which would lose its records.
+	// And cfn-lint's schema allows no tags on a dashboard.
 	props := &awscdk.TagProps{ExcludeResourceTypes: jsii.Strings("AWS::MSK::ServerlessCluster", "AWS::CloudWatch::Dashboard")}
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		awscdk.Tags_Of(scope).Add(&key, new(tags[key]), props)

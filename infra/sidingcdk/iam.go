@@ -8,9 +8,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// The policies are written out because CDK's grant methods give far more: a
-// bucket's GrantWrite includes deleting, for one. In SQS and SNS, an action also
-// covers its batch form.
+// The policies are written out because CDK's grant methods allow far too much.
+// For example, a bucket's GrantWrite includes deleting. In SQS and SNS, an action also covers its batch form.
 
 const (
 	kmsDecrypt = "kms:Decrypt"
@@ -36,7 +35,7 @@ var anyConsumer = settings.LedgerPrefixOf("*")
 
 func (s *Stage) consumerStatements(c *Consumer) []statement {
 	p := c.plan
-	// consumer.Once, the brake and strict order write on a condition, which a batch write cannot have.
+	// consumer.Once, the brake and strict order make conditional writes, which BatchWriteItem cannot do.
 	rowActions := []string{"dynamodb:BatchGetItem", "dynamodb:BatchWriteItem", "dynamodb:PutItem", "dynamodb:DeleteItem", "dynamodb:Query"}
 	all := []statement{
 		allow(sendActions, s.queueARNs(p.Retry, p.DLQ)...),
@@ -71,7 +70,7 @@ func (s *Stage) archiverStatements() []statement {
 	}
 	return []statement{
 		s.readerStatement(s.plan.Archiver, mappingActions),
-		// A notification says how many messages are held.
+		// The archiver reads these queues' depth, so that a notification can say how many messages are held.
 		allow(measureActions, s.queueARNs(heldIn...)...),
 		allow([]string{"s3:PutObject"}, s.objects(settings.LettersPrefix)),
 		allow([]string{"s3:GetObject"}, s.objects(settings.SpillsPrefix)),
@@ -86,9 +85,8 @@ func (s *Stage) archiverStatements() []statement {
 	}
 }
 
-// missingSpillStatement makes S3 answer NoSuchKey for a missing spill. Without it the answer is 403,
-// which a reader cannot tell from a failure that is worth retrying. It has no s3:prefix condition,
-// because AWS does not document that key for GetObject.
+// missingSpillStatement makes S3 answer NoSuchKey for a missing spill. Without it S3 answers 403, which looks like a failure
+// that is worth retrying. It has no s3:prefix condition, because AWS does not document that condition key for GetObject.
 func (s *Stage) missingSpillStatement() statement {
 	return allow([]string{"s3:ListBucket"}, *s.Bucket.BucketArn())
 }
@@ -176,8 +174,8 @@ func (s *Stage) onStageKey(services ...string) statement {
 	return s.onKey(s.plan.KMSKeyARN, []string{kmsDecrypt, kmsEncrypt}, services...)
 }
 
-// onKey allows a role to use a KMS key only through the given services, never directly. That includes
-// Lambda's poller, which reads the queue with the function's role.
+// onKey allows a role to use a KMS key only through the given services, never directly.
+// Lambda's poller is covered too, as it reads the queue with the function's role.
 func (s *Stage) onKey(key string, actions []string, services ...string) statement {
 	var via []string
 	for _, service := range services {

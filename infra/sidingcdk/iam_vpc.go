@@ -7,15 +7,15 @@ import (
 )
 
 const (
-	// anyFunction matches the lambda:SourceFunctionArn of a call from a function's code. Lambda's own calls for
-	// network interfaces have none.
+	// anyFunction matches the lambda:SourceFunctionArn of any call from a function's code.
+	// The calls that Lambda itself makes to manage network interfaces do not have that key.
 	anyFunction = "arn:*:lambda:*:*:function:*"
 	// vpcWildcard is why the statements in this file name no resource.
 	vpcWildcard = "Lambda requires its network interface actions on all resources."
 )
 
-// allowVPC lets Lambda manage the network interfaces of a function or a poller,
-// and keeps the function's code, which has the same role, from changing any.
+// allowVPC lets Lambda manage the network interfaces of a function or a poller.
+// The function's code has the same role, so it is explicitly denied any change to them.
 func allowVPC(role awsiam.IRole, alsoDescribe ...string) {
 	changes := []string{
 		"ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface",
@@ -28,8 +28,8 @@ func allowVPC(role awsiam.IRole, alsoDescribe ...string) {
 	exemptWildcards(role, anyResource(vpcWildcard))
 }
 
-// leaveVPCStatement lets Lambda, and not the function's code, delete network interfaces. Every role has it,
-// as Lambda deletes them up to 20 minutes after the deploy in which a function or a poller left its VPC.
+// leaveVPCStatement lets Lambda, but not the function's code, delete network interfaces. Even roles outside a VPC have it.
+// When a deploy takes a function or a poller out of its VPC, Lambda deletes the interfaces up to 20 minutes later.
 func leaveVPCStatement() statement {
 	actions := []string{"ec2:DeleteNetworkInterface", "ec2:UnassignPrivateIpAddresses", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"}
 	return allow(actions, "*").when("ArnNotLike", "lambda:SourceFunctionArn", anyFunction)

@@ -14,8 +14,7 @@ import (
 // exemption says why a cdk-nag rule does not apply to a resource.
 type exemption struct {
 	rule, reason string
-	// only, if set, is a regular expression for the findings that are exempt, so that the rule still
-	// checks what users add.
+	// If `only` is set, it is a regular expression that selects the exempt findings. The rule then still checks what users add.
 	only string
 }
 
@@ -24,8 +23,8 @@ func anyResource(reason string) exemption {
 	return exemption{rule: "IAM5", only: `^Resource::\*$`, reason: reason}
 }
 
-// exempt records exemptions as resource metadata, which cdk-nag reads. That works in a user's own app
-// too, without making it depend on cdk-nag.
+// exempt records exemptions as resource metadata, which cdk-nag reads.
+// This works in a user's CDK app too, and adds no dependency on cdk-nag.
 func exempt(resource awscdk.CfnResource, exemptions ...exemption) {
 	earlier, _ := resource.GetMetadata(new("cdk_nag")).(map[string]any)
 	rules, _ := earlier["rules_to_suppress"].([]any)

@@ -13,8 +13,8 @@ import (
 
 const httpsPort = 443
 
-// addNetwork adds the plan's endpoints and inbound rules to existing VPCs. It adds no outbound rule,
-// as CloudFormation would then remove the group's default one.
+// addNetwork adds the plan's endpoints and inbound rules to existing VPCs.
+// It adds no outbound rule, as CloudFormation would then remove the security group's default outbound rule.
 func (s *Stage) addNetwork() {
 	s.network = constructs.NewConstruct(s.Construct, new("Network"))
 	for _, e := range s.plan.Endpoints {
@@ -44,8 +44,8 @@ func (s *Stage) addEndpoints(scope constructs.Construct, e plan.Endpoints) {
 	if len(e.Interfaces) == 0 {
 		return
 	}
-	// An endpoint takes over its service's name for the whole VPC, so admitting
-	// only Siding would cut every other workload there off from the service.
+	// Admit every address. An endpoint takes over its service's DNS name for the whole VPC, so admitting only Siding would cut
+	// other workloads off from the service.
 	group := newSecurityGroup(scope, &e.VPCID, "HTTPS to the VPC endpoints of "+*s.Stack.StackName(), "0.0.0.0/0", httpsPort)
 	exempt(group, exemption{rule: "EC23", reason: "Endpoints have only private addresses, and must serve all that resolve their names."})
 	for _, service := range slices.Sorted(maps.Keys(e.Interfaces)) {

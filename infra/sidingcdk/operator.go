@@ -41,7 +41,7 @@ func (s *Stage) readOnlyStatements() []statement {
 		allow([]string{"s3:ListBucket"}, *s.Bucket.BucketArn()),
 		allow([]string{"s3:GetObject"}, s.objects(settings.LettersPrefix), s.objects(settings.SummariesPrefix), s.objects(settings.ParkedPrefix)),
 		allow([]string{"dynamodb:Query", "dynamodb:BatchGetItem"}, *s.Table.TableArn()),
-		// Lambda has no narrower resource for this.
+		// This action cannot be limited to a resource.
 		allow([]string{"lambda:ListEventSourceMappings"}, "*"),
 		s.onKey(s.plan.KMSKeyARN, []string{kmsDecrypt}, "s3", "dynamodb"),
 	}
@@ -59,7 +59,7 @@ func (s *Stage) operatorStatements() []statement {
 		s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"status", anyConsumer+"pauses", anyConsumer+"brake", anyConsumer+"once#*"),
 		// For a replay or an overflow letter that is too big for SQS.
 		allow([]string{"s3:PutObject"}, s.objects(settings.SpillsPrefix)),
-		// A search saves a summary that took long to bring up to date.
+		// A search saves a summary if bringing it up to date was slow.
 		allow([]string{"s3:PutObject"}, s.objects(settings.SummariesPrefix)),
 		s.onStageKey("sqs", "s3", "dynamodb"),
 	}
@@ -76,8 +76,8 @@ func (s *Stage) operatorStatements() []statement {
 	return append(all, s.reachStatements(everywhere)...)
 }
 
-// updateMappingsStatement allows updating a function's mappings. The resource gives the account and region, so
-// the condition can leave them out and take less of the policy.
+// updateMappingsStatement allows updating a function's mappings.
+// The resource already limits the account and region, so the condition uses wildcards for them, which keeps the policy shorter.
 func (s *Stage) updateMappingsStatement(function string) statement {
 	return allow([]string{"lambda:UpdateEventSourceMapping"}, s.arn("lambda", "event-source-mapping:*")).
 		when("ArnLike", "lambda:FunctionArn", "arn:*:lambda:*:*:function:"+function)
@@ -91,7 +91,7 @@ func (s *Stage) newPolicies(scope constructs.Construct, id, purpose string, stat
 	var arns []string
 	for i, part := range parts {
 		policy := awsiam.NewManagedPolicy(scope, new(fmt.Sprint(id, i+1)), &awsiam.ManagedPolicyProps{
-			// A change to this would replace the policy, which people have attached.
+			// Do not change this description. That would replace the policy, which users have attached.
 			Description: new("Lets the siding CLI " + purpose + " in stage " + s.plan.Stage),
 		})
 		for _, each := range part {

@@ -15,8 +15,8 @@ import (
 // may invoke. Its value is the stage's name.
 const operatorTag = "siding:operator"
 
-// fitPolicies returns the statements of each managed policy. People attach a policy once, so a second
-// one would go unnoticed until the CLI was denied. It is made only if the app's context allows it.
+// fitPolicies splits statements into managed policies. It returns an error if more than one is needed, unless the app's context
+// allows that. Users attach a policy once, so they would not notice a second policy until the CLI was denied.
 func (s *Stage) fitPolicies(statements []statement) ([][]statement, error) {
 	owned := s.ownedByARN(statements)
 	policies := splitIntoPolicies(statements)
@@ -36,12 +36,12 @@ func (s *Stage) fitPolicies(statements []statement) ([][]statement, error) {
 // ownedResource is a queue or function that the stage creates.
 type ownedResource struct {
 	construct constructs.IConstruct
-	// pattern matches its ARN, and those of a stage whose name starts with this one's.
+	// pattern matches the resource's ARN. It also matches resources of any stage whose name starts with this stage's name.
 	pattern string
 }
 
-// ownedByARN returns the stage's own queues and functions. It also spells out their ARNs in
-// statements, where they were tokens of unknown length.
+// ownedByARN returns the queues and functions that the stage creates.
+// It also modifies statements: CDK tokens for those resources are replaced with literal ARNs, whose length can be measured.
 func (s *Stage) ownedByARN(statements []statement) map[string]ownedResource {
 	owned, spelled := map[string]ownedResource{}, map[string]string{}
 	add := func(c constructs.IConstruct, token, service, kind, name string) {
@@ -66,8 +66,8 @@ func (s *Stage) ownedByARN(statements []statement) map[string]ownedResource {
 	return owned
 }
 
-// shorten replaces lists of the stage's own resources with a tag, which it puts on exactly those. The one
-// thing that it widens is reading a queue's attributes, to every queue of the account and region.
+// shorten makes statements smaller. Where they list the stage's own resources, it tags those resources and grants by the tag.
+// Only one permission becomes wider: reading queue attributes is allowed on every queue in the account and region.
 func (s *Stage) shorten(statements []statement, owned map[string]ownedResource) (short []statement) {
 	for _, each := range statements {
 		for _, resource := range each.resources {

@@ -7,12 +7,11 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 )
 
-// startReadingLast makes CloudFormation create the rest of the stage before anything that takes
-// messages from an existing queue, topic or broker. A rollback deletes the queues that the deploy
-// created, so most failures must come while they are still empty.
+// startReadingLast makes CloudFormation create last the resources that take messages from an existing queue, topic or broker.
+// A rollback deletes the queues that the deploy created, so a deploy that fails should do so while they are still empty.
 //
-// Those resources wait for the stage's manifest, and it waits for the others. The consumers' mappings
-// also wait for all of the watcher's, since the refusal of any one rolls back the whole stack.
+// The reading resources depend on the stage's manifest, and the manifest depends on the other resources.
+// The consumers' mappings also depend on all of the watcher's mappings, since one refused mapping rolls back the whole stack.
 func (s *Stage) startReadingLast() {
 	const mappingType = "AWS::Lambda::EventSourceMapping"
 	var last []awscdk.CfnResource
@@ -38,7 +37,8 @@ func (s *Stage) startReadingLast() {
 		return
 	}
 	manifest := cfn(s.Construct.Node().FindChild(new("Manifest")))
-	// These wait for the roles, the storage and the network. Alarms wait for little, so they are made early.
+	// These types already depend on the roles, the storage and the network.
+	// Alarms have few dependencies, so they are created early anyway.
 	for _, r := range resourcesOf(s.Construct, "AWS::Lambda::Function", "AWS::IAM::ManagedPolicy", "AWS::SQS::QueuePolicy",
 		"AWS::S3::BucketPolicy", "AWS::Glue::Table", "AWS::Athena::NamedQuery") {
 		manifest.Node().AddDependency(r)

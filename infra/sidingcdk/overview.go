@@ -7,14 +7,14 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// overviewActions are the starts of the read-only actions that can return no message.
+// overviewActions are prefixes of the read-only actions that cannot return a message's content.
 var overviewActions = []string{
 	"ssm:GetParametersByPath", "s3:ListBucket", "lambda:ListEventSourceMappings", "sqs:GetQueueAttributes", kmsDecrypt,
 	"kafka:GetBootstrapBrokers", "kafka-cluster:Connect", "kafka-cluster:Describe",
 }
 
-// overviewStatements allow `siding status` and `siding groups`, and nothing that holds a body or an
-// error's text. So they leave out the letters, and the ledger's retry histories.
+// overviewStatements allow `siding status` and `siding groups`, but give no access to message bodies or error texts.
+// So they leave out the letters and the ledger's retry histories.
 func (s *Stage) overviewStatements(readOnly []statement) []statement {
 	mayReadContent := func(action string) bool {
 		return !slices.ContainsFunc(overviewActions, func(start string) bool { return strings.HasPrefix(action, start) })

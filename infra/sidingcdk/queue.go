@@ -8,7 +8,7 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// newQueue makes a queue that redrives to dlq, or a DLQ if that is nil.
+// newQueue creates a queue that redrives to dlq. To create the DLQ itself, pass nil.
 func (s *Stage) newQueue(scope constructs.Construct, id string, q plan.ConsumerQueue, dlq awssqs.IQueue) awssqs.Queue {
 	props := &awssqs.QueueProps{
 		QueueName:           &q.Name,
@@ -32,8 +32,8 @@ func (s *Stage) newQueue(scope constructs.Construct, id string, q plan.ConsumerQ
 	if dlq != nil {
 		props.DeadLetterQueue = &awssqs.DeadLetterQueue{Queue: dlq, MaxReceiveCount: new(float64(q.MaxReceiveCount))}
 	}
-	// Switching to or from FIFO replaces the queue. With the same id, the policy would move to the new
-	// queue, and a retained old one would accept plain HTTP.
+	// A FIFO queue gets a different id, because switching to or from FIFO replaces the queue.
+	// With the same id, the TLS-only policy would move to the new queue, and the retained old queue would accept plain HTTP.
 	if q.FIFO {
 		id += "Fifo"
 	}
@@ -43,7 +43,7 @@ func (s *Stage) newQueue(scope constructs.Construct, id string, q plan.ConsumerQ
 	return queue
 }
 
-// newQueueMapping creates the mapping from a queue to a function, whose role must already allow it.
+// newQueueMapping creates the mapping from a queue to a function. The function's role must already be able to read the queue.
 func newQueueMapping(scope constructs.Construct, id string, f awslambda.Function, queue awssqs.IQueue, m plan.Mapping) awslambda.EventSourceMapping {
 	props := &awslambda.EventSourceMappingProps{
 		Target:         f,

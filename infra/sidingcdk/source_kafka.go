@@ -36,8 +36,7 @@ func (s *Stage) kafkaTopic(source plan.KafkaSource) settings.KafkaTopic {
 	return source.KafkaTopic
 }
 
-// connect sets no retry limit, record age or failure destination, as each would let Lambda drop
-// records.
+// connect creates the mapping. It sets no retry limit, record age or failure destination, as each would let Lambda drop records.
 func (k kafkaSource) connect(c *Consumer) {
 	allowKafkaPollers(c.Function.Role(), k)
 	props := k.mappingProps()
@@ -100,7 +99,7 @@ func (k kafkaSource) accessConfigurations() (access []any) {
 	return access
 }
 
-// allowKafkaPollers grants what Lambda's pollers of some topics do with a function's role.
+// allowKafkaPollers gives a function's role the permissions that Lambda's pollers need to read the sources.
 func allowKafkaPollers(role awsiam.IRole, sources ...kafkaSource) {
 	if slices.ContainsFunc(sources, func(k kafkaSource) bool { return k.topic.ClusterARN != "" || k.Access != nil }) {
 		allowPollerVPC(role)
@@ -138,7 +137,7 @@ func (k kafkaSource) secretStatements() []statement {
 	return k.stage.secretStatements(k.SecretKeyARN, k.SecretARN, k.RootCAARN)
 }
 
-// on allows kafka-cluster actions on the source's cluster, topic or group.
+// on returns a statement that allows kafka-cluster actions on the source's cluster, topic or group.
 // The statement is empty unless the cluster uses IAM authentication.
 func (k kafkaSource) on(kind string, actions ...string) statement {
 	if k.Auth != settings.KafkaIAM {

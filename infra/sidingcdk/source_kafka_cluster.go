@@ -16,11 +16,10 @@ import (
 )
 
 const (
-	// clusterRange does not overlap the default VPC's range or CDK's, so that it can be peered with
-	// either.
+	// clusterRange does not overlap the range of the default VPC or CDK's default range, so that it can be peered with either.
 	clusterRange       = "10.213.0.0/16"
 	clusterSubnetRange = "10.213.%d.0/24"
-	// clusterZones is the fewest that MSK Serverless takes.
+	// clusterZones is the minimum number of availability zones for MSK Serverless.
 	clusterZones = 2
 	iamPort      = 9098
 )
@@ -75,9 +74,8 @@ func (s *Stage) addCluster(p plan.Cluster) {
 	output(scope, "Subnets", "The cluster's subnets, which producers can share", strings.Join(c.SubnetIDs, ","))
 }
 
-// addClusterNetwork creates a VPC with no internet access, and returns the cluster's security group.
-// If the cluster is retained, so is its network, which EC2 would refuse to delete. The endpoints cost
-// money and are always deleted.
+// addClusterNetwork creates a VPC with no internet access, and returns the cluster's security group. If the cluster is
+// retained, the network is too, as EC2 would refuse to delete it. The endpoints cost money and are always deleted.
 func (s *Stage) addClusterNetwork(c *Cluster, p plan.Cluster) (groupID string) {
 	vpc := awsec2.NewCfnVPC(c.network, new("VPC"), &awsec2.CfnVPCProps{
 		CidrBlock:          new(clusterRange),
@@ -112,8 +110,8 @@ func (s *Stage) addClusterNetwork(c *Cluster, p plan.Cluster) (groupID string) {
 	return *group.AttrGroupId()
 }
 
-// createTopic has the topic maker create a consumer's topic. MSK Serverless
-// creates none on demand, and CloudFormation's topics are for provisioned clusters.
+// createTopic has the topic maker create a consumer's topic.
+// MSK Serverless does not create topics on demand, and CloudFormation's topic resource works only for provisioned clusters.
 func (k kafkaSource) createTopic(c *Consumer) awscdk.CustomResource {
 	s := k.stage
 	maker := s.Cluster.topicMaker

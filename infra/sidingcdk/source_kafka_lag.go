@@ -10,9 +10,9 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// alarms returns the alarm that fires when the consumer is far behind or stuck. Minutes in which
-// batches fail count too: Lambda reports lag only when a batch finishes, and a stuck partition with
-// little traffic has little lag.
+// alarms returns the alarm that fires when the consumer is far behind or stuck. It also counts the minutes
+// in which batches fail. Lag alone would miss those: Lambda reports lag only when a batch finishes, and a
+// stuck partition with little traffic has little lag.
 func (k kafkaSource) alarms(c plan.Consumer) []alarm {
 	using := operands{
 		"lag":      pollerLag(c),
@@ -22,8 +22,8 @@ func (k kafkaSource) alarms(c plan.Consumer) []alarm {
 	signs := fmt.Sprintf("(lag >= %d) + (errors > 0) + (handOffs > 0)", c.Alarms.OffsetLag)
 	if lag := k.mskLag(); lag != nil {
 		using["mskLag"] = lag
-		// MSK reports even when the poller does not run. A lag of 1 may be only a
-		// transaction's marker, which no consumer is given.
+		// MSK reports lag even when the poller is not running.
+		// A lag of 1 is ignored, as it may be only a transaction marker, which consumers never receive.
 		signs += fmt.Sprintf(" + (mskLag >= %d) + (mskLag > 1) * (DIFF(mskLag) >= 0)", c.Alarms.OffsetLag)
 	}
 	return []alarm{{
@@ -51,8 +51,8 @@ func pollerLag(c plan.Consumer) awscloudwatch.IMetric {
 	return metric("AWS/Lambda", "OffsetLag", maximum, map[string]*string{"FunctionName": &c.Function.Name})
 }
 
-// mskLag returns MSK's metric for the lag of the slowest partition, or nil if there is none: on a
-// self-managed cluster, and for a group with a colon in its name.
+// mskLag returns MSK's metric for the lag of the slowest partition.
+// It returns nil for a self-managed cluster, and for a group with a colon in its name, as MSK has no metric for those.
 func (k kafkaSource) mskLag() awscloudwatch.IMetric {
 	var cluster string
 	switch {

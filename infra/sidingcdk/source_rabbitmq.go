@@ -32,8 +32,8 @@ func (r rabbitMQSource) connect(c *Consumer) {
 		r.stage.newMapping(c.Construct, c.Function, "BrokerMapping", r.Mapping, props)
 		return
 	}
-	// Lambda refuses an update that has VIRTUAL_HOST, and CloudFormation sends it with every update. So the
-	// template keeps the mapping's first batch size and secret, and the configurer applies later ones.
+	// Lambda refuses an update that includes VIRTUAL_HOST, and CloudFormation includes it in every update.
+	// So the template always keeps the mapping's original batch size and secret, and the configurer applies any later changes.
 	function := c.plan.Function.Name
 	first := r.stage.configure(c.Construct, "MappingSettings", map[string]any{"Mapping": map[string]any{
 		"Function": function, "Broker": r.BrokerARN, "VirtualHost": r.VirtualHost, "Queue": r.Queue,

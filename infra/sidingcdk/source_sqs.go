@@ -2,8 +2,7 @@ package sidingcdk
 
 import "github.com/siding-dlq/siding/shared/plan"
 
-// sqsSource is an SQS queue. Its mappings and permissions are made with those of the
-// consumer's other queues, so it adds only alarms.
+// sqsSource is an SQS queue. It adds only alarms, because its mappings and permissions are created along with the other queues'.
 type sqsSource struct {
 	baseSource
 	stage *Stage

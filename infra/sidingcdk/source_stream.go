@@ -29,8 +29,8 @@ func (s *Stage) streamARN(source plan.StreamSource) string {
 	}
 }
 
-// addMapping creates a mapping that gives up on a record only for its age or its size, and then writes
-// it to the failure bucket. The statements let Lambda's poller read the stream.
+// addMapping creates a mapping that gives up on a record only if it is too old or too large.
+// Lambda then writes the record to the failure bucket. The read statements let Lambda's poller read the stream.
 func (t streamSource) addMapping(c *Consumer, arn string, read ...statement) {
 	s, role := t.stage, c.Function.Role()
 	grant(role, read...)
@@ -38,7 +38,7 @@ func (t streamSource) addMapping(c *Consumer, arn string, read ...statement) {
 		EventSourceArn:        &arn,
 		StartingPosition:      new("TRIM_HORIZON"),
 		FunctionResponseTypes: jsii.Strings("ReportBatchItemFailures"),
-		// A batch of aggregates can hold more messages than the function has memory for.
+		// Split a batch that fails, as a batch of Kinesis aggregates can hold more messages than fit in the function's memory.
 		BisectBatchOnFunctionError: true,
 		MaximumRetryAttempts:       new(-1.0),
 		MaximumRecordAgeInSeconds:  new(t.MaxAge.Seconds()),

@@ -27,8 +27,8 @@ import (
 
 // Props holds the options that are not in the stage file.
 type Props struct {
-	// Root is the folder from which the functions' packages are built. The
-	// default is the working directory, which the CDK CLI sets to cdk.json's.
+	// Root is the folder from which the functions' packages are built.
+	// The default is the working directory, which the CDK CLI sets to the folder of cdk.json.
 	Root string
 }
 
@@ -52,8 +52,7 @@ type Stage struct {
 	// FailureBucket takes the records that a mapping gives up on, and Watcher has such a mapping on each Kafka topic.
 	FailureBucket awss3.Bucket
 	Watcher       awslambda.Function
-	// A person who uses the CLI needs all the policies of one of these lists.
-	// Each has only one, unless the app's context allows more.
+	// A CLI user needs every policy in one of these lists. Each list holds a single policy, unless the app's context allows more.
 	OverviewPolicies []awsiam.ManagedPolicy
 	ReadOnlyPolicies []awsiam.ManagedPolicy
 	OperatorPolicies []awsiam.ManagedPolicy
@@ -70,7 +69,7 @@ type Stage struct {
 	// key is nil when the services' own keys encrypt the data.
 	key      awskms.IKey
 	binaries map[string]binary
-	// These are keyed by the names in AWS of the queue, the function and the topic.
+	// These are keyed by the AWS name of the queue, the function and the topic, respectively.
 	queues        map[string]awssqs.IQueue
 	functions     map[string]awslambda.Function
 	subscriptions map[string][]constructs.IDependable
@@ -86,8 +85,7 @@ type Stage struct {
 	network constructs.Construct
 }
 
-// NewStage adds a stage to a stack that the caller owns. Changing id, or the
-// path to scope, later replaces every resource.
+// NewStage adds a stage to a stack that the caller owns. A later change to id, or to scope's path, replaces every resource.
 func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) (_ *Stage, err error) {
 	defer recoverCDK(&err)
 	s := &Stage{
@@ -162,8 +160,7 @@ func NewStage(scope constructs.Construct, id string, p *plan.Plan, props Props) 
 	return s, nil
 }
 
-// checkEnv returns an error if the stage file names an account or region and the stack does not name
-// the same.
+// checkEnv returns an error if the stage file sets an account or region that the stack's Env does not match.
 func (s *Stage) checkEnv() error {
 	for _, pin := range []struct{ field, want, got string }{
 		{"account", s.plan.Account, *s.Stack.Account()},
@@ -196,9 +193,8 @@ func (s *Stage) arn(service, resource string) string {
 	return strings.Join([]string{"arn", *s.Stack.Partition(), service, *s.Stack.Region(), *s.Stack.Account(), resource}, ":")
 }
 
-// removal returns the removal policy of resources that hold data. Even with retain, a rollback deletes
-// those that the failed deploy created: their names would block the next try, and CDK cannot import a
-// queue.
+// removal returns the removal policy of resources that hold data. Even in a retained stage, a rollback deletes the resources
+// that the failed deploy created. Otherwise their names would block the next deploy, as CDK cannot import a queue.
 func (s *Stage) removal() awscdk.RemovalPolicy {
 	if s.plan.Retain {
 		return awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE

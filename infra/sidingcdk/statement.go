@@ -78,12 +78,12 @@ const (
 	maxManagedPolicy = 6144
 	// These are upper bounds on the JSON syntax of a policy, a statement and a condition, in characters.
 	policyOverhead, statementOverhead, conditionOverhead = 40, 45, 25
-	// longestARN is an upper bound on what any other token resolves to.
+	// longestARN is an upper bound on the resolved length of a token that is not in longestPseudo.
 	longestARN = 130
 )
 
 var (
-	// token is how CDK writes a value that only the deploy knows. The group is the name of a pseudo parameter.
+	// token matches CDK's placeholder for a value that is known only at deploy time. It captures the name of a pseudo parameter.
 	token = regexp.MustCompile(`\$\{Token\[(?:AWS\.(\w+))?[^\]]*\]\}`)
 	// longestPseudo holds upper bounds on the lengths of the pseudo parameters in ARNs.
 	longestPseudo = map[string]int{"Partition": 10, "Region": 16, "AccountId": 12}

@@ -16,8 +16,8 @@ const noncurrentDays = 30
 func (s *Stage) addBucket() {
 	removal := s.removal()
 	if len(s.plan.Adopted) > 0 {
-		// The archiver starts to empty an adopted DLQ during the deploy, so even the bucket of a first
-		// deploy that is rolled back may have the only copy. Its name is random, and blocks no later deploy.
+		// Keep the bucket even if the first deploy is rolled back. The archiver starts to empty an adopted DLQ during the
+		// deploy, so the bucket may hold the only copy of those messages. Its name is random, so it blocks no later deploy.
 		removal = awscdk.RemovalPolicy_RETAIN
 	}
 	s.Bucket = s.newBucket("Archive", removal, &awss3.BucketProps{
@@ -53,9 +53,9 @@ func (s *Stage) newBucket(id string, removal awscdk.RemovalPolicy, props *awss3.
 }
 
 func lifecycle(a plan.Archive) *[]*awss3.LifecycleRule {
-	// No rule expires or moves a current object under parked/, which waits for as long as its key is blocked.
+	// No rule expires or moves a current object under parked/. Such an object must stay for as long as its key is blocked.
 	rules := []*awss3.LifecycleRule{
-		// A bucket keeps its old versions when versioning is turned off, so they expire whether or not it is on.
+		// Old versions expire even if versioning is off, because a bucket keeps them after versioning is turned off.
 		{
 			Id: new("tidy"), AbortIncompleteMultipartUploadAfter: days(1),
 			NoncurrentVersionExpiration: days(noncurrentDays), ExpiredObjectDeleteMarker: new(true),

@@ -40,8 +40,8 @@ func (s *Stage) summaryStatements() []statement {
 	}
 }
 
-// summaryLifecycle expires a summary that is no longer updated, as its letters do. Replaced
-// versions are large and of no use, so they are kept for the shortest time that S3 allows.
+// summaryLifecycle gives summaries the same expiry as letters, which removes a summary that is no longer updated.
+// Replaced versions are large and of no use, so they are kept for the shortest time that S3 allows.
 func summaryLifecycle(a plan.Archive) *awss3.LifecycleRule {
 	return &awss3.LifecycleRule{
 		Id: new("summaries"), Prefix: new(settings.SummariesPrefix), Expiration: days(a.ExpireDays), NoncurrentVersionExpiration: days(1),

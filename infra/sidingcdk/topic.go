@@ -63,7 +63,7 @@ func (s *Stage) subscribe(scope constructs.Construct, id, topicARN string, p pla
 		fromTopic := allow(sendActions, s.queueARNs(q)...).when("ArnEquals", "aws:SourceArn", topicARN).props()
 		fromTopic.Principals = &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(new("sns.amazonaws.com"), nil)}
 		added := s.queues[q.Name].AddToResourcePolicy(awsiam.NewPolicyStatement(fromTopic))
-		// SNS does not try again when a queue refuses it.
+		// Create the queue's policy first, as SNS does not retry a delivery that a queue denies.
 		subscription.Node().AddDependency(added.PolicyDependable)
 	}
 	return subscription

@@ -9,8 +9,8 @@ import (
 
 const watcherID = "Watcher"
 
-// addWatcher creates the function and the mappings that report the Kafka records that are too large for
-// Lambda. They have their own role and groups.
+// addWatcher creates the function and the mappings that report Kafka records that are too large for Lambda.
+// They use a role and consumer groups that no consumer shares.
 func (s *Stage) addWatcher(w plan.Watcher) {
 	scope := constructs.NewConstruct(s.Construct, new(watcherID))
 	var sources []kafkaSource

@@ -1,6 +1,5 @@
-// Topicmaker is the custom resource that creates a topic on the MSK Serverless
-// cluster of a stage. It never changes or deletes one: more partitions would
-// move keys between them, and a topic may hold records that nobody has read.
+// Topicmaker is the custom resource that creates a topic on a stage's MSK Serverless cluster. It never changes or deletes a
+// topic. Adding partitions would move keys between them, and a topic may hold records that nobody has read.
 package main
 
 import (
