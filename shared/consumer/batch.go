@@ -21,9 +21,9 @@ import (
 // If it returns nil, every message is handled. To say which ones failed, return their [Message.Fail]
 // errors, joined with errors.Join: every other message is then handled.
 //
-// Any other error, a panic, a hang or a crash fails the whole call. Siding then calls again with
-// fewer messages, until one fails alone. Only that one spends an attempt. A [Skip] that
-// names no message is such an error, unless the call has only one.
+// Any other error, a panic, a hang or a crash fails the whole call. Siding then calls again with fewer messages, until a
+// message fails alone. Only that message spends an attempt. Returning [Skip] without [Message.Fail] also fails the whole call,
+// unless the call has only one message.
 //
 // On an ordered source a call has at most one message of each key, unless you give [AllOrNothing].
 type BatchHandler[T any] func(ctx context.Context, batch []Message[T]) error
@@ -43,9 +43,9 @@ func StartBatch[T any](h BatchHandler[T], options ...Option) {
 	awsdeps.ExitIf(err, "consumer")
 }
 
-// AllOrNothing says that a [BatchHandler] which returns an error has handled none of its messages,
-// as with one transaction. A call may then have several messages of one key, in order. If the
-// handler names a message with [Message.Fail], even to skip it, the others run again. [Start] ignores this option.
+// AllOrNothing declares that when a [BatchHandler] returns an error, it has handled none of its messages, as when it uses one
+// transaction. A call may then have several messages of one key, in order. If the handler calls [Message.Fail] on a message,
+// even to skip it, the other messages run again. [Start] ignores this option.
 func AllOrNothing() Option {
 	return func(o *adapt.Options) { o.AllOrNothing = true }
 }
@@ -89,8 +89,8 @@ func (h BatchHandler[T]) ForEngine(o adapt.Options) (func(settings.Handling) *en
 	}, nil
 }
 
-// decodeAll returns the messages that decode. It gives each of the others its error, and leaves out
-// the messages that follow one of those in their key.
+// decodeAll returns the messages that decode, and sets the error of each member that does not. After a message fails to decode,
+// the later messages of its key are left out too.
 func decodeAll[T any](ctx context.Context, members []engine.Member, undecoded func(int) Message[Undecoded], unwrappers []Unwrapper, concurrency int) []Message[T] {
 	batch := make([]Message[T], len(members))
 	decode := Handler[T](func(_ context.Context, m Message[T]) error {
@@ -120,7 +120,7 @@ func decodeAll[T any](ctx context.Context, members []engine.Member, undecoded fu
 	return batch[:kept]
 }
 
-// runEach runs h on count messages concurrently, and gives each its error.
+// runEach runs h on count messages concurrently, and stores each result in the message's member.
 func runEach(ctx context.Context, h Handler[Undecoded], count int, message func(int) Message[Undecoded], concurrency int) {
 	var running errgroup.Group
 	running.SetLimit(concurrency)

@@ -10,8 +10,8 @@ import (
 // Fail returns the error by which a [BatchHandler] says that m failed. The outcome is as if a [Handler]
 // had returned err, which may come from [Permanent], [RetryAfter], [Unavailable] or [Skip].
 //
-// Return it as it is, or joined to others with errors.Join. The messages that are not named count as
-// handled, so return it only once they are. If you wrap it in another error, the whole call fails.
+// Return it as it is, or joined to others with errors.Join. Every message without such an error counts as handled, so finish
+// those messages before you return. If you wrap it in another error, the whole call fails.
 func (m Message[T]) Fail(err error) error {
 	if err == nil { // so that a mistake cannot acknowledge a message
 		err = errors.New("failed with no error given")
@@ -28,8 +28,8 @@ type messageError struct {
 func (e *messageError) Error() string { return e.err.Error() }
 func (e *messageError) Unwrap() error { return e.err }
 
-// assignErrors gives each member that a batch handler's error names its part of that error. It returns
-// the error of the other members.
+// assignErrors splits a batch handler's error, and stores each error from Message.Fail in its member. It returns the error that
+// applies to the remaining members.
 func assignErrors(err error, members []engine.Member, allOrNothing bool) error {
 	named, unnamed := sortErrors(err, members)
 	if len(named) == 0 {
@@ -51,7 +51,7 @@ func assignErrors(err error, members []engine.Member, allOrNothing bool) error {
 		return unnamed[0]
 	case !allOrNothing:
 		return errors.Join(unnamed...)
-	case !firstOfKeyNamed: // no message is charged before those ahead of it have run, so the call must be split
+	case !firstOfKeyNamed: // split the call, as a message spends no attempt until those ahead of it have run
 		return err
 	}
 	for i := range members {
@@ -62,11 +62,11 @@ func assignErrors(err error, members []engine.Member, allOrNothing bool) error {
 	return nil
 }
 
-// joinType is the type of errors.Join's result. Other errors also wrap several, such as that of
-// fmt.Errorf with more than one %w, but they may describe a failure of the whole call.
+// joinType is the type of errors.Join's result. Only this type is split. Other errors that wrap several, as from fmt.Errorf
+// with more than one %w, may describe a failure of the whole call.
 var joinType = reflect.TypeOf(errors.Join(errors.ErrUnsupported, errors.ErrUnsupported))
 
-// sortErrors takes joined errors apart, into those that name one of the members and the others.
+// sortErrors splits joined errors into two lists: the errors from Message.Fail for one of members, and all others.
 func sortErrors(err error, members []engine.Member) (named []*messageError, unnamed []error) {
 	switch e := err.(type) { //nolint:errorlint // an error that is wrapped names no message
 	case nil:

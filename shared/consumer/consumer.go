@@ -7,9 +7,9 @@
 //		})
 //	}
 //
-// The error picks the outcome: nil is handled; any other error, or a panic, is
-// retried and in the end dead-lettered; [Permanent], [RetryAfter] and
-// [Unavailable] choose otherwise. Settings come from the stage file.
+// If the handler returns nil, the message is handled. After an error or a panic, the message is retried and finally
+// dead-lettered. To choose another outcome, return [Permanent], [RetryAfter] or [Unavailable]. Settings come from the stage
+// file.
 //
 // Delivery is at least once, and handlers run concurrently for messages that
 // share no ordering key. To handle many messages in one call, use [StartBatch].
@@ -26,8 +26,8 @@ import (
 // Handler processes one message. Its context ends at the consumer's timeout.
 // A handler that runs on past that is abandoned, and its process replaced.
 //
-// The body is decoded into T as by encoding/json, and one that does not decode
-// is dead-lettered as malformed with no call. If T is []byte, it is not decoded.
+// The body is decoded into T as by encoding/json. A body that does not decode is dead-lettered as malformed, and the handler is
+// not called. If T is []byte, the body is not decoded.
 type Handler[T any] func(ctx context.Context, m Message[T]) error
 
 // Start runs h as this Lambda function. It does not return.

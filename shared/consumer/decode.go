@@ -22,16 +22,15 @@ func decoderFor[T any]() func(raw string, body *T) error {
 			return nil
 		}
 	}
-	// Decoding is most of a healthy message's cost, and go-json does it several
-	// times faster than encoding/json. The two differ on some struct tags (`,string`
-	// takes "Inf" in one) and on a null that overwrites a []byte, so a type with
-	// either is left to encoding/json.
+	// Decoding is most of a healthy message's cost, and go-json does it several times faster than encoding/json. The two
+	// libraries differ on some struct tags: for example, only one accepts "Inf" with `,string`. They also differ on a null that
+	// overwrites a []byte. A type with such a tag or field is left to encoding/json.
 	d := &jsonDecoder[T]{unmarshal: unmarshalCopy}
 	if decodesAlike(t, map[reflect.Type]bool{}) {
 		d.unmarshal = wire.Unmarshal // it makes its own copy of the text
 	}
 	for i := range d.accepts {
-		d.accepts[i].Store(t.Size() == 0) // struct{} asks for nothing, so it misses nothing
+		d.accepts[i].Store(t.Size() == 0) // struct{} ignores every body, so it accepts any wrapper
 	}
 	return func(raw string, body *T) error {
 		return payload.WithText(raw, func(text []byte) error { return d.decode(text, body) })
@@ -41,9 +40,8 @@ func decoderFor[T any]() func(raw string, body *T) error {
 // unmarshalCopy decodes a copy of text, because text is reused and an UnmarshalJSON method may keep its argument.
 func unmarshalCopy(text []byte, body any) error { return json.Unmarshal(slices.Clone(text), body) }
 
-// jsonDecoder decodes JSON into a T, and refuses a wrapper whose payload T
-// ignores. JSON decoding skips unknown fields, so an SNS notification would
-// otherwise be handled as an empty T and its payload lost.
+// jsonDecoder decodes JSON into a T, and refuses a wrapper, such as an SNS notification, if T has no field for its payload.
+// JSON decoding skips unknown fields, so an SNS notification would otherwise be handled as an empty T and its payload lost.
 type jsonDecoder[T any] struct {
 	unmarshal func(text []byte, body any) error
 	// accepts is set for each kind of wrapper that T is known to read.
@@ -59,7 +57,8 @@ func (d *jsonDecoder[T]) decode(text []byte, body *T) error {
 		if err != nil {
 			return fmt.Errorf("%w; %s", err, wrapper.Advice())
 		}
-		// Trying it, unlike looking at T's fields, also works for a type that decodes itself.
+		// If T decodes to the same value without the payload, it ignores the payload. Unlike inspecting T's fields, this test
+		// also works for a type with its own UnmarshalJSON.
 		var without T
 		if d.unmarshal(wrapper.WithoutPayload(text), &without) == nil && reflect.DeepEqual(body, &without) {
 			return errors.New(wrapper.Advice())

@@ -7,9 +7,9 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// The errors below may be wrapped, and the outermost decides. Among errors that are joined, by
-// errors.Join or by several %w, the most patient decides, whatever their order: Unavailable, then
-// the longest RetryAfter, then Permanent, then any other error. Skip decides only if all of them are Skip.
+// The errors below may be wrapped, and the outermost decides. If errors are joined, by errors.Join or by several %w, their
+// order does not matter. The priority is Unavailable, then the longest RetryAfter, then Permanent, then any other error. Skip
+// decides only if all of them are Skip.
 //
 // None of the functions returns nil, even for a nil err, so that a mistake cannot acknowledge a message.
 

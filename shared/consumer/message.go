@@ -47,9 +47,9 @@ type runState struct {
 	options *adapt.Options
 	current interface{ Turn() engine.Turn }
 	once    *onceSteps
-	// route has the types that routers have matched.
+	// route is the concatenation of the message types that routers have matched.
 	route string
-	// member is set in a batch handler's call, in place of current.
+	// member is set in a batch handler's call. The current field is then nil.
 	member *engine.Member
 }
 

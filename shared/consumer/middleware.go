@@ -17,8 +17,8 @@ import (
 // Middleware cannot lose a message or break its order, whatever it does:
 //   - If the handler fails or panics and the middleware returns nil, the run has still failed.
 //   - If it returns nil without calling next, the run fails. To drop a message, return [Skip].
-//   - If it hides what [Permanent], [RetryAfter] or [Unavailable] asked for, that still applies.
-//     It may ask for something else by using one of them itself.
+//   - If it replaces a [Permanent], [RetryAfter] or [Unavailable] error with a plain one, the outcome stays.
+//     To change the outcome, it must return one of those errors itself.
 //   - The handler runs at most once, and the run lasts until the handler has returned.
 type Middleware func(ctx context.Context, m Message[Undecoded], next func(context.Context) error) error
 

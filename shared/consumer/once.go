@@ -23,14 +23,15 @@ type OnceOptions[T any] struct {
 	// the body: a producer's resend is a new message with a new ID. The default is the message's
 	// ID, which covers only redeliveries, retries and replays. A message with an empty key is rejected.
 	Key func(Message[T]) string
-	// Scope keeps this Once's keys apart from those of the consumer's other steps and routes, as a
-	// refund's must be from its charge's. Changing it, like changing Key, forgets the keys so far.
+	// Scope separates this Once's keys from the keys of the consumer's other steps and routes. For example, a charge and its
+	// refund may have the same key, and then need different scopes. If you change Scope or Key, the keys recorded so far are no
+	// longer recognized.
 	Scope string
 	// ShareKeys makes a message a duplicate if any Once with the same Scope has finished its key.
 	// By default, a message whose key another Once has used is rejected.
 	ShareKeys bool
-	// Payload, if set, returns the part of a message that must be the same whenever the key
-	// is. A message with a known key and another payload is rejected.
+	// Payload, if set, returns the part of a message that must match between messages with the same key. A message with a known
+	// key but a different payload is rejected.
 	Payload func(Message[T]) string
 	// Window is how long a key is remembered. The default is 14 days.
 	Window time.Duration
@@ -44,19 +45,18 @@ type OnceOptions[T any] struct {
 
 var errOnceInBatch = errors.New("consumer.Once cannot be used in a batch handler: make the write idempotent instead")
 
-// mainCalledOnce lets StartBatch refuse to start. It leaves out the variables of imported packages,
-// which may hold the handlers of other functions.
+// mainCalledOnce is set if package main has called Once, so that StartBatch can refuse to start. A call made while an imported
+// package initializes its variables does not count, because that handler may belong to another Lambda function.
 var mainCalledOnce atomic.Bool
 
 // Once returns a handler that calls h once for each key, across processes, retries and replays.
 //
-// A duplicate of a finished message is acknowledged without running. A duplicate of one that is running
-// waits, and spends no attempt. Keys are kept in the stage's ledger, apart for each consumer. If the
-// ledger cannot be reached, h is not called.
+// A duplicate of a finished message is acknowledged without running. A duplicate of one that is running waits, and spends no
+// attempt. Keys are kept in the stage's ledger, separately for each consumer. If the ledger cannot be reached, h is not called.
 //
-// An error frees the key for a retry, unless it leaves the outcome unknown: a timeout, a connection that
-// broke after the request left, or HTTP 502 or 504. h can decide that itself with [UnknownOutcome] and
-// [NoEffect]. After three unknown outcomes in a row, new keys wait until one that is tried succeeds.
+// An error frees the key for a retry, unless it leaves the outcome unknown: a timeout, a connection that broke after the
+// request left, or HTTP 502 or 504. h can decide that itself with [UnknownOutcome] and [NoEffect]. After three unknown outcomes
+// in a row, messages with new keys wait until a trial run succeeds.
 //
 // The returned handler may be one step of a larger one. It returns nil for a finished key, so that a
 // retry skips this step and goes on to the next. Steps with the same key each need a Scope.
@@ -125,15 +125,17 @@ func NoEffect(err error) error { return &engine.NoEffectError{Err: err} }
 
 // onceSteps records what the steps under [Once] did in one run.
 type onceSteps struct {
-	// ran is set if a step has run for this message, now or earlier, and skipped if one was a duplicate.
+	// ran is set if any step has run for this message, in this run or an earlier one. The skipped field is set if any step
+	// found the message to be a duplicate.
 	ran, skipped atomic.Bool
-	// unrecorded is set if a step may have taken effect, and the ledger has only its claim.
+	// unrecorded is set if a step may have taken effect, but the ledger has only the step's claim and not its result.
 	unrecorded atomic.Bool
-	// byKey is made on first use, as every run has an onceSteps.
+	// byKey maps each key to the first step that used it. It is allocated on first use, because every run has an onceSteps,
+	// even without Once.
 	byKey atomic.Pointer[sync.Map]
 }
 
-// firstWith records that a step has finished or skipped a key, and returns the first that did.
+// firstWith records that a step has finished or skipped a key, and returns the first step that did so.
 func (s *onceSteps) firstWith(key string, step *once.Step) any {
 	s.byKey.CompareAndSwap(nil, new(sync.Map))
 	first, _ := s.byKey.Load().LoadOrStore(key, step)
@@ -147,7 +149,7 @@ func (s *onceSteps) result(err error) error {
 		return once.ErrDuplicate
 	}
 	if err != nil && s.unrecorded.Load() {
-		// A retry would take these two outcomes as proof that the claimed step had no effect.
+		// Report a timeout instead. A retry would take either of these outcomes as proof that the claimed step had no effect.
 		if outcome := engine.DescribeRun(err, false).Outcome; outcome == letter.OutcomeFailed || outcome == letter.OutcomeUnavailable {
 			return &engine.OutcomeError{Outcome: letter.OutcomeTimedOut, Err: err}
 		}

@@ -21,8 +21,8 @@ func Options(options ...Option) Option {
 	}
 }
 
-// WithLogger sends Siding's log lines, and those of [Message.Logger], to logger. The default
-// writes JSON to standard output, at the level in AWS_LAMBDA_LOG_LEVEL. Metrics always go there.
+// WithLogger sends Siding's log lines, and those of [Message.Logger], to logger. The default writes JSON to standard output, at
+// the level in AWS_LAMBDA_LOG_LEVEL. Metrics always go to standard output.
 func WithLogger(logger *slog.Logger) Option {
 	return func(o *adapt.Options) { o.Logger = logger }
 }
@@ -58,8 +58,8 @@ func WithDecoder(decoder Decoder) Option {
 	return func(o *adapt.Options) { o.Decoder = decoder }
 }
 
-// An Unwrapper returns the bytes that a body stands for, such as the content of a compressed one. It
-// returns a body that it does not recognize unchanged. Its errors are treated like a [Decoder]'s.
+// An Unwrapper extracts the real content from a body, for example by decompressing it. If it does not recognize a body, it
+// returns the body unchanged. Its errors are treated like a [Decoder]'s.
 type Unwrapper = func(ctx context.Context, raw string) (string, error)
 
 // WithUnwrapper unwraps each body before it is decoded. Several unwrappers run in the order

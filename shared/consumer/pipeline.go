@@ -100,8 +100,8 @@ func (h Handler[T]) decoding(decoder Decoder) Handler[Undecoded] {
 	}
 }
 
-// undecodable returns the run's error for a body that could not be unwrapped or decoded. It is nil
-// for a dead-letter handler, which must hear of a malformed message too.
+// undecodable returns the run's error for a body that could not be unwrapped or decoded. It is nil for a dead-letter handler,
+// which must receive malformed messages too.
 func undecodable(ctx context.Context, m Message[Undecoded], err error) error {
 	switch {
 	case engine.DecidingError(err) != nil || ctx.Err() != nil: // the body may not be at fault

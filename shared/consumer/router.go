@@ -42,7 +42,7 @@ func On[T any](messageType string, h Handler[T], decoder ...Decoder) Route {
 	}}
 }
 
-// OnTombstone passes h every Kafka record with a null value that [On] does not take.
+// OnTombstone routes Kafka records with a null value to h, unless an [On] route matches them.
 func OnTombstone(h Handler[Undecoded]) Route {
 	return Route{func(r *router) { setOnce(&r.tombstone, h, "tombstones") }}
 }
@@ -54,8 +54,9 @@ func SkipUnknown() Route {
 	return Route{func(r *router) { setOnce(&r.unknown, skip, "unknown types") }}
 }
 
-// Otherwise passes h the whole of each message that no other route takes, including one with no
-// type. If the type is in a JSON field, only a dead-letter handler is given a body that is not JSON.
+// Otherwise routes to h every message that no other route takes, including a message with no type. h gets the whole body, even
+// with [Selector.WithBodyAt]. If the selector reads JSON, a body that is not JSON is malformed, and reaches h only in a
+// dead-letter handler.
 func Otherwise[T any](h Handler[T], decoder ...Decoder) Route {
 	return Route{func(r *router) { setOnce(&r.otherwise, h.decoding(optional(decoder)), "other messages") }}
 }

@@ -49,9 +49,9 @@ func (s Selector) String() string {
 	return fmt.Sprintf("attribute %q", s.attribute)
 }
 
-// read returns m's type, which is empty if it has none, and the body for that type's route. An
-// error says that the body is missing. For speed, read only scans the message: the route's decoder
-// checks what it is given, and check does so for the rest.
+// read returns m's type, which is empty if it has none, and the body for that type's route. An error says that the body is
+// missing. For speed, read scans the JSON without validating it. The route's decoder validates the body, and the check method
+// validates a message that matches no On route.
 func (s Selector) read(m *Message[Undecoded]) (messageType, body string, err error) {
 	body = m.Raw
 	if s.cloudEvents {
@@ -62,8 +62,8 @@ func (s Selector) read(m *Message[Undecoded]) (messageType, body string, err err
 	if err != nil || !s.readsJSON(m) {
 		return messageType, body, err
 	}
-	_ = payload.WithText(body, func(text []byte) error { // check reports the error
-		if s.bodyPath != nil && !wire.IsOneObject(text) { // the decoder will not see the rest, which must not be lost
+	_ = payload.WithText(body, func(text []byte) error { // the check method reports this error
+		if s.bodyPath != nil && !wire.IsOneObject(text) { // the decoder sees only one field, so anything after the object would be lost
 			messageType = ""
 			return nil
 		}
@@ -112,7 +112,7 @@ type fieldPath []string
 
 func (p fieldPath) String() string { return strings.Join(p, ".") }
 
-// wrapperAdvice returns a clause to end an error with, if raw is a known wrapper.
+// wrapperAdvice returns advice to append to an error if raw is a known wrapper, and otherwise "".
 func wrapperAdvice(raw string) string {
 	text := []byte(payload.Text(raw))
 	for _, wrapper := range payload.Candidates(text) {

@@ -18,11 +18,11 @@ type Change struct {
 	Keys any
 	// Leave Old out for an insert, and New for a delete.
 	Old, New any
-	// Expired makes a delete one by the table's time to live.
+	// Expired marks a delete as caused by the table's time to live (TTL).
 	Expired bool
 }
 
-// bodyOf returns a change as memstack takes it.
+// bodyOf encodes a change as the message body that memstack expects.
 func (c *Consumer) bodyOf(in Change) (string, error) {
 	if stream := c.stack.Settings.Stream; stream == nil || stream.Source != message.DynamoDB {
 		return "", errors.New("a Change needs a consumer of a DynamoDB stream: use FromStage, or WithSettings with dynamodb.stream")

@@ -51,27 +51,27 @@ type Result struct {
 	// Parked means that the message waits behind a letter of its key, under strict_order.
 	Parked bool
 	Letter *letter.Letter
-	// Runs has, for each call of the handler, how long after the send, replay or discard it was.
+	// Runs has the time of each call of the handler, measured from the send, replay or discard.
 	Runs []time.Duration
-	// Held is set if the message was held after one of its runs, so that the run spent no
-	// attempt. One message is enough if its error points at a dependency. Other errors take ten.
+	// Held is set if the message was held after one of its runs, so that the run spent no attempt. If the error points at a
+	// dependency, holding starts with one failing message. For other errors, it takes ten.
 	Held bool
 }
 
-// Consumer is a handler with queues of its own. Its log goes to the test's.
+// Consumer is a handler with its own in-memory queues. It logs to the test's output.
 type Consumer struct {
 	t     testing.TB
 	stack *memstack.Consumer
 	// environment is the stage's variables for the consumer.
 	environment map[string]string
 
-	// letters has each message's latest letter. Like the maps below, it is by the ID that the source gave.
+	// letters has each message's latest letter. Like the maps below, it is keyed by the ID that the source assigned.
 	letters map[string]letter.Letter
 
 	mu sync.Mutex
 	// chosenIDs has the IDs that the test gave.
 	chosenIDs map[string]string
-	// seen starts empty for each set of results.
+	// seen records what happened to each message. It is cleared at the start of each Run, Replay or Discard.
 	seen map[string]seen
 }
 
@@ -113,9 +113,9 @@ func start(t testing.TB, options []Option, watched func(*Consumer, adapt.Options
 // Now is the simulated time. A fake dependency can use it to end an outage.
 func (c *Consumer) Now() time.Time { return c.stack.Now() }
 
-// Run sends the messages, runs until none is pending and returns their results.
-// It fails the test if a broker's message is too big for Lambda to deliver.
-// Meanwhile the variables of the stage's environment are set, except those that already were.
+// Run sends the messages, runs until none is pending and returns their results. It fails the test if a broker's message is too
+// big for Lambda to deliver. While it runs, the stage's environment variables are set. A variable that is already set keeps its
+// value.
 func (c *Consumer) Run(messages ...Message) []Result {
 	c.t.Helper()
 	ids := make([]string, len(messages))

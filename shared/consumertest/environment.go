@@ -58,7 +58,7 @@ func release(names []string) {
 	for _, name := range names {
 		if variables[name].runs--; variables[name].runs == 0 {
 			delete(variables, name)
-			_ = os.Unsetenv(name) // it cannot fail for a name that Setenv took
+			_ = os.Unsetenv(name) // it cannot fail for a name that Setenv accepted
 		}
 	}
 	variablesChanged.Broadcast()

@@ -16,10 +16,9 @@ import (
 // operator is recorded in the ledger as who replayed or discarded a letter.
 const operator = "consumertest"
 
-// Replay sends a result's letter back to the handler, as `siding replay` does, and runs until nothing
-// is pending. The first result is the letter's message, with a new letter if it failed again. With
-// strict_order, the results of the messages that were parked behind it follow, in order.
-// It fails the test if the letter is already resolved or discarded.
+// Replay sends a result's letter back to the handler, as `siding replay` does, and runs until nothing is pending. The first
+// result is for the replayed message, and has a new letter if the message failed again. With strict_order, the results of the
+// messages that were parked behind it follow, in order. It fails the test if the letter is already resolved or discarded.
 func (c *Consumer) Replay(l *letter.Letter) []Result {
 	c.t.Helper()
 	latest, record := c.openLetter(l)
@@ -35,12 +34,12 @@ func (c *Consumer) Replay(l *letter.Letter) []Result {
 		if _, err := replay.Run(ctx, deps, []replay.Item{item}, replay.Options{By: operator}); !errors.Is(err, replay.ErrFailedAgain) {
 			return err
 		}
-		return nil // the result shows it
+		return nil // the Result reports the new failure
 	})
 }
 
-// Discard gives up on a result's letter, as `siding discard` does. Its results are like those
-// of [Consumer.Replay], and the first is Discarded.
+// Discard gives up on a result's letter, as `siding discard` does. It returns results in the same order as [Consumer.Replay].
+// The first has Discarded set.
 func (c *Consumer) Discard(l *letter.Letter) []Result {
 	c.t.Helper()
 	latest, record := c.openLetter(l)
@@ -54,8 +53,8 @@ func (c *Consumer) Discard(l *letter.Letter) []Result {
 	})
 }
 
-// DiscardAsDone is [Consumer.Discard] for an unknown letter whose run took effect, as with
-// `siding discard --took-effect`. A resend of its message is then a duplicate.
+// DiscardAsDone is [Consumer.Discard] for a letter with the reason "unknown" whose run took effect, as with `siding discard
+// --took-effect`. A resend of its message is then a duplicate.
 func (c *Consumer) DiscardAsDone(l *letter.Letter) []Result {
 	c.t.Helper()
 	latest, _ := c.openLetter(l)

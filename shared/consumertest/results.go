@@ -32,7 +32,7 @@ func (c *Consumer) results(ids []string, act func(context.Context) error) []Resu
 	letters, err := c.stack.Letters()
 	c.must(err)
 	for key := range c.stack.Bucket.Objects(settings.LettersPrefix) {
-		c.stack.Bucket.Remove(key) // so that the next run's results are its own
+		c.stack.Bucket.Remove(key) // so that the next run does not find these letters
 	}
 	byID := map[string]*letter.Letter{}
 	for i := range letters {

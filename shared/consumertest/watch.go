@@ -46,16 +46,16 @@ func watchBatch[T any](c *Consumer, h consumer.BatchHandler[T], o adapt.Options)
 			}
 			var recorded consumer.BatchHandler[T] = func(ctx context.Context, batch []consumer.Message[T]) error {
 				for i := range members {
-					if members[i].Err == nil { // or it did not decode
+					if members[i].Err == nil { // a member with an error did not decode, so h does not get it
 						c.noteRun(ids[i])
 					}
 				}
 				return h(ctx, batch)
 			}
-			handlerFor, _ := recorded.ForEngine(o) // which fails as it did above
+			handlerFor, _ := recorded.ForEngine(o) // the error was checked above
 			err := handlerFor(handling).Handle(ctx, members)
 			for i := range members {
-				if err == nil || members[i].Err != nil || len(members) == 1 { // an error that several share finishes none
+				if err == nil || members[i].Err != nil || len(members) == 1 { // an error of the whole call finishes no message, unless the call has only one
 					c.end(ids[i], cmp.Or(members[i].Err, err))
 				}
 			}
@@ -64,7 +64,7 @@ func watchBatch[T any](c *Consumer, h consumer.BatchHandler[T], o adapt.Options)
 	}, err
 }
 
-// begin gives a call the ID that the test chose, and returns the source's.
+// begin replaces the call's message ID with the ID that the test chose, and returns the ID that the source assigned.
 func (c *Consumer) begin(call *engine.Call) (id string) {
 	id = call.Message.ID
 	c.note(id, func(s *seen) {

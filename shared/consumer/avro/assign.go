@@ -11,9 +11,9 @@ import (
 	"time"
 )
 
-// The library fills most Go types itself. This file fills the rest from the library's generic
-// values: any, a union in a map or with a FromAny method, a type that is defined as time.Time or
-// big.Rat, and a few rarer ones. docs/guides/decoding.md lists them.
+// The library fills most Go types itself. This file fills the rest, starting from the library's generic values. They include
+// any, a union read into a map or into a type with a FromAny method, and a type that is defined as time.Time or big.Rat.
+// docs/guides/decoding.md lists them.
 
 // unionReceiver is a type that takes whichever branch of a union was written.
 type unionReceiver interface{ FromAny(value any) error }
@@ -29,7 +29,7 @@ var (
 	objectType   = reflect.TypeFor[map[string]any]()
 )
 
-// decodesDirectly reports whether the library fills a t as assign would.
+// decodesDirectly reports whether the library alone fills a value of type t the same way that assign would.
 func (n *node) decodesDirectly(t reflect.Type, seen map[nodeAndType]bool) bool {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -60,8 +60,8 @@ func (n *node) decodesDirectly(t reflect.Type, seen map[nodeAndType]bool) bool {
 	}
 }
 
-// confusesRecords reports whether a union has several records, and t is a struct. Any of them would
-// fill that struct, so a cancellation could pass for an order.
+// confusesRecords reports whether a union has several records, and t is a struct. The library would decode any of the records
+// into that struct, so a cancellation could be mistaken for an order.
 func (n *node) confusesRecords(t reflect.Type) bool {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -104,13 +104,13 @@ func (n *node) assign(value any, to reflect.Value) error {
 	}
 }
 
-// generic returns a value as an any holds it.
+// generic converts a decoded value to the form that a destination of type any receives.
 func (n *node) generic(value any) (result any, _ error) {
 	err := n.assign(value, reflect.ValueOf(&result).Elem())
 	return result, err
 }
 
-// genericType returns the type in which an any holds a value.
+// genericType returns the Go type that value gets when its destination has type any.
 func (n *node) genericType(value any) reflect.Type {
 	switch v := value.(type) {
 	case int32:

@@ -44,7 +44,8 @@ func (c confluent) fetch(ctx context.Context, name string) ([]string, error) {
 	return c.follow(ctx, c.base.JoinPath("schemas", "ids", name), "schema "+name, map[reference]bool{})
 }
 
-// follow returns the schema at an address, after those of its references that have not been seen.
+// follow fetches the schema at address, and any schemas that it references and that are not in seen. The referenced schemas
+// come first in texts.
 func (c confluent) follow(ctx context.Context, address *url.URL, what string, seen map[reference]bool) (texts []string, _ error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {

@@ -10,13 +10,15 @@ import (
 // structFields says which field of a struct each Avro name goes to.
 type structFields struct {
 	indexes map[string][]int
-	// plain is false if two fields have one name, or an embedded struct has a tag. The library treats those differently.
+	// plain is false if two fields share a name, or an embedded struct has a tag. The library maps such a struct differently
+	// from this package.
 	plain bool
 }
 
 var knownStructs sync.Map
 
-// fieldsOf finds a struct's exported fields, and those of the structs that it embeds. The least deep wins.
+// fieldsOf finds a struct's exported fields, including the fields of embedded structs. If two share a name, the shallower field
+// wins.
 func fieldsOf(t reflect.Type) structFields {
 	if known, ok := knownStructs.Load(t); ok {
 		return known.(structFields)

@@ -34,7 +34,8 @@ func FromGlue(readerSchema string) (consumer.Decoder, error) {
 	return decoderFrom(glue{cfg, cmp.Or(os.Getenv("AWS_ENDPOINT_URL_GLUE"), aws.ToString(cfg.BaseEndpoint), endpoint)}, readerSchema)
 }
 
-// glue makes its one call by hand, because the SDK's Glue client is among the largest to compile.
+// glue is the AWS Glue Schema Registry. It builds its one request by hand, because the SDK's Glue client is among the largest
+// to compile.
 type glue struct {
 	aws      aws.Config
 	endpoint string

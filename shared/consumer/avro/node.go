@@ -10,21 +10,21 @@ import (
 	twmb "github.com/twmb/avro"
 )
 
-// node is one type in a schema. Unlike the library's, it points to a named type wherever that is
-// used, so a recursive schema has cycles.
+// node is one type in a schema. Unlike the library's SchemaNode, each use of a named type points to its definition, so a
+// recursive schema has cycles.
 type node struct {
 	kind string
 	// name is the full name of a record, enum or fixed, and aliases are its other names.
 	name    string
 	aliases []string
-	// logical is empty if the type has no logical type, or one that Avro does not define.
+	// logical is the logical type. It is empty if there is none, or if Avro does not define it.
 	logical string
 	scale   int
 	fields  []field
-	// size is that of a fixed. empty is true if a value takes no bytes.
+	// size is the length of an Avro fixed type. The empty field is true if a value is encoded in zero bytes.
 	size  int
 	empty bool
-	// symbols are an enum's. hasDefault is true if one of them stands for any other.
+	// symbols lists an enum's symbols. hasDefault is true if the enum has a default, which replaces any unknown symbol.
 	symbols    []string
 	hasDefault bool
 	// unreadable is true for each of a writer's branches or symbols that the reader lacks.
@@ -50,14 +50,14 @@ var (
 // definitions holds named types by their full names.
 type definitions map[string]*node
 
-// link converts a valid schema that is written inside a namespace.
+// link converts a valid schema to a node, and adds its named types to d. It resolves short names in namespace.
 func (d definitions) link(s *twmb.SchemaNode, namespace string) *node {
 	n := &node{kind: s.Type, aliases: s.Aliases, scale: s.Scale, alone: sync.OnceValues(func() (*twmb.Schema, error) { return s.Schema() })}
 	if slices.Contains(logicalTypes, s.LogicalType) {
 		n.logical = s.LogicalType
 	} else if scale, ok := strings.CutPrefix(s.LogicalType, writersDecimal); ok && (s.Type == "bytes" || s.Type == "fixed") {
 		n.logical = "decimal"
-		n.scale, _ = strconv.Atoi(scale) // lenient wrote it
+		n.scale, _ = strconv.Atoi(scale) // the lenient function wrote this number
 	}
 	n.size, n.symbols, n.hasDefault = s.Size, s.Symbols, s.HasEnumDefault
 	n.unreadable = make([]bool, len(s.Branches)+len(s.Symbols))
@@ -87,7 +87,7 @@ func (d definitions) link(s *twmb.SchemaNode, namespace string) *node {
 		if !slices.Contains(primitives, s.Type) {
 			name := fullName(namespace, s.Type)
 			if d[name] == nil && d[s.Type] == nil {
-				d[name] = &node{} // the library lets its definition come later
+				d[name] = &node{} // a placeholder, as the library allows a name to be used before its definition
 			}
 			return cmp.Or(d[name], d[s.Type])
 		}
@@ -97,11 +97,11 @@ func (d definitions) link(s *twmb.SchemaNode, namespace string) *node {
 	return n
 }
 
-// tag returns the name by which a union knows its branch n.
+// tag returns the name that identifies n as a branch of a union.
 func (n *node) tag() string { return cmp.Or(n.name, n.kind) }
 
-// typeOf returns a field's type. Like the library, it honours a logical type that was
-// written on the field by mistake, and not on the field's type.
+// typeOf returns a field's type. Like the library, it honours a logical type that was mistakenly written on the field instead
+// of on the field's type.
 func typeOf(f twmb.SchemaField) *twmb.SchemaNode {
 	target := &f.Type
 	if i := slices.IndexFunc(target.Branches, func(b twmb.SchemaNode) bool { return b.Type != "null" }); i >= 0 {

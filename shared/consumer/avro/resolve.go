@@ -13,8 +13,8 @@ import (
 
 var errNotAvro = errors.New("it is not a complete Avro schema")
 
-// resolve returns the format in which the reader reads a writer's data. The writer's schema is
-// the last of texts, after those that it refers to.
+// resolve returns the format in which the reader reads a writer's data. The last of texts is the writer's schema, and the
+// others are the schemas that it references.
 func (r *reader) resolve(texts []string) (format, error) {
 	var (
 		cache  twmb.SchemaCache
@@ -40,11 +40,12 @@ func (r *reader) resolve(texts []string) (format, error) {
 	return formatOf(resolved, root), err
 }
 
-// writersDecimal, followed by the scale, is the logical type that lenient gives a decimal.
+// writersDecimal is the prefix of the logical type that the lenient function gives a decimal. The scale follows it.
 const writersDecimal = "decimal with scale "
 
-// lenient removes from a writer's schema what registries accept and the library may not. No reader
-// uses a writer's defaults. Of a decimal, valid or not, only the scale matters, and only to another decimal.
+// lenient removes the parts of a writer's schema that registries accept but the library may refuse. It drops defaults, because
+// no reader uses a writer's defaults. It reduces each decimal, valid or not, to its scale, which is needed only for comparison
+// with the reader's decimal.
 func lenient(schema string) string {
 	var drop func(value any)
 	drop = func(value any) {
@@ -57,7 +58,7 @@ func lenient(schema string) string {
 			if delete(v, "default"); v["logicalType"] == "decimal" {
 				scale, err := strconv.Atoi(fmt.Sprint(v["scale"]))
 				if err != nil && v["scale"] != nil {
-					scale = -1 // which no reader has
+					scale = -1 // matches no reader's scale
 				}
 				v["logicalType"] = fmt.Sprint(writersDecimal, scale)
 			}
@@ -75,9 +76,11 @@ func lenient(schema string) string {
 	return string(text)
 }
 
-// match returns an error if the reader would give a writer's number or bytes another meaning,
-// such as microseconds for milliseconds. Avro's resolution looks only at the underlying types, and
-// it is left to refuse those that do not match. match also marks the branches and symbols that are unreadable.
+// match returns an error if the reader r would misread a number or bytes from the writer w, such as milliseconds as
+// microseconds. Avro's resolution misses this, because it compares only the underlying types. match leaves that comparison to
+// the library.
+//
+// It also marks the writer's union branches and enum symbols that the reader lacks as unreadable.
 func match(w, r *node, seen map[[2]*node]bool) error {
 	if r == nil || seen[[2]*node{w, r}] {
 		return nil
@@ -132,7 +135,8 @@ var promotions = map[string][]string{
 	"int": {"long", "float", "double"}, "long": {"float", "double"}, "float": {"double"}, "string": {"bytes"}, "bytes": {"string"},
 }
 
-// branchFor returns the branch of a reader's union that reads w, or nil. Any other type is its own only branch.
+// branchFor returns the branch of the reader's union n that can read w, or nil. If n is not a union, it is treated as a union
+// with one branch.
 func (n *node) branchFor(w *node) *node {
 	branches := n.inner
 	if n.kind != "union" {

@@ -7,15 +7,16 @@ import (
 	"slices"
 )
 
-// The library refuses a writer's whole schema if the reader lacks one of its union branches or enum
-// symbols, though Avro refuses only the data that uses one. So the library gets a schema without
-// those, and data in which the others are numbered again.
+// The library refuses a writer's whole schema if the reader lacks one of its union branches or enum symbols. The Avro
+// specification refuses only the data that uses the missing branch or symbol. So this file removes them from the writer's
+// schema, and renumbers the remaining ones in the data.
 //
-// The same pass counts arrays' items. The library limits those that take no bytes, such as nulls,
-// only for each array, so a few bytes of nested arrays could fill megabytes.
+// The same pass counts array items. The library limits zero-byte items, such as nulls, for each array but not in total. Without
+// a total limit, a few bytes of nested arrays could fill megabytes.
 
 const (
-	// maxEmptyItems is how many more items than bytes a body may have. It is the library's limit for one array.
+	// maxEmptyItems is the most by which a body's item count may exceed its length in bytes. The library applies the same limit
+	// to each array.
 	maxEmptyItems = 4096
 	// maxDepth protects the stack. The library's own limit is lower.
 	maxDepth = 10_000
@@ -98,7 +99,8 @@ func (r *rewriter) value(n *node, depth int) {
 	}
 }
 
-// choice copies the index of a branch or symbol, and returns it as it was written.
+// choice copies the index of a union branch or enum symbol, renumbered to skip the unreadable ones. It returns the original
+// index.
 func (r *rewriter) choice(n *node) int64 {
 	i := r.read()
 	switch {
@@ -125,7 +127,7 @@ func (r *rewriter) block() int64 {
 	count := r.read()
 	if count < 0 {
 		count = -count
-		r.read() // the block's size in bytes, which may change and is optional
+		r.read() // skip the block's size in bytes, which is optional and may be wrong after rewriting
 	}
 	if r.itemsLeft -= count; count < 0 || r.itemsLeft < 0 {
 		r.fail(fmt.Errorf("the Avro data has over %d more items than bytes", maxEmptyItems))

@@ -1,4 +1,4 @@
-// Package ddbstream gives a handler of a DynamoDB stream each change in its own type.
+// Package ddbstream decodes the changes in a DynamoDB stream into the handler's item type.
 //
 //	consumer.Start(func(ctx context.Context, m consumer.Message[ddbstream.Change[Order]]) error {
 //		if m.Body.Kind == ddbstream.Remove {
@@ -32,7 +32,7 @@ const (
 // its dynamodbav tags.
 type Change[T any] struct {
 	Kind Kind
-	// Expired is set for a Remove that the table's time to live made.
+	// Expired is set for a Remove that was caused by the table's time to live (TTL).
 	Expired bool
 	// Keys has only the key attributes.
 	Keys T

@@ -9,15 +9,14 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/wire"
 )
 
-// reader reads DynamoDB's JSON in one pass. That has several tokens for each value, so a general
-// decoder would take most of a record's CPU. It relies on its text being valid JSON, and the strings
-// that it returns share that text's memory.
+// reader reads DynamoDB's JSON in one pass. The format has several tokens for each value, so a general decoder would take most
+// of a record's CPU. The input must be valid JSON. The returned strings share the input's memory.
 type reader struct {
 	rest   string
 	failed bool
 }
 
-// expect ends the reading unless ok.
+// expect returns ok. If ok is false, it marks the reader as failed and drops the remaining input.
 func (r *reader) expect(ok bool) bool {
 	if !ok {
 		r.rest, r.failed = "", true

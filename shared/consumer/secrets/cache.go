@@ -16,7 +16,7 @@ const (
 	fetchTimeout = 10 * time.Second
 )
 
-// cache keeps each value for its lifetime. Runs that need the same one at once share a request.
+// cache keeps each value for its lifetime. Concurrent runs that need the same secret share one request.
 type cache struct {
 	fetch    func(context.Context, settings.Secret) (string, error)
 	requests singleflight.Group
@@ -53,7 +53,8 @@ func (c *cache) get(ctx context.Context, secret settings.Secret) (string, error)
 	}
 }
 
-// refresh outlives the run that started it, as others may be waiting for the value.
+// refresh fetches and caches a secret. It continues after the run that started it ends, as other runs may be waiting for the
+// value.
 func (c *cache) refresh(ctx context.Context, secret settings.Secret) (string, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout)
 	defer cancel()
@@ -63,7 +64,7 @@ func (c *cache) refresh(ctx context.Context, secret settings.Secret) (string, er
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// Round leaves only the wall clock, as the monotonic one may stop while Lambda freezes the process.
+	// Round(0) strips the monotonic clock reading, as that clock may stop while Lambda freezes the process.
 	c.entries[secret] = entry{value, time.Now().Round(0).Add(lifetime)}
 	return value, nil
 }

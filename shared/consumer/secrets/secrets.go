@@ -21,8 +21,8 @@ var values = newCache(fetch)
 // Get returns the value of a secret, by its name under secrets in the stage file. Call it in each
 // run: a value is cached for five minutes, and then read again so that a rotation takes effect.
 //
-// If the store cannot be reached or refuses, the error is consumer.Unavailable, as the message is
-// not at fault. Under `siding local` and consumertest, the value is the stage file's local one.
+// If the store cannot be reached or refuses, the error is consumer.Unavailable, as the message is not at fault. Under `siding
+// local` and consumertest, Get returns the secret's local value from the stage file.
 func Get(ctx context.Context, name string) (string, error) {
 	if value, ok := os.LookupEnv(settings.EnvLocalSecret + name); ok {
 		return value, nil

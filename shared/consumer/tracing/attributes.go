@@ -12,7 +12,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// These attributes hold what the semantic conventions have no name for.
+// These attributes have no equivalent in OpenTelemetry's semantic conventions.
 const (
 	attemptKey = attribute.Key("siding.attempt")
 	replayKey  = attribute.Key("siding.replay")

@@ -12,8 +12,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// producerLinks returns a link to the producer's span, if m names one. A W3C context comes
-// first, because AWS may add an X-Ray header that the producer's own tracing knows nothing of.
+// producerLinks returns a link to the producer's span, if m names one. A W3C context is preferred, because AWS may add an X-Ray
+// header that is unrelated to the producer's tracing.
 func producerLinks(m consumer.Message[consumer.Undecoded]) []trace.Link {
 	producer, body := fromAttributes(m.Attributes), m.Raw
 	if !producer.IsValid() && m.Origin.Source == message.SQS {

@@ -58,7 +58,7 @@ func With(provider Provider, options ...Option) consumer.Option {
 type tracer struct {
 	spans     trace.Tracer
 	errorText bool
-	// open has a *run as a key for each span that has not ended.
+	// open is the set of runs whose spans have not ended. Its keys have type *run.
 	open sync.Map
 }
 

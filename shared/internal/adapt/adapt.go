@@ -29,7 +29,8 @@ type Options struct {
 	Test []any
 }
 
-// Middleware has a consumer.Middleware in One. Batch is nil unless it can also wrap a batch handler.
+// Middleware holds the two forms of a middleware. One is a consumer.Middleware. Batch is the form that wraps a batch handler,
+// or nil if there is none.
 type Middleware struct{ One, Batch any }
 
 // Typed is a consumer.Handler of any type.

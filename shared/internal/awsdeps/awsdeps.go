@@ -38,11 +38,11 @@ type Deps struct {
 	Topics Topics
 	// Now is the clock for timestamps and backoffs. Timeouts always use the real clock.
 	Now func() time.Time
-	// SleepUntil waits for a time on that clock. It returns an error if ctx ends first.
+	// SleepUntil waits until Now reaches t. It returns an error if ctx ends first.
 	SleepUntil func(ctx context.Context, t time.Time) error
 	// Rand returns a random number from 0 to 1.
 	Rand func() float64
-	// Output takes log lines and metrics, one whole line a write.
+	// Output receives log lines and metrics. Each write is one whole line.
 	Output io.Writer
 }
 
@@ -90,9 +90,9 @@ func NewS3(cfg aws.Config) *s3.Client {
 	})
 }
 
-// StartNewChain keeps the invocation's trace header off what Siding sends.
-// Lambda counts hops in that header and refuses the 17th, which would cut a
-// requeued message short. Siding bounds its own loops, by age or by hops.
+// StartNewChain removes the invocation's trace header from Siding's SQS requests. Lambda's loop detection counts invocations in
+// that header and refuses the 17th, which would stop a requeued message too early. Siding limits its own loops, by age or by
+// hop count.
 func StartNewChain(o *sqs.Options) {
 	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
 		_, err := stack.Build.Remove("RecursionDetection")
@@ -121,8 +121,7 @@ func WithHalfDeadline(ctx context.Context) (context.Context, context.CancelFunc)
 	return shorten(ctx, 0.5)
 }
 
-// WithEarlyDeadline returns a context that ends a tenth sooner than ctx, which leaves a slow
-// function time to answer.
+// WithEarlyDeadline returns a context with 90% of the time that ctx has left. The rest gives a slow function time to answer.
 func WithEarlyDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	return shorten(ctx, 0.9)
 }

@@ -16,7 +16,7 @@ import (
 type Store interface {
 	Put(ctx context.Context, key string, data []byte) error
 	Get(ctx context.Context, key string) ([]byte, error)
-	// Create is Put for a key that must be new. Otherwise its error is fs.ErrExist.
+	// Create is like Put, but returns fs.ErrExist if the key already exists.
 	Create(ctx context.Context, key string, data []byte) error
 	Delete(ctx context.Context, key string) error
 }
@@ -68,7 +68,7 @@ func (s S3) explain(action, key string, err error) error {
 		err = ErrChanged
 	case code == "InvalidObjectState":
 		err = ErrCold
-	case errors.Is(err, fs.ErrNotExist): // a local file, such as a credentials token, which says nothing about the object
+	case errors.Is(err, fs.ErrNotExist): // a local file, such as a credentials token, is missing, and not the object
 		err = errors.New(err.Error())
 	}
 	return fmt.Errorf("%s s3://%s/%s: %w", action, s.Bucket, key, err)

@@ -46,8 +46,8 @@ func (s S3) Current(ctx context.Context, prefix string) iter.Seq2[Version, error
 	}
 }
 
-// Old returns the versions under a prefix that were replaced or deleted. It reads the whole listing
-// first, because S3 continues a listing from a version, which the caller may be about to delete.
+// Old returns the versions under a prefix that were replaced or deleted. It reads the whole listing before it returns. S3
+// starts each page from the previous page's last version, and the caller might otherwise delete that version first.
 func (s S3) Old(ctx context.Context, prefix string) (old []Version, _ error) {
 	for pages := s3.NewListObjectVersionsPaginator(s.API, &s3.ListObjectVersionsInput{Bucket: &s.Bucket, Prefix: &prefix}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
@@ -78,7 +78,7 @@ func (s S3) Read(ctx context.Context, v Version) (Version, []byte, error) {
 	if size := aws.ToInt64(out.ContentLength); s.MaxBytes > 0 && size > s.MaxBytes {
 		return v, nil, s.explain("read", v.Key, fmt.Errorf("it has %d bytes, and the limit is %d", size, s.MaxBytes))
 	}
-	// Sized once: growing by doubling would hold the object twice over.
+	// Allocate the full size at once. A buffer that grows by doubling would need twice the memory.
 	data := bytes.NewBuffer(make([]byte, 0, max(aws.ToInt64(out.ContentLength), 0)+bytes.MinRead))
 	if _, err := data.ReadFrom(out.Body); err != nil {
 		return v, nil, s.explain("read", v.Key, err)
@@ -93,8 +93,8 @@ func (s S3) Replace(ctx context.Context, v Version, data []byte) error {
 	return s.explain("write", v.Key, err)
 }
 
-// Remove deletes an old version for good. It deletes a current one on the same condition as Replace,
-// and a versioned bucket then keeps that as an old version.
+// Remove permanently deletes an old version. If v is a current version, Remove deletes it only if it is still current, and a
+// versioned bucket then keeps it as an old version.
 func (s S3) Remove(ctx context.Context, v Version) error {
 	in := &s3.DeleteObjectInput{Bucket: &s.Bucket, Key: &v.Key}
 	if v.IsCurrent() {

@@ -11,8 +11,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// FailureOf returns the error that was recorded on m, or false if there is none. The attribute that
-// is named, if m has it, comes before the known formats.
+// FailureOf returns the error that was recorded on m, or false if there is none. It looks in the given attribute first, and
+// then tries the known formats.
 func FailureOf(m message.Message, attribute string) (letter.Failure, bool) {
 	get := func(name string) string { return attributeOf(m, name) }
 	if text := get(attribute); text != "" {
@@ -20,8 +20,8 @@ func FailureOf(m message.Message, attribute string) (letter.Failure, bool) {
 	}
 	b := bodyOf(m)
 	headers := b.nServiceBusHeaders(m)
-	// Frameworks come first. A message that they failed may still carry the attributes of an earlier
-	// failure to deliver it, as a replay keeps those.
+	// Check the frameworks first. A replay keeps a message's attributes, so a message that failed in a framework may still
+	// carry an AWS service's error from an earlier delivery.
 	for _, f := range []recorded{
 		{get("MT-Fault-ExceptionType"), get("MT-Fault-Message"), get("MT-Fault-StackTrace")},
 		{headers["NServiceBus.ExceptionInfo.ExceptionType"], headers["NServiceBus.ExceptionInfo.Message"], headers["NServiceBus.ExceptionInfo.StackTrace"]},
@@ -39,7 +39,7 @@ func FailureOf(m message.Message, attribute string) (letter.Failure, bool) {
 // recorded is an error as a service or a framework recorded it.
 type recorded struct{ kind, text, stack string }
 
-// failure puts an error's kind before its text, so that two kinds are two causes.
+// failure prefixes an error's text with its kind, so that errors of different kinds get different causes.
 func failure(kind, text, stack string) letter.Failure {
 	// Lambda's ErrorCode is the status of the invocation, which is 200 when the function failed.
 	if kind != "" && kind != "200" && text != "" {
@@ -48,8 +48,8 @@ func failure(kind, text, stack string) letter.Failure {
 	return letter.NewFailure(cmp.Or(text, kind), kind, stack)
 }
 
-// FrameworkID returns the id that MassTransit or NServiceBus gave m, or "". They move a failed
-// message by sending it again, which changes its SQS id and keeps this one.
+// FrameworkID returns the id that MassTransit or NServiceBus gave m, or "". They move a failed message by sending it again,
+// which changes its SQS id but not the framework's id.
 func FrameworkID(m message.Message) string {
 	b := bodyOf(m)
 	if headers := b.nServiceBusHeaders(m); headers["NServiceBus.MessageId"] != "" {

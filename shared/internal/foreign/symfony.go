@@ -57,8 +57,8 @@ func symfonyErrorIn(body string) recorded {
 	return recorded{phpProperty(stamp, "exceptionClass"), phpProperty(stamp, "exceptionMessage"), phpProperty(stamp, "traceAsString")}
 }
 
-// phpProperty returns the first private property of that name that holds a string, which is
-// written as s:LENGTH:"BYTES".
+// phpProperty returns the value of the first private string property with the given name. PHP writes a string as
+// s:LENGTH:"BYTES".
 func phpProperty(serialized, name string) string {
 	_, rest, _ := strings.Cut(serialized, "\x00"+name+`";s:`)
 	digits, rest, _ := strings.Cut(rest, `:"`)

@@ -1,4 +1,4 @@
-// Package framing removes the header with which a schema registry's serializer names a message's schema.
+// Package framing removes the header that a schema registry's serializer adds to identify a message's schema.
 package framing
 
 import (
@@ -17,7 +17,7 @@ const (
 	glueStart, glueBytes = "\x03", 18
 	glueRaw, glueZlib    = 0, 5
 
-	// maxInflatedBytes is the most that Glue decompresses from one body.
+	// maxInflatedBytes is the most that the Glue function below decompresses from one body.
 	maxInflatedBytes = 16 << 20
 )
 
@@ -52,8 +52,8 @@ func Glue(body string) (id, data string, err error) {
 	return id, inflated.String(), nil
 }
 
-// Protobuf returns the Protobuf message in a body, which may have either framing or none. No bare
-// message starts like a framing, as no field has the number 0.
+// Protobuf returns the Protobuf message in a body, which may have Confluent's framing, Glue's framing or none. A bare message
+// cannot be mistaken for a framed one, because either framing's first byte would mean field number 0, which is invalid.
 //
 // After the header come the indexes of the message's type in the producer's .proto file. They are
 // dropped, because the reader's copy of the file may be in another order.

@@ -12,14 +12,15 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// replayRecordedWithin is how long a replay is given, after SQS takes a message, to record its id.
+// replayRecordedWithin is how long the archiver waits, after SQS accepts a message, for a replay to record the message's id in
+// the ledger.
 const replayRecordedWithin = 2 * time.Second
 
 // adoptedBatch holds the letters of a batch from an adopted DLQ.
 type adoptedBatch struct {
 	letters map[*sqsio.Record]letter.Letter
-	// err keeps the whole batch in the DLQ. Without the ledger, a replay that came back would be
-	// archived as a new message, and the run that sent it would not stop.
+	// err, if set, keeps the whole batch in the DLQ. Without the ledger, a replayed message that failed again would be archived
+	// as a new message, and the replay run would not know to stop.
 	err error
 }
 

@@ -47,7 +47,8 @@ type Archiver struct {
 	settings.Archiver
 	// Mappings is needed only on the schedule, in a stage that reads a broker.
 	Mappings lambdaapi.ListEventSourceMappingsAPIClient
-	// Failures is nil unless the stage has a failure bucket. Consumers then returns the manifest's.
+	// Failures is nil unless the stage has a failure bucket. If it has one, Consumers returns the consumers in the stage's
+	// manifest.
 	Failures  FailureBucket
 	Consumers func(context.Context) ([]settings.DeployedConsumer, error)
 

@@ -23,7 +23,8 @@ import (
 const (
 	conditionSize = "MaximumPayloadSizeExceeded"
 	conditionAge  = "RecordAgeExceeded"
-	// nearEventLimit is a little under Lambda's 6 MB, as its events have fields that Siding does not write.
+	// nearEventLimit is a little under Lambda's 6 MB, because Lambda's real events have fields that Siding's estimate leaves
+	// out.
 	nearEventLimit = 5_900_000
 )
 
@@ -34,12 +35,13 @@ type failure struct {
 	// One of these three is set.
 	KafkaBatchInfo                       *kafkaBatch
 	KinesisBatchInfo, DDBStreamBatchInfo *shardBatch
-	// Imported is Siding's own field: how many of the records are letters already.
+	// Imported is how many of the records have already been sent as letters. Siding adds this field.
 	Imported int `json:"sidingImported"`
 
 	at       time.Time
 	messages []message.Message
-	// lost is set if Lambda named the records and left them out. The messages then have only their origins.
+	// lost is set if Lambda saved only the records' positions, and says where to find them. The messages then have only their
+	// origins.
 	lost string
 }
 
@@ -51,7 +53,7 @@ type kafkaBatch struct {
 
 type shardBatch struct{ StreamARN, ShardID, StartSequenceNumber, EndSequenceNumber string }
 
-// parseFailure reads an object and its records. Now stands in for a missing timestamp. Its error quotes no record.
+// parseFailure reads an object and its records. If the object has no timestamp, now is used. The error never quotes a record.
 func parseFailure(data []byte, now time.Time) (f failure, err error) {
 	object := struct {
 		*failure
@@ -77,8 +79,8 @@ func parseFailure(data []byte, now time.Time) (f failure, err error) {
 	return f, nil
 }
 
-// oversizeOf returns the records that fit in no event, or all if none stands out. The consumer's own
-// mapping makes other batches than the watcher's, and has delivered the rest.
+// oversizeOf returns the records that are too big for a Lambda event, or the whole batch if it finds none. The smaller records
+// were not lost: the consumer's mapping forms its batches independently of the watcher, and has delivered them.
 func oversizeOf(batch []message.Message) (large []message.Message) {
 	if len(batch) > 1 {
 		for _, m := range batch {
@@ -93,7 +95,8 @@ func oversizeOf(batch []message.Message) (large []message.Message) {
 	return large
 }
 
-// pointers returns a message for the first record of each range that an object names, and what to say of them.
+// pointers is for an object that lists ranges of records without their contents. It returns a placeholder message for the first
+// record of each range, and a text that says where to read the records.
 func (f failure) pointers() (messages []message.Message, lost string) {
 	var ranges []string
 	add := func(o message.Origin, partition, first, last string) {
@@ -110,7 +113,7 @@ func (f failure) pointers() (messages []message.Message, lost string) {
 	if b := f.KafkaBatchInfo; b != nil {
 		for _, name := range slices.Sorted(maps.Keys(b.RecordsInfo)) {
 			o, offsets, hyphen := message.Origin{Source: message.Kafka, ARN: b.EventSourceARN}, b.RecordsInfo[name], strings.LastIndexByte(name, '-')
-			partition, _ := strconv.ParseInt(name[hyphen+1:], 10, 32) // the text has what does not parse
+			partition, _ := strconv.ParseInt(name[hyphen+1:], 10, 32) // if this fails, the returned text still has the raw name
 			o.Kafka.Topic, o.Kafka.Partition, o.Kafka.BootstrapServers = name[:max(hyphen, 0)], int32(partition), b.BootstrapServers
 			o.Kafka.Offset, _ = offsets.FirstRecordOffset.Int64()
 			add(o, name, offsets.FirstRecordOffset.String(), offsets.LastRecordOffset.String())
@@ -119,12 +122,14 @@ func (f failure) pointers() (messages []message.Message, lost string) {
 	return messages, "Lambda saved only where the records are, so read them there before they expire: " + strings.Join(ranges, ", ")
 }
 
-// isWatchersOwn reports whether the watcher's function failed to take a batch, which says nothing of the consumers.
+// isWatchersOwn reports whether the object records a failure of the watcher's own function. The consumers are not affected by
+// such a failure.
 func (f failure) isWatchersOwn() bool {
 	return f.KafkaBatchInfo != nil && strings.HasPrefix(f.RequestContext.Condition, "Retr") // RetryAttemptsExhausted or RetriesExhausted
 }
 
-// isFor reports whether c has missed the records. The watcher's mapping stands for every consumer of its topic.
+// isFor reports whether consumer c missed the records. Records from the watcher's mapping were missed by every watched consumer
+// of the topic.
 func (f failure) isFor(c settings.DeployedConsumer) bool {
 	_, function, _ := strings.Cut(f.RequestContext.FunctionARN, ":function:")
 	if function, _, _ = strings.Cut(function, ":"); function == c.Function {
@@ -140,8 +145,8 @@ func (f failure) isFor(c settings.DeployedConsumer) bool {
 	return slices.Equal(slices.Sorted(slices.Values(c.Kafka.Brokers)), slices.Sorted(strings.SplitSeq(o.Kafka.BootstrapServers, ",")))
 }
 
-// letters returns a consumer's letters for some of the records. Their reason is Redriven, so that a
-// letter that the consumer made of the same record is shown in their place.
+// letters returns a consumer's letters for some of the records. Their reason is Redriven. If the consumer also dead-lettered
+// one of the records, its letter is then shown instead.
 func (f failure) letters(consumer string, messages []message.Message) []letter.Letter {
 	var text string
 	switch condition := f.RequestContext.Condition; condition {
@@ -161,7 +166,8 @@ func (f failure) letters(consumer string, messages []message.Message) []letter.L
 	return letters
 }
 
-// withImported returns an object with Imported set. Of two fields with one name, the last counts.
+// withImported returns the object's JSON with Imported set to n. It only appends the field, because the decoder uses the last
+// of any duplicate fields.
 func withImported(data []byte, n int) []byte {
 	return fmt.Appendf(slices.Clip(data[:bytes.LastIndexByte(data, '}')]), `,"sidingImported":%d}`, n)
 }

@@ -25,9 +25,9 @@ import (
 const (
 	// maxFailureBytes is what the archiver has the memory to import. It fits Kinesis's largest record.
 	maxFailureBytes = 16 << 20
-	// importChunk is how many records are sent at a time. An import that stops repeats at most that many.
+	// importChunk is how many records are sent at a time. After an interrupted import, at most that many are sent again.
 	importChunk = 200
-	// manifestLifetime keeps a burst of objects within SSM's rate limit.
+	// manifestLifetime is how long the manifest is cached, so that a burst of objects stays within SSM's rate limit.
 	manifestLifetime = time.Minute
 )
 
@@ -61,7 +61,8 @@ func failureKeyOf(payload []byte) string {
 	return event[settings.FailureKeyField]
 }
 
-// importRemaining imports the objects whose own event was lost or failed.
+// importRemaining imports the objects that are still in the failure bucket, because their event was lost or their import
+// failed.
 func (a *Archiver) importRemaining(ctx context.Context) {
 	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()
@@ -74,7 +75,7 @@ func (a *Archiver) importRemaining(ctx context.Context) {
 	}
 }
 
-// reportImport logs and counts an error. It is no function error, as the schedule tries the object again.
+// reportImport logs and counts an error. The invocation does not fail, because the next scheduled run tries the object again.
 func (a *Archiver) reportImport(key string, err error) {
 	if err != nil {
 		a.log.Error("records stay in the failure bucket", "bucket", a.Stage.FailureBucket, "key", key, "error", err)
@@ -130,7 +131,7 @@ func (a *Archiver) importFailure(ctx context.Context, key string) error {
 		case done == f.Imported:
 			return err
 		default:
-			// The write is a new object's event, so another invocation carries on from here.
+			// Save the progress. The write triggers a new-object event, so another invocation continues from here.
 			return a.Failures.Put(ctx, key, withImported(data, done))
 		}
 	}

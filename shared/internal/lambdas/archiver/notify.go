@@ -9,7 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// headOf returns the part of a letter that the notifier is told.
+// headOf returns a letter without its message, history and stack, which the notifier does not need.
 func headOf(l letter.Letter) letter.Letter {
 	l.Message, l.History, l.Stack = message.Message{}, nil, ""
 	return l

@@ -15,8 +15,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// CheckPollers publishes a metric for each broker's consumer whose mapping reports a problem. A poller
-// that cannot connect invokes nothing and has no lag, so CloudWatch would otherwise show nothing.
+// CheckPollers publishes a metric for each consumer of a broker whose event source mapping reports a problem. A poller that
+// cannot connect invokes nothing and has no lag, so CloudWatch would otherwise show nothing.
 func (a *Archiver) CheckPollers(ctx context.Context) (err error) {
 	for _, consumer := range a.BrokerConsumers {
 		if failure := a.checkPoller(ctx, consumer); failure != nil {
@@ -43,8 +43,9 @@ func (a *Archiver) checkPoller(ctx context.Context, consumer string) error {
 	return counts.Publish(a.deps.Output, a.Stage.Name, consumer, a.deps.Now())
 }
 
-// hasProblem ignores the last result of a mapping that a person disabled, because it never changes.
-// On Kinesis or DynamoDB a pause is itself a problem: records expire, and no metric of Lambda's shows it.
+// hasProblem reports whether a mapping needs attention. It ignores the last result of a mapping that a person disabled, because
+// that result never changes. But a disabled Kinesis or DynamoDB mapping is always a problem: its records expire, and no Lambda
+// metric shows that.
 func hasProblem(m types.EventSourceMappingConfiguration) bool {
 	source, _ := arn.Parse(aws.ToString(m.EventSourceArn)) // self-managed Kafka has none
 	if (source.Service == "kinesis" || source.Service == "dynamodb") && aws.ToString(m.State) == "Disabled" {

@@ -109,7 +109,8 @@ func (r reader) lettersOf(ctx context.Context, record *sqsio.Record) ([]letter.L
 	return letters[finished:], err
 }
 
-// historyOf returns the ledger's history of the message at a place in a record, or else the given one.
+// historyOf returns the history of the message at index place in a record. It uses the ledger's history if the ledger has one
+// for that message, and otherwise returns sent.
 func (r reader) historyOf(record *sqsio.Record, place int, sent retry.History) retry.History {
 	if row, ok := r.deliveries[record.MessageID]; ok && row.Finished == place {
 		return row.History
@@ -132,7 +133,7 @@ func (r reader) bare(record *sqsio.Record) letter.Letter {
 func (r reader) redriven(m message.Message, history retry.History, text string) letter.Letter {
 	failure := letter.NewFailure(text, "", "")
 	if last := history.Last(); last.Error != "" {
-		// It is grouped with the other letters that have its last error.
+		// Use the last error's cause, so that the letter is grouped with others that failed the same way.
 		failure = letter.NewFailure(text+"; its last error: "+last.Error, last.ErrorType, "")
 		failure.Cause, failure.Code = last.ToCause(), last.Code
 	}

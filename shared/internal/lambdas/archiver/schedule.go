@@ -19,8 +19,8 @@ func isSchedule(payload []byte) bool {
 	return len(payload) < 100 && json.Unmarshal(payload, &event) == nil && event[settings.SummarizeField]
 }
 
-// onSchedule does the archiver's scheduled work. The checks come first, as the summaries may take all
-// the time that is left.
+// onSchedule does the archiver's scheduled work. The checks come first, as updating the summaries may take all the remaining
+// time.
 func (a *Archiver) onSchedule(ctx context.Context) ([]byte, error) {
 	a.checkAndNotify(ctx)
 	if a.Failures != nil {
@@ -49,8 +49,8 @@ func (a *Archiver) checkAndNotify(ctx context.Context) {
 	}
 }
 
-// summarize maintains the stage's summaries. A failure is logged and is no function error, because
-// the archiver's alarm says that letters are not being stored, and this only makes searches slower.
+// summarize maintains the stage's summaries. A failure only makes searches slower, so it is logged and not returned. Returning
+// it would raise the archiver's alarm, which means that letters are not being stored.
 func (a *Archiver) summarize(ctx context.Context) ([]byte, error) {
 	bucket, isS3 := a.deps.Objects.(blobstore.S3)
 	table, isDynamoDB := a.deps.Table.(ledger.DynamoDB)

@@ -39,7 +39,7 @@ func (a *Archiver) store(ctx context.Context, consumer string, records []sqsio.R
 	return stored
 }
 
-// write puts the records' letters in the archive. It returns which records it stored, and the heads of their letters.
+// write puts the records' letters in the archive. It returns which records it stored, and their letters as trimmed by headOf.
 func (a *Archiver) write(ctx context.Context, records []sqsio.Record, read func(*sqsio.Record) ([]letter.Letter, error), log *slog.Logger) (stored []bool, heads []letter.Letter) {
 	stored = make([]bool, len(records))
 	open := map[string]*pending{} // by folder, as a batch can span days
@@ -63,7 +63,7 @@ func (a *Archiver) write(ctx context.Context, records []sqsio.Record, read func(
 
 	for i := range records {
 		letters, err := read(&records[i])
-		prefix := archive.PrefixOf(letters[0]) // a record's letters all fail at one time
+		prefix := archive.PrefixOf(letters[0]) // a record's letters share one failure time, and so one folder
 		object := open[prefix]
 		if object == nil {
 			object = &pending{}

@@ -100,7 +100,7 @@ func (a API) serve(ctx context.Context, event events.LambdaFunctionURLRequest) (
 	case isInvalid:
 		return refuse(http.StatusBadRequest, err)
 	}
-	// The cause names the account's resources, so only the log has it.
+	// The error names the account's resources, so it is logged and not sent to the caller.
 	request := awsdeps.RequestID(ctx)
 	a.Log.Error("a message was not published", "target", to, "request_id", request, "error", redact.Secrets(err.Error()))
 	if full {

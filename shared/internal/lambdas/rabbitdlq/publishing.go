@@ -50,9 +50,9 @@ func publishingOf(m message.Message, replay int) (amqp.Publishing, error) {
 	}, nil
 }
 
-// isDroppedOnReplay reports whether a header is about the earlier delivery. Before version 4, RabbitMQ
-// adds to an x-death header that it is sent, so it would confuse a second failure with the first, or
-// drop the message as a cycle. Consumers also count retries by that header.
+// isDroppedOnReplay reports whether a header is about the earlier delivery. Before version 4, RabbitMQ appends to any x-death
+// header that a published message already has. It would then confuse a second failure with the first, or drop the message as a
+// cycle. Consumers also count retries by that header.
 func isDroppedOnReplay(header string) bool {
 	return slices.Contains([]string{"x-death", "x-delivery-count", message.AttributeExpiresAt}, header) ||
 		strings.HasPrefix(header, "x-first-death-") || strings.HasPrefix(header, "x-last-death-") ||
@@ -67,11 +67,11 @@ func tableOf(fields map[string]json.RawMessage) amqp.Table {
 	return table
 }
 
-// fieldOf converts a header's value, which must be valid JSON, to its AMQP type. The event does not
-// give a number's width, so it gets the one that most clients would pick.
+// fieldOf converts a header's value, which must be valid JSON, to its AMQP type. The event does not give a number's width, so
+// fieldOf picks the width that most clients would use.
 func fieldOf(value json.RawMessage) any {
 	if text, isText := rabbitmq.Text(value); isText {
-		if t, isTime := timeOf(text); isTime && value[0] == '"' { // a real string comes as bytes
+		if t, isTime := timeOf(text); isTime && value[0] == '"' { // Lambda delivers a string as bytes, so quoted text may be a timestamp
 			return t
 		}
 		return text
@@ -120,9 +120,9 @@ func bytesOf(value json.RawMessage) (data []byte, ok bool) {
 	return data, true
 }
 
-// timeOf reads a time as Java writes it. The text has no zone and is taken for
-// UTC. Newer Javas put a narrow space before AM, and a producer that gave
-// milliseconds for seconds has a year of five digits, which Go does not parse.
+// timeOf reads a time as Java writes it. The text has no zone, so UTC is assumed. Newer versions of Java put a narrow space
+// before AM or PM. The year is parsed separately, because it has five digits if the producer gave milliseconds instead of
+// seconds.
 func timeOf(text string) (time.Time, bool) {
 	parts := strings.Split(strings.ReplaceAll(text, "\u202f", " "), ", ")
 	if len(parts) != 3 {

@@ -25,8 +25,8 @@ import (
 // Publish is the signature of [rabbitclient.Client.Publish].
 type Publish func(ctx context.Context, queue string, messages ...amqp.Publishing) []error
 
-// Handler returns a handler that republishes replays. It waits while the broker is down, and
-// dead-letters again a message that the broker refuses.
+// Handler returns a handler that republishes replays. While the broker is down, messages wait. A message that the broker
+// refuses is dead-lettered again.
 func Handler(publish Publish) engine.Handler {
 	return func(ctx context.Context, call engine.Call) error {
 		queue := rabbitmq.ReplayQueue(call.Message.Origin.RabbitMQ)
@@ -48,7 +48,7 @@ func Handler(publish Publish) engine.Handler {
 		case errors.Is(err, rabbitclient.ErrNoQueue), errors.Is(err, rabbitclient.ErrNoEndpoint):
 			return consumer.Permanent(err)
 		case refused && strings.Contains(refusal.Reason, "user_id"):
-			// Consumers trust a user_id, so it is not dropped to get the message through.
+			// Dropping the user_id would get the message through, but consumers rely on it to identify the sender.
 			return consumer.Permanent(fmt.Errorf("%w; to replay other users' messages, give the secret's user the impersonator tag", err))
 		default:
 			return err

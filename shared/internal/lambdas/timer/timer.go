@@ -1,7 +1,7 @@
-// Package timer is the Lambda function for waits beyond the 15 minutes that SQS can delay a message.
-// It sends each envelope back to its consumer's timer queue until the rest of the wait fits in one
-// delay, and then to the retry queue. Delayed messages do not count as in flight, so any number can
-// wait, and each send is a new message, so none reaches the end of retention.
+// Package timer is the Lambda function for waits beyond the 15 minutes that SQS can delay a message. It sends each envelope
+// back to its consumer's timer queue until the rest of the wait fits in one delay, and then to the retry queue. Delayed
+// messages do not count as in flight, so any number can wait. Each send creates a new message, so none outlives the queue's
+// retention.
 package timer
 
 import (
