@@ -55,7 +55,7 @@ func watchBatch[T any](c *Consumer, h consumer.BatchHandler[T], o adapt.Options)
 			handlerFor, _ := recorded.ForEngine(o) // the error was checked above
 			err := handlerFor(handling).Handle(ctx, members)
 			for i := range members {
-				if err == nil || members[i].Err != nil || len(members) == 1 { // an error of the whole call finishes no message, unless the call has only one
+				if err == nil || members[i].Err != nil || len(members) == 1 { // a shared error finishes no message
 					c.end(ids[i], cmp.Or(members[i].Err, err))
 				}
 			}

@@ -68,12 +68,12 @@ func (c clients) queuesOf(consumer string, t settings.Target) map[string]Sender 
 
 // call is the state that the requests of one PublishBatch share.
 type call struct {
-	// newChain removes the trace header, in which Lambda's loop detection counts invocations. A delayed
-	// message shares a batch with fresh ones, whose own delayed messages would inherit its count until
+	// newChain removes the trace header, in which Lambda's loop detection counts invocations. A delayed message can arrive in a
+	// batch with fresh messages. Any delayed messages that those send would inherit its count, and the count would grow until
 	// Lambda refused healthy traffic.
 	newChain bool
-	// stopped is set when a request fails as a whole, other than for its size. The rest would
-	// only fail too, each after its own retries.
+	// stopped is set when a request fails as a whole, other than for its size. Later requests are then not sent, as each would
+	// fail too after its own retries.
 	stopped atomic.Bool
 }
 
@@ -81,8 +81,8 @@ type callKey struct{}
 
 const traceHeader = "X-Amzn-Trace-Id"
 
-// applyCall adds middleware that applies the call in a request's context. It runs once a request,
-// after the SDK has added the trace header and before any retry.
+// applyCall adds middleware that enforces the newChain and stopped fields of the call in a request's context. It runs once for
+// each request, after the SDK has added the trace header and before any retry.
 func applyCall(stack *middleware.Stack) error {
 	return stack.Build.Add(middleware.BuildMiddlewareFunc("SidingCall", func(
 		ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler,

@@ -16,13 +16,13 @@ var (
 	ErrTooLarge      = errors.New("the message is too large")
 	// ErrUnroutable means that no subscriber matches the routing key, so SNS would drop the message.
 	ErrUnroutable = errors.New("no subscriber wants the message")
-	// ErrNotSent is the error of a message that was held back, because an
-	// earlier one of its key failed or because the target had stopped answering.
+	// ErrNotSent is the error of a message that was held back, because an earlier message with its key failed or because the
+	// target had stopped answering.
 	ErrNotSent = errors.New("not sent, after an earlier failure")
 )
 
-// InvalidError names the first message that cannot go to its target. None was
-// sent, and trying again will not help.
+// InvalidError names the first message that cannot go to its target. No message in the batch was sent, and trying again will
+// not help.
 type InvalidError struct {
 	// Index is the message's place in the batch, from 0.
 	Index int
@@ -36,7 +36,7 @@ func (e *InvalidError) Unwrap() error { return e.Err }
 // DelayError reports a delay that is longer than the target allows.
 type DelayError struct {
 	Target string
-	// Max is the target's longest delay, which is zero if it keeps an order.
+	// Max is the longest delay that the target allows. It is zero for an ordered target.
 	Delay, Max time.Duration
 }
 

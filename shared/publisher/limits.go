@@ -35,8 +35,8 @@ var (
 	reservedAttribute = regexp.MustCompile(`(?i)^(aws|amazon)\.`)
 )
 
-// BrokerSize returns a message's size as counted against MaxBrokerBytes. A header counts four times,
-// as Lambda delivers it as a list of numbers.
+// BrokerSize returns a message's size as counted against MaxBrokerBytes. Each byte of a header counts as four, because Lambda
+// delivers headers as lists of numbers.
 func BrokerSize(m Outgoing) int {
 	size := len(m.Key) + len(m.Body)
 	for _, a := range m.Attributes {
@@ -70,8 +70,8 @@ func eventSize(m Outgoing) int {
 // sizeOf returns a message's size as SQS and SNS count it.
 func sizeOf(m Outgoing) int { return sqsio.OutgoingOf(m.message(), false).Size() }
 
-// checkForSQS reports a message that SQS would refuse. A topic's messages are checked too, as they end
-// in queues.
+// checkForSQS reports a message that SQS would refuse. A topic's messages are checked too, because they are delivered to SQS
+// queues.
 func checkForSQS(m Outgoing, fifo bool, service string, maxBytes int) error {
 	switch {
 	case m.Body == "":

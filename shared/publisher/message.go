@@ -22,21 +22,21 @@ type Message struct {
 	// minutes, so that a send can be retried safely. Other targets refuse it.
 	DeduplicationID string
 
-	// At most one of these three keeps the message from running early.
+	// Delay, At and DelayLevel each postpone the message. Set at most one of them.
 	Delay time.Duration
 	At    time.Time
-	// DelayLevel is one of RocketMQ's, from 1 (a second) to 18 (two hours).
+	// DelayLevel is one of RocketMQ's delay levels, from 1 (a second) to 18 (two hours).
 	DelayLevel int
 
-	// TTL is how long the message may still run after it is sent, or falls due.
+	// TTL is how long the message may wait to run. It counts from the send or, for a delayed message, from the end of the
+	// delay.
 	TTL time.Duration
 	// Priority is one of the consumer's priorities.
 	Priority string
 	// RoutingKey is what a topic's subscribers filter on.
 	RoutingKey string
-	// NewChain hides the send from Lambda's loop detection, which stops the 17th
-	// of a chain of invocations. A delayed message is hidden too. If one message of
-	// a batch is hidden, all are.
+	// NewChain hides the send from Lambda's loop detection, which stops a chain of invocations at the 17th. A delayed message
+	// is always hidden. If one message of a batch is hidden, all are.
 	NewChain bool
 }
 
@@ -48,7 +48,7 @@ var delayLevels = [...]time.Duration{
 	20 * time.Minute, 30 * time.Minute, time.Hour, 2 * time.Hour,
 }
 
-// prepare validates m and sets out to the form that is sent. It reports whether it is delayed.
+// prepare validates m and sets out to the form that is sent. It reports whether m is delayed.
 func (r *route) prepare(m *Message, now time.Time, out *Outgoing) (delayed bool, err error) {
 	sender, known := r.senders[m.Priority]
 	switch {
@@ -66,7 +66,7 @@ func (r *route) prepare(m *Message, now time.Time, out *Outgoing) (delayed bool,
 	if out.Attributes, err = m.attributes(now); err != nil {
 		return false, err
 	}
-	// Read back, as the caller may have set the attributes and not the fields.
+	// Read the times from the attributes, because the caller may have set those directly instead of Delay and TTL.
 	due, dueErr := out.Attributes.Time(message.AttributeNotBefore)
 	_, expiresErr := out.Attributes.Time(message.AttributeExpiresAt)
 	if err := errors.Join(dueErr, expiresErr); err != nil {

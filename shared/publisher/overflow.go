@@ -18,9 +18,8 @@ import (
 // depthTTL is how long a reading of a queue's depth is used.
 const depthTTL = time.Second
 
-// boundedQueue is the Sender for a queue with a maximum length. It estimates the depth as the last
-// reading plus what it has sent since. Other producers' sends, and any that SQS has yet to count, can
-// take the queue past the limit.
+// boundedQueue is the Sender for a queue with a maximum length. It estimates the depth as the last reading plus what it has
+// sent since. Other producers' sends, and sends that SQS has not yet counted, can take the queue past the limit.
 type boundedQueue struct {
 	queue
 	consumer string
@@ -78,7 +77,7 @@ func (l *boundedQueue) deadLetter(ctx context.Context, messages []Outgoing, arn 
 		m.ID, m.Origin = uuid.NewString(), message.Origin{Source: message.SQS, ARN: arn, SentAt: now}
 		letters[i] = letter.New(l.consumer, m, letter.Overflow, letter.NewFailure(full.Error(), "overflow", ""), now)
 	}
-	// Start a new chain, or Lambda's loop detection could refuse to invoke the archiver.
+	// Drop the trace header. Otherwise Lambda's loop detection could refuse to invoke the archiver.
 	results := make([]Result, len(messages))
 	for i, err := range l.dlq.SendLetters(context.WithValue(ctx, callKey{}, &call{newChain: true}), letters) {
 		if results[i] = (Result{ID: letters[i].ID, DeadLettered: true}); err != nil {

@@ -20,7 +20,8 @@ func ParseDelay(text string) (delay time.Duration, at time.Time, err error) {
 	return delay, time.Time{}, nil
 }
 
-// ParseTTL reads a duration as a [Message]'s TTL. It refuses zero, which there means for ever.
+// ParseTTL reads a duration as a [Message]'s TTL. It refuses zero, because a zero TTL would mean that the message never
+// expires.
 func ParseTTL(text string) (time.Duration, error) {
 	ttl, err := duration.Parse(text)
 	if err == nil && ttl == 0 {

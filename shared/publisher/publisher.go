@@ -27,15 +27,15 @@ import (
 
 // Result is the outcome of sending one message. It has an ID or an error.
 type Result struct {
-	// ID is the one that the handler will see. For a topic it is SNS's, and
-	// each subscriber's copy gets another.
+	// ID is the message ID that the handler will see. For a topic it is SNS's message ID, and each subscriber's copy gets a
+	// different ID.
 	ID string
-	// DeadLettered says that the queue was full, so that ID is a letter's.
+	// DeadLettered is true if the queue was full and the message went to the DLQ. ID is then the letter's ID.
 	DeadLettered bool
 	Err          error
 }
 
-// Driver returns a Sender for a target of its kind, and nil for any other. It makes no call.
+// Driver returns a Sender for a target of its kind, and nil for any other. It makes no network call.
 type Driver func(aws.Config, settings.Target) Sender
 
 // Outgoing is a message as a [Sender] gets it. Its delay, time to live and routing key are among its attributes.
@@ -73,8 +73,8 @@ type route struct {
 	senders map[string]Sender
 }
 
-// FromEnv returns the publisher of a Siding function, which reaches the targets
-// that the stage file lists for it. It makes no call.
+// FromEnv returns the publisher of a Siding function, which reaches the targets that the stage file lists for it. It makes no
+// network call.
 func FromEnv(ctx context.Context, drivers ...Driver) (*Publisher, error) {
 	text := os.Getenv(settings.EnvTargets)
 	if text == "" {
@@ -91,7 +91,7 @@ func FromEnv(ctx context.Context, drivers ...Driver) (*Publisher, error) {
 	return New(cfg, targets, drivers...), nil
 }
 
-// New returns a publisher to the given targets. It makes no call.
+// New returns a publisher to the given targets. It makes no network call.
 func New(cfg aws.Config, targets settings.Targets, drivers ...Driver) *Publisher {
 	p := &Publisher{routes: map[string]*route{}, now: time.Now}
 	clients := newClients(cfg, targets, func() time.Time { return p.now() })
@@ -139,9 +139,8 @@ func (p *Publisher) Publish(ctx context.Context, to string, m Message) (id strin
 	return result.ID, err
 }
 
-// PublishBatch sends any number of messages, and returns a result for each. It
-// checks them all first: if it returns an error, none was sent. Where a key
-// has an order, none of its messages is sent after one that failed.
+// PublishBatch sends any number of messages, and returns a result for each. It checks them all first: if it returns an error,
+// none was sent. On an ordered target, once a message fails, the later messages with its key are not sent.
 func (p *Publisher) PublishBatch(ctx context.Context, to string, messages []Message) ([]Result, error) {
 	if _, err := p.Target(to); err != nil {
 		return nil, err

@@ -23,8 +23,8 @@ func (q queue) Check(m Outgoing) error {
 	return checkForSQS(m, settings.IsFIFO(q.url), "SQS", MaxQueueBytes)
 }
 
-// Send has SQS delay each message for as long as it can. The consumer waits out the rest, which it
-// reads from the not-before attribute.
+// Send asks SQS to delay each message until it is due, up to SQS's limit of 15 minutes. The consumer reads the not-before
+// attribute and waits out any remaining time.
 func (q queue) Send(ctx context.Context, messages []Outgoing) []Result {
 	entries, now, fifo := make([]sqsio.Outgoing, len(messages)), q.now(), settings.IsFIFO(q.url)
 	for i, m := range messages {

@@ -5,9 +5,8 @@ import (
 	"errors"
 )
 
-// A consumer has two logs of operators' actions that concern no single letter: its pauses and
-// resumes, and its releases of blocked keys. Each is one row in the format of a status row, and
-// never expires.
+// Each consumer has two logs for operator actions that are not about one letter. One has pauses and resumes, and the other has
+// releases of blocked keys. Each log is one row in the format of a status row, and never expires.
 const (
 	actionLogPartition = "pauses"
 	pausesSort         = "-"

@@ -9,18 +9,18 @@ import (
 // Block is the state of one ordering key of a consumer with strict_order. While it is
 // active, the key's messages are parked in S3, where they are numbered from 0.
 type Block struct {
-	// Epoch is a random name for one stretch of being blocked. It is empty once the key is free.
+	// Epoch is a random ID for the current period of being blocked. It is empty once the key is free.
 	Epoch string `json:"epoch,omitempty"`
-	// Key is the ordering key, for an operator to read. A long one is cut.
+	// Key is the ordering key, for an operator to read. A long key is truncated.
 	Key string `json:"key,omitempty"`
 	// Letter is the ID of the letter that the key waits behind. It is empty while
 	// the parked messages are being run.
 	Letter string    `json:"letter,omitempty"`
 	Since  time.Time `json:"since,omitzero"`
-	// Released is the ID of the last letter that was resolved or discarded. A message can be parked
-	// twice, and its other copy must not then run.
+	// Released is the ID of the last letter that was resolved or discarded. If a duplicate of that message was also parked, the
+	// duplicate must not run.
 	Released string `json:"released,omitempty"`
-	// Head is the number of the next parked message to run, and Tail that of the next to be parked.
+	// Head is the number of the next parked message to run, and Tail is the number that the next parked message will get.
 	Head int64 `json:"head,omitempty"`
 	Tail int64 `json:"tail,omitempty"`
 	// Oldest is the number of the first message in the oldest object that is still needed.
@@ -55,7 +55,7 @@ func (b Block) Waiting() int {
 	return int(b.Tail - b.Head)
 }
 
-// Freed returns the state of a key that has nothing left to wait for.
+// Freed returns the state to save when the key is no longer blocked.
 func (b Block) Freed() Block { return Block{serial: b.serial} }
 
 type storedBlock struct {
@@ -65,8 +65,8 @@ type storedBlock struct {
 
 const (
 	blocksKind = "blocks"
-	// freedLifetime is how long the row of a freed key stays. Deleting it at once would let a
-	// process that had read it write it back.
+	// freedLifetime is how long the row of a freed key stays. If the row were deleted at once, a process with a stale copy
+	// could write that copy back.
 	freedLifetime = 24 * time.Hour
 )
 

@@ -8,24 +8,24 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// Brake is what a consumer's processes have seen of its failures. It has no on or off. Each time in
-// it only rises, and stops counting as it ages.
+// Brake is the shared record of a consumer's recent failures. It has no on/off flag. It holds timestamps, which only move
+// forward and are ignored once they are old.
 type Brake struct {
-	// LastSuccess is the start of the latest successful run that any writer of the row knew of.
+	// LastSuccess is the start of the latest successful run that any process has reported.
 	LastSuccess time.Time `json:"last_success,omitzero"`
-	// Failures are the first failures since then, by a hash of their key or message.
+	// Failures holds the failed first runs since LastSuccess, by a hash of their key or message.
 	Failures map[string]FirstFailure `json:"failures,omitempty"`
-	// FailingSince is the earliest of those, once there were enough to say that nothing succeeds.
+	// FailingSince is the time of the earliest of Failures. It is set once there are enough to conclude that nothing succeeds.
 	FailingSince time.Time `json:"failing_since,omitzero"`
 	Test         KeyTest   `json:"test,omitzero"`
 	// ResumedAt is when an operator last ended the holding.
 	ResumedAt time.Time `json:"resumed_at,omitzero"`
 	// BusyAt is when a process last wrote the row after two of its writes had failed.
 	BusyAt time.Time `json:"busy_at,omitzero"`
-	// Causes are by cause id.
+	// Causes is keyed by cause id.
 	Causes map[string]Cause `json:"causes,omitempty"`
 
-	// Serial is the stored row's.
+	// Serial is the stored row's version number.
 	Serial int64 `json:"-"`
 }
 
@@ -36,14 +36,15 @@ type FirstFailure struct {
 	OfDependency bool `json:"dependency,omitempty"`
 }
 
-// KeyTest is the one key that is not held while nothing succeeds, in case its first messages are bad.
+// KeyTest describes the one key that is allowed to spend attempts while nothing succeeds. This tests whether the failures come
+// from bad messages at the front of each key, and not from an outage.
 type KeyTest struct {
-	// Key is a hash.
+	// Key is a hash of the ordering key.
 	Key      string    `json:"key"`
 	PickedAt time.Time `json:"picked_at"`
 	// BusyUntil is when another key may be picked.
 	BusyUntil time.Time `json:"busy_until"`
-	// Letters counts those of all the keys that were tested.
+	// Letters counts the dead letters from all the keys tested so far.
 	Letters int `json:"letters,omitempty"`
 }
 
@@ -53,17 +54,18 @@ type Cause struct {
 	Text string     `json:"cause"`
 	ID   string     `json:"cause_id"`
 	Kind retry.Kind `json:"kind"`
-	// Began is its first failure after five minutes with none, and Since its first after it last recovered.
+	// Began is the first failure with this cause after five minutes without one. Since is the first failure after the cause
+	// last recovered.
 	Began      time.Time `json:"began"`
 	Since      time.Time `json:"since"`
 	LastFailed time.Time `json:"last_failed"`
-	// Recovered is when a message that had failed with it last succeeded.
+	// Recovered is when a message that had failed with this cause last succeeded.
 	Recovered time.Time `json:"recovered,omitzero"`
 	// Held says when the last few held messages will be back, by a hash of their IDs.
 	Held map[string]time.Time `json:"held,omitempty"`
 	// Until is when the oldest held messages start to spend their attempts.
 	Until time.Time `json:"until,omitzero"`
-	// BlocksUntil is when the last held message that had others waiting behind it will be back.
+	// BlocksUntil is when the last held message that blocks other messages will be delivered again.
 	BlocksUntil time.Time `json:"blocks_until,omitzero"`
 }
 
@@ -90,7 +92,7 @@ func (b Brake) Clone() Brake {
 type storedBrake struct {
 	versioned
 	Brake
-	// Outages is what the second release wrote, by cause id or "all". It is only read.
+	// Outages is the second release's form of Causes, keyed by cause id or "all". This release reads it but never writes it.
 	Outages map[string]struct {
 		Cause    string    `json:"cause"`
 		CauseID  string    `json:"cause_id"`
@@ -101,14 +103,14 @@ type storedBrake struct {
 	} `json:"outages,omitempty"`
 }
 
-// brake returns the row, with the outages of the second release as causes.
+// brake returns the stored Brake, with any Outages converted to Causes.
 func (s storedBrake) brake() Brake {
 	b := s.Clone()
 	for key, o := range s.Outages {
 		if o.Since.IsZero() {
 			continue // failures that had not added up to an outage
 		}
-		// Its held messages came back at least this often.
+		// The second release retried held messages at least this often.
 		back := o.ProbedAt.Add(retry.OutageBackoff(o.ProbedAt.Sub(o.Since), 1))
 		c := Cause{Text: o.Cause, ID: o.CauseID, Kind: retry.NotServed, Began: o.Since, Since: o.Since, LastFailed: o.ProbedAt, Held: map[string]time.Time{key: back}, Until: o.Until}
 		if key == "all" {

@@ -18,8 +18,8 @@ import (
 const (
 	// LogLife is how far back the change log can be trusted. Its rows are kept a day longer.
 	LogLife = 6 * 24 * time.Hour
-	// An entry covers the writes that start within entryCovers of it. Each is given up after
-	// writeTimeout, and has taken effect by settleTime after the entry, if it ever does.
+	// One log entry covers the writes that start within entryCovers after it. Each write is abandoned after writeTimeout. So a
+	// write that takes effect at all does so within settleTime of its entry.
 	entryCovers  = 15 * time.Second
 	writeTimeout = 20 * time.Second
 	settleTime   = time.Minute
@@ -55,7 +55,7 @@ func (l Ledger) changeRows(ids []string) (rows []Row, _ error) {
 	return rows, nil
 }
 
-// Logged saves the records of the messages that were given to LogChanges.
+// Logged is the result of LogChanges. Use it to save the records of the messages that were logged.
 type Logged struct {
 	ledger Ledger
 	at     time.Time
@@ -67,7 +67,7 @@ func (l Ledger) LogChanges(ctx context.Context, ids ...string) (Logged, error) {
 	defer cancel()
 	began := time.Now().Round(0) // wall time, which counts a laptop's sleep
 	entries, err := l.changeRows(ids)
-	if err == nil { // IAM allows an operator no batch writes
+	if err == nil { // write one row at a time, as an operator's IAM policy allows no batch writes
 		err = inChunks(entries, 1, func(one []Row) error { return l.Table.Advance(ctx, one[0]) })
 	}
 	if err != nil {
@@ -86,15 +86,15 @@ func (g Logged) SaveRecord(ctx context.Context, id string, s *ReplayRecord) erro
 			return err
 		}
 	}
-	// A row is never moved, so that all who read it write to the same key, and only one succeeds.
+	// A row stays under the key that it was read from. Concurrent writers then all use the same key, so only one succeeds.
 	if s.unsharded {
 		return g.ledger.save(ctx, g.ledger.key(statusPartition, id), id, s)
 	}
 	return g.ledger.save(ctx, g.ledger.statusKey(id), id, s)
 }
 
-// Settled returns the time in the change log before which every change had taken effect when a read
-// began. Call it after the read, whose responses tell AWS's time.
+// Settled takes the time at which a read began, and returns a time in the change log. The read saw every change that was logged
+// before that time. Call it after the read, because AWS's clock is learned from the read's responses.
 func Settled(began time.Time) time.Time { return awsTime(began).Add(-settleTime).Truncate(time.Second) }
 
 // Changes returns the IDs of the messages that were logged from since onwards, each with the time

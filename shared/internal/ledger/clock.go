@@ -8,8 +8,8 @@ import (
 	"github.com/aws/smithy-go/middleware"
 )
 
-// clockOffset is how far AWS's clock is ahead of this machine's, by DynamoDB's latest response. The
-// change log uses AWS's time, so that an operator whose clock is wrong cannot hide a change.
+// clockOffset is how far AWS's clock is ahead of this machine's, according to DynamoDB's latest response. The change log uses
+// AWS's time, so that an operator whose clock is wrong cannot hide a change.
 var clockOffset atomic.Int64
 
 func noteClock(response middleware.Metadata) {

@@ -15,11 +15,11 @@ const deliveryLife = 29 * 24 * time.Hour
 // duplicates of an envelope have separate rows, and only the invocation that received
 // the message writes its row.
 type Delivery struct {
-	// Receives is the last receive count that the consumer recorded. A gap after it means
-	// that an invocation ended without reporting.
+	// Receives is the last receive count that the consumer recorded. If the next count is more than one higher, an invocation
+	// ended without reporting.
 	Receives int `json:"receives"`
-	// Finished counts the records at the start of a packed envelope that need nothing more.
-	// The other fields describe the record after those.
+	// Finished counts the records at the start of a packed envelope that are finished. The other fields describe the first
+	// unfinished record.
 	Finished int           `json:"finished,omitempty"`
 	History  retry.History `json:"history,omitzero"`
 	// Suspect is true if the message was in a batch that crashed, and has not yet run alone.

@@ -62,7 +62,7 @@ func (l Ledger) list(ctx context.Context, partition string) rowSeq {
 	return seqOf(l.Table.List(ctx, partition, 0))
 }
 
-// get reads the rows of keys, which may repeat, in order of sort key.
+// get reads the rows with the given keys, and yields them in order of sort key. A key may be given more than once.
 func (l Ledger) get(ctx context.Context, keys []Key) rowSeq {
 	if len(keys) == 0 {
 		return seqOf(nil, nil)
@@ -73,7 +73,7 @@ func (l Ledger) get(ctx context.Context, keys []Key) rowSeq {
 	return seqOf(slices.SortedFunc(maps.Values(rows), func(a, b Row) int { return byKey(a.Key, b.Key) }), err)
 }
 
-// getAll reads the documents of the given names, and leaves out those with no row.
+// getAll reads the documents of the given names, and leaves out the names that have no row.
 func getAll[N comparable, D document, V any](ctx context.Context, l Ledger, names []N, keyOf func(N) Key, valueOf func(D) V) (map[N]V, error) {
 	nameOf, values := make(map[Key]N, len(names)), map[N]V{}
 	for _, name := range names {

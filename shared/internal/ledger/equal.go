@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// equalSlackDays keeps a count past the life of its letters, which a failed replay renews.
+	// equalSlackDays is how much longer a count is kept than its letters. A failed replay writes a new letter, so a message can
+	// stay in the archive past one retention period.
 	equalSlackDays = 365
 	// parallelCounts is high because DynamoDB has no batch call for conditional writes.
 	parallelCounts = 64
@@ -20,22 +21,22 @@ const (
 
 // Arrivals says how many messages of one batch share an ID.
 type Arrivals struct {
-	// New messages get numbers that no message has had.
+	// New counts the messages that get numbers never given out before.
 	New int
-	// Repeated messages may have been numbered before, and get the latest numbers again.
+	// Repeated counts the messages that may have been numbered before. They reuse the latest numbers.
 	Repeated int
 }
 
 // storedCount is the row of one ID. Its serial is the highest number given out.
 type storedCount struct {
 	versioned
-	// Writer is random, so that Advance does not take two writers' rows for one repeated write.
+	// Writer is random. Without it, two writers' rows could be identical, and Advance would accept both.
 	Writer string `json:"writer"`
 }
 
-// NumberEqual numbers the messages that share each ID, from 1. It returns the first of each ID's
-// consecutive numbers, of which repeated messages take the lowest. After an error, the IDs that
-// it returns are still valid. If letterDays is 0, the counts never expire.
+// NumberEqual numbers the messages that share each ID, from 1. Each ID gets a range of consecutive numbers, with the repeated
+// messages first. The result has the start of each range. After an error, the result may be incomplete, but its entries are
+// valid. If letterDays is 0, the counts never expire.
 func (l Ledger) NumberEqual(ctx context.Context, arrivals map[string]Arrivals, now time.Time, letterDays int) (map[string]int64, error) {
 	var expires time.Time
 	if letterDays > 0 {

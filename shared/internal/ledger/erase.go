@@ -14,7 +14,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// ErasedText takes the place of a text that was erased from a row that stays.
+// ErasedText replaces erased text in a row that is not deleted.
 const ErasedText = "[erased]"
 
 // maxErasePasses bounds the scans of a table whose rows keep changing.
@@ -22,16 +22,15 @@ const maxErasePasses = 8
 
 // Traces says what to erase from the table.
 type Traces struct {
-	// Messages lose their rows.
+	// Messages lists the messages whose rows are deleted.
 	Messages []Erased
-	// Text, if set, is also taken out of the errors, causes and notes of other rows: those of
-	// Consumer, or of all consumers if that is empty.
+	// Text, if set, is also removed from the errors, causes and notes in other rows. If Consumer is set, this applies only to
+	// that consumer's rows.
 	Text, Consumer string
 }
 
-// Erase removes traces from the table, which it scans. It returns how many rows hold t.Text in a part
-// that cannot be changed, such as an ordering key. Call it only once the messages' letters have
-// gone, because a letter with no status row is open.
+// Erase scans the table and removes the traces. It returns how many rows hold t.Text in a part that cannot be changed, such as
+// an ordering key. Call it only once the messages' letters have gone, because a letter with no status row is open.
 func (d DynamoDB) Erase(ctx context.Context, t Traces) (kept int, _ error) {
 	for range maxErasePasses {
 		e := newEraser(t)
@@ -70,7 +69,8 @@ type eraser struct {
 	changes  []rowChange
 	outcomes []Row
 	statuses []rowChange
-	// needed holds the edited copies whose outcomes give the status of a letter that stays.
+	// needed holds the edited copies whose outcome rows must be kept, because they decide the status of a letter that is not
+	// being erased.
 	needed map[owned]bool
 	kept   int
 }
@@ -125,7 +125,7 @@ func (e *eraser) inspect(row Row) error {
 		e.changes = append(e.changes, rowChange{Row: row})
 		return nil
 	case kind == statusPartition:
-		if stored, _ := documentOf[storedStatus](row); erased(stored.Claim.Copy) { // a search reports a bad row
+		if stored, _ := documentOf[storedStatus](row); erased(stored.Claim.Copy) { // a bad row is reported by searches, not here
 			e.needed[owned{consumer, stored.Claim.Copy}] = true
 		}
 	case kind == "delivery":
@@ -168,7 +168,7 @@ func (e *eraser) apply(ctx context.Context, d DynamoDB) error {
 	return inChunks(e.statuses, 1, write)
 }
 
-// change makes c if the row is as it was read. Otherwise it returns ErrConflict.
+// change applies c if the row has not changed since it was read. Otherwise it returns ErrConflict.
 func (d DynamoDB) change(ctx context.Context, c rowChange) (err error) {
 	condition, names := aws.String("#data = :data"), map[string]string{"#data": dataAttribute}
 	values := item{":data": &types.AttributeValueMemberS{Value: c.Data}}

@@ -15,15 +15,15 @@ var textFields = []string{"error", "stack", "cause", "note"}
 // rowEdit erases parts of a row that stays. It works on plain JSON, so that it covers every kind of
 // row and keeps the fields of a later release.
 type rowEdit struct {
-	// allTexts erases every text field whole, and text is erased wherever one holds it.
+	// If allTexts is true, every text field is erased completely. Otherwise only the occurrences of text are erased.
 	allTexts bool
 	text     string
-	// isErasedCause selects the causes of the brake and of notices, and isErasedID the IDs in the
+	// isErasedCause selects the causes to erase from the brake and from notices. isErasedID selects the IDs to remove from the
 	// change log. Either may be nil.
 	isErasedCause, isErasedID func(string) bool
 }
 
-// apply returns data itself if there is nothing to erase, or if it is not JSON.
+// apply returns the edited data. It returns data unchanged if there is nothing to erase, or if data is not JSON.
 func (e rowEdit) apply(data string) (string, error) {
 	decoder := json.NewDecoder(strings.NewReader(data))
 	decoder.UseNumber()

@@ -15,7 +15,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Erasure is the lasting record of one run of erase. It has nothing of the letters or the filter.
+// Erasure is the permanent record of one run of erase. It holds nothing from the letters or the filter.
 type Erasure struct {
 	By      string    `json:"by"`
 	At      time.Time `json:"at"`
@@ -50,8 +50,8 @@ type Erased struct {
 	Histories []string `json:"histories,omitempty"`
 }
 
-// HistoryHash identifies a history by its first run, and is empty if it has none. That links a letter
-// to the delivery rows of its envelopes, whose SQS ids are recorded nowhere.
+// HistoryHash identifies a history by its first run, and is empty if it has none. The hash links a letter to the delivery rows
+// of its envelopes. Their SQS ids cannot be used for that, because the letter does not record them.
 func HistoryHash(runs []letter.Run) string {
 	if len(runs) == 0 {
 		return ""

@@ -5,12 +5,12 @@ import (
 	"errors"
 )
 
-// fenceSort is the sort key of the fence row. The first release prints it in its error.
+// fenceSort is the sort key of the fence row. It reads as advice, because the first release prints it in its error.
 const fenceSort = "upgrade the siding command"
 
-// FenceUnsharded stops the first release's CLI from searching this consumer's letters. Call it
-// before saving records. That CLI cannot see sharded rows, and would replay resolved letters again.
-// The fence is an unsharded status row with a version that it refuses.
+// FenceUnsharded stops the first release's CLI from searching this consumer's letters. Call it before saving records. That CLI
+// cannot see sharded rows, and would replay resolved letters again. The fence is an unsharded status row with a format version
+// that the old CLI refuses.
 func (l Ledger) FenceUnsharded(ctx context.Context) error {
 	err := l.Table.Advance(ctx, Row{Key: l.key(statusPartition, fenceSort), Data: `{"version":2}`, Serial: 1})
 	if errors.Is(err, ErrConflict) {

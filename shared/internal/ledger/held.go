@@ -14,13 +14,14 @@ type Replayed struct {
 	Replay int
 }
 
-// storedHeld tells a replay that is under way that one of its letters is held.
+// storedHeld is the row from which a running replay command learns that a replayed message is held.
 type storedHeld struct {
 	versioned
 	CauseID string `json:"cause_id"`
 }
 
-// heldLife is longer than a held message waits between two deliveries, each of which writes the row again.
+// heldLife is how long the row is kept. Each delivery of a held message writes the row again, and deliveries are less than
+// heldLife apart.
 const heldLife = time.Hour
 
 // SaveHeld records that replays are held, with the id of each one's cause.
@@ -34,7 +35,7 @@ func (l Ledger) Held(ctx context.Context, replays []Replayed) (causeIDs []string
 	return slices.Sorted(maps.Values(held)), err
 }
 
-// heldKey has a hash, so that the row holds nothing to erase.
+// heldKey hashes the message's ID, so that the row holds nothing that would need erasing.
 func (l Ledger) heldKey(r Replayed) Key {
 	return Key{l.partition("held#" + HashKey(r.ID+"#"+strconv.Itoa(r.Replay))), "-"}
 }

@@ -13,8 +13,8 @@ import (
 // ticket number and puts that ticket on its last envelope. The queue is FIFO, so
 // when the envelope with the current ticket finishes, the key can be released.
 //
-// Positions cannot serve as tickets. A redelivered batch is sent again with the
-// same positions, and the first copy would release the second copy's lock.
+// Stream positions cannot serve as tickets. A redelivered batch is sent again with the same positions, and the first copy would
+// release the second copy's lock.
 
 // KeyLock names a key's lock at one ticket. The last envelope sent for the key carries it.
 type KeyLock struct {
@@ -31,9 +31,9 @@ const fewLocks = 25
 // LockedKey is the row of a locked key.
 type LockedKey struct {
 	Ticket int64 `json:"-"`
-	// Position is that of the last record sent to the retry queue. It is stored only for debugging.
+	// Position is the stream position of the last record sent to the retry queue. It is stored only for debugging.
 	Position json.Number `json:"offset"`
-	// FirstTally and LastTally are the key's Tally when it was first locked, and now.
+	// FirstTally is the key's Tally when it was first locked, and LastTally is its latest Tally.
 	FirstTally int64 `json:"first_tally,omitempty"`
 	LastTally  int64 `json:"last_tally,omitempty"`
 }
@@ -50,7 +50,7 @@ func (l Ledger) LockedKeys(ctx context.Context, scope string) (_ map[string]Lock
 	return locked, len(rows) == fewLocks, err
 }
 
-// LockedAmong returns those of the keys that are locked, by HashKey. Each key costs a read unit.
+// LockedAmong looks up the given keys, and returns the locked ones by HashKey. Each key costs a read unit.
 func (l Ledger) LockedAmong(ctx context.Context, scope string, keys []string) (map[string]LockedKey, error) {
 	partition, wanted := l.locksPartition(scope), map[Key]bool{}
 	for _, key := range keys {

@@ -8,8 +8,7 @@ import (
 // markerLife is how long a marker is kept. It only has to outlast Lambda's retry of a batch.
 const markerLife = 7 * 24 * time.Hour
 
-// Marker records whether a stream's last batch ended its sandbox. The zero value means that it did
-// not.
+// Marker records whether a stream's last batch crashed its sandbox. The zero value means that it did not.
 type Marker struct {
 	// Running is set before a batch runs and cleared when it ends. Finding it set means
 	// that the batch crashed.
@@ -23,7 +22,7 @@ type storedMarker struct {
 	Marker
 }
 
-// Markers returns the markers of distinct streams.
+// Markers returns the markers of the given streams, which must be distinct.
 func (l Ledger) Markers(ctx context.Context, streams []string) (map[string]Marker, error) {
 	return getAll(ctx, l, streams, l.markerKey, func(s storedMarker) Marker { return s.Marker })
 }
@@ -35,8 +34,7 @@ func (l Ledger) SaveMarkers(ctx context.Context, markers map[string]Marker, now 
 
 func (l Ledger) markerKey(stream string) Key { return l.key("markers", stream) }
 
-// Streams returns the streams that have a marker, which are those that a new process
-// of the consumer has read within markerLife.
+// Streams returns the streams that have a marker. A stream has one if a new process of the consumer read it within markerLife.
 func (l Ledger) Streams(ctx context.Context) (streams []string, err error) {
 	rows, err := l.Table.List(ctx, l.markerKey("").Partition, 0)
 	for _, row := range rows {

@@ -8,14 +8,14 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Notices is a consumer's record of the causes that the alarm topic has been told of.
+// Notices is a consumer's record of the causes that have been reported to the alarm topic.
 type Notices struct {
 	// LastSeen is when a letter of each such cause was last archived, by cause id.
 	LastSeen map[string]time.Time `json:"last_seen,omitempty"`
 	// Count is how many notices have been made since CountedFrom.
 	Count       int       `json:"count,omitempty"`
 	CountedFrom time.Time `json:"counted_from,omitzero"`
-	// HeldReported is when the newest cause of held messages that has been reported began.
+	// HeldReported is the Began time of the newest cause of held messages that has been reported.
 	HeldReported time.Time `json:"held_reported,omitzero"`
 	// Unsent are the notices that SNS has not yet accepted.
 	Unsent []Notice `json:"unsent,omitempty"`
@@ -23,7 +23,7 @@ type Notices struct {
 	serial int64
 }
 
-// Notice is the content of one notification. One with no CauseID says that the cap was reached.
+// Notice is the content of one notification. A notice with no CauseID says that the hourly limit on notifications was reached.
 type Notice struct {
 	CauseID   string `json:"cause_id,omitempty"`
 	Returning bool   `json:"returning,omitempty"`

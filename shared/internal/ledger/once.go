@@ -9,9 +9,9 @@ import (
 
 // OnceRun is the latest run for a key of consumer.Once.
 type OnceRun struct {
-	// State is empty until the run has ended, and stays so if its process died.
+	// State is empty until the run has ended, and stays empty if its process died.
 	State OnceState `json:"state,omitempty"`
-	// Payload is a hash of what the user compares, if anything.
+	// Payload is a hash of the result of OnceOptions.Payload, if the handler sets that option.
 	Payload string `json:"payload,omitempty"`
 	// RequestID and Worker identify the process, and Index the message in its batch. Token
 	// lets a message find the run in its own history.
@@ -25,18 +25,20 @@ type OnceRun struct {
 	LeaseUntil time.Time `json:"lease_until"`
 	KeptUntil  time.Time `json:"kept_until"`
 
-	// Serial counts the row's writes. Only DynamoDB's time to live deletes a row: if the count
-	// began again, a late write could replace another run's claim.
+	// Serial counts the row's writes. Siding never deletes the row, and leaves that to DynamoDB's time to live. A delete would
+	// restart the count, and a late write could replace another run's claim.
 	Serial int64 `json:"-"`
 }
 
-// OnceOwner says, by hashes, which step under Once made a run and for which message. The second release left it out.
+// OnceOwner identifies the Once step that made a run, and the message that it ran. Its fields are hashes. Rows from the second
+// release have no owner.
 type OnceOwner struct {
-	// Step is of the handler's name and route. Site is of where Once was called, and holds only within one Build.
+	// Step is a hash of the handler's name and route. Site is a hash of the place where Once was called, and can be compared
+	// only within one Build.
 	Step  string `json:"step"`
 	Site  string `json:"site"`
 	Build string `json:"build,omitempty"`
-	// Message is of the message's ID, and Content of its body, key and attributes.
+	// Message is a hash of the message's ID. Content is a hash of its body, key and attributes.
 	Message string `json:"message"`
 	Content string `json:"content"`
 }
@@ -102,8 +104,8 @@ func (l Ledger) SaveOnceKeys(ctx context.Context, id string, hashes []string, ke
 	return l.Table.Put(ctx, []Row{row})
 }
 
-// OpenOnce returns the first of a message's saved keys that an invocation claimed and left with an
-// unknown outcome. The hash is empty if there is none.
+// OpenOnce looks among a message's saved keys for one that the given invocation claimed and left with an unknown outcome. It
+// returns the first such key's hash and run, or an empty hash if there is none.
 func (l Ledger) OpenOnce(ctx context.Context, id, requestID string) (keyHash string, _ OnceRun, _ error) {
 	var hashes []string
 	if err := decodeEach(l.get(ctx, []Key{l.onceKeysKey(id)}), func(_ Row, d storedOnceKeys) { hashes = d.Hashes }); err != nil {
@@ -138,7 +140,7 @@ func (l Ledger) FinishOnce(ctx context.Context, keyHash string, now time.Time) e
 	return nil
 }
 
-// ConflictError is ErrConflict with the row that is stored, from a table that returns it.
+// ConflictError is an ErrConflict that also carries the stored row. Not every Table returns it.
 type ConflictError struct{ Stored Row }
 
 func (e *ConflictError) Error() string { return ErrConflict.Error() }

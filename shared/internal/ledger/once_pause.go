@@ -8,10 +8,11 @@ import (
 // OncePause counts the unknown outcomes of one step under consumer.Once, since its last success.
 type OncePause struct {
 	Unknown int `json:"unknown,omitempty"`
-	// LastUnknown is the latest start among those runs. LastSuccess is that of the run that last reset the count.
+	// LastUnknown is the start of the latest run with an unknown outcome. LastSuccess is the start of the run that last reset
+	// the count.
 	LastUnknown time.Time `json:"last_unknown,omitzero"`
 	LastSuccess time.Time `json:"last_success,omitzero"`
-	// PausedAt is when the step stopped claiming keys, and NextTry is when one message may run all the same.
+	// PausedAt is when the step stopped claiming keys. NextTry is when one message may run despite the pause.
 	PausedAt time.Time `json:"paused_at,omitzero"`
 	NextTry  time.Time `json:"next_try,omitzero"`
 	// Run is the token of the run that was last counted or let through.

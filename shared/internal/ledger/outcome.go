@@ -16,12 +16,12 @@ const (
 	Handled      Ending = "handled"
 	DeadLettered Ending = "dead-lettered"
 	Discarded    Ending = "discarded"
-	// Parked is a message that waits in S3 behind a dead letter, or that needed no run. No replay ends so.
+	// Parked is a message that waits in S3 behind a dead letter, or that needed no run. A replay never has this ending.
 	Parked Ending = "parked"
 )
 
-// Outcome is how one replay of a message ended. Only consumers write outcomes,
-// and each has a row of its own, so a replay delivered twice may have two.
+// Outcome is how one replay of a message ended. Only consumers write outcomes, and each ending has its own row, so a replay
+// that was delivered twice may have two rows.
 type Outcome struct {
 	ID     string    `json:"id"`
 	Replay int       `json:"replay"`
@@ -39,8 +39,8 @@ type storedOutcome struct {
 
 const outcomesPartition = "outcomes"
 
-// SaveOutcome logs their messages as changed, and records outcomes. They have no TTL, as a
-// status depends on them.
+// SaveOutcome adds the outcomes' messages to the change log, and then writes the outcomes. Outcome rows never expire, because
+// letters' statuses depend on them.
 func (l Ledger) SaveOutcome(ctx context.Context, outcomes ...Outcome) error {
 	rows := map[Key]Row{} // a batch can hold one replay twice
 	var ids []string

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// pacedUnits is how many write units a second an erase uses on one partition key. DynamoDB allows
-// 1,000, and the rest is left for the stage's own writes.
+// pacedUnits limits the write units per second that an erase uses on one partition key. DynamoDB allows 1,000, and the rest is
+// left for the stage's own writes.
 const pacedUnits = 800
 
 // pacer keeps a long series of writes under DynamoDB's limit for each partition key. The SDK's

@@ -12,7 +12,7 @@ import (
 // maxPruned is how many messages' rows one call to Prune deletes. It limits time and memory.
 const maxPruned = 10_000
 
-// leftover is the rows of a message that has no letter.
+// leftover holds the rows of a message that has no letter.
 type leftover struct {
 	statuses []Row
 	outcomes []Key
@@ -20,12 +20,12 @@ type leftover struct {
 	inUse bool
 }
 
-// Prune deletes the status and outcome rows of messages that have no letter, and whose rows have no
-// time after cutoff. It returns how many messages that was, and whether there may be more.
+// Prune deletes the status and outcome rows of messages that have no letter, unless one of the message's rows has a timestamp
+// after cutoff. It returns the number of messages pruned, and whether there may be more.
 func (d DynamoDB) Prune(ctx context.Context, consumer string, hasLetter func(id string) bool, cutoff time.Time) (pruned int, more bool, err error) {
 	l, found := Ledger{Consumer: consumer}, map[string]*leftover{}
-	// spared holds the messages with no letter whose status row stays, and the edited copies that a
-	// remaining row names. Their outcomes stay too.
+	// spared holds the IDs whose rows are kept although they may have no letter: messages with a recent status row, and edited
+	// copies that a status row refers to.
 	spared := map[string]bool{}
 	leftoverOf := func(id string) *leftover {
 		if found[id] == nil && len(found) < maxPruned && !more {
@@ -68,8 +68,8 @@ func (d DynamoDB) Prune(ctx context.Context, consumer string, hasLetter func(id 
 	return len(found), more, err
 }
 
-// remove deletes the outcomes first. Without its status row a message's replays are numbered from 1
-// again, and an old outcome would be taken for a new replay's.
+// remove deletes the outcomes first. Without its status row a message's replays are numbered from 1 again, and an old outcome
+// would be mistaken for the outcome of a new replay.
 func (d DynamoDB) remove(ctx context.Context, left *leftover) error {
 	for _, key := range left.outcomes {
 		if _, err := d.API.DeleteItem(ctx, &dynamodb.DeleteItemInput{TableName: &d.Name, Key: keyItem(key)}); err != nil {

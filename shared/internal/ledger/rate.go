@@ -12,7 +12,7 @@ import (
 
 // RateRow is the time that a consumer's processes have leased from one of its rate rows.
 type RateRow struct {
-	// Since is when the leases began to follow each other without a gap, and Until is the end of the last.
+	// Since is the start of the current unbroken series of leases, and Until is the end of the last lease.
 	Since, Until time.Time
 }
 
@@ -24,8 +24,8 @@ type storedRate struct {
 
 func (l Ledger) rateKey(row int) Key { return l.key("rate#"+strconv.Itoa(row), "-") }
 
-// LeaseTime leases the first free stretch of a rate row's time that starts no sooner than earliest, and
-// returns its start. The error is ErrConflict if that would be after latest.
+// LeaseTime leases the first free interval of the given length from a rate row, and returns the interval's start. The start is
+// no sooner than earliest. If it would be after latest, the error is ErrConflict.
 func (l Ledger) LeaseTime(ctx context.Context, row int, length time.Duration, earliest, latest time.Time) (time.Time, error) {
 	fresh, err := rowWith(l.rateKey(row), storedRate{current, earliest.UTC()}, time.Time{})
 	if err != nil {
@@ -36,7 +36,7 @@ func (l Ledger) LeaseTime(ctx context.Context, row int, length time.Duration, ea
 	return time.UnixMicro(start), err
 }
 
-// RateRows reads those of the consumer's first n rate rows that exist.
+// RateRows reads the consumer's first n rate rows, and leaves out any that do not exist.
 func (l Ledger) RateRows(ctx context.Context, n int) (rows []RateRow, err error) {
 	keys := make([]Key, n)
 	for i := range keys {
@@ -48,8 +48,9 @@ func (l Ledger) RateRows(ctx context.Context, n int) (rows []RateRow, err error)
 	return rows, err
 }
 
-// Increase implements Table. A serial only rises, so if the first write is refused, the second needs no
-// lower bound. Neither depends on a read, so writers never have to try again because of each other.
+// Increase implements Table. It first tries to replace a row that is missing or below the floor. If that is refused, it adds to
+// the stored serial, which stays at or above the floor because serials only rise. Neither write depends on a read, so
+// concurrent writers never have to retry.
 func (d DynamoDB) Increase(ctx context.Context, row Row, by, limit int64) (int64, error) {
 	names, floor := map[string]string{"#serial": serialAttribute}, row.Serial
 	row.Serial += by

@@ -18,13 +18,13 @@ const (
 	sentLife = 2*maxRetention + 24*time.Hour
 )
 
-// SentReplay says which letter a message was a replay of. The archiver reads it to recognize a
-// message that comes back to an adopted DLQ.
+// SentReplay links a replayed message to its letter. The archiver reads it to recognize a message that comes back to an adopted
+// DLQ.
 type SentReplay struct {
 	ID     string    `json:"id"`
 	Replay int       `json:"replay"`
 	At     time.Time `json:"at"`
-	// Origin is the letter's, which keeps its place in its group however often it is replayed.
+	// Origin is the letter's original origin. It keeps the message's place in its group, however often it is replayed.
 	Origin message.Origin `json:"origin"`
 }
 

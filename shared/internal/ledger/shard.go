@@ -29,10 +29,12 @@ func (l Ledger) shardedKey(kind, id, sort string) Key {
 	return Key{l.shardPartition(kind, shardOf(id)), fit(sort, maxSortBytes)}
 }
 
-// isUnsharded reports whether a row of a sharded kind is under the first release's key.
+// isUnsharded reports whether key has the first release's unsharded form. Use it only for the kinds of row that are now
+// sharded.
 func isUnsharded(key Key) bool { return strings.Count(key.Partition, "#") == 1 }
 
-// getSharded reads the rows of sharded keys, after any that the first release wrote in their place.
+// getSharded reads the rows with the given sharded keys. It first yields any unsharded rows that the first release wrote for
+// the same sort keys.
 func (l Ledger) getSharded(ctx context.Context, kind string, keys []Key) rowSeq {
 	return func(yield func(Row, error) bool) {
 		for row, err := range l.getUnsharded(ctx, kind, keys) {
@@ -44,8 +46,9 @@ func (l Ledger) getSharded(ctx context.Context, kind string, keys []Key) rowSeq 
 	}
 }
 
-// getUnsharded takes the first release's rows from one query, unless there are more of them than keys.
-// Most stages have none, and asking for each key would use up that one partition's read capacity.
+// getUnsharded reads the first release's rows for keys. Most stages have no such rows, and a read for each key would use up the
+// one partition's read capacity. So it lists the partition with one query, and reads by key only if the partition has more rows
+// than there are keys.
 func (l Ledger) getUnsharded(ctx context.Context, kind string, keys []Key) rowSeq {
 	if len(keys) == 0 {
 		return seqOf(nil, nil)

@@ -17,7 +17,7 @@ const (
 	StatusReplaying Status = "replaying"
 	StatusResolved  Status = "resolved"
 	StatusDiscarded Status = "discarded"
-	// StatusSent is that of a letter that was replayed to a consumer that is not Siding's, and has not come back.
+	// StatusSent means that the letter was replayed to a consumer outside Siding, and has not come back.
 	StatusSent Status = "sent"
 )
 
@@ -61,13 +61,13 @@ type Claim struct {
 	Copy  string    `json:"copy,omitempty"`
 }
 
-// ReplayRecord is all that the ledger knows of one message's letters. The zero value
-// is that of a message which no operator has touched.
+// ReplayRecord is all that the ledger knows of one message's letters. The zero value means that no operator has touched the
+// message.
 type ReplayRecord struct {
 	Claim Claim
 	// Log holds the latest actions, oldest first.
 	Log []Action
-	// Outcomes include those of the claim's edited copy.
+	// Outcomes holds the outcomes of the message's replays, and of the edited copy that Claim names.
 	Outcomes []Outcome
 	serial   int64
 	// unsharded is true if the status row was read from the first release's key.
@@ -77,8 +77,8 @@ type ReplayRecord struct {
 // Failure holds the fields of a letter that decide its status.
 type Failure struct {
 	Replay int
-	// RanAt is when the handler last ran. It tells a new failure from a late duplicate of
-	// an old letter, whose FailedAt is later but whose runs are the same.
+	// RanAt is when the handler last ran. It distinguishes a new failure from a late duplicate of an old letter. The duplicate
+	// has a later FailedAt, but the same runs.
 	RanAt time.Time
 	// Returned is true if a replay republished the message to its broker, which counts as
 	// handled, and the broker then dead-lettered it again.
@@ -160,8 +160,8 @@ func (s ReplayRecord) Outcome(replay int) (best Outcome, ended bool) {
 // endings lists the endings from best to worst.
 var endings = []Ending{Handled, DeadLettered, Discarded}
 
-// StatusOf returns the status of the message whose latest letter is f. The detail is a
-// discard's note, or explains an unusual status.
+// StatusOf returns the status of the message whose latest letter is f. The detail is a discard's note, or explains an unusual
+// status.
 func (s ReplayRecord) StatusOf(f Failure, now time.Time) (status Status, detail string) {
 	for _, o := range s.Outcomes {
 		if o.Ending == Handled && f.coveredBy(o.Replay, o.At) && (!f.Returned || o.Replay != f.Replay) {
@@ -196,7 +196,7 @@ func (s ReplayRecord) statusOfClaim(now time.Time) (Status, string) {
 	case ended && o.Ending == Discarded:
 		return StatusOpen, fmt.Sprintf("replay %d failed, and on_exhausted discarded it", c.Replay)
 	case ended && c.Copy != "":
-		// If both were open, a later replay would run the message twice.
+		// The copy's letter replaces the original. If both were open, a later replay would run the message twice.
 		return StatusDiscarded, "its edited copy " + c.Copy + " failed, and is a letter in its place"
 	case ended:
 		return StatusOpen, fmt.Sprintf("replay %d failed, and its letter is on its way to the archive: %s", c.Replay, o.Cause)
@@ -213,7 +213,7 @@ func (s ReplayRecord) statusOfClaim(now time.Time) (Status, string) {
 	}
 }
 
-// With returns the record with a added to its log.
+// With returns a copy of the record with the action appended to its log. It drops the oldest actions beyond maxLog.
 func (s ReplayRecord) With(a Action) ReplayRecord {
 	s.Log = append(slices.Clone(s.Log[max(0, len(s.Log)-maxLog+1):]), a)
 	return s

@@ -20,8 +20,7 @@ type Digest struct {
 
 // statusSummary is the last event in a ReplayRecord.
 type statusSummary struct {
-	// at is when the message was resolved or discarded or, for a pending replay, when the
-	// retry queue's retention ends.
+	// at is when the message was resolved or discarded. For a pending replay, it is when the retry queue's retention ends.
 	at     int64
 	replay int32
 	end    lastEvent
@@ -46,8 +45,8 @@ func summaryOf(s ReplayRecord) (statusSummary, bool) {
 	return statusSummary{s.Claim.Until.UnixNano(), int32(s.Claim.Replay), endsSent}, last.Kind == ActionReplay && s.Claim.Sent
 }
 
-// ReplayRecord returns a record with the same status and rank as the message's real
-// one, or false if it has none. It may lack names, notes and earlier actions.
+// ReplayRecord returns a record with the same status and rank as the message's stored record, or false if there is none. The
+// result may lack names, notes and earlier actions.
 func (d Digest) ReplayRecord(id string) (ReplayRecord, bool) { return d.record(d.hash(id), id) }
 
 // ByHash is ReplayRecord for a caller that has only the hash of the message's ID.

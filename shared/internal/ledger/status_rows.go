@@ -24,7 +24,7 @@ func (l Ledger) statusKey(id string) Key { return l.shardedKey(statusPartition, 
 
 // messageOf returns the ID of the message that a status or outcome row is about.
 func messageOf(row Row) string {
-	stored, _ := documentOf[storedStatus](row) // both kinds have the field; a reader reports a bad row
+	stored, _ := documentOf[storedStatus](row) // both kinds of row have an ID field; other readers report a bad row
 	return cmp.Or(stored.ID, row.Sort)
 }
 
@@ -55,8 +55,8 @@ func (l Ledger) AllRecords(ctx context.Context) (map[string]ReplayRecord, error)
 	return set, set.readOutcomes(l.readShards(ctx, outcomesPartition, l.list), nil)
 }
 
-// Records returns the records of the given messages, from their latest failures by ID. For replays
-// before the last, it reads only successful outcomes, as no others affect a status.
+// Records takes each message's latest failure, by ID, and returns the messages' records. For every replay but the last, it
+// reads only a successful outcome, as the other outcomes do not affect a status.
 func (l Ledger) Records(ctx context.Context, failures map[string]Failure) (map[string]ReplayRecord, error) {
 	var keys []Key
 	for id := range failures {
@@ -105,9 +105,9 @@ func (l Ledger) outcomeKeys(id string, replay int) (keys []Key) {
 // one, first from the status rows and then from the outcome rows.
 type recordSet map[string]ReplayRecord
 
-// readStatuses adds a record for each row. If skip is not nil and returns true,
-// the record is left out. A later row of a message replaces an earlier one, so a sharded row
-// overrules one that the first release's CLI wrote without seeing it.
+// readStatuses adds a record for each row. If skip is not nil and returns true, the record is left out. If a message has two
+// rows, the later replaces the earlier. Unsharded rows come first, so a sharded row overrules a row from the first release's
+// CLI, which cannot see sharded rows.
 func (set recordSet) readStatuses(rows rowSeq, skip func(id string, r ReplayRecord) bool) error {
 	return decodeEach(withoutFence(rows), func(row Row, stored storedStatus) {
 		id := cmp.Or(stored.ID, row.Sort)

@@ -32,17 +32,16 @@ var ErrConflict = errors.New("the ledger row was changed meanwhile")
 type Table interface {
 	// Get leaves out the keys that have no row.
 	Get(ctx context.Context, keys []Key) (map[Key]Row, error)
-	// List returns a partition's rows in order of sort key: the first limit of
-	// them, or all if limit is 0.
+	// List returns a partition's rows in order of sort key. It returns at most limit rows, or all if limit is 0.
 	List(ctx context.Context, partition string, limit int) ([]Row, error)
 	// Put replaces whole rows.
 	Put(ctx context.Context, rows []Row) error
 	// Advance writes a row if its Serial is higher than the stored row's, and otherwise
 	// returns ErrConflict. Repeating an identical write succeeds.
 	Advance(ctx context.Context, row Row) error
-	// Increase adds to a row's Serial, and returns what that was before. If the row is missing or its Serial
-	// is below the given row's, the given row first takes its place. Otherwise, if its Serial is above
-	// limit, the error is ErrConflict.
+	// Increase adds the amount in by to the stored row's Serial, and returns the Serial from before the addition. If the stored
+	// row is missing, or its Serial is below row.Serial, it is first replaced with row. Otherwise, if the stored Serial is
+	// above limit, the error is ErrConflict.
 	Increase(ctx context.Context, row Row, by, limit int64) (int64, error)
 	// Release deletes a row if it has this serial, and otherwise does nothing.
 	Release(ctx context.Context, key Key, serial int64) error
@@ -54,8 +53,8 @@ type Ledger struct {
 	Consumer string
 }
 
-// partition returns a partition key. It starts with the consumer's prefix, because IAM
-// limits each consumer to its own.
+// partition returns a partition key. It starts with the consumer's prefix, because IAM limits each consumer to keys with its
+// prefix.
 func (l Ledger) partition(name string) string {
 	return fit(settings.LedgerPrefixOf(l.Consumer)+name, maxPartitionBytes)
 }

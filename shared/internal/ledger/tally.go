@@ -7,10 +7,9 @@ import (
 	"time"
 )
 
-// Tally counts a key's followers, which are the records after the first in a packed envelope.
-// `siding status` needs it because SQS counts only envelopes. The key's lock has the count of those
-// sent, and a tally row the count of those finished. Both start at the lock's first ticket, so that
-// a row left by an earlier lock is always lower.
+// Tally counts a key's followers, which are the records after the first in a packed envelope. `siding status` needs it because
+// SQS counts only envelopes. The key's lock counts the followers that were sent, and a tally row counts the followers that
+// finished. Both counts start at the lock's first ticket, so a tally row left by an earlier lock always has a lower count.
 type Tally struct {
 	Scope string `json:"stream"`
 	// Key is HashKey of the record's key.
@@ -25,7 +24,7 @@ type storedTally struct {
 
 func (l Ledger) tallyKey(scope, key string) Key { return l.key("tally#"+scope+"#"+key, "-") }
 
-// SaveTallies records how far keys' followers are finished.
+// SaveTallies records each key's count of finished followers.
 func (l Ledger) SaveTallies(ctx context.Context, tallies []Tally, now time.Time) error {
 	highest := map[Key]int64{}
 	for _, t := range tallies {

@@ -13,7 +13,8 @@ import (
 const (
 	// quietPeriod is how long a cause must have had no letter to be reported again.
 	quietPeriod = 6 * time.Hour
-	// refreshAfter is how old a cause's LastSeen may get, so that a storm does not write on every batch.
+	// refreshAfter is how old a cause's LastSeen must be before it is updated. This avoids a ledger write for every batch in a
+	// flood of letters.
 	refreshAfter = 10 * time.Minute
 	// A consumer reports at most maxNotices causes in a capPeriod.
 	maxNotices = 10
@@ -34,7 +35,7 @@ func causesOf(letters []letter.Letter, withText bool, now time.Time) []ledger.No
 				notice.Cause = cut(l.Cause)
 			}
 		}
-		if l.Reason == letter.Unknown { // whose advice is safe for the others too
+		if l.Reason == letter.Unknown { // the advice for unknown letters is also safe for the cause's other letters
 			notice.Reason = string(l.Reason)
 		}
 		if key := [2]string{l.CauseID, l.ID}; !counted[key] {
@@ -48,8 +49,8 @@ func causesOf(letters []letter.Letter, withText bool, now time.Time) []ledger.No
 	})
 }
 
-// admit adds the causes that are new or returning to record.Unsent, and reports whether it changed
-// record. A cause that the cap leaves out is not remembered, so a later letter of it is reported.
+// admit adds the causes that are new or returning to record.Unsent, and reports whether it changed record. A cause that the cap
+// leaves out is not remembered, so it is reported when its next letter arrives.
 func admit(record *ledger.Notices, causes []ledger.Notice, now time.Time) (changed bool) {
 	if record.LastSeen == nil {
 		record.LastSeen = map[string]time.Time{}

@@ -13,8 +13,8 @@ import (
 // heldFor is how long a cause must have held several messages before it is reported.
 const heldFor = 2 * time.Minute
 
-// Held reports the causes for which a consumer holds messages, when one of them is new. The held
-// messages wait in the queue with the given URL.
+// Held sends a notification that lists the causes of a consumer's held messages, if any of the causes is new. The held messages
+// wait in the queue with the given URL.
 func (n Notifier) Held(ctx context.Context, consumer, queueURL string) error {
 	rows := ledger.Ledger{Table: n.Deps.Table, Consumer: consumer}
 	row, err := rows.Brake(ctx)

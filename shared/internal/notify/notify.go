@@ -1,7 +1,7 @@
 // Package notify tells a stage's alarm topic of each new or returning cause.
 //
-// Archivers run concurrently, so each notice is first written to the ledger on a condition.
-// Only the archiver whose write succeeded sends it, and it stays there until SNS accepts it.
+// Archivers run concurrently, so each notice is first saved in the ledger with a conditional write. Only the archiver whose
+// write succeeded sends it. The notice stays in the ledger until SNS accepts it.
 package notify
 
 import (
@@ -19,7 +19,7 @@ import (
 const (
 	// timeLimit is the most that notifying adds to an invocation.
 	timeLimit = 10 * time.Second
-	// claimFor is how long other archivers leave a notice to the one that is sending it.
+	// claimFor is how long an archiver's claim on a notice keeps other archivers from sending it.
 	claimFor = time.Minute
 )
 
@@ -93,8 +93,8 @@ func claim(record *ledger.Notices, now time.Time) (claimed []ledger.Notice) {
 	return claimed
 }
 
-// send publishes notices until one fails, and returns those that were accepted. It leaves half
-// of the time for recording that.
+// send publishes notices until one fails, and returns those that were accepted. It leaves half of the time for the caller to
+// record them as sent.
 func (n Notifier) send(ctx context.Context, consumer string, notices []ledger.Notice) ([]ledger.Notice, error) {
 	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()

@@ -77,8 +77,8 @@ func describe(stage, consumer string, n ledger.Notice) text {
 // subject is an email's subject. A title is ASCII, as SNS requires.
 func (t text) subject() string { return t.title[:min(len(t.title), maxSubject)] }
 
-// byProtocol returns the message in SNS's JSON structure: plain text for email, and for every
-// other subscriber a custom notification of Amazon Q Developer in chat applications.
+// byProtocol returns the message in SNS's JSON structure. Email gets plain text. Every other subscriber gets the custom
+// notification format of "Amazon Q Developer in chat applications" (formerly AWS Chatbot).
 func (t text) byProtocol() string {
 	const plain, markdown = "%s: %s", "%s: `%s`"
 	paragraphs := func(facts []string, rest ...string) string {
@@ -119,8 +119,8 @@ var (
 	markup = strings.NewReplacer("`", "'", "<", "‹", ">", "›", "@", "(at)", "://", "[:]//")
 )
 
-// inert returns a letter's text as one line in which no chat or mail program finds a mention,
-// a link or the end of a code span.
+// inert makes a letter's text safe to show in chat or mail. The result is one line, with nothing that would be read as a
+// mention, a link or the end of a code span.
 func inert(value string) string {
 	value = strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {

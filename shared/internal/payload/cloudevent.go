@@ -16,7 +16,7 @@ const cloudEventMarker = `"specversion"`
 type CloudEvent struct {
 	Type, TraceParent, TraceState string
 
-	// data is as it is written.
+	// data is the raw JSON of the data or data_base64 field.
 	data               string
 	isString, isBase64 bool
 	contentType        string
@@ -78,7 +78,8 @@ func (e CloudEvent) unquotedData() (string, error) {
 	return string(data), nil
 }
 
-// openCloudEvent does not match an event whose data is missing or empty, as it has no payload to lose.
+// openCloudEvent returns the open function for events with data, or with data_base64. It does not match an event whose data is
+// missing or empty, as it has no payload to lose.
 func openCloudEvent(inBase64 bool) func([]byte) (content, bool) {
 	return func(text []byte) (content, bool) {
 		e, ok := ReadCloudEvent(text)
@@ -91,14 +92,14 @@ func openCloudEvent(inBase64 bool) func([]byte) (content, bool) {
 	}
 }
 
-// mayStartCloudEvent reports whether key may be in a CloudEvent, whose producer is free to add
-// attributes with names of lower-case letters and digits.
+// mayStartCloudEvent reports whether key could be the first key of a CloudEvent. A producer may add any attribute whose name
+// has only lower-case letters and digits.
 func mayStartCloudEvent(key []byte) bool {
 	return string(key) == "data_base64" || !bytes.ContainsFunc(key, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
 }
 
-// CloudEventHeader returns an attribute of a CloudEvent in binary mode, such as "type", or "".
-// There the body is the payload alone, and each attribute is a header with a prefix.
+// CloudEventHeader returns an attribute of a CloudEvent in binary mode, such as "type", or "". In that mode the body is the
+// payload alone, and each attribute is a header with a prefix.
 func CloudEventHeader(headers message.Attributes, name string) (value string) {
 	for _, h := range headers {
 		prefix := h.Name[:max(len(h.Name)-len(name), 0)]

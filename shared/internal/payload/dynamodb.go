@@ -10,7 +10,7 @@ import (
 // ChangeItems are the fields of an opened DynamoDB record that hold an item.
 var ChangeItems = []string{"keys", "old", "new"}
 
-// IsTTLIdentity reports whether a DynamoDB record's userIdentity is that of a delete by time to live.
+// IsTTLIdentity reports whether a DynamoDB record's userIdentity shows that the table's time to live deleted the item.
 func IsTTLIdentity(identity wire.Value) bool {
 	return wire.Field(identity, []string{"principalId"}).Scalar() == "dynamodb.amazonaws.com"
 }
@@ -55,7 +55,7 @@ func plainItem(typed map[string]typedValue) map[string]any {
 	return item
 }
 
-// plain keeps a number's digits, leaves binary data in base64, and makes a list of a set.
+// plain returns v as an ordinary JSON value. A number keeps its digits, binary data stays in base64, and a set becomes a list.
 func (v typedValue) plain() any {
 	switch {
 	case v.S != nil:

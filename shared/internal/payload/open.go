@@ -31,9 +31,8 @@ type Layer struct {
 	Text string
 }
 
-// Open returns m as its producer wrote it: out of every known wrapper, and with gzip and
-// base64 undone. An error says that the payload is out of reach, and comes with as much of m as
-// was opened.
+// Open returns m as its producer wrote it: out of every known wrapper, and with gzip and base64 undone. If it cannot reach the
+// payload, it returns an error together with the partly opened message.
 func Open(m message.Message) (message.Message, error) {
 	m, _, err := OpenLayers(m)
 	return m, err
@@ -77,7 +76,7 @@ func identify(text []byte) (Wrapper, content) {
 	return 0, content{}
 }
 
-// decode undoes gzip, or the base64 of gzip or of a JSON object or array.
+// decode removes one encoding from a body: gzip, gzip in base64, or base64 that holds a JSON object or array.
 func decode(body, text string) (_ string, isEncoded bool, err error) {
 	if strings.HasPrefix(body, GzipMagic) {
 		body, err = inflate(strings.NewReader(body))
@@ -93,7 +92,7 @@ func decode(body, text string) (_ string, isEncoded bool, err error) {
 
 // fromBase64 decodes the standard alphabet, with or without padding.
 func fromBase64(text string) (string, bool) {
-	if strings.ContainsAny(text[:min(len(text), 16)], `{[":,. -_`) { // spares most texts a copy
+	if strings.ContainsAny(text[:min(len(text), 16)], `{[":,. -_`) { // rejects most texts without allocating
 		return "", false
 	}
 	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
@@ -122,7 +121,7 @@ func inflate(compressed io.Reader) (string, error) {
 	}
 }
 
-// Text returns the text that WithText gives, or body itself if it gives none.
+// Text returns body as WithText decodes it, or unchanged if it cannot be decoded.
 func Text(body string) string {
 	_ = WithText(body, func(text []byte) error {
 		if string(text) != body {

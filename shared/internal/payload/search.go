@@ -10,9 +10,9 @@ import (
 // minBase64 is the length from which a string is tried as base64. Many shorter words are valid base64 too.
 const minBase64 = 16
 
-// Contains reports whether a body has the wanted text: as it is, behind JSON's escapes, or in
-// base64, which may be the whole body or one of its strings. If the text is not found, unsearched
-// says that it may still be there, in bytes that are not text or in gzip that could not be read.
+// Contains reports whether a body has the wanted text, either literally, JSON-escaped or in base64. The base64 may be the whole
+// body or one of its strings. If the text is not found, unsearched reports whether it could still be hidden in binary data, or
+// in gzip that could not be read.
 func Contains(body, wanted string) (found, unsearched bool) {
 	s := search{wanted: wanted, budget: MaxInflatedBytes}
 	if s.in(body) {
@@ -51,7 +51,7 @@ func (s *search) in(body string) bool {
 				s.budget = -1
 			}
 		}
-		// An id decodes to random bytes, in which a short text could be found by chance.
+		// Search only valid text. An id decodes to random bytes, which could contain a short text by chance.
 		if ok && utf8.ValidString(Text(data)) && s.in(data) {
 			return true
 		}
@@ -59,7 +59,7 @@ func (s *search) in(body string) bool {
 	return false
 }
 
-// escapes matches a whole run, so that the halves of a surrogate pair stay together.
+// escapes matches a whole series of JSON escapes, so that the halves of a surrogate pair stay together.
 var escapes = regexp.MustCompile(`(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+`)
 
 // Unescape replaces the escapes in a JSON document with the characters that they stand

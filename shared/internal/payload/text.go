@@ -1,6 +1,6 @@
-// Package payload finds what a producer meant to send in a message's body: the
-// text of a file as an editor saved it, or the message inside the wrappers that
-// AWS and other frameworks put around it. It never changes the message that is retried or archived.
+// Package payload finds the content that a producer meant to send in a message's body. It removes what editors add to a file,
+// such as a byte order mark, and the wrappers that AWS and other frameworks add. It never changes the message that is retried
+// or archived.
 package payload
 
 import (
@@ -28,7 +28,7 @@ func WithText(body string, use func(text []byte) error) error {
 	defer textDecoders.Put(d)
 	d.raw = append(d.raw[:0], body...)
 	text := d.raw
-	if len(body) > 0 && body[0] >= utf8.RuneSelf { // as the first byte of each mark is
+	if len(body) > 0 && body[0] >= utf8.RuneSelf { // every byte order mark starts with a non-ASCII byte
 		var err error
 		if d.text, _, err = transform.Append(d.byMark, d.text[:0], d.raw); err != nil {
 			return err

@@ -39,11 +39,11 @@ var wrappers = [Wrappers]struct {
 	advice string
 	// firstKeys are the strings that the document may start with.
 	firstKeys string
-	// marker is in every such document. Looking for it spares other bodies a second parse.
+	// marker is text that every such document contains. A body without it is not parsed a second time.
 	marker string
 	// field is the dotted path of the payload.
 	field string
-	// readerKeys matches the keys that only a reader of this wrapper would ask for.
+	// readerKeys is a regular expression for the keys that a type would have only if it were meant to read this wrapper.
 	readerKeys string
 	// open reports whether text is such a document, and returns what it holds.
 	open func(text []byte) (content, bool)
@@ -131,9 +131,9 @@ var byFirstKey = func() map[string][]Wrapper {
 	return index
 }()
 
-// Candidates returns the wrappers that text may be, which for most bodies is none. It is quick
-// enough to call for every message, because it goes by the first string: one of the wrapper's own
-// keys, or a pointer's class name.
+// Candidates returns the wrappers that text may be, which for most bodies is none. It is quick enough to call for every
+// message, because it decides by the first quoted string. In a wrapper, that string is one of the wrapper's keys, or an S3
+// pointer's Java class name.
 func Candidates(text []byte) []Wrapper {
 	_, rest, _ := bytes.Cut(text, []byte(`"`))
 	first, _, _ := bytes.Cut(rest, []byte(`"`))
@@ -181,8 +181,8 @@ func hasMarker(text []byte, marker string) bool {
 	}
 }
 
-// WithoutPayload returns a copy of a wrapper that has true, which is never a
-// payload, in its payload's place. A type that decodes both alike ignores the payload.
+// WithoutPayload returns a copy of a wrapper's text with the payload replaced by the JSON value true, which is never a real
+// payload. If a type decodes the copy and the original to the same value, it ignores the payload.
 func (w Wrapper) WithoutPayload(text []byte) []byte {
 	return regexp.MustCompile(`"(`+wrappers[w].readerKeys+`)"\s*:`).ReplaceAll(text, []byte(`${0}true,"":`))
 }

@@ -15,8 +15,8 @@ type cardRange struct {
 	lengths     []int
 }
 
-// cardRanges tell a card from most ids, of which one in ten passes the Luhn check. No network
-// starts with 0, 1 or 20, as Unix times and dates do.
+// cardRanges separate card numbers from most ids. The Luhn check is not enough, as one id in ten passes it. Unix times and
+// dates start with 0, 1 or 20, and no card does.
 var cardRanges = []cardRange{
 	{"2200", "2204", []int{16, 17, 18, 19}}, // Mir
 	{"2221", "2720", []int{16}},             // Mastercard
@@ -61,7 +61,7 @@ func wideCardNumber(text string, at span) span {
 		return span{}
 	}
 	var narrow []byte
-	ends := []int{at.start} // where in text each length of narrow ends
+	ends := []int{at.start} // ends[n] is the offset in text after the first n characters of narrow
 	for i, r := range text[at.start:] {
 		if len(narrow) > 2*maxCardDigits || !isWideDigit(r) && !strings.ContainsRune(" 　-－ー", r) {
 			break

@@ -29,7 +29,7 @@ func awsSecret(text string, word span) span {
 	if lengthOf(rest, inBase64) != size || strings.HasSuffix(rest, "=") || (i > 0 && (text[i-1] == '/' || text[i-1] == '+')) {
 		return span{}
 	}
-	// A path or an identifier has fewer capitals and longer words, and a hash has one case.
+	// Tell a key from other text. A path or an identifier has fewer capitals and longer words, and a hash is all in one case.
 	var upper, lower, changes int
 	for j := range size {
 		if isUpper(rest[j]) {
@@ -134,15 +134,15 @@ func dsnPassword(text string, at span) span {
 	return span{start, start + strings.Index(rest[:lengthOf(rest, inDSN)], "@tcp(")}
 }
 
-// keyPrefixes start the keys of well-known services, and hookPrefixes come before the secret in a webhook's address.
+// keyPrefixes are the prefixes of well-known services' API keys. hookPrefixes come before the secret in a webhook's address.
 var (
 	keyPrefixes  = []string{"sk_live_", "sk_test_", "rk_live_", "whsec_", "sk-", "xoxb-", "xoxp-", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "AIza", "ya29.", "SG."}
 	hookPrefixes = []string{"hooks.slack.com/services/", "discord.com/api/webhooks/", "api.telegram.org/bot", "open-apis/bot/v2/hook/"}
 )
 
-// serviceKey finds a key by how it starts, or by the address that it ends.
+// serviceKey finds an API key by its prefix, or the secret at the end of a webhook's URL.
 func serviceKey(text string, word span) span {
-	const enough = 64 // to judge a key by
+	const enough = 64 // this many bytes are enough to recognize a key
 	rest := text[word.start:]
 	for _, prefix := range keyPrefixes {
 		if key, ok := strings.CutPrefix(rest, prefix); ok && isOpaque(key[:lengthOf(key[:min(len(key), enough)], inWebToken)]) {

@@ -6,19 +6,20 @@ import (
 	"unicode/utf8"
 )
 
-// This file finds secrets by the name before them. Names are spelled as nameBefore gives them.
+// This file finds secrets by the name before them. The names below are in nameBefore's form: lower case, with no ASCII
+// punctuation.
 var (
-	// passwordNames end the name of a secret that a person chose, so it may be in any script.
+	// passwordNames are suffixes of the names of secrets that a person chose. Such a secret may be in any script.
 	passwordNames = []string{"password", "passwd", "passphrase", "密码", "密碼", "口令", "パスワード", "비밀번호", "รหัสผ่าน"}
-	// keyNames end the name of a secret that a program made.
+	// keyNames are suffixes of the names of secrets that a program generated.
 	keyNames = []string{
 		"token", "secret", "signature", "credential", "credentials", "authorization", "apikey", "appkey", "authkey", "accesskey", "secretkey",
 		"privatekey", "accountkey", "subscriptionkey", "licensekey", "functionskey", "sessionid",
 		"密钥", "秘钥", "金鑰", "令牌", "トークン", "apiキー", "토큰", "api키",
 	}
-	// parameterNames end the name of a secret only in a URL's query.
+	// parameterNames are suffixes that mark a secret only in a URL's query.
 	parameterNames = []string{"key", "sig", "sign", "auth", "pass", "pwd", "jwt", "hmac", "ticket", "session", "appid", "appcode"}
-	// shortParameterNames are the same, but must be the whole name.
+	// shortParameterNames also mark a secret in a URL's query, but must match the whole name.
 	shortParameterNames = []string{"code", "ak", "sk", "tk", "sid", "pw", "otp", "pin"}
 
 	inKey       = alphanumericOr("-_.~+/=%|:*!$@#^")
@@ -27,7 +28,7 @@ var (
 	inScheme    = alphanumericOr("-")
 )
 
-// namedSecret finds the value in name=value or name: value, as a URL's query, a header, JSON or a Go value has it.
+// namedSecret finds the value in name=value or name: value, as written in a URL's query, a header, JSON or a printed Go value.
 func namedSecret(text string, at span) span {
 	sign, size := utf8.DecodeRuneInString(text[at.start:])
 	if sign != '=' && sign != ':' && sign != '＝' && sign != '：' {
@@ -89,12 +90,12 @@ func afterVendorScheme(text string) string {
 	return text
 }
 
-// spanOf returns the place of the first n bytes of rest, which is the end of text.
+// spanOf returns the position in text of the first n bytes of rest, which must be a suffix of text.
 func spanOf(text, rest string, n int) span {
 	return span{len(text) - len(rest), len(text) - len(rest) + n}
 }
 
-// secretParameterLength measures the value that starts text, if it could be a credential.
+// secretParameterLength returns the length of the value at the start of text, or 0 if it is unlikely to be a credential.
 func secretParameterLength(name, parameter, text string) int {
 	value := strings.TrimRight(text[:lengthOf(text, inParameter)], ".:,")
 	if endsWithAny(name, keyNames) || endsWithAny(name, parameterNames) || slices.Contains(shortParameterNames, parameter) || isOpaque(value) {
@@ -117,7 +118,8 @@ func passwordLength(text string, inSentence bool) int {
 	return len(text)
 }
 
-// looksLikeKey tells a key from what else follows "token: ", such as "oauth2: ", "invalid_grant", "DECLINED" or a URL.
+// looksLikeKey reports whether the value after a name such as "token: " is a key. It rejects ordinary error text, such as
+// "oauth2: ", "invalid_grant", "DECLINED" or a URL.
 func looksLikeKey(value string) bool {
 	const shortest = 8
 	if key, isWrapped := strings.CutSuffix(value, ":"); isWrapped { // usually a package, an exception or a resource
@@ -141,10 +143,10 @@ func isOpaque(value string) bool {
 		c := value[i : i+1]
 		letters, capitals, digits = letters+count(c, isLetter), capitals+count(c, isUpper), digits+count(c, isDigit)
 	}
-	return letters+digits >= shortest && letters > 2 && (digits > 0 || capitals*3 >= letters) // a time has two letters
+	return letters+digits >= shortest && letters > 2 && (digits > 0 || capitals*3 >= letters) // a timestamp has two letters, T and Z
 }
 
-// parameterBefore returns the name that ends at text[i], in lower case, if it is that of a query parameter.
+// parameterBefore returns the name that ends at text[i], in lower case, if it names a query parameter. Otherwise it returns "".
 func parameterBefore(text string, i int) string {
 	start := i
 	for start > 0 && inName(text[start-1]) {

@@ -15,7 +15,7 @@ func Secrets(text string) string {
 	var out strings.Builder
 	copied, word := 0, 0
 	for i := 0; i < len(text); {
-		if i >= word { // otherwise a secret ended inside the word
+		if i >= word { // if i < word, a secret ended inside a word whose end is already known
 			word = i + lengthOf(text[i:], isAlphanumeric)
 		}
 		if secret := secretAt(text, i, word); secret.end > secret.start {
@@ -32,8 +32,7 @@ func Secrets(text string) string {
 	return out.String() + text[copied:]
 }
 
-// secretAt returns the secret that text[i:wordEnd] holds, starts or introduces. The word is
-// empty at punctuation.
+// secretAt returns the secret that is inside text[i:wordEnd], starts there or follows it. At punctuation, i equals wordEnd.
 func secretAt(text string, i, wordEnd int) span {
 	finders := wordFinders
 	if i == wordEnd {

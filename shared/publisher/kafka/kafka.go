@@ -81,19 +81,19 @@ type batchSend struct {
 	stopped map[string]bool
 	// down is set by any other failure. The remaining messages are then not tried.
 	down bool
-	// records has those of the latest round. Its memory is used again for the next.
+	// records holds the latest round's records. The next round reuses its memory.
 	records []kgo.Record
 }
 
-// send sends the messages at the given positions. A broker refuses a whole batch that is too large, so
-// that is retried in halves until the message at fault is alone.
+// send sends the messages at the given positions. A broker refuses a whole batch that is too large, so such a batch is retried
+// in halves until the message at fault is alone.
 func (s *batchSend) send(ctx context.Context, round []int) {
 	round = slices.DeleteFunc(round, func(i int) bool { return s.down || s.stopped[s.messages[i].Key] })
 	if len(round) == 0 {
 		return
 	}
 	var again []int
-	client := s.client // which produce may disconnect
+	client := s.client // saved, because produce may disconnect and clear s.client
 	failed := s.produce(ctx, round)
 	for n, i := range round {
 		switch err := failed[&s.records[n]]; {
@@ -112,8 +112,8 @@ func (s *batchSend) send(ctx context.Context, round []int) {
 	s.send(ctx, again[len(again)/2:])
 }
 
-// produce sends a round as s.records, and returns the errors of those that failed. It buffers them all
-// before its first request. So each partition has one batch, and no record can overtake one that failed.
+// produce sends a round as s.records, and returns the error of each record that failed. It buffers every record before its
+// first request, so that each partition gets one batch. No record can then overtake one that failed.
 func (s *batchSend) produce(ctx context.Context, round []int) map[*kgo.Record]error {
 	failed := map[*kgo.Record]error{}
 	var unanswered sync.WaitGroup
@@ -129,11 +129,11 @@ func (s *batchSend) produce(ctx context.Context, round []int) map[*kgo.Record]er
 	for n, i := range round {
 		m := &s.messages[i]
 		s.records[n] = kafkaclient.RecordOf(m.Key, m.Body, m.Attributes)
-		s.records[n].Timestamp = now // or franz-go would read the clock for each
+		s.records[n].Timestamp = now // otherwise franz-go would read the clock for each record
 		s.client.Produce(ctx, &s.records[n], answer)
 	}
 	if s.client.Flush(ctx) != nil {
-		s.disconnect() // which fails the rest
+		s.disconnect() // closing the client fails the unanswered records
 		s.down = true
 	}
 	unanswered.Wait()

@@ -30,7 +30,7 @@ const (
 	maxCallBytes     = 5 << 20
 )
 
-// A record that a busy shard refuses is tried this often, with waits that double from firstWait.
+// A record that a busy shard refuses is sent up to tries times. The wait starts at firstWait and doubles.
 const (
 	tries     = 6
 	firstWait = 100 * time.Millisecond
@@ -66,7 +66,7 @@ func (sender) Check(m publisher.Outgoing) error {
 	}
 }
 
-// line is the messages of one key that are still to send, by their positions in the batch.
+// line is the queue of one key's unsent messages, given as their positions in the batch.
 type line struct {
 	key      string
 	waiting  []int
@@ -123,7 +123,7 @@ func linesOf(messages []publisher.Outgoing) (lines []*line) {
 	return lines
 }
 
-// nextCall returns the first message of as many lines as fit in one call.
+// nextCall returns the entries of one PutRecords call: the first message of each line, until the call is full.
 func nextCall(lines []*line, messages []publisher.Outgoing) (entries []types.PutRecordsRequestEntry) {
 	size := 0
 	for _, l := range lines[:min(len(lines), maxCallRecords)] {

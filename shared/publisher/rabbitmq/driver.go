@@ -18,14 +18,14 @@ import (
 
 const (
 	maxHeaderName = 255
-	// maxHeaderBytes leaves room for the broker's own headers in the one frame,
-	// of 128 KiB by default, that holds them all. A larger frame ends the connection.
+	// maxHeaderBytes limits a message's attributes. All headers must fit in one AMQP frame, which is 128 KiB by default, and
+	// this leaves room for the broker's own. A larger frame ends the connection.
 	maxHeaderBytes = 120 << 10
 	headerOverhead = 6
 )
 
-// Driver is a [publisher.Driver]. It publishes persistent messages to the
-// consumer's queue alone, with confirms. Calls for one consumer take turns.
+// Driver is a [publisher.Driver]. It publishes persistent messages only to the consumer's queue, with publisher confirms. Calls
+// for one consumer take turns.
 func Driver(cfg aws.Config, t settings.Target) publisher.Sender {
 	if t.RabbitMQ == nil {
 		return nil
