@@ -1,7 +1,7 @@
-// Package brake keeps what a consumer's processes have seen of its failures, from which
-// retry.Policy.HeldUntil says how long a message is held. docs/on-call/outages.md has the rule.
+// Package brake tracks a consumer's failures across its processes. retry.Policy.HeldUntil uses that
+// information to decide how long a message is held. docs/on-call/outages.md has the rule.
 //
-// All processes share one ledger row. Only one that meets a failure or a held message reads it.
+// All processes share one ledger row. A process reads the row only when it sees a failure or a held message.
 package brake
 
 import (
@@ -17,13 +17,15 @@ import (
 )
 
 const (
-	// A held message whose cause failed within stillFailing runs only by chance, or on a spare run.
+	// A cause is still failing if its last failure is more recent than stillFailing. A message that is
+	// held for such a cause runs only with one of the chances below, or by using a spare run.
 	stillFailing                         = 2 * time.Second
 	chanceToRun, chanceIfNothingSucceeds = 1.0 / 20, 1.0 / 100
-	// Each recovery earns its process spareRuns, up to maxSpareRuns.
+	// Each held message that succeeds earns its process spareRuns more spare runs, up to maxSpareRuns.
 	spareRuns, maxSpareRuns = 2, 100
-	// A key is tested once nothing has succeeded for testAfter, or testLoneAfter if no message is known
-	// to wait behind it. Another is picked if it is idle for testIdle.
+	// When nothing succeeds, the brake tests one key: it lets that key's messages spend their attempts, in case
+	// they are simply bad messages. The test starts after testAfter, or after testLoneAfter if no other message is
+	// known to wait on the key. If the tested key is idle for testIdle, another key is picked.
 	testAfter, testLoneAfter, testIdle = 2 * time.Minute, 3 * time.Minute, 30 * time.Second
 	maxTestLetters                     = 10
 	maxCauseBytes                      = 160
@@ -36,9 +38,10 @@ type Message struct {
 	Kind           retry.Kind
 	// FirstFailed is the start of its first run. FailedAt is the end of a run that has just failed.
 	FirstFailed, FailedAt time.Time
-	// IsFirst and IsLast are set if that run was its first, or its last attempt. A replay is never first.
+	// IsFirst is set if the latest run was the message's first, and it is not a replay. IsLast is set if
+	// the run was its last attempt.
 	IsFirst, IsLast bool
-	// HeldFor is the cause for which it was held before that run, if any.
+	// HeldFor is the cause for which it was held before the latest run, if any.
 	HeldFor string
 	// IsFollowed is set if another message is known to wait behind it.
 	IsFollowed bool
@@ -51,12 +54,13 @@ type Brake struct {
 	busy     chan struct{}
 	consumer settings.Consumer
 	sharedRow
-	// floor is a time after all that the process knew when the invocation began, whatever the clocks say.
+	// floor is later than every success and outage start that the process knew of when the invocation
+	// began. The invocation's own results are dated no earlier, even if the processes' clocks disagree.
 	floor time.Time
-	// metAt is when the process last met a failure or a held message. Its next success clears it.
+	// metAt is when the process last saw a failure or a held message. Its next success clears it.
 	metAt time.Time
 	spare int
-	// round counts the calls of Observe. tried has the round in which this invocation first tried each cause.
+	// round counts the calls of Observe. tried maps each cause to the round in which this invocation first tried it.
 	round int
 	tried map[string]int
 	// answers has the answer for each cause in the latest call of a batch handler.
@@ -86,7 +90,7 @@ const (
 	AskAgain        // after the next Observe, as another message of the batch is trying its cause
 )
 
-// Admit says what a held message does. It, Recovered and Note may be called concurrently.
+// Admit decides whether a held message runs. Admit, Recovered and Note may be called concurrently.
 func (b *Brake) Admit(ctx context.Context, m Message, h retry.History) (retry.Outage, Answer) {
 	defer b.lock()()
 	b.refresh(ctx, maxAge)
@@ -96,7 +100,7 @@ func (b *Brake) Admit(ctx context.Context, m Message, h retry.History) (retry.Ou
 	if !b.consumer.Handling.Retry.HeldUntil(h, m.Kind, outage).After(b.now()) {
 		return outage, Run // it is no longer held
 	}
-	// The messages of one call get one answer, or a few of them would run in each call.
+	// Messages in one call that share a cause get the same answer. Otherwise a few of them would run in every call.
 	if m.Call == 0 || m.Call != b.call {
 		b.call = m.Call
 		clear(b.answers)
@@ -108,7 +112,7 @@ func (b *Brake) Admit(ctx context.Context, m Message, h retry.History) (retry.Ou
 	return outage, b.answers[c.ID]
 }
 
-// answerFor says what a message does that is still held for a cause.
+// answerFor decides whether a message that is still held for cause c runs.
 func (b *Brake) answerFor(c ledger.Cause) Answer {
 	if b.now().Sub(c.LastFailed) >= stillFailing {
 		// Until the cause is known to have recovered, one message of the batch tries it first.
@@ -134,7 +138,7 @@ func (b *Brake) answerFor(c ledger.Cause) Answer {
 	return Run
 }
 
-// lock uses a channel, because it is held during calls and testing/synctest cannot wait for a mutex.
+// lock uses a channel, because the lock is held during ledger calls, and testing/synctest cannot wait for a mutex.
 func (b *Brake) lock() (unlock func()) {
 	b.busy <- struct{}{}
 	return func() { <-b.busy }
@@ -146,7 +150,8 @@ func (b *Brake) offerForTest(ctx context.Context, m Message) {
 	if m.IsFollowed {
 		after = testAfter
 	}
-	// A letter would free no key under strict_order, and in the other two cases it cannot be undone.
+	// A test may use up a message's attempts. Under strict_order that would not free the key. If the
+	// consumer discards messages or passes on letters, it could not be undone.
 	canTest := !b.consumer.Handling.StrictOrder && b.consumer.Handling.Retry.OnExhausted != retry.OnExhaustedDiscard && !b.consumer.PassesOnLetters
 	isDue := !b.row.FailingSince.IsZero() && now.Sub(b.row.FailingSince) >= after && now.After(test.BusyUntil) && test.Letters < maxTestLetters
 	if canTest && isDue && m.Key != "" && m.Kind == retry.Other {
@@ -169,8 +174,8 @@ func (b *Brake) Recovered(cause string, wasHeld bool) {
 	}
 }
 
-// Observe takes in some failures, and the start of the invocation's latest success in Unix
-// nanoseconds, or 0. It returns what is then known about each failure.
+// Observe records failures, and returns what is then known about each. The success argument is when the
+// invocation's latest successful run began, in Unix nanoseconds, or 0.
 func (b *Brake) Observe(ctx context.Context, success int64, failures []Message) []retry.Outage {
 	if b.round++; success != 0 {
 		b.row.LastSuccess = retry.Later(b.row.LastSuccess, retry.Later(time.Unix(0, success).UTC(), b.floor))
@@ -201,7 +206,7 @@ func (b *Brake) Observe(ctx context.Context, success int64, failures []Message) 
 	return outages
 }
 
-// addFailure updates a failure's cause. It leaves out a new cause that could not be held.
+// addFailure updates a failure's cause. A new cause is not added if no message could be held for it.
 func (b *Brake) addFailure(m Message) {
 	c, known := b.row.Causes[letter.CauseID(m.Cause)]
 	if !known && m.Kind == retry.Other && b.row.FailingSince.IsZero() {
@@ -237,7 +242,7 @@ func (b *Brake) isTested(m Message) bool {
 	return b.row.Test.Key != "" && b.row.Test.Letters < maxTestLetters && b.row.Test.Key == hash(m.Key)
 }
 
-// Note records a message's fate. It reports whether the message is held, and others with its cause too.
+// Note records a message's fate. It reports whether this message and at least one other are held for the same cause.
 func (b *Brake) Note(m Message, fate retry.Fate) (heldWithOthers bool) {
 	defer b.lock()()
 	if b.isTested(m) {

@@ -14,11 +14,13 @@ import (
 )
 
 const (
-	// maxAge is how long a process uses the row without reading it again, and how far a time in it may lag.
+	// A process uses its copy of the row for maxAge before reading it again, or for maxAgeForALetter if
+	// a message may be dead-lettered. A time in the stored row may also be out of date by maxAge.
 	maxAge, maxAgeForALetter = time.Second, 250 * time.Millisecond
-	// A write that meets another is tried again after a pause that grows by up to pauseStep.
+	// A write that conflicts with another is retried after a random pause, whose limit grows by pauseStep with each try.
 	maxTries, pauseStep = 10, 20 * time.Millisecond
-	// Nothing succeeds once enoughFailures, or enoughOfDependencies, have come within window.
+	// The brake concludes that nothing succeeds when enoughFailures messages fail within the window,
+	// with no success since. If the errors point at a dependency, enoughOfDependencies messages suffice.
 	enoughFailures, enoughOfDependencies, window = 10, 3, 5 * time.Minute
 	// These bound the row's size.
 	maxCauses, maxHeld = 10, 3
@@ -26,7 +28,8 @@ const (
 	overdue = 30 * time.Second
 )
 
-// sharedRow is a process's copy of the row. Times only rise, so two copies merge by taking the later of each.
+// sharedRow is a process's copy of the row. Its times only move forward, so two copies are merged by
+// taking the later value of each.
 type sharedRow struct {
 	ledger ledger.Ledger
 	now    func() time.Time
@@ -35,11 +38,11 @@ type sharedRow struct {
 	stored, row ledger.Brake
 	readAt      time.Time
 	err         error
-	// failedWrites counts those since the last that was stored.
+	// failedWrites counts the writes that have failed since the last successful one.
 	failedWrites int
 }
 
-// refresh reads the row, unless the last read is younger than limit. After an error the process goes by what it knows.
+// refresh reads the row, unless the last read is younger than limit. If the read fails, the process keeps its current copy.
 func (s *sharedRow) refresh(ctx context.Context, limit time.Duration) {
 	if s.now().Sub(s.readAt) < limit {
 		return
@@ -87,7 +90,8 @@ func (s *sharedRow) hasNews() bool {
 	if row.Test.Letters > stored.Test.Letters || row.Test.BusyUntil.Sub(stored.Test.BusyUntil) >= maxAge {
 		return true
 	}
-	// On a busy row, failures just after a success are not news. Or many processes would take turns to add and clear them.
+	// If writes to the row often conflict, failures just after a success are not worth a write.
+	// Otherwise many processes would keep adding and clearing them.
 	mayAdd := now.Sub(stored.BusyAt) > window || now.Sub(stored.LastSuccess) >= maxAge
 	if added := cmp.Or(row.FailingSince.Compare(stored.FailingSince), len(row.Failures)-len(stored.Failures)); added < 0 || (added > 0 && mayAdd) {
 		return true
@@ -103,7 +107,7 @@ func (s *sharedRow) hasNews() bool {
 	return false
 }
 
-// age drops from a row what no longer counts, and notes when its failures add up to nothing succeeding.
+// age removes a row's outdated entries. It sets FailingSince if enough failures remain to show that nothing succeeds.
 func age(row *ledger.Brake, now time.Time) {
 	maps.DeleteFunc(row.Causes, func(_ string, c ledger.Cause) bool { return now.Sub(lastActive(c)) > retry.MaxOutageBackoff })
 	cleared := retry.Later(row.LastSuccess, row.ResumedAt)
@@ -124,7 +128,7 @@ func age(row *ledger.Brake, now time.Time) {
 	}
 }
 
-// merge returns the stored row with what only own knows.
+// merge returns the stored row, updated with what this process's own copy adds.
 func merge(stored, own ledger.Brake, now time.Time) ledger.Brake {
 	row := stored.Clone()
 	row.LastSuccess = retry.Later(row.LastSuccess, own.LastSuccess)
@@ -149,7 +153,7 @@ func merge(stored, own ledger.Brake, now time.Time) ledger.Brake {
 	return row
 }
 
-// mergeCause keeps c's text, which an operator may have erased.
+// mergeCause merges two copies of a cause. It keeps c's text, because an operator may have erased that text.
 func mergeCause(c, other ledger.Cause, now time.Time) ledger.Cause {
 	c.Began, c.Since, c.LastFailed = retry.Later(c.Began, other.Began), retry.Later(c.Since, other.Since), retry.Later(c.LastFailed, other.LastFailed)
 	c.Recovered, c.Until, c.BlocksUntil = retry.Later(c.Recovered, other.Recovered), retry.Later(c.Until, other.Until), retry.Later(c.BlocksUntil, other.BlocksUntil)
@@ -181,7 +185,7 @@ func lastActive(c ledger.Cause) time.Time { return retry.Later(c.LastFailed, c.B
 // to it: they still would not run, and would only spend their attempts.
 const OncePaused = "consumer.Once is paused after three unknown outcomes in a row, until one try succeeds"
 
-// isResumable reports whether Resume ends the holding of a cause.
+// isResumable reports whether Resume releases the messages that are held for a cause.
 func isResumable(c ledger.Cause) bool { return c.ID != letter.CauseID(OncePaused) }
 
 // Holding returns the causes for which a row shows held messages, the oldest first.
@@ -195,7 +199,7 @@ func Holding(row ledger.Brake, now time.Time) []ledger.Cause {
 // BlocksOthers reports whether other messages wait behind those that are held for a cause.
 func BlocksOthers(c ledger.Cause, now time.Time) bool { return now.Sub(c.BlocksUntil) < overdue }
 
-// Resume ends the holding of a consumer's present causes, and returns those that had held messages.
+// Resume stops holding messages for a consumer's current causes. It returns the causes that had held messages.
 func Resume(ctx context.Context, l ledger.Ledger, now time.Time) (held []ledger.Cause, err error) {
 	for range maxTries {
 		var row ledger.Brake

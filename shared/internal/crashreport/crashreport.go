@@ -14,8 +14,8 @@ type Crash struct {
 	Kind string
 	// Text describes the crash for a letter. It may hold a panic's value.
 	Text string
-	// Stack is that of the goroutine that crashed, and Place is its innermost function
-	// outside the runtime. An exit or a kill has neither.
+	// Stack is the crashed goroutine's stack, and Place is its innermost function outside the runtime.
+	// An exit or a kill has neither.
 	Stack, Place string
 }
 
@@ -57,7 +57,7 @@ var runtimePrefixes = []string{"runtime.", "runtime/", "internal/", "sync.", "re
 // PlaceOf returns the innermost function of a goroutine's stack that is not the runtime's.
 // In the stack of a recovered panic, that is the function that panicked.
 func PlaceOf(stack string) string {
-	// If a deferred function panicked again, the first panic is the lowest.
+	// If a deferred function panicked again, the original panic is the last one in the text.
 	stack = stack[max(strings.LastIndex(stack, "\npanic("), 0):]
 	for line := range strings.SplitSeq(stack, "\n") {
 		inRuntime := func(prefix string) bool { return strings.HasPrefix(line, prefix) }

@@ -15,7 +15,7 @@ var gates = []gate{sourceGate, strictGate, timingGate, aloneGate, outageGate, de
 
 // admission is a gate's answer. The zero value lets the delivery pass.
 type admission struct {
-	// judged is the fate of the group's first deliveries, of which covers gives the number.
+	// judged is the fate of the first deliveries in the group. The covers field says how many.
 	judged judged
 	covers int
 	// later is set if the gates must be asked again after this part of the round.
@@ -35,7 +35,7 @@ func (inv *invocation) admit(g group, alone bool) admission {
 	return admission{}
 }
 
-// sourceGate stops a message that its source has withheld, or has seen finished.
+// sourceGate stops a message that its source has withheld, or that an earlier delivery finished.
 func sourceGate(_ *invocation, g group, _ bool) admission {
 	switch d := g[0]; {
 	case d.Withheld != 0:
@@ -55,8 +55,8 @@ func deadlineGate(inv *invocation, _ group, _ bool) admission {
 	return refuse(retry.Fate{Action: retry.HandBack, Until: inv.Now()})
 }
 
-// maxRestarts is how many workers may end in one invocation. The next one runs no
-// handler: it settles what is done and hands back the rest.
+// maxRestarts is how many workers may end in one invocation. The worker after that runs no handler: it
+// settles what is done and hands back the rest.
 const maxRestarts = 32
 
 // canRunMore reports whether another run may start. Its whole timeout must fit in the invocation.

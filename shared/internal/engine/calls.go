@@ -8,8 +8,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/strict"
 )
 
-// For a batch handler, the groups share calls instead of running side by side. The calls are made
-// one at a time, so a crash or a hang is always that of a single call.
+// For a batch handler, the groups share calls instead of running side by side. The calls are made one at
+// a time, so a crash or a hang always belongs to a single call.
 
 // runInCalls gives the first delivery of each group its turn in a call, and returns what is left of the groups.
 func (inv *invocation) runInCalls(groups []group) (rest []group) {
@@ -20,8 +20,8 @@ func (inv *invocation) runInCalls(groups []group) (rest []group) {
 	return inv.probe(rest)
 }
 
-// shareCalls divides groups among calls. Deliveries share one only if they have the same limit, and
-// if all or none are held. So what has failed does not fail a call of fresh messages.
+// shareCalls divides groups among calls. Deliveries share a call only if they have the same call limit, and either
+// all or none of them are held. Messages that have failed therefore cannot fail a call of fresh messages.
 func shareCalls(groups []group) (calls [][]group) {
 	type class struct {
 		limit int
@@ -73,7 +73,8 @@ func (inv *invocation) call(groups []group) (rest []group) {
 	return groups
 }
 
-// longestCall is batch_size if an event may hold more messages than that.
+// longestCall returns the most messages that a call may have. That is batch_size if an event can hold
+// more, and otherwise there is no limit.
 func (inv *invocation) longestCall() int {
 	if size := inv.Settings.Queues.BatchSize; size > 0 {
 		return size
@@ -81,8 +82,8 @@ func (inv *invocation) longestCall() int {
 	return math.MaxInt
 }
 
-// mayFollow reports whether g[i] may be in the same call as the deliveries before it. It asks only
-// the gates that have no effects, and leaves any doubt until the delivery is first in its group.
+// mayFollow reports whether g[i] may be in the same call as the deliveries before it. It asks only the gates that have no
+// effects, and returns false if in doubt. The delivery then meets all the gates when it is first in its group.
 func (inv *invocation) mayFollow(g group, i int) bool {
 	if i == len(g) || g[i].state.phase != ready || len(g[i].history().Runs) > 0 {
 		return false
@@ -93,9 +94,9 @@ func (inv *invocation) mayFollow(g group, i int) bool {
 	return !slices.ContainsFunc([]gate{sourceGate, timingGate, aloneGate}, func(ask gate) bool { return ask(inv, g[i:], false).stops() })
 }
 
-// probe runs one message of the calls that have failed whole, if no call has succeeded since. If that
-// message succeeds, the calls are split. Without a probe, a few bad messages in every call would
-// look like an outage, and no call would ever succeed.
+// probe picks one message from the calls that failed as a whole and runs it by itself, unless a call has
+// succeeded since. If that message succeeds, the calls are split. Without a probe, a few bad messages in
+// every call would look like an outage, and no call would ever succeed.
 func (inv *invocation) probe(groups []group) []group {
 	var failed []int
 	for i, g := range groups {

@@ -11,7 +11,7 @@ import (
 )
 
 // commit makes the writes that the decided deliveries' fates need: their letters, and their keys' rows
-// under strict_order. If one fails, its message waits for another delivery.
+// under strict_order. If a write fails, its message waits for another delivery.
 func (inv *invocation) commit(ctx context.Context, deliveries []*delivery) {
 	var lettered []*delivery
 	for _, d := range deliveries {
@@ -66,7 +66,7 @@ func (inv *invocation) letterFor(d *delivery) letter.Letter {
 		m.ID = id
 	}
 	if d.key != nil {
-		m.Key = d.key.Name() // which the letter needs to release it
+		m.Key = d.key.Name() // the letter needs the key in order to release it later
 	}
 	why := Rejection{Failure: history.Last().Failure, Attempts: history.Total}
 	if d.Rejection != nil {

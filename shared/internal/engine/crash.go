@@ -21,8 +21,9 @@ const (
 	bystander                  // the report points at another message; it runs again as usual
 )
 
-// traceWorkerCrash deals with the messages that were running when the last worker died. The
-// crash is the result of one that ran alone, or of a batch handler's call. Any others have to run again.
+// traceWorkerCrash deals with the messages that were running when the last worker died. If a message ran
+// alone, or the messages shared a batch handler's call, the crash is recorded as that run's result.
+// Otherwise the messages have to run again.
 func (inv *invocation) traceWorkerCrash() {
 	died := slices.DeleteFunc(slices.Clone(inv.deliveries), func(d *delivery) bool { return d.state.phase != running })
 	status, report := inv.journal.LastCrash()
@@ -54,8 +55,8 @@ func (inv *invocation) traceWorkerCrash() {
 		}
 		inv.move(d, workerDied{verdict, inv.crashOf(result.Failure, died, i, labelled)})
 		if d.state.Alone {
-			// A single death may be bad luck, and one in a used worker may be the work of a
-			// goroutine that an earlier message left behind.
+			// One death may be bad luck. If the worker had run other messages, a goroutine that one of
+			// them left behind may also be to blame.
 			result.Uncertain = !d.history().HasCrashed() && (d.state.Used || d.state.Deaths < 2)
 			inv.endWithCrash(d, result, inv.Now(), inv.requestID)
 		}
@@ -67,7 +68,7 @@ func (inv *invocation) crashOf(f letter.Failure, died []*delivery, i, labelled i
 	if i == max(labelled, 0) {
 		return &retry.Crash{RequestID: inv.requestID, Failure: f, IsMain: true}
 	}
-	if labelled < 0 { // it may be any one's fault
+	if labelled < 0 { // any of the messages may be at fault
 		f.Stack = ""
 		return &retry.Crash{RequestID: inv.requestID, Failure: f}
 	}
@@ -76,7 +77,7 @@ func (inv *invocation) crashOf(f letter.Failure, died []*delivery, i, labelled i
 	return &retry.Crash{RequestID: inv.requestID, Failure: letter.NewFailure(cause+": see message "+died[labelled].Message.ID, "interrupted", "").WithCause(cause)}
 }
 
-// traceLostSandbox makes a crash the result of a run that the ledger shows as started and never ended.
+// traceLostSandbox records a crash if the ledger shows that a run of d started and never ended.
 func (inv *invocation) traceLostSandbox(d *delivery) {
 	if start := d.Suspect.Unfinished; start != nil && d.state == (state{}) {
 		const text = "the process ended while the handler ran on this message alone (an exit, a fatal error or lack of memory)"

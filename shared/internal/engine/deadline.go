@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// runContext acts like context.WithDeadline, but creates that context only when the handler first
-// uses it. Creating one costs a tenth of a healthy message.
+// runContext acts like context.WithDeadline, but creates that context only when the handler first uses
+// it. Creating one would add a tenth to a healthy message's CPU time.
 type runContext struct {
 	parent   context.Context
 	deadline time.Time

@@ -3,9 +3,9 @@
 //
 //	source → Input → admit → run → judge → commit → Fate → source
 //
-// Start with advance in schedule.go, which takes a message through those steps, and state.go, which
-// has its phases. The gates in gate_*.go decide whether it runs, and retry.Policy.Judge what follows.
-// A batch handler takes the same steps, and calls.go chooses which messages share each of its runs.
+// Start with advance in schedule.go, which takes a message through those steps, and state.go, which has
+// its phases. The gates in gate_*.go decide whether it runs, and retry.Policy.Judge decides its fate. A
+// batch handler takes the same steps, and calls.go chooses which messages share each of its runs.
 package engine
 
 import (
@@ -93,7 +93,7 @@ func (e *Engine) Invoke(ctx context.Context, payload []byte, journal Journal) ([
 		inv.jitter, inv.settledAt = inv.Rand(), time.Now()
 	}
 	inv.process(ctx)
-	if !inv.hung.Load() || journal == nil { // or the next worker does these
+	if !inv.hung.Load() || journal == nil { // otherwise the next worker does these
 		inv.runHooks(ctx)
 		inv.countFates()
 		inv.publish(&inv.metrics)
@@ -150,7 +150,8 @@ type invocation struct {
 	// These are the journal's Times.
 	began, lastSuccess *atomic.Int64
 
-	// hung is set once a handler has been abandoned, and abandoned has the *Input of each.
+	// hung is set once a handler has been abandoned. The keys of the abandoned map are the *Input values
+	// of the abandoned runs.
 	hung      atomic.Bool
 	abandoned sync.Map
 	// exitBy is set if this worker must settle the batch despite a hung handler, because no other

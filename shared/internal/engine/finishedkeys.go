@@ -6,17 +6,17 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// FinishedKeys is a process's cache of the keys that have run to success under consumer.Once.
-// It saves a duplicate its call. The zero value is ready.
+// FinishedKeys is a process's cache of the keys that have run to success under consumer.Once. With it, a
+// duplicate needs no ledger call. The zero value is ready.
 type FinishedKeys struct {
 	mu sync.Mutex
-	// When recent is full it replaces older, so the latest maxFinished keys are always kept.
+	// When the recent map is full, it replaces the older map. The latest maxFinished keys are therefore always kept.
 	recent, older map[string]ledger.OnceRun
 }
 
 const maxFinished = 1000
 
-// Add keeps a key's run, if that succeeded.
+// Add caches a key's run if the run succeeded.
 func (f *FinishedKeys) Add(key string, run ledger.OnceRun) {
 	if run.State != ledger.OnceDone {
 		return

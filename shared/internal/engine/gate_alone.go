@@ -7,8 +7,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// aloneGate sends a delivery to the part of the round in which it must run. It needs the worker to
-// itself if a crash or a timeout may have to be traced to it.
+// aloneGate sends a delivery to the part of the round in which it must run. A delivery needs the worker
+// to itself if a crash or a timeout may have to be traced to it.
 func aloneGate(inv *invocation, g group, inAlonePart bool) admission {
 	d := g[0]
 	interrupted := d.state.Blame == unsure || d.state.Blame == culprit
@@ -63,9 +63,9 @@ func (inv *invocation) prepareToRunAlone(d *delivery) bool {
 	return true
 }
 
-// settleBefore settles every delivery that has a fate before next runs, so that none runs again if the
-// sandbox is lost. If next has ended a sandbox before, the other groups are handed back too. Next
-// may be nil. This reads the whole batch, which is small, as only a batch with suspects gets here.
+// settleBefore settles every delivery that has a fate before the next delivery runs, so that none of them runs again if the
+// sandbox is lost. If that next delivery has ended a sandbox before, the other groups are handed back too. The next argument
+// may be nil. Scanning the whole batch is cheap, because only a batch with suspects gets here, and such batches are small.
 func (inv *invocation) settleBefore(next *delivery) {
 	inv.commit(inv.handOffCtx, inv.deliveries)
 	for _, g := range groupsOf(inv.deliveries) {

@@ -30,13 +30,13 @@ func outageGate(inv *invocation, g group, alone bool) admission {
 	return admission{judged: inv.judgeInOutage(d, m, retry.NotRun, outage), covers: 1}
 }
 
-// needsBrake reports whether d's result is a failure that can be judged only beside the others.
+// needsBrake reports whether d's result is a failure that can be judged only together with the round's other results.
 func (inv *invocation) needsBrake(d *delivery) bool {
 	return inv.Brake != nil && d.state.phase == ran && d.result().Kind != ""
 }
 
-// judgeFailures shows the brake the latest success and the failures at the heads of the groups, and
-// then judges those failures. It waits for the end of a round, as failures tend to finish first.
+// judgeFailures shows the brake the latest success and the failures at the heads of the groups, and then judges
+// those failures. It is called once the round's runs have ended, because failures tend to finish before successes.
 func (inv *invocation) judgeFailures(groups []group) {
 	if inv.Brake == nil {
 		return

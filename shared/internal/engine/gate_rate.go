@@ -21,7 +21,7 @@ func (inv *invocation) awaitSharedTurn(admitted []group) []group {
 	return slices.DeleteFunc(admitted, func(g group) bool { return inv.admitAfterWait(g, false).stops() })
 }
 
-// awaitTurn returns when a run that begins with d may start, or when no more runs may. Messages that
+// awaitTurn returns when d's run may start, or when the invocation can start no more runs. Messages that
 // have been received most often go first, as elsewhere.
 func (inv *invocation) awaitTurn(d *delivery) {
 	const moreThanAnyIndex = 1 << 20

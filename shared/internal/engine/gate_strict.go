@@ -35,7 +35,7 @@ func (inv *invocation) loadKeys(ctx context.Context) {
 	}
 }
 
-// key returns the key of a group's messages. One whose spill is lost may not have it any more.
+// key returns the key of a group's messages. A message whose spill is lost may lack the key, so it looks at them all.
 func (g group) key() string {
 	if i := slices.IndexFunc(g, func(d *delivery) bool { return d.Message.Key != "" }); i >= 0 {
 		return g[i].Message.Key
@@ -67,7 +67,7 @@ func strictGate(inv *invocation, g group, _ bool) admission {
 			return inv.postpone(d, "release the blocked key", err)
 		}
 		if d.Replay > 0 {
-			action = strict.Skip // which resolves the request's letter
+			action = strict.Skip // skipping the replay resolves the request's letter
 		}
 	}
 	if action == strict.Skip {
@@ -101,8 +101,8 @@ func (inv *invocation) postpone(d *delivery, step string, err error) admission {
 	return refuse(retry.Fate{Action: retry.Wait})
 }
 
-// letsKeyGoOn reports whether a delivery is finished in a way that does not block its key. A message
-// that expired while it was parked does not, or each would have to be discarded in turn.
+// letsKeyGoOn reports whether a delivery is finished in a way that does not block its key. A message that expired
+// while parked does not block its key. Otherwise an operator would have to discard such letters one after another.
 func letsKeyGoOn(d *delivery) bool {
 	switch fate := d.fate(); fate.Action {
 	case retry.Acknowledge, retry.Skip, retry.Discard:
@@ -123,7 +123,7 @@ func (inv *invocation) blockKey(ctx context.Context, d *delivery) error {
 	return d.key.Block(ctx, d.envelope())
 }
 
-// passKey takes the step that follows a delivery which lets its key go on.
+// passKey lets a delivery's key move on to its next messages, unless the delivery blocks the key.
 func (inv *invocation) passKey(ctx context.Context, d *delivery) error {
 	if d.key == nil || strict.IsRequest(d.Message) || !letsKeyGoOn(d) {
 		return nil

@@ -19,7 +19,7 @@ const maxOrderedDelay = 24 * time.Hour
 // timing is a message's delay and time to live.
 type timing struct {
 	due, expires time.Time
-	// invalid says why they cannot be honoured.
+	// The invalid field says why these times cannot be honoured, or is empty.
 	invalid string
 }
 
@@ -35,7 +35,7 @@ func timingGate(inv *invocation, g group, _ bool) admission {
 	case d.timing.invalid != "" && h.Last().Outcome != letter.OutcomeMalformed:
 		result = malformed(d.timing.invalid, inv.Now())
 	case len(h.Runs) == 0 && h.NotBefore.IsZero() && d.timing == timing{}:
-		return admission{} // as most messages are
+		return admission{} // the usual case: a new message with no delay or expiry
 	}
 	if verdict := inv.judge(d, result, retry.Outage{}); verdict.fate.Action != retry.Run {
 		return admission{judged: verdict, covers: 1}
@@ -49,7 +49,8 @@ func malformed(why string, now time.Time) retry.Result {
 	return result
 }
 
-// timingOf is called on every delivery, so the times hold whichever queue the message came from.
+// timingOf returns a message's delay and expiry. It is called on every delivery, so they apply whichever
+// queue the message came from.
 func (inv *invocation) timingOf(in *Input) timing {
 	if in.Replay > 0 || in.Message.Origin.DeadLetter.Consumer != "" {
 		return timing{} // the times applied to the original delivery only

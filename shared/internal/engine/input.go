@@ -31,8 +31,8 @@ type Input struct {
 	Born, KeptUntil time.Time
 
 	History retry.History
-	// Receives counts the message's deliveries so far. Those with the most run
-	// first, so that the same message is not left over each time.
+	// Receives counts the message's deliveries so far. Messages with the most deliveries run first, so
+	// that the same message is not left over each time.
 	Receives int
 	// Redelivered is set if the broker says that it has delivered the message before.
 	Redelivered bool
@@ -53,7 +53,7 @@ func (in *Input) MarkMalformed(why string, now time.Time) {
 	in.History = in.History.With(malformed(why, now).Run)
 }
 
-// Withheld says when the source wants a message back that it does not let run.
+// Withheld marks a message that its source does not allow to run, and says when to hand it back.
 type Withheld uint8
 
 // The zero value lets a message run.
@@ -62,8 +62,8 @@ const (
 	AtOnce                          // it is handed back before any other message runs
 )
 
-// Suspect traces the loss of a whole sandbox to its message. The message runs alone and its
-// start is recorded in the ledger first. A start that is later found with no end was a crash.
+// Suspect traces the loss of a whole sandbox to its message. The message runs alone and its start is
+// recorded in the ledger first. A start that is later found with no end shows that the message crashed.
 type Suspect struct {
 	// RecordStart is called just before the handler.
 	RecordStart func(context.Context, ledger.Start, retry.History) error

@@ -11,18 +11,18 @@ import (
 // Journal keeps an invocation's progress where it outlives the worker process, so
 // that another worker can finish the invocation. Package supervisor implements it.
 type Journal interface {
-	// Store records a message's code and, unless they are nil, new details. It records both or, if
-	// the details do not fit, neither, and then records nothing more for that message.
+	// Store records a message's code, and its details unless they are nil. If the details do not fit, it
+	// records neither, and ignores later calls for that message.
 	Store(index int, code uint8, details []byte)
 	// Load returns what was last recorded for a message.
 	Load(index int) (code uint8, details []byte)
-	// Times returns two words, at first zero, for times in Unix nanoseconds: when the invocation began,
-	// and when its latest successful run did.
+	// Times returns two words that start at zero. They hold the start of the invocation and the start of
+	// its latest successful run, in Unix nanoseconds.
 	Times() (began, lastSuccess *atomic.Int64)
 	// Restarts returns how many workers have ended during this invocation.
 	Restarts() int
-	// LastCrash returns the exit status and the crash report of the last of those.
-	// Both are empty if it ended with ErrMustExit.
+	// LastCrash returns the exit status and the crash report of the previous worker. Both are empty if
+	// it ended with ErrMustExit.
 	LastCrash() (status, report string)
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// succeeded is the verdict on a run that succeeded, which depends on no fact and changes no history.
+// succeeded is the verdict on every successful run. It needs no facts and leaves the history unchanged.
 var succeeded = judged{fate: retry.Fate{Action: retry.Acknowledge}}
 
 // judge gathers the facts about a delivery, and asks retry.Policy.Judge for its history and fate.
@@ -42,7 +42,7 @@ func (inv *invocation) factsForJudge(d *delivery, outage retry.Outage) retry.Fac
 	return facts
 }
 
-// factsOf returns the time, and how long a message can be kept.
+// factsOf returns the facts that give the current time and how long the message can be kept.
 func (inv *invocation) factsOf(in *Input) retry.Facts {
 	facts := retry.Facts{Now: inv.Now(), KeptUntil: in.KeptUntil}
 	if inv.Settings.Queues.Timer.URL != "" && in.OrderingKey == "" {
@@ -65,11 +65,11 @@ func (inv *invocation) handBackAll(deliveries []*delivery, until time.Time) {
 	}
 }
 
-// handBack returns a delivery to its source because it does not get its turn, unless it already has a fate.
+// handBack returns a delivery to its source without running it. It does nothing if the delivery already has a fate.
 func (inv *invocation) handBack(d *delivery, until time.Time) {
 	verdict := judged{fate: retry.Fate{Action: retry.HandBack, Until: until}}
 	switch d.state.phase {
-	case ran: // a crash that an earlier delivery left is charged all the same
+	case ran: // a crash from an earlier delivery is still charged
 		verdict.history = inv.judge(d, d.result(), retry.Outage{}).history
 		fallthrough
 	case ready:

@@ -8,8 +8,9 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// OpenKeys are the hashes of the keys under Once whose steps a run has begun, and that may have taken
-// effect without finishing. A failure records the first, so that giving up on it makes an unknown letter.
+// OpenKeys holds the hashes of a run's open consumer.Once keys. A key is open if its step has begun and
+// may have taken effect, but has not finished. A failed run records the first open key. If the message
+// is then given up on, its letter has the reason Unknown.
 type OpenKeys struct {
 	mu     sync.Mutex
 	hashes []string
@@ -45,7 +46,7 @@ func (k *OpenKeys) noteIn(result *retry.Result) {
 	}
 }
 
-// noteOpenKeyIn does the same for a crash, from what its run left in the ledger.
+// noteOpenKeyIn records a crashed run's open key in its result. It reads the key from the ledger.
 func (inv *invocation) noteOpenKeyIn(crash *retry.Result, d *delivery) {
 	ctx, cancel := context.WithTimeout(inv.handOffCtx, inv.Settings.Handling.Reserve/graceShare)
 	defer cancel()
@@ -53,6 +54,7 @@ func (inv *invocation) noteOpenKeyIn(crash *retry.Result, d *delivery) {
 	if err != nil {
 		inv.Report("read its keys under Once", d.Message.ID, err)
 	}
-	// A replay may repeat only a run that began no later than its letter's last.
+	// A replay may repeat a run only if that run began no later than the last run in the letter. So the
+	// crash must not be dated before the run's start.
 	crash.OnceKey, crash.StartedAt = key, retry.Later(crash.StartedAt, run.StartedAt)
 }

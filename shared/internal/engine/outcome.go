@@ -95,7 +95,8 @@ func resultOf(err error, timedOut bool) retry.Result {
 // never held, but it counts among the failures which show that nothing succeeds.
 var outcomesOfAnOutage = []letter.Outcome{letter.OutcomeFailed, letter.OutcomeTimedOut, letter.OutcomeUnknown}
 
-// kindOf says how a failure points at an outage. With RetryAfter, the handler has blamed the message.
+// kindOf returns the kind of outage that a failure suggests. It returns "" for RetryAfter, with which
+// the handler blames the message.
 func kindOf(result retry.Result, err error) retry.Kind {
 	switch {
 	case result.Outcome == letter.OutcomeUnavailable:
@@ -124,7 +125,7 @@ func panicked(text, valueType string) retry.Result {
 	return result
 }
 
-// withPlace starts a panic's cause with its function, as every nil dereference has the same text.
+// withPlace prefixes a panic's cause with the function that panicked. Otherwise all nil dereferences would share one cause.
 func withPlace(f letter.Failure) letter.Failure {
 	if place := crashreport.PlaceOf(f.Stack); place != "" {
 		f.Cause = "in " + place + ": " + f.ToCause()
@@ -132,8 +133,8 @@ func withPlace(f letter.Failure) letter.Failure {
 	return f
 }
 
-// DecidingError returns the OutcomeError that decides err's outcome, or nil: the outermost of a
-// chain, and the most patient of joined errors.
+// DecidingError returns the OutcomeError that decides err's outcome, or nil. In a chain, that is the
+// outermost one. Among joined errors, morePatientThan chooses.
 func DecidingError(err error) (picked *OutcomeError) {
 	if e, ok := err.(*OutcomeError); ok { //nolint:errorlint // candidatesIn does the unwrapping
 		return e
@@ -151,7 +152,7 @@ func DecidingError(err error) (picked *OutcomeError) {
 	return picked
 }
 
-// candidatesIn returns the DecidingError of each error that err wraps, which is nil for a plain one.
+// candidatesIn returns the DecidingError of each error that err wraps. The entry for a plain error is nil.
 func candidatesIn(err error) (candidates []*OutcomeError) {
 	var wrapped []error
 	switch e := err.(type) { //nolint:errorlint // this function does the unwrapping
@@ -179,7 +180,8 @@ func (e *OutcomeError) Skips() bool {
 	return e != nil && (e.Outcome == letter.OutcomeSkipped || e.Outcome == letter.OutcomeDuplicate)
 }
 
-// morePatientThan orders Unavailable before the longest RetryAfter, and that before Permanent.
+// morePatientThan reports whether e takes priority over other. The priority is Unavailable, the longest
+// RetryAfter, Permanent.
 func (e *OutcomeError) morePatientThan(other *OutcomeError) bool {
 	if unavailable := e.Outcome == letter.OutcomeUnavailable; unavailable != (other.Outcome == letter.OutcomeUnavailable) {
 		return unavailable

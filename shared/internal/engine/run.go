@@ -79,7 +79,7 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 	}
 }
 
-// fillCall sets every field of c for a run of d. A Call is too large to return.
+// fillCall sets every field of c for a run of d. It takes a pointer because a Call is costly to copy.
 func (inv *invocation) fillCall(c *Call, d *delivery, run interface{ Turn() Turn }) {
 	in, attempt := d.Input, d.history().NextAttempt()
 	c.Logger = func() *slog.Logger {
@@ -96,7 +96,8 @@ func (inv *invocation) end(d *delivery, result *retry.Result, began time.Time) {
 		for last := inv.lastSuccess.Load(); last < began.UnixNano() && !inv.lastSuccess.CompareAndSwap(last, began.UnixNano()); {
 			last = inv.lastSuccess.Load()
 		}
-		// One that was only split from a failing call does not show that the cause has ended.
+		// A message that was merely split from a failing call may never have been at fault, so its
+		// success does not show a recovery.
 		if inv.Brake != nil && len(history.Runs) > 0 && (!history.Shared || history.Held != "") {
 			inv.Brake.Recovered(history.Last().ToCause(), history.Held != "")
 		}

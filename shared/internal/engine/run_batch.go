@@ -11,10 +11,10 @@ import (
 
 // BatchHandler takes several messages in one call.
 type BatchHandler struct {
-	// Handle returns the error of each member that it leaves without one of its own.
+	// Handle processes the members. The error that it returns applies to each member whose Err it has not set.
 	Handle func(ctx context.Context, members []Member) error
-	// AllOrNothing lets a call hold several messages of a key. Handle must then finish none that
-	// follows one which fails.
+	// AllOrNothing lets a call hold several messages of a key. If one of them fails, Handle must not
+	// finish the key's later messages.
 	AllOrNothing bool
 }
 
@@ -37,7 +37,7 @@ var ErrUndone = errors.New("the message was not handled, because another one fai
 type batchJob struct {
 	handler *BatchHandler
 	members []Member
-	// own is by the member's place. ErrUndone gives the zero result.
+	// own maps a member's Place to its own result. A member with ErrUndone has the zero result.
 	own map[int]retry.Result
 }
 
@@ -69,7 +69,7 @@ func (j *batchJob) run(ctx context.Context) retry.Result {
 	return whole
 }
 
-// endCall records the results of a batch handler's call. Those without their own get that of the whole.
+// endCall records the results of a batch handler's call. A member with no result of its own gets the whole call's result.
 func (inv *invocation) endCall(deliveries []*delivery, whole retry.Result, own map[int]retry.Result, began time.Time) {
 	stopped, shared := map[string]bool{}, 0
 	for i, d := range deliveries {
@@ -93,8 +93,8 @@ func (inv *invocation) endCall(deliveries []*delivery, whole retry.Result, own m
 	}
 }
 
-// ofWholeCall returns a failure as that of a whole call. Shared by several messages, it is a plain
-// failure, since a rejection, a wait or a crash cannot be put down to any of them yet.
+// ofWholeCall marks a failure as belonging to a whole call. If the call had several messages, the result
+// becomes a plain failure, because a rejection, a wait or a crash cannot yet be traced to one of them.
 func ofWholeCall(result retry.Result, size int, isFirst bool) retry.Result {
 	if result.CallSize = size; size == 1 {
 		return result

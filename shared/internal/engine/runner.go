@@ -10,22 +10,23 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// runner runs handlers on a separate goroutine, so that its caller survives one
-// that panics and can abandon one that hangs. The goroutine is reused, because
-// growing a new stack for each run costs a tenth of a healthy message. The zero
-// value is ready.
+// runner runs handlers on a separate goroutine, so that its caller survives one that panics and can
+// abandon one that hangs. The goroutine is reused, because growing a new stack for each run would add a
+// tenth to a healthy message's CPU time. The zero value is ready.
 type runner struct {
 	// alone is set if nothing else runs in the worker meanwhile.
 	alone bool
-	// job belongs to the goroutine from a send on start until its send on ended. It is too large to send.
+	// The goroutine owns job from the send on the start channel until it sends on the ended channel. A
+	// job is too large to send by value.
 	job   *job
 	start chan struct{}
-	// ended has room for true from the job, and for false from its limit.
+	// ended receives true when the job returns, and false when the time limit passes. It has room for both.
 	ended chan bool
 	limit *time.Timer
 }
 
-// job is one run of the handler, on the delivery with the given index. A batch handler's is that of its first.
+// job is one run of the handler, on the delivery with the given index. For a batch handler, the index is
+// the first delivery's.
 type job struct {
 	ctx     context.Context
 	handler Handler
@@ -44,7 +45,8 @@ func (r *runner) next() *job {
 	return r.job
 }
 
-// run runs that job, and reports whether it returned within the limit. If not, it may still be using the job.
+// run runs the job that next returned, and reports whether it returned within the limit. If not, it may
+// still be using the job.
 func (r *runner) run(limit time.Duration) bool {
 	if r.start == nil {
 		j, start, ended := r.job, make(chan struct{}, 1), make(chan bool, 2)

@@ -19,8 +19,8 @@ const (
 	maxGrace    = time.Second
 )
 
-// timeToReplace is how much time a new worker is trusted to start and settle a batch in. With
-// less left, a worker with a hung handler settles before it exits.
+// timeToReplace is the time that a new worker needs to start and settle a batch. If less time is left, a
+// worker with a hung handler settles the batch itself before it exits.
 const timeToReplace = 2 * time.Second
 
 // process gives every message of the batch a fate, and has the source carry those out. If a
@@ -46,14 +46,14 @@ func (inv *invocation) process(ctx context.Context) {
 			return
 		}
 		inv.exitBy = inv.Now().Add(handling.Reserve)
-		inv.runRounds() // which runs nothing now, and decides what the first call left open
+		inv.runRounds() // this runs no handler; it gives fates to the deliveries that still lack one
 	}
 	inv.settleRest()
 }
 
-// runRounds takes each group as far as it can go. In a round the groups first run side by side,
-// until each is finished, has a failure for the brake, or comes to a message that must run alone.
-// Then the failures are judged together, and then those messages run.
+// runRounds takes each group as far as it can go. A round has three parts. First the groups run side by
+// side. Each stops when it is finished, has a failure for the brake, or reaches a message that must run
+// alone. Next the failures are judged together. Last, the messages that must run alone do so.
 func (inv *invocation) runRounds() {
 	for groups := groupsOf(inv.deliveries); len(groups) > 0; {
 		groups = inv.runTogether(groups)
@@ -73,8 +73,8 @@ func (inv *invocation) runTogether(groups []group) []group {
 	return groups
 }
 
-// advanceAll advances groups side by side, up to the concurrency limit. It returns what is left of
-// them, and which of those have been admitted to a batch handler's call.
+// advanceAll advances groups side by side, up to the concurrency limit. It returns the unfinished
+// groups, and the subset that has been admitted to a batch handler's call.
 func (inv *invocation) advanceAll(groups []group, early earlyGroups) (rest, admitted []group) {
 	isAdmitted := make([]bool, len(groups))
 	var next atomic.Int64
@@ -99,9 +99,9 @@ func (inv *invocation) advanceAll(groups []group, early earlyGroups) (rest, admi
 	return slices.DeleteFunc(groups, func(g group) bool { return len(g) == 0 }), admitted
 }
 
-// advance takes a group's deliveries through their phases, in order. It returns the rest of the group
-// if that must wait for another part of the round, and nil if this worker has no more to do for it.
-// It also stops at a delivery that is admitted to a call which it will share with other groups.
+// advance takes a group's deliveries through their phases, in order. It returns the rest of the group if
+// that must wait for another part of the round, and nil if this worker has no more to do for it. It also
+// stops, and sets admitted, when a delivery passes the gates for a batch handler's shared call.
 func (inv *invocation) advance(g group, r *runner) (rest group, admitted bool) {
 	for len(g) > 0 {
 		switch d := g[0]; d.state.phase {
@@ -139,7 +139,7 @@ func (inv *invocation) advance(g group, r *runner) (rest group, admitted bool) {
 			}
 		case decided:
 			if d.state.action == retry.DeadLetter && len(g) == 1 && d.key == nil {
-				return nil, false // nothing waits for its letter, so that is sent with the others
+				return nil, false // nothing waits for its letter, so the letter is sent with the others
 			}
 			inv.commit(inv.handOffCtx, g[:1])
 		case committed, returned, done:

@@ -8,7 +8,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// settle commits those of the deliveries that have a fate, and has the source carry the fates out.
+// settle commits the deliveries that have a fate, and has the source carry the fates out.
 func (inv *invocation) settle(ctx context.Context, deliveries []*delivery, when Moment) {
 	inv.commit(ctx, deliveries)
 	settling, settlements := make([]*delivery, 0, len(deliveries)), make([]Settlement, 0, len(deliveries))
@@ -21,7 +21,8 @@ func (inv *invocation) settle(ctx context.Context, deliveries []*delivery, when 
 	if len(settling) == 0 && when == Early {
 		return
 	}
-	// Backwards, so that if the worker dies here, the next never settles a message without those ahead of it.
+	// Go backwards. If the worker dies in this loop, the next worker then never settles a message
+	// without also settling the messages ahead of it.
 	for i, done := range slices.Backward(inv.batch.Settle(ctx, settlements, when)) {
 		inv.move(settling[i], settled{done})
 	}

@@ -8,15 +8,15 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// A FIFO queue delivers no more of a group until its messages are acknowledged. So a short group
-// could never catch up if it always had to wait for a long one in the same batch. A group that ends
-// well before the others is therefore acknowledged at once. Groups that end together make no call.
+// A FIFO queue delivers no more of a group until its messages are acknowledged. So a short group could
+// never catch up if it always had to wait for a long one in the same batch. A group that ends well
+// before the others is therefore acknowledged at once. Groups that end together need no extra SQS call.
 
 // minGroupWait is the least time for which a group waits for the others.
 const minGroupWait = 100 * time.Millisecond
 
-// earlyGroups receives the keys of the groups that have waited long enough. It is nil if the batch
-// has no use for that.
+// earlyGroups receives the keys of the groups that have waited long enough. It is nil if the batch does
+// not settle groups early.
 type earlyGroups chan string
 
 func (inv *invocation) newEarlyGroups(groups int) earlyGroups {
@@ -31,14 +31,14 @@ func (inv *invocation) locksGroups() bool {
 	return ok && batch.LocksGroups()
 }
 
-// watch is called before a group is advanced, and its result afterwards.
+// watch must be called before a group is advanced. Call the function that it returns afterwards.
 func (early earlyGroups) watch(g group) (stopped func()) {
 	if early == nil {
 		return func() {}
 	}
 	began := time.Now()
 	return func() {
-		// It waits for about one more run, within which a group of the same length would end.
+		// Wait for about as long as one run took. Another group of the same length would end within that time.
 		wait := max(time.Since(began)/time.Duration(len(g)), minGroupWait)
 		time.AfterFunc(wait, func() { early <- g[0].OrderingKey })
 	}
@@ -65,7 +65,8 @@ func (inv *invocation) waitFor(running *sync.WaitGroup, early earlyGroups) {
 	}
 }
 
-// settleEndedGroups does the same between a batch handler's calls, if some group needs more than one more.
+// settleEndedGroups settles the fully handled groups between a batch handler's calls. It does so only if
+// some group still has more than one message left.
 func (inv *invocation) settleEndedGroups(left []group) {
 	isLong := func(g group) bool { return len(g) > 1 }
 	if inv.locksGroups() && time.Since(inv.settledAt) >= minGroupWait && slices.ContainsFunc(left, isLong) && !inv.hung.Load() {

@@ -19,8 +19,8 @@ type Source interface {
 type Batch interface {
 	// Open loads what is known of the messages, and returns them in the source's order.
 	Open(ctx context.Context, inv Invocation) []*Input
-	// Settle carries out fates, so that unfinished messages come back when they are due. It reports
-	// for each message whether it may now be acknowledged, or nil if it leaves them all to the next worker.
+	// Settle carries out fates, so that unfinished messages come back when they are due. It reports for each
+	// message whether it may now be acknowledged. It returns nil if it leaves all the messages to the next worker.
 	Settle(ctx context.Context, settlements []Settlement, when Moment) (done []bool)
 	// Answer returns the function's response. It must make Lambda redeliver every message that
 	// neither Settle nor Invocation.IsDone has reported done.
@@ -33,7 +33,7 @@ type Moment int
 // The moments. Each invocation has one call that is not Early.
 const (
 	Early      Moment = iota // more messages will run; acknowledge those that are done, if that is possible
-	BeforeExit               // the process will exit without answering; do the same
+	BeforeExit               // the process will exit without answering; acknowledge as for Early
 	BeforeAnswer
 )
 
@@ -41,7 +41,7 @@ const (
 // messages are acknowledged, as a FIFO queue does.
 type GroupLocker interface{ LocksGroups() bool }
 
-// Renamer is a Batch whose messages may share an ID, which their letters must not.
+// Renamer is a Batch whose messages may share an ID. It gives them distinct IDs, which their letters need.
 type Renamer interface {
 	// Rename returns a distinct ID for each message that is about to leave as a letter or an envelope.
 	// If partlySent is set, an earlier worker has already sent some others.
@@ -57,11 +57,12 @@ type Invocation interface {
 	// Resumed reports whether an earlier worker began this invocation. The ledger
 	// may then hold rows that the earlier worker wrote.
 	Resumed() bool
-	// IsDone reports whether Settle, in an earlier worker, reported the message at an index done.
+	// IsDone reports whether an earlier worker settled the message at an index as done.
 	IsDone(index int) bool
 }
 
-// Settlement is a message's fate, with what its next delivery must know. Any letter has been sent.
+// Settlement is a message's fate, with what its next delivery must know. If the fate needs a letter, the
+// letter has already been sent.
 type Settlement struct {
 	*Input
 	Fate retry.Fate

@@ -22,27 +22,27 @@ type delivery struct {
 // state is how far a delivery has got. It is journaled, so it survives the death of a worker.
 type state struct {
 	phase phase
-	// action is the fate's.
+	// action is the fate's Action.
 	action retry.Action
 	details
 }
 
 // details are the part of a state that is empty for a message which simply succeeds.
 type details struct {
-	// History replaces the input's, unless it is nil.
+	// History, if not nil, replaces Input.History.
 	History *retry.History `json:",omitempty"`
-	// Result is that of the latest run. It is nil if there was none, or if that run succeeded.
+	// Result is the latest run's result. It is nil if there was none, or if that run succeeded.
 	Result *retry.Result `json:",omitempty"`
-	// Fate has no Action, which is kept in state.action.
+	// Fate's Action is always zero here. The action is kept in state.action.
 	Fate retry.Fate `json:",omitzero"`
-	// Alone is set if the latest run had the worker to itself, and Used if that worker had run
-	// other messages before.
+	// Alone is set if the latest run had the worker to itself, and Used is set if that worker had also
+	// run other messages before.
 	Alone, Used bool `json:",omitempty"`
-	// Blame is set from a worker's death until the message runs again or is charged with it.
+	// Blame is set when a worker dies. It is cleared when the message runs again or is charged with the crash.
 	Blame blame `json:",omitempty"`
 	// Deaths counts the workers that died while the message ran, and Failures the runs that failed.
 	Deaths, Failures int `json:",omitempty"`
-	// Undone is set once the message has been in a call that did not finish it, with no result of its own.
+	// Undone is set once the message has been left out of a call, or rolled back, because another message failed.
 	Undone bool `json:",omitempty"`
 	// ID is kept for a message with RandomID.
 	ID string `json:",omitempty"`
@@ -67,11 +67,11 @@ type (
 		blame blame
 		crash *retry.Crash
 	}
-	// ended has a nil result for a success. A crash is a result once it is known whose it was.
+	// ended has a nil result for a success. A crash becomes a result only once it is traced to a message.
 	ended struct{ result *retry.Result }
 	// undone ends a run that had no effect on the message, because another in its call failed.
 	undone struct{}
-	// judged comes from the judge or from a gate. A nil history leaves that as it is.
+	// judged comes from the judge or from a gate. A nil history leaves the history unchanged.
 	judged struct {
 		history *retry.History
 		fate    retry.Fate
@@ -97,7 +97,7 @@ func (s *state) apply(in *Input, event any) (allowed bool) {
 		return from == ready
 	case workerDied:
 		s.phase, s.Blame, s.Deaths = ready, e.blame, s.Deaths+1
-		if e.crash != nil { // in the history, as the message may be handed back before it runs again
+		if e.crash != nil { // store it in the history, as the message may be handed back before it runs again
 			s.pinHistory(in)
 			s.History = new(*s.History)
 			s.History.Crash = e.crash
@@ -140,8 +140,8 @@ func (s *state) apply(in *Input, event any) (allowed bool) {
 	return false
 }
 
-// pinHistory keeps the history in the state. A new worker would otherwise charge this run on top
-// of what the ledger has by then, which another copy of the message may have changed.
+// pinHistory puts the history in the state, so that it is journaled. Otherwise a new worker would read the history
+// from the ledger again, where another copy of the message may have changed it, and charge this run on top.
 func (s *state) pinHistory(in *Input) {
 	if s.History == nil {
 		s.History = &in.History

@@ -9,7 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// Turn is a run's place among the runs of its message.
+// Turn is what consumer.Once needs to know about a run and its message's earlier runs.
 type Turn struct {
 	Ledger   ledger.Ledger
 	Finished *FinishedKeys
@@ -32,7 +32,7 @@ type Turn struct {
 	RequestID     string
 	Worker, Index int
 	StartedAt     time.Time
-	// TimeLeft is how long the invocation, and so this run, can last at most.
+	// TimeLeft is the time until the invocation's deadline. The run cannot last longer.
 	TimeLeft time.Duration
 	// ReturnBy is a little after the run's timeout. A run that lasts much longer is abandoned as hung.
 	ReturnBy time.Time

@@ -32,12 +32,11 @@ func (k Kind) String() string {
 }
 
 // Of returns the kind of an error, from its text and from the text and codes of the errors that it
-// wraps. Where they differ, InDoubt wins over NotServed, and that over Other. Of(nil) is Other.
+// wraps. If they disagree, the priority is InDoubt, NotServed, Other. Of(nil) is Other.
 func Of(err error) Kind { return inspect(err).kind() }
 
-// MayHaveTakenEffect reports whether the request may have been carried out despite the error. That
-// is so of every error that is InDoubt, except those, such as HTTP 500, in which the dependency
-// itself says that it failed.
+// MayHaveTakenEffect reports whether the request may have been carried out despite the error. It is true
+// for an InDoubt error, unless the dependency itself says that it failed, as with HTTP 500.
 func MayHaveTakenEffect(err error) bool { return inspect(err) == unanswered }
 
 func (m meaning) kind() Kind {
@@ -60,8 +59,9 @@ func inspect(err error) (found meaning) {
 	}
 	// A wrapped nil pointer panics in its methods. What was found before it still stands.
 	defer func() { _ = recover() }()
-	// walk is given the unread part of the text of err's wrapper, and returns what follows err's text
-	// in it. Text that a wrapper repeats is read only there, where the words around it are known.
+	// A wrapper's text usually repeats the text of the error inside it. Such text is scanned only as
+	// part of the wrapper, where the words around it are known. outer is the part of the wrapper's text
+	// that is not yet matched to an inner error, and walk returns what follows err's text in it.
 	var walk func(err error, outer string, depth int) string
 	walk = func(err error, outer string, depth int) string {
 		if err == nil || depth > maxDepth {
@@ -87,7 +87,7 @@ func inspect(err error) (found meaning) {
 	return found
 }
 
-// codeOf returns an error's own code, which its text may leave out, in the words of the table.
+// codeOf returns an error's code, worded so that the rules match it. The error's text may leave the code out.
 func codeOf(err error) string {
 	switch coded := err.(type) { //nolint:errorlint // the caller visits each wrapped error
 	case interface{ SQLState() string }: // pgx and lib/pq

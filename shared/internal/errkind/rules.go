@@ -1,6 +1,6 @@
 package errkind
 
-// meaning is what a phrase says about a request. Of the first four, a later one wins over an earlier.
+// meaning is what a phrase says about a request. The first four values are in rising order of priority.
 type meaning uint8
 
 const (
@@ -9,7 +9,7 @@ const (
 	failed                    // InDoubt, but the dependency itself says that it failed
 	unanswered                // InDoubt, and the request may have taken effect
 
-	// The rest are read together within one clause, which ends at a semicolon or a line break.
+	// The remaining meanings combine with others within one clause, which ends at a semicolon or a line break.
 	connecting // NotServed, and what follows happened before the request left.
 	calling    // What follows happened in a call to a dependency.
 	vague      // Unanswered, unless a refusal follows.
@@ -23,17 +23,18 @@ const (
 
 // Parts that several rows share.
 const (
-	// status comes before a number that is surely an HTTP status.
+	// status matches the words before a number that is surely an HTTP status.
 	status = "http|https|http/1.0|http/1.1|http/2|http/2.0|status|statuscode|status-code|httpstatus|httpcode|http-code|http-error|" +
 		"response-code|responsecode|googleapi-error|状态码|狀態碼|响应码|ステータス|ステータスコード|상태-코드|สถานะ |is|of|was|为|是|が|は "
-	// answered comes before a number that is a status if uncounted follows it, unlike "returned 500 rows".
+	// answered matches the words before a number that may be a status. The number counts only if it is
+	// followed by a match of uncounted, which rules out "returned 500 rows".
 	answered = "returned|returns|responded|replied|answered|failed|said|says|response|code|error|errcode|errorcode|200-got|200-but-got|" +
 		"x://|返回|返回了|响应|错误码|错误|回應|エラー|エラーコード|응답|코드|오류 |with |a|an "
-	// got is like answered, but is often followed by a round amount: "at most 100, got 500".
+	// got is like the answered pattern, but its words are often followed by a round amount: "at most 100, got 500".
 	got       = "got|received|unexpected|upstream|gateway|api |a|an "
 	gotFrom   = "response|reply|status|error from|calling * |*|service|api "
 	uncounted = " $|from|for|on|to|when|while|after|at|response|error|status|body|instead|错误|状态|エラー|오류"
-	// returned comes after a status, in languages that put the verb last.
+	// returned matches the words after a status, in languages that put the verb last.
 	returned = " 错误|を返|が返|エラー|오류|에러|응답|반환|을-반환|를-반환"
 
 	refusedStatus    = "408|429|503|521|522|523|525|526|529"

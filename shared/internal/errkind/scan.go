@@ -9,7 +9,7 @@ import (
 )
 
 // scan returns the strongest meaning of the table's phrases in a text: unrelated, refused, failed or
-// unanswered. No phrase has a gap, so its time is in proportion to the text's length.
+// unanswered. No phrase can skip over text, so the scan takes linear time.
 func scan(text string) meaning {
 	if text == "" {
 		return unrelated
@@ -58,7 +58,7 @@ func (c *clause) add(m meaning) {
 		if c.stage != connecting {
 			c.found = unanswered
 		}
-		c.stage = calling // a further failure may be that of a second request, which did connect
+		c.stage = calling // a later failure may belong to a second request, which did connect
 	default:
 		c.found, c.stage, c.isVague = max(c.found, m), failed, c.isVague && m != refused
 	}
@@ -87,7 +87,8 @@ type match struct {
 	unread  int
 }
 
-// extend follows the words of text from n. It returns the phrase that ends last, or best if none ends later.
+// extend follows the words of text from n. It returns the longest match, or the best argument if no
+// match ends later than that does.
 func (n *node) extend(text string, best match) match {
 	switch {
 	case n == nil:
@@ -107,8 +108,8 @@ func (n *node) extend(text string, best match) match {
 	return n.then.extend(text, best)
 }
 
-// phrases gives the places that each first word leads to. It is built at the first failure, so that
-// a healthy consumer never pays for it.
+// phrases maps each phrase's first word to the nodes that follow it. The map is built at the first
+// failure, so a healthy consumer never pays for it.
 var phrases = sync.OnceValue(buildPhrases)
 
 func buildPhrases() map[string][]*node {

@@ -29,8 +29,8 @@ const (
 
 const (
 	kindAttribute = "siding"
-	// An envelope with followers or a Strict mark has version 2, so that a release which knows
-	// nothing of them refuses it. It would otherwise run the first record and delete the rest.
+	// An envelope with followers or a Strict mark has version 2, so that a release which knows nothing
+	// of them refuses it. Such a release would otherwise run the first record and delete the rest.
 	plainVersion    = 1
 	envelopeVersion = 2
 )
@@ -38,8 +38,7 @@ const (
 // KindOf returns the kind that a record's attribute claims. Any producer can set that attribute,
 // so trust it only for a record that cannot have come from the source queue.
 func KindOf(r *sqsio.Record) Kind {
-	// SNS adds this to a producer's message that it could not deliver, and puts
-	// that straight in the DLQ.
+	// SNS adds this attribute to a producer's message that it could not deliver, and sends the message straight to the DLQ.
 	if _, undelivered := r.MessageAttributes["ErrorCode"]; undelivered {
 		return ""
 	}
@@ -61,13 +60,13 @@ type Envelope struct {
 	MessageLost string `json:"message_lost,omitempty"`
 	// Suspect is set on a message from a batch that never answered.
 	Suspect bool `json:"suspect,omitempty"`
-	// KeyLock is set on the last envelope of those that were diverted together for a key. The
-	// lock is released when that envelope is finished. A replay has none.
+	// When several of a key's envelopes are diverted together, the last one has KeyLock set. The lock is
+	// released when that envelope is finished. A replay has no key lock.
 	KeyLock ledger.KeyLock `json:"hold,omitzero"`
-	// Followers are the next records of the same key, in order. They have no
-	// followers or key lock of their own: the envelope's lock is released after the last.
+	// Followers are the next records of the same key, in order. They have no followers or key lock of
+	// their own: the envelope's lock is released after the last follower.
 	Followers []Envelope `json:"followers,omitempty"`
-	// Tally is how many followers the key had before these.
+	// Tally counts the followers in the key's earlier envelopes.
 	Tally ledger.Tally `json:"tally,omitzero"`
 	// Strict is set by a consumer with strict_order, and by an operator who releases one of its keys.
 	Strict Strict `json:"strict,omitzero"`
@@ -81,8 +80,8 @@ type Strict struct {
 	// Epoch and Number are a parked message's place, as in ledger.Block.
 	Epoch  string `json:"epoch,omitempty"`
 	Number int64  `json:"number,omitempty"`
-	// Objects is set on the last of the parked messages that were sent on together. It has the
-	// first number of each object that they came from.
+	// Parked messages are sent to the retry queue in sets, and the last message of a set has Objects. It
+	// lists the S3 objects that the set came from, each by the number of its first message.
 	Objects []int64 `json:"objects,omitempty"`
 	// Erased is set with Objects. It counts the erased messages that follow this one in those objects.
 	Erased int64 `json:"erased,omitempty"`
@@ -118,7 +117,7 @@ var ErrNotDocument = errors.New("not one of Siding's documents")
 // NewerError means that a document has a format that only a later release can read.
 type NewerError struct {
 	Kind Kind
-	// Version is the document's, and Newest is the last that this release reads.
+	// Version is the document's format version. Newest is the highest version that this release reads.
 	Version, Newest int
 }
 
@@ -171,7 +170,7 @@ func KeyLockOf(body string) ledger.KeyLock {
 	return envelope.KeyLock
 }
 
-// OpenLetter is OpenEnvelope for a letter.
+// OpenLetter is like OpenEnvelope, but reads a letter.
 func (s Spills) OpenLetter(ctx context.Context, body string) (letter.Letter, error) {
 	var stored storedLetter
 	if json.Unmarshal([]byte(body), &stored) != nil || stored.Check() != nil || stored.Consumer != s.Consumer {

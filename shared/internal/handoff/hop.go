@@ -17,8 +17,8 @@ const (
 	// maxHops limits the rounds through the timer's queue, in place of Lambda's loop detection. It
 	// allows for the longest delay and one more day.
 	maxHops = int((message.MaxDelay + 24*time.Hour) / sqsio.MaxDelay)
-	// lastLeg is the part of a wait that is left to the retry queue's own delay, so that a timer
-	// which runs up to this late delays nothing.
+	// lastLeg is the final part of a wait, which is spent as a delay on the retry queue. The timer can
+	// therefore run this late without making the message late.
 	lastLeg = 10 * time.Minute
 )
 

@@ -4,7 +4,7 @@ package handoff
 // as long, and ten envelopes must still fit in one Lambda event.
 const maxPackBytes = 80 << 10
 
-// Pack puts one key's envelopes, in order, into as few as it can, with at most limit records in each.
+// Pack combines one key's envelopes, in order, into as few envelopes as it can. Each holds at most limit records.
 func Pack(envelopes []Envelope, limit int) (packs []Envelope) {
 	bytes := 0
 	for _, e := range envelopes {

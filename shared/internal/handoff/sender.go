@@ -97,7 +97,7 @@ func (s Sender) send(ctx context.Context, queue settings.Queue, kind Kind, draft
 func (s Sender) wrap(ctx context.Context, queue settings.Queue, kind Kind, d draft) (sqsio.Outgoing, error) {
 	out := sqsio.Outgoing{Attributes: map[string]types.MessageAttributeValue{kindAttribute: text(string(kind))}}
 	if queue.FIFO {
-		// A FIFO queue drops a repeated id in silence, so each send has its own.
+		// A FIFO queue drops a repeated id silently, so each send gets a new id.
 		out.GroupID, out.DeduplicationID = groupOf(*d.message), rand.Text()
 	} else {
 		out.Delay = d.delay
@@ -116,8 +116,8 @@ func text(value string) types.MessageAttributeValue {
 	return types.MessageAttributeValue{DataType: aws.String("String"), StringValue: &value}
 }
 
-// groupOf returns a message's FIFO group. It is a hash, because a key may hold characters that a
-// group id may not.
+// groupOf returns a message's FIFO group. It is a hash, because a key can contain characters that are
+// not allowed in a group id.
 func groupOf(m message.Message) string {
 	if m.Key == "" {
 		return hashOf([]byte(m.ID))

@@ -54,7 +54,7 @@ func (s Spills) SpillEnvelope(ctx context.Context, body string) (string, error) 
 const maxStubKeyBytes = 16 << 10
 
 // put stores m and leaves a stub in its place. The stub has the key, so that strict_order can still
-// block it if the spill is lost.
+// block the key if the spill is lost.
 func (s Spills) put(ctx context.Context, at *spilled, m *message.Message) error {
 	data, err := m.MarshalJSON()
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// The errors of a message that must not run. Each has the outcome that it calls for.
+// The errors of a message that must not run. Most carry the outcome that the engine should record.
 var (
 	// ErrDuplicate means that another message, or another delivery of this one, has finished the key.
 	ErrDuplicate = refusal(letter.OutcomeDuplicate, "its key has been handled")
@@ -25,10 +25,10 @@ func refusal(outcome letter.Outcome, text string) error {
 	return &engine.OutcomeError{Outcome: outcome, Err: errors.New(text)}
 }
 
-// mayFollow returns nil if claim may take the key from an earlier run, and otherwise why not.
+// mayFollow returns nil if claim may take the key from an earlier run, and otherwise an error that says why not.
 func (r Request) mayFollow(ctx context.Context, earlier, claim ledger.OnceRun) error {
 	now, unfinished := r.Now(), earlier.State == ""
-	// If that run is in this message's history, the history shows how it ended.
+	// If the earlier run is in this message's history, the history shows how it ended.
 	var own letter.Run
 	if i := slices.IndexFunc(r.Runs, func(run letter.Run) bool { return r.tokenOf(run.RequestID, run.StartedAt) == earlier.Token }); i >= 0 {
 		own = r.Runs[i]
@@ -48,7 +48,7 @@ func (r Request) mayFollow(ctx context.Context, earlier, claim ledger.OnceRun) e
 	case earlier.State == ledger.OnceDone:
 		return ErrDuplicate
 	case unfinished && (own.Outcome == letter.OutcomeFailed || own.Outcome == letter.OutcomeUnavailable):
-		return nil // it failed or never began, and then the key could not be freed
+		return nil // the earlier run failed or never began, but could not free the key
 	case !r.UnknownAt.IsZero() && !earlier.StartedAt.After(r.UnknownAt):
 		return nil // an operator has read that this run's outcome is unknown, and has chosen to repeat it
 	case unfinished && own.Outcome == "" && !workerDied && now.Before(earlier.LeaseUntil):
@@ -59,7 +59,7 @@ func (r Request) mayFollow(ctx context.Context, earlier, claim ledger.OnceRun) e
 		return nil
 	}
 	why, endedProcess := r.diagnose(earlier, own)
-	if unfinished && endedProcess { // so it could not count itself
+	if unfinished && endedProcess { // the run died before it could count towards the pause
 		earlier.State = ledger.OnceUnknown
 		r.pause().note(ctx, earlier)
 	}

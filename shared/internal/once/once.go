@@ -16,13 +16,13 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// Request is one message's turn at a key.
+// Request is one message's request to run under a key.
 type Request struct {
 	Key string
-	// Payload, unless empty, must equal that of any earlier run for the key.
+	// Payload, unless empty, must equal the payload of any earlier run for the key.
 	Payload string
 	Window  time.Duration
-	// Step is the Once that asks, and Content is all that the producer put in the message.
+	// Step identifies the call of consumer.Once. Content is everything that the producer put in the message.
 	Step    Step
 	Content string
 	// RunIfUnknown and ShareKeys are as in consumer.OnceOptions.
@@ -71,7 +71,7 @@ func (r Request) keyHash() string { return ledger.HashKey(r.Key) }
 func (r Request) finish(ctx context.Context, run ledger.OnceRun) {
 	limit := writeTimeout
 	if left := time.Until(r.ReturnBy); left > 0 {
-		limit = min(limit, left) // or a slow ledger would make a finished run count as hung
+		limit = min(limit, left) // otherwise a slow ledger would make a finished run count as hung
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
 	defer cancel()
@@ -89,7 +89,7 @@ func (r Request) finish(ctx context.Context, run ledger.OnceRun) {
 	r.pause().note(ctx, run)
 }
 
-// claim takes the key. With no row, as for most messages, that is one write.
+// claim takes the key. Most keys have no row yet, and then this costs one write.
 func (r Request) claim(ctx context.Context) (ledger.OnceRun, error) {
 	key, lease := r.keyHash(), r.Now().UTC().Add(r.TimeLeft)
 	claim := ledger.OnceRun{
@@ -146,7 +146,7 @@ func notClaimed(err error) error {
 	return &engine.OutcomeError{Outcome: letter.OutcomeUnavailable, Err: &engine.NoEffectError{Err: fmt.Errorf("claim the message's key: %w", err)}}
 }
 
-// tokenOf identifies a run by what its message's history keeps of it.
+// tokenOf identifies a run. It uses only values that the message's history keeps, so the run can be found there later.
 func (r Request) tokenOf(requestID string, startedAt time.Time) string {
 	return ledger.HashKey(fmt.Sprint(requestID, " ", startedAt.UnixNano(), " ", r.MessageID, " ", r.Replay))
 }

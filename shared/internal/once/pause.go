@@ -15,23 +15,24 @@ import (
 const (
 	// A step claims no new key after pauseAfter unknown outcomes with no success between them.
 	pauseAfter = 3
-	// One message then tries after each wait. A wait is as long as the pause has lasted, within these limits.
+	// During a pause, one message may try after each wait. Each wait equals the time paused so far, within these limits.
 	minWait, maxWait = 2 * time.Second, 2 * time.Minute
-	// maxAge is how long a process uses the row without reading it again. What it runs in that time
-	// may become letters. After a failed read, it goes by what it knows for maxAgeAfterError.
+	// maxAge is how long a process uses the row without reading it again. Messages that it runs
+	// meanwhile may become letters. After a failed read, it keeps its copy for maxAgeAfterError.
 	maxAge, maxAgeAfterError = 100 * time.Millisecond, 5 * time.Second
-	// The row's calls may take this share of the time that a run has left.
+	// Ledger calls for the row may take 1/timeShare of the time that a run has left.
 	timeShare = 4
 )
 
-// errPaused keeps its cause even if the handler wraps it, as the brake knows it by that.
+// errPaused sets Failure so that its cause stays the same if the handler wraps it. The brake recognizes
+// a pause by that cause.
 var errPaused = &engine.OutcomeError{
 	Outcome: letter.OutcomeUnavailable, Err: errors.New(brake.OncePaused),
 	Failure: &letter.Failure{Error: brake.OncePaused, ErrorType: "paused", Cause: brake.OncePaused},
 }
 
-// pause is a process's copy of a step's row. Each step has its own, or the successes of one would hide
-// the failures of the next. So has each build, as a deploy may be the fix.
+// pause is a process's copy of a step's row. Each step has its own row, so that one step's successes do
+// not hide another's failures. Each build has its own row too, because a deploy may be the fix.
 type pause struct {
 	// busy is a lock that can be waited for with a context.
 	busy   chan struct{}
@@ -71,7 +72,7 @@ func (p *pause) takeTry(ctx context.Context, token string) (taken bool) {
 	return taken && saved
 }
 
-// note takes in how a run ended. Runs count in the order in which they began.
+// note records how a run ended. Runs count in the order in which they began.
 func (p *pause) note(ctx context.Context, run ledger.OnceRun) {
 	p.update(ctx, run.State == ledger.OnceUnknown, func(row *ledger.OncePause) {
 		switch now := p.now().UTC(); {
@@ -93,8 +94,8 @@ func (p *pause) note(ctx context.Context, run ledger.OnceRun) {
 	})
 }
 
-// update calls change with the row, read again if it is stale and mustBeRecent is set, and saves any difference.
-// It calls it again if another process wrote first. It reports whether the ledger has the result.
+// update applies change to the row, and saves the row if it changed. With mustBeRecent, a stale row is read again
+// first. If another process wrote first, update starts over. It reports whether the ledger has the result.
 func (p *pause) update(ctx context.Context, mustBeRecent bool, change func(*ledger.OncePause)) (saved bool) {
 	select {
 	case p.busy <- struct{}{}:

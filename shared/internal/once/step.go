@@ -9,8 +9,8 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// Step tells one call of consumer.Once from another. It is stored beside a key and is no part of it,
-// so a change to the program can make a letter but never a second run.
+// Step tells one call of consumer.Once from another. It is stored beside a key, not as part of it. A
+// change to the program can therefore cause a letter, but never a second run.
 type Step struct {
 	// Route is the message type that a router matched, if any.
 	Route string
@@ -19,7 +19,7 @@ type Step struct {
 	function, signature, site string
 }
 
-// NewStep describes the call of consumer.Once that calls it.
+// NewStep returns the Step for a call of consumer.Once. It inspects the stack, so Once must call it directly.
 func NewStep(handler any) Step {
 	value := reflect.ValueOf(handler)
 	s := Step{function: runtime.FuncForPC(value.Pointer()).Name(), signature: value.Type().String()}

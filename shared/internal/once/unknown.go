@@ -11,8 +11,8 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// isInDoubt reports whether a run that returned err may have taken effect. If the handler says so
-// either way, its outermost statement decides. Of joined errors, one that is in doubt is enough.
+// isInDoubt reports whether a run that returned err may have taken effect. If the handler marked the
+// error either way, the outermost mark decides. A joined error is in doubt if any of its parts is.
 func isInDoubt(err error, timedOut bool) bool {
 	for link := err; link != nil; link = errors.Unwrap(link) {
 		switch e := link.(type) { //nolint:errorlint // this loop does the unwrapping
@@ -42,11 +42,13 @@ func (r Request) unknown(why letter.Failure, err error) error {
 	return &engine.OutcomeError{Outcome: letter.OutcomeUnknown, Err: err, Failure: &why}
 }
 
-// diagnose says what went wrong in an earlier run whose outcome is unknown, and whether that run stands
-// for the end of a process. own is that run in the message's history, if it is there.
+// diagnose says what went wrong in an earlier run whose outcome is unknown. The own argument is that
+// run's entry in the message's history, or zero. If the run never finished, endedProcess says whether it
+// should count towards the pause. Of the runs that one crash interrupted, only one counts.
 func (r Request) diagnose(earlier ledger.OnceRun, own letter.Run) (why letter.Failure, endedProcess bool) {
 	isOwn := earlier.Owner.Message == shortHash(r.MessageID)
-	// The history has a crash under the time at which it was found, so its token differs.
+	// The history dates a crash by when it was found, not by the run's start. Its token therefore
+	// differs, so match on the request ID.
 	crashed := slices.IndexFunc(r.Runs, func(run letter.Run) bool {
 		return run.Outcome == letter.OutcomeCrashed && run.RequestID == earlier.RequestID
 	})

@@ -10,9 +10,9 @@ import (
 	"github.com/aws/aws-lambda-go/lambdacontext"
 )
 
-// limitStack makes endless recursion overflow the stack before it exhausts the
-// function's memory, so that the crash comes with a stack trace. A stack
-// grows by copying itself into one of twice the size.
+// limitStack makes endless recursion overflow the stack before it exhausts the function's memory, so
+// that the crash comes with a stack trace. The limit is a third of the memory, because a growing stack
+// is copied into a new one of twice the size.
 func limitStack() {
 	if limit := lambdacontext.MemoryLimitInMB << 20 / 3; limit > 0 {
 		debug.SetMaxStack(min(limit, debug.SetMaxStack(limit)))
@@ -31,9 +31,9 @@ func limitHeap() {
 // SpaceCollections makes garbage collections rarer in a function with the given memory, until undo
 // is called. It does nothing if the user has set GOGC or a memory limit.
 //
-// Go collects whenever the heap has doubled, which for a consumer's small heap is every few events.
-// This allocates a block that counts as heap but is never written, and so takes no memory itself.
-// It lets only that much more garbage gather, whereas a higher GOGC would multiply a large heap.
+// Go collects whenever the heap has doubled, which for a consumer's small heap is every few events. This
+// allocates a block that counts as heap but is never written, and so takes no memory itself. The extra
+// garbage is limited to the block's size, whereas a higher GOGC would multiply a large heap.
 func SpaceCollections(memoryMB int) (undo func()) {
 	blockMB := memoryMB / 16
 	if memoryMB >= 256 { // a smaller function needs its memory for a 6 MB event

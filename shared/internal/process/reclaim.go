@@ -11,7 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/supervisor"
 )
 
-// The limit is a count and not a deadline, because Lambda may freeze the process between requests.
+// reclaim's limit is a number of requests and not a deadline, because Lambda may freeze the process between requests.
 const (
 	reclaimRequests = 40
 	reclaimInterval = 50 * time.Millisecond

@@ -13,7 +13,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/supervisor"
 )
 
-// The parts of Lambda's Runtime API that a replacement worker uses itself.
+// The parts of Lambda's Runtime API that a replacement worker calls directly.
 const (
 	envRuntimeAPI     = "AWS_LAMBDA_RUNTIME_API"
 	nextPath          = "/2018-06-01/runtime/invocation/next"

@@ -16,7 +16,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Serve runs the function. It returns only if it cannot start. With a batch handler in o, handlerFor is nil.
+// Serve runs the function. It returns only if it cannot start. If o has a batch handler, handlerFor is nil.
 func Serve(handlerFor func(settings.Handling) engine.Handler, o adapt.Options) error {
 	if lambdacontext.MaxConcurrency() > 1 {
 		return errors.New("AWS_LAMBDA_MAX_CONCURRENCY must be 1: a crash can be pinned on a message only if it has the process to itself")

@@ -21,7 +21,7 @@ type Queue struct {
 	Close context.CancelFunc
 
 	mu sync.Mutex
-	// waiting is sorted by rank. Turns have been asked for on behalf of promised of them.
+	// waiting is sorted by rank. The promised field counts the waiters for which turns have already been requested.
 	waiting  []waiter
 	promised int
 	// servers counts the goroutines in serve. There is at most one for each row.
@@ -63,8 +63,8 @@ func (q *Queue) Wait(rank int) {
 	}
 }
 
-// serve leases turns and gives them out, until every run has one. If there is none before the deadline
-// it sleeps until then, because an invocation that ended early would only be given its messages again.
+// serve leases turns and gives them out, until every run has one. If no turn is free before the deadline, it
+// sleeps until the deadline. An invocation that ended early would only be given the same messages again.
 func (q *Queue) serve() {
 	l := q.limiter
 	for n := q.promise(); n > 0; n = q.promise() {
@@ -79,7 +79,7 @@ func (q *Queue) serve() {
 	}
 }
 
-// promise returns how many turns to lease next. If that is none, its caller must return.
+// promise returns how many turns to lease next. If it returns 0, its caller must return.
 func (q *Queue) promise() int {
 	if q.limiter.perLease > 1 {
 		_ = awsdeps.Sleep(q.ctx, gathering) // a closed queue ends at its next turn

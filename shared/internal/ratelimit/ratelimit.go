@@ -20,16 +20,16 @@ import (
 )
 
 const (
-	// turnsPerRow is the most that a row gives out in a second. A lease takes up to two writes, and
-	// DynamoDB allows a row 1,000.
+	// turnsPerRow is the most turns that a row gives out in a second. A lease takes up to two writes,
+	// and DynamoDB allows a row 1,000.
 	turnsPerRow = 400
 	// leaseLength limits a lease of more than one turn. Short leases give each process an equal share.
 	leaseLength = 50 * time.Millisecond
-	// A turn is dropped once it is later than maxLate and than a quarter of the time between turns. That
-	// limits how far runs can bunch up.
+	// A late turn is dropped, which limits how far runs can bunch up. A turn may be late by maxLate or
+	// by a quarter of the time between turns, whichever is longer.
 	maxLate = 150 * time.Millisecond
-	// A lease may start where the process's last one ended if that was within catchUp. So the time that a
-	// call to the ledger takes is not lost.
+	// If the process's last lease ended no more than catchUp ago, the next may start where it ended.
+	// This makes up for the time that the ledger call takes.
 	catchUp = 50 * time.Millisecond
 	// A ledger that fails, or does not answer within ledgerTimeout, is left alone for ledgerRest.
 	ledgerTimeout, ledgerRest = time.Second, 2 * time.Second
@@ -53,7 +53,7 @@ type Limiter struct {
 	lastRow int
 	// delay is how long the last lease took, if that was long enough to make its turns late.
 	delay time.Duration
-	// Until restUntil the process does without the ledger. ownTurn is its next turn in that case.
+	// The process does not call the ledger until restUntil. Meanwhile, ownTurn is its next turn.
 	restUntil, ownTurn time.Time
 }
 
@@ -71,8 +71,8 @@ func rowsOf(rate settings.Rate) int {
 	return (rate.RunsIn(time.Second) + turnsPerRow - 1) / turnsPerRow
 }
 
-// lease returns the first of n turns and the time between them. If none is free before ctx's deadline
-// it takes none, and returns a time after that.
+// lease returns the first of n turns and the time between them. If no turn is free before ctx's
+// deadline, it leases nothing and returns a time after the deadline.
 func (l *Limiter) lease(ctx context.Context, n int) (first time.Time, spacing time.Duration) {
 	now := l.deps.Now()
 	latest := now.Add(longestWait)
@@ -117,8 +117,8 @@ func (l *Limiter) nextRow(now time.Time) (row int, earliest time.Time, isResting
 	return l.lastRow, earliest, now.Before(l.restUntil)
 }
 
-// leaseAlone is lease without the ledger: the process keeps to an equal share of the rate. It starts at a
-// random moment, or all processes would take their first turns together.
+// leaseAlone is lease without the ledger: the process keeps to an equal share of the rate. It starts at
+// a random moment. Otherwise all processes would take their first turns together.
 func (l *Limiter) leaseAlone(n int) (first time.Time, spacing time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -128,8 +128,9 @@ func (l *Limiter) leaseAlone(n int) (first time.Time, spacing time.Duration) {
 	return first, spacing
 }
 
-// A consumer is at its limit if a row has given out every turn for busyFor, and at least busyTurns, up
-// to a time within recently. That allows for the pause between batches, and for an operator's clock.
+// A consumer is at its limit if a row has recently given out an unbroken series of turns. The series
+// must last for busyFor and have at least busyTurns turns. The recently constant is how long ago it may
+// have ended, which allows for the pause between batches and for skew in an operator's clock.
 const busyFor, busyTurns, recently = 2 * time.Second, 3, 5 * time.Second
 
 // IsReached reports whether a consumer is at its limit.

@@ -30,17 +30,17 @@ func (p Policy) WorstCase(visibility time.Duration) Budget {
 	for n := 1; n < p.Attempts; n++ {
 		receive(p.Backoff.Wait(n, 1))
 	}
-	// Three more: the last attempt, a neighbour's crash, and the receive that finds that the last
-	// attempt crashed.
+	// Add three receives: one for the last attempt, one lost to another message's crash, and one to find
+	// that the last attempt crashed.
 	for range 3 {
 		receive(0)
 	}
 	return b
 }
 
-// ReceivesForWaits returns how many receives all the waits of one message can add to its budget, on
-// a queue with the given retention. A handler or a producer may ask for any wait, so only retention
-// bounds them. It counts the steps of MaxHide, and not the shorter one that ends each wait.
+// ReceivesForWaits returns how many receives all the waits of one message can add to its budget, on a queue with
+// the given retention. A handler or a producer may ask for any wait, so only retention bounds them. A long wait is
+// taken in steps of MaxHide. Only full steps are counted, not the shorter last step of each wait.
 func ReceivesForWaits(retention time.Duration) int { return int(retention / MaxHide) }
 
 // UsableRetention returns the part of a queue's retention that retries may use. The

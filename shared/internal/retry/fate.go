@@ -20,7 +20,7 @@ type Fate struct {
 // Action is the kind of a Fate.
 type Action uint8
 
-// The actions. Acknowledge and those after it finish the message.
+// The actions. Acknowledge and the actions listed after it finish the message.
 const (
 	Run         Action = iota // nothing is decided yet: call the handler
 	Wait                      // deliver it again when its own wait ends

@@ -15,15 +15,15 @@ const maxRuns = 20
 type History struct {
 	// Spent counts the attempts since the message last started over.
 	Spent int `json:"spent,omitempty"`
-	// Total counts the attempts of all rounds.
+	// Total counts all attempts, including those from before the message was requeued.
 	Total int          `json:"total,omitempty"`
 	Runs  []letter.Run `json:"runs,omitempty"`
 	// NotBefore is when the current backoff ends.
 	NotBefore time.Time `json:"not_before,omitzero"`
-	// Hung postpones giving up until NotBefore, by when the handler that was abandoned on the last
-	// attempt is sure to have ended.
+	// Hung is set if the last run's handler was abandoned. The message is then not given up on before
+	// NotBefore, when that handler is sure to have ended.
 	Hung bool `json:"hung,omitempty"`
-	// Crash is set if a worker's death interrupted a run, until a later run fails.
+	// Crash is set if a worker's death interrupted a run. It is cleared when a later run fails.
 	Crash *Crash `json:"crash,omitempty"`
 	// Held is the kind of the last failure if the message is held for it, and otherwise empty.
 	Held Kind `json:"held,omitempty"`
@@ -31,9 +31,9 @@ type History struct {
 	OutageSince time.Time `json:"outage_since,omitzero"`
 	// OutageWaits adds up the message's waits while it was held.
 	OutageWaits time.Duration `json:"outage_waits,omitempty"`
-	// Shared is set if the last run was a batch handler's call of several messages that failed whole.
+	// Shared is set if the last run was a batch handler's call of several messages, and the whole call failed.
 	Shared bool `json:"shared,omitempty"`
-	// CallLimit is the most messages that its next such call may have, or zero for no limit.
+	// CallLimit caps the size of the next batch handler's call that includes this message. Zero means no limit.
 	CallLimit int `json:"call_limit,omitempty"`
 }
 
@@ -41,7 +41,8 @@ type History struct {
 type Crash struct {
 	RequestID string `json:"request_id"`
 	letter.Failure
-	// IsMain is set for one of those messages: the culprit if that is known. Only it has the stack.
+	// IsMain is set for exactly one of the messages that were running: the culprit, if known. Only that
+	// message's Crash has the stack.
 	IsMain bool `json:"main,omitempty"`
 }
 
@@ -59,11 +60,11 @@ func (h History) Last() letter.Run {
 	return h.Runs[len(h.Runs)-1]
 }
 
-// The error types of runs that cost their process.
+// The error types of runs that ended their process.
 const (
-	// Abandoned is that of a handler that ignored its timeout.
+	// Abandoned is the error type of a handler that ignored its timeout.
 	Abandoned = "timeout"
-	// SandboxLost is that of a crash that left only a start in the ledger.
+	// SandboxLost is the error type of a crash whose only trace is the run's start in the ledger.
 	SandboxLost = "crash"
 )
 
@@ -76,7 +77,7 @@ func (h History) has(outcome letter.Outcome, errorType string) bool {
 // HasCrashed reports whether a process has died while the message ran alone.
 func (h History) HasCrashed() bool { return h.has(letter.OutcomeCrashed, "") }
 
-// HasLostSandbox reports whether such a crash took the whole sandbox, supervisor included.
+// HasLostSandbox reports whether the whole sandbox, supervisor included, has died while the message ran alone.
 func (h History) HasLostSandbox() bool { return h.has(letter.OutcomeCrashed, SandboxLost) }
 
 // HasEndedProcess reports whether the message has crashed or hung.

@@ -17,8 +17,8 @@ type Result struct {
 	RetryAfter *time.Duration `json:",omitempty"`
 	// Uncertain is set if a timeout or a crash may have been another message's fault.
 	Uncertain bool `json:",omitempty"`
-	// CallSize is set if a batch handler's call failed whole, to the number of its messages. IsRepeat
-	// is set for all of them but one, so that the failure can be counted once.
+	// If a batch handler's whole call failed, CallSize is the number of messages in the call. IsRepeat
+	// is set for all but one of those messages, so that the failure is counted once.
 	CallSize int  `json:",omitempty"`
 	IsRepeat bool `json:",omitempty"`
 }
@@ -41,20 +41,20 @@ func (r Result) Failed() bool {
 	}
 }
 
-// Facts are all that a judgement depends on, besides the history and the result.
+// Facts are everything that Judge needs besides the history and the result.
 type Facts struct {
 	Now time.Time
 	// Random is from 0 to 1, and spreads out the waits.
 	Random float64
 	// Born is when the message was sent or replayed, or when its delay ended.
 	Born time.Time
-	// Due is the end of the message's delay, and ExpiresAt of its time to live. Either may be zero.
+	// Due is when the message's delay ends, and ExpiresAt is when its time to live ends. Either may be zero.
 	Due, ExpiresAt time.Time
 	// KeptUntil is the last moment at which its queue is sure to keep it, or zero for no limit.
 	KeptUntil time.Time
-	// TimerAfter is the wait above which the timer keeps the message instead, or zero.
+	// A wait longer than TimerAfter is spent in the timer's queue. It is zero if the message cannot use the timer.
 	TimerAfter time.Duration
-	// HungUntil is set if the run's handler is still running. It is when that is sure to have ended.
+	// HungUntil is set if the run's handler is still running. It is the time by which the handler is sure to have ended.
 	HungUntil time.Time
 	// NeedsLetter forbids a discard, because the message's key waits for its letter.
 	NeedsLetter bool
@@ -67,9 +67,9 @@ type Facts struct {
 	Probe bool
 }
 
-// Judge returns a message's history after a run, and its fate. This is the only place where an
-// attempt is charged. With no run it gives the fate that follows from the history, so a fate that
-// could not be carried out is reached again on the next delivery, without calling the handler.
+// Judge returns a message's history after a run, and its fate. This is the only place where an attempt
+// is charged. If there was no run, the fate follows from the history alone. A fate that could not be
+// carried out is therefore reached again on the next delivery, without calling the handler.
 func (p Policy) Judge(h History, r Result, f Facts) (History, Fate) {
 	switch r.Outcome {
 	case letter.OutcomeHandled:
@@ -88,7 +88,7 @@ func (p Policy) Judge(h History, r Result, f Facts) (History, Fate) {
 	if !f.HungUntil.IsZero() {
 		h.Hung, h.NotBefore = true, Later(h.NotBefore, f.HungUntil.UTC())
 	}
-	// No wait outlasts the time to live, so that the letter comes when that ends.
+	// End the wait when the time to live ends, so that the message is dead-lettered on time.
 	if !f.ExpiresAt.IsZero() && !h.Hung && h.NotBefore.After(f.ExpiresAt) {
 		h.NotBefore = f.ExpiresAt
 	}
@@ -96,7 +96,7 @@ func (p Policy) Judge(h History, r Result, f Facts) (History, Fate) {
 	fate := p.fateOf(h, f)
 	switch {
 	case (fate.Action == DeadLetter || fate.Action == Discard) && h.Last().OnceKey != "":
-		fate = Fate{Action: DeadLetter, Reason: letter.Unknown} // as Once would have said on the next run
+		fate = Fate{Action: DeadLetter, Reason: letter.Unknown} // the next run would have got this outcome from Once
 	case fate.Action == Requeue:
 		// The wait grows with the age, so that a message which always fails is tried less and less often.
 		h.Spent, h.NotBefore = 0, Later(h.NotBefore, f.Now.UTC().Add(OutageBackoff(f.Now.Sub(f.Born), f.Random)))
@@ -112,13 +112,13 @@ func (p Policy) Judge(h History, r Result, f Facts) (History, Fate) {
 // record adds a failed run to a history, and either holds the message or charges an attempt.
 func (p Policy) record(h History, r Result, f Facts) History {
 	if h.Shared && len(h.Runs) > 1 {
-		h.Runs = h.Runs[:len(h.Runs)-1] // or the steps of splitting a call would fill the history
+		h.Runs = h.Runs[:len(h.Runs)-1] // keep only the latest shared failure, so that splits do not fill the history
 	}
 	h = h.With(r.Run)
 	h.Crash = nil
 	h.Held, h.Hung, h.Shared = "", false, r.IsShared()
 	if r.Outcome == letter.OutcomeMalformed || r.Outcome == letter.OutcomeUnknown {
-		return h // it gets no retry, so this is no attempt
+		return h // these outcomes are never retried, so no attempt is charged
 	}
 	ended := r.EndedAt.UTC()
 	if r.Kind != Declared {
@@ -138,7 +138,7 @@ func (p Policy) record(h History, r Result, f Facts) History {
 		return h
 	}
 	if r.Uncertain && (r.Outcome == letter.OutcomeTimedOut || r.Outcome == letter.OutcomeCrashed) && h.NextAttempt() >= p.Attempts {
-		return h // it gets its last attempt again, alone
+		return h // the last attempt is not charged, and is repeated alone
 	}
 	h.Spent++
 	h.Total++
@@ -179,7 +179,7 @@ func (p Policy) fateOf(h History, f Facts) Fate {
 		return Fate{Action: DeadLetter, Reason: letter.Rejected}
 	case h.Spent >= p.Attempts:
 		return Fate{Action: p.whenExhausted(f), Reason: reasonFor(last)}
-	case expired && h.Held != "": // its error says more than its expiry does
+	case expired && h.Held != "": // a held message's error is more useful than "expired"
 		return Fate{Action: DeadLetter, Reason: letter.Exhausted}
 	case expired:
 		return Fate{Action: DeadLetter, Reason: letter.Expired}

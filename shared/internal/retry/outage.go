@@ -2,7 +2,7 @@ package retry
 
 import "time"
 
-// Kind says how a failure points at an outage. It is empty for one that cannot, such as a panic.
+// Kind says how strongly a failure suggests an outage. It is empty for a failure that no outage explains, such as a panic.
 type Kind string
 
 // The kinds of failure. Package errkind tells the last three apart.
@@ -16,7 +16,7 @@ const (
 // Outage is what the consumer's other messages show about a failure. The zero value means that
 // nothing is known.
 type Outage struct {
-	// Ordered is set if other messages may wait behind this one, and a letter would free them.
+	// Ordered is set if other messages may wait behind this one, and dead-lettering it would let them run.
 	Ordered bool
 	// CauseSince is when the failure's cause began or last recovered.
 	CauseSince time.Time
@@ -26,13 +26,13 @@ type Outage struct {
 	Resumed bool
 }
 
-// orderedDoubt is how long a failure that is in doubt may keep its key's other messages waiting.
+// orderedDoubt is how long an ordered message is held for an InDoubt failure. Its key's other messages wait meanwhile.
 const orderedDoubt = 2 * time.Minute
 
 // HeldUntil returns the time until which a message is held, and so spends no attempt. The last run
 // in h failed with the given kind. The time is zero or past if the message is not held.
 func (p Policy) HeldUntil(h History, kind Kind, o Outage) time.Time {
-	// Held waits use the receives that are set aside for MaxOutage.
+	// The queue's receive limit allows for MaxOutage of waiting, so holding stops after that.
 	if kind == "" || o.Resumed || (kind != Declared && h.OutageWaits >= p.MaxOutage) {
 		return time.Time{}
 	}
@@ -48,7 +48,7 @@ func (p Policy) HeldUntil(h History, kind Kind, o Outage) time.Time {
 			limit = max(limit, p.Brake/4)
 		}
 	}
-	// Counting from the cause keeps the limits from adding up along a key.
+	// Count from when the cause began. Otherwise each message of a key would be held for the full limit in turn.
 	if o.Ordered && !o.CauseSince.IsZero() {
 		since = earlier(since, o.CauseSince)
 	}
@@ -58,16 +58,15 @@ func (p Policy) HeldUntil(h History, kind Kind, o Outage) time.Time {
 	return Later(since.Add(limit), earlier(firstFailure, o.NothingSucceedsSince).Add(p.Brake))
 }
 
-// In the first shortOutage of an outage a message returns about every shortOutageWait,
-// so that it runs soon after the recovery. That takes as many receives as OutageBackoff
-// would, whose first waits are shorter and whose last are longer.
+// Until an outage has lasted for shortOutage, a message returns about every shortOutageWait, so that it runs soon
+// after the recovery. This uses the same number of receives as OutageBackoff would over that period.
 const (
 	shortOutage     = 80 * time.Second
 	shortOutageWait = 10 * time.Second
 )
 
-// hold returns h with its next wait in an outage: about 2, 4 and 8 seconds, then 10, and later
-// half of the time that it has waited so far. The wait ends by the limit, unless that has passed.
+// hold returns h with its next wait in an outage: about 2, 4 and 8 seconds, then 10, and later half of the time
+// that it has waited so far. If limit is still in the future, the wait ends no later than limit.
 func hold(h History, limit time.Time, f Facts) History {
 	waited := h.OutageWaits
 	if !h.OutageSince.IsZero() {

@@ -18,7 +18,7 @@ type Policy struct {
 	// MaxOutage is how long Unavailable spends no attempt. After that it counts like any other
 	// error.
 	MaxOutage time.Duration `json:"max_outage"`
-	// Brake is the longest that any other failure is held. Zero turns that off.
+	// Brake is the longest that a message is held for an error other than Unavailable. Zero turns the brake off.
 	Brake time.Duration `json:"brake,omitempty"`
 }
 
@@ -85,9 +85,9 @@ func (b Backoff) Wait(n int, random float64) time.Duration {
 // the rounds of a requeued message.
 const MaxOutageBackoff = 15 * time.Minute
 
-// OutageBackoff returns the next wait in an outage that has lasted for elapsed. That is half of
-// elapsed, so a short outage is soon over and a long one uses few receives. Jitter only lengthens
-// the wait, which keeps the number of receives bounded.
+// OutageBackoff returns the next wait in an outage, which is half of the time elapsed so far. A message
+// then runs soon after a short outage, and uses few receives in a long one. Jitter only lengthens the
+// wait, which keeps the number of receives bounded.
 func OutageBackoff(elapsed time.Duration, random float64) time.Duration {
 	wait := time.Duration(float64(elapsed/2) * (1 + jitterShare*random))
 	return min(max(wait.Round(time.Second), time.Second), MaxOutageBackoff)

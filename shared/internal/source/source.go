@@ -23,7 +23,7 @@ type Kind interface {
 	// Messages returns the messages in a Lambda event. Its error wraps ErrDamaged if the event
 	// is of this kind but a message cannot be decoded. The messages are then returned too.
 	Messages(payload []byte) ([]message.Message, error)
-	// EventOf returns a Lambda event that delivers only m, as it first came.
+	// EventOf returns a Lambda event that delivers only m, as its source first delivered it.
 	EventOf(m message.Message) ([]byte, error)
 	// Describe returns what `siding show` and the console say about an origin.
 	Describe(message.Origin) Description

@@ -67,7 +67,7 @@ func (a *recordAttribute) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Damage names a part of the record that could not be decoded, or is nil.
+// Damage returns an error that names a part of the record which could not be decoded, or nil.
 func (r *Record) Damage() error {
 	if r.System.damaged {
 		return errors.New("a system attribute is not a string")

@@ -32,7 +32,8 @@ func (c Client) Receive(ctx context.Context, queueURL, queueARN string, hideFor 
 		for name, a := range m.MessageAttributes {
 			r.MessageAttributes[name] = recordAttribute{DataType: aws.ToString(a.DataType), StringValue: a.StringValue, BinaryValue: a.BinaryValue}
 		}
-		// The SDK decodes a reply's strings into shared blocks, which a handle that is kept would keep too.
+		// The SDK decodes a reply's strings into shared blocks of memory. Clone the handle, so that
+		// keeping it does not keep a whole block alive.
 		records, handles = append(records, r), append(handles, strings.Clone(aws.ToString(m.ReceiptHandle)))
 	}
 	return records, handles, nil

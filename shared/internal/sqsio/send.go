@@ -14,7 +14,7 @@ import (
 type Outgoing struct {
 	Body       string
 	Attributes map[string]types.MessageAttributeValue
-	// Delay is for standard queues, the two ids for FIFO queues.
+	// Delay is for standard queues. GroupID and DeduplicationID are for FIFO queues.
 	Delay           time.Duration
 	GroupID         string
 	DeduplicationID string
@@ -32,7 +32,7 @@ func (o Outgoing) Size() int {
 	return size
 }
 
-// Sent is a message's id, or why it has none.
+// Sent is the result of sending one message: its id, or an error.
 type Sent struct {
 	ID  string
 	Err error
@@ -42,9 +42,8 @@ type Sent struct {
 // have overtaken an earlier one of its group.
 var ErrHeldBack = errors.New("not sent, as an earlier message of its key failed")
 
-// Send sends messages to a queue. Those for a FIFO queue keep their group's
-// order: SQS can fail one entry of a batch and take the next, so a call holds
-// one message of each group, and a group stops at its first failure.
+// Send sends messages to a queue. On a FIFO queue it keeps each group's order. SQS can fail one entry of a batch and accept
+// the next, so each call holds at most one message of each group, and a group stops at its first failure.
 func (c Client) Send(ctx context.Context, queueURL string, messages []Outgoing) []Sent {
 	results := make([]Sent, len(messages))
 	var rounds [][]*entry

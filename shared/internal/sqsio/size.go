@@ -18,7 +18,7 @@ func RefusedSize(err error) bool {
 	} else if call, ok := errors.AsType[smithy.APIError](err); ok {
 		code, text = call.ErrorCode(), call.ErrorMessage()
 	}
-	// A single message has no code of its own: "Message must be shorter than 262144 bytes".
+	// A single oversized message gets only a generic code, with text such as "Message must be shorter than 262144 bytes".
 	return strings.HasSuffix(code, "BatchRequestTooLong") || (code == "InvalidParameterValue" && strings.Contains(text, "bytes"))
 }
 

@@ -52,8 +52,8 @@ func (k *Key) eachWaiting(ctx context.Context, visit func(message.Message)) (era
 	return erased, nil
 }
 
-// NoteErased records in a blocked key's row what has been erased, for `siding status`. Block is the
-// row as it was read.
+// NoteErased records in a blocked key's row what has been erased, for `siding status`. The block
+// argument is the row as the caller read it.
 func (o *Order) NoteErased(ctx context.Context, hash string, block ledger.Block, letterErased bool) error {
 	k := Key{Order: o, hash: hash, block: block}
 	parked, err := k.eachWaiting(ctx, func(message.Message) {})

@@ -14,8 +14,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// parked is an object of messages that were parked together. One that was erased is nil, so that
-// the others keep their numbers.
+// parked is an S3 object that holds messages which were parked together. An erased message stays in the
+// list as nil, so that the others keep their numbers.
 type parked struct {
 	Version   int                 `json:"version"`
 	Envelopes []*handoff.Envelope `json:"envelopes"`
@@ -25,7 +25,7 @@ type parked struct {
 // run an empty message.
 const parkedVersion, erasedVersion = 1, 2
 
-// EncodeParked returns an object that holds the envelopes, of which erased ones are nil.
+// EncodeParked returns an object that holds the envelopes. A nil envelope stands for an erased message.
 func EncodeParked(envelopes []*handoff.Envelope) ([]byte, error) {
 	if slices.Contains(envelopes, nil) {
 		return message.Marshal(parked{erasedVersion, envelopes})
@@ -60,8 +60,8 @@ func (k *Key) read(ctx context.Context, first int64) ([]*handoff.Envelope, error
 	return envelopes, nil
 }
 
-// Park stores messages behind those that are already parked. It returns how many of them, from
-// the first, are now stored. That is none, with no error, if the key has just been freed.
+// Park stores messages behind those that are already parked. It returns how many of them, from the
+// first, are now stored. If the key has just been freed, it returns 0 and no error.
 func (k *Key) Park(ctx context.Context, envelopes []handoff.Envelope) (stored int, err error) {
 	for range maxTries {
 		if !k.block.IsActive() || stored == len(envelopes) {
@@ -78,7 +78,7 @@ func (k *Key) Park(ctx context.Context, envelopes []handoff.Envelope) (stored in
 		was := k.block
 		key := k.objectKey(was.Epoch, was.Tail)
 		if err = k.Sender.Spills.Store.Create(ctx, key, data); errors.Is(err, fs.ErrExist) {
-			// An earlier try wrote an object here and did not count it. It is counted now.
+			// An earlier try wrote this object but did not add it to the row. Add it now.
 			written, err = k.read(ctx, was.Tail)
 		}
 		if err != nil {
@@ -115,8 +115,8 @@ func countWritten(envelopes []handoff.Envelope, written []*handoff.Envelope) (n 
 	return n
 }
 
-// Release starts running a key's parked messages, if it waits behind the given letter. It also
-// starts them again if they had stopped, as they do when a redrive policy takes one.
+// Release starts running a key's parked messages, if it waits behind the given letter. It also restarts
+// them if they had stopped, which happens when a redrive policy moves one of them to the DLQ.
 func (k *Key) Release(ctx context.Context, letterID string) error {
 	if b := k.block; !b.IsActive() || (b.Letter != letterID && b.Letter != "" && letterID != handoff.AnyLetter) {
 		return nil
@@ -130,7 +130,7 @@ func (k *Key) Release(ctx context.Context, letterID string) error {
 	})
 }
 
-// advance follows the last of the parked messages that were sent on together.
+// advance sends the next set of parked messages, once the last message of the previous set has finished.
 func (k *Key) advance(ctx context.Context, last handoff.Strict) error {
 	next := last.Number + 1 + last.Erased
 	if err := k.sendFrom(ctx, next, next, func(b *ledger.Block) { b.Head, b.Oldest = next, next }); err != nil {
@@ -142,11 +142,10 @@ func (k *Key) advance(ctx context.Context, last handoff.Strict) error {
 	return nil
 }
 
-// sendFrom sends on the parked messages from head, which is in the object that starts at oldest
-// or in a later one, and then applies edit to the row. If none is left it frees the key.
+// sendFrom sends parked messages to the retry queue, starting at number head, and then applies edit to the row. It
+// looks for them from the object whose first number is oldest. If no message is left, it frees the key.
 //
-// The send comes first. If the write then fails the step is repeated, and of the two
-// copies of a message, the second is dropped.
+// The send comes first. If the write then fails, the step is repeated, and each message's second copy is dropped.
 func (k *Key) sendFrom(ctx context.Context, oldest, head int64, edit func(*ledger.Block)) error {
 	for range maxTries {
 		was := k.block

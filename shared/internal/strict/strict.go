@@ -3,10 +3,10 @@
 // Before a message is dead-lettered, its key is blocked by a ledger row. The key's later
 // messages are then parked in S3 and acknowledged, so they can outlast any queue's retention.
 //
-// A key is released by a request on the retry queue, which is sent when the letter's replay is
-// handled or when an operator discards it. The parked messages then go to the retry queue a
-// few at a time. Each stays in S3 until it has run, so if one is dead-lettered too, the copies
-// behind it in the queue are just dropped. New messages are parked until none is left.
+// A key is released by a request on the retry queue, which is sent when the letter's replay is handled
+// or when an operator discards it. The parked messages then go to the retry queue a few at a time. Each
+// stays in S3 until it has run. If one of them is dead-lettered too, the queued copies of the later ones
+// can therefore be dropped. New messages are parked until no parked message is left.
 //
 // A key can be blocked, and its messages parked, from any queue. Every other change to its row is
 // made by a message on the retry queue, where the key's FIFO group keeps those changes in order.
@@ -71,7 +71,7 @@ const (
 	Skip                  // finish it without a run, as it is a copy of the letter that was released
 )
 
-// ActionFor returns what must be done with an envelope's message, or one from the source.
+// ActionFor returns what must be done with e's message, which may have come from the retry queue or from the source.
 func (k *Key) ActionFor(e handoff.Envelope) Action {
 	b := k.block
 	stillParked := e.Strict.Epoch == b.Epoch && e.Strict.Epoch != "" && e.Strict.Number >= b.Head
@@ -137,10 +137,11 @@ func (k *Key) isClosed(ctx context.Context, e handoff.Envelope) (bool, error) {
 	return status == ledger.StatusResolved || status == ledger.StatusDiscarded, err
 }
 
-// Finish takes the step that follows a message which was handled or discarded. The
-// message must not be acknowledged if it fails.
+// Finish lets a key move on after a message was handled or discarded. It may request the key's release,
+// or send more parked messages. If Finish fails, the message must not be acknowledged.
 func (k *Key) Finish(ctx context.Context, e handoff.Envelope, handled bool) error {
-	// If this is the letter of a parked message that a redrive policy took, nothing sends on the rest.
+	// This may be the replay of a parked message that a redrive policy moved to the DLQ. In that case
+	// nothing else would send the remaining parked messages.
 	mayHaveStopped := e.Replay > 0 && k.block.IsActive() && k.block.Letter == ""
 	if (k.waitsBehind(e.Message) && handled) || mayHaveStopped {
 		request := ReleaseRequest(k.key, cmp.Or(k.block.Letter, noLetter), k.Now())
@@ -176,7 +177,7 @@ func ReleaseRequest(key, letterID string, now time.Time) handoff.Envelope {
 	return handoff.Envelope{Born: now.UTC(), Message: m, Strict: handoff.Strict{Release: letterID}}
 }
 
-// IsRequest reports whether m is the message of a ReleaseRequest. Any other has a source.
+// IsRequest reports whether m is the message of a ReleaseRequest. Every other message has an Origin.Source.
 func IsRequest(m message.Message) bool {
 	return m.Origin.Source == "" && strings.HasPrefix(m.ID, requestID) && strings.HasPrefix(m.Body, requestBody)
 }

@@ -46,8 +46,9 @@ type Journal struct {
 	details                  [maxDetailBytes]byte
 }
 
-// A slot is one message's progress. It is one word, so that it changes all at once: the offset and
-// the length of the message's latest entry in Journal.details, whether one did not fit, and its code.
+// A slot holds one message's progress in a single word, so that it changes atomically. From the high
+// bits down, it has the offset and length of the message's latest entry in Journal.details, a flag that
+// is set if an entry did not fit, and the message's code.
 const (
 	offsetShift, lengthShift = 36, 9
 	lengthMask               = 1<<(offsetShift-lengthShift) - 1
@@ -71,8 +72,8 @@ type Invocation struct {
 	Event                           []byte
 }
 
-// Begin records a new invocation, unless one is unfinished: a replacement worker's
-// first invocation is that one. It returns false if the event is too big.
+// Begin records a new invocation. If an invocation is unfinished, Begin keeps it, because a replacement
+// worker resumes it. It returns false if the event is too big.
 func (j *Journal) Begin(inv Invocation) bool {
 	j.taken.Store(true)
 	if j.active.Load() {
@@ -109,8 +110,8 @@ func (j *Journal) Unfinished() (Invocation, bool) {
 // Restarts returns how many workers have ended during this invocation.
 func (j *Journal) Restarts() int { return j.restarts }
 
-// LastCrash returns how the last of those workers ended, such as "exit status 1",
-// and what the Go runtime printed about it. Both are empty if it asked to be replaced.
+// LastCrash returns how the previous worker ended, such as "exit status 1", and what the Go runtime
+// printed about it. Both are empty if it asked to be replaced.
 func (j *Journal) LastCrash() (status, report string) {
 	return j.status.String(), string(j.report.bytes[:j.report.length])
 }
@@ -118,7 +119,8 @@ func (j *Journal) LastCrash() (status, report string) {
 // RequestReplacement tells the supervisor that this worker's exit is not a crash.
 func (j *Journal) RequestReplacement() { j.replacing.Store(true) }
 
-// Times are words in which the engine keeps when the invocation began, and its latest success.
+// Times returns two shared words, in which the engine keeps the time when the invocation began and the
+// time of its latest success.
 func (j *Journal) Times() (began, lastSuccess *atomic.Int64) { return &j.began, &j.lastSuccess }
 
 // Load returns what Store recorded for the message at an index.
@@ -127,8 +129,8 @@ func (j *Journal) Load(index int) (code uint8, details []byte) {
 	return uint8(slot), j.details[slot>>offsetShift:][:slot>>lengthShift&lengthMask]
 }
 
-// Store records a message's code and, unless they are nil, new details. Once details do not fit, the
-// message keeps what it had. Different indexes may be stored concurrently.
+// Store records a message's code, and its details unless they are nil. If the details do not fit, the message
+// keeps its old code and details for the rest of the invocation. Different indexes may be stored concurrently.
 func (j *Journal) Store(index int, code uint8, details []byte) {
 	for used := j.slotsUsed.Load(); used <= int64(index); used = j.slotsUsed.Load() {
 		j.slotsUsed.CompareAndSwap(used, int64(index)+1)

@@ -12,9 +12,9 @@ const (
 	// maxValueBytes limits the part of a report before its first stack, so
 	// that a huge panic value leaves room for the stack.
 	maxValueBytes = 8 << 10
-	// reportLinger is the longest that a pipe is read after its worker has ended, as
-	// a program that C code started may hold it open for ever. It allows for a small
-	// function, which can go without CPU for hundreds of milliseconds.
+	// reportLinger is the longest that a pipe is read after its worker has ended. A limit is needed
+	// because a program started by C code may hold the pipe open for ever. It is generous because a
+	// small function can go without CPU for hundreds of milliseconds.
 	reportLinger = time.Second
 )
 
@@ -71,13 +71,14 @@ func reportStart(line []byte) int {
 	return at
 }
 
-// isStackHeader relies on the runtime indenting every line of a panic's value but the first.
+// isStackHeader reports whether a line starts a stack. A panic's value cannot fake such a line, because
+// the runtime indents every line of the value but the first.
 func isStackHeader(line []byte) bool {
 	return bytes.HasPrefix(line, []byte("goroutine ")) || bytes.HasPrefix(line, []byte("runtime stack:"))
 }
 
-// withoutPanicValue returns a report that is safe to log. Besides a panic's own heading,
-// "fatal error: panic while printing panic value" quotes a value.
+// withoutPanicValue returns a report that is safe to log. A value can appear after "panic:", and also
+// after "fatal error: panic while printing panic value".
 func withoutPanicValue(report []byte) []byte {
 	stacksAt := 0
 	for line := range bytes.Lines(report) {

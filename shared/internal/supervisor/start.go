@@ -20,7 +20,7 @@ const envFinal = "SIDING_FINAL_WORKER"
 // The descriptors that a worker inherits, after the standard three.
 const (
 	journalFD = 3 + iota
-	// lifelineFD is a pipe that reaches its end when the supervisor has died.
+	// lifelineFD is a pipe that gives EOF when the supervisor has died.
 	lifelineFD
 	// reportFD is a pipe on which the supervisor reads the runtime's crash report.
 	reportFD

@@ -21,15 +21,15 @@ const maxRestarts = 40
 type supervisor struct {
 	journal *Journal
 	memory  *os.File
-	// lifeline is the workers' end of a pipe, and lifelineOwner the end that
-	// closes when this process dies. Pdeathsig is not available on Lambda.
+	// lifeline and lifelineOwner are the two ends of a pipe. Workers read lifeline, and get EOF when
+	// this process dies and lifelineOwner closes. Pdeathsig is not available on Lambda.
 	lifeline, lifelineOwner *os.File
 	signals                 chan os.Signal
 	// stopping is set once a signal has been passed on.
 	stopping bool
 }
 
-// supervise runs workers until one ends outside an invocation, then a final one, and then exits.
+// supervise runs workers until one ends outside an invocation. It then runs a [Final] worker, and exits.
 // It returns only if the first worker cannot be started.
 func supervise() (err error) {
 	s := &supervisor{signals: make(chan os.Signal, 1)}
@@ -133,7 +133,7 @@ func (s *supervisor) runWorker() (state *os.ProcessState, report []byte, err err
 func (s *supervisor) recordEnd(state *os.ProcessState, report []byte) {
 	s.journal.restarts++
 	if !s.journal.taken.Swap(false) {
-		// It died in main, so the earlier worker's end is still the one to explain.
+		// This worker died before it took up the invocation, so keep the record of how the previous worker ended.
 		fmt.Fprintf(os.Stderr, "siding: a new worker ended as it started (%s)\n%s", state, withoutPanicValue(report))
 		return
 	}
@@ -145,7 +145,8 @@ func (s *supervisor) recordEnd(state *os.ProcessState, report []byte) {
 	s.journal.report.length = copy(s.journal.report.bytes[:], report)
 }
 
-// exitCode is the worker's own, or 128 and the signal that killed it, as in a shell.
+// exitCode returns the worker's exit code. If a signal killed the worker, it returns 128 plus the
+// signal's number, as a shell does.
 func exitCode(state *os.ProcessState) int {
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return 128 + int(status.Signal())

@@ -29,9 +29,8 @@ func becomeWorker() (*Journal, error) {
 // redirectCrashReport sends the Go runtime's crash report to the supervisor and
 // not to the log, because a panic's value can quote a message's body.
 //
-// The runtime always writes to descriptor 2, even with debug.SetCrashOutput. So
-// descriptor 2 becomes the supervisor's pipe, and os.Stderr gets a new descriptor
-// for the log. It is changed in place, as package log already points to it.
+// The runtime always writes to descriptor 2, even with debug.SetCrashOutput. So descriptor 2 becomes the supervisor's pipe,
+// and os.Stderr gets a new descriptor for the log. os.Stderr is changed in place, as package log already points to it.
 func redirectCrashReport() error {
 	log, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {

@@ -6,8 +6,8 @@ import (
 	json "github.com/goccy/go-json"
 )
 
-// ByteList reads the list of numbers in which Lambda's pollers send the bytes of a header. They
-// write from -128 to 127, while emulators and hand-made events have 0 to 255.
+// ByteList reads a header's bytes, which Lambda's pollers send as a list of numbers. The pollers use
+// -128 to 127, while emulators and hand-made events use 0 to 255.
 func (r *Reader) ByteList() (string, bool) {
 	list := r.Value()
 	r.numbers = r.numbers[:0]

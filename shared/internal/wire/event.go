@@ -6,9 +6,9 @@ type Event struct {
 	wrongType   bool
 }
 
-// Read reads an event, and reports whether it is valid JSON whose fields have the right types. It
-// calls field for each other top-level name. Field must consume the value, and report whether that
-// had the right type.
+// Read reads an event, and reports whether it is valid JSON whose fields have the right types. It calls
+// the field function for each top-level name that Event does not hold. That function must consume the
+// value, and report whether the value had the right type.
 func (e *Event) Read(payload []byte, field func(*Reader, Name) bool) bool {
 	err := Read(payload, func(r *Reader) {
 		e.Expect(r.Object(func(name Name) {
@@ -27,5 +27,5 @@ func (e *Event) Read(payload []byte, field func(*Reader, Name) bool) bool {
 	return err == nil && !e.wrongType
 }
 
-// Expect makes Read fail unless a field that Lambda itself writes had the right type.
+// Expect makes Read fail if rightType is false. Use it for fields that Lambda itself writes.
 func (e *Event) Expect(rightType bool) { e.wrongType = e.wrongType || !rightType }

@@ -58,7 +58,7 @@ func cutValue(text []byte) (value Value, rest []byte) {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth <= 0 { // below 0, the bracket is not the value's own
+			if depth--; depth <= 0 { // below 0, the bracket closes the enclosing value
 				return text[:i+1+depth], text[i+1+depth:]
 			}
 		default:

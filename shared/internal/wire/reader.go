@@ -10,8 +10,8 @@ import (
 	"github.com/goccy/go-json/jsontext"
 )
 
-// Reader walks one JSON document. A method that reads a value consumes it, whatever its type.
-// After a syntax error none reads any more, and Read returns the error.
+// Reader walks one JSON document. A method that reads a value consumes it, whatever its type. After a
+// syntax error the methods read nothing more, and Read returns the error.
 //
 // Events from Kafka and RabbitMQ are read this way because one odd field must fail only its own
 // record, and must be kept as it came.
@@ -35,7 +35,7 @@ func Read(text []byte, read func(*Reader)) error {
 	r := readers.Get().(*Reader)
 	defer readers.Put(r)
 	r.reset(text)
-	defer r.reset(nil) // or the pool would keep the event alive
+	defer r.reset(nil) // otherwise the pool would keep the event alive
 	if read(r); r.err != nil {
 		return r.err
 	}
@@ -78,8 +78,8 @@ func (r *Reader) Compact(v Value) string {
 	return r.compact.String()
 }
 
-// Object calls field with each name in an object, and field must consume that name's value. It
-// reports whether the value was an object or null.
+// Object calls the field function with each name in an object, and the function must consume that name's
+// value. Object reports whether it found an object or null.
 func (r *Reader) Object(field func(name Name)) bool {
 	return r.each('{', '}', func() {
 		if name, ok := r.Value().unquoted(); ok {
@@ -88,8 +88,8 @@ func (r *Reader) Object(field func(name Name)) bool {
 	})
 }
 
-// Array calls element for each value in an array, which element must consume. It reports whether
-// the value was an array or null.
+// Array calls the element function once for each value in an array, and the function must consume that
+// value. Array reports whether it found an array or null.
 func (r *Reader) Array(element func()) bool { return r.each('[', ']', element) }
 
 func (r *Reader) each(begin, end jsontext.Kind, read func()) bool {

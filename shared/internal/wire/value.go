@@ -31,7 +31,7 @@ func (v Value) Int(bits int) (int64, bool) {
 	return n, true
 }
 
-// Base64 decodes a string of base64 into buffer's memory.
+// Base64 decodes a string of base64 into buffer, overwriting its contents.
 func (v Value) Base64(buffer []byte) ([]byte, bool) {
 	text, ok := v.unquoted()
 	decoded, err := base64.StdEncoding.AppendDecode(buffer[:0], text)

@@ -72,7 +72,7 @@ func readChange(r *wire.Reader, m *message.Message) {
 	})
 }
 
-// keyOf joins the values of an item's keys with |, in the order of their names. A binary one stays in base64.
+// keyOf joins the values of an item's keys with |, in the order of their names. A binary value stays in base64.
 func keyOf(keys wire.Value) (key string) {
 	type attribute struct {
 		name  wire.Name
@@ -82,7 +82,7 @@ func keyOf(keys wire.Value) (key string) {
 	wire.EachField(keys, func(name wire.Name, typed wire.Value) bool {
 		return wire.EachField(typed, func(_ wire.Name, value wire.Value) bool {
 			attributes = append(attributes, attribute{name, value.Scalar()})
-			return len(attributes) < cap(attributes) // a table has no more keys
+			return len(attributes) < cap(attributes) // a table has at most two key attributes
 		})
 	})
 	slices.SortFunc(attributes, func(a, b attribute) int { return bytes.Compare(a.name, b.name) })

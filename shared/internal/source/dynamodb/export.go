@@ -10,8 +10,8 @@ import (
 
 type object = map[string]any
 
-// EventOf implements source.Kind. The body of a masked letter is the change as plain JSON, and a record
-// is made from that again.
+// EventOf implements source.Kind. A masked letter's body holds the change as plain JSON, so EventOf
+// rebuilds a DynamoDB record from it.
 func (Kind) EventOf(m message.Message) ([]byte, error) {
 	event := []byte(`{"Records":[` + m.Body + `]}`)
 	if _, err := ParseEvent(event); err == nil {
@@ -39,7 +39,7 @@ func (Kind) EventOf(m message.Message) ([]byte, error) {
 	return message.Marshal(object{"Records": []object{record}})
 }
 
-// typed returns a plain value in DynamoDB's JSON. What was a set stays a list, and binary data stays text.
+// typed converts a plain value to DynamoDB's typed JSON. It cannot restore sets or binary data, which stay lists and text.
 func typed(plain any) object {
 	switch v := plain.(type) {
 	case string:

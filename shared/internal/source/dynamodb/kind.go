@@ -1,5 +1,5 @@
-// Package dynamodb is the kind of stream for DynamoDB Streams. A message's body is the whole record,
-// as Lambda sent it.
+// Package dynamodb implements the stream source for DynamoDB Streams. A message's body is the whole
+// record, as Lambda sent it.
 package dynamodb
 
 import (

@@ -10,9 +10,8 @@ import (
 	"strings"
 )
 
-// Identity is the parts of a record that its message ID is made from. Its place in the topic is
-// not enough, because a topic that is created again, or truncated after a broker fails, repeats
-// its offsets.
+// Identity is the parts of a record that its message ID is made from. A record's place in the topic is not enough,
+// because a topic that is created again, or truncated after a broker fails, repeats its offsets.
 type Identity struct {
 	Topic     string
 	Partition int32
@@ -38,8 +37,8 @@ func ClusterOf(arn, bootstrapServers string) Cluster {
 // ID returns a record's message ID.
 func (c Cluster) ID(r Identity) string { return c.id(r.Topic, r.Partition, r.Offset, r.checksum()) }
 
-// checksum is a CRC-32. That is much cheaper than a cryptographic hash, and only has to
-// tell apart the few records that ever have one offset.
+// checksum is a CRC-32. That is much cheaper than a cryptographic hash, and only has to tell apart the
+// few records that ever share an offset.
 func (r Identity) checksum() (sum uint32) {
 	var head [16]byte
 	binary.BigEndian.PutUint64(head[:], uint64(r.Timestamp))

@@ -1,4 +1,4 @@
-// Package kafka is the kind of stream for MSK and self-managed Kafka.
+// Package kafka implements the stream source for MSK and self-managed Kafka.
 package kafka
 
 import (

@@ -24,8 +24,8 @@ type recordReader struct {
 	headers    message.Attributes
 }
 
-// record reads the next record. Each field that is unknown or cannot be decoded is kept unchanged
-// in Extra. It fails only without a topic, partition or offset, as a letter needs those for its ID.
+// record reads the next record. Each field that is unknown or cannot be decoded is kept unchanged in
+// Extra. It fails only if the topic, partition or offset is missing, as a letter needs those for its ID.
 func (r *recordReader) record(partition string) (record *stream.Record, checksum uint32, err error) {
 	record = &stream.Record{Partition: partition, LockScope: partition}
 	m, k := &record.Message, &record.Message.Origin.Kafka
@@ -34,7 +34,7 @@ func (r *recordReader) record(partition string) (record *stream.Record, checksum
 	var extra fields
 	r.Object(func(name wire.Name) {
 		if value, ok := r.field(name, m); ok {
-			delete(extra, string(name)) // the last of a repeated field counts
+			delete(extra, string(name)) // if a field is repeated, its last value counts
 		} else if extra != nil {
 			extra[string(name)] = json.RawMessage(value)
 		} else {
@@ -120,7 +120,7 @@ func (r *recordReader) attributes() (message.Attributes, bool) {
 			value, ok := r.ByteList()
 			r.headers, valid = append(r.headers, message.Attribute{Name: string(name), Value: value, Null: null}), valid && ok
 		})
-		if valid = valid && isObject; len(r.headers) == first { // how Lambda sends a null header, name and all
+		if valid = valid && isObject; len(r.headers) == first { // Lambda sends a null header without its name
 			r.headers = append(r.headers, message.Attribute{Null: true})
 		}
 		slices.SortStableFunc(r.headers[first:], func(a, b message.Attribute) int { return cmp.Compare(a.Name, b.Name) })

@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 )
 
-// The Kinesis Producer Library packs records into an aggregate: these bytes, a Protobuf message and
-// its MD5. The message is read by hand, so that every consumer need not link a Protobuf library.
+// The Kinesis Producer Library packs records into an aggregate: these bytes, a Protobuf message and its
+// MD5. The message is read by hand, so that consumers need not link a Protobuf library.
 const aggregateMagic = "\xf3\x89\x9a\xc2"
 
 // These are Protobuf tags, each of which is a field's number and its wire type.
@@ -27,8 +27,8 @@ type part struct {
 	data     []byte
 }
 
-// unpack returns the parts of an aggregate. It returns none for any other data, including an
-// aggregate that is damaged, which is then one plain record as it is in AWS's own client library.
+// unpack returns the parts of an aggregate. It returns nil for any other data. A damaged aggregate is
+// therefore treated as one plain record, as it is in AWS's own client library.
 func unpack(data []byte) (parts []part) {
 	data, isAggregate := bytes.CutPrefix(data, []byte(aggregateMagic))
 	end := len(data) - md5.Size

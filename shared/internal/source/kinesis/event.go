@@ -14,7 +14,7 @@ import (
 
 const (
 	eventSource = "aws:kinesis"
-	// partField is in a record that EventOf made from a part of an aggregate.
+	// partField is an extra field that EventOf adds when it exports one part of an aggregate as a record.
 	partField = "aggregatePart"
 	// maxMessages keeps an event of aggregates within the worker's journal. Lambda halves a batch that fails.
 	maxMessages = 100_000
@@ -31,9 +31,10 @@ func ParseEvent(payload []byte) ([]*stream.Record, error) {
 
 type event struct {
 	records []*stream.Record
-	// data is that of the record being read. Its memory is reused.
+	// data holds the current record's decoded data. Its memory is reused.
 	data []byte
-	// arnText is the last eventSourceARN as it was written, arn its value, and hash its part of an ID.
+	// arnText is the raw JSON of the latest eventSourceARN. arn is its decoded value, and hash is the
+	// stream's part of a message ID.
 	arnText   wire.Value
 	arn, hash string
 }

@@ -1,4 +1,4 @@
-// Package kinesis is the kind of stream for Kinesis Data Streams.
+// Package kinesis implements the stream source for Kinesis Data Streams.
 package kinesis
 
 import (
@@ -57,7 +57,8 @@ func (Kind) Describe(o message.Origin) source.Description {
 	return source.Description{Sections: []source.Section{{Title: "From Kinesis", Facts: facts}}}
 }
 
-// Position implements source.Kind. A stream is one shard, and the last digits are the part of an aggregate.
+// Position implements source.Kind. A stream is one shard, and the sequence's last six digits number the
+// part within an aggregate.
 func (Kind) Position(o message.Origin) (stream, sequence string) {
 	return o.Stream.Shard, strings.TrimLeft(fmt.Sprintf("%s%06d", o.Stream.Sequence, o.Stream.Part), "0")
 }
@@ -65,7 +66,7 @@ func (Kind) Position(o message.Origin) (stream, sequence string) {
 // ID returns the message ID of a record, or of a part of an aggregate.
 func ID(arn string, at message.StreamOrigin) string { return idIn(streamHash(arn), at) }
 
-// streamHash is the same with and without enhanced fan-out.
+// streamHash returns the stream's part of a message ID. It is the same with and without enhanced fan-out.
 func streamHash(arn string) string {
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(settings.KinesisStreamOf(arn))))
 }

@@ -61,7 +61,7 @@ func (e *event) readRecord(r *wire.Reader, queue string) *stream.Record {
 	record := &stream.Record{Partition: partition}
 	m, origin := &record.Message, &record.Message.Origin.RabbitMQ
 	m.Origin.Source, origin.Queue = message.RabbitMQ, queue
-	// From the right: a queue's name may have colons, and a virtual host's seldom does.
+	// Split at the last "::", because a queue's name may have colons, and a virtual host's seldom does.
 	if i := strings.LastIndex(queue, "::"); i >= 0 {
 		origin.Queue, origin.VirtualHost = queue[:i], queue[i+2:]
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// ID returns a message's ID: the producer's id, or a random one, followed by a hash of the body
-// and of the queue in which it died. The hash is needed because brokers do not check that ids are
-// unique, and one message can die in several queues.
+// ID returns a message's ID: the producer's id, or a random one, followed by a hash of the body and of
+// the queue that dead-lettered it, if any. The hash is needed because brokers do not check that ids are
+// unique, and one message can be dead-lettered from several queues.
 func ID(messageID, diedIn string, body []byte) string {
 	if messageID == "" {
 		messageID = strings.ToLower(rand.Text())
@@ -54,8 +54,8 @@ func SharedID(id string) string {
 	return suffixed.ReplaceAllString(id, "$1")
 }
 
-// ReplayHeader marks a dead letter that is replayed to the broker. If the message dies again, the
-// header says which letter it was.
+// ReplayHeader marks a dead letter that is replayed to the broker. If the broker dead-letters the
+// message again, the header says which letter it was.
 const ReplayHeader = "x-siding-replay"
 
 // ReplayMark is the value of ReplayHeader.

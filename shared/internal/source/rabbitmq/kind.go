@@ -1,4 +1,4 @@
-// Package rabbitmq is the kind of stream for Amazon MQ for RabbitMQ.
+// Package rabbitmq implements the stream source for Amazon MQ for RabbitMQ.
 package rabbitmq
 
 import (

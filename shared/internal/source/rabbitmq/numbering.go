@@ -26,8 +26,8 @@ type numbering struct {
 	letterDays int
 }
 
-// number implements stream.Config.Number. A message that the ledger cannot count gets a random
-// suffix, which may make an extra letter, but hides none and does not delay the batch.
+// number implements stream.Config.Number. If the ledger cannot count a message, the message gets a
+// random suffix. That may cause an extra letter, but it never hides a letter or delays the batch.
 func (n numbering) number(ctx context.Context, arrivals map[string]ledger.Arrivals) (map[string][]string, error) {
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc

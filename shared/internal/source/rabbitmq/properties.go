@@ -9,8 +9,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// properties are the properties that Siding itself reads. One of an odd type reads as unset,
-// and is still in the origin as it came.
+// properties are the properties that Siding itself reads. A property of an unexpected type reads as
+// unset, but the message's origin keeps it unchanged.
 type properties struct {
 	messageID string
 	// headers are sorted by name.
@@ -47,7 +47,7 @@ func readHeaders(r *wire.Reader) message.Attributes {
 		}
 		headers = append(headers, a)
 	})
-	slices.Reverse(headers) // so that the last of a repeated name is the one kept
+	slices.Reverse(headers) // so that a repeated name keeps its last value
 	slices.SortStableFunc(headers, func(a, b message.Attribute) int { return strings.Compare(a.Name, b.Name) })
 	return append(message.Attributes(nil), slices.CompactFunc(headers, func(a, b message.Attribute) bool { return a.Name == b.Name })...)
 }
@@ -86,7 +86,7 @@ type death struct {
 	ownExpiry bool
 }
 
-// deathsOf returns the first death, and then the others from the oldest.
+// deathsOf reads the x-death header. It returns the message's first death, and its later deaths from oldest to newest.
 func deathsOf(headers message.Attributes) (first death, later []death) {
 	list, found := headers.Get("x-death")
 	if !found {

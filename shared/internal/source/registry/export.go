@@ -20,8 +20,8 @@ const envelopeHandle = "exported-envelope"
 // ExportEvent returns an event that makes consumer c run m. That is normally an event of m's
 // source. If m never came from a source, or would expire, it is an event of c's retry queue.
 func ExportEvent(c settings.DeployedConsumer, m message.Message) ([]byte, error) {
-	expires, _ := m.Attributes.Time(message.AttributeExpiresAt) // a bad one is the failure to reproduce
-	if m.Origin.DeadLetter.Consumer == "" {                     // which no time to live applies to
+	expires, _ := m.Attributes.Time(message.AttributeExpiresAt) // an invalid value stays, as it is the failure to reproduce
+	if m.Origin.DeadLetter.Consumer == "" {                     // a time to live does not apply to a passed-on letter
 		if m.Origin.CopyOf == "" && expires.IsZero() && c.TTL == 0 {
 			return EventOf(m)
 		}
@@ -29,7 +29,7 @@ func ExportEvent(c settings.DeployedConsumer, m message.Message) ([]byte, error)
 			m.Attributes = slices.DeleteFunc(slices.Clone(m.Attributes), func(a message.Attribute) bool { return a.Name == message.AttributeExpiresAt })
 		}
 		if c.TTL > 0 {
-			m.Origin.SentAt = time.Time{} // so it counts from the envelope's birth
+			m.Origin.SentAt = time.Time{} // the time to live then counts from the envelope's Born
 		}
 	}
 	return enveloped(c, m)
@@ -61,7 +61,7 @@ func enveloped(c settings.DeployedConsumer, m message.Message) ([]byte, error) {
 	}}})
 }
 
-// enclosed returns the message of an event that enveloped made.
+// enclosed returns the message inside an event that the enveloped function made.
 func enclosed(payload []byte) (m message.Message, isEnvelope bool, err error) {
 	var event events.SQSEvent
 	if isSQS := json.Unmarshal(payload, &event) == nil; !isSQS || len(event.Records) != 1 || event.Records[0].ReceiptHandle != envelopeHandle {

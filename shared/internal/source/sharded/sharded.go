@@ -1,6 +1,6 @@
-// Package sharded is what Kinesis and DynamoDB Streams have in common. Their events are one list of
-// records from one shard, a key moves to another shard when shards split, merge or roll over, and
-// Lambda sends everything again from the lowest sequence number that a response reports.
+// Package sharded is what Kinesis and DynamoDB Streams have in common. An event is one list of records
+// from one shard. A key moves to another shard when shards split, merge or roll over. Lambda sends
+// everything again from the lowest sequence number that a response reports.
 package sharded
 
 import (
@@ -37,7 +37,7 @@ func respond(resend []*stream.Record) ([]byte, bool) {
 	return fmt.Appendf(nil, `{"batchItemFailures":[{"itemIdentifier":%q}]}`, resend[0].Message.Origin.Stream.Sequence), true
 }
 
-// ReadEvent calls read for each record of an event, until one fails. Read must consume the record.
+// ReadEvent calls the read function for each record of an event, until a call fails. The function must consume the record.
 func ReadEvent(payload []byte, read func(*wire.Reader) error) (err error) {
 	var event wire.Event
 	count := 0

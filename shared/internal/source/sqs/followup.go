@@ -15,9 +15,9 @@ func needsFollowUp(d *entry) bool {
 	return d.isFinished() && d.envelope != nil && (d.Replay > 0 || d.envelope.KeyLock != ledger.KeyLock{})
 }
 
-// keepLocked keeps the messages that would release a key lock, and those behind them, when their rows
-// could not be saved. Such a message runs again if it is delivered again, and with its lock gone it
-// could do so beside a later record of its key.
+// keepLocked is called when rows could not be saved. It leaves on the queue each message that would
+// release a key lock, and the messages behind it. Without its row, such a message runs again if it is
+// redelivered. If its lock were gone, it could then run at the same time as a later record of its key.
 func (b *batch) keepLocked(settling []*entry) {
 	kept := map[string]bool{}
 	for _, d := range settling {
@@ -28,8 +28,8 @@ func (b *batch) keepLocked(settling []*entry) {
 	}
 }
 
-// followUp makes those writes. If one fails its message stays on the queue, and the message's row
-// says that it has ended, so that only the write is repeated.
+// followUp records replays' outcomes and releases key locks. If a write fails, its message stays on the
+// queue, and the message's row says that it has ended, so that only the write is repeated.
 func (b *batch) followUp(ctx context.Context, finished []*entry) {
 	if len(finished) == 0 {
 		return
@@ -68,8 +68,8 @@ func (b *batch) followUp(ctx context.Context, finished []*entry) {
 	writes.Wait()
 }
 
-// reportHeldReplays tells the replays that are under way which of their letters are held. If that
-// fails, they only wait for longer.
+// reportHeldReplays records which replayed messages are held, for the replay commands that are waiting
+// on them. If the write fails, those commands only wait longer.
 func (b *batch) reportHeldReplays(ctx context.Context, settling []*entry) {
 	var held map[ledger.Replayed]string
 	for _, d := range settling {

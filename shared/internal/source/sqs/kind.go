@@ -14,7 +14,7 @@ type Kind struct{}
 // Name implements source.Kind.
 func (Kind) Name() message.Source { return message.SQS }
 
-// New implements source.Kind. Every consumer reads SQS, if only its retry queue.
+// New implements source.Kind. Every consumer reads SQS, because every consumer has a retry queue.
 func (Kind) New(_ settings.Consumer, deps source.Deps) engine.Source { return &Source{deps} }
 
 // Messages implements source.Kind.

@@ -47,14 +47,15 @@ func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input
 // queue's maxReceiveCount allows for that only up to smallBatch messages.
 const smallBatch, maxSuspectReceives = 10, 5
 
-// needsNewReceives reports whether a suspect in a large batch must go on as a new message.
+// needsNewReceives reports whether a suspect in a large batch must be sent again as a new message, to
+// reset its receive count.
 func (b *batch) needsNewReceives(d *entry) bool {
 	return len(b.entries) > smallBatch && !b.fifo && d.Receives > maxSuspectReceives && d.unfinished == nil && d.Ended == ""
 }
 
 func (b *batch) suspectOf(ctx context.Context, d *entry) *engine.Suspect {
-	// Record an unfinished start again under this receive. Otherwise a neighbour's crash would erase
-	// the evidence of this message's.
+	// Record an unfinished start again under this receive. Otherwise a neighbour's crash would erase the
+	// evidence that this message crashed.
 	if d.unfinished != nil {
 		b.reportIf(b.saveStart(ctx, d, *d.unfinished, d.History), "keep the recorded start", d)
 	}
@@ -92,8 +93,7 @@ func (b *batch) describe(d *entry, index int, now time.Time) {
 	}
 }
 
-// unwrap takes a message from the retry queue out of its envelope. It reports whether the message
-// may go to the engine.
+// unwrap removes the envelope from a retry-queue message. It reports whether the message may go to the engine.
 func (b *batch) unwrap(ctx context.Context, d *entry) bool {
 	if !b.retries {
 		if err := d.record.Damage(); err != nil {
@@ -129,7 +129,7 @@ func (b *batch) loadHistory(head *entry, rows map[string]ledger.Delivery, ledger
 		return false
 	}
 	row, found := rows[head.record.MessageID]
-	// A row for this very receive is from an earlier worker of this invocation.
+	// If the row has the current receive count, an earlier worker of this invocation wrote it.
 	ownRow := b.inv.Resumed() && row.Receives == head.Receives
 	if row.Started != nil && now.Before(row.Started.Until) && !ownRow {
 		return false // SQS delivered it twice, and the other run may be alive

@@ -11,9 +11,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// A packed envelope is one SQS message with several records of one key. They run in
-// order, so the message's state is that of its first unfinished record, and one ledger
-// row holds it. The message is deleted when the last record is finished.
+// A packed envelope is one SQS message with several records of one key. They run in order, so one ledger row is enough: it
+// holds the state of the first unfinished record. The message is deleted when the last record is finished.
 
 // unpack gives an envelope's message to head, and makes an entry for each follower.
 func (b *batch) unpack(head *entry, envelope handoff.Envelope) {
@@ -56,8 +55,8 @@ func (d *entry) unfinishedRecords() []*entry {
 	return d.pack[d.finishedBefore:]
 }
 
-// current returns the entry that stands for the SQS message of d, which has been settled. That is the
-// first record from d on that is unfinished, or else the last. It has no settlement if it has yet to run.
+// current returns the entry whose state represents the whole SQS message, given a settled entry d. That is the first
+// unfinished record at or after d, or the last record if all are finished. The entry has no settlement if it has yet to run.
 func (d *entry) current() *entry {
 	for d.isFinished() && d.place+1 < len(d.pack) {
 		d = d.pack[d.place+1]
@@ -80,6 +79,6 @@ func (b *batch) saveTallies(ctx context.Context, settling []*entry) {
 	if tallies != nil {
 		ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 		defer cancel()
-		_ = b.Ledger.SaveTallies(ctx, tallies, b.Now()) // the next one makes up for it
+		_ = b.Ledger.SaveTallies(ctx, tallies, b.Now()) // the next tally makes up for a failed write
 	}
 }

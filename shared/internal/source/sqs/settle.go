@@ -31,7 +31,7 @@ func (b *batch) Settle(ctx context.Context, settlements []engine.Settlement, whe
 		}
 	}
 	b.sendToRetryQueue(ctx, filter(all, b.shouldMove))
-	// Rows are saved before visibility is set, or a short wait could end before its row exists.
+	// Rows are saved before visibility is set. Otherwise a short wait could end before its row exists.
 	if !b.saveRows(ctx, filter(all, needsRow)) {
 		b.keepLocked(all)
 	}
@@ -49,8 +49,8 @@ func (b *batch) Settle(ctx context.Context, settlements []engine.Settlement, whe
 	return done
 }
 
-// longestInFlight is the longest wait that is spent hidden in a standard queue. SQS
-// caps a queue's messages in flight, which a hidden one is and a delayed one is not.
+// longestInFlight is the longest wait that is spent hidden in a standard queue. SQS limits how many of a queue's
+// messages are in flight. A hidden message counts towards that limit, and a delayed message does not.
 const longestInFlight = 5 * time.Second
 
 // shouldMove reports whether an unfinished message goes to the retry queue instead of waiting in
@@ -87,7 +87,7 @@ func (d *entry) state() (_ retry.History, suspect bool) {
 	return *d.settlement.History, d.settlement.Uncleared || d.Withheld == engine.AtOnce
 }
 
-// sendToRetryQueue moves messages there, and marks done those that got there.
+// sendToRetryQueue moves messages to the retry queue, and marks each as done if it was sent.
 func (b *batch) sendToRetryQueue(ctx context.Context, moving []*entry) {
 	if len(moving) == 0 {
 		return
@@ -139,9 +139,9 @@ func (b *batch) waitWithoutRows(unsaved []*entry, err error, now time.Time) {
 		switch {
 		case d.settlement == nil: // it has yet to run, so it must stay hidden
 		case leftStarted && !hung:
-			// The start is still recorded, and the next receive would take it for a crash. So the
-			// message comes back at once. That receive is skipped, because the run could still be
-			// alive, and a start found any later does not count as a crash.
+			// The run's start is still in the ledger, and the next receive would take it for a crash. To
+			// avoid that, bring the message back at once. That receive runs nothing, because the
+			// recorded run could still be alive. Later receives do not count the start as a crash.
 			d.until = now
 		case !d.until.IsZero():
 			// With no history the backoff never grows, and would soon use up the

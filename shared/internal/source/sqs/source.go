@@ -1,10 +1,9 @@
 // Package sqs is the source for SQS queues: a consumer's own, standard or FIFO, and every
 // consumer's retry queue.
 //
-// A message with a short wait stays in its queue, hidden by its visibility timeout, and its
-// history is kept in the ledger. On a standard queue, a message with a longer wait is sent to the
-// retry queue with a delay, and so is a suspect. Nothing moves from a FIFO queue, because that
-// would let the rest of its group overtake it.
+// A message with a short wait stays in its queue, hidden by its visibility timeout, and its history is kept in the
+// ledger. On a standard queue, a message with a longer wait is sent to the retry queue with a delay. A suspect is
+// moved there too. Nothing moves from a FIFO queue, because that would let the rest of its group overtake it.
 package sqs
 
 import (
@@ -89,11 +88,11 @@ type entry struct {
 	place int
 	// suspect is set if the message was in a batch that never answered.
 	suspect bool
-	// unfinished is the start of an earlier run that never ended.
+	// The unfinished field is the recorded start of an earlier run that never ended.
 	unfinished *ledger.Start
 	// settlement is set once the engine has given the record's fate.
 	settlement *engine.Settlement
-	// until is when the message should come back, or zero.
+	// The until field is when the message should come back, or zero.
 	until time.Time
 }
 

@@ -27,7 +27,7 @@ func mayRun(r *Record) bool { return r.Rejection == nil }
 
 func anyRecord(*Record) bool { return true }
 
-// pending returns, in order, the wanted records that may not be acknowledged yet.
+// pending returns, in order, the records that are not done and that match the wanted function.
 func (b *batch) pending(wanted func(*Record) bool) (found []*Record) {
 	for _, r := range b.records {
 		if !r.done && wanted(r) {
@@ -49,7 +49,7 @@ func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input
 		b.resendToUnlock()
 	}
 	b.report("read the key locks", b.locksErr)
-	if b.locksErr == nil && !inv.Resumed() { // or it would find this invocation's own marker
+	if b.locksErr == nil && !inv.Resumed() { // a resumed invocation would find its own marker
 		var err error
 		b.suspect, err = b.crashes.begin(ctx, b.markers)
 		b.report("mark the batch", err)
@@ -61,7 +61,7 @@ func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input
 	inputs := make([]*engine.Input, 0, len(b.records))
 	for _, r := range b.records {
 		switch {
-		case r.done: // in an earlier delivery; the engine journals that, since a new worker would not remember it
+		case r.done: // an earlier delivery finished it; tell the engine, so that a new worker finds that in the journal
 			r.Ended = ledger.Parked
 		case b.suspect || b.locksErr != nil:
 			r.Withheld = engine.UntilTheEnd

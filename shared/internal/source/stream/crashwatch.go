@@ -19,9 +19,9 @@ import (
 // sends the batch's records to the retry queue as suspects. A marker that is left behind for
 // another reason only slows one batch.
 //
-// Where events name no partition, batches that run at once cannot share a marker. The marker is then
-// named after the batch's first record, and is set if that record is older than the process. A batch
-// that always ends its sandbox soon is.
+// If events do not name a partition, concurrent batches must not share a marker. The marker is then
+// named after the batch's first record, and is set only if that record is older than the process. A
+// batch that always ends its sandbox soon meets that condition, because each new sandbox starts later.
 type crashWatch struct {
 	source.Deps
 	survived map[string]bool
@@ -31,7 +31,7 @@ type crashWatch struct {
 // markers holds the names of a batch's markers.
 type markers struct {
 	all []string
-	// watched are those that are set while the batch runs.
+	// watched lists the markers that are set while the batch runs.
 	watched     []string
 	byPartition bool
 }
@@ -55,9 +55,9 @@ func (w crashWatch) markersOf(records []*Record) markers {
 	return markers{all, slices.DeleteFunc(slices.Clone(all), func(partition string) bool { return w.survived[partition] }), true}
 }
 
-// begin sets the watched markers and reports whether the batch is suspect, and so must not
-// run. One suspect partition makes the whole batch suspect, or two partitions could take turns to
-// end the sandbox. After an error the batch may run; a crash is then found a little later.
+// begin sets the watched markers and reports whether the batch is suspect, and so must not run. One
+// suspect partition makes the whole batch suspect. Otherwise two partitions could take turns to end the
+// sandbox. After an error the batch may run; a crash is then found a little later.
 func (w crashWatch) begin(ctx context.Context, m markers) (suspect bool, err error) {
 	if len(m.watched) == 0 {
 		return false, nil

@@ -12,7 +12,7 @@ import (
 type diversion struct {
 	records   []*Record
 	envelopes []handoff.Envelope
-	// lock is the key's new lock, and err why it could not be written.
+	// lock is the key's new lock, and err is why it could not be written.
 	lock ledger.LockedKey
 	err  error
 }

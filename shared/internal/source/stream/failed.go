@@ -17,7 +17,7 @@ type progress struct {
 	done bool
 	// sentTicket is the ticket that the record's envelope will release, or zero.
 	sentTicket int64
-	// numberedID is the ID that sets the record apart from its equals, once it has one.
+	// numberedID is the distinct ID that Rename gave a record with a shared ID, or empty.
 	numberedID string
 }
 
@@ -31,7 +31,7 @@ type failedBatches map[string][]pastRecord
 type pastRecord struct {
 	progress
 	failedAt time.Time
-	// ofKey is how many records of the batch had its ordering key.
+	// ofKey is the number of records in the batch that had the same ordering key.
 	ofKey int
 }
 

@@ -41,11 +41,11 @@ func (b *batch) readLocks(ctx context.Context) error {
 	return reads.Wait()
 }
 
-// manyLocksLast is how long a scope that had many locks is taken to have them still.
+// manyLocksLast is how long a scope is assumed to still have many locks, once it was seen to have many.
 const manyLocksLast = time.Second
 
-// locksOf returns the locks of a scope's records, and perhaps others. Listing a scope is cheap, but
-// is a wasted call if it has many locks, as each key must then be looked up.
+// locksOf returns the locks of a scope's records, and perhaps others. Listing a scope's locks is cheap.
+// If there are too many to list, however, that call is wasted and each key must be looked up.
 func (s *Source) locksOf(ctx context.Context, scope string, records []*Record) (map[string]ledger.LockedKey, error) {
 	if at, ok := s.manyLocksAt.Load(scope); !ok || s.deps.Now().Sub(at.(time.Time)) >= manyLocksLast {
 		if locks, more, err := s.deps.Ledger.LockedKeys(ctx, scope); err != nil || !more {
@@ -104,9 +104,9 @@ func (b *batch) positionOf(r *Record) json.Number {
 	return "0"
 }
 
-// resendToUnlock makes sure that an envelope carries the current ticket of each locked key. Since
-// this process diverted a key's last record, another may have raised the lock and sent nothing.
-// That record is then sent again.
+// resendToUnlock makes sure that an envelope carries the current ticket of each locked key. After this
+// process diverted a key's last record, another process may have raised the lock's ticket without
+// sending an envelope. In that case the record is sent again.
 func (b *batch) resendToUnlock() {
 	last := map[string]*Record{}
 	for _, r := range b.records {

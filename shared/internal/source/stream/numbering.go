@@ -8,10 +8,11 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// Rename implements engine.Renamer. It gives the records that share an ID different ones as they
-// leave the broker, so that one's letter does not hide another's.
+// Rename implements engine.Renamer. It gives distinct IDs to records that share one, as they leave the
+// broker. Otherwise one record's letter would hide another's.
 func (b *batch) Rename(ctx context.Context, leaving []*engine.Input, partlySent bool) []string {
-	// A redelivered record gets the latest number again, unless an equal in this batch may have it.
+	// A redelivered record reuses the latest number for its ID, unless an equal record in this batch may
+	// already have that number.
 	taken := map[string]bool{}
 	for _, r := range b.records {
 		taken[r.Message.ID] = taken[r.Message.ID] || partlySent || r.numberedID != ""

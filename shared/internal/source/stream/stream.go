@@ -30,10 +30,10 @@ type Config struct {
 
 	// Ordered keeps each key's records in order through their retries.
 	Ordered bool
-	// Position is source.Kind's method of that name. It is needed only with Ordered.
+	// Position is the kind's source.Kind.Position method. It is needed only with Ordered.
 	Position func(message.Origin) (stream, sequence string)
-	// Number returns, for each shared ID, a distinct ID for each of its arrivals. It does so even
-	// with an error. It is needed only if a record may have SharesID.
+	// Number returns, for each shared ID, a distinct ID for each of its arrivals. The IDs are valid even
+	// if it also returns an error. It is needed only if a record may have SharesID.
 	Number func(context.Context, map[string]ledger.Arrivals) (map[string][]string, error)
 }
 
@@ -42,8 +42,8 @@ type Record struct {
 	// Input holds the message, which is too large to copy for each record. Parse sets Message and,
 	// where they apply, RandomID, Redelivered, Replay and Rejection.
 	engine.Input
-	// Partition names the partition, shard or queue. A lost sandbox is detected for each. It is empty
-	// if the event does not say, and Message.Origin.SentAt must then be set by the broker's clock.
+	// Partition names the partition, shard or queue. A lost sandbox is detected separately for each partition. Partition is
+	// empty if the event does not say, and Message.Origin.SentAt must then be set by the broker's clock.
 	Partition string
 	// LockScope names the part of the stream in which the record's key is in order. That is its
 	// partition if keys never move, and otherwise the whole stream.

@@ -1,5 +1,5 @@
-// Package kafkaclient connects to a consumer's topic, from what the stage's
-// manifest says of it, and signs in as Lambda's poller does.
+// Package kafkaclient connects to a consumer's topic. It takes the topic's settings from the stage's
+// manifest, and signs in as Lambda's poller does.
 package kafkaclient
 
 import (
@@ -28,8 +28,8 @@ type Client struct {
 	cluster kafka.Cluster
 }
 
-// Connect returns once a broker has accepted the credentials. Ctx bounds only
-// that. Cfg is used for MSK's broker list, for secrets and for IAM.
+// Connect returns once a broker has accepted the credentials. ctx limits only the connecting. cfg is
+// used for MSK's broker list, for secrets and for IAM.
 func Connect(ctx context.Context, cfg aws.Config, topic settings.KafkaTopic, more ...kgo.Opt) (*Client, error) {
 	brokers, encrypted := topic.Brokers, topic.Auth != settings.KafkaNone || topic.RootCAARN != ""
 	if len(brokers) == 0 {
@@ -81,7 +81,7 @@ func mskBrokers(ctx context.Context, cfg aws.Config, topic settings.KafkaTopic) 
 // RecordOf returns the record for a message. An empty body becomes an empty value and not a null
 // one, since a null value deletes its key from a compacted topic.
 func RecordOf(key, body string, headers message.Attributes) kgo.Record {
-	r := *kgo.KeyStringRecord(key, body) // which copies neither
+	r := *kgo.KeyStringRecord(key, body) // this copies neither string
 	if key == "" {
 		r.Key = nil
 	}
@@ -94,16 +94,16 @@ func RecordOf(key, body string, headers message.Attributes) kgo.Record {
 	return r
 }
 
-// MessageID returns the ID that a handler will see for a record that was produced. If the
-// broker replaces the timestamp (LogAppendTime), only the checksum at its end differs.
+// MessageID returns the ID that a handler will see for a record that was produced. If the broker
+// replaces the timestamp (LogAppendTime), the handler's ID differs in its final checksum.
 func (c *Client) MessageID(r *kgo.Record) string {
 	return c.cluster.ID(kafka.Identity{
 		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli(), Key: r.Key, Value: r.Value,
 	})
 }
 
-// Lag returns how many offsets the group has yet to commit. A partition with no
-// commit counts whole, although a group that starts later will skip some of it.
+// Lag returns how many offsets the group has yet to commit. If a partition has no commit, all its
+// records count, although a group that starts later will skip some of them.
 func (c *Client) Lag(ctx context.Context) (int64, error) {
 	admin, topic := kadm.NewClient(c.Client), c.topic.Topic
 	// Read before the end offsets, so that a commit made meanwhile cannot be past them.

@@ -38,7 +38,7 @@ func (c *Connection) Close() {
 	_ = c.Connection.Close()
 }
 
-// ParseURL reads a broker's URL. Its error does not quote it, as it may hold a password.
+// ParseURL reads a broker's URL. Its error does not quote the URL, which may hold a password.
 func ParseURL(url string) (amqp.URI, error) {
 	uri, err := amqp.ParseURI(url)
 	if err != nil {

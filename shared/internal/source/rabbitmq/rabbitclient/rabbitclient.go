@@ -1,5 +1,5 @@
-// Package rabbitclient publishes to a RabbitMQ queue, from what the stage's
-// manifest says of its broker, and signs in as Lambda's poller does.
+// Package rabbitclient publishes to a RabbitMQ queue. It takes the broker's settings from the stage's
+// manifest, and signs in as Lambda's poller does.
 package rabbitclient
 
 import (
@@ -23,7 +23,7 @@ import (
 var (
 	// ErrNoEndpoint is the error of a stage that does not say where its broker is.
 	ErrNoEndpoint = errors.New("the broker's address is not known: set rabbitmq.endpoint in the stage file, or start `siding local` with --rabbitmq URL")
-	// ErrDown marks a broker that did not answer. It may have the message all the same.
+	// ErrDown marks a broker that did not answer. The broker may still have received the message.
 	ErrDown = errors.New("the broker is out of reach")
 	// ErrNoQueue marks a queue that the virtual host does not have.
 	ErrNoQueue = errors.New("the broker has no such queue")
@@ -95,8 +95,7 @@ func (c *Client) Publish(ctx context.Context, queue string, messages ...amqp.Pub
 	return errs
 }
 
-// check refuses what would break the connection for the other messages, or
-// reach a second queue.
+// check refuses a message that would break the connection for the other messages, or be copied to a second queue.
 func check(m amqp.Publishing) error {
 	const longest = 255
 	for name := range m.Headers {
