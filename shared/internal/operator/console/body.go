@@ -31,8 +31,8 @@ const (
 )
 
 const (
-	// maxPieces limits the elements of a body that is not coloured, because a browser takes
-	// minutes to lay out a few hundred thousand.
+	// maxPieces limits the HTML elements in a body that has no syntax highlighting. A browser takes minutes to lay out a
+	// few hundred thousand.
 	maxPieces = 20_000
 	// firstBytes is how much of a body is shown by default, so that the page loads quickly.
 	firstBytes = 64 << 10
@@ -47,16 +47,17 @@ type bodyView struct {
 	Views  []string
 	View   string
 	Pieces []piece
-	// Cut says that Pieces holds only the start, and Crowded that no more can be shown in this view.
+	// Cut is true if only the first firstBytes are shown. Crowded is true if Pieces was truncated to maxPieces.
 	Cut, Crowded bool
 	// Note is about the decoded view, or says why there is none.
 	Note string
 }
 
-// decoded is the payload inside a body. Its text is empty if that is the body itself.
+// decoded is the payload inside a body. The text field is empty if the payload is the body itself.
 type decoded struct{ text, note string }
 
-// decode opens a letter's body as a search does, and decodes it if its consumer has a Protobuf type.
+// decode removes a body's wrappers and encodings, as a search does. It also decodes Protobuf if the letter's consumer
+// has a type.
 func (c *Console) decode(l ops.Letter) decoded {
 	if l.Message.Body == redact.Mark {
 		return decoded{note: "The body is not JSON, so all of it is masked."}

@@ -6,12 +6,14 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-// addBrakes has a listing warn of failing messages that it cannot show because they are held.
+// addBrakes adds the brakes that are on to a listing's page. Held messages are failing but are not letters, so the
+// listing would otherwise show no sign of them.
 func addBrakes(r *http.Request, v ops.View, p *page) {
 	p.Brakes, p.BrakesUnknown = v.Brakes(r.Context(), p.Search.Get("consumer"))
 }
 
-// releaseBrake ends the holding of a consumer's present causes. Unlike `siding resume`, it leaves a pause as it is.
+// releaseBrake stops a consumer from holding messages for the causes that it holds now. Unlike `siding resume`, it does
+// not end a pause.
 func (c *Console) releaseBrake(w http.ResponseWriter, r *http.Request) error {
 	if _, err := c.stage.EndHolding(r.Context(), r.PathValue("name")); err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-// listing is what the causes and the list of letters both show.
+// listing is the data that the causes page and the letters page share.
 type listing struct {
 	Form  form
 	Total int
@@ -48,7 +48,7 @@ type causeRow struct {
 	Open             int
 	Colour, Who, Why string
 	Spark            []block
-	// Excerpt is the part of the cause that tells it from the others.
+	// Excerpt is the part of the cause that distinguishes it from the other causes.
 	Excerpt string
 	// Search selects the letters that the row counts.
 	Search search

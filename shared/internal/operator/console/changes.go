@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// maxProposals is how many previews are kept, as each can list many letters.
+	// maxProposals is how many previews are kept. It is small because each can list many letters.
 	maxProposals = 8
 	// proposalLife is how long a preview can be confirmed, so that a forgotten tab cannot
 	// act on stale data.
@@ -28,17 +28,18 @@ type proposal struct {
 	Search   search
 	Edit     bool
 	ops.Preview
-	// Releases counts the keys that a discard will release though their letters are already discarded.
+	// Releases counts the keys that are still blocked by letters that were discarded earlier. This discard releases
+	// them.
 	Releases int
 	// Refused is true if confirming would now fail. The notes say why.
 	Refused   bool
 	selection ops.Selection
 
-	// reveal is the preview's parameter of that name. A masked letter cannot be edited again without it.
+	// reveal is the preview's "reveal" parameter. It is needed to edit a masked letter again.
 	reveal string
 	// masks is the version of the masks when the preview was made.
 	masks string
-	// earlier is the ID of the change that this one tries again, if it does.
+	// earlier is the ID of the change that this proposal retries, or empty.
 	earlier string
 	made    time.Time
 	damage  ops.Damage
@@ -84,14 +85,14 @@ func listURL(s search) string {
 // change is a confirmed proposal and its progress.
 type change struct {
 	proposal
-	// Typed is the confirmed form. It is kept so that trying again loses none of it.
+	// Typed is the form as it was confirmed. It is kept to fill in the form of a retry.
 	Typed        choices
 	Began, Ended time.Time
 	Progress     replay.Progress
 	Err          error
 	// Halted is true if the change was asked to stop.
 	Halted bool
-	// Stale is why the outcomes that arrived after the change ended could not be read.
+	// Stale is the error from reading the outcomes that arrived after the change ended.
 	Stale error
 
 	cancel context.CancelFunc
@@ -100,8 +101,8 @@ type change struct {
 // Running is true until the change has ended.
 func (c change) Running() bool { return c.Ended.IsZero() }
 
-// sameLetters returns a search for the change's letters. Its own search would miss those that it has
-// altered, and would find newer ones.
+// sameLetters returns a search for exactly the change's letters. The original search would miss the letters that the
+// change has altered, and would find newer letters.
 func (c change) sameLetters() search {
 	if c.Search["id"] != "" {
 		return search{"consumer": c.Search["consumer"], "id": c.Search["id"]}
@@ -185,7 +186,8 @@ func (cs *changes) all() (copies []change) {
 	return copies
 }
 
-// refresh adds the latest outcomes to each replay that ended with letters pending, and for which pick is true.
+// refresh reads the latest outcomes of the replays that ended with letters pending. It skips a replay if pick returns
+// false.
 func (cs *changes) refresh(ctx context.Context, pick func(id string) bool) {
 	// One at a time, so that an older reading cannot replace a newer one.
 	cs.refreshing.Lock()
@@ -231,7 +233,7 @@ func (cs *changes) halt(pick func(id string) bool) (ids []string) {
 	return ids
 }
 
-// close stops every change, and reports each that it cut short.
+// close stops every change, and returns an error for each change that it interrupted.
 func (cs *changes) close() error {
 	cs.mu.Lock()
 	cs.closed = true

@@ -9,7 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-// colours is how many causes get their own colour in the chart. All others share one more.
+// colours is how many causes get their own colour in the chart. The remaining causes share one extra colour.
 const colours = 5
 
 func colourOf(rank int) string { return fmt.Sprint("s", min(rank, colours)) }
@@ -50,7 +50,7 @@ type rule struct {
 
 const barsPerLabel = 4
 
-// chartOf draws the groups that s found. f is its filter.
+// chartOf draws the groups that the search s found. The filter f is the parsed form of s.
 func chartOf(groups []ops.Group, s search, f ops.Filter) (c chart) {
 	if len(groups) == 0 {
 		return c
@@ -65,7 +65,7 @@ func chartOf(groups []ops.Group, s search, f ops.Filter) (c chart) {
 		}
 	}
 	top := roundUp(slices.Max(totals))
-	// The bars are of equal length, so all are labelled with the offset in force at the last one.
+	// All bars span the same duration, even across a clock change, so all labels use the last bar's UTC offset.
 	zone := time.FixedZone(slices.MinFunc([]time.Time{time.Now(), h.Start.Add(time.Duration(bars)*step - 1)}, time.Time.Compare).Local().Zone())
 	c.Step, c.Zone = describeStep(step), zone.String()
 	c.Rules = []rule{{0, top}, {50, top / 2}, {100, 0}}
@@ -91,7 +91,8 @@ func chartOf(groups []ops.Group, s search, f ops.Filter) (c chart) {
 	return c
 }
 
-// barURL lists a bar's letters. The first and last bars can reach beyond the search, and count only what is in it.
+// barURL returns the URL that lists a bar's letters. It clips the bar to the search's time range, because the first and
+// last bars can extend beyond that range.
 func barURL(s search, f ops.Filter, since, until time.Time) string {
 	if f.Since.After(since) {
 		since = f.Since

@@ -1,5 +1,5 @@
-// Package console owns the web pages for a stage's letters, served on loopback only.
-// Like the CLI, it reads and changes letters through package ops.
+// Package console serves the web pages for a stage's letters, on loopback only. Like the CLI, it reads and changes
+// letters through package ops.
 package console
 
 import (
@@ -24,10 +24,10 @@ const (
 	// DefaultAddress is a fixed port, so that links still work after a restart or on a
 	// colleague's machine.
 	DefaultAddress = "127.0.0.1:7070"
-	// maxFormBytes holds the largest body that can be edited, percent-encoded.
+	// maxFormBytes is enough for the largest editable body after percent-encoding.
 	maxFormBytes = 8 << 20
-	// defaultPatience is a little longer than ops gives each part of a status, so that one
-	// silent service hides no other.
+	// defaultPatience is a little longer than the timeout that ops gives each part of a status. If one AWS service does
+	// not answer, the page can then still show the other parts.
 	defaultPatience = 12 * time.Second
 )
 
@@ -39,7 +39,7 @@ type Options struct {
 	ReadOnly bool
 	// Protobuf has the types with which bodies are decoded.
 	Protobuf protobody.Types
-	// Patience is how long a page waits while AWS answers none of its calls. Zero is the default.
+	// Patience is how long a page waits while AWS answers none of its calls. Zero means defaultPatience.
 	Patience time.Duration
 }
 
@@ -57,7 +57,7 @@ type Console struct {
 	drafts  drafts
 }
 
-// Listen takes the console's address. Nothing is answered until Serve.
+// Listen binds the console's address. No request is answered until Serve is called.
 func Listen(ctx context.Context, stage *ops.Stage, o Options) (*Console, error) {
 	address := cmp.Or(o.Listen, DefaultAddress)
 	if err := CheckAddress(address); err != nil {
@@ -84,11 +84,11 @@ func CheckAddress(address string) error {
 	return nil
 }
 
-// URL signs a browser in, for as long as the console runs.
+// URL returns a link that signs a browser in. It works for as long as the console runs.
 func (c *Console) URL() string { return c.urlWith(c.guard.token) }
 
-// OneTimeURL signs in one browser, once. It is safe to pass as a process argument,
-// which other users of the machine can read.
+// OneTimeURL returns a link that signs a browser in and works only once. That makes it safe as a process argument, even
+// though other users of the machine can read those.
 func (c *Console) OneTimeURL() string { return c.urlWith(c.guard.ticket) }
 
 func (c *Console) urlWith(token string) string {

@@ -34,7 +34,7 @@ func (c *Console) consumersPage(w http.ResponseWriter, r *http.Request) error {
 	return c.render(w, r, "consumers", p)
 }
 
-// addBlocking has a listing say which consumers have keys that wait behind its letters.
+// addBlocking adds each consumer's count of blocked keys to a listing's page.
 func (c *Console) addBlocking(r *http.Request, p *page) {
 	var err error
 	if p.Blocking, err = c.stage.BlockingOf(r.Context(), p.Search.Get("consumer")); err != nil && p.Problem == nil {

@@ -30,7 +30,7 @@ func (c *Console) download(content func(ops.Letter) (data []byte, extension stri
 		}
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", fileName(l.Letter)+extension))
-		_, _ = w.Write(data) // the browser has gone
+		_, _ = w.Write(data) // fails only if the browser has gone
 		return nil
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// drafts keeps the form of each edit as it is typed, by the address of the edit's page. They are kept
-// here because a browser would write its storage, and so the bodies, to disk.
+// drafts stores the form of each edit as it is typed, keyed by the URL of the edit's page. Drafts are kept on the server
+// because a browser's storage would put the bodies on disk.
 type drafts struct{ byAddress sync.Map }
 
 func (d *drafts) save(address string, typed choices) { d.byAddress.Store(address, typed) }
@@ -17,13 +17,13 @@ func (d *drafts) find(address string) (choices, bool) {
 	return typed, found
 }
 
-// editURL returns an address that belongs to the edit of the letter that s names. A draft that was
-// typed with masked values revealed is found only with them revealed.
+// editURL returns the URL at path for editing the letter that s names. The URL includes reveal, so a draft that was
+// typed with masked values revealed is never loaded into a masked page.
 func editURL(path string, s search, reveal string) string {
 	return search{"consumer": s["consumer"], "id": s["id"]}.URL(path, "edit", "1", "reveal", reveal)
 }
 
-// editPageOf returns the address of the edit's page for a request to one of its other addresses.
+// editPageOf returns the URL of the edit page that a /draft or /draft/drop request belongs to.
 func editPageOf(r *http.Request) string { return "/" + verbReplay + "?" + r.URL.RawQuery }
 
 func (c *Console) saveDraft(w http.ResponseWriter, r *http.Request) error {

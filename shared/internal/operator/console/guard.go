@@ -35,7 +35,7 @@ var safetyHeaders = map[string]string{
 // the token in a header.
 type guard struct {
 	readOnly bool
-	// token can be used any number of times. ticket can be exchanged for it once.
+	// The token can be used any number of times. The ticket can be exchanged for the token once.
 	token, ticket string
 	ticketUsed    atomic.Bool
 	origins       http.CrossOriginProtection
@@ -75,7 +75,7 @@ func (g *guard) serveBlank(w http.ResponseWriter, given string) {
 		token = g.token
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	_ = templates().ExecuteTemplate(w, "blank.html", token) // the browser has gone
+	_ = templates().ExecuteTemplate(w, "blank.html", token) // fails only if the browser has gone
 }
 
 // embedded reports whether another origin made the request, other than by a link that

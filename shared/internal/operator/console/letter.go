@@ -12,9 +12,9 @@ import (
 type shownLetter struct {
 	ops.Letter
 	Masked bool
-	// Reveal is the address's parameter of that name, for the page's links to pass on.
+	// Reveal is the URL's "reveal" parameter, which the page's links pass on.
 	Reveal string
-	// stored is the letter without masks, which is not for showing.
+	// stored is the letter without masks. It must not be shown.
 	stored ops.Letter
 }
 
@@ -42,7 +42,7 @@ type logEntry struct {
 	Ending string
 }
 
-// find returns the letter that the address names, and the search for it alone.
+// find returns the letter that the URL names, and a search that selects only that letter.
 func (c *Console) find(r *http.Request) (shownLetter, search, ops.Damage, error) {
 	s, _, err := c.searchOf(r)
 	if err == nil && s["id"] == "" {
@@ -79,8 +79,8 @@ func (c *Console) letterPage(w http.ResponseWriter, r *http.Request) error {
 	return c.render(w, r, "letter", p)
 }
 
-// explainMissing renders the problem of a page about one letter. If that letter is an edited copy that
-// has just failed, the page waits for it to be archived.
+// explainMissing renders the error of a page about one letter. If the letter is missing because it is an edited copy
+// that has just failed, the page instead refreshes until the copy is archived.
 func (c *Console) explainMissing(w http.ResponseWriter, r *http.Request, p page) error {
 	for _, edit := range c.changes.all() {
 		if copied := edit.Progress.NewLetter; copied != "" && copied == p.Search["id"] && errors.Is(p.Problem, ops.ErrNoLetter) {

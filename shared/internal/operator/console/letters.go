@@ -12,9 +12,9 @@ import (
 
 type letters struct {
 	listing
-	// Cause is set when the search names one by its id.
+	// Cause is the cause's text. It is set if the search selects a cause by its ID.
 	Cause string
-	// Common is what stands out among that cause's letters. It is set on the first page.
+	// Common lists the values that many of that cause's letters share. It is set only on the first page.
 	Common []ops.CommonValue
 	Rows   []ops.Summary
 }
@@ -66,7 +66,7 @@ type paging struct {
 // because a list can shrink between requests.
 func onePage[T any](rows []T, r *http.Request, s search) ([]T, paging) {
 	last := max(1, (len(rows)+rowsPerPage-1)/rowsPerPage)
-	n, _ := strconv.Atoi(r.URL.Query().Get("page")) // anything else is the first
+	n, _ := strconv.Atoi(r.URL.Query().Get("page")) // a missing or invalid number means the first page
 	n = min(max(n, 1), last)
 	p := paging{First: (n-1)*rowsPerPage + 1, Last: min(n*rowsPerPage, len(rows)), Of: len(rows)}
 	reveal := revealOf(r)
@@ -79,8 +79,8 @@ func onePage[T any](rows []T, r *http.Request, s search) ([]T, paging) {
 	return rows[p.First-1 : p.Last], p
 }
 
-// shortID abbreviates an ID. It keeps the start of a UUID, which the CLI accepts, and
-// the end of any other ID, which is usually the part that differs.
+// shortID abbreviates an ID. For a UUID it keeps the start, because the CLI accepts that prefix. For any other ID it
+// keeps the end, which is usually the part that differs.
 func shortID(id string) string {
 	const most = 24
 	switch runes := []rune(id); {

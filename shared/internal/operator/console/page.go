@@ -36,7 +36,7 @@ type page struct {
 	Content any
 	// Notes are about a listing's search, such as the bodies that it could not read.
 	Notes []string
-	// Brakes are those that are on, for a listing. BrakesUnknown is why some could not be read.
+	// Brakes lists the brakes that are on, for a listing. BrakesUnknown is set if some could not be read.
 	Brakes        []*ops.Brake
 	BrakesUnknown error
 	// Blocking counts the blocked keys of each consumer that has any, for a listing.
@@ -45,10 +45,10 @@ type page struct {
 	RevealLink *revealLink
 	// ReadAt is when the page's facts were read. It defaults to now.
 	ReadAt time.Time
-	// Refresh, if set, is how often the page reads itself again.
+	// Refresh, if set, is how often the page reloads.
 	Refresh time.Duration
 
-	// Render sets the rest.
+	// The render method sets the remaining fields.
 	Stage, Place string
 	IsFolder     bool
 	ReadOnly     bool
@@ -78,7 +78,7 @@ func (c *Console) render(w http.ResponseWriter, r *http.Request, name string, p 
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(statusOf(p.Problem))
-	_, _ = html.WriteTo(w) // the browser has gone
+	_, _ = html.WriteTo(w) // fails only if the browser has gone
 	return nil
 }
 
@@ -88,7 +88,7 @@ func (c *Console) explain(w http.ResponseWriter, r *http.Request, problem error)
 	}
 }
 
-// describe adds the next step to an error from AWS, such as expired credentials.
+// describe returns an error's text. For an AWS error such as expired credentials, it adds what to do next.
 func describe(problem error) string {
 	return strings.TrimSpace(problem.Error() + "\n" + ops.NextStep(problem))
 }

@@ -25,7 +25,7 @@ const (
 const (
 	maxEditableBytes = 1 << 20
 	maxPreviewRows   = 20
-	// againParameter names an earlier change, whose form a preview starts from.
+	// againParameter holds the ID of an earlier change. The preview's form starts with that change's values.
 	againParameter = "again"
 )
 
@@ -38,7 +38,7 @@ func editable(l ops.Letter) bool {
 // choices holds the fields of a preview's form, as they were typed.
 type choices struct {
 	Note, Rate, Tolerate, Body string
-	// Checked is what the operator found out about unknown outcomes: one of the two values below, or empty.
+	// Checked is what the operator found out about unknown outcomes: tookEffect, hadNoEffect or empty.
 	Checked string
 }
 
@@ -52,7 +52,7 @@ func choicesOf(r *http.Request) (choices, error) {
 	return choices{
 		Note: trimmed("note"), Rate: cmp.Or(trimmed("rate"), strconv.Itoa(replay.DefaultRate)), Tolerate: cmp.Or(trimmed("tolerate"), "0"),
 		Checked: trimmed("checked"),
-		// A browser sends each line break as CRLF, and an editable body has none.
+		// A browser sends each line break as CRLF. An editable body has no CR, so this restores its line breaks exactly.
 		Body: strings.ReplaceAll(r.PostForm.Get("body"), "\r\n", "\n"),
 	}, nil
 }
@@ -62,7 +62,7 @@ type preview struct {
 	Typed choices
 	// Resumed is true if Typed is a draft.
 	Resumed bool
-	// Warned is true if the edited body is sent only with a further confirmation.
+	// Warned is true if the edited body drew a warning, so the operator must confirm again to send it.
 	Warned   bool
 	Shown    []ops.CauseCount
 	MaxTrial int
@@ -104,8 +104,8 @@ func (c *Console) previewPage(verb string) func(http.ResponseWriter, *http.Reque
 	}
 }
 
-// takeEarlier returns the change that a request is trying again, if this console made it, and the
-// request with only its search left.
+// takeEarlier removes againParameter from a request, and returns the change that the parameter names. The change is nil
+// if this console did not make it.
 func (c *Console) takeEarlier(r *http.Request) (*change, *http.Request) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil || !query.Has(againParameter) {
@@ -181,7 +181,7 @@ func (c *Console) confirm(w http.ResponseWriter, r *http.Request) error {
 		}
 		c.changes.start(p, typed, p.work(o, typed))
 	}
-	// A second click finds the change that the first began.
+	// After a double click, the second request finds the change that the first one started.
 	if c.changes.find(id) == nil {
 		gone := refusef(http.StatusGone, "That preview is out of date, so nothing was done. Go back and reload it.")
 		return c.render(w, r, "problem", page{Title: "Out of date", Problem: gone, Content: typed.Body})

@@ -31,11 +31,11 @@ func (c *Console) changesPage(w http.ResponseWriter, r *http.Request) error {
 // shownChange is a change with what has followed from it.
 type shownChange struct {
 	change
-	// Released counts the keys that waited behind its letters and no longer do. Blocking counts the others.
+	// Released counts the keys that no longer wait behind the change's letters. Blocking counts the keys that still do.
 	Released      int
 	Blocking      ops.Blocking
 	BlocksUnknown error
-	// Retry is the latest change that tried this one again.
+	// Retry is the latest retry of this change.
 	Retry *change
 }
 
@@ -65,8 +65,9 @@ func (c *Console) changePage(w http.ResponseWriter, r *http.Request) error {
 	return c.render(w, r, "change", p)
 }
 
-// masked returns a change as its page may show it. An edit may have been typed with the values revealed.
-// Causes were masked as they arrived, and without their messages a newer mask can only hide them whole.
+// masked applies the current masks to a change. An edited body needs them because it may have been typed with the values
+// revealed. The causes of failures were masked when they arrived. If the masks have changed since, each cause is hidden
+// completely, because masking only part of it would need its message.
 func (c *Console) masked(ctx context.Context, ch change) change {
 	if !ch.Edit && len(ch.Progress.Failures)+len(ch.Progress.OthersFailures) == 0 {
 		return ch
@@ -95,8 +96,8 @@ func (c *Console) stop(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// AgainURL returns the address of a new preview of the same letters, with this change's form filled in. After a
-// failed edit that is a preview of the new letter.
+// AgainURL returns the URL of a new preview of the same letters, with this change's form filled in. If an edited copy
+// failed, the preview is of the copy's letter.
 func (c change) AgainURL() string {
 	s, pairs := c.sameLetters(), []string{againParameter, c.ID}
 	if c.Verb == verbRestore {

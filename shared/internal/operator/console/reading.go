@@ -21,14 +21,14 @@ type reading[T any] struct {
 	damage ops.Damage
 	notes  []string
 	at     time.Time
-	// filter is as it was then: one with a relative time means something else by now.
+	// filter is the filter that the search used. Parsing it again would give another result if it has a relative time.
 	filter ops.Filter
 	key    readingKey
 }
 
 type readingKey struct {
 	search string
-	// masks names those that were applied, which are none if the values were revealed.
+	// masks is the version of the masks that were applied. No masks are applied if the values were revealed.
 	masks string
 	// epoch is changes.epoch at the time of the search, so that any change invalidates the cache.
 	epoch int64

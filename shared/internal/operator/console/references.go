@@ -8,7 +8,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-// The filters that only the console has. Each refers to something that an address cannot hold.
+// The filters that only the console has. Each refers indirectly to something that cannot go in a URL.
 const (
 	// changeFilter selects the letters of a change that this run of the console made.
 	changeFilter = "change"
@@ -18,7 +18,7 @@ const (
 
 var referenceFilters = []string{changeFilter, keyOfFilter}
 
-// searchOf returns a request's search, even with an error, and its filter.
+// searchOf returns a request's search and its filter. The search is returned even if there is an error.
 func (c *Console) searchOf(r *http.Request) (search, ops.Filter, error) {
 	s, filter, err := parseSearch(r)
 	if err == nil && s[keyOfFilter] != "" {

@@ -8,16 +8,16 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-// revealLink leads from a masked page to the same page revealed, or back.
+// revealLink switches a page between showing and hiding its masked values.
 type revealLink struct {
 	Revealed bool
 	URL      string
 }
 
-// view returns a view with the masks that are deployed now. If those cannot be read, it has the last
-// ones that could, so that the console still works while SSM does not.
+// view returns a view with the masks that are deployed now. If they cannot be read, it uses the masks that were read
+// last, so that the console still works while SSM is down.
 func (c *Console) view(ctx context.Context, reveal bool) ops.View {
-	ctx, cancel := context.WithTimeout(ctx, c.patience/4) // the rest is for the page itself
+	ctx, cancel := context.WithTimeout(ctx, c.patience/4) // leave most of the time for the page itself
 	defer cancel()
 	_ = c.stage.ReloadMasks(ctx)
 	return c.stage.View(reveal)
@@ -31,7 +31,8 @@ func revealOf(r *http.Request) string {
 	return ""
 }
 
-// revealable returns the view that the address asks for. If the stage has masks, it gives p a link to the other view.
+// revealable returns the masked or the revealed view, as the URL asks. If the stage has masks, it gives p a link to the
+// other view.
 func (c *Console) revealable(r *http.Request, p *page) ops.View {
 	view := c.view(r.Context(), revealOf(r) != "")
 	switch {

@@ -12,8 +12,8 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// search is the filter in a page's address. Its names are the CLI's flags. The values of a
-// repeatable filter are joined by line breaks.
+// search is the filter in a page's URL. Its keys are the names of the CLI's flags. The values of a repeatable filter are
+// joined by line breaks.
 type search map[string]string
 
 // otherNames are the query parameters that control display and do not filter.
@@ -85,7 +85,7 @@ func (s search) withinCause(id string) search {
 	return narrowed
 }
 
-// Having narrows the search to the letters that have a value.
+// Having narrows the search to the letters that have the value c.
 func (s search) Having(c ops.CommonValue) search {
 	narrowed := maps.Clone(s)
 	switch name, value := c.Filter(); {
@@ -99,8 +99,8 @@ func (s search) Having(c ops.CommonValue) search {
 	return narrowed
 }
 
-// URL returns a page's address under this search, changed by pairs of name and
-// value. An empty value takes a filter away.
+// URL returns path with this search as its query. The pairs are names and values that override the search. An empty
+// value removes a filter.
 func (s search) URL(path string, pairs ...string) string {
 	changed := search{}
 	maps.Copy(changed, s)
@@ -136,8 +136,8 @@ func (c *Console) formFor(path string, s search) form {
 	}}
 }
 
-// newMenu builds a drop-down list. It includes the URL's value even if that is not a
-// choice, such as a removed consumer.
+// newMenu builds a drop-down list. It includes the URL's value even if that is not among the choices, as happens when a
+// consumer has been removed.
 func newMenu[T ~string](s search, name, label string, choices []T) menu {
 	m := menu{Name: name, Label: label, Chosen: s[name], Choices: ops.Texts(choices)}
 	if m.Chosen != "" && !slices.Contains(m.Choices, m.Chosen) {

@@ -18,8 +18,8 @@ const unseenClass = "unseen"
 // replaced by their code points, in a style that ordinary text cannot imitate.
 func pieces(text string) []piece { return appendPieces(nil, "", text) }
 
-// maxRunBytes is the most text that a browser is given to lay out as one paragraph. It skips the paragraphs
-// that are out of view. A megabyte that keeps changing script would otherwise take it half a minute.
+// maxRunBytes is the most text in one paragraph. Text is split up because a browser skips laying out the paragraphs that
+// are out of view. A megabyte that keeps switching writing system would otherwise take half a minute.
 const maxRunBytes = 8 << 10
 
 // runs divides pieces into paragraphs, at line ends where it can.
@@ -61,8 +61,8 @@ func appendPieces(all []piece, class, text string) []piece {
 	return all
 }
 
-// spell returns the codes of the invisible characters and invalid bytes at the start
-// of text, and the rest of it.
+// spell returns the codes of the invisible characters and invalid bytes at the start of text. It also returns the text
+// that follows them.
 func spell(text string) (names, rest string) {
 	var out []string
 	for text != "" {

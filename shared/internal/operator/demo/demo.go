@@ -1,5 +1,5 @@
-// Package demo sends healthy and failing messages through a local stack, and reads from the logs and
-// the archive what became of each.
+// Package demo sends healthy and failing messages through a local stack. It then reads the logs and the archive to find
+// out what became of each message.
 package demo
 
 import (
@@ -25,7 +25,7 @@ const (
 )
 
 // Run runs the drill consumers of p, from the project in dir, on a free port.
-// It calls done while the stack still runs. Progress must be safe for concurrent use.
+// It calls the done function before it stops the stack. The progress writer must be safe for concurrent use.
 func Run(ctx context.Context, p *plan.Plan, dir string, progress io.Writer, done func(Tally, ops.Target) error) (err error) {
 	drills := *p
 	drills.Consumers = slices.DeleteFunc(slices.Clone(p.Consumers), func(c plan.Consumer) bool { return !slices.Contains(consumers, c.Name) })
@@ -114,7 +114,7 @@ func (r *run) sendAndWait(ctx context.Context, target ops.Target) (err error) {
 func (r *run) pending(ctx context.Context) (int, error) {
 	total := 0
 	for _, c := range r.stage.Consumers {
-		unread, onStream := r.stack.StreamBacklog(c.Name) // first, so that a record on its way to a queue is not missed
+		unread, onStream := r.stack.StreamBacklog(c.Name) // before the queues, so that a record moving to one is not missed
 		d, err := r.stage.Depths(ctx, c.Name)
 		if err != nil {
 			return 0, err

@@ -26,7 +26,7 @@ func (r *run) beginOutage(ctx context.Context) error {
 	return nil
 }
 
-// watchBrakes waits for pollEvery, and then says which consumers have begun or ceased to hold messages.
+// watchBrakes sleeps for pollEvery, and then prints which consumers have started or stopped holding messages.
 func (r *run) watchBrakes(ctx context.Context) error {
 	if err := awsdeps.Sleep(ctx, pollEvery); err != nil {
 		return err

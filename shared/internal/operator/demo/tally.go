@@ -23,13 +23,13 @@ type Count struct {
 	Reasons []letter.Reason `json:"reasons"`
 }
 
-// Tally has a count for each kind, and last the total.
+// Tally has a count for each kind, followed by the total.
 type Tally []Count
 
 // Total is the count of all messages.
 func (t Tally) Total() Count { return t[len(t)-1] }
 
-// Check reports a tally in which some message did not end in exactly one place.
+// Check returns an error if any message was lost, or was both handled and archived.
 func (t Tally) Check() error {
 	switch c := t.Total(); {
 	case c.Lost > 0:
@@ -41,7 +41,7 @@ func (t Tally) Check() error {
 	}
 }
 
-// count looks each message up, so that a duplicate cannot hide a loss.
+// count builds the tally. It looks up each message instead of comparing totals, so that a duplicate cannot hide a loss.
 func count(messages []sent, log *drillLog, letters []ops.Summary) Tally {
 	type identity struct{ consumer, id string }
 	reasons := map[identity]letter.Reason{}
@@ -61,7 +61,7 @@ func count(messages []sent, log *drillLog, letters []ops.Summary) Tally {
 	return tally
 }
 
-// add counts a message. Its reason is empty if it has no letter.
+// add counts a message. The reason argument is empty if the message has no letter.
 func (c *Count) add(handled bool, reason letter.Reason) {
 	c.Sent++
 	if handled {
@@ -78,8 +78,7 @@ func (c *Count) add(handled bool, reason letter.Reason) {
 	}
 }
 
-// drillLog takes the functions' log lines, one in each write, and notes which
-// drills have succeeded.
+// drillLog is a writer that records which drills have succeeded. Each write must be one line of a function's log.
 type drillLog struct{ names sync.Map }
 
 func (d *drillLog) Write(line []byte) (int, error) {

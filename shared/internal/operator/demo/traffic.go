@@ -21,19 +21,19 @@ const (
 var consumers = []string{Standard, FIFO, Kafka, Kinesis}
 
 const (
-	// keys is few enough that healthy messages queue behind failing ones.
+	// keys is the number of distinct keys. It is small, so that healthy messages queue behind failing ones.
 	keys = 40
-	// outage is how long a dependency is down. With no brake, a message's attempts would be spent sooner.
+	// outage is how long a dependency is down. Without the brake, a message would run out of attempts in less time.
 	outage = 5 * time.Second
 )
 
-// wave is a set of messages that are sent together. All but the last are on keys of their own.
+// wave is a set of messages that are sent together. In every wave but mainWave, each message has a unique key.
 type wave string
 
 const (
-	// outageWave needs a dependency that is unreachable, so its messages are held.
+	// outageWave's messages need a dependency that is unreachable, so they are held.
 	outageWave wave = "outage"
-	// slowWave costs a timeout for each attempt, so it goes early.
+	// slowWave is sent early, because each attempt at one of its messages takes a whole timeout.
 	slowWave wave = "slow"
 	mainWave wave = "main"
 )
@@ -41,7 +41,7 @@ const (
 // kind is one way for a message to behave.
 type kind struct {
 	name string
-	// standard is how many go to the standard queue, and ordered how many to each of the others.
+	// The standard queue gets the first count of messages. Each of the ordered consumers gets the second.
 	standard, ordered int
 	// body is a format string. Its arguments are the message's name and the time at which the outage ends.
 	body string

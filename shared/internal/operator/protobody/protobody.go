@@ -26,12 +26,12 @@ import (
 // Types says which message type each consumer's bodies have. The zero value has none.
 type Types struct {
 	all *dynamicpb.Types
-	// byConsumer has the type for all other consumers under "".
+	// byConsumer maps a consumer's name to its type. The key "" holds the default type.
 	byConsumer map[string]protoreflect.MessageType
 }
 
-// Load reads a serialized FileDescriptorSet. Each choice is a type's full name, for every
-// consumer, or CONSUMER=NAME for one.
+// Load reads a serialized FileDescriptorSet. Each choice is either NAME, which sets the default type, or CONSUMER=NAME,
+// which sets one consumer's type. NAME is a message type's full name.
 func Load(descriptorSet []byte, choices []string) (Types, error) {
 	const advice = "make one with `protoc --include_imports --descriptor_set_out=FILE` or `buf build -o FILE`"
 	var set descriptorpb.FileDescriptorSet
@@ -63,7 +63,7 @@ type Decoded struct {
 	Type string `json:"type"`
 	// JSON is indented.
 	JSON json.RawMessage `json:"body"`
-	// Partial is true if the body has fields that the type lacks, which JSON leaves out.
+	// Partial is true if the body has fields that the type lacks. Those fields are missing from the JSON.
 	Partial bool `json:"partial,omitempty"`
 }
 
@@ -110,7 +110,7 @@ func (t Types) decode(m message.Message, into protoreflect.Message, d *Decoded) 
 	}, nil)
 }
 
-// wireBytes returns m's encoded Protobuf message. SQS carries only text, so there it may be in base64.
+// wireBytes returns m's encoded Protobuf message. A body from SQS may be in base64, because SQS carries only text.
 func wireBytes(m message.Message) ([]byte, error) {
 	m, err := payload.Open(m)
 	if err != nil {

@@ -14,13 +14,13 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// unusedByProjects are the parts of Siding's source that a project never builds or reads. So are
-// the examples, which are the functions other than the drill and the tools.
+// unusedByProjects are the parts of Siding's source that a project never builds or reads. copyLibrary removes them. It
+// also removes the examples: every function except the drill and the tools.
 var unusedByProjects = []string{
 	"docs/contributors", "events", "infra/app", "infra/stages", "shared/e2e", "shared/entry/testkit", "shared/internal/test",
 }
 
-// copyLibrary gives the project its copy of Siding, in place of any that it had.
+// copyLibrary writes the project's copy of Siding, replacing any earlier copy.
 func (p Project) copyLibrary() error {
 	dir := filepath.Join(p.Dir, LibraryDir)
 	if exists(dir) {
@@ -57,10 +57,11 @@ func (p Project) copyLibrary() error {
 	return errors.Join(err, removeDeadLinks(dir))
 }
 
-// linkToFolder matches a Markdown link to a relative path with a slash in it. The groups are its text and that path.
+// linkToFolder matches a Markdown link whose target is a relative path containing a slash. It captures the link's text
+// and the path.
 var linkToFolder = regexp.MustCompile(`\[([^\[\]]+)\]\(([\w.-]+/[\w./-]*)(?:#[^)]*)?\)`)
 
-// removeDeadLinks turns each link to a file that the copy lacks into plain text.
+// removeDeadLinks replaces a link with its plain text if the linked file is not in the copy.
 func removeDeadLinks(dir string) error {
 	return filepath.WalkDir(dir, func(page string, _ fs.DirEntry, err error) error {
 		if err != nil || filepath.Ext(page) != ".md" {

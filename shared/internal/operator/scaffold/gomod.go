@@ -9,11 +9,11 @@ import (
 	"golang.org/x/mod/modfile"
 )
 
-// Module is what a go.mod says: a value for each of its lines, by the line's start.
+// Module holds the lines of a go.mod. A key is the start of a line, such as "require PATH", and its value is the rest.
 type Module map[string]string
 
-// ReadModule reads the project's go.mod. The result is empty if there is none, or if it is invalid,
-// which the go command reports.
+// ReadModule reads the project's go.mod. The result is empty if the file is missing or invalid. Reporting an invalid
+// file is left to the go command.
 func (p Project) ReadModule() Module {
 	m := Module{}
 	data, _ := os.ReadFile(filepath.Join(p.Dir, "go.mod"))
@@ -36,7 +36,7 @@ func (p Project) ReadModule() Module {
 	return m
 }
 
-// ChangesTo returns a line for each difference from m to a later state of the same go.mod.
+// ChangesTo describes each difference between m and a later version of the same go.mod.
 func (m Module) ChangesTo(later Module) (changes []string) {
 	all := maps.Clone(m)
 	maps.Copy(all, later)

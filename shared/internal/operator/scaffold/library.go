@@ -11,7 +11,7 @@ import (
 	"github.com/siding-dlq/siding"
 )
 
-// Unpacked returns a folder of the user's cache that holds Siding's source.
+// Unpacked returns a folder that holds Siding's source. The folder is in the user's cache, and is written on first use.
 func Unpacked() (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {

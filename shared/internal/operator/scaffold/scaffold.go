@@ -62,8 +62,8 @@ func (p Project) Check() error {
 	return err
 }
 
-// Write creates the project and returns the files that are now the user's own.
-// It changes nothing if that would overwrite one.
+// Write creates the project and returns the paths of the files that are for the user to edit. It changes nothing if it
+// would have to overwrite such a file.
 func (p Project) Write(ctx context.Context) (written []string, err error) {
 	if _, err := exec.LookPath("go"); err != nil {
 		return nil, fmt.Errorf("a project needs Go: %w", err)
@@ -93,7 +93,7 @@ type file struct {
 // optional lists the template files that are skipped if the project already has them.
 var optional = []string{"README.md", ".gitignore"}
 
-// ownFiles renders the templates. It fails if the project already has one that is not optional.
+// ownFiles renders the templates. It fails if the project already has one of the files, unless that file is optional.
 func (p Project) ownFiles() (files []file, err error) {
 	if p.LibraryOnly {
 		return nil, nil
@@ -131,7 +131,7 @@ func (p Project) editModule(ctx context.Context) error {
 	steps := [][]string{append(edit, p.dropStaleTools()...), {"mod", "tidy"}}
 	if !exists(filepath.Join(p.Dir, "go.mod")) {
 		steps = slices.Insert(steps, 0, []string{"mod", "init", p.Module})
-		// With Siding's own sums, the download is checked against what it was tested with.
+		// Start from Siding's go.sum, so that downloads are checked against the modules that Siding was tested with.
 		sums, _ := siding.Source.ReadFile("go.sum") // always embedded
 		if err := os.WriteFile(filepath.Join(p.Dir, "go.sum"), sums, 0o644); err != nil {
 			return err
@@ -159,5 +159,5 @@ func (p Project) dropStaleTools() (flags []string) {
 	return flags
 }
 
-// cutModule returns a package's folder in Siding's source, and whether it is one of Siding's.
+// cutModule returns a package's folder in Siding's source, and whether the package belongs to Siding.
 func cutModule(pkg string) (dir string, ours bool) { return strings.CutPrefix(pkg, sidingModule+"/") }

@@ -18,8 +18,8 @@ import (
 // Path is the names and indexes that lead to a field of a JSON body.
 type Path []any
 
-// ParsePath reads a path as a condition has it, such as items[0].sku or body["a.b"]. A path with
-// no brackets is just names between dots, so that detail-type needs no quotes.
+// ParsePath parses a path in the syntax of a condition, such as items[0].sku or body["a.b"]. A path with no brackets is
+// simply split at its dots, so that a name such as detail-type needs no quotes.
 func ParsePath(text string) (path Path, _ error) {
 	notPath := fmt.Errorf("%q is not a field such as customer.id or items[0].sku", text)
 	if !strings.Contains(text, "[") {
@@ -54,7 +54,7 @@ func ParsePath(text string) (path Path, _ error) {
 	}
 }
 
-// Body is a parsed JSON body, followed by the wrappers that it came in, from the innermost.
+// Body is a parsed JSON body, followed by the wrappers that it came in, innermost first.
 type Body []any
 
 // ParseBody takes the same arguments as Condition.Matches. It leaves out what is not JSON.
@@ -85,18 +85,19 @@ func jsonOf(value any) string {
 	if n, ok := value.(int); ok {
 		return strconv.Itoa(n)
 	}
-	text, _ := message.Marshal(value) // only a number that overflowed fails, and counts as missing
+	text, _ := message.Marshal(value) // fails only for a number that overflowed, which then counts as missing
 	return string(text)
 }
 
 // Scalars yields the path and the JSON of each string, number, boolean and null, in a fixed order.
-// It enters only the first element of an array, and no object of a wrapper. Equals takes its results.
+// It visits only the first element of an array, and only the top-level scalars of a wrapper. Each pair can be passed to
+// Equals.
 func (b Body) Scalars() iter.Seq2[string, string] {
 	return func(yield func(path, value string) bool) {
 		taken := map[string]bool{}
 		for i, document := range b {
 			fields, isObject := document.(map[string]any)
-			_, hasBody := fields["body"] // which then does not mean the whole document
+			_, hasBody := fields["body"] // if so, the name "body" means that field and not the whole document
 			if !isObject && i == 0 && !walk("body", document, yield) {
 				return
 			}
@@ -157,7 +158,7 @@ func member(path, name string) string {
 	return path + "[" + jsonOf(name) + "]"
 }
 
-// Equals returns the condition that a field has a value, which is the JSON of a scalar.
+// Equals returns a condition that is true if the field at path equals value. The value must be a JSON scalar.
 func Equals(path, value string) string {
 	if value == "null" {
 		value = "nil"

@@ -8,12 +8,13 @@ import (
 
 var (
 	quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`")
-	// bareValue matches an operator and the word after it, and any bracket that makes the word a call or an index.
+	// bareValue matches an operator and the word after it. It captures the word, and any opening bracket that follows,
+	// which marks a call or an index.
 	bareValue = regexp.MustCompile(`(?:[=!]=|\b(?:contains|startsWith|endsWith|matches)\s|\bin\s*\[)\s*([^\s"()\[\]&|,=]+)([(\[]?)`)
 )
 
-// Hint points out a value that may have been meant as text, as in `status == paid`. That is
-// valid, but compares two fields. It returns "" if the condition has no such value.
+// Hint returns advice about an unquoted word that may have been meant as text, or "" if there is none. For example,
+// `status == paid` is valid, but compares two fields.
 func (c *Condition) Hint() string { return c.hint }
 
 // hintFor reads the source and not its syntax tree, because an unquoted id or address often fails to parse.

@@ -16,7 +16,7 @@ import (
 // quadratic time to parse.
 const maxDigits = 1000
 
-// numberOf returns an int if text fits one, a *big.Int for any other integer,
+// numberOf parses a number. It returns an int if the number fits, a *big.Int for a larger integer of up to maxDigits,
 // and otherwise a float64.
 func numberOf(text string) any {
 	if n, err := strconv.Atoi(text); err == nil {
@@ -47,7 +47,7 @@ func withNumbers(value any) any {
 	return value
 }
 
-// quoteBigIntegers rewrites the literals that Expr's parser would refuse.
+// quoteBigIntegers replaces each integer literal that is too big for Expr's parser with a call to bigFunction.
 func quoteBigIntegers(source string) string {
 	tokens, _ := lexer.Lex(file.NewSource(source)) // the parser reports any error
 	text := []rune(source)

@@ -1,7 +1,7 @@
 // Package where matches JSON bodies against an expression in the Expr language.
 //
-// It differs from plain Expr as SQL would: a condition on a field that is
-// missing is neither true nor false, and so is its negation.
+// Unlike plain Expr, it treats a missing field as SQL treats NULL: a condition on the field is neither true nor false,
+// and the same goes for the condition's negation.
 package where
 
 import (
@@ -52,8 +52,8 @@ func Compile(source string) (*Condition, error) {
 }
 
 // Matches reports whether the condition is true of a JSON body, and whether the body is JSON at all.
-// A field that the body lacks is looked up in the JSON wrappers that it came in, given from the
-// outermost. If both have a field, such as id, either may satisfy the condition.
+// The wrappers are the JSON documents that the body came in, outermost first. A field that the body lacks is looked up
+// in them. If the body and a wrapper both have a field, such as id, either value may satisfy the condition.
 func (c *Condition) Matches(body string, wrappers ...string) (matches, isJSON bool) {
 	var documents []any
 	for _, text := range append(slices.Clip(wrappers), body) {
@@ -139,7 +139,7 @@ func unsupported(node ast.Node) bool {
 	}
 }
 
-// The functions that the patcher calls.
+// The functions to which the patcher inserts calls.
 const (
 	rootFunction    = "$root"
 	fieldFunction   = "$field"
@@ -148,7 +148,7 @@ const (
 	negateFunction  = "$negate"
 )
 
-// patcher makes a missing field an error, and comparisons exact.
+// patcher rewrites an expression so that a missing field is an error and numbers are compared exactly.
 type patcher struct{}
 
 func (patcher) Visit(node *ast.Node) {
@@ -175,8 +175,8 @@ func (patcher) Visit(node *ast.Node) {
 
 var errMissing = errors.New("no such field")
 
-// root returns a top-level field of the first document that has it. The name "body" means the
-// whole document, unless it has a field with that name.
+// root takes the documents and a name, and returns that top-level field of the first document that has it. The name
+// "body" means the whole document, unless the document has a field called body.
 func root(arguments ...any) (any, error) {
 	for _, document := range arguments[0].([]any) {
 		if value, err := field(document, arguments[1]); err == nil {
