@@ -48,7 +48,8 @@ success, 1 for failure and 2 for wrong usage.`,
 		SilenceUsage:      true,
 		PersistentPreRunE: a.start,
 	}
-	// Cobra would add these only after it has looked for the verb, and take the next argument for their value.
+	// Define --help and --version now. Cobra would define them only after looking for the subcommand, and until then
+	// would mistake the next argument for the flag's value.
 	root.InitDefaultHelpFlag()
 	root.InitDefaultVersionFlag()
 	root.SetIn(a.stdin)
@@ -123,8 +124,8 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// refuseFlags returns an error if any of the named global flags is set, for a command
-// that would ignore them.
+// refuseFlags returns an error if any of the named global flags is set. A command calls it with the flags that it would
+// otherwise ignore.
 func refuseFlags(verb *cobra.Command, names ...string) error {
 	for _, name := range names {
 		if verb.Flags().Changed(name) {
@@ -136,8 +137,8 @@ func refuseFlags(verb *cobra.Command, names ...string) error {
 
 var errInterrupted = errors.New("interrupted")
 
-// interruptible returns a context that a signal cancels, for commands that must clean up or report
-// before they exit. Until it is called, a signal ends the process at once.
+// interruptible returns a context that a signal cancels. It is for commands that must clean up or report before they
+// exit. Until a command calls it, a signal ends the process at once.
 func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
-// describeBrake says why a consumer holds messages, and what ends that.
+// describeBrake says why a consumer is holding messages, and how the hold ends.
 func describeBrake(stage *ops.Stage, b *ops.Brake) string {
 	text := fmt.Sprintf("%s is holding messages. About %d waiting; held messages spend no attempts and are not letters.\n", b.Consumer, b.Waiting)
 	for _, o := range b.Outages {
@@ -37,7 +37,7 @@ func describeBrake(stage *ops.Stage, b *ops.Brake) string {
 	return text + fmt.Sprintf("  They run by themselves once the cause is fixed. If the messages themselves are bad, run `siding resume %s --stage %s`.\n", b.Consumer, stage.Name)
 }
 
-// noteBrakes warns of failing messages that a search cannot find because they are held.
+// noteBrakes warns about held messages. They are failing but are not letters, so a search cannot find them.
 func (a *app) noteBrakes(ctx context.Context, stage *ops.Stage, consumer string) {
 	brakes, err := a.viewOf(stage).Brakes(ctx, consumer)
 	for _, b := range brakes {

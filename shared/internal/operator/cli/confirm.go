@@ -52,8 +52,8 @@ func (a *app) review(verb string, p ops.Preview, damage ops.Damage, flags *chang
 // maxPreviewRows limits the preview, so that the total and the prompt fit on one screen.
 const maxPreviewRows = 20
 
-// preview prints a summary of the selected letters: to stdout for a dry run without
-// --json, and otherwise to stderr.
+// preview prints a summary of the selected letters. It goes to stdout for a dry run without --json, and to stderr
+// otherwise.
 func (a *app) preview(verb string, p ops.Preview, damage ops.Damage, dryRun bool) error {
 	text := fmt.Sprintf("No letters to %s in %s.\n", verb, a.target.Place())
 	if p.Letters > 0 {
@@ -95,7 +95,7 @@ func (a *app) ask(verb, what string) error {
 		return usagef("there is no terminal to ask on, so nothing was done: add --yes to %s, or --dry-run to look", verb)
 	}
 	fmt.Fprintf(a.stderr, "Go ahead and %s %s? [y/N] ", verb, what)
-	answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // the end of input is a no
+	answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // the end of input counts as "no"
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
 		return errors.New("nothing was done")
 	}

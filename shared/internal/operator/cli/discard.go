@@ -96,7 +96,7 @@ func (a *app) changeStatus(ctx context.Context, ids []string, flags *changeFlags
 	return errors.Join(err, damage.Err())
 }
 
-// applyChange prints the counts, also after an error or a signal.
+// applyChange applies the plan and prints the counts, even after an error or a signal.
 func (a *app) applyChange(ctx context.Context, plan *ops.StatusPlan, note, done string) error {
 	ctx, stop := interruptible(ctx)
 	defer stop()
@@ -108,7 +108,7 @@ func (a *app) applyChange(ctx context.Context, plan *ops.StatusPlan, note, done 
 	return errors.Join(err, a.reportChanges(done, changes))
 }
 
-// changeProgress prints a line a second, so a short run prints none.
+// changeProgress returns a callback that prints at most one line a second. A run shorter than that prints nothing.
 func (a *app) changeProgress(done string, letters int) func(ops.Changes) {
 	printed := time.Now()
 	return func(so ops.Changes) {

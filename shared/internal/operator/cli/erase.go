@@ -42,7 +42,8 @@ func (a *app) erase(ctx context.Context, ids []string, flags *changeFlags, withP
 		return err
 	}
 	if a.viewOf(stage).MaskPreview(ctx, filter, &plan.Preview) != nil {
-		// Its search fails on a letter that is half erased or in Glacier, which must not stop the erase.
+		// MaskPreview fails on a letter that is half erased or in Glacier. That must not stop the erase, so hide the
+		// causes completely.
 		for i := range plan.Causes {
 			plan.Causes[i].Cause = redact.Mark
 		}

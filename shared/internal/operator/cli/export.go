@@ -125,7 +125,8 @@ const formulaSigns = "-=+@＝＋－＠"
 
 // inertCell escapes text so that a spreadsheet cannot run it as a formula.
 func inertCell(text string) string {
-	// Escaping only lengthens text, so no more than its start can be in the cell. The pattern is slow.
+	// Truncate first, because the pattern is slow. Escaping only lengthens text, so the dropped part could not have fit
+	// anyway.
 	text = printable(shorten(text, maxCell+1))
 	if strings.ContainsAny(text, formulaSigns) {
 		text = formulaStart.ReplaceAllString(text, "$1'$2")

@@ -12,7 +12,7 @@ import (
 
 const stdinName = "-"
 
-// sizeLimit is a number of bytes, and whose limit that is.
+// sizeLimit is a limit in bytes. The whose field names the limit's source for error messages, as in "SQS's".
 type sizeLimit struct {
 	bytes int
 	whose string
@@ -22,7 +22,7 @@ func (l sizeLimit) exceededBy(what string) error {
 	return fmt.Errorf("%s is over %s limit of %d MiB", what, l.whose, l.bytes>>20)
 }
 
-// readInput returns the bytes of a file or of stdin, and refuses more than limit.
+// readInput returns the bytes of a file or of stdin. It fails if there are more than limit bytes.
 func (a *app) readInput(name string, limit int, whoseLimit string) ([]byte, error) {
 	input, err := a.openInput(name, limit, sizeLimit{limit, whoseLimit}.exceededBy("the input"))
 	if err != nil {
@@ -48,7 +48,7 @@ func (a *app) openInput(name string, limit int, tooLarge error) (io.ReadCloser, 
 	return &limitedInput{file, limit, tooLarge}, nil
 }
 
-// limitedInput fails once it has read too much, where io.LimitReader would end quietly.
+// limitedInput returns an error once it has read too much. An io.LimitReader would silently truncate the input.
 type limitedInput struct {
 	io.ReadCloser
 	left     int
@@ -63,7 +63,7 @@ func (r *limitedInput) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// textReader decodes r by its byte order mark, if it has one, and drops the mark.
+// textReader decodes r as its byte order mark indicates, and drops the mark. Input with no mark is unchanged.
 func textReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }

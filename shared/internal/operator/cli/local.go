@@ -65,7 +65,7 @@ func (o localOptions) check() error {
 			return fmt.Errorf("--kafka takes HOST:PORT, such as 127.0.0.1:9092, and not %q", broker)
 		}
 	}
-	// The URL is not repeated, as it may hold a password.
+	// The error leaves out the URL, which may hold a password.
 	if u, err := url.Parse(o.rabbitMQ); o.rabbitMQ != "" && (err != nil || u.Scheme != "amqp" && u.Scheme != "amqps") {
 		return errors.New("--rabbitmq takes an AMQP URL, such as amqp://guest:guest@127.0.0.1:5672/")
 	}
@@ -115,7 +115,7 @@ func (a *app) local(ctx context.Context, o localOptions) (err error) {
 		_, _ = fmt.Fprintf(screen, "The publish function takes POST %s/api/message/send.\n", stack.Endpoint())
 	}
 	if err := stack.Watch(ctx); err != nil {
-		// The stack and its letters are still of use.
+		// Keep running, because the stack and its letters are still useful.
 		_, _ = fmt.Fprintf(screen, "Saving a file will not rebuild its handler: %v\n", err)
 	}
 	<-ctx.Done()
@@ -125,7 +125,7 @@ func (a *app) local(ctx context.Context, o localOptions) (err error) {
 func localHint(p *plan.Plan, endpoint string) string {
 	command := "siding status"
 	if p.Stage != ops.LocalStage {
-		// Only stage local brings credentials of its own.
+		// The CLI supplies dummy credentials only for the stage named local.
 		command = "AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test " + command + " --stage " + p.Stage
 	}
 	if p.Stage != ops.LocalStage || endpoint != "http://"+ops.LocalAddress {

@@ -63,10 +63,10 @@ func letterRows(letters iter.Seq[ops.Summary], columns []ops.Field) iter.Seq[[]s
 	}
 }
 
-// valueCell shows a field's value as JSON, so that 3 and "3" differ, and a missing field as a dash.
+// valueCell shows a field's value as JSON, so that 3 and "3" differ. It shows a missing field as a dash.
 func valueCell(value json.RawMessage) string { return cmp.Or(shorten(string(value), valueWidth), "-") }
 
-// listCommand completes a command that searches the archive with the filter flags.
+// listCommand adds the filter flags to a command that searches the archive, and makes the command run list.
 func (a *app) listCommand(verb *cobra.Command, list func(context.Context, ops.View, ops.Filter) error) *cobra.Command {
 	flags := a.addFilter(verb)
 	a.addReveal(verb)
@@ -89,7 +89,7 @@ func printList[T any](a *app, filter ops.Filter, rows iter.Seq[T], damage ops.Da
 	}
 	found := 0
 	for range rows {
-		found = 1 // the notes ask only whether there are any
+		found = 1 // noteSearch only needs to know whether there are any rows
 		break
 	}
 	switch {

@@ -21,9 +21,10 @@ const (
 	exitUsage
 )
 
-// ballast counts as heap, and takes no memory because it is never touched. Without it, a command that
-// streams letters through a small heap would spend much of its CPU collecting. It is in pieces
-// because the runtime clears all of an allocation that overlaps any used page.
+// ballast makes the heap look bigger to the garbage collector. Without it, a command that streams letters through a
+// small heap would spend much of its CPU collecting. It uses no physical memory, because it is never touched. It is
+// split into pieces because the runtime zeroes, and so touches, the whole of an allocation that overlaps a previously
+// used page.
 var ballast [32][]byte
 
 // Main runs the command in os.Args and exits.

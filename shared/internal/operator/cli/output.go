@@ -57,7 +57,7 @@ func plainLength(text string) (n int) {
 
 var lineBreaks = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")
 
-// oneLine is printable with line breaks and tabs replaced by spaces.
+// oneLine is like printable, but also replaces line breaks and tabs with spaces.
 func oneLine(text string) string {
 	if plainLength(text) == len(text) {
 		return text
@@ -121,7 +121,8 @@ func (t *table) row(cells ...any) {
 
 func (t *table) print(w io.Writer) error { return printRows(w, slices.Values(t.rows)) }
 
-// printRows prints a table. It reads the rows twice so as not to hold them, as text/tabwriter would.
+// printRows prints a table. It iterates over the rows twice, so that it need not keep them in memory as text/tabwriter
+// does.
 func printRows(w io.Writer, rows iter.Seq[[]string]) error {
 	const gap = 2
 	var widths []int
@@ -152,7 +153,7 @@ func (t *table) String() string {
 	return out.String()
 }
 
-// outputBuffer is the size of a write of long output, which is what a pipe holds.
+// outputBuffer is the buffer size for long output. It matches the capacity of a pipe.
 const outputBuffer = 64 << 10
 
 // terminal is a writer that escapes control characters. It is safe for concurrent use

@@ -10,7 +10,7 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// loadStage reads a stage file of the project that the working folder is in.
+// loadStage finds the project that contains the working folder, and reads one of its stage files.
 func loadStage(stage string) (root string, p *plan.Plan, err error) {
 	if root, err = projectRoot(); err != nil {
 		return "", nil, err

@@ -111,7 +111,7 @@ func (a *app) replay(ctx context.Context, ids []string, o replayOptions) error {
 	return errors.Join(err, damage.Err())
 }
 
-// settleSteps returns the two commands that settle unknown letters.
+// settleSteps returns the two commands that an operator chooses between for a letter whose outcome is unknown.
 func settleSteps(ids, stage string) []string {
 	return []string{
 		fmt.Sprintf("If it took effect: siding discard %s --stage %s --took-effect --note TEXT", ids, stage),
@@ -119,7 +119,8 @@ func settleSteps(ids, stage string) []string {
 	}
 }
 
-// confirmUnknown takes the flag or an answer of its own, as --yes is typed from habit and in scripts.
+// confirmUnknown gets consent to rerun letters whose outcome is unknown, from --rerun-unknown or from a separate prompt.
+// The --yes flag is not enough, because people type it from habit and put it in scripts.
 func (a *app) confirmUnknown(plan *ops.ReplayPlan, o replayOptions) error {
 	switch {
 	case o.rerunUnknown:
@@ -134,8 +135,8 @@ func (a *app) confirmUnknown(plan *ops.ReplayPlan, o replayOptions) error {
 	return nil
 }
 
-// edit gives the plan another body, and adds any warning about it to the preview. With --yes nobody
-// would read that in time, so it is an error.
+// edit gives the plan a new body, and adds any warning about that body to the preview. With --yes, nobody would read the
+// warning in time, so it becomes an error.
 func (o replayOptions) edit(ctx context.Context, stage *ops.Stage, plan *ops.ReplayPlan, body string) error {
 	if err := errors.Join(stage.CheckEdit(body), plan.Edit(body)); err != nil {
 		return err
@@ -188,7 +189,8 @@ func (a *app) runReplay(ctx context.Context, plan *ops.ReplayPlan, o replayOptio
 	return errors.Join(err, report(a, describeProgress(final)+"\n", final))
 }
 
-// replayProgress prints a line for each new phase or wait, and else one a second.
+// replayProgress returns a callback that prints a line whenever a phase or a wait begins, and otherwise at most once a
+// second.
 func (a *app) replayProgress() func(replay.Progress) {
 	var last replay.Progress
 	var printed time.Time

@@ -18,7 +18,7 @@ func (a *app) viewOf(stage *ops.Stage) ops.View {
 
 func (a *app) notePartial() { a.notef("%s", ops.StoredOnlyNote) }
 
-// noteMasked keeps masked output from being taken for the message as it was sent.
+// noteMasked warns that the output is masked, so that nobody mistakes it for the original message.
 func (a *app) noteMasked(masked bool) {
 	if masked {
 		a.notef("Parts are masked, as the stage file asks. Add --reveal for the message as it was sent.")

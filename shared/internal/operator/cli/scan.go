@@ -39,7 +39,8 @@ queue's name, URL or ARN. With no arguments, it lists the region's dead-letter q
 	}
 }
 
-// addArchive lets the verbs work on a folder in place of a stage, and returns them.
+// addArchive gives the verbs the --archive flag, which makes them work on a folder instead of a stage. It returns the
+// verbs.
 func (a *app) addArchive(verbs ...*cobra.Command) []*cobra.Command {
 	for _, verb := range verbs {
 		verb.Flags().StringVar(&a.target.Archive, "archive", "", "use the folder `DIR` that siding scan made, instead of a stage")
@@ -50,7 +51,7 @@ func (a *app) addArchive(verbs ...*cobra.Command) []*cobra.Command {
 	return verbs
 }
 
-// checkArchive refuses the flags that do not go with --archive, or that need it.
+// checkArchive refuses a flag that conflicts with --archive, and a flag that needs --archive but is given without it.
 func (a *app) checkArchive(verb *cobra.Command) error {
 	switch given := verb.Flags().Changed; {
 	case given("archive") && a.target.Archive == "":

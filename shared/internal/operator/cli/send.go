@@ -134,7 +134,7 @@ func parseAttributes(pairs []string) (map[string]string, error) {
 type sentLine struct {
 	Line int    `json:"line,omitempty"`
 	ID   string `json:"id,omitempty"`
-	// DeadLettered says that the queue was full, and ID is a letter's.
+	// DeadLettered is true if the queue was full, so the message went to the DLQ. ID is then the letter's ID.
 	DeadLettered bool   `json:"dead_lettered,omitempty"`
 	Error        string `json:"error,omitempty"`
 }

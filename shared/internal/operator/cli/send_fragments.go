@@ -7,13 +7,13 @@ import (
 	"strings"
 )
 
-// maxAccidentalLines is how far a JSON parser gets when a line is merely cut
-// short: the next line can pass as the missing value, and the third is an error.
+// maxAccidentalLines is how many lines a JSON parser may read when the first is merely truncated. The second line can
+// pass as the missing value, and the third then causes an error.
 const maxAccidentalLines = 3
 
-// refuseFragments returns an error if lines are parts of one JSON array or
-// object, as each would become a malformed letter. A line that is only broken
-// JSON is let through: sending one is how a malformed message is rehearsed.
+// refuseFragments returns an error if one JSON array or object spans several lines, because each line would become a
+// malformed letter. A line that is just invalid JSON is allowed, so that users can test how a malformed message is
+// handled.
 func refuseFragments(lines []body) error {
 	for len(lines) > 0 {
 		first := strings.TrimSpace(lines[0].text)
@@ -32,7 +32,7 @@ func refuseFragments(lines []body) error {
 	return nil
 }
 
-// lineReader reads at most one line in each call, so that started tells how far a parser got.
+// lineReader returns at most one line from each Read, so the started field counts the lines that a parser has reached.
 type lineReader struct {
 	lines   []body
 	started int

@@ -21,7 +21,7 @@ const (
 // ctrlZ is what some Windows tools put at the end of a text file.
 const ctrlZ = "\x1a"
 
-// body is one message of the input. Its line is 0 if it is the whole input.
+// body is one message of the input. The line field is 0 if the message is the whole input.
 type body struct {
 	text string
 	line int
@@ -34,7 +34,7 @@ func (b body) place() string {
 	return fmt.Sprintf("line %d: ", b.line)
 }
 
-// readBodies returns the messages in a file: one for each line, or else the whole file as one.
+// readBodies returns the messages in a file. If lines is true, each line is a message. Otherwise the whole file is one.
 func (a *app) readBodies(file string, lines, broker bool) ([]body, error) {
 	limit := sizeLimit{publisher.MaxQueueBytes, "SQS's"}
 	if broker {
@@ -55,7 +55,7 @@ func (a *app) readBodies(file string, lines, broker bool) ([]body, error) {
 // readForQueue returns a file byte for byte, except for what SQS and SNS cannot
 // carry: UTF-16 becomes UTF-8, and a final Ctrl-Z is dropped.
 func (a *app) readForQueue(file string, limit sizeLimit) ([]byte, error) {
-	// UTF-16 takes up to twice the bytes, and two more each for its mark and a Ctrl-Z.
+	// UTF-16 takes up to twice as many bytes, plus two for its byte order mark and two for a Ctrl-Z.
 	input, err := a.openInput(file, 2*limit.bytes+4, limit.exceededBy("the input"))
 	if err != nil {
 		return nil, err

@@ -86,7 +86,8 @@ func (a *app) show(ctx context.Context, id string, o showOptions) error {
 	return errors.Join(err, damage.Err())
 }
 
-// showLetter prints a letter even if its body cannot be decoded, and then returns that error.
+// showLetter prints a letter. If the body cannot be decoded, it still prints the letter, and then returns the decoding
+// error.
 func (a *app) showLetter(l ops.Letter, types protobody.Types) (err error) {
 	shown := struct {
 		ops.Letter

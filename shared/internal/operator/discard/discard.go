@@ -27,9 +27,9 @@ type Letter struct {
 	Record  ledger.ReplayRecord
 }
 
-// FinishKeys marks the letters' keys under consumer.Once as done.
+// FinishKeys marks the letters' consumer.Once keys as done.
 //
-// Call it before Save. If it fails the letters are then still open, so the discard can be run again.
+// Call it before Save. That way, if it fails, the letters are still open and the discard can be run again.
 func FinishKeys(ctx context.Context, l ledger.Ledger, letters []Letter, now func() time.Time) error {
 	writes, ctx := errgroup.WithContext(ctx)
 	writes.SetLimit(replay.ParallelWrites)
@@ -62,7 +62,7 @@ func Save(ctx context.Context, l ledger.Ledger, letters []Letter, action ledger.
 			// would make the letter look like a new failure.
 			a := action
 			a.At, a.Replay = slices.MaxFunc([]time.Time{now(), c.Failure.RanAt}, time.Time.Compare).UTC(), c.Record.LastReplay(c.Failure)
-			// A write that was cancelled may still happen, and would not be counted. The ledger limits its time.
+			// Do not cancel the write: it might still happen and go uncounted. The ledger applies its own timeout.
 			err := logged.SaveRecord(context.WithoutCancel(ctx), c.ID, new(c.Record.With(a)))
 			mu.Lock()
 			defer mu.Unlock()
@@ -81,11 +81,11 @@ func Save(ctx context.Context, l ledger.Ledger, letters []Letter, action ledger.
 	return saved, skipped, err
 }
 
-// Release releases the keys that wait behind any of the letters, if the ledger now says that the
-// letter is discarded.
+// Release releases each key that is blocked by one of the letters, provided that the ledger now shows that letter as
+// discarded.
 //
-// Call it after Save. If the release came first and the write then failed, an open letter
-// would have been overtaken. This way the key only waits, until the discard is run again.
+// Call it after Save. If a key were released first and Save then failed, later messages would overtake an open letter.
+// In this order, a failure only leaves the key waiting until the discard is run again.
 func Release(ctx context.Context, l ledger.Ledger, sender replay.Sender, letters []Letter, now func() time.Time) (released int, err error) {
 	hashes := make([]string, len(letters))
 	for i, c := range letters {

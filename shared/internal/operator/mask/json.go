@@ -11,8 +11,8 @@ import (
 // path is the names that lead to a field.
 type path []string
 
-// maskJSON replaces the values at the paths in a valid document, and returns them too. The rest
-// stays byte for byte.
+// maskJSON masks the values at the given paths in a valid JSON document, and leaves every other byte unchanged. It also
+// returns the values that it replaced.
 func maskJSON(document string, paths []path) (masked string, values []string) {
 	w := walker{document: document, tokens: json.NewDecoder(strings.NewReader(document))}
 	w.value(paths)
@@ -28,7 +28,7 @@ type walker struct {
 	values   []string
 }
 
-// value reads the next value. Paths holds what is left of those that lead to it.
+// value reads the next JSON value, and masks it or its fields. The paths are relative to that value.
 func (w *walker) value(paths []path) {
 	next := strings.TrimLeft(w.document[w.tokens.InputOffset():], ",: \t\r\n")
 	named := slices.ContainsFunc(paths, func(p path) bool { return len(p) == 0 })
@@ -47,7 +47,7 @@ func (w *walker) value(paths []path) {
 	}
 	var raw json.RawMessage
 	_ = w.tokens.Decode(&raw)
-	// A string where a path expects an object may be that object, encoded again.
+	// If a path expects an object but finds a string, the string may be that object in encoded form.
 	if named || (next[0] == '"' && slices.ContainsFunc(paths, func(p path) bool { return p[0] != "*" }) && !isPlainText(raw)) {
 		start := len(w.document) - len(next)
 		w.out.WriteString(w.document[w.copied:start] + `"` + redact.Mark + `"`)
@@ -61,8 +61,8 @@ func isPlainText(quoted []byte) bool {
 	return !strings.Contains(text, "{") && !slices.ContainsFunc([]string{"ey", "ew", "W3", "H4sI", `\u`}, func(start string) bool { return strings.HasPrefix(text, start) })
 }
 
-// below returns the rest of each path that goes through a key. Case is ignored, as it is when Go
-// decodes JSON, and a key such as "card.number" counts as two names.
+// below returns the paths that go through key, with the key removed from the front. It ignores case, as Go's JSON
+// decoder does. A key such as "card.number" counts as two names.
 func below(paths []path, key string) (rest []path) {
 	names := strings.Split(key, ".")
 	for _, p := range paths {
@@ -70,7 +70,7 @@ func below(paths []path, key string) (rest []path) {
 		if slices.EqualFunc(p[:n], names[:n], func(want, name string) bool { return want == "*" || strings.EqualFold(want, name) }) {
 			rest = append(rest, p[n:])
 		}
-		if len(p) > 0 && p[0] == "*" && len(names) > 1 { // such as a map by email address
+		if len(p) > 0 && p[0] == "*" && len(names) > 1 { // "*" also matches a whole key with dots, such as an email address
 			rest = append(rest, p[1:])
 		}
 	}

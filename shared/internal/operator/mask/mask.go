@@ -14,13 +14,13 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Letter returns a copy of l without the named values, in its message or in the texts that may
-// quote them, and reports whether it hid anything. It also masks the related texts, in place.
+// Letter returns a copy of l with the named values masked, both in the message and in texts that may quote them, such as
+// the error. It reports whether it hid anything. It also masks the related texts, in place.
 func Letter(l letter.Letter, names settings.Mask, related ...*string) (_ letter.Letter, masked bool) {
 	if names.IsZero() {
 		return l, false
 	}
-	// A dead-letter handler gets a lost message as an empty one, with its error.
+	// A dead-letter handler receives a lost message with an empty body, but its error may still quote the original.
 	lost := l.MessageLost != "" || (l.Message.Origin.DeadLetter.Consumer != "" && l.Message.Body == "" && !l.Message.Tombstone)
 	m := masker{names: names, values: newHiddenValues(), masked: lost, unknownValues: lost}
 	l.Message = m.message(l.Message)
@@ -43,7 +43,7 @@ type masker struct {
 	names  settings.Mask
 	values hiddenValues
 	masked bool
-	// unknownValues is true if the payload is not in the letter, so that any word may be one of its values.
+	// unknownValues is true if the payload is not in the letter. Any word could then be a value that must be hidden.
 	unknownValues bool
 }
 
@@ -55,8 +55,8 @@ func (m *masker) text(text string) string {
 	return m.values.maskIn(text)
 }
 
-// message returns the payload in place of its wrappers, if it has something to hide. A wrapper can
-// repeat the payload's values, as the error in a destination's record does.
+// message masks a message. If there is anything to hide, it returns only the payload, without its wrappers, because a
+// wrapper can repeat the payload's values. For example, the error in a Lambda destination's record can quote them.
 func (m *masker) message(stored message.Message) message.Message {
 	opened, layers, err := payload.OpenLayers(stored)
 	opened.Attributes = slices.Clone(opened.Attributes)
@@ -84,7 +84,7 @@ func (m *masker) body(text string, wrappers []payload.Layer, outOfReach bool) st
 	paths := named
 	for _, w := range wrappers {
 		if payload.IsDocument(w.Text) {
-			m.fields(w.Text, paths) // for the values that it hides
+			m.fields(w.Text, paths) // called only to record the hidden values
 		}
 		if paths = slices.Concat(named, below(paths, w.Wrapper.Field())); w.Wrapper == payload.DynamoDBRecord {
 			paths = inEveryItem(paths)
@@ -104,14 +104,16 @@ func (m *masker) body(text string, wrappers []payload.Layer, outOfReach bool) st
 // attributeTypes can follow an attribute's name in DynamoDB's JSON.
 var attributeTypes = strings.Fields("S N B BOOL NULL SS NS BS L M *")
 
-// inEveryItem makes a path that starts at an item, or at one item of a DynamoDB change, apply to all of
-// its items. Otherwise new.email would leave the same address in old.
+// inEveryItem extends paths to every item of a DynamoDB change, such as the old and the new item. A path may start at an
+// attribute, or may name one of the items first. Without this, masking new.email would leave the same address visible in
+// old.
 func inEveryItem(paths []path) []path {
 	ofItem, all := slices.Clone(paths), slices.Clone(paths)
 	for _, item := range payload.ChangeItems {
 		ofItem = append(ofItem, below(paths, item)...)
 	}
-	// A path may also follow the record as it is stored. If it names a type, it masks the whole attribute.
+	// A path may also use the raw record's layout, as in NewImage.email.S. If it names a type such as S, the whole
+	// attribute is masked.
 	for _, p := range slices.Concat(below(paths, "Keys"), below(paths, "OldImage"), below(paths, "NewImage")) {
 		if len(p) > 1 && slices.Contains(attributeTypes, strings.ToUpper(p[1])) {
 			p = p[:1]

@@ -29,8 +29,8 @@ func (m *masker) maskMetadata(shown *message.Message) {
 	}
 }
 
-// maskQuoting masks the values at the paths in a JSON object, and each of the named strings that
-// quotes a hidden value.
+// maskQuoting masks the values at the given paths in a JSON object. It also masks each named string field that contains
+// a hidden value.
 func (m *masker) maskQuoting(object string, paths []path, names ...string) string {
 	var fields map[string]any
 	if json.Unmarshal([]byte(object), &fields) != nil {

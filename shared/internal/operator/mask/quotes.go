@@ -12,11 +12,12 @@ import (
 )
 
 const (
-	// A value with more words, or more characters of a script without spaces, is taken for free text.
+	// A value counts as prose if it has more than maxNameWords words, or more than maxNameCharacters characters from
+	// scripts without spaces.
 	maxNameWords, maxNameCharacters = 6, 30
-	// So many digits in a row identify a number, however it is grouped and whatever is around it.
+	// A number is masked if it shares this many consecutive digits with a hidden value, however the digits are grouped.
 	tellingDigits = 7
-	// So many letters identify a word at the start or the end of a longer one.
+	// A hidden word with at least this many letters is also recognized at the start or end of a longer word.
 	tellingLetters = 5
 	// longestWord bounds the work of looking inside a word.
 	longestWord = 40
@@ -25,9 +26,9 @@ const (
 // hiddenValues finds a letter's masked values in other texts. It matches parts and not whole
 // values, because an error may have cut a value, split it or changed its case.
 //
-// Each word has a weight, for how much it gives away. A run of words that are also neighbours in a
-// value is masked once it weighs enough. So a surname is masked alone, but "order" or "17" only
-// beside other words of its value.
+// Each word has a weight that rates how much it reveals. Consecutive words form a run if they are also adjacent in a
+// hidden value, and a run is masked once its total weight reaches enough. A surname is therefore masked on its own, but
+// "order" or "17" is masked only next to other words from the same value.
 type hiddenValues struct {
 	weights    map[string]int
 	neighbours map[[2]string]bool
@@ -40,8 +41,8 @@ func newHiddenValues() hiddenValues {
 	return hiddenValues{map[string]int{}, map[[2]string]bool{}, map[string]bool{}, map[string]bool{}}
 }
 
-// add takes a value as written, and as it would be in lower case, in quotes or in a URL. A value
-// that may be prose is one field, and not a whole body with many fields in it.
+// add records a hidden value as written, and in its lower-case, quoted and URL-escaped forms. Set mayBeProse for a
+// single field, but not for a whole body, which is long only because it has many fields.
 func (h hiddenValues) add(value string, mayBeProse bool) {
 	prose := mayBeProse && (len(strings.Fields(value)) > maxNameWords || countUnspaced(value) > maxNameCharacters)
 	asJSON, _ := json.Marshal(value)
@@ -64,7 +65,7 @@ func (h hiddenValues) addWords(value string, prose bool) {
 		return
 	}
 	for i, w := range words {
-		share := (enough + len(words) - 1) / len(words) // so that the whole value is always enough
+		share := (enough + len(words) - 1) / len(words) // so that the whole value always weighs enough to be masked
 		h.weights[w.lower] = max(h.weights[w.lower], w.weight(prose), share)
 		if i > 0 {
 			h.neighbours[[2]string{words[i-1].lower, w.lower}] = true
@@ -112,8 +113,8 @@ func (h hiddenValues) weightAt(text string, w word) int {
 	return h.weights[w.lower]
 }
 
-// standsAsValue reports whether a word between two texts is given as a value: alone, after an
-// equals sign, or in quotes and not as a JSON key.
+// standsAsValue reports whether a word is used as a value, given the text before and after it. It is a value if it
+// stands alone, follows an equals sign, or is in quotes without being a JSON key.
 func standsAsValue(before, after string) bool {
 	const quotes = "\"'`“”‘’「」"
 	opening, _ := utf8.DecodeLastRuneInString(before)

@@ -10,11 +10,11 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
-// enough is the weight at which a run of words is masked.
+// A run of words is masked once its total weight reaches enough.
 const enough = 8
 
-// These words are so usual in errors and keys that they say nothing about a person. Those that are
-// also names, such as "will" and "long", are left out.
+// These words are so common in errors and keys that they say nothing about a person. Words that are also names, such as
+// "will" and "long", are left out.
 const (
 	commonSpaced = `a about access account active address after again all already amount an and any api app are as at attempt available
 		bad balance be because been before body business but by call can cancel cancelled cannot card charge check city client closed code com
@@ -29,8 +29,8 @@ const (
 		訂單 用戶 錯誤 失敗 注文 在庫 住所 顧客 エラー ユーザー ありません ません ください です ます 주문 오류 실패 사용자 고객 없습니다 니다`
 )
 
-// In these scripts nothing marks where a word ends, so each character counts as a word. Korean
-// has spaces, but joins particles to a name.
+// In these scripts nothing marks where a word ends, so each character counts as a word. Korean is included because,
+// although it has spaces, it attaches particles directly to a name.
 var unspacedScripts = []*unicode.RangeTable{
 	unicode.Han, unicode.Hangul, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar, unicode.Tibetan,
 }
@@ -45,17 +45,17 @@ var (
 	}()
 	unspacedWords = strings.Fields(commonUnspaced)
 	escape        = regexp.MustCompile(`^(?:\\u[0-9a-fA-F]{4}|\\[nrt]|%[0-9A-F]{2})`)
-	// groupedNumber matches digits as a phone or card number is written.
+	// groupedNumber matches seven or more digits with optional separators, as in a phone or card number.
 	groupedNumber = regexp.MustCompile(`\d(?:[ ()-]{0,2}\d){6,}`)
 )
 
-// word is the unit in which a value is looked for.
+// word is one word of a text. Masked values are matched word by word.
 type word struct {
 	text, lower string
 	start       int
 }
 
-// wordsOf skips marks, so that masking twice changes nothing.
+// wordsOf splits text into words. It skips each redact.Mark, so that masking twice changes nothing.
 func wordsOf(text string) (words []word) {
 	for start := 0; start < len(text); {
 		size, isWord := firstWord(text[start:])
@@ -67,8 +67,8 @@ func wordsOf(text string) (words []word) {
 	return words
 }
 
-// firstWord returns the size of what text starts with. An escape is a word apart from the one
-// after it, and a word also ends at a digit or where a capital follows a small letter.
+// firstWord returns the size of the first token in text, and whether that token is a word. An escape such as \n or %20
+// is a word by itself. A word of letters ends at a digit, or where a capital follows a lower-case letter.
 func firstWord(text string) (size int, isWord bool) {
 	first, size := utf8.DecodeRuneInString(text)
 	skip := func(from int, in func(rune) bool) int { return len(text) - len(strings.TrimLeftFunc(text[from:], in)) }
@@ -109,10 +109,10 @@ func countUnspaced(text string) (n int) {
 
 func (w word) end() int { return w.start + len(w.text) }
 
-// isCommon includes a single letter or digit.
+// isCommon reports whether w is one of the common words, or a single ASCII letter or digit.
 func (w word) isCommon() bool { return len(w.text) == 1 || commonWords[w.lower] }
 
-// weight says how much a word of a value gives away. In prose, most words are ordinary ones.
+// weight rates how much w reveals about the value that it is from. If the value is prose, most words weigh less.
 func (w word) weight(prose bool) int {
 	const ordinary = 3
 	first, _ := utf8.DecodeRuneInString(w.text)
@@ -120,7 +120,7 @@ func (w word) weight(prose bool) int {
 	switch {
 	case w.isCommon() || first == '%' || (first == '\\' && length == 2):
 		return ordinary
-	case unicode.IsNumber(first): // a status code may be part of a phone number
+	case unicode.IsNumber(first): // short numbers weigh little, as a status code may match part of a phone number
 		return min(length*length/2, enough)
 	case first == '\\' || unicode.In(first, unicode.Han, unicode.Hangul): // a syllable
 		if prose {

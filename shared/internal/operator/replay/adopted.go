@@ -14,9 +14,9 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 )
 
-// The consumer behind an adopted DLQ reports no outcome. A run learns only of failures, which the
-// archiver records when a message comes back. So it watches each letter for as long as failing
-// would take, and one that stays away lets the run go on, without counting as a success.
+// The consumer behind an adopted DLQ reports no outcomes. A run learns only of failures, which the archiver records when
+// a message comes back to the DLQ. The run therefore watches each letter for as long as a failure would take. If the
+// letter does not come back, the run goes on, but does not report the letter as a success.
 
 const (
 	// countsSettleIn is how long SQS's counts may lag behind a queue.
@@ -32,12 +32,12 @@ type Adopted struct {
 	Sent func(ctx context.Context, ids []string) error
 	// Depth counts the messages in the queue.
 	Depth func(ctx context.Context) (sqsio.Depth, error)
-	// Unrecorded counts the messages in the DLQ that may be returns whose outcome is not in the ledger yet.
+	// Unrecorded counts the DLQ's messages that may be failed replays that the ledger has not recorded yet.
 	Unrecorded func(ctx context.Context) (int, error)
-	// Watch is how long a message that is being received can take to fail and be archived.
+	// Watch is how long a message can take to fail and be archived, once the consumer starts to receive it.
 	Watch time.Duration
 
-	// emptySince is when a poll first found both queues empty. It is zero while they are not.
+	// emptySince is when a poll first found both the queue and the DLQ empty. It is zero while either has messages.
 	emptySince time.Time
 }
 
@@ -46,8 +46,8 @@ const unheard ledger.Ending = "unheard"
 
 func (r *run) adopted(j *job) *Adopted { return r.Consumers[j.Consumer].Adopted }
 
-// sendAdopted sends the letters' messages as they were. It returns each send's error, and then any
-// error in recording the ids by which the archiver knows a message that comes back.
+// sendAdopted sends the letters' original messages. It then records their new IDs, so that the archiver can recognize a
+// message that comes back. It returns an error for each send, and any error from the recording.
 func (r *run) sendAdopted(ctx context.Context, to Consumer, letters []*outgoing, now time.Time) ([]error, error) {
 	messages := make([]sqsio.Outgoing, len(letters))
 	for i, o := range letters {
@@ -84,8 +84,9 @@ func (r *run) sendAdopted(ctx context.Context, to Consumer, letters []*outgoing,
 	return errs, err
 }
 
-// watchAdopted returns the jobs, all of one adopted DLQ, that have stayed away for long enough. Call
-// it before reading their outcomes, so that a message that has left the DLQ has one.
+// watchAdopted returns the jobs that have been watched for long enough. All jobs must be for one consumer. Call it
+// before reading their outcomes: any message that the archiver had already taken from the DLQ then has an outcome to
+// read.
 func (r *run) watchAdopted(ctx context.Context, jobs []*job) (over []*job, err error) {
 	a := r.adopted(jobs[0])
 	if a == nil {
@@ -126,8 +127,8 @@ func (r *run) watchAdopted(ctx context.Context, jobs []*job) (over []*job, err e
 	return over, nil
 }
 
-// awaited counts the pending letters that limit how many more are sent. Once the trial of an adopted
-// DLQ has passed, its letters do not, as each would hold its place for a whole watch.
+// awaited counts the pending letters that take up room in the window. An adopted DLQ's letter takes no room once its
+// cause is proven to be fixed. Otherwise each letter would occupy the window for a whole watch.
 func (r *run) awaited() (n int) {
 	for _, j := range r.pending {
 		if r.adopted(j) == nil || !j.fix.proven {
@@ -137,7 +138,7 @@ func (r *run) awaited() (n int) {
 	return n
 }
 
-// describeWatch says what the run is waiting for if that is an adopted DLQ's letters, or returns "".
+// describeWatch describes the wait for an adopted DLQ's letters. It returns "" if the run is not waiting for any.
 func (r *run) describeWatch() string {
 	i := slices.IndexFunc(r.pending, func(j *job) bool { return r.adopted(j) != nil })
 	switch {

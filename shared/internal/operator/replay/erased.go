@@ -30,7 +30,7 @@ func (r *run) erasedOf(ctx context.Context, jobs []*job) (map[*job]bool, error) 
 	return erased, nil
 }
 
-// skipErased counts and ends the unsent jobs whose letters have left the archive, and returns them.
+// skipErased takes unsent jobs, and skips those whose letters have left the archive. It returns the skipped jobs.
 func (r *run) skipErased(ctx context.Context, jobs []*job) (map[*job]bool, error) {
 	erased, err := r.erasedOf(ctx, jobs)
 	for _, j := range jobs {
@@ -44,8 +44,8 @@ func (r *run) skipErased(ctx context.Context, jobs []*job) (map[*job]bool, error
 	return erased, err
 }
 
-// outcomeErased stands in for the outcome of a letter that was erased after it was sent. The erase
-// may have deleted the real one.
+// outcomeErased stands in for the outcome of a letter that was erased after it was sent. The erase may have deleted the
+// real outcome.
 const outcomeErased ledger.Ending = "erased"
 
 // addErased gives outcomeErased to each job that has no outcome and whose letter has left the archive.
@@ -60,9 +60,9 @@ func (r *run) addErased(ctx context.Context, jobs []*job, outcomes map[string]le
 	return err
 }
 
-// dropErased returns the claimed letters that are known to be still in the archive, and ends the
-// others' leases, which began at the given time. An erase removes letters and then waits for their
-// leases, so checking after the claim means that nothing is sent once an erase has ended.
+// dropErased returns the claimed letters that are known to be still in the archive. It ends the other letters' leases by
+// setting them to expire when they began. An erase removes letters and then waits for their leases to end. Because this
+// check comes after the claim, no letter is sent after its erase has finished.
 func (r *run) dropErased(ctx context.Context, claimed []*outgoing, began time.Time) (kept []*outgoing, _ error) {
 	jobs := make([]*job, len(claimed))
 	for i, o := range claimed {

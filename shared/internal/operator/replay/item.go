@@ -21,7 +21,7 @@ type Item struct {
 	key, cause string
 	failure    ledger.Failure
 	position   Position
-	// unknown is true if the letter says that a run's outcome is unknown.
+	// unknown is true if the letter's reason is letter.Unknown: the handler may or may not have taken effect.
 	unknown bool
 	// lastEnded is the last replay that had ended or expired when the letter was selected.
 	// If a later replay fails, that counts against this run.
@@ -29,8 +29,8 @@ type Item struct {
 	claim     ledger.Claim
 }
 
-// ItemOf returns the Item for a message's latest letter, of which it uses only the consumer, ID,
-// key, reason and cause. It returns false if the letter is resolved or discarded.
+// ItemOf returns the Item for a message's latest letter. It reads only the letter's consumer, ID, key, reason and cause.
+// It returns false unless the letter is open or being replayed.
 func ItemOf(l letter.Letter, f ledger.Failure, at Position, record ledger.ReplayRecord, now time.Time) (Item, bool) {
 	item := Item{Consumer: l.Consumer, ID: l.ID, key: l.Message.Key, cause: l.CauseID, failure: f, position: at, lastEnded: record.LastReplay(f)}
 	item.unknown = l.Reason == letter.Unknown
@@ -55,8 +55,7 @@ func PositionOf(o message.Origin) Position {
 	return Position{o.SentAt, stream, sequence}
 }
 
-// orderingGroup is a list of letters that must be sent in order. next is the index of
-// the first one still to send.
+// orderingGroup is a list of letters that must be sent in order. The next field is the index of the first unsent letter.
 type orderingGroup struct {
 	jobs []*job
 	next int
@@ -69,8 +68,8 @@ func (g *orderingGroup) head() *job {
 	return g.jobs[g.next]
 }
 
-// groupsOf puts the letters of each key of an ordered consumer in one group, and every
-// other letter in a group by itself. The oldest group comes first.
+// groupsOf divides letters into ordering groups, oldest first. An ordered consumer's letters are grouped by key. Every
+// other letter is a group by itself.
 func groupsOf(jobs []*job, consumers map[string]Consumer) []*orderingGroup {
 	slices.SortFunc(jobs, func(a, b *job) int {
 		return cmp.Or(a.position.Sent.Compare(b.position.Sent), a.failure.RanAt.Compare(b.failure.RanAt), cmp.Compare(a.ID, b.ID))
@@ -94,9 +93,9 @@ func groupsOf(jobs []*job, consumers map[string]Consumer) []*orderingGroup {
 	return groups
 }
 
-// sortBySequence takes a group that is in order of time, and orders it by the source's sequence
-// numbers, which are more reliable than producers' clocks. Those compare only within one series: a
-// stream, until its topic is deleted and made again. The series with the oldest message comes first.
+// sortBySequence reorders a group by the source's sequence numbers, which are more reliable than producers' clocks. The
+// group must already be sorted by time. Sequence numbers are comparable only within a series. Each stream is a series,
+// and a new series begins if its topic is deleted and recreated. The series with the oldest message comes first.
 func (g *orderingGroup) sortBySequence() {
 	seriesOf, highest := map[*job]int{}, map[string]*job{}
 	for i, j := range g.jobs {
@@ -121,10 +120,10 @@ func (p Position) compareSequence(q Position) int {
 // minRestart is less than the time that it takes to delete a topic and make it again.
 const minRestart = time.Second
 
-// restartedBetween reports whether a stream's numbers began again between a and b. It is so if b was
-// sent later than a and yet has no higher number. A producer's wrong clock looks the same, so the
-// consumer must agree that a came first: a ran earlier, or has been replayed more often, since
-// replays start with a key's first letter.
+// restartedBetween reports whether a stream's sequence numbers restarted between jobs a and b. The sign is that b was
+// sent later but does not have a higher number. A producer with a wrong clock gives the same sign, so the consumer's
+// history must also show that a came first. Replays start with a key's first letter, so the job with more replays came
+// first. If those counts are equal, the job that ran earlier came first.
 func restartedBetween(a, b *job) bool {
 	ranFirst := cmp.Or(cmp.Compare(b.failure.Replay, a.failure.Replay), a.failure.RanAt.Compare(b.failure.RanAt)) < 0
 	return b.position.compareSequence(a.position) <= 0 && b.position.Sent.Sub(a.position.Sent) >= minRestart && ranFirst

@@ -11,7 +11,7 @@ type job struct {
 	Item
 	group *orderingGroup
 	fix   *causeState
-	// trial is true for a letter in the trial, and own for one that this run sent.
+	// The trial field is true if the letter is part of the trial. The own field is true if this run sent the letter.
 	trial, own bool
 	// unconfirmed is true if the reply to this run's send was lost.
 	unconfirmed bool
@@ -24,11 +24,11 @@ type job struct {
 // causeState tracks the letters that share a consumer and a cause. A fix for one cause
 // may not fix another, so they are sent one at a time until one succeeds.
 type causeState struct {
-	// proven is true once one of them has succeeded.
+	// proven is true once a letter with this cause has succeeded.
 	proven bool
 	// inFlight counts the letters that were taken and have not ended.
 	inFlight int
-	// waiting holds the groups that may go once this cause's letter in flight has ended.
+	// waiting holds the groups that must wait until this cause's in-flight letter has ended.
 	waiting []*orderingGroup
 }
 
@@ -55,8 +55,8 @@ func newQueue(jobs []*job, consumers map[string]Consumer) *queue {
 	return q
 }
 
-// pickTrial chooses the trial by taking a letter from each cause in turn. Choosing a letter also
-// chooses those before it in its group, so letters near the front of a group are preferred.
+// pickTrial chooses the trial by taking a letter from each cause in turn. Choosing a letter also adds the earlier
+// letters of its group, so letters near the front of a group are preferred.
 func (q *queue) pickTrial() {
 	type candidate struct {
 		*job
@@ -124,8 +124,8 @@ func (q *queue) release() {
 	q.ready, q.postponed = append(q.ready, q.postponed...), nil
 }
 
-// sent makes the next letter in j's group ready at once if j is likely to succeed. Otherwise that
-// letter waits for j's outcome, so that stopping keeps the key in order.
+// sent records that j was sent. If j is likely to succeed, the next letter in its group is ready at once. Otherwise that
+// letter waits for j's outcome, so that the key stays in order if j fails and the run stops.
 func (q *queue) sent(j *job) {
 	if j.fix.proven && !j.trial {
 		q.advance(j)
@@ -155,8 +155,8 @@ func (q *queue) advance(j *job) {
 	}
 }
 
-// free ends one letter in flight, and makes one waiting group ready, or all of them if the
-// cause is known to be fixed.
+// free records that one of the cause's letters is no longer in flight. If the cause is known to be fixed, all its
+// waiting groups become ready. Otherwise only one does.
 func (q *queue) free(c *causeState) {
 	c.inFlight--
 	n := len(c.waiting)

@@ -11,8 +11,8 @@ type remainder struct {
 	run *run
 }
 
-// remainder returns nil if every letter that r sent has an outcome. It copies only the letters
-// that have none, so that the rest of the selection can be freed.
+// remainder returns a run with only the letters that r sent and that have no outcome yet, or nil if there are none. It
+// copies those letters so that the rest of the selection can be freed.
 func (r *run) remainder(final Progress) *remainder {
 	deps := Deps{Table: r.Table, Clock: r.Clock, ArchivedReplays: r.ArchivedReplays, MaskCause: r.MaskCause}
 	rest := &run{Deps: deps, began: r.began, lastActivity: r.lastActivity, counts: final.clone()}
@@ -29,11 +29,11 @@ func (r *run) remainder(final Progress) *remainder {
 	return &remainder{run: rest}
 }
 
-// Unsettled reports whether p is the result of a run, and has letters whose outcomes may yet arrive.
+// Unsettled reports whether p is a run's final result, and some of its letters' outcomes may still arrive.
 func (p Progress) Unsettled() bool { return p.rest != nil && p.Pending+p.Unconfirmed > 0 }
 
-// Refresh returns the result of a run with the outcomes that have arrived since it ended. It sends
-// nothing. It may be called often and concurrently. The counts are valid even with an error.
+// Refresh returns p updated with the outcomes that have arrived since the run ended. It sends nothing. It may be called
+// often and concurrently. The counts are valid even with an error.
 func (p Progress) Refresh(ctx context.Context) (now Progress, err error) {
 	if !p.Unsettled() {
 		return p, nil

@@ -1,6 +1,5 @@
-// Package replay owns the sending of letters back to their consumers. It sends a small
-// trial first, then the rest under a rate limit, and stops when letters fail again.
-// Leases in the ledger keep two runs from sending the same letter.
+// Package replay sends letters back to their consumers. It sends a small trial first, then the rest under a rate limit,
+// and stops when letters fail again. Leases in the ledger keep two runs from sending the same letter.
 package replay
 
 import (
@@ -59,7 +58,7 @@ func (SystemClock) Now() time.Time { return time.Now() }
 // Sleep implements Clock.
 func (SystemClock) Sleep(ctx context.Context, d time.Duration) error { return awsdeps.Sleep(ctx, d) }
 
-// Sender reaches a consumer's retry queue. handoff.Sender is one.
+// Sender sends to a consumer's retry queue. handoff.Sender implements it.
 type Sender interface {
 	SendEnvelopes(ctx context.Context, envelopes []handoff.Envelope, now time.Time) []error
 }
@@ -74,16 +73,15 @@ type Consumer struct {
 	Adopted *Adopted
 }
 
-// Deps holds the ledger, clock and queues that a run uses. Run calls its functions
-// from one goroutine.
+// Deps holds the ledger, clock and queues that a run uses. Run calls the function fields from one goroutine.
 type Deps struct {
 	Table     ledger.Table
 	Clock     Clock
 	Consumers map[string]Consumer
 	// Resends is optional. It watches the client that the consumers' letters are sent with.
 	Resends *Resends
-	// Exclusive says that no other run can use the ledger meanwhile. A claim then has no lease, so
-	// a run that is killed does not delay the next.
+	// Exclusive is true if no other run can use the ledger at the same time. A claim's lease then ends at once, so a run
+	// that is killed does not delay the next.
 	Exclusive bool
 	// Erased is optional. It reports which of the items have left the archive since they were selected.
 	// It is called before they are loaded, and again once they are claimed.
@@ -91,16 +89,15 @@ type Deps struct {
 	// Load returns an item's message. If the message's ID differs from the item's, it is
 	// an edited copy.
 	Load func(ctx context.Context, item Item) (message.Message, error)
-	// ArchivedReplays is optional, and is called when a consumer has reported no outcome
-	// for a while. It returns the highest replay number, by ID, among letters archived
-	// since the run began. That detects a replay which SQS moved to the DLQ, as those have
-	// no outcome row. An error ends the run.
+	// ArchivedReplays is optional, and is called when a consumer has reported no outcome for a while. It returns the
+	// highest replay number, by ID, among letters archived since the run began. This detects a replayed message that SQS
+	// itself moved to the DLQ, which has no outcome row. An error ends the run.
 	ArchivedReplays func(ctx context.Context, consumer string, since time.Time) (map[string]int, error)
 	// CheckRunning is optional, and is called before ArchivedReplays. It returns an error, which
 	// ends the run, if the consumer is no longer reading its retry queue.
 	CheckRunning func(ctx context.Context, consumer string) error
-	// MaskCause is optional. It returns the cause of a letter's new failure as it may be shown.
-	// Progress.Refresh calls it too, after Run has returned.
+	// MaskCause is optional. It masks the cause of a letter's new failure for display. Progress.Refresh also calls it,
+	// after Run has returned.
 	MaskCause func(item Item, cause string) string
 }
 
@@ -110,7 +107,8 @@ type Options struct {
 	By, Note string
 	// Rate is the most letters sent in a second.
 	Rate float64
-	// Wait makes the run wait for every outcome. It always waits for those of the trial.
+	// Wait makes the run wait for every outcome. Without it, the run waits only for the trial's outcomes and for room to
+	// send more.
 	Wait bool
 	// Timeout is how long the run waits for an outcome before it fails with ErrNoAnswer.
 	Timeout time.Duration
@@ -143,7 +141,8 @@ type Progress struct {
 	Succeeded   int   `json:"succeeded"`
 	FailedAgain int   `json:"failed_again"`
 	Pending     int   `json:"pending"`
-	// NotBack letters, of an adopted DLQ, were sent and have not come back. Whether they were handled is unknown.
+	// NotBack counts an adopted DLQ's letters that were sent and have not come back. Whether they were handled is
+	// unknown.
 	NotBack int `json:"not_back,omitempty"`
 	// ErasedAfterSend letters left the archive before their outcome was read, and are no longer waited for.
 	ErasedAfterSend int `json:"erased_after_send,omitempty"`
@@ -157,15 +156,15 @@ type Progress struct {
 	Unconfirmed int `json:"unconfirmed,omitempty"`
 	// MayRunTwice counts the letters for which SQS's reply, or the ledger write after it, was lost.
 	MayRunTwice int `json:"may_run_twice,omitempty"`
-	// Gone counts the skipped letters of a folder whose messages had left the DLQ.
+	// Gone counts the letters of a scanned folder that were skipped because their messages had left the DLQ.
 	Gone int `json:"gone,omitempty"`
-	// Unverified, if set, says why a folder's letter could have come back without being seen.
+	// Unverified, if set, says why a scanned folder's letter could have returned to the DLQ unnoticed.
 	Unverified string `json:"unverified,omitempty"`
-	// WaitingFor is set when another run is blocking this one, or it is watching an adopted DLQ, and says how.
+	// WaitingFor describes the wait when this run is blocked by another run or is watching an adopted DLQ.
 	WaitingFor string `json:"waiting_for,omitempty"`
-	// Failures has one example for each of the first few causes of failing again.
+	// Failures groups the letters that failed again by cause. It has only the first few causes.
 	Failures []Failure `json:"failures,omitempty"`
-	// OthersFailures is the same for selected letters that another run sent. They stop this run too.
+	// OthersFailures is like Failures, for selected letters that another run sent. Their failures stop this run too.
 	OthersFailures []Failure `json:"others_failures,omitempty"`
 	// NewLetter is the ID of the edited copy that this run sent, if that was dead-lettered.
 	NewLetter string `json:"new_letter,omitempty"`

@@ -15,14 +15,14 @@ import (
 	"github.com/aws/smithy-go/middleware"
 )
 
-// mayHaveArrived reports whether a send failed in a way that leaves its result unknown. That is
-// any failed call to SQS except one that SQS refused.
+// mayHaveArrived reports whether a failed send may still have reached the queue. That is true of every failed SQS call,
+// unless SQS refused it.
 func mayHaveArrived(err error) bool {
 	call, ok := errors.AsType[*smithy.OperationError](err)
 	return ok && call.Service() == sqs.ServiceID && isInDoubt(err)
 }
 
-// isInDoubt reports whether a request failed other than by being refused.
+// isInDoubt reports whether a request failed without being refused. A refusal is a 4xx reply.
 func isInDoubt(err error) bool {
 	var reply interface{ HTTPStatusCode() int }
 	refused := errors.As(err, &reply) && reply.HTTPStatusCode() >= http.StatusBadRequest && reply.HTTPStatusCode() < http.StatusInternalServerError
@@ -39,7 +39,7 @@ func (r *Resends) Watch(o *sqs.Options) {
 		out, metadata, err := next.HandleInitialize(ctx, in)
 		send, isSend := in.Parameters.(*sqs.SendMessageBatchInput)
 		if !isSend || isInDoubt(err) || (err == nil && strings.HasSuffix(*send.QueueUrl, ".fifo")) {
-			return out, metadata, err // the run sees the doubt for itself, or the queue drops the duplicates
+			return out, metadata, err // the error already tells the run, or a FIFO queue drops the duplicates
 		}
 		tries, _ := retry.GetAttemptResults(metadata)
 		if slices.ContainsFunc(tries.Results, func(try retry.AttemptResult) bool { return isInDoubt(try.Err) }) {
@@ -58,7 +58,7 @@ func (r *Resends) take() int {
 	return int(r.messages.Swap(0))
 }
 
-// Warning says that letters may run twice, or that a trial proved nothing. It is "" if neither is so.
+// Warning returns a warning if letters may run twice or the trial proved nothing. Otherwise it returns "".
 func (p Progress) Warning() string {
 	var warnings []string
 	if p.MayRunTwice > 0 {

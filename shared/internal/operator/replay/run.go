@@ -41,7 +41,8 @@ type run struct {
 	lastActivity, polled, archiveChecked time.Time
 	// unanswered counts the letters that the last poll left pending.
 	unanswered int
-	// watching is true if the last poll left an adopted DLQ's letter in a watch, which ends by itself.
+	// watching is true if an adopted DLQ's letter was still being watched at the last poll. A watch ends after a fixed
+	// time.
 	watching bool
 
 	counts, reported Progress
@@ -49,8 +50,8 @@ type run struct {
 	fenced []string
 }
 
-// Run replays items and returns the final count, with an error too if it
-// stopped early or any letter failed again. Cancelling ctx stops it cleanly.
+// Run replays items and returns the final counts. It also returns an error if it stopped early or any letter failed
+// again. Cancelling ctx stops it cleanly.
 func Run(ctx context.Context, deps Deps, items []Item, o Options) (Progress, error) {
 	o.Rate, o.Timeout = cmp.Or(o.Rate, DefaultRate), cmp.Or(o.Timeout, DefaultTimeout)
 	now := deps.Clock.Now()
@@ -88,7 +89,8 @@ func Run(ctx context.Context, deps Deps, items []Item, o Options) (Progress, err
 	return final, err
 }
 
-// failures returns ErrFailedAgain if any letter did, and says which run sent it.
+// failures returns ErrFailedAgain if any letter failed again. The error says whether this run or another sent the
+// letters.
 func (r *run) failures() error {
 	own := r.counts.FailedAgain
 	var parts []string
@@ -151,8 +153,8 @@ func (r *run) finished() bool {
 	}
 }
 
-// watched returns the earlier runs' letters to wait for. It is empty until this run
-// has sent all of its own.
+// watched returns the letters that earlier runs sent and that this run must wait for. It returns none until this run has
+// sent all its letters.
 func (r *run) watched() []*job {
 	if r.Wait && r.unsent() == 0 {
 		return r.underway
@@ -198,7 +200,7 @@ func (r *run) idle(ctx context.Context) error {
 	return r.Clock.Sleep(ctx, min(max(quickPoll, r.idleTime()/4), slowPoll))
 }
 
-// tally returns the counts, with those that are derived from the others.
+// tally returns a copy of the counts, with Unsent and Pending computed from the others.
 func (r *run) tally() Progress {
 	p := r.counts.clone()
 	p.Unsent, p.Pending = r.unsent(), p.Sent-p.Succeeded-p.FailedAgain-p.NotBack-p.ErasedAfterSend

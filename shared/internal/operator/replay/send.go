@@ -143,7 +143,7 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 	}
 	for i, o := range claimed {
 		if mayHaveArrived(errs[i]) {
-			// The lease stands, so that the letter has time to be handled before another run can take it.
+			// Keep the lease, so that the letter has time to be handled before another run can take it.
 			o.claim, o.own, o.unconfirmed, r.pending = o.record.Claim, true, true, append(r.pending, o.job)
 			r.counts.Unconfirmed++
 			sendErr = cmp.Or(sendErr, fmt.Errorf("letter %s may have been sent, but SQS did not confirm it: %w", o.ID, errs[i]))
@@ -164,7 +164,8 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 	confirming, cancel := context.WithTimeout(ctx, Lease)
 	defer cancel()
 	saveErr := r.save(confirming, claimed)
-	// A letter that is not on record as sent is open again once its lease ends, though it may be in the queue.
+	// Count the letters that may run twice. If the ledger does not record a letter as sent, the letter reopens when its
+	// lease ends, even though it may be in the queue.
 	doubtful := r.Resends.take()
 	for _, o := range claimed {
 		if o.unconfirmed || (o.record.Claim.Sent && o.err != nil && !errors.Is(o.err, ledger.ErrConflict)) {
@@ -175,7 +176,7 @@ func (r *run) deliver(ctx context.Context, letters []*outgoing) error {
 	return cmp.Or(sendErr, claimErr, saveErr)
 }
 
-// claim returns the letters that it got a lease on, and that are still in the archive.
+// claim takes a lease on each letter. It returns the letters that it leased and that are still in the archive.
 func (r *run) claim(ctx context.Context, letters []*outgoing, now time.Time) (claimed []*outgoing, err error) {
 	if consumer := letters[0].Consumer; !slices.Contains(r.fenced, consumer) {
 		if err := r.ledgerOf(consumer).FenceUnsharded(ctx); err != nil {
@@ -186,7 +187,7 @@ func (r *run) claim(ctx context.Context, letters []*outgoing, now time.Time) (cl
 	for _, o := range letters {
 		claim := ledger.Claim{Replay: o.record.LastReplay(o.failure) + 1, Run: r.id, Until: now.Add(Lease).UTC()}
 		if r.Exclusive {
-			claim.Until = now.Add(time.Nanosecond).UTC() // a lease of no length would mean that nothing was sent
+			claim.Until = now.Add(time.Nanosecond).UTC() // a zero-length lease would mean that nothing was sent
 		}
 		if o.message.ID != o.ID {
 			claim.Copy = o.message.ID
@@ -215,7 +216,7 @@ func (r *run) save(ctx context.Context, letters []*outgoing) error {
 	for i, o := range letters {
 		ids[i] = o.ID
 	}
-	logged, _ := r.ledgerOf(letters[0].Consumer).LogChanges(ctx, ids...) // if it fails, each write logs itself
+	logged, _ := r.ledgerOf(letters[0].Consumer).LogChanges(ctx, ids...) // if this fails, each SaveRecord logs its own change
 	var writes errgroup.Group
 	writes.SetLimit(ParallelWrites)
 	for _, o := range letters {

@@ -36,7 +36,7 @@ func (r *run) poll(ctx context.Context) error {
 	return err
 }
 
-// checkHeld returns ErrHeld if the run is waiting for letters that a consumer holds, which can take an hour.
+// checkHeld returns ErrHeld if the run is waiting for letters that a consumer is holding. A hold can last an hour.
 func (r *run) checkHeld(ctx context.Context) error {
 	waitingFor := slices.Concat(r.pending, r.watched())
 	for _, jobs := range byConsumer(waitingFor[:min(len(waitingFor), MinWindow)]) {

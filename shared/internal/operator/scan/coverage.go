@@ -17,7 +17,7 @@ type Coverage struct {
 	Why string `json:"why_not_all,omitempty"`
 }
 
-// maxInFlight is about how many messages SQS lets a queue have received at once.
+// maxInFlight is SQS's approximate limit on a queue's in-flight messages.
 const maxInFlight = 120_000
 
 const (
@@ -29,9 +29,9 @@ const (
 	whyUnknown     = "the rest are delayed or have just arrived, or SQS's count is out of date"
 )
 
-// coverageOf compares what was seen with the queue's counts before and after. Those are approximate,
-// and may count a message twice while it is being received, so the lower one is used. New arrivals
-// can make up that number while others are hidden, which the count of messages in flight shows.
+// coverageOf compares the number of messages seen with the queue's counts before and after the scan. The counts are
+// approximate, and may include a message twice while it is being received, so it uses the lower one. The scan can reach
+// that count through new arrivals while another reader hides older messages. The in-flight count reveals that case.
 func coverageOf(seen int, before, after sqsio.Depth, fifo bool) Coverage {
 	c := Coverage{At: time.Now().UTC(), Seen: seen, Depth: max(seen, after.InFlight, min(before.Total(), after.Total()))}
 	switch {
@@ -54,7 +54,7 @@ func (c Coverage) Whole() bool { return c.Why == "" }
 // Hidden reports whether the messages that were not seen may appear within HideFor.
 func (c Coverage) Hidden() bool { return c.Why == whyHidden || c.Why == whyLostReply }
 
-// Lasting reports whether some messages were out of reach, and a scan that is only repeated would miss them too.
+// Lasting reports whether SQS's limits put some messages out of reach, so that repeating the scan would not help.
 func (c Coverage) Lasting() bool { return c.Why == whyFIFO || c.Why == whyInFlight }
 
 // Describe returns words such as "saw 10 of about 25 messages", with the reason.

@@ -34,7 +34,7 @@ type Folder struct {
 	Table   ledger.Table
 }
 
-// Record says which queue a folder is of, and how much of it the last scan saw.
+// Record says which queue a folder was scanned from, and how much of the queue the last scan saw.
 type Record struct {
 	Version int    `json:"version"`
 	ARN     string `json:"arn"`
@@ -43,7 +43,7 @@ type Record struct {
 	Coverage
 }
 
-// Name returns the queue's name, which is the consumer of the folder's letters.
+// Name returns the queue's name, which also serves as the consumer name of the folder's letters.
 func (r Record) Name() string { return settings.QueueNameOf(r.ARN) }
 
 func folderAt(dir string) *Folder {
@@ -70,7 +70,7 @@ func Open(dir string) (*Folder, error) {
 	return f, nil
 }
 
-// Create opens the folder of a queue, or makes one in a folder that is new or empty.
+// Create opens dir if it already holds a scan of q. Otherwise it sets up dir, which must be new or empty.
 func Create(dir string, q Queue) (*Folder, error) {
 	f, err := Open(dir)
 	switch {
@@ -110,9 +110,9 @@ func (f *Folder) save() error {
 // partialPrefix starts the name of a file that is being written.
 const partialPrefix = ".partial"
 
-// write replaces a file in one step, so that no reader and no crash leaves half of it.
+// write replaces a file atomically, so that a reader never sees half of it, even after a crash.
 func (f *Folder) write(name string, data []byte) error {
-	file, err := os.CreateTemp(f.Dir, partialPrefix) // with fileMode
+	file, err := os.CreateTemp(f.Dir, partialPrefix) // its mode is already fileMode
 	if err != nil {
 		return err
 	}

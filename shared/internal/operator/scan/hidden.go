@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// HideFor is the visibility timeout of a received message, and so the longest that it stays
-	// hidden after the process is killed.
+	// HideFor is the visibility timeout of a received message. If the process is killed, messages stay hidden for at
+	// most this long.
 	HideFor = time.Minute
-	// Every renewEvery, the timeouts that have less than renewWithin left are set again.
+	// A check runs at intervals of renewEvery, and renews each visibility timeout that has less than renewWithin left.
 	renewEvery, renewWithin = 5 * time.Second, 35 * time.Second
 
 	parallelCalls = 64
@@ -28,8 +28,8 @@ const (
 	entriesAtOnce, parallelChunks = 160, parallelCalls / 16
 )
 
-// hidden is the messages that have been received from a queue. It keeps them hidden until release.
-// SQS has no other way to page through a queue.
+// hidden tracks the messages that have been received from a queue, and keeps them hidden until release is called. SQS
+// has no other way to page through a queue.
 type hidden struct {
 	queue    Queue
 	receiver retryWatcher
@@ -41,8 +41,8 @@ type hidden struct {
 	receipts map[key]receipt
 }
 
-// retryWatcher notes when the SDK retries a receive. SQS may have hidden messages for the attempt
-// that failed, and without their receipts they cannot be given back.
+// retryWatcher notes when the SDK retries a receive. SQS may have hidden messages for the attempt that failed, and
+// without their receipt handles they cannot be made visible again.
 type retryWatcher struct {
 	*sqs.Client
 	// retriedAt is the wallClock of the last retry.
@@ -60,7 +60,7 @@ func (w *retryWatcher) ReceiveMessage(ctx context.Context, in *sqs.ReceiveMessag
 	return out, nil
 }
 
-// mayHaveLostReply reports whether messages may still be hidden for a reply that never came.
+// mayHaveLostReply reports whether messages may still be hidden because the reply to a receive was lost.
 func (w *retryWatcher) mayHaveLostReply() bool {
 	return wallClock()-time.Duration(w.retriedAt.Load()) < HideFor
 }
@@ -96,8 +96,8 @@ func newHidden(ctx context.Context, q Queue) *hidden {
 	return h
 }
 
-// receive takes one batch. It returns the messages that it had not received before, and the size of the
-// batch. It ignores cancellation, since a message whose receipt was never read cannot be given back.
+// receive receives one batch. It returns the messages that it had not received before, and the size of the batch. It
+// ignores cancellation, because a message cannot be made visible again without its receipt handle.
 func (h *hidden) receive(ctx context.Context) (fresh []sqsio.Record, size int, _ error) {
 	until := wallClock() + HideFor
 	records, handles, err := sqsio.Client{API: &h.receiver}.Receive(context.WithoutCancel(ctx), h.queue.URL, h.queue.ARN, HideFor)
@@ -118,8 +118,8 @@ func (h *hidden) receive(ctx context.Context) (fresh []sqsio.Record, size int, _
 	return fresh, len(records), nil
 }
 
-// withoutCutGroup gives back the last group of a full batch, unless that is its only group. The batch
-// may have ended in the middle of it, and a FIFO queue shows no more of a group while some of it is hidden.
+// withoutCutGroup removes the last message group from a full FIFO batch and makes it visible again, unless it is the
+// only group. The batch may hold only part of that group, and SQS delivers no more of a group while any of it is hidden.
 func (h *hidden) withoutCutGroup(ctx context.Context, records []sqsio.Record, handles []string) ([]sqsio.Record, []string) {
 	last := records[len(records)-1].GroupID()
 	start := slices.IndexFunc(records, func(r sqsio.Record) bool { return r.GroupID() == last })
@@ -130,7 +130,7 @@ func (h *hidden) withoutCutGroup(ctx context.Context, records []sqsio.Record, ha
 	for _, handle := range handles[start:] {
 		cut = append(cut, sqsio.Hidden{ReceiptHandle: handle})
 	}
-	// If this fails, they count as hidden by another reader until their timeout passes.
+	// If this fails, the messages look as if another reader had hidden them, until their timeout passes.
 	h.queue.batches().Hide(context.WithoutCancel(ctx), h.queue.URL, cut)
 	return records[:start], handles[:start]
 }
@@ -141,7 +141,7 @@ func (h *hidden) count() int {
 	return len(h.receipts)
 }
 
-// has reports whether a message is hidden, and will be for long enough to send it.
+// has reports whether a message is hidden, and will stay hidden long enough to be replayed.
 func (h *hidden) has(id key) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -192,7 +192,7 @@ func (h *hidden) hide(ctx context.Context, ids []key, d time.Duration) (failed i
 	return failed, first
 }
 
-// handlesOf returns the messages' receipt handles. That of a message that has been deleted is empty, which SQS refuses.
+// handlesOf returns the messages' receipt handles. A deleted message has an empty handle, which SQS refuses.
 func (h *hidden) handlesOf(ids []key) (handles []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -2,7 +2,7 @@ package scan
 
 import "hash/maphash"
 
-// key stands for the id of a message or a letter, in a quarter of the memory.
+// key is a hash of a message's or a letter's ID. It takes a quarter of the ID's memory.
 type key [2]uint64
 
 var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}

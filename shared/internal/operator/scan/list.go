@@ -32,13 +32,15 @@ type DLQ struct {
 	redrivesTo string
 }
 
-// dlqName matches the usual names of DLQs. No redrive policy names one that Lambda, SNS or EventBridge fills.
+// dlqName matches the usual names of DLQs. It finds those that Lambda, SNS or EventBridge fills, which no redrive policy
+// names.
 var dlqName = regexp.MustCompile(`(?i)dlq|dead|error|fail|poison`)
 
 // maxListed is the largest page of ListQueues. Without a size, SQS returns one page only.
 const maxListed = 1000
 
-// List returns the region's queues that a redrive policy names or that are named like a DLQ, the deepest first.
+// List returns the region's DLQs, those with the most messages first. A queue counts as a DLQ if a redrive policy
+// targets it, or if its name looks like a DLQ's.
 func List(ctx context.Context, cfg aws.Config) ([]DLQ, error) {
 	if cfg.Region == "" {
 		return nil, errNoRegion
@@ -81,7 +83,7 @@ func List(ctx context.Context, cfg aws.Config) ([]DLQ, error) {
 func (q *DLQ) read(ctx context.Context, client *sqs.Client) error {
 	out, err := client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &q.URL, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll}})
 	if err != nil {
-		// One queue that is denied, or was just deleted, must not hide the others.
+		// Do not fail the whole list because one queue denies access or was just deleted.
 		_, deleted := errors.AsType[*types.QueueDoesNotExist](err)
 		if refusal, ok := errors.AsType[smithy.APIError](err); deleted || (ok && slices.Contains([]string{"AccessDenied", "AccessDeniedException"}, refusal.ErrorCode())) {
 			return nil

@@ -1,5 +1,5 @@
-// Package scan copies any SQS queue's messages into a folder in the archive's format, and leaves them
-// in the queue. It also keeps a queue's messages received while a replay sends and deletes some.
+// Package scan copies any SQS queue's messages into a folder in the archive's format, and leaves them in the queue.
+// During a replay, it also keeps the queue's messages hidden while some are sent and deleted.
 package scan
 
 import (
@@ -40,7 +40,7 @@ func (q Queue) batches() sqsio.Client { return sqsio.Client{API: q.Client} }
 
 var regionInHost = regexp.MustCompile(`\.([a-z]+(?:-[a-z]+)+-\d+)\.`)
 
-// Find returns the queue that has a name, URL or ARN. A URL or an ARN also gives the region.
+// Find looks up a queue by its name, URL or ARN. A URL or an ARN also gives the region.
 func Find(ctx context.Context, cfg aws.Config, queue string) (Queue, error) {
 	q, err := locate(ctx, cfg, queue)
 	var out *sqs.GetQueueAttributesOutput
@@ -59,8 +59,8 @@ func Find(ctx context.Context, cfg aws.Config, queue string) (Queue, error) {
 	return q, nil
 }
 
-// fifoCallRate is under the 300 calls a second that a FIFO queue allows of each action. A scan's
-// parallel calls would pass that for longer than the SDK retries.
+// fifoCallRate stays under a FIFO queue's limit of 300 calls a second for each action. Without it, a scan's parallel
+// calls would be throttled for longer than the SDK retries.
 const fifoCallRate = 280
 
 // paced returns a client that makes at most fifoCallRate calls of each action in a second.
@@ -80,7 +80,7 @@ func paced(client *sqs.Client) *sqs.Client {
 
 var errNoRegion = errors.New("no AWS region is set: set AWS_REGION")
 
-// locate sets a queue's URL and client. Only a name takes a call to SQS.
+// locate returns a Queue with its URL and client set. It calls SQS only if the queue is given by name.
 func locate(ctx context.Context, cfg aws.Config, queue string) (Queue, error) {
 	named, notARN := arn.Parse(queue)
 	address, notURL := url.Parse(queue)
@@ -113,7 +113,7 @@ func locate(ctx context.Context, cfg aws.Config, queue string) (Queue, error) {
 }
 
 // CheckUnused fails if the queue has a redrive policy, or a Lambda function that reads it.
-// It returns a note if Lambda would not say, which does not stop a scan.
+// If the check for Lambda functions fails, it returns a note instead of an error, so the scan can go on.
 func (q Queue) CheckUnused(ctx context.Context) (notes []string, _ error) {
 	if q.redrivePolicy != "" {
 		return nil, fmt.Errorf("%s cannot be scanned: it has a redrive policy, and each look counts as a receive, so a scan could move its messages to %s. Scan that queue instead",

@@ -22,11 +22,12 @@ import (
 )
 
 const (
-	// minReceivers is how many empty receives it takes, at the least, to end a round.
+	// minReceivers is the fewest concurrent receivers in a round. Each must get an empty receive to show that the queue
+	// is exhausted.
 	minReceivers = 4
-	// maxRounds is how often a scan starts again while the queue's count is above what it has seen.
+	// maxRounds limits the rounds of a scan. It starts another round if SQS counts more messages than the scan has seen.
 	maxRounds = 3
-	// minRound is how long a round goes on for a queue that keeps getting new messages.
+	// minRound is how long a round continues if new messages keep arriving.
 	minRound = 3 * time.Second
 )
 
@@ -45,12 +46,13 @@ type Session struct {
 	writer *writer
 	// sightings are by letter ID.
 	sightings map[key]sighting
-	// copies has the SQS ids of a letter's other messages, such as an original that was sent but not deleted.
+	// copies maps a letter's ID to the SQS IDs of its other messages in the queue. One example is an original that was
+	// replayed but not deleted.
 	copies map[key][]key
 }
 
-// sighting is the message in the queue that a letter stands for. A letter that was replayed and came
-// back has a message with another id.
+// sighting identifies the queue's message for a letter. If the letter was replayed and came back, that message has a new
+// SQS ID.
 type sighting struct {
 	sqsID  key
 	replay int
@@ -81,12 +83,12 @@ func Begin(ctx context.Context, q Queue, f Folder) (*Session, error) {
 	return &Session{queue: q, folder: f, lock: lock, hidden: newHidden(ctx, q), writer: w, sightings: map[key]sighting{}, copies: map[key][]key{}}, nil
 }
 
-// Close gives back every message that was not deleted, even if ctx has been cancelled.
+// Close makes every message that was not deleted visible again, even if ctx has been cancelled.
 func (s *Session) Close(ctx context.Context) error {
 	return errors.Join(s.hidden.release(ctx), s.lock.Close())
 }
 
-// Scan receives all that it can of the queue, and records in the folder how much that was.
+// Scan receives as many of the queue's messages as it can, and records the coverage in the folder.
 func (s *Session) Scan(ctx context.Context) (Coverage, error) {
 	before, err := s.depth(ctx)
 	if err != nil {
@@ -114,8 +116,8 @@ func (s *Session) Scan(ctx context.Context) (Coverage, error) {
 	return s.folder.Coverage, errors.Join(err, s.folder.save())
 }
 
-// Poll receives the messages that have arrived since the last scan or poll, and estimates how many it
-// could not. It takes a second or more.
+// Poll receives the messages that have arrived since the last scan or poll, and estimates how many it missed. It takes a
+// second or more.
 func (s *Session) Poll(ctx context.Context) (missed int, _ error) {
 	before, err := s.depth(ctx)
 	if err != nil {
@@ -143,13 +145,14 @@ func (s *Session) depth(ctx context.Context) (sqsio.Depth, error) {
 	return d, err
 }
 
-// receiveAll receives from a queue of about that depth until nothing new comes, and stores it all.
+// receiveAll receives and stores messages until no new ones come. The depth is an estimate of the queue's size.
 func (s *Session) receiveAll(ctx context.Context, depth int) error {
 	began := time.Now()
 	receivers, ctx := errgroup.WithContext(ctx)
 	for range min(max((depth-s.hidden.count())/sqsio.MaxReceive, minReceivers), parallelCalls) {
 		receivers.Go(func() error {
-			// A message comes again if it could not be kept hidden. More repeats than messages means that all have.
+			// A message is received again if it could not be kept hidden. Once there are more repeats than messages,
+			// assume that only repeats are left.
 			for repeats := 0; ctx.Err() == nil && repeats <= s.hidden.count(); {
 				fresh, size, err := s.hidden.receive(ctx)
 				if size == 0 {
@@ -177,7 +180,7 @@ func (s *Session) store(ctx context.Context, records []sqsio.Record, depth int) 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, l := range letters {
-		// SQS does not say when a message was moved to a DLQ. The time of its send is the nearest.
+		// SQS does not say when a message was moved to a DLQ. The time when it was sent is the best estimate.
 		l.FailedAt = cmp.Or(records[i].SentAt(), l.FailedAt)
 		if err := s.writer.add(l); err != nil {
 			return err
@@ -212,7 +215,8 @@ func (s *Session) Saw(id string) bool {
 	return seen
 }
 
-// CheckReceived returns an error unless a letter's message is what the session received, and is still hidden.
+// CheckReceived returns an error unless m matches the message that the session received, and that message is still
+// hidden.
 func (s *Session) CheckReceived(m message.Message) error {
 	switch seen := s.sightings[keyOf(m.ID)]; {
 	case !s.hidden.has(seen.sqsID):

@@ -27,7 +27,8 @@ type table struct {
 	path string
 
 	mu sync.Mutex
-	// rows are by partition and sort key, as of the first read bytes of the file.
+	// rows holds the rows by partition and sort key. The read field is how many bytes of the file have been loaded into
+	// it.
 	rows map[string]map[string]ledger.Row
 	read int64
 }
@@ -44,8 +45,8 @@ func newTable(path string) *table {
 	return &table{path: path, rows: map[string]map[string]ledger.Row{}}
 }
 
-// catchUp reads the lines that have been added since its last call. It leaves an unfinished
-// last line, which is being written or was cut short.
+// catchUp reads the lines that have been added since its last call. It ignores an unfinished last line, which is still
+// being written or was cut short by a crash.
 func (t *table) catchUp() error {
 	file, err := os.Open(t.path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -74,7 +75,7 @@ func (t *table) catchUp() error {
 	}
 }
 
-// update appends the rows that decide returns. No other writer runs between the two.
+// update calls decide and appends the rows that it returns. No other writer can run between the call and the append.
 func (t *table) update(decide func() ([]ledger.Row, error)) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -145,7 +146,7 @@ func (t *table) Advance(_ context.Context, row ledger.Row) error {
 	})
 }
 
-// Increase is only for a consumer's rate, which a folder does not have.
+// Increase is unsupported. Only a consumer's rate limit uses it, and a folder has no rate limit.
 func (*table) Increase(context.Context, ledger.Row, int64, int64) (int64, error) {
 	return 0, errors.ErrUnsupported
 }

@@ -8,16 +8,16 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// An object is written out at either size. Several small ones can be read in parallel.
+// An object is written out when it reaches either limit. Objects are kept small so that several can be read in parallel.
 const maxObjectLetters, maxObjectBytes = 2000, 2 << 20
 
-// writer adds to a folder the letters that it does not have yet.
+// writer adds letters to a folder, skipping those that the folder already has.
 type writer struct {
 	folder *Folder
 	// replays has the replay number of each message's latest letter, by ID.
 	replays        map[key]int
 	added, earlier int
-	// open holds the objects that are being filled, by the folder of their day.
+	// open holds the objects that are being filled, one for each day, keyed by the day's path prefix.
 	open map[string]*object
 }
 
