@@ -7,9 +7,8 @@ import (
 	"net/http/httptest"
 )
 
-// This file handles BatchWriteItem and BatchGetItem. One invalid entry fails a whole
-// batch. Throttled entries come back as unprocessed, unless all are throttled, which
-// is an error.
+// This file handles BatchWriteItem and BatchGetItem. One invalid entry fails the whole batch.
+// Throttled entries are returned as unprocessed. If every entry is throttled, the call fails instead.
 
 // entry is one write or key of a batch.
 type entry struct {

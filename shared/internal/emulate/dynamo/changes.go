@@ -14,30 +14,31 @@ import (
 	"time"
 )
 
-// Change is a change to one item, in DynamoDB's JSON. An insert has no OldImage, and a delete no NewImage.
+// Change is a change to one item, in DynamoDB's JSON. An insert has no OldImage, and a delete has no NewImage.
 type Change struct {
 	Keys               json.RawMessage
 	OldImage, NewImage json.RawMessage `json:",omitempty"`
-	// Expired is set for a delete by time to live.
+	// Expired is true if the item was deleted because its time to live ended.
 	Expired bool `json:",omitempty"`
 }
 
-// Changes gives tables a stream, in front of an emulator whose own streams miss batches, transactions and
-// expiry. After each write it reads the items back, and reports those that differ from its copy.
+// Changes is a proxy that gives an emulator's tables a change stream. It is needed because the
+// emulator's own streams miss batch writes, transactions and expiry. After each write it reads
+// the written items back, and reports each item that differs from the copy that it last saw.
 type Changes struct {
 	Emulator http.Handler
-	// Streams has the function that takes each table's changes, by the table's name. A table may be created later.
+	// Streams maps a table's name to the function that receives its changes. The table need not exist yet.
 	Streams map[string]func(Change)
 	OnError func(error)
 
-	// mu puts the writes to those tables in one order.
+	// mu serialises the writes to the tables in Streams.
 	mu    sync.Mutex
 	items map[itemID]json.RawMessage
 }
 
 type itemID struct{ table, keys string }
 
-// write has the fields of a request, or of a part of one, that name items.
+// write has the fields that identify the items of a request. It also decodes one part of a batch or transaction.
 type write struct {
 	TableName     string
 	Key, Item     object
@@ -78,11 +79,12 @@ func (c *Changes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if len(writes) > 0 {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		r = r.WithContext(context.WithoutCancel(r.Context())) // or the write could land after it was read back
+		r = r.WithContext(context.WithoutCancel(r.Context())) // a cancelled write could land after the item is read back
 	}
 	c.Emulator.ServeHTTP(w, r)
 	for _, written := range writes {
-		// The write itself has failed if there is no such table, or if the key is wrong.
+		// keysOf fails if the table does not exist or the key is wrong. Then the write failed too,
+		// and there is nothing to report.
 		if keys, err := c.keysOf(r.Context(), written); err == nil {
 			c.refresh(r.Context(), itemID{written.TableName, keys}, false)
 		}
@@ -110,7 +112,7 @@ func (c *Changes) keysOf(ctx context.Context, w write) (string, error) {
 	return string(canonical(encode(keys))), nil
 }
 
-// canonical returns the one text that all spellings of a JSON value have.
+// canonical re-encodes JSON, so that equal values have equal text. It returns nil for null or invalid JSON.
 func canonical(text json.RawMessage) json.RawMessage {
 	var value any
 	if json.Unmarshal(text, &value) != nil || value == nil {
@@ -139,7 +141,7 @@ func (c *Changes) refresh(ctx context.Context, id itemID, expiring bool) {
 	c.Streams[id.table](Change{Keys: json.RawMessage(id.keys), OldImage: old, NewImage: item, Expired: expiring})
 }
 
-// Sweep reports the items that the emulator has deleted for their time to live.
+// Sweep reports the items that the emulator has deleted because their time to live ended.
 func (c *Changes) Sweep(ctx context.Context, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -1,6 +1,6 @@
-// Package dynamo enforces the limits of DynamoDB that emulators leave out: the lengths
-// of keys, the size of an item, and the throughput of each partition key. The local
-// stack applies them in front of its DynamoDB, and memstack in its own table.
+// Package dynamo enforces the limits of DynamoDB that emulators leave out: the lengths of keys, the
+// size of an item, and the throughput of each partition key. The local stack applies them through a
+// proxy in front of its DynamoDB emulator. Package memstack applies them to its in-memory table.
 //
 // Known gaps:
 //   - A partition key can save up one second of throughput. DynamoDB may allow longer

@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// Proxy applies the limits to the requests for an emulator of DynamoDB. A request that
-// is malformed, or is for a table that was not added, is left for the emulator to answer.
+// Proxy sits in front of a DynamoDB emulator and applies the limits to each request. It passes a
+// request on unchecked if the request is malformed, or if its table was not added with AddTable.
 type Proxy struct {
 	emulator http.Handler
 	limits   Limits
@@ -66,7 +66,7 @@ type KeyCondition struct {
 // equality captures the attribute and the value of `name = :value`.
 var equality = regexp.MustCompile(`([#\w]+)\s*=\s*(:\w+)`)
 
-// Equalities returns the attributes that the condition fixes, with their values.
+// Equalities returns the attributes that the condition compares with "=", and the values that they must have.
 func (c KeyCondition) Equalities() Item {
 	fixed := Item{}
 	for _, match := range equality.FindAllStringSubmatch(c.KeyConditionExpression, -1) {
@@ -127,7 +127,7 @@ func (p *Proxy) serve(r *http.Request) (*httptest.ResponseRecorder, error) {
 	return p.forward(r, body), nil
 }
 
-// write admits a write of an item or key, and of extra bytes besides.
+// write checks an item or key, and charges for writing its size plus extra bytes.
 func (t *table) write(it Item, extra int) error {
 	err := t.Check(it)
 	if err == nil && !t.Write(t.partitionOf(it), it.Size()+extra) {

@@ -17,9 +17,8 @@ const (
 	readUnitBytes  = 4 << 10
 )
 
-// Throughput keeps track of what each partition key of one table has used. A request
-// is admitted while its key has anything left, and may overdraw it, because the cost
-// of a read is known only afterwards.
+// Throughput tracks the capacity that each partition key of one table has used. A request is admitted if its key
+// has any capacity left, even if the request needs more. That is because a read's cost is known only afterwards.
 type Throughput struct {
 	now func() time.Time
 
@@ -31,9 +30,9 @@ type Throughput struct {
 // budget is the read or write capacity of every partition key.
 type budget struct {
 	perSecond int
-	// paidAt is when each key will have earned back all that it has used.
+	// paidAt holds, for each key, the time at which its capacity will be full again.
 	paidAt map[string]time.Time
-	// pruneAt is the number of keys at which the idle ones are next forgotten.
+	// pruneAt is the size of paidAt at which idle keys are next removed from it.
 	pruneAt int
 }
 
@@ -56,7 +55,7 @@ func (t *Throughput) Read(partition string, consistent bool) bool {
 	return t.admit(&t.reads, partition, readCost(1, consistent))
 }
 
-// Returned charges for the rest of an admitted read, which returned size bytes.
+// Returned charges for the part of a read beyond its first 4 KB. size is the number of bytes that the read returned.
 func (t *Throughput) Returned(partition string, size int, consistent bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -1,8 +1,8 @@
 // Package kafka owns the local stack's embedded Kafka broker, and implements
 // poller.Log for a topic on that broker or on any other.
 //
-// A Log commits for a consumer group but does not join it: it reads every
-// partition, and a broker refuses its commits while the group has members.
+// A Log commits offsets for a consumer group without joining the group, and reads every
+// partition. A broker refuses such commits while the group has members.
 package kafka
 
 import (
@@ -36,10 +36,10 @@ type Log struct {
 	topic, group string
 }
 
-// Open creates the source's topic on plaintext brokers, unless it exists, and
+// Open connects to plaintext brokers and creates the source's topic if it does not exist. It
 // sets each partition's start offset before it returns.
 func Open(ctx context.Context, brokers []string, source plan.KafkaSource) (*Log, error) {
-	// FetchMaxWait is short because a newly readable partition waits for the fetch under way.
+	// FetchMaxWait is short because a partition that becomes readable is not read until the current fetch ends.
 	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(100*time.Millisecond), kgo.FetchMaxWait(500*time.Millisecond))
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func (l *Log) Close() { l.client.Close() }
 
 // Fetch implements poller.Log.
 func (l *Log) Fetch(ctx context.Context, wait time.Duration) (records []poller.Record, err error) {
-	// The wait is never zero: with an ended context, the client withholds even buffered records.
+	// The timeout must not be zero. If the context has already ended, the client returns no records, not even buffered ones.
 	ctx, cancel := context.WithTimeout(ctx, max(wait, time.Millisecond))
 	defer cancel()
 	fetches := l.client.PollFetches(ctx)

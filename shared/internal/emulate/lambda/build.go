@@ -24,7 +24,7 @@ import (
 // EmulatorPackage is AWS's runtime emulator, which go.mod must list as a tool.
 const EmulatorPackage = "github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie"
 
-// bootstrap is what Lambda requires a function's binary to be called.
+// bootstrap is the name that Lambda requires for a function's binary.
 const bootstrap = "bootstrap"
 
 // buildTags leaves out the RPC mode of aws-lambda-go, as a deploy does.
@@ -49,8 +49,8 @@ func (t Target) flags() []string {
 	if !t.Debug {
 		return []string{"-ldflags=-s -w"}
 	}
-	// The first three undo whatever GOFLAGS does to source paths and debug tables. Only the
-	// user's own modules go unoptimised, so the AWS SDK can come from the build cache.
+	// The first three flags override anything in GOFLAGS that strips source paths or debug tables. The last turns
+	// off optimisation only for the user's own modules, so the AWS SDK can still come from the build cache.
 	return []string{"-trimpath=false", "-ldflags=", "-gcflags=all=", "-gcflags=work=-N -l"}
 }
 
@@ -62,10 +62,10 @@ type Binary struct {
 	Hash string
 }
 
-// Remove deletes the binary, which must no longer be needed to start a process.
+// Remove deletes the binary. Call it only when no more processes will be started from it.
 func (b Binary) Remove() error { return os.RemoveAll(filepath.Dir(b.Path)) }
 
-// Builder builds the programs of one stack. It is safe for concurrent use, if its progress writer is.
+// Builder builds the programs of one stack. It is safe for concurrent use, provided that its progress writer is too.
 type Builder struct {
 	project, cache, private string
 	progress                io.Writer
@@ -123,7 +123,8 @@ func (b *Builder) Rebuild(ctx context.Context, t Target) (Binary, error) {
 		return Binary{}, err
 	}
 	binary := Binary{Target: t, Path: filepath.Join(folder, bootstrap), Hash: hash}
-	// A child that is forked while the file is open for writing holds it open, and it could not be run.
+	// Block forks during the write. A child forked now would keep the file open for writing, and
+	// then the file could not be executed.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	if err := os.WriteFile(binary.Path, content, 0o700); err != nil {
@@ -141,8 +142,8 @@ func (b *Builder) goCommand(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// compile builds into a cache folder, because `go build` skips linking when its
-// output is up to date. It locks the folder, which other stacks share.
+// compile builds into a cache folder, because `go build` skips linking when its output is up
+// to date. Other stacks share the folder, so compile locks it.
 func (b *Builder) compile(ctx context.Context, t Target, folder string) ([]byte, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err

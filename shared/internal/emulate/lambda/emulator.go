@@ -18,9 +18,8 @@ import (
 	"time"
 )
 
-// functionScript is what the emulator runs. The function gets a watchdog of its
-// own, as it has its own process group, and writes to descriptor 3 so that its
-// lines never mix with the emulator's.
+// functionScript is the shell script with which the emulator starts the function. The function has its own process group,
+// so it needs its own watchdog. Its output goes to descriptor 3, so that it never mixes with the emulator's output.
 const functionScript = watchdog + `echo $$ >"$` + envPIDFile + `"; unset ` + envTimeout + ` ` + envPIDFile + `; exec "./$0" >&3 2>&3 3>&- 4<&-`
 
 // envTimeout tells the emulator the function's timeout. Real Lambda does not set it.
@@ -37,10 +36,10 @@ var errEmulatorExited = errors.New("the runtime emulator exited as it started")
 // emulator is one execution environment. It takes one invocation at a time.
 type emulator struct {
 	process *Process
-	// addresses are those of the invoke API and the runtime API.
+	// addresses holds the address of the invoke API, and then the address of the runtime API.
 	addresses [2]string
 	transport *http.Transport
-	// pidFile gets the id of the function's process, which the first invocation starts.
+	// pidFile is the file that holds the function's process id. The process does not start until the first invocation.
 	pidFile string
 
 	invocations atomic.Int64
@@ -50,7 +49,8 @@ type emulator struct {
 
 // Environment is one of a function's execution environments, as it was when listed.
 type Environment struct {
-	// PID is the runtime emulator's. The function's process is its child, and a consumer's worker is the child of that.
+	// PID is the runtime emulator's process id. The function's process is the emulator's child,
+	// and a consumer's worker is its grandchild.
 	PID         int
 	Invocations int
 	Busy        bool
@@ -65,7 +65,7 @@ func (e Environment) Kill() (requestID string) {
 	return e.RequestID()
 }
 
-// RequestID returns the id of the latest invocation that the environment has been given by now.
+// RequestID returns the id of the environment's latest invocation. Unlike the fields, it is always up to date.
 func (e Environment) RequestID() string {
 	id, _ := e.emulator.request.Load().(string)
 	return id
@@ -127,8 +127,8 @@ func (e *emulator) alive() bool {
 	}
 }
 
-// functionAlive reports whether an idle emulator's function is still running. The runtime
-// emulator outlives its function, and would fail the next invocation.
+// functionAlive reports whether an idle emulator's function is still running. If the
+// function has died, the runtime emulator stays up but would fail the next invocation.
 func (e *emulator) functionAlive() bool {
 	text, _ := os.ReadFile(e.pidFile) // with no file there is no id
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
@@ -145,8 +145,8 @@ func (e *emulator) stop() {
 	}
 }
 
-// claimed holds the addresses given to emulators. The emulator cannot report a
-// port that it chose, and the system may offer one twice before it is bound.
+// claimed holds the addresses given to emulators. The emulator cannot report which port it bound, so this
+// package picks the ports. Until a port is bound the system may offer it again, and this set catches that.
 var claimed sync.Map
 
 func claimAddress(ctx context.Context) (string, error) {

@@ -16,7 +16,7 @@ type Function struct {
 	Timeout  time.Duration
 	// Environment holds the variables that the function would be deployed with.
 	Environment map[string]string
-	// PIDFile, if set, gets the id of each process as it starts.
+	// PIDFile, if set, is the file to which each process writes its id when it starts.
 	PIDFile string
 
 	Region string

@@ -11,17 +11,17 @@ import (
 	"strings"
 )
 
-// sourceExtensions are those of the files that `go build` reads in a package's folder.
+// sourceExtensions are the extensions of the files that `go build` reads in a package's folder.
 var sourceExtensions = []string{".go", ".s", ".S", ".c", ".h", ".cc", ".cpp", ".hpp", ".syso"}
 
-// Inputs are the files that a program is built from and that its author may edit: those of
-// the main modules, and of modules that are replaced by a folder. All paths are absolute.
+// Inputs are a program's editable source files. They are the files in the main modules, and
+// in modules that go.mod replaces with a local folder. All paths are absolute.
 type Inputs struct {
 	// packages maps each package's folder to its go:embed patterns.
 	packages map[string][]string
 	// moduleFiles are go.mod, go.sum and go.work.
 	moduleFiles map[string]bool
-	// folders hold the inputs, or lead to them from the root of a module.
+	// folders holds each folder that contains an input, and its parents up to the module's root.
 	folders map[string]bool
 }
 
@@ -73,7 +73,7 @@ func (b *Builder) Inputs(ctx context.Context, pkg string) (Inputs, error) {
 			missing = append(missing, p.ImportPath)
 		}
 	}
-	// An import may be saved before the package that it names is written.
+	// The user may save an import before writing the package, so include the folder where the package will be.
 	for _, importPath := range missing {
 		for module, root := range modules {
 			if rest, ok := strings.CutPrefix(importPath, module+"/"); ok {
@@ -118,7 +118,7 @@ func (in Inputs) addPackage(root string, p listedPackage) {
 	for _, pattern := range p.EmbedPatterns {
 		pattern = strings.TrimPrefix(pattern, "all:")
 		patterns = append(patterns, pattern)
-		// A pattern may match nothing yet. Its first match will be in one of these.
+		// A pattern may match nothing yet. Include the folders in which its first match would appear.
 		addFolder(filepath.Join(p.Dir, pattern))
 	}
 	in.packages[p.Dir] = patterns
@@ -148,7 +148,7 @@ func isSource(name string) bool {
 	return !ignored && slices.Contains(sourceExtensions, filepath.Ext(name))
 }
 
-// isEmbedded reports whether a pattern matches the relative path, or a folder that it is in.
+// isEmbedded reports whether any pattern matches the relative path name, or one of its parent folders.
 func isEmbedded(name string, patterns []string) bool {
 	for ; name != "."; name = filepath.Dir(name) {
 		for _, pattern := range patterns {

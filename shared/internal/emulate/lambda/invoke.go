@@ -12,8 +12,8 @@ import (
 	"github.com/google/uuid"
 )
 
-// FunctionError is an invocation that the function failed: it returned an
-// error, ran out of time, exited or could not start.
+// FunctionError means that the function failed an invocation: it returned an error, ran out
+// of time, exited or could not start.
 type FunctionError struct {
 	// Document is the JSON that Lambda gives the caller.
 	Document []byte
@@ -29,14 +29,13 @@ func functionError(errorType, requestID, message string) *FunctionError {
 	return &FunctionError{document}
 }
 
-// timeoutStart begins the plain text that the emulator answers a timeout with.
+// timeoutStart is the start of the emulator's plain-text response when a function times out.
 const timeoutStart = "Task timed out after "
 
 // invoke runs one event, and reports whether the emulator can run another.
 //
-// The emulator answers once the function has asked for its next event or has
-// exited. So a function that responds and then exits is known to have gone, and
-// its response comes with status 502.
+// The emulator does not answer until the function has asked for its next event or has exited. If the function responds
+// and then exits, the emulator returns the response with status 502. That is how invoke knows that the function has gone.
 func (e *emulator) invoke(ctx context.Context, payload []byte) (response []byte, reusable bool, err error) {
 	requestID := uuid.NewString()
 	e.request.Store(requestID)

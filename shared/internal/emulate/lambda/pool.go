@@ -7,8 +7,8 @@ import (
 	"sync"
 )
 
-// Pool runs one function. As Lambda does, it starts an environment only when
-// all are busy, and replaces one whose process has gone.
+// Pool runs one function. Like Lambda, it starts a new environment only when all existing
+// ones are busy, and it replaces an environment whose process has died.
 type Pool struct {
 	program string
 	logs    io.Writer
@@ -33,8 +33,8 @@ type version struct {
 	invocations sync.WaitGroup
 }
 
-// NewPool returns a pool of at most size environments. Logs gets the function's
-// output, a whole line in each write, from many goroutines.
+// NewPool returns a pool of at most size environments. The function's output goes to logs,
+// one whole line in each write. Many goroutines may write to logs at once.
 func NewPool(runtimeEmulator Binary, f Function, size int, logs io.Writer) *Pool {
 	lifetime, cancel := context.WithCancel(context.Background())
 	return &Pool{version: &version{function: f}, program: runtimeEmulator.Path, logs: logs, slots: make(chan struct{}, size), lifetime: lifetime, cancel: cancel}
@@ -46,8 +46,8 @@ func (p *Pool) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	return p.invoke(ctx, payload, p.popNewest)
 }
 
-// InvokeInTurn is Invoke, but it takes the environments in turn, and uses at least two.
-// Lambda does not keep a Kafka partition on one environment, and this shows what follows.
+// InvokeInTurn is like Invoke, but rotates through the environments, and uses at least two. Lambda does
+// not keep a Kafka partition on one environment, and rotating exposes any code that assumes it does.
 func (p *Pool) InvokeInTurn(ctx context.Context, payload []byte) ([]byte, error) {
 	return p.invoke(ctx, payload, p.popOldest)
 }
@@ -107,7 +107,7 @@ func (p *Pool) take(ctx context.Context, v *version, pop func() *emulator) (*emu
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if v == p.version { // otherwise it was swapped as e started, and e runs only this invocation
+	if v == p.version { // if the version was swapped while e started, e runs only this invocation
 		p.current = append(slices.DeleteFunc(p.current, func(e *emulator) bool { return !e.alive() }), e)
 	}
 	return e, nil
@@ -125,8 +125,8 @@ func (p *Pool) Environments() (running []Environment) {
 	return running
 }
 
-// Replace gives every later invocation a new environment, and returns once the
-// old ones have finished what they were running and are gone.
+// Replace makes later invocations use new environments. It returns once the old environments
+// have finished their invocations and exited.
 func (p *Pool) Replace() { p.Swap(p.Function())() }
 
 // Function returns what the pool runs now.
@@ -136,8 +136,8 @@ func (p *Pool) Function() Function {
 	return p.version.function
 }
 
-// Swap makes every later invocation run f, in a new environment. Invocations under way
-// finish, and wait returns once they have and their environments are gone.
+// Swap makes every later invocation run f, in a new environment. Invocations already under way are left
+// to finish. The returned function waits until they have finished and their environments have exited.
 func (p *Pool) Swap(f Function) (wait func()) {
 	p.mu.Lock()
 	idle, busy, old := p.idle, p.current, p.version
@@ -154,8 +154,8 @@ func (p *Pool) Swap(f Function) (wait func()) {
 	}
 }
 
-// popOldest takes the environment that has been idle longest, unless it is the only one
-// and the pool has room for another.
+// popOldest takes the environment that has been idle longest. If the pool has only one
+// environment and room for a second, popOldest returns nil, so that the caller starts the second.
 func (p *Pool) popOldest() *emulator {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -17,12 +17,11 @@ import (
 
 const shell = "/bin/sh"
 
-// watchdog is shell code that kills its process group when the pipe on descriptor 4,
-// the lifeline, closes. Only this process holds the pipe's other end, so it closes
-// on Stop and also if this process dies in any way.
+// watchdog is shell code that kills its process group when the pipe on descriptor 4 closes. That pipe is called the
+// lifeline. Only this Go process holds its other end, so it closes on Stop, and also if this process dies for any reason.
 const watchdog = `(read -r _ <&4; kill -s KILL 0) >/dev/null 2>&1 & `
 
-// drainTime bounds the wait for output that a stray descendant holds open.
+// drainTime limits the wait for a process's last output, in case a stray descendant keeps the pipe open.
 const drainTime = 5 * time.Second
 
 // Process is a child that cannot outlive this process.
@@ -38,7 +37,7 @@ func Launch(program string, lines io.Writer) (*Process, error) {
 	return launch(`exec "$@" >&3`, "", nil, lines, program)
 }
 
-// launch runs a shell script that has the output on descriptor 3.
+// launch runs a shell script. What the script writes to descriptor 3 goes to lines.
 func launch(script, dir string, env []string, lines io.Writer, args ...string) (*Process, error) {
 	output, childOutput, err := os.Pipe()
 	if err != nil {
@@ -54,7 +53,7 @@ func launch(script, dir string, env []string, lines io.Writer, args ...string) (
 
 	cmd := exec.CommandContext(context.Background(), shell, append([]string{"-c", watchdog + script, shell}, args...)...)
 	cmd.Dir = dir
-	cmd.Env = append([]string{}, env...) // never nil, which would inherit this process's
+	cmd.Env = append([]string{}, env...) // a nil Env would inherit this process's environment
 	cmd.ExtraFiles = []*os.File{childOutput, childLifeline}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
@@ -70,7 +69,7 @@ func launch(script, dir string, env []string, lines io.Writer, args ...string) (
 		defer close(p.drained)
 		for reader := bufio.NewReader(output); ; {
 			line, err := reader.ReadString('\n')
-			if line != "" { // a last line gets a newline too, or the next process's line would join it
+			if line != "" { // always end with a newline, so that the next process's output starts on its own line
 				_, _ = lines.Write([]byte(strings.TrimSuffix(line, "\n") + "\n")) // a broken log must not block the function
 			}
 			if err != nil {
@@ -84,7 +83,7 @@ func launch(script, dir string, env []string, lines io.Writer, args ...string) (
 // Exited is closed once the program has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
-// kill closes the lifeline. Signalling a pid could hit a process that has reused it.
+// kill ends the process by closing the lifeline. It sends no signal, because another process may have reused the pid.
 func (p *Process) kill() {
 	closeAll(p.lifeline)
 	<-p.exited

@@ -12,12 +12,12 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// settleTime is how long the inputs must stay unchanged before a build, so that a
-// burst of saves, or an editor's rename and write, makes one build.
+// settleTime is how long the inputs must stay unchanged before a build starts. A burst of
+// saves, or an editor's rename and write, then causes only one build.
 const settleTime = 100 * time.Millisecond
 
-// watcher knows which packages have had an input saved since they were last built.
-// It watches folders, not files, because many editors save by replacing the file.
+// watcher tracks the packages whose inputs have changed since their last build. It watches
+// folders, not files, because many editors save by replacing the file.
 type watcher struct {
 	builder *Builder
 	notify  *fsnotify.Watcher
@@ -26,8 +26,8 @@ type watcher struct {
 }
 
 // Watch calls rebuild for a main package whenever one of its inputs is saved, until ctx
-// ends. It first calls it for every package, as a file may have been saved since its build.
-// The calls come one at a time, in the order of packages.
+// ends. At the start it calls rebuild for every package, because a file may have been saved
+// since the first build. The calls come one at a time, in the order of the packages slice.
 func (b *Builder) Watch(ctx context.Context, packages []string, rebuild func(pkg string)) error {
 	notify, err := fsnotify.NewWatcher()
 	if err != nil {
@@ -63,7 +63,7 @@ func (b *Builder) Watch(ctx context.Context, packages []string, rebuild func(pkg
 				return err
 			}
 			rebuild(packages[i])
-			settled.Reset(settleTime) // take in what was saved meanwhile before the next package
+			settled.Reset(settleTime) // read the events that arrived during this build before starting the next
 		}
 	}
 }
@@ -78,8 +78,8 @@ func (w *watcher) markStale(affected func(Inputs) bool) (found bool) {
 	return found
 }
 
-// follow watches the package's inputs as they are now. It lists them again after it adds a
-// folder, because a file may have been saved there between the listing and the watch.
+// follow watches the package's current inputs. After it adds a folder, it lists the inputs
+// again. A file may have been saved in that folder after the listing but before the watch began.
 func (w *watcher) follow(ctx context.Context, pkg string) error {
 	for again := true; again; {
 		in, err := w.builder.Inputs(ctx, pkg)

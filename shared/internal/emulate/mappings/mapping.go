@@ -12,7 +12,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/emulate/poller"
 )
 
-// These are the states of a mapping. Lambda refuses an update in all but Enabled and Disabled.
+// These are the states of a mapping. Lambda accepts an update only when the state is Enabled or Disabled.
 const (
 	Creating  = "Creating"
 	Enabling  = "Enabling"
@@ -81,23 +81,23 @@ func (m *Mapping) status() Status {
 	}
 }
 
-// Report makes the mapping report the fields of s that are not empty, until the next
-// Report. It changes nothing else: the poller carries on as it was.
+// Report overrides the mapping's reported status with the non-empty fields of s, until the
+// next call to Report. It does not affect the poller.
 func (m *Mapping) Report(s Status) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.forced = s
 }
 
-// Disable stops the mapping as Lambda itself may, giving a reason.
+// Disable stops the mapping with the given reason, as Lambda sometimes does on its own.
 func (m *Mapping) Disable(reason string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.change(false, reason, Disabling, 0)
 }
 
-// Deploy updates the mapping as CloudFormation does, which enables it even if it was
-// paused. It reports the state Updating for the given time.
+// Deploy updates the mapping as CloudFormation does, which enables it even if it was paused.
+// The mapping reports the state Updating for the given time.
 func (m *Mapping) Deploy(takes time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -110,7 +110,7 @@ func (m *Mapping) change(enabled bool, reason, transition string, takes time.Dur
 	m.transition, m.transitionEnd = transition, m.modified.Add(takes)
 }
 
-// Observe returns f, changed to keep a broker mapping's LastProcessingResult up to date.
+// Observe wraps f so that each invocation updates LastProcessingResult. Do not use it for an SQS mapping.
 func (m *Mapping) Observe(f poller.Function) poller.Function {
 	return func(ctx context.Context, event []byte) ([]byte, error) {
 		response, err := f(ctx, event)

@@ -29,9 +29,8 @@ type Server struct {
 // New returns a server with no mappings, on the given clock.
 func New(now func() time.Time) *Server { return &Server{now: now} }
 
-// SetTransitionTime sets how long each later mapping is Creating, and how long each
-// later update leaves a mapping Enabling or Disabling. It is zero at first. A mapping is
-// also Disabling until its invocations have ended.
+// SetTransitionTime sets how long a mapping stays Creating, Enabling or Disabling. It applies to later changes,
+// and the default is zero. Whatever the setting, a mapping stays Disabling until its invocations have ended.
 func (s *Server) SetTransitionTime(d time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -54,7 +53,7 @@ func (s *Server) Add(c Config) *Mapping {
 	return m
 }
 
-// Of returns the mappings of the function with this name or ARN, or all if it is empty.
+// Of returns the mappings of the function with this name or ARN. If function is empty, it returns all mappings.
 func (s *Server) Of(function string) []*Mapping {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -63,7 +62,8 @@ func (s *Server) Of(function string) []*Mapping {
 	})
 }
 
-// Request returns the action of a request about mappings, or "", and the UUID that it names.
+// Request returns a request's action and the mapping UUID that it names. The action is "" if
+// the request is not about mappings.
 func Request(r *http.Request) (action, id string) {
 	rest, ok := strings.CutPrefix(r.URL.Path, Path)
 	switch id = strings.Trim(rest, "/"); {

@@ -21,7 +21,7 @@ type Bucket struct {
 	objects map[string][]byte
 }
 
-// do makes a call that names an object, and runs apply with the bucket locked.
+// do simulates an S3 call on one object. Unless a fault stops the call, it runs apply with the bucket locked.
 func (b *Bucket) do(ctx context.Context, action, key string, apply func() error) error {
 	return b.stage.callStore(ctx, Call{S3, fakesqs.Call{Action: action, Queue: key}}, func([]string) error {
 		b.mu.Lock()

@@ -12,8 +12,8 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// This file emulates Lambda's loop detection. The SDK copies the trace header from an
-// event to each call, and Lambda counts a function's invocations in that header.
+// This file emulates Lambda's loop detection. The SDK copies an event's trace header to each AWS call that
+// the function makes. The header counts how often each function has been invoked in that chain of calls.
 
 // MaxHops is how often a function may be invoked in one chain.
 const MaxHops = 16
@@ -28,8 +28,8 @@ var (
 
 type traceKey struct{}
 
-// joinChain counts this invocation, or returns ErrLoop. A batch takes the highest
-// count among its messages: AWS does not say which it takes, and this is the strictest.
+// joinChain adds this invocation to the trace header's count, or returns ErrLoop if the count is too high. For a batch it
+// uses the highest count among the messages. AWS does not say which count Lambda uses, and the highest is the strictest.
 func (s *Sandbox) joinChain(ctx context.Context, payload []byte) (context.Context, error) {
 	hops := map[string]int{}
 	for _, lineage := range lineagePattern.FindAllSubmatch(payload, -1) {
@@ -48,10 +48,11 @@ func (s *Sandbox) joinChain(ctx context.Context, payload []byte) (context.Contex
 	return context.WithValue(ctx, traceKey{}, header), nil
 }
 
-// SQSClient returns a client that passes its invocation's trace header on, as
-// the SDK's does inside Lambda, unless an option stops it.
+// SQSClient returns a client that sends the invocation's trace header with each call, as the
+// SDK does inside Lambda. An option can turn that off.
 func (s *Stage) SQSClient(options ...func(*sqs.Options)) *sqs.Client {
-	// The SDK's own middleware reads the environment, which all simulated processes share.
+	// Replace the SDK's middleware. It reads the header from an environment variable, which all
+	// simulated processes would share.
 	passOn := middleware.BuildMiddlewareFunc("RecursionDetection",
 		func(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (middleware.BuildOutput, middleware.Metadata, error) {
 			if header, ok := ctx.Value(traceKey{}).(string); ok {

@@ -19,7 +19,7 @@ import (
 type Consumer struct {
 	*Stage
 	Settings settings.Consumer
-	// Options are those that Start would be given. Set them before the first invocation.
+	// Options are the options that the program would pass to consumer.Start. Set them before the first invocation.
 	Options adapt.Options
 	// Topic is set for a Kafka consumer, BrokerQueue for RabbitMQ, and Stream for Kinesis or DynamoDB.
 	Topic       *Topic
@@ -49,7 +49,7 @@ func (s *Stage) Add(c plan.Consumer, handlerFor HandlerFor) (*Consumer, error) {
 		r.handler = handlerFor(c.Handling)
 	}
 	if c.Handling.Rate.IsSet() && s.options.Now == nil {
-		r.Settings.Handling.Concurrency = 1 // or the wait for the next turn would move the clock during a run
+		r.Settings.Handling.Concurrency = 1 // a concurrent wait for the rate limit would move the clock during a run
 	}
 	for _, q := range r.Queues() {
 		if err := s.SQS.CreateQueue(context.Background(), q.Name, q.Attributes(fakesqs.ARN(c.DLQ.Name))); err != nil {
@@ -76,7 +76,7 @@ func (r *Consumer) NewSandbox() *Sandbox {
 	}}
 }
 
-// whileAlive returns o with a batch handler, if it has one, that a process which has ended cannot call.
+// whileAlive wraps o's batch handler, if there is one, so that it returns ErrCrashed once the calling process has ended.
 func whileAlive(o adapt.Options) adapt.Options {
 	if handlerFor := o.BatchHandler; handlerFor != nil {
 		o.BatchHandler = func(handling settings.Handling) *engine.BatchHandler {
@@ -97,8 +97,8 @@ func (r *Consumer) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	return r.sandbox.Invoke(ctx, payload)
 }
 
-// Crash ends the whole sandbox that Invoke uses: none of its later calls has any effect, no more
-// handlers start, and it never answers.
+// Crash kills the whole sandbox that Invoke uses. The sandbox's later AWS calls have no
+// effect, no more handlers start in it, and its invocation never answers.
 func (r *Consumer) Crash() { r.sandbox.Recycle() }
 
 // RemoveSupervisor makes Invoke run the function as a single process.
@@ -107,5 +107,5 @@ func (r *Consumer) RemoveSupervisor() { r.sandbox.Supervised = false }
 // Process returns the number of the process that Invoke uses, counting from 1.
 func (r *Consumer) Process() int64 { return r.sandbox.process.Load().Number }
 
-// Sender returns what sends the consumer's envelopes and letters.
+// Sender returns a sender for the consumer's envelopes and letters.
 func (r *Consumer) Sender() handoff.Sender { return process.SenderOf(r.Settings, r.Deps) }

@@ -18,14 +18,13 @@ const (
 	brokerBackoff = time.Second
 )
 
-// Drain runs the given pollers, or those of every mapping, one invocation at a
-// time until nothing is pending. When nothing is due it moves the clock to when
-// something is.
+// Drain runs the given pollers, one invocation at a time, until nothing is pending. If none are given, it
+// runs a poller for every mapping. When no message is due yet, it moves the clock forward to the next one.
 func (s *Stage) Drain(ctx context.Context, pollers ...Poller) error {
 	return s.RunFor(ctx, 1<<62, pollers...)
 }
 
-// RunFor is Drain, but it moves the clock by no more than limit.
+// RunFor is like Drain, but it moves the clock by no more than limit.
 func (s *Stage) RunFor(ctx context.Context, limit time.Duration, pollers ...Poller) error {
 	if len(pollers) == 0 {
 		for _, r := range s.consumers {
@@ -84,8 +83,8 @@ func (s *Stage) round(ctx context.Context, pollers []Poller) (busy, stalled bool
 	return busy, stalled, nil
 }
 
-// Skipped returns an error for each broker record that Drain skipped with no letter, as Lambda
-// does, because it fits in no event.
+// Skipped returns an error for each broker record that was too large for an event. Like
+// Lambda, Drain skips such a record and makes no letter for it.
 func (s *Stage) Skipped() []error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -49,8 +49,8 @@ func (s *Stage) faultFor(call Call) fakesqs.Fault {
 	return s.Fault(call)
 }
 
-// callStore makes a call to the bucket or the ledger, subject to its fault. It passes
-// apply the IDs of the entries that must fail, which apply has to leave out.
+// callStore simulates a call to the bucket or the ledger, and injects the fault chosen for
+// it. apply receives the IDs of the entries that must fail, and must skip those entries.
 func (s *Stage) callStore(ctx context.Context, call Call, apply func(except []string) error) error {
 	if err := ctx.Err(); err != nil {
 		return err

@@ -77,7 +77,7 @@ func (t *Topic) newPoller(f Function) Poller {
 		Log: &reader{t, slices.Clone(t.committed)}, Topic: t.plan.Topic, ClusterARN: clusterARN,
 		Mapping: poller.Mapping(t.plan.Mapping), Provisioned: t.plan.Provisioned != nil, Invoke: f,
 	}
-	// This poller gives up on nothing but size, so it can stand for the watcher's too.
+	// This poller gives up only on oversized records, so it can do the watcher's job too.
 	if c := t.consumer; t.plan.WatchOversize {
 		p.Destination, p.FunctionARN, p.Now = c.saveFailure, c.functionARN(), c.Now
 	}
@@ -91,8 +91,8 @@ type reader struct {
 	next []int64
 }
 
-// maxFetch is the most records of a partition in one fetch, so that a batch does not
-// cost more as the backlog grows. It equals the largest batch size.
+// maxFetch limits the records that one fetch returns from each partition, so that a batch
+// does not cost more as the backlog grows. It equals the largest batch size.
 const maxFetch = 10_000
 
 func (r *reader) Fetch(context.Context, time.Duration) (records []poller.Record, _ error) {

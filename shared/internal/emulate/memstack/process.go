@@ -12,7 +12,7 @@ var ErrCrashed = errors.New("the process ended")
 // Process simulates an operating system process. Once it is killed, none of
 // the calls made under its context has any effect.
 type Process struct {
-	// Number counts its sandbox's processes, from 1.
+	// Number is 1 for a sandbox's first process, 2 for its second, and so on.
 	Number   int64
 	lifetime context.Context
 	kill     context.CancelCauseFunc
@@ -41,10 +41,10 @@ func (p *Process) Own(ctx context.Context) context.Context {
 // Kill ends the process together with its whole sandbox.
 func (p *Process) Kill() { p.kill(ErrCrashed) }
 
-// Exit ends only the process, as a crash of a handler does. A supervisor replaces it.
+// Exit ends the process but not its sandbox, as when a handler crashes. A supervisor then replaces the process.
 func (p *Process) Exit() { p.kill(&exit{status: "exit status 1"}) }
 
-// Panic is Exit with the report of a panic in a goroutine of the batch's message with that index.
+// Panic is like Exit, but also leaves a panic report. The report blames the message at the given index in the batch.
 func (p *Process) Panic(value string, index int) {
 	const report = "panic: %s\n\ngoroutine 7 [running labels:{\"siding\": \"%d\"}]:\nmain.handle()\n\t/src/main.go:1 +0x1\n"
 	p.kill(&exit{"exit status 2", fmt.Sprintf(report, value, index)})

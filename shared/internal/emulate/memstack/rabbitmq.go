@@ -34,7 +34,8 @@ func openRabbitMQ(c *Consumer) broker {
 	return c.BrokerQueue
 }
 
-// publish returns a random ID if the queue is Anonymous. The consumer will pick another.
+// publish adds a message and returns its ID. If the queue is Anonymous, the ID is random and
+// differs from the ID that the consumer will see.
 func (q *BrokerQueue) publish(m message.Message, _ time.Time) (id string, _ error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

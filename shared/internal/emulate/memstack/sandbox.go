@@ -24,8 +24,8 @@ type Sandbox struct {
 	stage    *Stage
 	function plan.Function
 	start    func(awsdeps.Deps) Program
-	// Supervised makes a new process finish the invocation of one that exits, as package
-	// supervisor does. It starts out set for a consumer.
+	// Supervised emulates package supervisor: if a process exits, a new process finishes its
+	// invocation. It is true by default for a consumer's sandbox.
 	Supervised bool
 
 	program Program

@@ -26,8 +26,8 @@ type broker interface {
 	newPoller(Function) Poller
 }
 
-// brokers has an entry for each kind of source other than SQS. An entry returns
-// nil if the consumer does not read its kind.
+// brokers has a function for each kind of source other than SQS. Each returns nil unless the
+// consumer reads that kind of source.
 var brokers = []func(*Consumer) broker{openKafka, openRabbitMQ, openStream}
 
 // Publish puts m's body, key and attributes on the consumer's source, as a

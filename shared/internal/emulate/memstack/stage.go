@@ -31,14 +31,14 @@ type Options struct {
 	Output io.Writer
 	// Seed determines message ids and jitter.
 	Seed uint64
-	// Now replaces the simulated clock, so that Advance has no effect. Under
-	// testing/synctest, time.Now makes timeouts simulated too.
+	// Now, if set, replaces the simulated clock, and Advance then has no effect. Under
+	// testing/synctest, set it to time.Now so that timeouts are simulated too.
 	Now func() time.Time
 	// SQSLimits scales down the limits of each queue. The default is AWS's.
 	SQSLimits fakesqs.Limits
 	// DynamoDBLimits scales down the throughput of each partition key. The default is AWS's.
 	DynamoDBLimits dynamo.Limits
-	// Latency is how long each call of a process sleeps. It does not move the simulated clock.
+	// Latency is how long each AWS call sleeps when a simulated process makes it. It does not move the simulated clock.
 	Latency time.Duration
 	// DiscardCalls leaves Stage.Calls empty, so that a long run does not grow in memory.
 	DiscardCalls bool
@@ -111,7 +111,8 @@ func (s *Stage) Advance(d time.Duration) {
 	s.now = s.now.Add(d)
 }
 
-// sleepUntil moves the simulated clock, or really sleeps if Options.Now replaces that. It ends with ctx's process.
+// sleepUntil moves the simulated clock to t. If Options.Now is set, it really sleeps
+// instead, and returns early if ctx's process ends.
 func (s *Stage) sleepUntil(ctx context.Context, t time.Time) error {
 	if s.options.Now == nil {
 		s.mu.Lock()
@@ -139,7 +140,7 @@ func (s *Stage) randomFloat() float64 {
 	return s.random.Float64()
 }
 
-// Letters returns every letter in the archive, copies included.
+// Letters returns every letter in the archive, including duplicates.
 func (s *Stage) Letters() ([]letter.Letter, error) {
 	var letters []letter.Letter
 	objects := s.Bucket.Objects(settings.LettersPrefix)

@@ -33,8 +33,7 @@ func (t *table) store(row ledger.Row) {
 
 func entryID(key ledger.Key) string { return key.Partition + " " + key.Sort }
 
-// do makes a call that names the given rows, and runs apply with the table locked
-// once admit has let it through.
+// do simulates a DynamoDB call on the given rows. If admit returns no error, it runs apply with the table locked.
 func (t *table) do(ctx context.Context, action, partition string, rows []ledger.Row, admit func() error, apply func(except []string) error) error {
 	call := Call{Ledger, fakesqs.Call{Action: action, Queue: partition}}
 	for _, row := range rows {
@@ -51,7 +50,7 @@ func (t *table) do(ctx context.Context, action, partition string, rows []ledger.
 	})
 }
 
-// write is do for a call that writes the rows.
+// write is like do, but first waits for enough throughput to write the rows.
 func (t *table) write(ctx context.Context, action, partition string, rows []ledger.Row, apply func(except []string) error) error {
 	return t.do(ctx, action, partition, rows, func() error { return t.admit(ctx, rows, t.mayWrite) }, apply)
 }
@@ -153,7 +152,7 @@ func (t *table) sorted(partition string) []ledger.Row {
 	return slices.SortedFunc(maps.Values(t.partitions[partition]), func(a, b ledger.Row) int { return cmp.Compare(a.Sort, b.Sort) })
 }
 
-// Rows returns the ledger rows whose partition key has the given text in it.
+// Rows returns the ledger rows whose partition key contains text.
 func (s *Stage) Rows(text string) (rows []ledger.Row) {
 	s.table.mu.Lock()
 	defer s.table.mu.Unlock()

@@ -11,8 +11,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// This file applies DynamoDB's limits to the table. The table takes the place of the
-// ledger's client too, so it retries what is throttled, with that client's pauses.
+// This file applies DynamoDB's limits to the table. The table replaces the ledger's DynamoDB client
+// as well as the service, so it retries throttled calls with the same pauses as that client.
 
 var ledgerSchema = dynamo.Schema{PartitionKey: settings.LedgerPartitionKey, SortKey: settings.LedgerSortKey}
 
@@ -72,6 +72,6 @@ func (t *table) retry(ctx context.Context, allowed func() bool) error {
 	return dynamo.ErrThrottled
 }
 
-// Throttled returns how many of the ledger's reads and writes were throttled, by
-// partition key. Each made its call wait, which moves the simulated clock.
+// Throttled returns how many of the ledger's reads and writes were throttled, by partition
+// key. A throttled call waits before it retries, and that wait moves the simulated clock.
 func (s *Stage) Throttled() map[string]int { return s.table.throughput.Throttled() }

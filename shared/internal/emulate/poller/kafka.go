@@ -12,31 +12,31 @@ import (
 
 // Log is a topic as one consumer group reads it.
 type Log interface {
-	// Fetch returns records that it has not returned before, each partition's in
-	// order, beginning at the group's committed offsets or else its start
-	// position. If there are none it waits up to wait for some.
+	// Fetch returns records that it has not returned before, in order within each partition. It
+	// starts at the group's committed offsets, or at the start position if the group has no
+	// offsets. If no records are ready, it blocks for at most wait.
 	Fetch(ctx context.Context, wait time.Duration) ([]Record, error)
-	// Commit stores, for some partitions, the offset that the group is to read next.
+	// Commit stores the offset that the group should read next, for each partition in the map.
 	Commit(ctx context.Context, next map[int32]int64) error
 }
 
 // Kafka feeds one topic to one function, a batch at a time. It retries without
 // limit. To emulate a restart, make a new Kafka on a newly opened Log.
 //
-// Where AWS does not say what happens, it does what is harder on a consumer: a
-// batch mixes all the partitions that have records, a failed batch may come back
-// with more records, and records that the function reports as failed are
-// redelivered after the next batch.
+// Where AWS does not say what happens, it does what is hardest for a consumer. A batch mixes
+// all the partitions that have records. A failed batch may come back with more records.
+// Records that the function reports as failed are redelivered only after the next batch.
 type Kafka struct {
 	Log   Log
 	Topic string
-	// ClusterARN makes the events MSK's. Without it they are self-managed Kafka's.
+	// ClusterARN, if set, makes the events look like MSK events. Otherwise they look like self-managed Kafka events.
 	ClusterARN       string
 	BootstrapServers string
 	Mapping          Mapping
 	// Provisioned makes the poller read partial responses. Otherwise any response is a success.
 	Provisioned bool
-	// Destination, if set, takes the records that fit in no event, as for Stream. FunctionARN and Now are then needed too.
+	// Destination, if set, stores a record that is too large for an event, like
+	// Stream.Destination. It requires FunctionARN and Now.
 	Destination func(ctx context.Context, key string, object []byte) error
 	FunctionARN string
 	Now         func() time.Time
@@ -49,12 +49,12 @@ type Kafka struct {
 	waiting []Record
 	// listed holds the records that the last response listed as failed.
 	listed []Record
-	// fetched and committed are the next offsets, by partition.
+	// fetched holds the next offset to fetch, and committed holds the committed offset. Both are keyed by partition.
 	fetched, committed map[int32]int64
 }
 
-// Step delivers one batch of what can be read now, without waiting, and commits
-// what is finished. It returns the size of the batch, also when it returns an error.
+// Step delivers one batch of the records that can be read without waiting, and commits the
+// finished records. It returns the size of the batch, even with an error.
 func (p *Kafka) Step(ctx context.Context) (delivered int, err error) {
 	if err := p.fetch(ctx, 0); err != nil {
 		return 0, err
@@ -62,7 +62,7 @@ func (p *Kafka) Step(ctx context.Context) (delivered int, err error) {
 	return p.deliver(ctx)
 }
 
-// Run polls until ctx ends, and returns once its invocation has.
+// Run polls until ctx ends. It returns after the current invocation has ended.
 func (p *Kafka) Run(ctx context.Context) {
 	var backoff time.Duration
 	p.Switch.repeat(ctx, func(polling context.Context) {
@@ -83,7 +83,7 @@ func (p *Kafka) Run(ctx context.Context) {
 
 func (p *Kafka) batchSize() int { return cmp.Or(p.Mapping.BatchSize, defaultBrokerBatch) }
 
-// gather waits for a first record and then for the batch to fill. A retry does neither.
+// gather waits for a first record and then for the batch to fill. When retrying, it does not wait.
 func (p *Kafka) gather(ctx context.Context, retrying bool) (err error) {
 	if retrying {
 		return p.fetch(ctx, 0)

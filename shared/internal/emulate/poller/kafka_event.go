@@ -9,11 +9,11 @@ import (
 	"time"
 )
 
-// Record is a Kafka record. A nil Key or Value is null, which is not empty.
+// Record is a Kafka record. A nil Key or Value is null, which Kafka distinguishes from empty.
 type Record struct {
 	Partition int32
 	Offset    int64
-	// Timestamp is in milliseconds. It is the producer's, unless LogAppendTime is set.
+	// Timestamp is in milliseconds. The broker set it if LogAppendTime is true. Otherwise the producer did.
 	Timestamp     int64
 	LogAppendTime bool
 	Key, Value    []byte
@@ -48,7 +48,7 @@ type kafkaRecord struct {
 
 func (p *Kafka) stream(r Record) string { return fmt.Sprintf("%s-%d", p.Topic, r.Partition) }
 
-// event returns an event of as many of the records as fit in limit bytes, and how many.
+// event builds an event from as many of the records as fit in limit bytes. n is the number that fit.
 func (p *Kafka) event(records []Record, limit int) (event []byte, n int) {
 	e := kafkaEvent{"aws:kafka", p.ClusterARN, p.BootstrapServers, map[string][]json.RawMessage{}}
 	if p.ClusterARN == "" {
@@ -84,7 +84,7 @@ func (p *Kafka) eventRecord(r Record) kafkaRecord {
 	if r.LogAppendTime {
 		out.TimestampType = "LOG_APPEND_TIME"
 	}
-	// Lambda has been seen to give a tombstone's value as null and to leave it out.
+	// Lambda has been seen to write a tombstone's value as null, and also to omit it. Alternate between the two.
 	if r.Value != nil || r.Offset%2 == 0 {
 		out.Value = &r.Value
 	}
@@ -97,7 +97,7 @@ func (p *Kafka) eventRecord(r Record) kafkaRecord {
 	return out
 }
 
-// failureObject returns what Lambda writes to an S3 destination for a record that fits in no event.
+// failureObject returns what Lambda writes to an S3 destination for a record that is too large for an event.
 func (p *Kafka) failureObject(r Record) (key string, object []byte) {
 	payload, _ := p.event([]Record{r}, math.MaxInt)
 	id, offset := digest(fmt.Sprint(p.FunctionARN, p.position(r))), fmt.Sprint(r.Offset)

@@ -2,9 +2,8 @@
 // invokes a function with the event that Lambda would build, and acts on the
 // response as Lambda does with ReportBatchItemFailures on.
 //
-// There is one poller for each kind of source, and both the local stack and memstack
-// use it. Its Run method polls in real time. Its Step method delivers one batch
-// without waiting, for a simulated clock. No poller filters events.
+// There is one poller for each kind of source, shared by the local stack and memstack. A poller's Run method polls in real
+// time. Its Step method delivers one batch without waiting, for use with a simulated clock. No poller filters events.
 package poller
 
 import (
@@ -30,7 +29,7 @@ const (
 var (
 	// ErrInvoke wraps an error from the function, to tell it from an error from the source.
 	ErrInvoke = errors.New("the invocation failed")
-	// ErrTooLarge means that a record fits in no event. It is skipped, as Lambda may skip it.
+	// ErrTooLarge means that a record is too large for an event. The poller skips the record, as Lambda may.
 	ErrTooLarge = errors.New("the record does not fit in an event of 6 MB, and was skipped")
 )
 
@@ -49,8 +48,8 @@ type Mapping struct {
 	MaxConcurrency int
 }
 
-// recordsEvent returns an event of SQS, Kinesis or DynamoDB with as many of the records as fit in limit
-// bytes, and how many.
+// recordsEvent builds an SQS, Kinesis or DynamoDB event from as many of the records as fit
+// in limit bytes. n is the number that fit.
 func recordsEvent[R any](records []R, jsonOf func(R) []byte, limit int) (event []byte, n int) {
 	const end = "]}"
 	event = []byte(`{"Records":[`)
@@ -78,7 +77,7 @@ func report(ctx context.Context, onError func(error), err error) {
 	}
 }
 
-// sleep waits for d or until ctx ends, which each poller's loop checks for itself.
+// sleep waits for d or until ctx ends. It returns no error, because each poller's loop checks ctx itself.
 func sleep(ctx context.Context, d time.Duration) { _ = awsdeps.Sleep(ctx, d) }
 
 func encode(v any) []byte {

@@ -25,8 +25,8 @@ type RabbitQueue interface {
 	Ack(tag uint64, multiple bool) error
 }
 
-// RabbitMQ feeds one queue to one function, a batch at a time. Any response
-// acknowledges the whole batch, and an error none of it. It retries without limit.
+// RabbitMQ feeds one queue to one function, a batch at a time. If the function responds at all, the whole
+// batch is acknowledged. If it fails, nothing is acknowledged, and the poller retries without limit.
 //
 // AWS does not say whether a failed batch goes back to the broker, so Run alternates:
 // first it sends the same event again, and then it has the broker redeliver.
@@ -41,7 +41,7 @@ type RabbitMQ struct {
 	OnError func(error)
 	Switch  *Switch
 
-	// backoff is the wait after the latest of a run of failed invocations.
+	// backoff is the wait after a failed invocation. It grows with each failure, and a success resets it.
 	backoff time.Duration
 }
 
@@ -51,8 +51,7 @@ type received struct {
 	json json.RawMessage
 }
 
-// Step delivers one batch from Broker, without waiting. It returns the size of
-// the batch, also when it returns an error.
+// Step delivers one batch from Broker, without waiting. It returns the size of the batch, even with an error.
 func (p *RabbitMQ) Step(ctx context.Context) (delivered int, err error) {
 	var waiting []received
 	for _, d := range p.Broker.Peek(p.batchSize()) {
@@ -64,8 +63,8 @@ func (p *RabbitMQ) Step(ctx context.Context) (delivered int, err error) {
 	return p.deliver(ctx, waiting, p.Broker.Ack)
 }
 
-// Run polls until ctx ends, and returns once its invocation has. While it is
-// paused it has no connection, so every message is back with the broker.
+// Run polls until ctx ends. It returns after the current invocation has ended. While paused,
+// it closes its connection, which returns every unacknowledged message to the broker.
 func (p *RabbitMQ) Run(ctx context.Context) {
 	var down bool
 	p.Switch.repeat(ctx, func(polling context.Context) {
@@ -84,7 +83,7 @@ func (p *RabbitMQ) Run(ctx context.Context) {
 	})
 }
 
-// consume delivers batches until polling or the connection ends.
+// consume delivers batches until the polling context ends or the connection closes.
 func (p *RabbitMQ) consume(ctx, polling context.Context, connection *rabbitclient.Connection) (began bool, err error) {
 	disarm := context.AfterFunc(polling, connection.Cut)
 	defer disarm()
@@ -162,8 +161,8 @@ func (p *RabbitMQ) deliver(ctx context.Context, waiting []received, ack func(tag
 	return n, ack(waiting[n-1].tag, true)
 }
 
-// deliverOrRequeue tries a batch twice and returns the messages that it did not take.
-// If both invocations fail, it returns every waiting message to the broker.
+// deliverOrRequeue tries a batch up to twice, and returns the waiting messages that did not
+// fit in the batch. If both invocations fail, it requeues every waiting message on the broker.
 func (p *RabbitMQ) deliverOrRequeue(ctx, polling context.Context, ch *amqp.Channel, waiting []received) ([]received, error) {
 	for range 2 {
 		n, err := p.deliver(ctx, waiting, ch.Ack)

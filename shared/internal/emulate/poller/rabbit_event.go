@@ -30,8 +30,8 @@ func (p *RabbitMQ) event(messages []json.RawMessage) []byte {
 	return encode(rabbitEvent{"aws:rmq", p.Queue.BrokerARN, map[string][]json.RawMessage{stream: messages}})
 }
 
-// rabbitJSON returns a delivery's part of an event. The client does not tell a
-// property that is zero from one that is unset, so both are null.
+// rabbitJSON returns a delivery as it appears in an event. The AMQP client cannot tell a
+// zero property from an unset one, so both become null.
 func rabbitJSON(d amqp.Delivery) json.RawMessage {
 	properties := map[string]any{
 		"contentType": orNull(d.ContentType), "contentEncoding": orNull(d.ContentEncoding), "headers": nil,

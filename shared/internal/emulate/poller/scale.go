@@ -10,12 +10,12 @@ const (
 	startingBatches = 5
 	// growthInterval gives Lambda's rate of scaling, 300 more batches a minute.
 	growthInterval = time.Minute / 300
-	// MaxProcesses is the most processes that a function gets, so that a laptop copes.
-	// Lambda goes up to 1,250 for each mapping.
+	// MaxProcesses limits each function's processes to a number that a laptop can run. Lambda
+	// allows up to 1,250 for each mapping.
 	MaxProcesses = 40
 )
 
-// Concurrency is the most batches that SQS.Run has in the function at once.
+// Concurrency returns the most invocations that SQS.Run makes at once.
 func (m Mapping) Concurrency() int {
 	if m.MaxConcurrency == 0 {
 		return MaxProcesses
@@ -23,14 +23,13 @@ func (m Mapping) Concurrency() int {
 	return min(m.MaxConcurrency, MaxProcesses)
 }
 
-// scaler limits the batches of a queue that run at once. The limit grows only while all
-// of it is in use, so a FIFO queue stops at its number of groups. Only release may be
-// called concurrently with another method.
+// scaler limits how many batches of a queue run at once. The limit grows only while it is fully used, so for a FIFO
+// queue it stops growing at the number of groups. Only release may be called concurrently with another method.
 type scaler struct {
 	// free holds a token for each batch that may start.
 	free  chan struct{}
 	limit int
-	// growsAt is the earliest that the limit grows. It is zero until the limit is reached.
+	// growsAt is the earliest time at which the limit may grow. It is zero until the limit is reached.
 	growsAt time.Time
 }
 
@@ -63,7 +62,7 @@ func (s *scaler) acquire(ctx context.Context) bool {
 
 func (s *scaler) release() { s.free <- struct{}{} }
 
-// shrink gives up what is not in use, down to the starting limit.
+// shrink lowers the limit by the number of unused tokens, but not below startingBatches.
 func (s *scaler) shrink() {
 	for s.growsAt = (time.Time{}); s.limit > startingBatches && len(s.free) > 0; s.limit-- {
 		<-s.free

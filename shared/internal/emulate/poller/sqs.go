@@ -33,16 +33,15 @@ type SQS struct {
 	Switch *Switch
 }
 
-// Step delivers one batch of what is visible now, without waiting, and deletes
-// what succeeded. It returns the size of the batch, also when it returns an error.
-// A batch over 6 MB takes more than one invocation.
+// Step delivers one batch of the messages that are visible now, without waiting, and deletes those that succeeded.
+// It returns the size of the batch, even with an error. A batch over 6 MB takes more than one invocation.
 func (p SQS) Step(ctx context.Context) (delivered int, err error) {
 	records, err := p.gather(ctx, 0, 0)
 	return len(records), errors.Join(err, p.deliver(ctx, records))
 }
 
-// Run polls until ctx ends, and returns once its invocations have. It scales as Lambda
-// does: five batches at once at first, and five more each second while there is a backlog.
+// Run polls until ctx ends. It returns after the current invocations have ended. It scales as Lambda
+// does: it starts with five concurrent batches, and adds five each second while there is a backlog.
 func (p SQS) Run(ctx context.Context) {
 	// One worker gathers at a time, so that a window fills one batch and not several.
 	gathering := make(chan struct{}, 1)
@@ -105,7 +104,7 @@ func (p SQS) gather(ctx context.Context, timeout, window time.Duration) ([]recor
 		if wait == 0 && (window > 0 || len(messages) < asked) {
 			break
 		}
-		// SQS waits in whole seconds, so the last fraction is waited here.
+		// SQS waits only in whole seconds, so sleep here for the remaining fraction.
 		if wait < time.Second && len(messages) < asked {
 			sleep(ctx, wait)
 		}
@@ -139,7 +138,7 @@ func (p SQS) deliver(ctx context.Context, records []record) error {
 		if err == nil {
 			err = p.delete(ctx, done)
 		}
-		// On a FIFO queue, the remaining records may be in the group of one that just failed.
+		// On a FIFO queue, stop after any failure. The remaining records may be in the same group as the failed record.
 		if err != nil || len(done) < n && strings.HasSuffix(p.QueueARN, ".fifo") {
 			return err
 		}

@@ -16,12 +16,12 @@ import (
 type Shards interface {
 	// List returns every shard, with parents before their children.
 	List(context.Context) ([]Shard, error)
-	// Read returns up to limit records of a shard after a sequence number, or from its start if that is
-	// empty. Ended is true if there are none, and the shard is closed.
+	// Read returns up to limit of a shard's records that follow the sequence number after. If after is
+	// empty, it reads from the shard's start. ended is true if the shard is closed and has no more records.
 	Read(ctx context.Context, shard, after string, limit int) (_ []StreamRecord, ended bool, _ error)
 }
 
-// Shard is one shard, and those that it took its keys from.
+// Shard is one shard of a stream. Parents are the IDs of the shards that it replaced.
 type Shard struct {
 	ID      string
 	Parents []string
@@ -32,10 +32,10 @@ const StreamConcurrency = 4
 
 const idlePause = 100 * time.Millisecond
 
-// Stream feeds a Kinesis or DynamoDB stream to one function. It has one batch of each shard in the
-// function at most, and reads a shard only once its parents have ended. It halves a batch that fails,
-// sends everything again from the lowest sequence number that a response reports, and gives up on a
-// record only for its age or its size.
+// Stream feeds a Kinesis or DynamoDB stream to one function. It runs at most one batch of each
+// shard at a time, and reads a shard only after the shard's parents have ended. If an invocation
+// fails, it splits the batch in half. If the response lists failed records, it resends everything
+// from the earliest of them. It gives up on a record only if the record is too old or too large.
 type Stream struct {
 	settings.Stream
 	Shards Shards
@@ -45,7 +45,7 @@ type Stream struct {
 	Start   time.Time
 	Mapping Mapping
 	Now     func() time.Time
-	// UUID and FunctionARN are the mapping's. Destination stores an object in its on-failure bucket.
+	// UUID and FunctionARN identify the mapping and its function. Destination stores an object in the failure bucket.
 	UUID, FunctionARN string
 	Destination       func(ctx context.Context, key string, object []byte) error
 	// Invoke, OnError and Switch are as for SQS.
@@ -65,7 +65,8 @@ type Checkpoints struct {
 type cursor struct {
 	// after is the sequence number of the last finished record.
 	after string
-	// retries are the sizes of the batches that are left of one that failed, and invocations how often it has been tried.
+	// retries holds the sizes of the unfinished parts of a failed batch. invocations counts the
+	// tries since a record was last finished.
 	retries     []int
 	invocations int
 	busy, ended bool
@@ -98,8 +99,8 @@ func (c *Checkpoints) release(shard string, at cursor) {
 	c.cursors[shard] = at
 }
 
-// inTurn returns the shards from the next one's turn on. It then lists all again, as reading a parent to
-// its end makes its children ready.
+// inTurn returns the order in which to try the shards. It starts one shard later on each call,
+// and then lists every shard again, because reading a parent to its end makes the children ready.
 func (c *Checkpoints) inTurn(shards []Shard) []Shard {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -107,11 +108,11 @@ func (c *Checkpoints) inTurn(shards []Shard) []Shard {
 	return slices.Concat(shards[c.turn%max(len(shards), 1):], shards)
 }
 
-// Step delivers one batch of any shard, without waiting. It returns the size of the batch, also when
-// it returns an error. It may be called concurrently.
+// Step delivers one batch from any shard, without waiting. It returns the size of the batch,
+// even with an error. It may be called concurrently.
 func (p *Stream) Step(ctx context.Context) (delivered int, err error) { return p.step(ctx, 0) }
 
-// Run polls until ctx ends, and returns once its invocations have.
+// Run polls until ctx ends. It returns after the current invocations have ended.
 func (p *Stream) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	for range StreamConcurrency {
@@ -134,7 +135,7 @@ func (p *Stream) Run(ctx context.Context) {
 	workers.Wait()
 }
 
-// errReported means that a response asked for some records again.
+// errReported means that the function's response listed some records as failed.
 var errReported = fmt.Errorf("%w: it reported a record as failed", ErrInvoke)
 
 func (p *Stream) step(ctx context.Context, window time.Duration) (delivered int, err error) {
@@ -211,7 +212,7 @@ func (p *Stream) deliver(ctx context.Context, at *cursor, batch []StreamRecord, 
 	return err
 }
 
-// finish moves the checkpoint past the first records of the batch under way.
+// finish moves the checkpoint past records, which must be a prefix of the current batch.
 func (at *cursor) finish(records []StreamRecord) {
 	if len(records) == 0 {
 		return

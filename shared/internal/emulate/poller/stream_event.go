@@ -11,7 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// StreamRecord is a record of Kinesis, which has Data and usually a Key, or of DynamoDB, which has a Change.
+// StreamRecord is a Kinesis or DynamoDB record. A Kinesis record has Data and usually a Key. A DynamoDB record has a Change.
 type StreamRecord struct {
 	Sequence string
 	Arrived  time.Time
@@ -61,7 +61,7 @@ func ChangeID(sequence string) string { return digest(sequence) }
 
 func digest(text string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(text))) }
 
-// event returns an event of as many of the records as fit in limit bytes, and how many.
+// event builds an event from as many of the records as fit in limit bytes. n is the number that fit.
 func (p *Stream) event(shard string, records []StreamRecord, limit int) (event []byte, n int) {
 	return recordsEvent(records, func(r StreamRecord) []byte { return encode(p.eventRecord(shard, r)) }, limit)
 }

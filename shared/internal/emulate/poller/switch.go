@@ -10,7 +10,7 @@ import (
 // The zero value is on. A nil Switch is always on.
 type Switch struct {
 	mu sync.Mutex
-	// resumed is set while the switch is off, and closed when it is turned on.
+	// resumed is non-nil while the switch is off. Turning the switch on closes it.
 	resumed chan struct{}
 	// active holds, for each batch under way, the function that cancels its polling.
 	active map[*context.CancelFunc]bool
@@ -46,8 +46,8 @@ func (s *Switch) State() string {
 	}
 }
 
-// repeat calls batch, whenever the switch is on, until ctx ends. The context
-// that batch is given ends on a pause, so it is only for polling.
+// repeat calls batch in a loop until ctx ends, and waits while the switch is off. A pause cancels
+// the context that batch receives, so batch must use it only for polling and not for the invocation.
 func (s *Switch) repeat(ctx context.Context, batch func(polling context.Context)) {
 	if s == nil {
 		s = &Switch{}

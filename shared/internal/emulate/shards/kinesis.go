@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 )
 
-// Kinesis serves the part of Kinesis's API that writes to streams and reshards them. It holds them by name.
+// Kinesis maps names to streams. It serves the part of Kinesis's API that writes to streams and reshards them.
 type Kinesis map[string]*Stream
 
 // The limits of a write.
@@ -85,7 +85,7 @@ func (s *Stream) serve(action string, in request) (object, error) {
 	}
 }
 
-// putAll stores a call's records last first, because Kinesis promises no order among them.
+// putAll stores a call's records in reverse order, because Kinesis promises no order among them.
 func (s *Stream) putAll(entries []entry) ([]object, error) {
 	total := 0
 	for _, e := range entries {

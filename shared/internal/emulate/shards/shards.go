@@ -17,7 +17,7 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// defaultShards is for a stream whose number of shards the stage file does not give.
+// defaultShards is the number of shards if the stage file does not give one.
 const defaultShards = 2
 
 // Stream implements poller.Shards. It keeps every record.
@@ -30,7 +30,7 @@ type Stream struct {
 	count  int
 }
 
-// shard takes the keys whose MD5 is at least from and less than to.
+// shard holds the records whose key's MD5 hash is in the range [from, to).
 type shard struct {
 	poller.Shard
 	from, to *big.Int
@@ -38,7 +38,7 @@ type shard struct {
 	records  []poller.StreamRecord
 }
 
-// New returns a stream with n shards, or a few if n is zero.
+// New returns a stream with n shards, or with defaultShards if n is zero.
 func New(source message.Source, n int, now func() time.Time) *Stream {
 	s, n := &Stream{source: source, now: now}, cmp.Or(n, defaultShards)
 	boundary := func(i int) *big.Int {
@@ -73,7 +73,7 @@ func (s *Stream) PutChange(c dynamo.Change) message.StreamOrigin {
 func (s *Stream) add(key string, r poller.StreamRecord) message.StreamOrigin {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// Neither kind's numbers are consecutive, and DynamoDB's differ in length.
+	// As on AWS, sequence numbers are not consecutive, and a DynamoDB stream's numbers vary in length.
 	s.count++
 	if r.Arrived, r.Sequence = s.now(), fmt.Sprintf("49%044d0000000002", s.count); s.source == message.DynamoDB {
 		r.Sequence = fmt.Sprint(995+s.count, "000000000000000001")
@@ -85,7 +85,7 @@ func (s *Stream) add(key string, r poller.StreamRecord) message.StreamOrigin {
 	return message.StreamOrigin{Shard: owner.ID, Sequence: r.Sequence}
 }
 
-// Open returns the ids of the shards that take records, in the order of their keys' hashes.
+// Open returns the ids of the open shards, sorted by hash range.
 func (s *Stream) Open() (ids []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -97,7 +97,8 @@ func (s *Stream) Open() (ids []string) {
 	return ids
 }
 
-// Split replaces a shard with two, of which the second starts at a hash. Nil stands for the middle.
+// Split replaces a shard with two. The second shard's hash range starts with at. If at is
+// nil, the range is split in the middle.
 func (s *Stream) Split(id string, at *big.Int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -117,7 +118,8 @@ func (s *Stream) Split(id string, at *big.Int) error {
 	return nil
 }
 
-// Merge replaces adjacent shards with one. Given one shard, it rolls that over, as DynamoDB does every few hours.
+// Merge replaces adjacent shards with one. Given a single shard, it replaces that shard with
+// a new one, as DynamoDB does every few hours.
 func (s *Stream) Merge(ids ...string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

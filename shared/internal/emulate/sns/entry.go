@@ -13,7 +13,7 @@ import (
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
 
-// maxBytes limits a message with its attributes, and a whole batch.
+// maxBytes is the size limit of a message with its attributes. It is also the limit of a whole batch.
 const maxBytes = 256 << 10
 
 var (
@@ -21,7 +21,7 @@ var (
 	numberPattern = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
 )
 
-// entry is a single call's message, or one of a batch.
+// entry is one message of a Publish or PublishBatch call.
 type entry struct {
 	id, body, structure string
 	// These are nil if they were left out.
@@ -51,7 +51,7 @@ func readEntry(form url.Values, prefix string) entry {
 		}
 		a := attribute{form.Get(at + "Value.DataType"), form.Get(at + "Value.StringValue")}
 		if a.is("Binary") {
-			a.value = "" // so that bad base64 is refused as no value
+			a.value = "" // bad base64 leaves the value empty, which check refuses
 			if value, err := base64.StdEncoding.DecodeString(form.Get(at + "Value.BinaryValue")); err == nil {
 				a.value = string(value)
 			}
@@ -66,7 +66,7 @@ func (e entry) bodyFor(protocol string) string {
 		return e.body
 	}
 	var bodies map[string]string
-	_ = json.Unmarshal([]byte(e.body), &bodies) // SNS ignores a value that is no string, and check refuses the rest
+	_ = json.Unmarshal([]byte(e.body), &bodies) // SNS ignores a non-string value, and check refuses invalid JSON
 	return cmp.Or(bodies[protocol], bodies["default"])
 }
 

@@ -47,7 +47,7 @@ func parseFilter(policy []byte) (filter, error) {
 	return f, nil
 }
 
-// add adds one of the choices for a key, and returns how many combinations it has.
+// add adds one allowed value or operator for the named key, and returns how many combinations it counts as.
 func (f *filter) add(name string, choice json.RawMessage) (int, error) {
 	if name == "$or" {
 		alternative, err := parseFilter(choice)
@@ -74,7 +74,7 @@ func (f filter) matches(attributes map[string]attribute) bool {
 	return f.alternatives == nil || slices.ContainsFunc(f.alternatives, func(a filter) bool { return a.matches(attributes) })
 }
 
-// values returns what a filter tests of the attribute. SNS's filters ignore binary attributes.
+// values returns the attribute's values as a filter sees them. SNS's filters treat a binary attribute as absent.
 func (a attribute) values() []any {
 	switch a.dataType {
 	case "String.Array":

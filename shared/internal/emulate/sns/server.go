@@ -1,9 +1,9 @@
 // Package sns emulates the HTTP API of SNS: Publish and PublishBatch, on
 // standard and FIFO topics, with raw delivery to SQS queues.
 //
-// It differs from SNS in that it delivers before it answers, tries a queue only
-// once before the subscription's DLQ, makes no duplicates and has no rate limits.
-// Topics are created with AddTopic. A filter policy applies only to message attributes.
+// Unlike SNS, it delivers a message before it answers the call, makes no duplicates and has no
+// rate limits. It tries a queue only once before it sends the message to the subscription's
+// DLQ. Topics are created with AddTopic. A filter policy applies only to message attributes.
 package sns
 
 import (
@@ -20,7 +20,7 @@ import (
 
 const (
 	maxBatch = 10
-	// maxFormBytes is more than the largest batch can take, percent-encoded.
+	// maxFormBytes leaves room for the largest batch after percent-encoding.
 	maxFormBytes = 2 << 20
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/aws/smithy-go"
 )
 
-// Direct is a client whose frequent calls skip the SDK and JSON, which cost many times what the
-// server does. The same limits and hook apply. It passes on no trace header.
+// Direct is a client whose most frequent calls bypass the SDK and JSON, which cost far more CPU than
+// the server itself. The server's limits and hook still apply. Those calls send no trace header.
 type Direct struct {
 	*sqs.Client
 	server *Server
@@ -46,7 +46,7 @@ func callBatch[In, Out any](ctx context.Context, s *Server, action, url string, 
 	return ok, failed, err
 }
 
-// SendMessageBatch is the SDK's, without system attributes.
+// SendMessageBatch works like the SDK's method, but ignores system attributes.
 func (d Direct) SendMessageBatch(ctx context.Context, in *sqs.SendMessageBatchInput, _ ...func(*sqs.Options)) (*sqs.SendMessageBatchOutput, error) {
 	ok, failed, err := callBatch(ctx, d.server, "SendMessageBatch", *in.QueueUrl, in.Entries, func(e types.SendMessageBatchRequestEntry) entry {
 		attributes := map[string]attribute{}
@@ -60,7 +60,7 @@ func (d Direct) SendMessageBatch(ctx context.Context, in *sqs.SendMessageBatchIn
 	return &sqs.SendMessageBatchOutput{Successful: ok, Failed: failed}, err
 }
 
-// DeleteMessageBatch is the SDK's.
+// DeleteMessageBatch works like the SDK's method.
 func (d Direct) DeleteMessageBatch(ctx context.Context, in *sqs.DeleteMessageBatchInput, _ ...func(*sqs.Options)) (*sqs.DeleteMessageBatchOutput, error) {
 	ok, failed, err := callBatch(ctx, d.server, "DeleteMessageBatch", *in.QueueUrl, in.Entries, func(e types.DeleteMessageBatchRequestEntry) entry {
 		return entry{ID: *e.Id, ReceiptHandle: *e.ReceiptHandle}
@@ -70,7 +70,7 @@ func (d Direct) DeleteMessageBatch(ctx context.Context, in *sqs.DeleteMessageBat
 	return &sqs.DeleteMessageBatchOutput{Successful: ok, Failed: failed}, err
 }
 
-// ChangeMessageVisibilityBatch is the SDK's.
+// ChangeMessageVisibilityBatch works like the SDK's method.
 func (d Direct) ChangeMessageVisibilityBatch(ctx context.Context, in *sqs.ChangeMessageVisibilityBatchInput, _ ...func(*sqs.Options)) (*sqs.ChangeMessageVisibilityBatchOutput, error) {
 	ok, failed, err := callBatch(ctx, d.server, "ChangeMessageVisibilityBatch", *in.QueueUrl, in.Entries, func(e types.ChangeMessageVisibilityBatchRequestEntry) entry {
 		return entry{ID: *e.Id, ReceiptHandle: *e.ReceiptHandle, VisibilityTimeout: new(int(e.VisibilityTimeout))}
@@ -80,7 +80,8 @@ func (d Direct) ChangeMessageVisibilityBatch(ctx context.Context, in *sqs.Change
 	return &sqs.ChangeMessageVisibilityBatchOutput{Successful: ok, Failed: failed}, err
 }
 
-// ReceiveMessage is the SDK's, as a poller calls it: with every attribute and the queue's visibility timeout.
+// ReceiveMessage works like the SDK's method, but always returns every attribute and uses
+// the queue's visibility timeout, as a poller needs.
 func (d Direct) ReceiveMessage(ctx context.Context, in *sqs.ReceiveMessageInput, _ ...func(*sqs.Options)) (*sqs.ReceiveMessageOutput, error) {
 	all, out := []string{"All"}, &sqs.ReceiveMessageOutput{}
 	p, err := call[poll](ctx, d.server, &request{

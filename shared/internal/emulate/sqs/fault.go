@@ -39,8 +39,8 @@ type Fault struct {
 	FailEntries []string
 }
 
-// SetHook has hook choose the fault for each later call; nil removes it. The hook
-// runs on the caller's goroutine with no lock held, so it may block or call s.
+// SetHook sets a hook that chooses the fault for each later call. A nil hook removes it. The
+// hook runs on the caller's goroutine with no lock held, so it may block or call s.
 func (s *Server) SetHook(hook func(Call) Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

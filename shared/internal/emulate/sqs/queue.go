@@ -35,7 +35,7 @@ type message struct {
 	group                 *group
 	element               *list.Element
 	hiddenIndex, ageIndex int
-	// pastLookAhead is the message's place in the queue's list of that name, if it is there.
+	// pastLookAhead is the message's element in queue.pastLookAhead, or nil if it is not in that list.
 	pastLookAhead *list.Element
 }
 
@@ -44,7 +44,7 @@ type message struct {
 type group struct {
 	messages list.List
 	inFlight int
-	// head is the first message's sequence, fixed while the group is ready.
+	// head is the first message's sequence number. It does not change while the group is in the ready heap.
 	head       uint64
 	readyIndex int
 }
@@ -61,12 +61,13 @@ type queue struct {
 	ready    indexedHeap[*group]
 	hidden   indexedHeap[*message]
 	byAge    indexedHeap[*message]
-	// pastLookAhead holds, oldest first, the messages of a FIFO queue that come after the first
-	// lookAhead. They cannot be received.
+	// pastLookAhead holds the messages of a FIFO queue that cannot be received yet, because at
+	// least lookAhead messages are ahead of them. It is oldest first.
 	pastLookAhead list.List
 	lookAhead     int
 	peakInFlight  int
-	// recent is oldest first, and recentResults has the result of each by its key.
+	// recent holds the sends within the deduplication window, oldest first. recentResults maps
+	// each send's key to its result.
 	recent        []recentSend
 	recentResults map[string]result
 	// changed is non-nil while a long poll waits, and closed to wake it.
@@ -94,8 +95,8 @@ func newQueue(name string, c config, lookAhead int, now time.Time) *queue {
 	}
 }
 
-// advance deletes the messages whose retention has ended, reveals those whose delay or
-// visibility timeout has, and forgets old deduplication ids.
+// advance brings the queue up to the time now. It deletes messages whose retention has ended, makes
+// messages visible if their delay or visibility timeout has ended, and forgets old deduplication ids.
 func (q *queue) advance(now time.Time) {
 	cutoff := now.Add(-seconds(q.number(attrRetention)))
 	for m, ok := q.byAge.first(); ok && !m.sentAt.After(cutoff); m, ok = q.byAge.first() {
@@ -141,7 +142,7 @@ func (q *queue) remove(m *message) {
 	}
 	q.updateReady(m.group)
 
-	// One message leaves pastLookAhead: m itself, or the oldest, which takes m's place.
+	// If m was in pastLookAhead, remove it. Otherwise m has made room, so the oldest message in that list leaves it.
 	if leaving := cmp.Or(m.pastLookAhead, q.pastLookAhead.Front()); leaving != nil {
 		next := q.pastLookAhead.Remove(leaving).(*message)
 		next.pastLookAhead = nil

@@ -29,8 +29,8 @@ func parseReceipt(handle string) (r receipt, ok bool) {
 	return receipt{fields[0], fields[1], sequence, receive}, sequenceErr == nil && receiveErr == nil
 }
 
-// find returns a handle's message, or nil if it has gone, and whether the
-// handle is from its latest receive.
+// find returns the message that a receipt handle refers to, or nil if the message has gone.
+// latest is true if the handle came from the message's latest receive.
 func (q *queue) find(handle string) (m *message, latest bool, _ *apiError) {
 	r, ok := parseReceipt(handle)
 	if !ok || r.queue != q.name {

@@ -84,7 +84,7 @@ func (s *Server) poll(req *request) (poll, *apiError) {
 	return p, nil
 }
 
-// take puts up to limit messages in flight, as many of one group as it can.
+// take puts up to limit messages in flight. It takes as many as it can from one group before it moves to the next.
 func (s *Server) take(q *queue, limit int, now time.Time, visibility time.Duration) []*message {
 	var taken []*message
 	for g, ok := q.ready.first(); ok && len(taken) < limit; g, ok = q.ready.first() {

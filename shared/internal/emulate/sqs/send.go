@@ -78,10 +78,10 @@ func (s *Server) enqueue(q *queue, c content) *message {
 	return q.add(c, s.sequence)
 }
 
-// sequenceNumber has 20 digits, as SQS's do: too many for an int64.
+// sequenceNumber returns a 20-digit number. As on SQS, it is too large for an int64.
 func (m *message) sequenceNumber() string { return fmt.Sprintf("19%018d", m.sequence) }
 
-// checkRequiredIDs finds the missing ids for which SQS refuses a whole batch.
+// checkRequiredIDs refuses a FIFO message that lacks a group id or a deduplication id. SQS fails the whole batch for either.
 func (q *queue) checkRequiredIDs(e entry) *apiError {
 	switch {
 	case !q.fifo:

@@ -2,9 +2,8 @@
 // SDK is exercised. It is strict about SQS's limits and starts no goroutine of
 // its own, so it also runs on an injected clock and under testing/synctest.
 //
-// Where SQS is allowed to choose, it takes the choice that is harder on a
-// consumer: a stale receipt handle on a standard queue succeeds and deletes
-// nothing, and any message in flight blocks its whole FIFO group.
+// Where SQS may behave in more than one way, it does what is hardest for a consumer. On a standard queue, a delete with
+// a stale receipt handle succeeds but deletes nothing. On a FIFO queue, any message in flight blocks its whole group.
 //
 // Known gaps:
 //   - A standard queue delivers oldest first, never twice, and a receive
