@@ -14,7 +14,7 @@ import (
 // accountStage is the only stage that the suite touches on an account.
 const accountStage = "e2e"
 
-// awsLag covers the minute by which SQS's counts may trail. CloudWatch usually has the logs by then too.
+// awsLag allows for SQS's message counts, which can be a minute out of date. By then CloudWatch usually has the logs too.
 const awsLag = 70 * time.Second
 
 // Account is the AWS account that the user's credentials belong to.
@@ -23,8 +23,8 @@ type Account struct {
 	Config     aws.Config
 }
 
-// OwnAccount loads the user's credentials and asks AWS whose they are. Nothing
-// else in the suite reads them, and only scripts/e2e gets here.
+// OwnAccount loads the user's credentials and asks AWS which account they belong to. No other part
+// of the suite reads the credentials, and only scripts/e2e causes this function to be called.
 func OwnAccount(ctx context.Context) (Account, error) {
 	cfg, err := config.LoadDefaultConfig(ctx)
 	if err != nil {
@@ -40,7 +40,7 @@ func OwnAccount(ctx context.Context) (Account, error) {
 	return Account{ID: aws.ToString(who.Account), Caller: aws.ToString(who.Arn), Config: cfg}, nil
 }
 
-// Target returns the account's stage e2e, if it is the account that the user agreed to.
+// Target returns the account's e2e stage. It fails unless the account's ID is agreed, the ID that the user confirmed.
 func (a Account) Target(agreed string) (Target, error) {
 	if a.ID != agreed {
 		return Target{}, fmt.Errorf("the credentials are those of account %s, not %s", a.ID, agreed)

@@ -45,7 +45,8 @@ func (t *trial) post(r request) answer {
 	return a
 }
 
-// publish sends p through the publish function: to the trial's consumer, unless r names a topic.
+// publish sends p through the publish function. It goes to the topic that r names, if any,
+// and otherwise to the trial's consumer.
 func (t *trial) publish(p *probe, r request) *probe {
 	if r["message"], r["key"] = p.body, p.group; r["topic"] == nil {
 		r["consumer"] = t.consumer.Name
@@ -75,7 +76,7 @@ func (t *trial) whilePaused(act func()) {
 	act()
 }
 
-// replay sends p's letter back to the consumer, and waits for how that ends.
+// replay sends p's letter back to the consumer, and waits for the outcome.
 func (t *trial) replay(p *probe) error {
 	planned, _, err := t.operator().PlanReplay(t.Context(), ops.Filter{Consumer: t.consumer.Name, IDs: []string{p.messageID}})
 	require.NoError(t, err)

@@ -16,7 +16,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// The scenarios in this file are about what a message holds.
+// The scenarios in this file test different message contents.
 
 func attributes(t *trial) {
 	p := t.drill(probe{Do: "permanent", attributes: t.source.Attributes})

@@ -20,9 +20,9 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// RunFeatures tries delay, expiry, overflow, priority, topics, dead-letter
-// handlers, the publish function and the orders example. The target must be
-// stage local, from Local, and not have run this before. Run may go beside it.
+// RunFeatures tests delay, expiry, overflow, priority, topics, dead-letter handlers, the publish
+// function and the orders example. The target must be the stage named local, as returned by
+// Local. Call RunFeatures only once for each target. It may run concurrently with Run.
 func RunFeatures(t *testing.T, target Target) {
 	t.Helper()
 	of := func(consumer string, feature func(*trial)) func(*testing.T) {
@@ -37,7 +37,7 @@ func RunFeatures(t *testing.T, target Target) {
 		"timer":            of("drill", timer),
 		"overflow refused": of("drill-full", overflowRefused),
 		"orders":           of("orders", orders),
-		// These share consumers and most pause them, so they run one at a time.
+		// These tests run one at a time, because they share consumers and most of them pause one.
 		"in turn": func(t *testing.T) {
 			t.Run("overflow to a dead-letter handler", of("drill-limited", overflowDeadLettered))
 			t.Run("priority", of("drill-priority", priority))
@@ -47,7 +47,8 @@ func RunFeatures(t *testing.T, target Target) {
 	})
 }
 
-// publishes sends through the publish function, and checks that the consumer sees the ID in the answer.
+// publishes sends messages through the publish function, and checks that the consumer sees
+// the ID that the function returned.
 func publishes(t *trial) {
 	key := ""
 	if t.source.Ordered {
@@ -85,7 +86,8 @@ func notBefore(at time.Time) message.Attributes {
 	return message.Attributes{{Name: message.AttributeNotBefore, Type: "String", Value: at.Format(time.RFC3339Nano)}}
 }
 
-// delay sets a delay in each of the three ways, and also by attribute as a producer with no library would.
+// delay asks the publish function for a delay as a duration, as a time and as a level. It
+// also sets the delay attribute directly, as a producer without the library would.
 func delay(t *trial) {
 	start := time.Now()
 	at := start.Add(3500 * time.Millisecond)
@@ -105,11 +107,11 @@ func delay(t *trial) {
 	})
 }
 
-// timer tests how a long wait starts and how it ends, since even the shortest is too long to sit
-// through. The steps between are tested on a simulated clock.
+// timer tests only the start and the end of a wait in the timer function, because even the shortest
+// such wait is too long for a test. The steps in between are tested elsewhere, on a simulated clock.
 func timer(t *trial) {
 	queue := t.consumer.Queues.Timer
-	// Sent directly, since the publisher would keep it in the source queue for its first 15 minutes.
+	// Send it directly. The publisher would keep it in the source queue for its first 15 minutes.
 	entering := t.drill(probe{Do: "ok", attributes: notBefore(time.Now().Add(5 * time.Hour))})
 	t.send(entering)
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
@@ -127,7 +129,7 @@ func timer(t *trial) {
 	leaving, now := t.drill(probe{Do: "ok"}), time.Now()
 	envelope := handoff.Envelope{Born: now, Message: message.Message{ID: rand.Text(), Body: leaving.body, Origin: message.Origin{Source: message.SQS}}}
 	envelope.History.NotBefore = now.Add(7 * time.Second)
-	// Sent as if it were due, so that the timer gets it early and must work out the rest.
+	// Send it with no delay, so that the timer receives it early and must compute the remaining wait.
 	sender := handoff.Sender{SQS: t.sqs, Queues: settings.Queues{Retry: queue}}
 	require.NoError(t, sender.SendEnvelopes(t.Context(), []handoff.Envelope{envelope}, envelope.History.NotBefore)[0])
 	t.sent()
@@ -178,8 +180,8 @@ func overflowRefused(t *trial) {
 	})
 }
 
-// overflowDeadLettered checks that the dead-letter handler gets the overflow letter, which it asks
-// for, and not the malformed one.
+// overflowDeadLettered checks that a dead-letter handler gets only the letters that it asks
+// for. Here it must get the overflow letter, but not the malformed one.
 func overflowDeadLettered(t *trial) {
 	admitted, extra, a := t.overfill()
 	require.Equal(t, http.StatusAccepted, a.status, a.Error)
@@ -200,8 +202,8 @@ func overflowDeadLettered(t *trial) {
 	})
 }
 
-// priority shows that an urgent message passes a backlog of low ones, and that
-// a low one is not starved by a backlog of urgent ones.
+// priority checks that an urgent message overtakes a backlog of low-priority messages, and
+// that a backlog of urgent messages does not starve a low-priority one.
 func priority(t *trial) {
 	for crowded, other := range map[string]string{"low": "urgent", "urgent": "low"} {
 		backlog, late := make([]*probe, 160), t.drill(probe{Do: "ok"})
@@ -220,8 +222,8 @@ func priority(t *trial) {
 	}
 }
 
-// fanOut publishes to a topic with two subscribers: t's consumer, which has a filter, and one
-// that takes everything. One message fails only in the first, and its replay must reach only that one.
+// fanOut publishes to a topic with two subscribers. The first is t's consumer, which has a filter. The second
+// takes every message. One message fails only in the first subscriber, so its replay must not reach the second.
 func fanOut(t *trial) {
 	other := on(t.T, t.target, "drill-priority")
 	faulty := t.drill(probe{Do: "permanent", UntilReplayIn: t.consumer.Function, attributes: message.Attributes{{Name: message.AttributeRoutingKey}}})

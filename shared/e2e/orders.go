@@ -12,7 +12,7 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// payWithin is PAY_WITHIN in stage local.
+// payWithin is the value of PAY_WITHIN in the stage named local.
 const payWithin = 10 * time.Second
 
 // orderLine is what the orders example and its dead-letter handler log.
@@ -65,10 +65,10 @@ func orders(t *trial) {
 	})
 }
 
-// orderLines returns the log lines with this text about one order. It needs a local stack, whose log
-// has every function's lines.
+// orderLines returns one order's log lines whose message is msg. It works only on a local
+// stack, where all functions write to one log.
 func (t *trial) orderLines(msg, orderID string) (found []orderLine) {
-	lines, _ := t.target.Logs(t.Context(), t.consumer.Function) // a local stack's cannot fail
+	lines, _ := t.target.Logs(t.Context(), t.consumer.Function) // never fails on a local stack
 	for _, text := range lines {
 		var line orderLine
 		if strings.Contains(text, msg) && json.Unmarshal([]byte(text), &line) == nil && line.Msg == msg && line.OrderID == orderID {

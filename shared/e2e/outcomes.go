@@ -13,7 +13,7 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// The scenarios in this file are about what a handler does.
+// The scenarios in this file test the different ways in which a handler can succeed or fail.
 
 var policy = retry.DefaultPolicy()
 
@@ -99,8 +99,8 @@ func unavailable(t *trial) {
 	for n := 1; n < policy.Attempts; n++ {
 		schedule += policy.Backoff.Wait(n, 1)
 	}
-	// The first run may be held up by a neighbour's crash, a new mapping or a busy machine. If it then
-	// meets too little of the outage to prove anything, a longer outage follows.
+	// The first run may start late, because of another message's crash, a new mapping or a busy machine. Then
+	// too little of the outage may be left to prove anything, so the test tries again with a longer outage.
 	var met time.Duration
 	for room := 15 * time.Second; met <= schedule && room <= time.Minute; room *= 2 {
 		p := t.drill(probe{Do: "unavailable", Until: time.Now().Add(schedule + room + t.target.Lag)})
@@ -114,8 +114,8 @@ func unavailable(t *trial) {
 	assert.Greater(t, met, schedule, "what it met of the outage")
 }
 
-// order puts a message that always fails at the head of a group, and one that
-// needs all its attempts behind it. Another group must not wait for them.
+// order sends a group whose first message always fails, and whose second succeeds only on its last
+// attempt. The group must keep its order, and a message in another group must not wait for it.
 func order(t *trial) {
 	group := rand.Text()
 	line := []*probe{

@@ -9,22 +9,22 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Source is all that the suite needs to know of what a consumer reads. It
-// reaches the broker as any producer would, and not through Siding's publisher.
+// Source describes a consumer's source to the suite. It talks to the broker directly, as any
+// producer would, and does not use Siding's publisher.
 type Source struct {
 	Kind message.Source
-	// Ordered says that a key's messages keep their order. Only then do they get keys.
+	// Ordered is true if messages with the same key keep their order. The suite gives messages keys only if it is true.
 	Ordered bool
-	// Attributes are the most awkward ones that the source can carry, in the form that a letter must show.
+	// Attributes are the most unusual attributes that the source can carry, written as they must appear in a letter.
 	Attributes message.Attributes
 	// Publish sends each message's body, key and attributes, in order, and
 	// returns the IDs that the consumer will see.
 	Publish func(ctx context.Context, messages []message.Message) (ids []string, err error)
-	// Backlog counts what is not yet acknowledged, in flight or not.
+	// Backlog counts the unacknowledged messages, including those in flight.
 	Backlog func(ctx context.Context) (int, error)
 }
 
-// tenAttributes is as many as SQS allows, which leaves Siding no room for one of its own.
+// tenAttributes has as many attributes as SQS allows, so Siding has no room to add its own.
 var tenAttributes = message.Attributes{
 	{Name: "Upper", Type: "String", Value: "sorts first"},
 	{Name: "binary", Type: "Binary", Value: "\x00\xff\xe9\n"},

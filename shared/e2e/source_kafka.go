@@ -13,7 +13,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// unusualHeaders are out of order, repeat a name, and have bytes that Java takes as negative.
+// unusualHeaders are unsorted, repeat a name, and include bytes that are negative in Java's signed form.
 var unusualHeaders = message.Attributes{
 	{Name: "twice", Value: "first"},
 	{Name: "binary", Value: "\x00\xff\xe9\n"},

@@ -1,10 +1,8 @@
-// Package e2e is the conformance suite: it holds every kind of source to the
-// same guarantees, by sending messages to a running stage's drill consumers and
-// judging the functions' logs and the archive.
+// Package e2e is the conformance suite. It checks that every kind of source gives the same guarantees. It sends
+// messages to the drill consumers of a running stage, and then inspects the functions' logs and the archive.
 //
-// The scenarios share each consumer's queue at once, so each also has the
-// others' failures and crashes for neighbours. Delivery is at least once, so
-// they allow a run or a letter to repeat, and nothing else.
+// The scenarios run concurrently on the same queues, so each one's messages are mixed with the others' failures and
+// crashes. Delivery is at least once, so a repeated run or letter is allowed. Any other difference fails the test.
 package e2e
 
 import (
@@ -42,12 +40,12 @@ const (
 	Foreign     Scenario = "foreign"
 )
 
-// guarantees are those of docs/reference/guarantees.md, each with the scenarios that try
-// it. The sixth, Drains, is judged when they have all ended.
+// guarantees maps the guarantees in docs/reference/guarantees.md to the scenarios that test them.
+// The Drains guarantee is not listed, because it is checked after all scenarios have ended.
 var guarantees = map[string]map[Scenario]func(*trial){
 	// Every accepted message ends handled or archived.
 	"Accounted": {Healthy: healthy, Failing: failing, Permanent: permanent, Malformed: malformed, Foreign: foreign},
-	// No message is charged for a neighbour's panic, hang or crash.
+	// No message loses an attempt because another one panics, hangs or crashes.
 	"Isolated": {Panic: panics, Hang: hang, Crash: crash},
 	// No message runs until the earlier ones of its key are handled or dead-lettered.
 	"Ordered": {Order: order},
@@ -57,24 +55,25 @@ var guarantees = map[string]map[Scenario]func(*trial){
 	"Faithful": {Attributes: attributes, Large: large, Imitation: imitation},
 }
 
-// Target is a running stage. Its drill consumers need the default retry policy
-// and short timeouts, as stage local has.
+// Target is a running stage. Its drill consumers need the default retry policy and short
+// timeouts, as in the stage named local.
 type Target struct {
 	Stage  string
 	Config aws.Config
-	// Logs returns the lines that a function has written. It may add others'.
+	// Logs returns the lines that a function has written. It may include other functions' lines.
 	Logs func(ctx context.Context, function string) ([]string, error)
 	// Consumers defaults to drill and drill-fifo. Local adds drill-kafka.
 	Consumers []string
-	// Sources, by consumer, are for those that read neither SQS nor Kafka.
+	// Sources is keyed by consumer name. It needs an entry for each consumer that reads neither SQS nor Kafka.
 	Sources map[string]Source
-	// Scenarios defaults to all. An emulator that differs from SQS can do fewer.
+	// Scenarios lists the scenarios to run, and defaults to all. Set it for an emulator that
+	// differs too much from SQS to pass them all.
 	Scenarios []Scenario
-	// Lag is how far the queues' counts and the logs may trail events. Queues
-	// must look empty for that long, and every wait grows with it.
+	// Lag is how far out of date the queues' counts and the logs may be. Queues must look empty
+	// for that long, and every timeout grows with it.
 	Lag time.Duration
-	// CrashesLast holds back hang and crash until the rest have ended. They delay
-	// a batch by the visibility timeout, and a long one upsets the others' timing.
+	// CrashesLast runs the hang and crash scenarios after the others. Those two delay a batch by
+	// the visibility timeout, and a long delay would upset the other scenarios' timing.
 	CrashesLast bool
 }
 
@@ -98,8 +97,8 @@ func Run(t *testing.T, target Target) {
 	run(t, target, chosen)
 }
 
-// RunUnstartable checks that the target's consumers, whose functions must be
-// unable to start, have their messages moved by the redrive policy and archived.
+// RunUnstartable tests consumers whose functions cannot start. It checks that the redrive policy moves their
+// messages to the DLQ, and that the messages are then archived. All of the target's consumers must be of this kind.
 func RunUnstartable(t *testing.T, target Target) {
 	t.Helper()
 	require.NotEmpty(t, target.Consumers, "name the consumers that cannot start")

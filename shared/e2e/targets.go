@@ -26,8 +26,7 @@ func Local(t *testing.T, p *plan.Plan) (Target, *local.Stack) {
 	return LocalWith(t, local.Options{Plan: p})
 }
 
-// LocalWith is Local for a stack that uses outside brokers. It sets the
-// options' Dir, Logs and Progress itself.
+// LocalWith is like Local, but takes options, such as external brokers. It overwrites their Dir, Logs and Progress.
 func LocalWith(t *testing.T, o local.Options) (Target, *local.Stack) {
 	t.Helper()
 	target, stack := host(t, o, local.Start)
@@ -39,8 +38,8 @@ func LocalWith(t *testing.T, o local.Options) (Target, *local.Stack) {
 	return target, stack
 }
 
-// Attached runs, until the test ends, the functions of a plan that was deployed
-// to an emulator that cannot run them.
+// Attached is for a plan that was deployed to an emulator that cannot run functions. It runs
+// the plan's functions on this machine until the test ends.
 func Attached(t *testing.T, p *plan.Plan, endpoint string) (Target, *local.Stack) {
 	t.Helper()
 	return host(t, local.Options{Plan: p}, func(ctx context.Context, o local.Options) (*local.Stack, error) {
@@ -90,7 +89,7 @@ func (b *logBuffer) warnings() string {
 	}), "")
 }
 
-// Deployed is a stage whose functions run by themselves and log to CloudWatch.
+// Deployed returns the target for a deployed stage, whose functions are already running and log to CloudWatch.
 func Deployed(stage string, cfg aws.Config) Target {
 	return Target{Stage: stage, Config: cfg, Logs: func(ctx context.Context, function string) ([]string, error) {
 		return cloudWatchLines(ctx, cfg, function)

@@ -37,11 +37,11 @@ type probe struct {
 
 	body, group string
 	attributes  message.Attributes
-	// messageID is known once it is sent.
+	// messageID is set when the probe is sent.
 	messageID string
 }
 
-// drill returns p with an id of its own and the body that says what to do.
+// drill returns a copy of p with a new ID, and with a body that tells the drill function what to do.
 func (t *trial) drill(p probe) *probe {
 	p.ID = rand.Text()
 	body, err := json.Marshal(p)
@@ -60,7 +60,7 @@ func (t *trial) healthy(n int) []*probe {
 
 func (t *trial) send(probes ...*probe) { t.sendTo(t.source, probes...) }
 
-// sendTo sends probes to a source. If that keeps order, a probe with no group gets one of its own.
+// sendTo sends probes to a source. If the source is ordered, each probe that has no group gets a new one.
 func (t *trial) sendTo(source Source, probes ...*probe) {
 	messages := make([]message.Message, len(probes))
 	for i, p := range probes {
@@ -77,7 +77,7 @@ func (t *trial) sendTo(source Source, probes ...*probe) {
 	t.sent()
 }
 
-// sent notes that the consumer has just been given something, by whatever route.
+// sent updates lastSent. Call it after sending a message to the consumer by any route.
 func (t *trial) sent() { t.lastSent = time.Now() }
 
 // expect waits for the consumer to finish all that was sent, and then runs the assertions.
@@ -101,7 +101,7 @@ type checker struct {
 	consumer string
 }
 
-// ran checks that p ran as attempts 1 to n and no other.
+// ran checks that p's runs had exactly the attempt numbers 1 to n. An attempt may repeat.
 func (v checker) ran(p *probe, n int) {
 	var want, got []int
 	for i := range n {
@@ -139,7 +139,7 @@ func (v checker) archived(p *probe, reason letter.Reason, attempts int) letter.L
 	return l
 }
 
-// firstAt is when p first ran as the given attempt.
+// firstAt returns the time of p's first run with the given attempt number.
 func (v checker) firstAt(p *probe, attempt int) time.Time {
 	i := slices.IndexFunc(v.runs[p.ID], func(r drillRun) bool { return r.Attempt == attempt })
 	require.GreaterOrEqual(v, i, 0, "%.100s never ran as attempt %d", p.body, attempt)

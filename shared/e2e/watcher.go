@@ -29,7 +29,7 @@ import (
 )
 
 const (
-	// maxWait is many times what a run takes, to allow for a loaded machine.
+	// maxWait is far longer than a test normally takes, to allow for a loaded machine.
 	maxWait   = 4 * time.Minute
 	pollEvery = 250 * time.Millisecond
 )
@@ -52,9 +52,9 @@ type watcher struct {
 type snapshot struct {
 	// quietAt is a time just before the queues were first found empty.
 	quietAt time.Time
-	// letters are by message id.
+	// letters is keyed by message id.
 	letters map[string]letter.Letter
-	// runs are by drill id, oldest first.
+	// runs is keyed by drill id. Each list is oldest first.
 	runs map[string][]drillRun
 }
 
@@ -91,12 +91,12 @@ func newWatcher(t *testing.T, target Target, consumer string) *watcher {
 	return w
 }
 
-// settled waits until all that was sent before since has left the queues.
+// settled waits until every message that was sent before the given time has left the queues, and returns a snapshot.
 func (w *watcher) settled(ctx context.Context, since time.Time) (snapshot, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.err == nil && !w.latest.quietAt.After(since) {
-		// Not the caller's to cancel, as other scenarios share the result.
+		// Ignore the caller's cancellation, because other scenarios share the result.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.timeout())
 		defer cancel()
 		w.latest, w.err = w.gather(ctx)
@@ -125,8 +125,8 @@ func (w *watcher) gather(ctx context.Context) (seen snapshot, err error) {
 	return seen, err
 }
 
-// pending names a queue that is not empty. It looks in the order that messages
-// travel, so that one which moves meanwhile is not missed.
+// pending describes a queue that is not empty, or returns "" if all are. It checks the queues in the
+// order that messages pass through them, so it does not miss a message that moves during the check.
 func (w *watcher) pending(ctx context.Context) (string, error) {
 	if n, err := w.source.Backlog(ctx); n > 0 || err != nil {
 		return fmt.Sprint(n, " in the source of ", w.consumer.Name), err
@@ -176,7 +176,7 @@ func (w *watcher) readLetters(ctx context.Context) (map[string]letter.Letter, er
 func (w *watcher) readRuns(ctx context.Context) (map[string][]drillRun, error) {
 	lines, err := w.target.Logs(ctx, w.consumer.Function)
 	runs := map[string][]drillRun{}
-	name := strconv.Quote(w.consumer.Name) // looked for first, which is cheaper than decoding
+	name := strconv.Quote(w.consumer.Name) // searching a line for the name is cheaper than decoding it
 	for _, line := range lines {
 		var r drillRun
 		if strings.Contains(line, name) && json.Unmarshal([]byte(line), &r) == nil && r.Drill != "" && r.Consumer == w.consumer.Name {

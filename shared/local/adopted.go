@@ -10,14 +10,15 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// The stage file does not describe a replay_to queue. With these, a failing message reaches the
-// local DLQ in seconds.
+// The stage file gives no settings for a replay_to queue. With these values, a failing
+// message reaches the local DLQ in seconds.
 const (
 	replayToVisibility = 5 * time.Second
 	replayToReceives   = 3
 )
 
-// provisionAdopted creates each adopted DLQ, which the archiver reads, and the queue that redrives to it.
+// provisionAdopted creates each adopted DLQ and its replay_to queue, which redrives to that
+// DLQ. It has the archiver read the DLQ.
 func (s *Stack) provisionAdopted(ctx context.Context, p *plan.Plan) error {
 	created := map[string]bool{"": true} // replay_to may be left out, or shared
 	for _, a := range p.Adopted {

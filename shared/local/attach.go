@@ -20,10 +20,10 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// Attach runs the functions of a stage that was deployed to an emulator that
-// cannot run them, at a loopback endpoint. The plan gives only the region and
-// each function's name and package; the rest is read from what was deployed.
-// The stack's own endpoint serves Invoke and passes the other services on.
+// Attach is for a stage that was deployed to an emulator that cannot run functions. It runs the stage's
+// functions on this machine. endpoint is the emulator's URL, which must be on loopback. The plan gives
+// only the region and each function's name and package. Everything else is read from the emulator. The
+// stack's own endpoint serves Lambda's Invoke, and forwards calls for other services to the emulator.
 func Attach(ctx context.Context, endpoint string, o Options) (*Stack, error) {
 	target, err := url.Parse(endpoint)
 	if err != nil || !isLoopback(target.Hostname()) {

@@ -32,7 +32,8 @@ func (s *Stack) buildAll(ctx context.Context, functions []plan.Function) (map[fa
 			}
 			return nil
 		})
-		// The first runs alone. With an empty build cache, parallel builds would each compile the packages that they share.
+		// The first build runs alone. With an empty build cache, parallel builds would each compile
+		// the packages that they share.
 		if i == 0 && builds.Wait() != nil {
 			break
 		}

@@ -19,7 +19,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// The services, by the prefixes of their IAM actions.
+// These name the services. Each is the prefix of that service's IAM actions.
 const (
 	serviceSQS      = "sqs"
 	serviceSNS      = "sns"
@@ -31,7 +31,7 @@ const (
 	serviceSTS      = "sts"
 )
 
-// serviceURL stands for the publish function's URL, which on AWS has a host of its own.
+// serviceURL is not a real service. It marks requests to the publish function's URL, which has its own host on AWS.
 const serviceURL = "url"
 
 // maxRequestBytes is DynamoDB's limit on a batch, the largest of the JSON APIs.
@@ -48,7 +48,7 @@ type Call struct {
 	Action string
 	// Resource is an ARN.
 	Resource string
-	// PartitionKeys are those of the ledger rows that a DynamoDB call names.
+	// PartitionKeys are the partition keys of the ledger rows that a DynamoDB call names.
 	PartitionKeys []string
 	// Key is the object's key, or the prefix of a listing, for an S3 call.
 	Key string
@@ -82,7 +82,7 @@ func serviceOf(r *http.Request) (service, accessKeyID string) {
 	return serviceS3, ""
 }
 
-// describe returns the permissions that r needs, and leaves its body unread.
+// describe returns the permissions that r needs. r's body can still be read afterwards.
 func (g *gateway) describe(r *http.Request, service string) ([]Call, error) {
 	call := func(action, resource string) Call {
 		return Call{Service: service, Action: service + ":" + action, Resource: g.arn(service, resource)}

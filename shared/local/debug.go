@@ -20,19 +20,20 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// The timeouts of a consumer that is being debugged. As in a stage file, each has room for the one before.
+// These are the timeouts of a consumer that is being debugged. As in a stage file, each must
+// be longer than the one before it.
 const (
 	debugTimeout         = time.Hour
 	debugFunctionTimeout = 2 * time.Hour
 	debugVisibility      = 3 * time.Hour
 )
 
-// emptyBatch starts a consumer's process, which the runtime emulator does only for an event.
-// The consumer refuses it, so no handler runs.
+// emptyBatch is an event that is sent only to start a consumer's process, since the runtime
+// emulator waits for an event to do that. The consumer refuses the event, so no handler runs.
 const emptyBatch = `{"Records":[]}`
 
-// prepareDebugging gives the stack a copy of its plan in which the consumer that
-// Options.Debug names, if any, can wait at a breakpoint.
+// prepareDebugging lets the consumer named by Options.Debug wait at a breakpoint, by
+// replacing the stack's plan with a modified copy. It does nothing if Options.Debug is empty.
 func (s *Stack) prepareDebugging() error {
 	if s.options.Debug == "" {
 		return nil
@@ -53,7 +54,7 @@ func (s *Stack) prepareDebugging() error {
 	return nil
 }
 
-// forDebugging returns a copy of c that has its timeouts lifted and runs as a single process.
+// forDebugging returns a copy of c that has very long timeouts and runs as a single process.
 func forDebugging(c plan.Consumer) plan.Consumer {
 	c.Handling.Timeout, c.Function.Timeout, c.Retry.Visibility = debugTimeout, debugFunctionTimeout, debugVisibility
 	environment := map[string]string{supervisor.EnvOff: "1"}
@@ -73,7 +74,7 @@ func (s *Stack) debugs(function string) bool {
 	return s.debugged != nil && s.debugged.Function.Name == function
 }
 
-// pidFile holds the id of the debugged consumer's latest process.
+// pidFile returns the path of the file that holds the debugged consumer's latest process id.
 func (s *Stack) pidFile() string { return filepath.Join(s.builder.Folder(), "debug.pid") }
 
 // offerDebugger starts the debugged consumer's process, so that breakpoints can be
@@ -86,7 +87,7 @@ func (s *Stack) offerDebugger(ctx context.Context) {
 		return
 	}
 	var pid []byte
-	if len(pool.Environments()) > 0 { // it is running, so err is only its refusal
+	if len(pool.Environments()) > 0 { // the process is running, so err only means that it refused the event
 		pid, err = os.ReadFile(s.pidFile())
 	}
 	if err != nil {
@@ -97,8 +98,9 @@ func (s *Stack) offerDebugger(ctx context.Context) {
 	}
 }
 
-// releaseOnFailure wraps the invocations of a debugged consumer. When one fails, as it does if the
-// debugger kills the process, its messages return after the stage file's visibility timeout, not hours later.
+// releaseOnFailure wraps the invocations of a debugged consumer. If an invocation fails, for
+// example because the debugger killed the process, its messages would stay hidden for hours.
+// The wrapper makes them return after the stage file's visibility timeout instead.
 func (s *Stack) releaseOnFailure(invoke poller.Function, queueURL string) poller.Function {
 	return func(ctx context.Context, event []byte) ([]byte, error) {
 		response, err := invoke(ctx, event)

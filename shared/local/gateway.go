@@ -20,7 +20,7 @@ type gateway struct {
 	listener        net.Listener
 	server          http.Server
 	region, account string
-	// stores serves S3 and SSM. tables serves DynamoDB, and passes on to stores the calls that it accepts.
+	// stores serves S3 and SSM. tables applies DynamoDB's limits, and forwards the calls that it accepts to stores.
 	sqs, sns, stores, tables http.Handler
 	kinesis                  http.Handler
 	latency                  time.Duration

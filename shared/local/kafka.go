@@ -13,8 +13,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// KafkaBrokers returns the addresses of the stack's plaintext brokers. There
-// are none unless it has a Kafka consumer or was given some.
+// KafkaBrokers returns the addresses of the stack's plaintext brokers. It returns none if
+// the stack has no Kafka consumer and Options.KafkaBrokers was empty.
 func (s *Stack) KafkaBrokers() []string { return s.options.KafkaBrokers }
 
 // openKafka creates the consumer's topic. It first starts the embedded broker if
@@ -69,8 +69,8 @@ func (s *Stack) addKafkaMapping(ctx context.Context, function string, source pla
 	return nil
 }
 
-// locateTopic puts a topic on the stack's brokers, wherever the stage says it is. The
-// addresses match those in the events, so a producer can compute a record's ID.
+// locateTopic returns a topic's location on the stack's brokers, ignoring the cluster that the
+// stage names. Events carry the same broker addresses, so a producer can compute a record's ID.
 func (s *Stack) locateTopic(source plan.KafkaSource) settings.KafkaTopic {
 	return settings.KafkaTopic{Topic: source.Topic, GroupID: source.GroupID, Brokers: s.options.KafkaBrokers, Auth: settings.KafkaNone}
 }

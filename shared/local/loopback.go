@@ -8,7 +8,7 @@ import (
 	"strconv"
 )
 
-// CheckListen reports an address that a stack cannot listen on.
+// CheckListen returns an error unless address is a HOST:PORT on loopback.
 func CheckListen(address string) error {
 	host, port, err := net.SplitHostPort(address)
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {

@@ -29,11 +29,11 @@ func (m *Mappings) SetTransitionTime(d time.Duration) { m.server.SetTransitionTi
 // Mapping is an event source mapping.
 type Mapping interface {
 	Status() MappingStatus
-	// Report makes the mapping show the fields of s that are not empty. It carries on as it was.
+	// Report overrides the reported status with the non-empty fields of s. It does not affect polling.
 	Report(s MappingStatus)
-	// Disable stops it, as Lambda itself may.
+	// Disable stops the mapping, as Lambda sometimes does on its own.
 	Disable(reason string)
-	// Deploy enables it as CloudFormation does, after it has been Updating for the given time.
+	// Deploy enables the mapping, as CloudFormation does. The mapping reports the state Updating for the given time.
 	Deploy(takes time.Duration)
 }
 
@@ -47,7 +47,7 @@ type feed struct {
 	// These two are for the poller's Invoke and OnError.
 	invoke  poller.Function
 	onError func(error)
-	// poll is the poller's Run, which has up to concurrency batches in the function at once.
+	// poll is the poller's Run method. concurrency is the most invocations that it makes at once.
 	poll        func(context.Context)
 	concurrency int
 }
@@ -56,8 +56,8 @@ func (g *gateway) arn(service, resource string) string {
 	return "arn:aws:" + service + ":" + g.region + ":" + g.account + ":" + resource
 }
 
-// addMapping gives a function a mapping on source, which runs one batch at a time. The
-// caller must set poll.
+// addMapping adds a mapping from source to a function. By default the mapping runs one batch
+// at a time. The caller must set the returned feed's poll field.
 func (s *Stack) addMapping(function string, source mappings.Config, batching poller.Mapping) *feed {
 	g := s.gateway
 	source.FunctionArn = g.arn(serviceLambda, "function:"+function)

@@ -14,8 +14,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// brokers has an entry for each kind of source other than SQS. If the consumer reads
-// its kind, an entry creates the source and calls addMapping.
+// brokers has a function for each kind of source other than SQS. If the consumer reads that
+// kind of source, the function creates the source and calls addMapping.
 var brokers = []func(*Stack, context.Context, plan.Consumer) error{(*Stack).openKafka, (*Stack).openRabbitMQ, (*Stack).openStream}
 
 // provision creates the plan's resources and builds its functions.
@@ -47,7 +47,7 @@ func (s *Stack) provision(ctx context.Context, p *plan.Plan) ([]fakelambda.Funct
 			return nil, fmt.Errorf("queue %s: %w", name, err)
 		}
 	}
-	// The functions come after the consumers, because an environment may name the brokers.
+	// Set up the functions after the consumers, because a function's environment variables may hold the brokers' addresses.
 	binaries, err := s.buildAll(ctx, p.Functions())
 	if err != nil {
 		return nil, err
@@ -99,7 +99,7 @@ func (s *Stack) provisionTopics(p *plan.Plan) error {
 			policy, _ := json.Marshal(sub.FilterPolicy()) // it holds only JSON values
 			subscriptions[i] = fakesns.Subscription{QueueURL: s.locations.QueueURLPrefix + sub.Queue.Name, DLQURL: s.locations.QueueURLPrefix + sub.DLQ.Name, FilterPolicy: policy}
 		}
-		// An existing topic also answers to its real ARN, which is the one that a handler knows.
+		// Register an existing topic under its real ARN too, because that is the ARN that a handler uses.
 		for _, arn := range []string{s.locations.TopicARNPrefix + t.ResourceName, t.ARN} {
 			if arn == "" {
 				continue
@@ -117,8 +117,8 @@ func (s *Stack) provisionTopics(p *plan.Plan) error {
 	return nil
 }
 
-// share scales a priority's concurrency down to what a poller runs, keeping the
-// proportions between the source's levels and leaving each at least one batch.
+// share scales a priority level's concurrency down to fit a local poller's limit. It keeps
+// the proportions between the source's levels, and gives each level at least one batch.
 func share(concurrency int, source *plan.SQSSource) int {
 	largest := source.Mapping.MaxConcurrency
 	for _, level := range source.Levels {

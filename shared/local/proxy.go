@@ -22,8 +22,8 @@ func (s *Stack) proxyTo(target *url.URL) http.Handler {
 			refuse(w, service, http.StatusBadGateway, "ServiceUnavailable", err.Error())
 		},
 	}
-	// The server closes a request's body as the answer starts. If the transport is
-	// still reading it then, it drops the connection and the answer is cut short.
+	// Read the whole request body first. The server closes the body when the response starts. If the transport
+	// were still reading it then, the transport would drop the connection and cut the response short.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {

@@ -39,8 +39,8 @@ func (s *Stack) openRabbitMQ(ctx context.Context, c plan.Consumer) error {
 	return nil
 }
 
-// declareIfMissing checks for the queue first, because the broker refuses to declare
-// one that exists with other arguments.
+// declareIfMissing declares a queue unless it exists. It must check first, because the
+// broker refuses to declare an existing queue with different arguments.
 func declareIfMissing(connection *rabbitclient.Connection, queue string) error {
 	ch, err := connection.Channel()
 	if err != nil {
@@ -56,8 +56,8 @@ func declareIfMissing(connection *rabbitclient.Connection, queue string) error {
 	return err
 }
 
-// locateRabbit puts a queue in the virtual host of the stack's broker. It drops the
-// stage's endpoint and secret, so that no function can reach the real broker.
+// locateRabbit returns a queue's location on the stack's broker, in that broker's virtual host.
+// It drops the stage's endpoint and secret, so that no function can reach the real broker.
 func (s *Stack) locateRabbit(source plan.RabbitMQSource) settings.RabbitMQQueue {
 	q := settings.RabbitMQQueue{BrokerARN: source.BrokerARN, Endpoint: s.options.RabbitMQ, VirtualHost: source.VirtualHost, Queue: source.Queue}
 	if uri, err := rabbitclient.ParseURL(s.options.RabbitMQ); err == nil {

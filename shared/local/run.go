@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// spareEnvironments are added to the pollers' environments, so that a direct invocation need not
-	// wait for a batch. A function still has at most poller.MaxProcesses.
+	// spareEnvironments is how many environments a function gets beyond what its pollers need, so that
+	// a direct invocation need not wait for a batch. The total is still limited to poller.MaxProcesses.
 	spareEnvironments = 2
 	// urlEnvironments is how many requests to a function's URL run at once.
 	urlEnvironments = 8

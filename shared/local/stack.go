@@ -30,7 +30,7 @@ const (
 	Account = sqs.Account
 )
 
-// Programs are the main packages that a stack builds besides the plan's. A
+// Programs are the main packages that a stack builds in addition to the plan's functions. A
 // project's go.mod must list them as tools.
 var Programs = []string{fakelambda.EmulatorPackage, storesPackage}
 
@@ -53,8 +53,8 @@ type Options struct {
 	DynamoDBLimits DynamoDBLimits
 	// Latency is added to each call to the endpoint, to stand for the round trip to AWS.
 	Latency time.Duration
-	// Debug names a consumer to build for a debugger and run as one process, with its
-	// timeouts lifted. Progress is told how to attach.
+	// Debug names a consumer to debug. It is built for a debugger, runs as one process and gets
+	// very long timeouts. Instructions for attaching are written to Progress.
 	Debug string
 	// DiscardCalls leaves Stack.Calls empty, so that a long run does not grow in memory.
 	DiscardCalls bool
@@ -80,7 +80,7 @@ type Stack struct {
 	logs, progress io.Writer
 	// failures reaches the failure bucket without passing the gateway.
 	failures blobstore.S3
-	// debugged is the consumer that Options.Debug names, with the timeouts of the stage file.
+	// debugged is the consumer that Options.Debug names. It keeps its original timeouts from the stage file.
 	debugged *plan.Consumer
 
 	// closers run last to first.
@@ -153,8 +153,8 @@ func Config(endpoint, region string) aws.Config {
 	}
 }
 
-// SQS returns the stack's queues, whose own hook can fail single entries of a
-// batch. It is nil for an attached stack.
+// SQS returns the stack's SQS server, or nil for an attached stack. Unlike Stack.SetHook,
+// the server's hook can fail single entries of a batch.
 func (s *Stack) SQS() fakesqs.Server {
 	if s.sqs == nil {
 		return nil
@@ -169,9 +169,8 @@ func (s *Stack) Calls() []Call {
 	return slices.Clone(s.gateway.calls)
 }
 
-// SetHook calls hook for each later call to the endpoint; nil removes it. If it
-// returns an error, the call changes nothing and gets status 503. The pollers
-// do not use the endpoint.
+// SetHook sets a hook that runs for each later call to the endpoint. A nil hook removes it. If the hook returns an error,
+// the call changes nothing and gets status 503. The hook does not see the pollers' calls, which bypass the endpoint.
 func (s *Stack) SetHook(hook func(Call) error) {
 	s.gateway.mu.Lock()
 	defer s.gateway.mu.Unlock()
@@ -200,8 +199,8 @@ func (s *Stack) Redeploy(function string) error {
 	return nil
 }
 
-// UpdateQueues updates each of the plan's queues in place, as a deploy that changes it
-// does. That resets an omitted MaximumMessageSize. An attached stack has no queues of its own.
+// UpdateQueues updates each of the plan's queues in place, as a deploy would if it changed the queue. Such an update
+// resets MaximumMessageSize if the plan omits it. UpdateQueues fails on an attached stack, which has no queues of its own.
 func (s *Stack) UpdateQueues(ctx context.Context) error {
 	if s.sqs == nil {
 		return errors.New("an attached stack has no queues of its own")

@@ -19,7 +19,7 @@ import (
 
 // streams holds a stack's Kinesis and DynamoDB streams.
 type streams struct {
-	// kinesis is keyed by the stream's name, tables by the table's, and readers by the consumer's.
+	// kinesis is keyed by stream name, tables by table name, and readers by consumer name.
 	kinesis shards.Kinesis
 	tables  map[string]*shards.Stream
 	readers map[string]streamReader
@@ -68,7 +68,8 @@ func (s *Stack) locateStream(source plan.StreamSource) string {
 	return s.gateway.arn(serviceDynamoDB, "table/"+nameOf(source)+"/stream/2026-12-01T00:00:00.000")
 }
 
-// openStream creates the consumer's Kinesis or DynamoDB stream, unless another consumer reads it too.
+// openStream creates the consumer's Kinesis or DynamoDB stream, unless another consumer has
+// already created it, and adds a mapping.
 func (s *Stack) openStream(_ context.Context, c plan.Consumer) error {
 	if c.Stream == nil {
 		return nil
@@ -98,7 +99,7 @@ func (s *Stack) openStream(_ context.Context, c plan.Consumer) error {
 	return nil
 }
 
-// watchTables returns the stack's DynamoDB, with the changes to each table that a consumer reads put on its stream.
+// watchTables wraps the stack's DynamoDB so that each change to a table goes on that table's stream, if a consumer reads it.
 func (s *Stack) watchTables() *dynamo.Changes {
 	changes := &dynamo.Changes{Emulator: s.gateway.stores, Streams: map[string]func(dynamo.Change){}, OnError: s.reporter("DynamoDB")}
 	for table, stream := range s.streams.tables {

@@ -16,8 +16,8 @@ import (
 // new binary in. Queues and letters stay, and invocations under way finish on the old
 // binary. A build error goes to Progress, and the old binary keeps running.
 //
-// Watch returns when ctx ends, or with an error if the files cannot be watched. Call it at most
-// once at a time, and end it before Close.
+// Watch returns when ctx ends, or with an error if the files cannot be watched. Do not run
+// two calls at once, and let Watch return before you call Close.
 func (s *Stack) Watch(ctx context.Context) error {
 	var packages []string
 	r := &reloader{Stack: s, functions: map[fakelambda.Target][]string{}, broken: map[fakelambda.Target]bool{}}

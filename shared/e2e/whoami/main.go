@@ -1,5 +1,5 @@
-// Command whoami prints the account, the region and the caller that the user's
-// credentials stand for, so that scripts/e2e can ask before it uses them.
+// Command whoami prints the account, region and caller of the user's credentials.
+// scripts/e2e shows them and asks for confirmation before it uses the credentials.
 package main
 
 import (

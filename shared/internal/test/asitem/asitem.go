@@ -1,4 +1,5 @@
-// Package asitem carries any body through a DynamoDB stream, so that one suite can test it beside the other sources.
+// Package asitem wraps any message body in a DynamoDB item, so that one test suite can cover
+// DynamoDB streams as well as the other sources.
 package asitem
 
 import (
@@ -7,7 +8,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// Holding returns what memstack takes for an insert of an item that holds m's key and body.
+// Holding returns a message to publish to a memstack DynamoDB stream. It describes the
+// insert of an item that holds m's key and body.
 func Holding(m message.Message) message.Message {
 	type object = map[string]any
 	id, body := object{"S": m.Key}, object{"S": m.Body}
@@ -18,7 +20,7 @@ func Holding(m message.Message) message.Message {
 	return message.Message{Body: string(change)}
 }
 
-// Body returns the body that a record of such an insert holds. It returns any other text unchanged.
+// Body extracts the original body from the stream record of a Holding message. It returns any other text unchanged.
 func Body(record string) string {
 	var r struct {
 		DynamoDB *struct {

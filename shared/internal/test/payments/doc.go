@@ -1,2 +1,2 @@
-// Package payments takes the example in functions/payments through docs/guides/payments.md, on the local stack.
+// Package payments runs the steps of docs/guides/payments.md on the local stack, using the example in functions/payments.
 package payments

@@ -1,5 +1,5 @@
-// Package rabbittest runs a real RabbitMQ broker for a test. All of its files
-// are in a temporary folder, and all of its listeners on loopback.
+// Package rabbittest runs a real RabbitMQ broker for a test. The broker keeps its files in a
+// temporary folder, and listens only on loopback.
 package rabbittest
 
 import (
@@ -24,11 +24,11 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 )
 
-// startTimeout is many times what a start takes, for the sake of a loaded machine.
+// startTimeout is far longer than a normal start, to allow for a loaded machine.
 const startTimeout = 4 * time.Minute
 
-// supervisor runs epmd and the server, and kills its whole process group when
-// its input ends. So nothing outlives even a test binary that is killed.
+// supervisor is a shell script that runs epmd and the server. It kills its whole process group
+// when its standard input closes, so the broker stops even if the test binary is killed.
 const supervisor = `
 "$1" &
 ("$2"; kill -s KILL 0) &
@@ -37,7 +37,7 @@ kill -s KILL 0`
 
 // Broker is a broker with one user, who may do anything.
 type Broker struct {
-	// URL has that user's name and password. It lasts through a restart.
+	// URL includes that user's name and password. It stays the same after a restart.
 	URL string
 
 	dir, server string
@@ -73,7 +73,7 @@ func Start(t testing.TB) *Broker {
 		"ERL_CRASH_DUMP_SECONDS=0",
 		// The syslog client opens a socket while the server boots, though nothing uses it.
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-syslog protocol {rfc3164,udp,[{ip,{127,0,0,1}}]}",
-		// Also for the node that the server starts only to have it spawn epmd.
+		// These flags also apply to the temporary Erlang node that the server starts in order to spawn epmd.
 		"ERL_AFLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
 	}
 	t.Cleanup(b.Kill)
@@ -96,7 +96,7 @@ func (b *Broker) Restart(t testing.TB) {
 	b.Kill()
 	cmd := exec.Command("sh", "-c", supervisor, "sh", b.erlang("epmd"), b.server)
 	var output bytes.Buffer
-	// With a pipe for output, Wait lasts until every process has let go of it.
+	// Output goes through a pipe, so Wait returns only when every process has closed that pipe.
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = b.dir, b.env, &output, &output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	stdin, err := cmd.StdinPipe()
@@ -137,8 +137,8 @@ func (b *Broker) Messages(ctx context.Context, queue string) (int, error) {
 	return strconv.Atoi(count)
 }
 
-// Eval runs Erlang in the broker as `rabbitmqctl eval` does, without the second
-// of processor time that it takes to start.
+// Eval runs Erlang code in the broker. It is like `rabbitmqctl eval`, which is not used
+// because it needs a second of CPU time to start.
 func (b *Broker) Eval(ctx context.Context, expressions string) (string, error) {
 	cmd := exec.CommandContext(ctx, b.erlang("erl_call"), "-address", fmt.Sprint("127.0.0.1:", b.nodePort), "-R", "-e")
 	cmd.Env, cmd.Stdin = b.env, strings.NewReader(expressions+"\n")
@@ -160,7 +160,7 @@ func freePorts(t testing.TB, n int) (ports []int) {
 	for range n {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(t, err)
-		defer l.Close() // not before the last is picked, so that they differ
+		defer l.Close() // keep every listener open until the end, so that the ports differ
 		ports = append(ports, l.Addr().(*net.TCPAddr).Port)
 	}
 	return ports

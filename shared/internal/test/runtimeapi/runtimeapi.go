@@ -23,7 +23,7 @@ type Function struct {
 	Polls atomic.Int32
 	// Exited is closed when the process has ended.
 	Exited chan struct{}
-	// Process is the one that Lambda would have started.
+	// Process is the top-level process, which is the one that Lambda would start.
 	Process *os.Process
 
 	events, responses chan []byte

@@ -24,7 +24,8 @@ func (r *run) handleBatch(ctx context.Context, batch []consumer.Message[int]) er
 	r.Starts = append(r.Starts, began)
 	r.Runs, r.Calls = r.Runs+len(batch), append(r.Calls, Call{began, len(batch)})
 	for _, m := range batch {
-		// Under AllOrNothing a key's messages run together, and take effect in order when the call ends.
+		// Under AllOrNothing a key's messages run in one call, and take effect in order when it
+		// ends. So Began is set only then, below.
 		if trace := &r.Traces[m.Body]; trace.Began == 0 && !r.AllOrNothing {
 			trace.Began = began
 		}

@@ -8,15 +8,15 @@ import (
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
 )
 
-// Dollars for a million of each, at the list prices of us-east-1.
+// These are us-east-1 list prices, in dollars per million requests or units.
 const (
 	standardPrice, fifoPrice      = 0.40, 0.50
 	invocationPrice               = 0.20
 	writeUnitPrice, readUnitPrice = 0.625, 0.125
 )
 
-// Bill counts the requests of the functions and their pollers. It takes each SQS call to be
-// under 64 KB and each row under 1 KB, and a query to cost one unit.
+// Bill counts the requests of the functions and their pollers. It assumes that each SQS call
+// is under 64 KB, that each row is under 1 KB, and that a query costs one unit.
 type Bill struct {
 	Standard, FIFO, Invocations, WriteUnits, ReadUnits atomic.Int64
 	// Busy is the time that all invocations took, in nanoseconds.

@@ -6,24 +6,25 @@ import (
 	"time"
 )
 
-// Result is what was seen of a run. Its Messages and Keys are already divided by the scale.
+// Result holds the measurements of a run. Its Messages and Keys are already divided by Scale.
 type Result struct {
 	Scenario
 	Ordered bool
 	// Traces are in the order of sending.
 	Traces                   []Trace
 	Runs, Successes, Letters int
-	// Starts has the time at which each call of either kind of handler began, in order of their ends.
+	// Starts has the start time of each call to the handler or batch handler. It is sorted by when the calls ended.
 	Starts []time.Duration
-	// Calls are a batch handler's.
+	// Calls lists the calls to the batch handler, if there is one.
 	Calls []Call
 	// Pending describes whatever was left at the end.
 	Pending []string
-	// Holding reports whether the last row of the brake would show held messages at a time.
+	// Holding reports whether the brake's ledger row, as it was at the end of the run, would
+	// show held messages at the given time.
 	Holding func(at time.Duration) bool
 	// Throttled counts the reads and writes that DynamoDB refused.
 	Throttled int
-	// PeakInFlight is the highest of any queue.
+	// PeakInFlight is the most messages that any one queue had in flight. InFlightCap is the limit on that number.
 	PeakInFlight, InFlightCap int
 	Bill                      Bill
 }
@@ -43,7 +44,7 @@ func (r *Result) End() (end time.Duration) {
 	return end
 }
 
-// Check returns an error if the run broke Accounted, Ordered or Drains.
+// Check returns an error if the run broke the Accounted, Ordered or Drains guarantee.
 func (r *Result) Check() error {
 	for n, t := range r.Traces {
 		if t.Finished == 0 {
@@ -59,13 +60,13 @@ func (r *Result) Check() error {
 	return nil
 }
 
-// CatchUp returns how long a consumer at three quarters of its capacity may take to catch up
-// after an outage. The spare quarter clears the backlog in three times the outage's length, and
-// the rest allows for backoffs and for the mappings to scale.
+// CatchUp returns how long a consumer may take to catch up after an outage, if its traffic
+// uses three quarters of its capacity. The spare quarter clears the backlog in three times the
+// outage's length. The extra 30 seconds allow for backoffs and for the mappings to scale up.
 func CatchUp(outage time.Duration) time.Duration { return 3*outage + 30*time.Second }
 
-// CheckRecovers returns an error if a message was late once CatchUp had passed. A message is late
-// when it has waited twice as long as any did before the fault.
+// CheckRecovers returns an error if any message finished late after the CatchUp time had passed.
+// A message is late if it took more than twice as long as the slowest message before the fault.
 func (r *Result) CheckRecovers() error {
 	deadline := r.FaultAt + r.Outage + CatchUp(r.Outage)
 	var calm time.Duration
@@ -85,5 +86,5 @@ func (r *Result) CheckRecovers() error {
 	return nil
 }
 
-// ErrBehind is the error of a run that broke Recovers.
+// ErrBehind means that a run broke the Recovers guarantee.
 var ErrBehind = errors.New("the consumer had not caught up")

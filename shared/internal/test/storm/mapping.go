@@ -22,19 +22,19 @@ type mapping struct {
 	// queue is empty for a broker.
 	queue  string
 	poller memstack.Poller
-	// look says how many messages the source holds, and if any can be delivered.
+	// look returns how many messages the source holds, and whether any can be delivered now.
 	look  func() (pending int, ready bool)
 	limit int
-	// full is the batch size of a batch handler's mapping that has a window, and otherwise zero.
-	// A poller that gets less waits for the next tick, which stands for the window.
+	// full is the batch size if the mapping has a batching window and feeds a batch handler. Otherwise it
+	// is zero. A poller that receives a smaller batch waits for the next tick, which simulates the window.
 	full int
 	// backlogFor is how long messages have been waiting for a poller.
 	backlogFor time.Duration
 	running    atomic.Int64
 }
 
-// mappings returns one for each of the consumer's queues, and one for its broker, which
-// gets a batch at a time.
+// mappings returns a mapping for each of the consumer's queues, and one for its broker, if
+// it has one. The broker's mapping runs one batch at a time.
 func (r *run) mappings() (all []*mapping) {
 	c := r.consumer
 	if c.Topic != nil || c.BrokerQueue != nil {
@@ -56,8 +56,8 @@ func (r *run) mappings() (all []*mapping) {
 	return all
 }
 
-// poll is called once a tick. It starts as many pollers as Lambda allows, each of which goes on
-// while it finds messages, and reports whether the source has any left.
+// poll is called once a tick. It starts as many pollers as Lambda allows, and each poller
+// runs until it finds no messages. It reports whether the source has any messages left.
 func (m *mapping) poll(ctx context.Context, pollers *sync.WaitGroup, tick time.Duration) (busy bool) {
 	pending, ready := m.look()
 	if !ready {

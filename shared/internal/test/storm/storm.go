@@ -1,6 +1,6 @@
-// Package storm runs one consumer under heavy, steady traffic and through one fault, on a
-// simulated clock and within AWS's limits. Package sim follows a few messages closely; this
-// one keeps only a few numbers for each, so that it can follow many.
+// Package storm runs one consumer under heavy, steady traffic, and injects one fault. It uses
+// a simulated clock and enforces AWS's limits. Package sim follows a few messages in detail.
+// This package keeps only a few numbers for each message, so that it can follow many.
 package storm
 
 import (
@@ -24,7 +24,7 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// AWS's limits on a queue, and on a DynamoDB partition key each second.
+// These are AWS's limits: the messages in a queue, and the units per second for a DynamoDB partition key.
 const (
 	inFlightCap, lookAhead = 120_000, 120_000
 	writeUnits, readUnits  = 1000, 3000
@@ -33,8 +33,8 @@ const (
 const (
 	// callLatency is how long each AWS call takes.
 	callLatency = 10 * time.Millisecond
-	// fullScaleTick is how often messages arrive and idle pollers look. It grows with the
-	// scale, so that batches are as full as they are at the full rate.
+	// fullScaleTick is how often messages arrive and idle pollers check for them. A run
+	// multiplies it by Scale, so that batches are as full as they would be at the full rate.
 	fullScaleTick = 20 * time.Millisecond
 	// maxDrain is how long a run goes on after its last message was sent.
 	maxDrain = 6 * time.Hour
@@ -46,8 +46,8 @@ type Scenario struct {
 	Settings string
 	// Scale divides Messages, Keys, AWS's limits and each mapping's concurrency.
 	Scale int
-	// Messages arrive evenly over Sending, and take their turns on Keys ordering keys.
-	// An unordered consumer's messages have no key.
+	// Messages arrive evenly over the Sending period, and rotate through Keys ordering keys. An
+	// unordered consumer's messages have no key.
 	Messages, Keys int
 	Sending        time.Duration
 	// Work is how long each run of the handler takes.
@@ -56,21 +56,22 @@ type Scenario struct {
 	Connections int
 	// Batch makes the handler a batch handler, and AllOrNothing gives it that option.
 	Batch, AllOrNothing bool
-	// The handler returns a plain error for the length of Outage, from FaultAt.
+	// The handler returns a plain error during an outage that starts at FaultAt and lasts for Outage.
 	FaultAt, Outage time.Duration
-	// Fail, if set, takes the place of that. It returns the error of message n's run that began at a time.
+	// Fail, if set, chooses the error of each run outside the outage. It receives the message's
+	// number and the run's start time.
 	Fail func(n int, began time.Duration) error
-	// OnceStep makes the handler finish a step under Once before it may fail.
+	// OnceStep makes the handler start with a step that is wrapped in consumer.Once. Any error comes after that step.
 	OnceStep bool
-	// UnderOnce puts the whole handler under Once.
+	// UnderOnce wraps the whole handler in consumer.Once.
 	UnderOnce bool
 	// Behind is how long the consumer stays off at the start.
 	Behind time.Duration
-	// Tick, if set, is how often messages arrive and idle pollers look.
+	// Tick, if set, is how often messages arrive and idle pollers check for them.
 	Tick time.Duration
 	// Crash, if set, is called by the first run after FaultAt.
 	Crash func(*memstack.Process)
-	// Drain is how long the run may go on after the last message was sent, if that is more than maxDrain.
+	// Drain is how long the run may go on after the last message was sent. It has no effect unless it exceeds maxDrain.
 	Drain time.Duration
 	// LedgerDown makes every call to the ledger fail.
 	LedgerDown bool
@@ -133,7 +134,7 @@ func (r *run) elapsed() time.Duration { return time.Since(r.start) }
 
 // drive sends the traffic and polls the sources, until nothing is left or maxDrain has passed.
 func (r *run) drive(ctx context.Context, mappings []*mapping) error {
-	// Only a process's calls are delayed and billed, so the pollers get one too.
+	// memstack delays and reports only the calls that a simulated process makes, so give the pollers a process too.
 	ctx, stop := context.WithCancel(memstack.NewProcess().Own(ctx))
 	var pollers sync.WaitGroup
 	defer pollers.Wait()
@@ -202,7 +203,7 @@ func (r *run) work() {
 	time.Sleep(r.Work)
 }
 
-// errorOf returns the error of message n's run that began at a time.
+// errorOf returns the error for a run of message n that started at the given time.
 func (r *run) errorOf(n int, began time.Duration, process *memstack.Process) error {
 	if !process.Alive() || (r.FaultAt <= began && began < r.FaultAt+r.Outage) {
 		return errDown

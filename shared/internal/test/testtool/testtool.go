@@ -10,9 +10,9 @@ import (
 	"testing"
 )
 
-// Require returns the path of a program: the one that scripts/tools installed,
-// or else the one on PATH. Without it the test is skipped, loudly, or fails if
-// CI is set, so that a green CI run has run everything.
+// Require returns the path of a program. It looks where scripts/tools installs programs, and
+// then on PATH. If the program is missing, it skips the test and prints why. If CI is set it
+// fails the test instead, so that a green CI run has run everything.
 func Require(t testing.TB, program string) string {
 	t.Helper()
 	for _, candidate := range []string{filepath.Join(Root(t), ".tools", "bin", program), program} {
@@ -25,7 +25,7 @@ func Require(t testing.TB, program string) string {
 		t.Fatal(why)
 		return ""
 	}
-	// Also outside the test's log, which is dropped when the test is skipped.
+	// Print to stderr too, because a skipped test's log is not shown.
 	fmt.Fprintln(os.Stderr, "SKIPPED:", why)
 	t.Skip(why)
 	return ""

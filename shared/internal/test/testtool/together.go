@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-// Together runs subtests that mostly wait, and returns when all have ended.
-// t.Parallel would run only a core's worth of them at a time.
+// Together runs subtests concurrently, and returns when all have ended. It is for subtests
+// that mostly wait, since t.Parallel would run only one for each core at a time.
 func Together(t *testing.T, tests map[string]func(*testing.T)) {
 	t.Helper()
 	var running sync.WaitGroup

@@ -30,7 +30,7 @@ func CLI(b *testing.B) string {
 	return siding
 }
 
-// Cost is what one or more runs took. CPU includes a program's children, and PeakMB does not.
+// Cost is what one or more runs used. CPU includes the program's child processes, but PeakMB does not.
 type Cost struct {
 	Wall, CPU time.Duration
 	PeakMB    float64
@@ -49,8 +49,8 @@ func Run(b *testing.B, cmd *exec.Cmd) Cost {
 	return cost
 }
 
-// Serve starts a program whose first line ends in its URL, calls use, and interrupts it. The cost's
-// wall time is that of the start.
+// Serve starts a server program, calls use with its URL, and then interrupts it. The program's
+// first line of output must end in the URL. The returned wall time covers only the start-up.
 func Serve(b *testing.B, cmd *exec.Cmd, use func(url string)) (cost Cost) {
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(b, err)
@@ -81,8 +81,8 @@ func start(b *testing.B, cmd *exec.Cmd) (wait func() Cost) {
 	}
 }
 
-// peakMB samples a process's peak memory until it ends. The peak that wait reports would include
-// this process's own.
+// peakMB samples a process's peak memory until it ends. The figure from the wait system call
+// is not used, because it would include the memory of this parent process.
 func peakMB(pid int) (peak float64) {
 	for ; ; time.Sleep(3 * time.Millisecond) {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))

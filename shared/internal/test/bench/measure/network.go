@@ -24,18 +24,18 @@ func (n *Network) Call() {
 	time.Sleep(time.Duration(n.delay.Load()))
 }
 
-// ResetCalls leaves the calls so far out of a step's count.
+// ResetCalls resets the count, so that a step's earlier calls are not reported.
 func (n *Network) ResetCalls() { n.calls.Store(0) }
 
-// Step is something to time. Its name, which may be empty, starts the names of its metrics.
+// Step is an operation to time. Name is the prefix of its metrics' names, and may be empty.
 type Step struct {
 	Name string
 	Run  func() Cost
 }
 
-// Time is a benchmark's loop. Each turn runs the steps in order, first with no latency and then with
-// Latency on each call. It reports each step's mean cost. Turns after the first two seconds are skipped, as the
-// large cases would take an hour.
+// Time runs a benchmark's loop, and reports each step's mean cost. Each iteration runs the steps
+// in order twice: first with no latency, and then with Latency added to each call. Iterations
+// that start after two seconds are skipped, because the large cases would otherwise take an hour.
 func (n *Network) Time(b *testing.B, steps ...Step) {
 	totals, turns := make([]struct {
 		direct, delayed Cost
