@@ -60,7 +60,7 @@ type Filter struct {
 	Unsearched *int
 
 	// among, if set, holds the only letters that can match. Selection.Narrow sets it.
-	among map[identityHash]bool
+	among map[uint64]bool
 }
 
 func (f Filter) zone() *time.Location { return cmp.Or(f.Zone, time.UTC) }

@@ -92,7 +92,6 @@ func (v View) Letters(ctx context.Context, f Filter, fields ...Field) (_ iter.Se
 		})
 	} else {
 		search := v.Stage.search(f)
-		search.wholeHeads = true
 		isLatest, err = search.latestByNumber(ctx, func(c *storedCopy, n int) { rows.add(row{c.head, n}) })
 		damage = search.damage
 	}

@@ -42,7 +42,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 	p := &ReplayPlan{stage: s, selectedAt: search.now, former: formerLetters{}}
 	counts, deployed, tainted := newPreviewCounts(), s.ConsumerNames(), search.damage.tainted()
 	// taken holds the letters so far of the consumers that have had another name.
-	taken, doubtful := map[identityHash]bool{}, 0
+	taken, doubtful := map[uint64]bool{}, 0
 	p.letters = selected.filter(func(c *storedCopy) bool {
 		item, wanted := p.itemOf(c)
 		id := identity{item.Consumer, item.ID}.hash()

@@ -24,7 +24,7 @@ func (s *Stage) selectionOf(blocks blocksBehind, lists ...iter.Seq[*storedCopy])
 
 // Narrow returns a filter for those of the selection's letters that meet f.
 func (s Selection) Narrow(f Filter) Filter {
-	f.among = map[identityHash]bool{}
+	f.among = map[uint64]bool{}
 	oldest, consumers := time.Now(), map[string]bool{}
 	for _, letters := range s.lists {
 		for c := range letters {
