@@ -23,7 +23,7 @@ func (s *Stage) addNetwork() {
 	for _, rule := range s.plan.BrokerRules {
 		port := float64(rule.Port)
 		awsec2.NewCfnSecurityGroupIngress(s.network, new(fmt.Sprintf("%s-%d", rule.SecurityGroupID, rule.Port)), &awsec2.CfnSecurityGroupIngressProps{
-			Description:           new("Lambda poller to Kafka brokers"),
+			Description:           new("Lambda poller to the brokers"),
 			GroupId:               &rule.SecurityGroupID,
 			SourceSecurityGroupId: &rule.SecurityGroupID,
 			IpProtocol:            new("tcp"),
