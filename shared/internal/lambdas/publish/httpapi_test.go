@@ -222,7 +222,7 @@ func TestKafkaHasTheRecordBeforeTheAnswer(t *testing.T) {
 	records := reader.PollRecords(t.Context(), 1).Records()
 	require.Len(t, records, 1)
 	stored := kafkasource.Identity{Topic: "log", Timestamp: records[0].Timestamp.UnixMilli(), Key: records[0].Key, Value: records[0].Value}
-	assert.Equal(t, kafkasource.ID("", brokers[0], stored), first)
+	assert.Equal(t, kafkasource.ClusterOf("", brokers[0]).ID(stored), first)
 	assert.Equal(t, "a key", string(records[0].Key))
 	assert.Equal(t, []byte{}, records[0].Value, "an empty body is no tombstone")
 	assert.Equal(t, []kgo.RecordHeader{{Key: "h", Value: []byte("v")}}, records[0].Headers)
