@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// StrayText is the error of a message that was sent straight to a DLQ and says nothing of why.
+	// StrayText is the error text for a message that was sent straight to a DLQ, with no record of why.
 	StrayText   = "it was found in the DLQ with no record of why"
 	noErrorText = ", and SQS records no error"
 
@@ -25,24 +25,24 @@ const (
 	operatorClockSlack = time.Minute
 )
 
-// HasNoError reports whether a cause is that of messages on which no error was recorded.
+// HasNoError reports whether a cause means that no error was recorded for its messages.
 func HasNoError(cause string) bool {
 	return cause == StrayText || strings.HasSuffix(cause, noErrorText)
 }
 
-// Queue is one such DLQ.
+// Queue is the DLQ of a consumer that Siding does not run.
 type Queue struct {
-	// Ledger is that of the name under which the letters are kept.
+	// Ledger belongs to the consumer name under which the letters are stored.
 	Ledger ledger.Ledger
 	// ErrorAttribute names the message attribute that holds the error. It may be empty.
 	ErrorAttribute string
 }
 
-// Letters returns a letter for each record. All are users' messages, whatever they look like. One that
-// a replay sent becomes that letter's next failure, and its outcome is recorded. If several look like
-// the same replay, the others are new letters.
+// Letters returns a letter for each record. Every record is treated as a user's message, whatever it looks like. A
+// message that a replay sent becomes the next failure of the replayed letter, and the replay's outcome is
+// recorded. If several messages match one replay, all but one become new letters.
 //
-// After an error the letters must not be stored: a replay that came back could pass for a new message.
+// Do not store the letters after an error, because a replay that came back could be mistaken for a new message.
 func (q Queue) Letters(ctx context.Context, records []sqsio.Record, now time.Time) ([]letter.Letter, error) {
 	letters := make([]letter.Letter, len(records))
 	for i := range records {

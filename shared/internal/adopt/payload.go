@@ -12,7 +12,7 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// Why a wrapper has nothing to replay.
+// These errors say why a DLQ message holds nothing to replay.
 var (
 	ErrTruncated = errors.New("the payload was truncated by Scheduler")
 	ErrNoPayload = errors.New("AWS recorded the failure without the payload")
@@ -22,13 +22,13 @@ var (
 // SourceOf returns the ARN of the queue from which a redrive policy moved m, or "".
 func SourceOf(m message.Message) string { return m.Origin.SQS.Get("DeadLetterQueueSourceArn") }
 
-// Payload returns the message that a replay of m sends. Lambda's destinations and EventBridge
-// Scheduler put a record of their own in a DLQ, and the message is inside it. Any other is m itself.
+// Payload returns the message that a replay of m sends. Lambda's destinations and EventBridge Scheduler wrap the
+// message in a failure record, which Payload removes. Any other message is returned unchanged.
 func Payload(m message.Message) (message.Message, error) {
 	_, scheduled := m.Attributes.Get("SCHEDULE_ARN")
 	_, fromBus := m.Attributes.Get("SUBSCRIBER_ARN")
 	switch {
-	case SourceOf(m) != "": // whatever it looks like, it is what that queue's consumer was sent
+	case SourceOf(m) != "": // a redriven message is exactly what its consumer received, so do not unwrap it
 		return m, nil
 	case scheduled:
 		return scheduledPayload(m)

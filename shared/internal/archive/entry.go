@@ -148,7 +148,7 @@ func (e *Entry) Attributes() (message.Attributes, error) {
 	if len(e.parts.Message.Attributes) == 0 {
 		return nil, nil
 	}
-	var m message.Message // which owns their stored form
+	var m message.Message // only Message can decode stored attributes
 	err := m.UnmarshalJSON(fmt.Appendf(nil, `{"attributes":%s}`, e.parts.Message.Attributes))
 	return m.Attributes, e.damaged(err)
 }

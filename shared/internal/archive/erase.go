@@ -27,9 +27,9 @@ func Entries(key string, data []byte) iter.Seq2[*Entry, error] {
 // Holds reports whether any part of the stored letter has the text.
 func (e *Entry) Holds(text string) bool { return bytes.Contains(e.text, []byte(text)) }
 
-// Without returns an object's data with the given lines emptied, or nil if no other is left. The
-// other lines keep their bytes and their numbers, because a running replay or export finds a letter
-// by its Place, and would otherwise load another.
+// Without returns an object's data with the given lines emptied, or nil if no letter is left. The other lines keep
+// their bytes and line numbers. Otherwise a running replay or export, which finds a letter by its Place, would
+// load the wrong one.
 func Without(key string, data []byte, erased map[int]bool) ([]byte, error) {
 	var out bytes.Buffer
 	zip, written := gzip.NewWriter(&out), 0

@@ -66,9 +66,9 @@ func (r *Reader) List(ctx context.Context, consumer string, known []string) ([]L
 	return slices.Concat(ranges...), err
 }
 
-// listRange lists the keys that follow after, up to and including last. Either may be empty.
+// listRange lists the keys in the range (after, last]. An empty bound leaves that end of the range open.
 func (r *Reader) listRange(ctx context.Context, folder, after, last string) (objects []Listed, _ error) {
-	// Every key between two others starts with what those have in common.
+	// Every key in the range starts with the common prefix of the two bounds.
 	common := 0
 	for common < min(len(after), len(last)) && after[common] == last[common] && after[common] < utf8.RuneSelf {
 		common++
@@ -123,8 +123,8 @@ func (r *Reader) Folders(ctx context.Context, prefix string) (names []string, st
 	return names, strays, nil
 }
 
-// OldestDeleted returns the earliest day of a consumer's objects that were deleted or replaced, and
-// that a versioned bucket still keeps. It is zero if such an object's key has no day.
+// OldestDeleted looks at a consumer's deleted or replaced objects that a versioned bucket still keeps, and returns
+// the earliest day in their keys. The day is zero if the first such key has no date.
 func (r *Reader) OldestDeleted(ctx context.Context, consumer string) (day time.Time, found bool, err error) {
 	in := &s3.ListObjectVersionsInput{Bucket: &r.bucket.Bucket, Prefix: aws.String(settings.LettersPrefixOf(consumer))}
 	for pages := s3.NewListObjectVersionsPaginator(r.bucket.API, in); pages.HasMorePages(); {

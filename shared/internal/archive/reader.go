@@ -21,9 +21,9 @@ import (
 // Reader reads a stage's archive. Reading changes nothing.
 type Reader struct {
 	store Store
-	// bucket is the store, unless that is a folder.
+	// bucket is the same as store. It is unset if the store is a folder.
 	bucket blobstore.S3
-	// listings limits the ranges that all calls of List read at once, as a page takes much memory.
+	// listings limits how many ranges are listed at once, across all calls of List, because each page takes much memory.
 	listings *semaphore.Weighted
 }
 
@@ -44,7 +44,7 @@ type Query struct {
 	Objects []string
 	// Places, if not empty, lists the only lines to read, in place of Objects. It must be in the order of Place.Compare.
 	Places []Place
-	// SkipMissing passes over the objects of those lists that do not exist.
+	// SkipMissing ignores any object in Objects or Places that does not exist.
 	SkipMissing bool
 	// Small says that the objects are a few kilobytes each, so that more can be fetched at once from the start.
 	Small bool

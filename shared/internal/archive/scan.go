@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// readAhead is how many objects are fetched at once. Round trips, and not bytes, limit the
-	// reading of objects under smallBytes, so more of those are.
+	// readAhead is how many objects are fetched at once. The higher readAheadSmall applies to objects under
+	// smallBytes, whose cost is mostly the round trip.
 	readAhead, readAheadSmall = 16, 64
 	smallBytes                = 16 << 10
 	// A batch is the part of an object that is decoded ahead of the caller. It is limited
@@ -115,7 +115,7 @@ func (s scan[T]) decodeAll(ctx context.Context, downloads <-chan chan download, 
 			switch {
 			case d.err == nil:
 				s.decode(ctx, d.key, d.data, batches)
-			case (s.namesObjects() && !s.SkipMissing) || !errors.Is(d.err, fs.ErrNotExist): // else it expired after it was listed
+			case (s.namesObjects() && !s.SkipMissing) || !errors.Is(d.err, fs.ErrNotExist): // ignore an object that expired after it was listed
 				batches <- []result[T]{{err: d.err}}
 			}
 		}()

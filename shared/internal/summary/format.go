@@ -22,19 +22,19 @@ import (
 type header struct {
 	// Salt goes into each message's hash, so that nobody can choose IDs whose hashes collide.
 	Salt string `json:"salt"`
-	// Settled is the time in the ledger's change log from which changes may be missing.
+	// Settled is the time up to which the summary includes the ledger's change log. Later changes may be missing.
 	Settled time.Time `json:"settled"`
-	// Checked is when all of the ledger's rows were last read, and those of no letter deleted.
+	// Checked is when all of the ledger's rows were last read, and the rows with no letter were deleted.
 	Checked time.Time `json:"checked"`
-	// Objects are the keys of the covered objects, in order, and Stamps their archive.Listed.Stamp.
-	// The stamp of an object that could not be read is 0.
+	// Objects are the sorted keys of the archive objects that the summary covers. Stamps holds the
+	// archive.Listed.Stamp of each, or 0 if the object could not be read.
 	Objects []string `json:"objects"`
 	Stamps  []uint32 `json:"stamps"`
 	Facets  []Facet  `json:"facets"`
 	// Originals gives the ID of the message that each edited copy was made from.
 	Originals map[string]string `json:"originals,omitempty"`
 	Entries   int               `json:"entries"`
-	// NotOpen counts the entries with another status, as a measure of the ledger's size.
+	// NotOpen counts the entries that are not open, as a measure of the ledger's size.
 	NotOpen int `json:"not_open"`
 }
 

@@ -15,8 +15,8 @@ const (
 	// checkEvery is how often all of the ledger's rows are read. That finds what was written by hand
 	// or by a release with no change log.
 	checkEvery = 24 * time.Hour
-	// pruneDelay is how long a message's rows outlast the last time in them. A copy of its letter can
-	// spend 14 days in a retry queue and 14 more in the DLQ, where nothing can look for it.
+	// pruneDelay is how long a message's ledger rows are kept after the latest time recorded in them. A copy of its
+	// letter can spend 14 days in a retry queue and 14 more in the DLQ, and neither queue can be searched.
 	pruneDelay = 30 * 24 * time.Hour
 )
 
@@ -79,7 +79,7 @@ func (u *update) saveAll(ctx context.Context) error {
 	return u.save(ctx, w)
 }
 
-// check rebuilds a summary's statuses from all of the ledger's rows, and deletes those of no letter.
+// check rebuilds a summary's statuses from all of the ledger's rows, and deletes the rows that have no letter.
 func (s Store) check(ctx context.Context, consumer string, now time.Time, mayPrune bool) error {
 	u := s.open(ctx, consumer)
 	if u.limited, u.recheck = true, true; u.unreadable != nil {
@@ -100,7 +100,8 @@ func (s Store) check(ctx context.Context, consumer string, now time.Time, mayPru
 }
 
 func (u *update) prune(ctx context.Context, now time.Time) (more bool, _ error) {
-	// A deleted object that the bucket still keeps can be restored. It has no letter older than its day.
+	// A deleted object can be restored while the bucket keeps it, and its letters would need their rows. None of those
+	// letters is older than the object's day, so count pruneDelay back from that day.
 	day, found, err := u.Archive.OldestDeleted(ctx, u.consumer)
 	if err != nil {
 		return false, err

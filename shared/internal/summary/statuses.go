@@ -73,8 +73,8 @@ func (u *update) lookUp(ctx context.Context) error {
 	return err
 }
 
-// withStatus sets e's rank and status if its message's record was read. A replay counts as running
-// here, and a view compares its end with the time of the question.
+// withStatus sets e's rank and status if its message's record was read. It ignores whether a replay has timed out.
+// The view method checks that later, by comparing e.until with the current time.
 func (u *update) withStatus(e entry) entry {
 	record, read := u.recordOf(e.message)
 	if !read {

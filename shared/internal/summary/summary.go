@@ -55,8 +55,8 @@ type Letter struct {
 
 var statuses = []ledger.Status{ledger.StatusOpen, ledger.StatusReplaying, ledger.StatusResolved, ledger.StatusDiscarded, ledger.StatusSent}
 
-// The indexes of three statuses. A stored summary has room for only four, so it keeps a sent letter as
-// one that is replaying until ledger.NoOutcome.
+// These are indexes into statuses. A stored summary has room for only four statuses, so it stores a sent letter as
+// replaying, with ledger.NoOutcome as the end time.
 const open, replaying, sent = 0, 1, 4
 
 // Status returns the letter's status.
@@ -67,7 +67,7 @@ type Facet struct {
 	CauseID string        `json:"cause_id"`
 	Cause   string        `json:"cause"`
 	Reason  letter.Reason `json:"reason"`
-	// Replay and Returned are those of ledger.Failure.
+	// Replay and Returned are copied from ledger.Failure.
 	Replay   int  `json:"replay,omitempty"`
 	Returned bool `json:"returned,omitempty"`
 }

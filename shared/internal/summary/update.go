@@ -16,14 +16,14 @@ import (
 type update struct {
 	Store
 	consumer string
-	// limited reads only as many new objects as the archiver has time for, and sets partial if
-	// there are more. recheck reads all of the ledger's rows.
+	// If limited is set, the update reads only as many new objects as the archiver has time for, and sets partial if
+	// there are more. If recheck is set, it reads all of the ledger's rows.
 	limited, partial, recheck bool
 
 	old        header
 	oldEntries []byte
 	etag       *string
-	// unreadable is why the stored summary could not be fetched, if there may be one.
+	// unreadable is the error from fetching the stored summary. It is nil if the summary does not exist.
 	unreadable error
 
 	// next is the start of the new summary's header.
@@ -88,7 +88,7 @@ func (u *update) compare(listed []archive.Listed) archive.Query {
 		switch i, known := slices.BinarySearch(u.old.Objects, object.Key); {
 		case known && u.old.Stamps[i] == object.Stamp:
 			u.moved[i] = int32(len(u.objects))
-		case known && u.old.Stamps[i] == 0: // it could not be read, so trying again is no progress
+		case known && u.old.Stamps[i] == 0: // it was unreadable before, so retry it but do not count it as new
 			q.Objects = append(q.Objects, object.Key)
 		case u.limited && (u.newObjects >= limitObjects || size >= limitBytes):
 			u.partial = true
@@ -154,7 +154,7 @@ func (u *update) readObjects(ctx context.Context, q archive.Query) error {
 			u.unknown[l.id] = l.failure
 		}
 	}
-	// An object that gave no letter was deleted after it was listed, and may be restored.
+	// An object that gave no letter was deleted after it was listed. Clear its stamp, so that it is read if it is restored.
 	read := make([]bool, len(u.objects))
 	for _, e := range u.added {
 		read[e.Object] = true

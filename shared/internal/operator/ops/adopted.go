@@ -23,9 +23,10 @@ import (
 var ErrAdopted = errors.New("is an adopted DLQ, whose consumer Siding does not run")
 
 const (
-	// frameworkWatch is for a queue with no redrive policy, whose consumer moves failures itself.
+	// frameworkWatch is how long a replay watches for failures if the queue has no redrive policy. The consumer's
+	// framework then moves failed messages to the DLQ itself.
 	frameworkWatch = 2 * time.Minute
-	// archiveWatch is added for the archiver to record a message that came back.
+	// archiveWatch is extra time for the archiver to record a message that came back.
 	archiveWatch = 10 * time.Second
 )
 
@@ -33,7 +34,7 @@ func (s *Stage) isAdopted(name string) bool {
 	return slices.ContainsFunc(s.Consumers, func(c settings.DeployedConsumer) bool { return c.Name == name && c.Adopted })
 }
 
-// refuseAdopted returns ErrAdopted if the name is that of an adopted DLQ.
+// refuseAdopted returns ErrAdopted if name is an adopted DLQ.
 func (s *Stage) refuseAdopted(name string) error {
 	if s.isAdopted(name) {
 		return fmt.Errorf("%s %w", name, ErrAdopted)
@@ -41,7 +42,7 @@ func (s *Stage) refuseAdopted(name string) error {
 	return nil
 }
 
-// lacksReplayTo reports whether the name is that of an adopted DLQ with nowhere to replay to.
+// lacksReplayTo reports whether name is an adopted DLQ with no queue to replay to.
 func (s *Stage) lacksReplayTo(name string) bool {
 	c, _ := s.Consumer(name)
 	return c.Adopted && c.Queues.Source.URL == ""
@@ -99,7 +100,7 @@ func (s *Stage) adoptedNotes(ctx context.Context, c settings.DeployedConsumer) (
 	return notes, err
 }
 
-// adoptedConsumer returns where an adopted DLQ's letters go. Watch is zero to derive it from the queue.
+// adoptedConsumer returns where an adopted DLQ's letters go. If watch is zero, it is derived from the queue's redrive policy.
 func (s *Stage) adoptedConsumer(ctx context.Context, c settings.DeployedConsumer, watch time.Duration) (replay.Consumer, error) {
 	r, err := s.redriveOf(ctx, c)
 	client := sqsio.Client{API: s.sqs}
@@ -116,9 +117,9 @@ func (s *Stage) adoptedConsumer(ctx context.Context, c settings.DeployedConsumer
 	}}, err
 }
 
-// checkOrigin refuses a message that was redriven to an adopted DLQ from a queue other than its
-// replay_to. Queues may share a DLQ, and one's consumer must not be sent another's messages. A
-// folder's target was chosen for its letters.
+// checkOrigin refuses a message that was redriven to an adopted DLQ from a queue other than its replay_to. Queues
+// may share a DLQ, and a consumer must not be sent another queue's messages. A folder is exempt, because its
+// target queue was chosen for the selected letters.
 func (s *Stage) checkOrigin(consumer string, m message.Message) error {
 	c, _ := s.Consumer(consumer)
 	from, to := settings.QueueNameOf(m.Origin.ARN), settings.QueueNameOf(c.Queues.Source.ARN)
@@ -128,7 +129,7 @@ func (s *Stage) checkOrigin(consumer string, m message.Message) error {
 	return fmt.Errorf("it came from %s, and the replay_to of %s is %s: select letters from that queue only, with --cause, or change replay_to", from, c.Name, to)
 }
 
-// adoptedHealth judges the mapping from an adopted DLQ to the archiver, given all of the archiver's.
+// adoptedHealth reports the health of the mapping from an adopted DLQ to the archiver. It takes all the archiver's mappings.
 func adoptedHealth(c settings.DeployedConsumer, archiver []Mapping) Pause {
 	m := Mapping{Source: settings.QueueNameOf(c.Queues.DLQ.ARN)}
 	if i := slices.IndexFunc(archiver, func(other Mapping) bool { return other.Source == m.Source }); i >= 0 {

@@ -22,7 +22,7 @@ func (b Blocking) String() string {
 	return fmt.Sprintf("%s, with %s", Plural(b.Keys, "key"), Plural(b.Parked, "parked message"))
 }
 
-// BlockingOf counts the blocked keys of a consumer or, if that is "", of each. It leaves out consumers with none.
+// BlockingOf counts a consumer's blocked keys, or every consumer's if the name is "". It leaves out consumers with none.
 func (s *Stage) BlockingOf(ctx context.Context, consumer string) (map[string]Blocking, error) {
 	counts := map[string]Blocking{}
 	for _, c := range s.Consumers {
@@ -52,7 +52,7 @@ func (s *Stage) activeBlocks(ctx context.Context, consumer string) (map[string]l
 	return blocks, nil
 }
 
-// BlockedBy reports whether a letter's key waits behind it. Keys is then 1.
+// BlockedBy counts what waits behind a letter. Keys is 1 if the letter blocks its key, and 0 otherwise.
 func (s *Stage) BlockedBy(ctx context.Context, l Letter) (count Blocking, _ error) {
 	if !s.isStrict(l.Consumer) {
 		return count, nil
@@ -65,8 +65,8 @@ func (s *Stage) BlockedBy(ctx context.Context, l Letter) (count Blocking, _ erro
 	return count, err
 }
 
-// StillBlocked returns how many keys waited behind a selection's letters when it was made, and counts
-// those of them that wait behind any letter now.
+// StillBlocked returns how many keys the selection's letters blocked when the selection was made. It also counts
+// how many of those keys are blocked now, by any letter.
 func (s *Stage) StillBlocked(ctx context.Context, selection Selection) (before int, now Blocking, _ error) {
 	for consumer, hashes := range selection.blockedKeys {
 		blocks, err := s.ledgerOf(consumer).Blocks(ctx, hashes)
@@ -81,10 +81,10 @@ func (s *Stage) StillBlocked(ctx context.Context, selection Selection) (before i
 	return before, now, nil
 }
 
-// blocksBehind has the block of each letter whose key waits behind it.
+// blocksBehind maps each letter that blocks its key to the key's block.
 type blocksBehind map[*storedCopy]ledger.Block
 
-// findBlocksBehind looks behind the letters for which pick is true.
+// findBlocksBehind finds the keys that are blocked by the letters for which pick is true.
 func (s *Stage) findBlocksBehind(ctx context.Context, letters letterList, pick func(*storedCopy) bool) (_ blocksBehind, err error) {
 	if !slices.ContainsFunc(s.ConsumerNames(), s.isStrict) {
 		return nil, nil

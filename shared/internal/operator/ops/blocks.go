@@ -49,8 +49,8 @@ func (s BlockState) NeedsRelease() bool {
 
 // BlockedKey is an ordering key whose messages are parked, in a consumer with strict_order.
 type BlockedKey struct {
-	// Key is for display: a long one is cut, and bytes that are not UTF-8 become "?". It is masked as in
-	// its letter, or whole if the consumer has a mask and that letter cannot be read.
+	// Key is for display: a long key is cut, and bytes that are not UTF-8 become "?". It is masked as it is in its
+	// letter. If the consumer has a mask and the letter cannot be read, the whole key is masked.
 	Key     string `json:"key"`
 	Waiting int    `json:"waiting"`
 	// Letter is empty once the consumer has taken the key's release.
@@ -61,11 +61,11 @@ type BlockedKey struct {
 
 // Blocks is the state of a consumer's strict order.
 type Blocks struct {
-	// BlockedKeys has those that need a release first, and then the oldest.
+	// BlockedKeys lists first the keys that need a release. Apart from that, the oldest come first.
 	BlockedKeys []BlockedKey `json:"blocked_keys,omitempty"`
 	// Releases are the latest 20 uses of `siding release`, oldest first.
 	Releases []Action `json:"releases,omitempty"`
-	// BlocksUnknown is why the rest is missing or incomplete.
+	// BlocksUnknown is why the other fields are missing or incomplete.
 	BlocksUnknown string `json:"blocked_keys_unknown,omitempty"`
 }
 
@@ -114,9 +114,9 @@ func (v View) addBlocks(ctx context.Context, statuses []ConsumerStatus) (errs []
 // letterDelay is how long a letter may take to reach the DLQ after its key is blocked, and to be counted there.
 const letterDelay = 2 * time.Minute
 
-// blockedKeys reads a consumer's blocked keys. wasIdle says that its retry queue was empty a moment
-// ago. A released key always has a message there, so it has stopped if the queue is empty both
-// before and after its row is read.
+// blockedKeys reads a consumer's blocked keys. wasIdle says that its retry queue was empty a moment ago. A
+// released key that is making progress always has a message in that queue. So the key has stopped if the queue is
+// empty both before and after the key's row is read.
 func (v View) blockedKeys(ctx context.Context, c settings.DeployedConsumer, wasIdle bool) (keys []BlockedKey, _ error) {
 	s := v.Stage
 	blocks, err := s.ledgerOf(c.Name).ActiveBlocks(ctx)
@@ -185,7 +185,7 @@ type blockingLetter struct {
 	place  archive.Place
 }
 
-// findBlocking returns, by ID, the letters of the blocks that are in the archive.
+// findBlocking finds the blocks' letters in the archive, and returns them by ID.
 func (s *Stage) findBlocking(ctx context.Context, consumer string, blocks map[string]ledger.Block) (map[string]blockingLetter, Damage, error) {
 	wanted, oldest := map[string]bool{}, s.clock.Now()
 	for _, b := range blocks {

@@ -26,8 +26,8 @@ type Brake struct {
 
 // Outage is one cause for which messages are held.
 type Outage struct {
-	// Escape Cause for display. If the consumer has a mask, Cause is masked whole, as the message that
-	// it may quote is not stored.
+	// Cause must be escaped for display. If the consumer has a mask, all of Cause is masked, because it may quote a
+	// message that is not stored.
 	Cause   string `json:"cause"`
 	CauseID string `json:"cause_id"`
 	// AllCauses is true if the messages are held only because nothing succeeds.
@@ -94,8 +94,8 @@ func (v View) outages(ctx context.Context, consumer string) (on []Outage, err er
 	return on, nil
 }
 
-// Brakes describes the held messages of one consumer or, if that is "", of all.
-// After an error it still returns those that it could read.
+// Brakes describes a consumer's held messages, or every consumer's if the name is "". After an error it still
+// returns the brakes that it could read.
 func (v View) Brakes(ctx context.Context, consumer string) ([]*Brake, error) {
 	s := v.Stage
 	brakes := make([]*Brake, len(s.Consumers))
@@ -120,8 +120,8 @@ func (v View) Brakes(ctx context.Context, consumer string) ([]*Brake, error) {
 	return slices.DeleteFunc(brakes, func(b *Brake) bool { return b == nil }), err
 }
 
-// EndHolding ends the holding of a consumer's present causes. It returns when the last held message
-// will be back, or zero if none was held. Each spends an attempt if it then fails.
+// EndHolding stops holding a consumer's messages for the current outages. It returns the time by which the last
+// held message will be delivered again, or zero if none was held. A message that then fails spends an attempt.
 func (s *Stage) EndHolding(ctx context.Context, consumer string) (backAt time.Time, err error) {
 	if _, err := s.Consumer(consumer); err != nil {
 		return backAt, err

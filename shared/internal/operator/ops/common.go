@@ -21,7 +21,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
-// The limits of what Common reads and keeps, which bound its time and memory on any archive.
+// These limit what Common reads and keeps, so that its time and memory are bounded on any archive.
 const (
 	sampleLetters, sampleObjects, sampleBytes = 10_000, 200, 64 << 20
 	maxLetterFields, maxFields                = 200, 2000
@@ -31,21 +31,21 @@ const (
 const (
 	// minSharing is the fewest letters that can be said to have something in common.
 	minSharing = 3
-	// A value stands out if at least minShare of the letters have it, and that is minExcess times
-	// what it would have if the field's values were equally common.
+	// A value stands out if at least minShare of the letters have it. Its share must also be at least minExcess times
+	// the average share of the field's values.
 	minShare, minExcess = 0.2, 1.5
-	// The most values that are listed of fields that vary, and in all.
+	// Common lists at most maxVarying values of fields that vary, and at most maxCommon values in all.
 	maxVarying, maxCommon = 6, 10
-	// maxExplained is how many causes ExplainGroups reads the letters of.
+	// maxExplained is the most groups that ExplainGroups explains.
 	maxExplained = 5
 )
 
-// CommonValue is a value that many of some letters have.
+// CommonValue is a field's value that many of the selected letters share.
 type CommonValue struct {
-	// Field is as ParseField takes it.
+	// Field is the field's name, in the form that ParseField accepts.
 	Field string          `json:"field"`
 	Value json.RawMessage `json:"value"`
-	// Count letters have it, of the Of that were read. Of a large number, only a sample is.
+	// Count is how many letters have the value, and Of is how many were read. A large selection is only sampled.
 	Count int `json:"count"`
 	Of    int `json:"of"`
 }
@@ -62,8 +62,8 @@ func (c CommonValue) Filter() (name, value string) {
 	return "where", where.Equals(c.Field, string(c.Value))
 }
 
-// ExplainGroups sets Common in the largest of the groups whose letters have no error, as those that
-// SQS redrove. It takes the filter that found the groups.
+// ExplainGroups sets Common in the largest groups whose letters have no recorded error, such as letters that SQS
+// redrove. f must be the filter that found the groups.
 func (v View) ExplainGroups(ctx context.Context, f Filter, groups []Group) (err error) {
 	if f.Unsearched = nil; f.Cause != "" && !slices.ContainsFunc(groups, func(g Group) bool { return g.CauseID == f.Cause }) {
 		f.Errors = append(slices.Clip(f.Errors), f.Cause)
@@ -81,9 +81,9 @@ func (v View) ExplainGroups(ctx context.Context, f Filter, groups []Group) (err 
 	return err
 }
 
-// Common returns the values of fields and attributes that stand out among some letters. Those of
-// fields that vary come first, the most common first. Then come those that every letter has. It
-// leaves out what is masked, times, and a message's own ids.
+// Common returns the field and attribute values that stand out among the listed letters. Values of fields that
+// vary come first, ordered by count. Values that every letter has come last. It leaves out masked values, times,
+// and ids of the message itself.
 func (v View) Common(ctx context.Context, list []Listed) ([]CommonValue, error) {
 	if len(list) < minSharing {
 		return nil, nil
@@ -104,7 +104,7 @@ func (v View) Common(ctx context.Context, list []Listed) ([]CommonValue, error) 
 	return counts.standingOut(), nil
 }
 
-// sampleOf returns the places of all the letters or, if they are many, of some from every part of the archive.
+// sampleOf returns the letters' places. If there are many, it returns a sample from across the archive.
 func sampleOf(list []Listed) []archive.Place {
 	byObject := map[string][]archive.Place{}
 	for _, l := range list {
@@ -117,8 +117,8 @@ func sampleOf(list []Listed) []archive.Place {
 	return pick(places, sampleLetters)
 }
 
-// pick returns at most n of the values. The choice is random, so that it cannot fall in step with a
-// pattern in them, and is the same each time.
+// pick returns at most n of the values. It shuffles them so that a repeating pattern cannot bias the sample. The
+// seed is fixed, so the result is repeatable.
 func pick[T any](values []T, n int) []T {
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(values), func(i, j int) { values[i], values[j] = values[j], values[i] })
 	return values[:min(len(values), n)]

@@ -60,7 +60,7 @@ func wrapperTexts(layers []payload.Layer) (texts []string) {
 	return texts
 }
 
-// Notes returns what a person should know about a finished search with f, which found so many results.
+// Notes returns what a person should know about a finished search with f. found is the number of results.
 func (f Filter) Notes(found int) (notes []string) {
 	if f.Unsearched != nil && *f.Unsearched > 0 {
 		bodies, unreadable := fmt.Sprint(*f.Unsearched, " bodies"), "binary"

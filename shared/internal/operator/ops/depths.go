@@ -25,8 +25,8 @@ type Depths struct {
 	// InFlight counts messages that are invisible on the source, because they are running
 	// or in a backoff. SQS does not tell the two apart.
 	InFlight int `json:"in_flight"`
-	// Retrying counts messages in the retry queue or the timer queue. Each record of a packed
-	// envelope counts, unless RetryingUnknown says why the ledger could not tell how many there are.
+	// Retrying counts messages in the retry queue or the timer queue. Each record in a packed envelope counts
+	// separately. If the ledger cannot give the number of records, RetryingUnknown says why.
 	Retrying        int    `json:"retrying"`
 	RetryingUnknown string `json:"retrying_unknown,omitempty"`
 	DLQ             int    `json:"dlq"`
@@ -56,8 +56,8 @@ func (s *Stage) Depths(ctx context.Context, consumer string) (Depths, error) {
 	return d, err
 }
 
-// queueDepths counts the messages in c's SQS queues. streams are those of its topic's
-// partitions that the caller knows of.
+// queueDepths counts the messages in c's SQS queues. For a Kafka consumer, streams lists any partitions that the
+// caller knows of.
 func (s *Stage) queueDepths(ctx context.Context, c settings.DeployedConsumer, streams []string) (d Depths, _ error) {
 	type count struct {
 		queue           settings.Queue
@@ -95,9 +95,9 @@ func (s *Stage) queueDepths(ctx context.Context, c settings.DeployedConsumer, st
 // streamsAtOnce is how many streams' rows are read concurrently.
 const streamsAtOnce = 16
 
-// followers counts the records that share another record's envelope, which SQS cannot count.
-// For a topic it looks at the given streams and at those that the ledger lists, as the broker may be out of
-// reach and the ledger forgets a stream that has been idle for a week.
+// followers counts the records that share another record's envelope, which SQS cannot count. For a topic it looks
+// at both the given streams and the streams that the ledger lists. Either list may be incomplete: the broker may
+// be out of reach, and the ledger forgets a stream after an idle week.
 func (s *Stage) followers(ctx context.Context, c settings.DeployedConsumer, streams []string) (int, error) {
 	l := s.ledgerOf(c.Name)
 	if c.Stream != nil {

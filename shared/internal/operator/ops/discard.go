@@ -39,7 +39,7 @@ type StatusPlan struct {
 	letters letterList
 	// withoutOnceKey counts the letters that RecordEffect cannot apply to.
 	withoutOnceKey int
-	// blocks are those behind a discard's letters, and behind unreleased.
+	// blocks holds the keys that are blocked by a discard's letters, including the letters in unreleased.
 	blocks blocksBehind
 	// unreleased holds selected letters that were discarded before, and still block their keys.
 	unreleased []*storedCopy
@@ -86,8 +86,7 @@ func (s *Stage) planStatus(ctx context.Context, f Filter, kind ledger.ActionKind
 	return p, search.damage, err
 }
 
-// planReleases finds the keys that wait behind a discard's letters, or behind those of its search that
-// are already discarded.
+// planReleases finds the keys that are blocked by the selected letters, whether those are open or already discarded.
 func (p *StatusPlan) planReleases(ctx context.Context, selected letterList) (err error) {
 	p.blocks, err = p.stage.findBlocksBehind(ctx, selected, func(c *storedCopy) bool {
 		return c.head.Status == StatusOpen || c.head.Status == StatusDiscarded

@@ -38,13 +38,13 @@ func DistinguishEach[T any](rows []T, causeOf func(T) string, width int) []strin
 	return Distinguish(causes, width)
 }
 
-// excerpt is a cause's words, and the indexes of those at which it parts from other causes.
+// excerpt is a cause split into words. telling holds the indexes of the words at which it diverges from other causes.
 type excerpt struct {
 	words   []string
 	telling []int
 }
 
-// markDifferences finds the telling words of causes that agree before the given index.
+// markDifferences fills in telling for a group of causes whose words are the same before index.
 func markDifferences(group []*excerpt, index int) {
 	if len(group) < 2 {
 		return
@@ -65,8 +65,8 @@ func markDifferences(group []*excerpt, index int) {
 	}
 }
 
-// within keeps as many words as fit: the telling ones, last first, then the two after the
-// last of those, then the cause's start.
+// within keeps as many words as fit in width. It first keeps the telling words, from last to first. It then keeps
+// the two words after the last telling word, and then words from the start of the cause.
 func (e *excerpt) within(width int) string {
 	kept := make([]bool, len(e.words))
 	keep := func(i int) bool {

@@ -13,8 +13,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/payload"
 )
 
-// EditWarning returns what a person must confirm before an edited body is sent: that it is not
-// JSON, where the letter's is. It returns "" for any other edit.
+// EditWarning returns a warning to confirm if the letter's body is JSON and the edited body is not. Otherwise it returns "".
 func (p *ReplayPlan) EditWarning(ctx context.Context, body string) (warning string, _ error) {
 	text := payload.Text(body)
 	syntax, broken := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage)))

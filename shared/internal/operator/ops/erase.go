@@ -19,7 +19,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// maxSweeps bounds the passes over a bucket in which the erased letters keep arriving.
+// maxSweeps limits the passes over the bucket, in case copies of the erased letters keep arriving.
 const maxSweeps = 20
 
 // Erasure is what an ErasePlan did.
@@ -74,10 +74,10 @@ func (p *ErasePlan) Apply(ctx context.Context, note string) (result Erasure, err
 	return result, nil
 }
 
-// shortestSecret is the length below which a filter's text is in a note by chance.
+// shortestSecret is the length of the shortest filter text that is removed from a note. A shorter text may be there by chance.
 const shortestSecret = 4
 
-// withoutFilter takes the texts that the filter looks for out of a note, which is kept for ever.
+// withoutFilter removes the filter's search texts from a note, because the note is kept for ever.
 func (p *ErasePlan) withoutFilter(note string) string {
 	texts := append([]string{p.filter.Contains, p.filter.Key, p.filter.Cause}, p.filter.Errors...)
 	for _, a := range p.filter.Attributes {
@@ -161,8 +161,8 @@ func (p *ErasePlan) eraseStored(ctx context.Context) (keptParked int, _ error) {
 	return p.eraseParked(ctx)
 }
 
-// eraseLetters repeats until a whole pass finds no letter to erase. That catches a write that lost to
-// another run's, and a copy that the archiver stored meanwhile. Later passes read only what changed.
+// eraseLetters repeats until a whole pass finds no letter to erase. Repeating catches a rewrite that lost a race
+// with another erase, and a copy that the archiver stored meanwhile. Later passes read only what changed.
 func (p *ErasePlan) eraseLetters(ctx context.Context) error {
 	for range maxSweeps {
 		var found atomic.Bool
@@ -211,13 +211,14 @@ func (p *ErasePlan) removeLines(ctx context.Context, v blobstore.Version, data [
 	}
 }
 
-// sendPoll is how often an erase looks whether a replay has sent the letters that it claimed.
+// sendPoll is how often an erase checks whether a replay has sent its claimed letters.
 const sendPoll = 250 * time.Millisecond
 
-// awaitSends waits for the replays that have claimed an erased letter and not yet sent it, which
-// takes at most a lease. A replay checks the archive after it claims a letter, and this reads the
-// claims after the letters have gone. So no erased message is sent once this has returned.
-// It counts the replays that were sent and have not ended.
+// awaitSends waits, for at most one lease, for replays that have claimed an erased letter but not yet sent it. It
+// returns the number of replays that were sent and have not ended.
+//
+// No erased message is sent after it returns. That is because a replay checks the archive after claiming a letter,
+// and awaitSends reads the claims after the letters are gone.
 func (p *ErasePlan) awaitSends(ctx context.Context) (replaying int, _ error) {
 	byConsumer := map[string]map[string]ledger.Failure{}
 	for id := range p.messages {
@@ -256,7 +257,7 @@ func (p *ErasePlan) awaitSends(ctx context.Context) (replaying int, _ error) {
 	return replaying, nil
 }
 
-// resetSummaries empties the summaries of the plan's consumers, which the next question rebuilds.
+// resetSummaries empties the summaries of the plan's consumers. The next read rebuilds them.
 func (p *ErasePlan) resetSummaries(ctx context.Context) error {
 	for _, consumer := range p.consumers() {
 		if err := (summary.Store{Archive: p.stage.archive, Table: p.stage.table}).Reset(ctx, consumer); err != nil {

@@ -160,7 +160,7 @@ func (p *ErasePlan) erases(consumer string, m message.Message) bool {
 	return slices.ContainsFunc(related, func(id identity) bool { return p.messages[id] != nil })
 }
 
-// wouldSelect reports whether the filter selects m by its content alone, or cannot tell.
+// wouldSelect reports whether the filter selects m by its content alone. unsearched is true if m's body could not be searched.
 func (p *ErasePlan) wouldSelect(consumer string, m message.Message) (matches, unsearched bool) {
 	if !p.filter.usesOnly(FilterField.IsOfMessage) || !p.inScope(consumer) {
 		return false, false

@@ -27,15 +27,15 @@ type ErasePlan struct {
 
 	// mu guards the fields below while objects are read.
 	mu sync.Mutex
-	// messages is keyed by the consumer's current name, so that it covers the former ones.
+	// messages is keyed by the consumer's current name, even for letters stored under a former name.
 	messages map[identity]*ledger.Erased
 	// unmodifiable holds the messages that have a letter in an object which cannot be rewritten.
 	unmodifiable map[identity]bool
-	// parked holds the parked messages that met the filter, and erasedKeys the keys that have lost any.
+	// parked holds the parked messages that met the filter. erasedKeys holds the keys that had a parked message erased.
 	parked     map[identity]bool
 	erasedKeys map[blockedKey]bool
-	// surveyedObjects holds the keys of the objects that the selection was made from, and late the
-	// letters in other objects that it would have included.
+	// surveyedObjects holds the keys of the objects that the selection was made from. late holds the matching letters
+	// that were found afterwards in other objects.
 	surveyedObjects map[string]bool
 	late            map[identity]bool
 }
@@ -43,8 +43,8 @@ type ErasePlan struct {
 // Parked returns how many parked messages meet the filter.
 func (p *ErasePlan) Parked() int { return len(p.parked) }
 
-// PlanErase selects the messages that meet f, with their edited copies and their notices to
-// dead-letter handlers, and if withParked is set the parked messages that do. It changes nothing.
+// PlanErase selects the messages that meet f, with their edited copies and their notices to dead-letter handlers.
+// If withParked is set, it also selects the parked messages that meet f. It changes nothing.
 func (s *Stage) PlanErase(ctx context.Context, f Filter, withParked bool) (p *ErasePlan, err error) {
 	p = &ErasePlan{
 		stage: s, filter: f, withParked: withParked, objects: newObjectWalk(s.archive.Bucket()),
@@ -112,7 +112,7 @@ func (p *ErasePlan) parentsOf(consumer string, o message.Origin) (parents []iden
 type surveyed struct {
 	// matches holds the messages of which any copy passes the filter.
 	matches, unsearched map[identity]bool
-	// quoting holds those with the filter's text anywhere in a letter.
+	// quoting holds the messages that do not match, but have the filter's text somewhere in a letter.
 	quoting map[identity]bool
 	// current holds a hash of each message that has a letter in a current object.
 	current  map[uint64]bool
@@ -167,14 +167,15 @@ func (p *ErasePlan) inScope(consumer string) bool {
 	return p.filter.Consumer == "" || p.filter.Consumer == consumer
 }
 
-// isByContent reports whether the filter looks only at what a message or its errors hold. Any copy
-// that holds it then selects the message. Other filters apply to the latest letter, as they do in ls.
+// isByContent reports whether the filter looks only at the content of a message or its errors. Such a filter
+// selects a message if any stored copy matches. Other filters apply to the latest letter, as they do in `siding
+// ls`.
 func (p *ErasePlan) isByContent() bool {
 	return p.filter.usesOnly(func(field FilterField) bool { return field.byContent })
 }
 
-// text returns the filter's Contains if no other part but Consumer narrows it. Only then is the
-// text itself meant to go, wherever it is.
+// text returns the text to erase wherever it appears, which is the filter's Contains. It returns "" if the filter
+// has any part other than Contains and Consumer.
 func (p *ErasePlan) text() string {
 	if !p.filter.usesOnly(func(field FilterField) bool { return field.Name == "consumer" || field.Name == "contains" }) {
 		return ""
@@ -197,7 +198,7 @@ func (p *ErasePlan) choose(ctx context.Context, found *surveyed) error {
 			p.add(id)
 		}
 	}
-	// A search refuses an ID with no letter, which must not keep an erasure from being finished.
+	// A search fails on an ID that has no letter. Drop the IDs that are already erased, so that an interrupted erase can finish.
 	f.IDs = slices.DeleteFunc(slices.Clone(f.IDs), func(prefix string) bool {
 		named := func(id identity) bool { return strings.HasPrefix(id.id, prefix) }
 		gone := slices.ContainsFunc(slices.Collect(maps.Keys(p.messages)), named)
@@ -213,8 +214,8 @@ func (p *ErasePlan) choose(ctx context.Context, found *surveyed) error {
 	return err
 }
 
-// claim reports whether a letter is to be erased, and if so notes what will find its ledger rows.
-// Otherwise it notes a letter that was archived too late to be selected.
+// claim reports whether a letter is to be erased, and if so records the values needed to find its ledger rows. If
+// the letter matches but was archived after the selection, claim adds it to p.late.
 func (p *ErasePlan) claim(v blobstore.Version, e *archive.Entry) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

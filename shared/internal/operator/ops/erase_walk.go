@@ -99,12 +99,13 @@ func (w *objectWalk) visitOne(ctx context.Context, v blobstore.Version, visit vi
 	return nil
 }
 
-// remove deletes a version of a letters object or a summary, and never one that another erase has written meanwhile.
+// remove deletes a version of a letters object or a summary. It never deletes a version that another erase has
+// written meanwhile.
 //
-// That takes care only for an old null version in a bucket whose versioning is suspended. Each write
-// there becomes the null version, so deleting that ID could delete another run's rewrite, and S3
-// has no conditional delete of an old version. A conditional write of the object's current bytes
-// replaces the old null version instead.
+// The only hard case is an old null version in a bucket whose versioning is suspended. Each write there becomes
+// the null version, so deleting that ID could delete another run's rewrite. S3 has no conditional delete of an old
+// version. Instead, remove conditionally writes the object's current bytes again, which replaces the old null
+// version.
 func (w *objectWalk) remove(ctx context.Context, v blobstore.Version) error {
 	if v.ID != blobstore.NullVersion {
 		return w.bucket.Remove(ctx, v)

@@ -150,8 +150,8 @@ func ParseFilter(typed map[string][]string, now time.Time) (Filter, error) {
 
 var causeID = regexp.MustCompile(`^[0-9a-f]{10}$`)
 
-// A whole RabbitMQ ID ends in a checksum, as a Kafka ID does. Its producer chose its start,
-// which may really be white space.
+// These tell a whole RabbitMQ ID from a Kafka ID, as both end in a checksum. A RabbitMQ ID must not be trimmed,
+// because its producer may have started it with white space.
 var (
 	checksumEnd = regexp.MustCompile(`-[0-9a-f]{8}(~\d+)?$`)
 	kafkaEnd    = regexp.MustCompile(`-\d+-\d+-[0-9a-f]{8}$`)

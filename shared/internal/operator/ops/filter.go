@@ -44,7 +44,7 @@ type Filter struct {
 	// Since is inclusive and Until exclusive. Both apply to the latest failure.
 	Since, Until time.Time
 	Key          string
-	// Attributes must all be among the message's. Only their names and values count.
+	// Attributes must all be present on the message. Only names and values are compared.
 	Attributes message.Attributes
 	// Contains is text to find in the body, matching case. Like Attributes and Where, it
 	// applies to what payload.Open finds inside the body.

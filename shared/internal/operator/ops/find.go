@@ -93,8 +93,7 @@ func (s *search) readNamed(ctx context.Context, visit func(*storedCopy)) error {
 	return s.visitWithRecords(ctx, named, visit)
 }
 
-// findIDs finds the letters that match the filter's IDs. The summaries say where whole IDs are, and
-// the start of an ID needs a scan.
+// findIDs finds the letters that match the filter's IDs. The summaries can locate a whole ID, but a prefix needs a scan.
 func (s *search) findIDs(ctx context.Context) (idMatches, error) {
 	if !s.IsFolder() {
 		if found, answered, err := s.findInSummaries(ctx); err != nil || answered {

@@ -73,8 +73,8 @@ func (f *scanned) partialNotes() []string {
 	return []string{fmt.Sprintf("The last scan of %s %s.", now.Name(), now.Describe())}
 }
 
-// queueConfig returns the configuration for reaching a queue. If no endpoint is given and known is
-// a URL on this machine, the queue is on that emulator.
+// queueConfig returns the configuration for reaching a queue. If the target has no endpoint and the known argument
+// is a loopback URL, the emulator at that URL is used.
 func (t Target) queueConfig(ctx context.Context, known string) (aws.Config, error) {
 	if u, _ := url.Parse(known); t.endpoint() == "" && isLoopbackURL(known) {
 		t.Endpoint = u.Scheme + "://" + u.Host
@@ -98,7 +98,7 @@ func DLQs(ctx context.Context, target Target) ([]scan.DLQ, error) {
 type Scanned struct {
 	Queue string `json:"queue"`
 	scan.Coverage
-	// Added counts the letters that are new in the folder, and Gone those that were open and have left the queue.
+	// Added counts the letters that are new in the folder. Gone counts the open letters whose messages have left the queue.
 	Added int      `json:"added"`
 	Gone  int      `json:"gone"`
 	Notes []string `json:"notes,omitempty"`
@@ -140,8 +140,8 @@ func Scan(ctx context.Context, target Target, queue string, progress func(seen, 
 // goneNote is the note of a discard that a scan made.
 const goneNote = "a scan found that it is no longer in the queue"
 
-// updateStatuses discards the open letters whose messages have left the queue, which only a scan of the
-// whole queue can tell. It reopens any that an earlier scan discarded and this one saw.
+// updateStatuses discards the open letters whose messages have left the queue, but only if the whole queue was
+// scanned. It also reopens any letter that an earlier scan discarded and this scan saw.
 func (s *Stage) updateStatuses(ctx context.Context, session *scan.Session, whole bool) (gone int, _ error) {
 	discard, restore := &StatusPlan{stage: s, kind: ledger.ActionDiscard}, &StatusPlan{stage: s, kind: ledger.ActionRestore}
 	search := s.search(Filter{})

@@ -15,14 +15,14 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// A folder's replay is an adopted DLQ's, inside a scan. SQS deletes a message only by the receipt of a
-// receive, so the replay first receives the whole queue again. It then does the archiver's job itself:
-// it polls the DLQ, and stores what comes back.
+// A folder is replayed like an adopted DLQ, but during a scan. SQS needs a receipt handle to delete a message, so
+// the replay first receives the whole queue again. It then does the archiver's job itself: it polls the DLQ, and
+// stores what comes back.
 
 var errNoTarget = errors.New("name the queue to send to with --to")
 
-// withReplayTarget returns a folder's stage connected to its DLQ and to the queue that the selected
-// letters go to, or only to its DLQ if they have been sent. It returns any other stage as it is.
+// withReplayTarget returns a copy of a folder's stage that is connected to its DLQ and to the queue to replay to.
+// If the selected letters have all been sent, it connects only to the DLQ. Any other stage is returned unchanged.
 func (s *Stage) withReplayTarget(ctx context.Context, selected letterList) (_ *Stage, err error) {
 	if !s.IsFolder() {
 		return s, nil
@@ -83,7 +83,7 @@ func (f *scanned) targetOf(sources []string) (string, error) {
 		}
 		return "", fmt.Errorf("these letters came from %s: select those of one queue with --cause, or %w", Join(names), errNoTarget)
 	case sources[0] == "":
-		// SQS did not move these, so a queue that redrives to the DLQ need not be theirs.
+		// SQS did not move these letters, so they may not come from any queue that redrives to this DLQ.
 		return "", fmt.Errorf("SQS does not say which queue these letters came from: %w", errNoTarget)
 	default:
 		return sources[0], nil
@@ -184,7 +184,7 @@ func (s *Stage) deleteSent(ctx context.Context, session *scan.Session) error {
 	return session.Delete(ctx, left)
 }
 
-// receiveAgain scans the queue. It waits for messages that are hidden, as a replay that was killed leaves them.
+// receiveAgain scans the queue. It waits for hidden messages to reappear, since a killed replay leaves its messages hidden.
 func receiveAgain(ctx context.Context, session *scan.Session, letters int, report func(replay.Progress)) (seen scan.Coverage, err error) {
 	waitFor := func(what string) {
 		if report != nil {
@@ -201,8 +201,9 @@ func receiveAgain(ctx context.Context, session *scan.Session, letters int, repor
 	return seen, err
 }
 
-// A poll of the DLQ takes a second, in which nothing is sent. So while letters are being sent, it
-// is done only every pollEvery. After quietFor, it is done whenever SQS counts an unseen message.
+// A poll of the DLQ takes a second, during which nothing is sent. So while letters are being sent, the DLQ is
+// polled only once per pollEvery. Once nothing has been sent for quietFor, it is polled whenever SQS counts an
+// unseen message.
 const pollEvery, quietFor = 5 * time.Second, time.Second
 
 // throughSession makes a replay send only what a session has received, delete what it has sent,

@@ -10,10 +10,10 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 )
 
-// A letter stays in the archive under the name that its consumer had then. If the consumer has since
-// been renamed, the letter is replayed under the new name, because that is the only part of the ledger
-// in which the function may write an outcome. The old letter is discarded once there is one. If a run
-// is killed before that, the next finds the outcome, sends nothing, and discards the letter.
+// A letter stays in the archive under the name that its consumer had when it failed. If the consumer has since
+// been renamed, the letter is replayed under the new name, because the function may write outcomes only under that
+// name. The old letter is discarded once the replay has an outcome. If a run is killed before the discard, the
+// next run finds the outcome, sends nothing, and discards the letter.
 
 // currentName returns the name of the consumer that was formerly called name, or else name itself.
 func (s *Stage) currentName(name string) string {
@@ -80,7 +80,8 @@ func (p *ReplayPlan) discardFormer(ctx context.Context, by string) error {
 	return nil
 }
 
-// formerEndings end the note of a discard. A replay with another ending left no letter, so the old one stays open.
+// formerEndings holds the last words of a discard's note, by how the replay ended. After any other ending, the old
+// letter stays open, because the replay left no new letter.
 var formerEndings = map[ledger.Ending]string{
 	ledger.Handled:      "which handled it",
 	ledger.DeadLettered: "where it failed again and is a letter",

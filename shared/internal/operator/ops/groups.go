@@ -24,7 +24,7 @@ type Group struct {
 	FirstSeen time.Time             `json:"first_seen"`
 	LastSeen  time.Time             `json:"last_seen"`
 	Trend     Trend                 `json:"trend"`
-	// LastHour and HourBefore are the counts that Trend compares. Like it, they ignore the filter.
+	// LastHour and HourBefore are the counts that Trend compares. All three ignore the filter.
 	LastHour   int `json:"last_hour"`
 	HourBefore int `json:"hour_before"`
 	// Histogram has the same start, step and length in all groups of one call.

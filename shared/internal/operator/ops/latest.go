@@ -30,8 +30,8 @@ func latest[T any](ctx context.Context, s *search, keep func(*storedCopy) T) (it
 	}, err
 }
 
-// latestByNumber is latest for a caller that stores the letters itself. It passes each selected copy to
-// store with a number from 0, and reports which numbers are those of latest letters.
+// latestByNumber is like latest, for a caller that stores the letters itself. It passes each selected copy to
+// store, numbered from 0. Element n of the result is true if copy n is its message's latest letter.
 func (s *search) latestByNumber(ctx context.Context, store func(c *storedCopy, n int)) ([]bool, error) {
 	read, err := s.scanLatest(ctx, store)
 	isLatest := make([]bool, read.selected)
@@ -83,7 +83,8 @@ var identitySeed = maphash.MakeSeed()
 // hash stands for an identity in less memory. As in a summary, a random seed keeps anyone from choosing IDs that collide.
 func (id identity) hash() uint64 { return maphash.Comparable(identitySeed, id) }
 
-// readLetters holds the letters that a scan has read. They are in chunks, as one slice would be held twice while it grows.
+// readLetters holds the letters that a scan has read. It uses chunks, because growing one slice would briefly
+// double the memory.
 type readLetters struct {
 	chunks   [][]readLetter
 	selected int
@@ -108,8 +109,8 @@ func (r *readLetters) all(yield func(*readLetter) bool) {
 	}
 }
 
-// unselectSuperseded leaves each message only its latest letter, or the first of equal ones. It takes a
-// part of the messages at a time, to keep its map small.
+// unselectSuperseded unselects all but the latest letter of each message. In a tie, the first letter read wins. It
+// works through the messages in parts, to keep its map small.
 func (r *readLetters) unselectSuperseded() {
 	const parts = 16
 	best := map[uint64]*readLetter{}
@@ -130,7 +131,8 @@ func (r *readLetters) unselectSuperseded() {
 	}
 }
 
-// The slots of letters that are not selected. An unsearched one might be, if its body could be searched.
+// These slots mark letters that are not selected. unsearchedSlot means that the letter might match, but its body
+// could not be searched.
 const noSlot, unsearchedSlot = -1, -2
 
 // readLetter is what decides whether a letter is its message's latest, in 24 bytes.

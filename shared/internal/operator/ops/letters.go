@@ -28,7 +28,7 @@ type Summary struct {
 	Key       string        `json:"key"`
 	Status    Status        `json:"status"`
 	FailedAt  time.Time     `json:"failed_at"`
-	// Fields has the values that View.Letters was asked for, of those that the message has.
+	// Fields holds the values of the fields passed to View.Letters. A field that the message lacks is left out.
 	Fields map[string]json.RawMessage `json:"fields,omitempty"`
 }
 
@@ -71,8 +71,8 @@ func (s *Stage) Letters(ctx context.Context, f Filter) ([]Summary, Damage, error
 	return slices.Collect(letters), damage, nil
 }
 
-// Letters is Stage.Letters with masks, with the values of some fields, and in far less memory. The
-// sequence can be read many times.
+// Letters is like Stage.Letters, but applies masks, adds the values of the given fields, and uses far less memory.
+// The sequence can be read many times.
 func (v View) Letters(ctx context.Context, f Filter, fields ...Field) (_ iter.Seq[Summary], damage Damage, err error) {
 	type row struct {
 		Summary
@@ -85,7 +85,7 @@ func (v View) Letters(ctx context.Context, f Filter, fields ...Field) (_ iter.Se
 		return cmp.Or(cmp.Compare(a.Consumer, b.Consumer), cmp.Compare(a.ID, b.ID))
 	}}
 	isLatest := []bool{true}
-	if v.MasksAny() || len(fields) > 0 { // a mask needs the body, to know what an error may not quote
+	if v.MasksAny() || len(fields) > 0 { // masking needs the body, to find the values to hide in the error
 		damage, err = v.Stage.Each(ctx, f, func(l Letter) error {
 			rows.add(row{v.summaryOf(l, fields...), 0})
 			return nil
@@ -108,7 +108,7 @@ func (v View) Letters(ctx context.Context, f Filter, fields ...Field) (_ iter.Se
 	}, damage, nil
 }
 
-// lengthOf counts a sequence, so that a long list need not grow by steps, which holds it twice over.
+// lengthOf counts a sequence, so that a slice can be allocated once. Growing a long slice would briefly double its memory.
 func lengthOf[K, V any](all iter.Seq2[K, V]) (n int) {
 	for range all {
 		n++

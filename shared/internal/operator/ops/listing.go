@@ -43,7 +43,7 @@ func (s *Stage) List(ctx context.Context, f Filter) ([]Listed, Damage, error) {
 func (v View) Summaries(ctx context.Context, list []Listed) (rows []Summary, _ Damage, _ error) {
 	q, decode := archive.Query{SkipMissing: true}, headOf
 	if v.MasksAny() {
-		decode = (*archive.Entry).Letter // the body says what an error may not quote
+		decode = (*archive.Entry).Letter // masking needs the body, to find the values to hide in the error
 	}
 	for _, l := range list {
 		q.Places = append(q.Places, l.place)

@@ -63,7 +63,7 @@ type Mapping struct {
 	// Source is the name of the queue or topic that it reads.
 	Source string `json:"source"`
 	Health Health `json:"health"`
-	// The rest is as Lambda reports it, and is empty for a missing mapping.
+	// The remaining fields are as Lambda reports them, and are empty for a missing mapping.
 	UUID       string    `json:"uuid,omitempty"`
 	State      string    `json:"state,omitempty"`
 	Reason     string    `json:"state_reason,omitempty"`
@@ -125,8 +125,9 @@ func healthOf(mappings []Mapping) Health {
 // at once, and Lambda throttles such calls at 15 a second.
 const listAttempts = 6
 
-// mappings returns the mappings of c's function, which for an adopted DLQ is the archiver, and one with no UUID for each queue or
-// topic that lacks a mapping. They are sorted by source, and Health is not set.
+// mappings returns the mappings of c's function. For an adopted DLQ, that function is the archiver. It adds an
+// entry with no UUID for each queue or topic that lacks a mapping. The result is sorted by source, and Health is
+// not set.
 func (s *Stage) mappings(ctx context.Context, c settings.DeployedConsumer) (all []Mapping, err error) {
 	in := &lambda.ListEventSourceMappingsInput{FunctionName: &c.Function}
 	for pages := lambda.NewListEventSourceMappingsPaginator(s.lambda, in); pages.HasMorePages(); {

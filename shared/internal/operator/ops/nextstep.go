@@ -12,13 +12,13 @@ import (
 // Policy is one of the stage's IAM policies for people, named as in the stack's outputs.
 type Policy string
 
-// The policies that one kind of command needs. NextStep describes the others.
+// Each of these policies is needed by one kind of command. NextStep describes the other policies.
 const (
 	OverviewPolicy Policy = "Overview"
 	ErasePolicy    Policy = "Erase"
 )
 
-// NeededFor marks err, if there is one, as the error of an action that takes the policy.
+// NeededFor marks err as coming from an action that requires policy p. It returns nil if err is nil.
 func (p Policy) NeededFor(err error) error {
 	if err == nil {
 		return nil
@@ -26,7 +26,7 @@ func (p Policy) NeededFor(err error) error {
 	return policyError{err, p}
 }
 
-// queuePolicy is no stage's. It is the one in docs/guides/scan.md.
+// queuePolicy is the policy in docs/guides/scan.md. It does not belong to a stage.
 const queuePolicy Policy = "Queue"
 
 // queueAccess marks err, if there is one, as the error of a scan or of a folder's replay.
@@ -39,8 +39,8 @@ type policyError struct {
 
 func (e policyError) Unwrap() error { return e.error }
 
-// joinDistinct joins errors, but of those with the same next step it keeps only the first. When AWS is
-// out of reach or the credentials have expired, every call fails alike.
+// joinDistinct joins errors. If several have the same NextStep, it keeps only the first, because every call fails
+// the same way when AWS is out of reach or the credentials have expired.
 func joinDistinct(errs ...error) error {
 	seen := map[string]bool{}
 	return errors.Join(slices.DeleteFunc(errs, func(err error) bool {

@@ -16,8 +16,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// StoredOnlyNote explains counts that lack the newest letters, as they do under the overview
-// policy. That may read the summaries and not the letters.
+// StoredOnlyNote explains why counts lack the newest letters. That happens under the overview policy, which allows
+// reading the summaries but not the letters.
 const StoredOnlyNote = "These credentials may not read letters, so those archived since the summaries were last updated are not counted. That is done every 15 minutes."
 
 func isDenied(err error) bool {
@@ -25,8 +25,8 @@ func isDenied(err error) bool {
 	return ok && refusal.ErrorCode() == "AccessDenied"
 }
 
-// withoutLetters returns a copy of the stage that passes over each object of letters, as it would
-// one that had just expired. skipped collects their keys.
+// withoutLetters returns a copy of the stage that treats every archive object as missing, as if it had just
+// expired. skipped collects the keys of the objects that it was asked to read.
 func (s *Stage) withoutLetters() (_ *Stage, skipped *sync.Map) {
 	skipped = new(sync.Map)
 	skip := middleware.InitializeMiddlewareFunc("SkipLetters", func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
@@ -51,8 +51,9 @@ func isEmpty(m *sync.Map) bool {
 	return true
 }
 
-// fromSummaries fails with denied if the summaries cannot answer f. A scan would find nothing,
-// which would pass for an answer.
+// fromSummaries returns a stage that answers f from the stored summaries alone. If they cannot answer f, it
+// returns the denied error. Otherwise a scan would skip every object, and its empty result would look like a real
+// answer.
 func (s *Stage) fromSummaries(ctx context.Context, f Filter, denied error) (_ *Stage, partial bool, _ error) {
 	limited, skipped := s.withoutLetters()
 	if suffice, err := limited.search(f).summariesSuffice(ctx); !suffice {

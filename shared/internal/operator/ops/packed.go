@@ -48,7 +48,7 @@ func (p *packed[T]) add(value T) {
 	}
 }
 
-// block returns the nth blockValues values. The last block is shorter.
+// block returns the values in block n. Every block but the last has blockValues values.
 func (p *packed[T]) block(n int) (values []T) {
 	if n == len(p.blocks) {
 		return p.rest

@@ -53,7 +53,7 @@ func (v View) Parked(ctx context.Context, f Filter) (list []ParkedMessage, _ err
 	return list, nil
 }
 
-// orderOf returns access to a consumer's blocked keys, which cannot send.
+// orderOf returns a strict.Order for a consumer's blocked keys. It has no SQS client, so it cannot send messages.
 func (s *Stage) orderOf(consumer string) *strict.Order {
 	return &strict.Order{Ledger: s.ledgerOf(consumer), Sender: handoff.Sender{Spills: handoff.Spills{Store: s.bucket}}, Now: time.Now}
 }

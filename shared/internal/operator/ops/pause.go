@@ -34,21 +34,19 @@ type Pause struct {
 	// Health is the worst of its mappings'.
 	Health   Health    `json:"health"`
 	Mappings []Mapping `json:"mappings"`
-	// Action is the last pause, unless a resume followed it. After a resume, SetPaused
-	// returns that instead.
+	// Action is the last pause, or nil if a resume followed it. When SetPaused resumes a consumer, Action is that resume.
 	Action *Action `json:"pause_action,omitempty"`
 	// Undone is true if a mapping has been enabled since that pause, as a deploy may do.
 	Undone bool `json:"pause_undone,omitempty"`
 	// RetentionSeconds is the shortest retention of the consumer's SQS queues, stream and Kafka
 	// offsets. A broker's retention of messages is not known.
 	RetentionSeconds int64 `json:"retention_seconds,omitempty"`
-	// OfOffsets is true if that retention is Kafka's, of the group's offsets.
+	// OfOffsets is true if RetentionSeconds is Kafka's offset retention.
 	OfOffsets bool `json:"retention_of_offsets,omitempty"`
-	// GivesUpSeconds is set if that retention is a Kinesis or DynamoDB stream's. It is the age at which
-	// Lambda gives up on a record.
+	// GivesUpSeconds is the age at which Lambda gives up on a record. It is set only if RetentionSeconds is the
+	// retention of a Kinesis or DynamoDB stream.
 	GivesUpSeconds int64 `json:"gives_up_seconds,omitempty"`
-	// DeletesBy is when that retention ends, counted from the pause. SQS deletes messages
-	// that were already waiting sooner.
+	// DeletesBy is the time of the pause plus RetentionSeconds. A message that was already waiting at the pause is deleted sooner.
 	DeletesBy time.Time `json:"deletes_by,omitzero"`
 }
 

@@ -14,7 +14,7 @@ import (
 // letterList is a fixed list of letters for an action. Each reading of it unpacks them again.
 type letterList struct {
 	copies *packed[packedCopy]
-	// has says which of the copies are in the list.
+	// has[i] is true if copy i is in the list.
 	has    []bool
 	extras []*copyExtra
 }

@@ -13,7 +13,7 @@ import (
 type Preview struct {
 	// Letters is how many the action applies to.
 	Letters int `json:"letters"`
-	// Unknown counts those whose outcome is unknown.
+	// Unknown counts the letters whose outcome is unknown.
 	Unknown int `json:"unknown,omitempty"`
 	// Causes breaks Letters down by cause, the largest first.
 	Causes []CauseCount `json:"causes"`
@@ -33,7 +33,7 @@ type CauseCount struct {
 type previewCounts struct {
 	letters, unknown int
 	causes           map[CauseCount]int
-	// leftOut counts the letters that the action does not apply to, by words that follow their number.
+	// leftOut counts the letters that the action does not apply to. Each key is the reason, worded to follow a count.
 	leftOut map[string]int
 }
 

@@ -46,8 +46,8 @@ func (s *search) readMatching(ctx context.Context, visit func(*storedCopy)) erro
 	})
 }
 
-// maxLookups is the number of letters up to which their ledger records are looked up by ID. For more,
-// it takes fewer calls to read all of a consumer's.
+// maxLookups is the most letters whose ledger records are looked up by ID. Above that, reading all of a consumer's
+// records takes fewer calls.
 const maxLookups = 2000
 
 // visitWithRecords looks up the letters' ledger records, and visits each letter.
@@ -143,7 +143,7 @@ func (s *search) decode(e *archive.Entry, withRuns bool) (c *storedCopy, err err
 	return c, err
 }
 
-// noteDamage adds to the search's damage what it does not have yet.
+// noteDamage adds to the search's damage, skipping duplicates.
 func (s *search) noteDamage(damage ...*archive.DamagedError) {
 	for _, d := range damage {
 		if place := (archive.Place{Object: d.Key, Line: d.Line}); !s.damaged[place] {

@@ -93,7 +93,7 @@ func (s *Stage) isStrict(consumer string) bool {
 // releaseTimeout is how long a discard that was interrupted may go on, to release its keys.
 const releaseTimeout = 30 * time.Second
 
-// releaseDiscarded releases the keys that wait behind those of one consumer's letters that are discarded.
+// releaseDiscarded releases the keys that are blocked by any of the given letters that are now discarded.
 func (s *Stage) releaseDiscarded(ctx context.Context, consumer string, letters []*storedCopy) (released int, err error) {
 	if !s.isStrict(consumer) {
 		return 0, nil

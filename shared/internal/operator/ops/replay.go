@@ -16,7 +16,7 @@ import (
 // ReplayPlan is a fixed list of letters to replay. It holds no bodies.
 type ReplayPlan struct {
 	Preview
-	// Refusal is why Run would now be refused, if it would. Notes has it too.
+	// Refusal is the error that Run would now fail with, or nil. Its text is also in Notes.
 	Refusal error
 
 	stage     *Stage
@@ -41,7 +41,7 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 	}
 	p := &ReplayPlan{stage: s, selectedAt: search.now, former: formerLetters{}}
 	counts, deployed, tainted := newPreviewCounts(), s.ConsumerNames(), search.damage.tainted()
-	// taken holds the letters so far of the consumers that have had another name.
+	// taken holds the messages already chosen for renamed consumers, so that a message with letters under two names is sent once.
 	taken, doubtful := map[uint64]bool{}, 0
 	p.letters = selected.filter(func(c *storedCopy) bool {
 		item, wanted := p.itemOf(c)
@@ -155,7 +155,7 @@ func (s *Stage) strictNotes(consumer string, letters int, blocks blocksBehind) (
 func (c *storedCopy) mayHaveBeenSent() bool {
 	claim, log := c.record.Claim, c.record.Log
 	_, ended := c.record.Outcome(claim.Replay)
-	// A run that knows that it sent nothing ends its lease at the time of its action.
+	// If a run knows that it sent nothing, it sets the claim's Until to the time of its logged action.
 	return !claim.Sent && !ended && claim.Replay > c.failure.Replay && len(log) > 0 && claim.Until.After(log[len(log)-1].At)
 }
 

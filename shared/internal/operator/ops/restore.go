@@ -8,8 +8,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// PlanRestore selects the discarded letters that meet f. If f asks for replaying letters it also
-// selects those whose replay is lost, which is known only when nothing is left to retry.
+// PlanRestore selects the discarded letters that meet f. If f asks for replaying letters, it also selects those
+// whose replay is lost. A replay counts as lost only if its consumer has nothing left to retry.
 func (s *Stage) PlanRestore(ctx context.Context, f Filter) (*StatusPlan, Damage, error) {
 	return s.planRestore(ctx, f, s.retrying)
 }

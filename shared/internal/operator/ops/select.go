@@ -24,7 +24,7 @@ type storedCopy struct {
 	onceKey string
 	// refusal is why an adopted DLQ's letter has nothing to replay. It is set only in a search for an action.
 	refusal error
-	// source is the ARN of the queue that SQS moved such a letter from, if it says.
+	// source is the ARN of the queue from which SQS moved an adopted DLQ's letter, if known.
 	source string
 	// failure.RanAt is set only if the message has a ledger record, or the search is for an action.
 	failure  ledger.Failure
@@ -48,7 +48,7 @@ type search struct {
 	// damaged holds the places in damage, as a search may read an object more than once.
 	damaged map[archive.Place]bool
 
-	// views are the stage's summaries, once read. If misfiled is true they cannot be used, or there are none.
+	// views are the stage's summaries, once read. misfiled is true if the summaries cannot be used, or the stage has none.
 	views    []summary.View
 	misfiled bool
 

@@ -28,13 +28,13 @@ func (s Selection) Narrow(f Filter) Filter {
 	oldest, consumers := time.Now(), map[string]bool{}
 	for _, letters := range s.lists {
 		for c := range letters {
-			for _, name := range []string{c.head.Consumer, s.stage.currentName(c.head.Consumer)} { // it fails next under the second
+			for _, name := range []string{c.head.Consumer, s.stage.currentName(c.head.Consumer)} { // its next failure has the current name
 				f.among[identity{name, c.head.ID}.hash()], consumers[name] = true, true
 			}
 			oldest = earlier(oldest, c.head.FailedAt)
 		}
 	}
-	// The rest only saves reading.
+	// Narrowing by time and consumer does not change the result. It only saves reading.
 	f.Since = retry.Later(f.Since, oldest.Add(-clockSlack))
 	if f.Consumer == "" && len(consumers) == 1 {
 		f.Consumer = slices.Collect(maps.Keys(consumers))[0]

@@ -22,8 +22,8 @@ func isUnanswered(err error) bool {
 	return unsent || errors.Is(err, ErrSilent) || (ofAWS && errors.Is(err, context.DeadlineExceeded))
 }
 
-// GiveUpAfter returns a context that ends once a stage's calls under it have waited for so long, with
-// none of them answered. Unlike a deadline, it does not cut off a long search that is making progress.
+// GiveUpAfter returns a context that is cancelled once the stage's AWS calls that use it have gone unanswered for
+// limit. Unlike a deadline, it does not cut off a long search that is making progress.
 func GiveUpAfter(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	w := &silenceWatch{limit: limit, giveUp: func() { cancel(fmt.Errorf("%w for %s", ErrSilent, limit)) }}

@@ -34,10 +34,10 @@ type spool struct {
 
 // spooledObject is one archive object's part of a spool.
 type spooledObject struct {
-	// ids are those of the selected letters, by line.
+	// ids maps line numbers to the IDs of the selected letters.
 	ids map[int]string
-	// etag is that of the version that was copied, if one was. spans says where in the file each line's
-	// message is, and lacks the lines that were erased.
+	// etag is the copied version's ETag, or empty if none was copied. spans gives the position in the file of each
+	// line's message. It has no entry for an erased line.
 	etag  string
 	spans map[int]span
 }
@@ -148,7 +148,7 @@ func (s *spool) spanOf(id identity) (at span, found bool) {
 	return at, found
 }
 
-// message returns a message that the last refresh of it found.
+// message reads a message from the file. It fails unless the message was found when it was last refreshed.
 func (s *spool) message(id identity) (m message.Message, err error) {
 	at, found := s.spanOf(id)
 	if !found {
@@ -162,7 +162,7 @@ func (s *spool) message(id identity) (m message.Message, err error) {
 	return m, err
 }
 
-// close deletes the file and empties the spool, which a replay's result may go on referring to.
+// close deletes the file. It also frees the spool's maps, because a replay's result may keep the spool alive.
 func (s *spool) close() error {
 	if s.places, s.objects = nil, nil; s.file == nil {
 		return nil

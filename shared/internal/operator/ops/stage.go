@@ -42,8 +42,7 @@ var (
 // Stage is a deployed stage, as its manifest describes it.
 type Stage struct {
 	manifest.Manifest
-	// OnBusy, if set, is told once of each mapping that SetPaused must wait for before it can
-	// change it.
+	// OnBusy, if set, is called once for each mapping that SetPaused must wait for because Lambda is busy with it.
 	OnBusy func(Mapping)
 
 	clock   replay.Clock
@@ -57,7 +56,7 @@ type Stage struct {
 	table   ledger.DynamoDB
 	// reloaded holds the consumers that ReloadMasks last read. It is nil if the stage has no manifest in SSM.
 	reloaded *atomic.Pointer[[]settings.DeployedConsumer]
-	// rows is table, unless the stage is a folder.
+	// rows is the same as the table field, unless the stage is a folder.
 	rows   ledger.Table
 	folder *scanned
 }

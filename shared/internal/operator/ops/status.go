@@ -25,13 +25,12 @@ type ConsumerStatus struct {
 	HealthUnknown      string `json:"health_unknown,omitempty"`
 	// Archived is false when letters stay in the DLQ, and so are not counted as open.
 	Archived bool `json:"archived"`
-	// Adopted is true for an adopted DLQ. Its health is that of the archiver's mapping, and its backlog
-	// that of its replay_to.
+	// Adopted is true for an adopted DLQ. Health then describes the archiver's mapping, and Backlog counts the replay_to queue.
 	Adopted bool `json:"adopted,omitempty"`
 	// OnBroker is true when the source is not SQS. InFlight is then unknown.
 	OnBroker bool `json:"on_broker,omitempty"`
 	Pause
-	// Brake is nil if no message is held, or if BrakeUnknown says why it could not be read.
+	// Brake is nil if no message is held, or if the brake could not be read. BrakeUnknown then gives the error, if any.
 	Brake        *Brake `json:"brake,omitempty"`
 	BrakeUnknown string `json:"brake_unknown,omitempty"`
 	// AtRate is the consumer's rate, such as 20/s, while it runs at that limit. RateUnknown says why

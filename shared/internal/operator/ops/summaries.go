@@ -51,8 +51,8 @@ func (s *search) isCauseID() bool {
 	})
 }
 
-// summarizedPlaces returns the places of the letters that may meet the filter, by the summaries.
-// Narrowed is false if the summaries can rule out no more than a listing of the archive's folders does.
+// summarizedPlaces uses the summaries to find the places of the letters that may meet the filter. narrowed is
+// false if the summaries do not help, and the caller must list the archive instead.
 func (s *search) summarizedPlaces(ctx context.Context) (places []archive.Place, narrowed bool, _ error) {
 	f := s.filter
 	hasFacet := len(f.Reasons)+len(f.Statuses) > 0
@@ -75,8 +75,8 @@ func (s *search) summarizedPlaces(ctx context.Context) (places []archive.Place, 
 	return places, true, err
 }
 
-// summarized is latest, from the summaries. Keep gets only a letter's consumer, cause, reason, status
-// and place, and is called again each time that the result is iterated.
+// summarized is like latest, but reads the summaries. The keep function gets only a letter's consumer, cause,
+// reason, status and place. It is called again each time the result is iterated.
 func summarized[T any](s *search, f Filter, keep func(*storedCopy) T) (iter.Seq2[time.Time, T], error) {
 	views := slices.DeleteFunc(slices.Clone(s.views), func(v summary.View) bool { return f.Consumer != "" && v.Consumer != f.Consumer })
 	for _, v := range views {

@@ -34,8 +34,8 @@ type Target struct {
 	// Endpoint is an emulator's URL. It defaults to AWS_ENDPOINT_URL, and then
 	// to the local stack for LocalStage and to AWS for any other.
 	Endpoint string
-	// Archive, if set, is a folder that a scan made, which is opened in place of a stage. To is the
-	// queue that its letters are replayed to, and defaults to the one that SQS names.
+	// Archive, if set, is a folder that a scan made, which is opened in place of a stage. To is the queue that the
+	// folder's letters are replayed to. It defaults to the queue that SQS says they came from.
 	Archive, To string
 }
 

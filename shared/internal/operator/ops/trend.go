@@ -5,8 +5,7 @@ import (
 	"time"
 )
 
-// Trend says whether a cause is still happening. It is that of all the cause's letters, whichever
-// of them a filter selects.
+// Trend says whether a cause is still happening. It is computed from all the cause's letters, ignoring any filter.
 type Trend string
 
 // The trends.
@@ -19,7 +18,8 @@ const (
 	TrendQuiet   Trend = "quiet"   // no letter is from the last hour
 )
 
-// A cause has stopped once it has had no letter for three of its usual gaps, within these bounds.
+// A cause has stopped once it has had no letter for three times the average gap between its letters. That wait is
+// kept between minStopped and maxStopped.
 const minStopped, maxStopped = 10 * time.Minute, 30 * time.Minute
 
 // activity is when a cause's letters failed.

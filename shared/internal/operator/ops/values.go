@@ -51,8 +51,8 @@ func contentsOf(m message.Message) contents {
 	return contents{m.Attributes, where.ParseBody(payload.Text(m.Body), wrapperTexts(layers)...), m.Body == redact.Mark}
 }
 
-// mayShow returns what may be shown of a letter, and its contents. A mask drops a message's wrappers, as they
-// can repeat its values. The fields of a DynamoDB record that say nothing of its items are put back.
+// mayShow returns a masked letter and its contents. Masking drops a message's wrappers, because they can repeat
+// the masked values. For a DynamoDB record, mayShow puts back the wrapper fields that hold no item data.
 func (v View) mayShow(l Letter) (Letter, contents) {
 	shown, masked := v.Mask(l)
 	c := contentsOf(shown.Message)

@@ -167,8 +167,8 @@ func (v View) Groups(ctx context.Context, f Filter) ([]Group, Damage, error) {
 	return groups, damage, v.maskGroups(ctx, groups)
 }
 
-// maskGroups masks each group's example and cause. The example shows which of the cause's words to
-// mask, since those are in the errors of all its letters. A cause with no example is masked whole.
+// maskGroups masks each group's example and cause. The cause's words appear in the error of every letter in the
+// group, so the example is enough to tell which words to mask. A cause with no example is masked whole.
 func (v View) maskGroups(ctx context.Context, groups []Group) error {
 	byPlace := map[archive.Place]*Group{}
 	for i := range groups {
