@@ -6,6 +6,7 @@ package adopt
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,21 +81,24 @@ func (q Queue) returnsAmong(ctx context.Context, letters []letter.Letter) (map[s
 	if err != nil {
 		return nil, err
 	}
-	var candidates []ledger.Return
+	var bySQSID, byFrameworkID []ledger.Return
+	matchedBySQSID := map[string]bool{}
 	for i, l := range letters {
 		m := l.Message
-		sent, matches := replays[m.ID]
-		if !matches {
-			// A second delivery of an earlier failure has the same framework id, but is older than the replay.
-			sent, matches = replays[frameworkIDs[i]]
-			matches = matches && m.ID != sent.ID && m.Origin.SentAt.After(sent.At.Add(-operatorClockSlack))
+		if sent, found := replays[m.ID]; found {
+			bySQSID = append(bySQSID, ledger.Return{SentReplay: sent, SQSID: m.ID})
+			matchedBySQSID[sent.ID] = true
+			continue
 		}
-		if matches {
-			candidates = append(candidates, ledger.Return{SentReplay: sent, SQSID: m.ID})
+		// A second delivery of an earlier failure has the same framework id, but is older than the replay.
+		if sent, found := replays[frameworkIDs[i]]; found && m.ID != sent.ID && m.Origin.SentAt.After(sent.At.Add(-operatorClockSlack)) {
+			byFrameworkID = append(byFrameworkID, ledger.Return{SentReplay: sent, SQSID: m.ID})
 		}
 	}
 	// Different messages can share a framework id. If two became one letter, only one would be listed or replayed.
-	return q.Ledger.ClaimReturns(ctx, candidates)
+	// So a replay has only one return, and a match by SQS id is preferred.
+	byFrameworkID = slices.DeleteFunc(byFrameworkID, func(r ledger.Return) bool { return matchedBySQSID[r.ID] })
+	return q.Ledger.ClaimReturns(ctx, append(bySQSID, byFrameworkID...))
 }
 
 func (q Queue) letterOf(record *sqsio.Record, now time.Time) letter.Letter {

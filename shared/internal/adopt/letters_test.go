@@ -48,6 +48,9 @@ func TestOnlyOneMessageIsTheReturnOfAReplay(t *testing.T) {
 		assert.Contains(t, [][]string{{"first/1", "b/0"}, {"a/0", "first/1"}}, names)
 		assert.Equal(t, names, receive(t, q, "a", "b"), "a second delivery makes the same letters")
 	})
+	t.Run("the message that the replay sent is preferred", func(t *testing.T) {
+		assert.Equal(t, []string{"a/0", "first/1", "b/0"}, receive(t, afterReplay(t), "a", "replayed", "b"))
+	})
 	for _, ids := range [][2]string{{"a", "b"}, {"replayed", "b"}, {"a", "replayed"}} {
 		t.Run(ids[0]+" and then "+ids[1], func(t *testing.T) {
 			q := afterReplay(t)
