@@ -166,9 +166,9 @@ func TestAWritersInvalidDecimalIsItsUnderlyingType(t *testing.T) {
 	assert.Equal(t, "0.07", readField[*big.Rat](t, decimal(1, 2), decimal(9, 2), "\x02\x07").FloatString(2))
 }
 
-func TestConfluentWritesBareBytesWithoutALength(t *testing.T) {
+func TestTopLevelBytesHaveTheirLength(t *testing.T) {
 	var body []byte
-	require.NoError(t, read(t, `"bytes"`, `"bytes"`, "abc", &body))
+	require.NoError(t, read(t, `"bytes"`, `"bytes"`, "\x06abc", &body))
 	assert.Equal(t, "abc", string(body))
 }
 
