@@ -6,7 +6,7 @@ package adopt
 import (
 	"context"
 	"fmt"
-	"slices"
+	"maps"
 	"strings"
 	"time"
 
@@ -82,12 +82,10 @@ func (q Queue) returnsAmong(ctx context.Context, letters []letter.Letter) (map[s
 		return nil, err
 	}
 	var bySQSID, byFrameworkID []ledger.Return
-	matchedBySQSID := map[string]bool{}
 	for i, l := range letters {
 		m := l.Message
 		if sent, found := replays[m.ID]; found {
 			bySQSID = append(bySQSID, ledger.Return{SentReplay: sent, SQSID: m.ID})
-			matchedBySQSID[sent.ID] = true
 			continue
 		}
 		// A second delivery of an earlier failure has the same framework id, but is older than the replay.
@@ -96,9 +94,14 @@ func (q Queue) returnsAmong(ctx context.Context, letters []letter.Letter) (map[s
 		}
 	}
 	// Different messages can share a framework id. If two became one letter, only one would be listed or replayed.
-	// So a replay has only one return, and a match by SQS id is preferred.
-	byFrameworkID = slices.DeleteFunc(byFrameworkID, func(r ledger.Return) bool { return matchedBySQSID[r.ID] })
-	return q.Ledger.ClaimReturns(ctx, append(bySQSID, byFrameworkID...))
+	// So a replay has only one return, and the matches by SQS id claim first.
+	returns, err := q.Ledger.ClaimReturns(ctx, bySQSID)
+	if err != nil {
+		return nil, err
+	}
+	more, err := q.Ledger.ClaimReturns(ctx, byFrameworkID)
+	maps.Copy(returns, more)
+	return returns, err
 }
 
 func (q Queue) letterOf(record *sqsio.Record, now time.Time) letter.Letter {
