@@ -14,6 +14,9 @@ import (
 // describeBrake says why a consumer is holding messages, and how the hold ends.
 func describeBrake(stage *ops.Stage, b *ops.Brake) string {
 	text := fmt.Sprintf("%s is holding messages. About %d waiting; held messages spend no attempts and are not letters.\n", b.Consumer, b.Waiting)
+	if b.Waiting == 0 { // a cause is shown until its last held message is overdue, which can be after its recovery
+		text = fmt.Sprintf("%s was holding messages a moment ago, but SQS shows none waiting. If the cause has ended, this clears by itself.\n", b.Consumer)
+	}
 	for _, o := range b.Outages {
 		text += fmt.Sprintf("  Since %s, %s cause %s: %s\n", timestamp(o.Since), o.Explain(), oneLine(o.CauseID), oneLine(shorten(o.Cause, errorWidth)))
 		if o.Until.After(time.Now()) {
@@ -34,7 +37,7 @@ func describeBrake(stage *ops.Stage, b *ops.Brake) string {
 	if !b.CanEnd() {
 		return text
 	}
-	return text + fmt.Sprintf("  They run by themselves once the cause is fixed. If the messages themselves are bad, run `siding resume %s --stage %s`.\n", b.Consumer, stage.Name)
+	return text + fmt.Sprintf("  They run by themselves once the cause is fixed. If the messages themselves are bad, stop holding them with `siding resume %s --stage %s`.\n", b.Consumer, stage.Name)
 }
 
 // noteBrakes warns about held messages. They are failing but are not letters, so a search cannot find them.
