@@ -38,7 +38,7 @@ func (s *Stage) startReadingLast() {
 	}
 	manifest := cfn(s.Construct.Node().FindChild(new("Manifest")))
 	// These types already depend on the roles, the storage and the network.
-	// Alarms have few dependencies, so they are created early anyway.
+	// Alarms are left out of the list, because they have few dependencies and are created early anyway.
 	for _, r := range resourcesOf(s.Construct, "AWS::Lambda::Function", "AWS::IAM::ManagedPolicy", "AWS::SQS::QueuePolicy",
 		"AWS::S3::BucketPolicy", "AWS::Glue::Table", "AWS::Athena::NamedQuery") {
 		manifest.Node().AddDependency(r)

@@ -14,8 +14,8 @@ import (
 
 const (
 	hopsAttribute = "siding-hops"
-	// maxHops limits the rounds through the timer's queue, in place of Lambda's loop detection. It
-	// allows for the longest delay and one more day.
+	// maxHops limits how often a message re-enters the timer's queue, as Lambda's loop detection does not apply.
+	// It allows for the longest delay and one more day.
 	maxHops = int((message.MaxDelay + 24*time.Hour) / sqsio.MaxDelay)
 	// lastLeg is the final part of a wait, which is spent as a delay on the retry queue. The timer can
 	// therefore run this late without making the message late.

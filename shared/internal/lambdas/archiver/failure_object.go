@@ -79,8 +79,8 @@ func parseFailure(data []byte, now time.Time) (f failure, err error) {
 	return f, nil
 }
 
-// oversizeOf returns the records that are too big for a Lambda event, or the whole batch if it finds none. The smaller records
-// were not lost: the consumer's mapping forms its batches independently of the watcher, and has delivered them.
+// oversizeOf returns the records that are too big for a Lambda event, or the whole batch if it finds none.
+// The smaller records need no letter. Only the watcher skipped them; the consumer reads the topic separately.
 func oversizeOf(batch []message.Message) (large []message.Message) {
 	if len(batch) > 1 {
 		for _, m := range batch {

@@ -80,8 +80,8 @@ func (p *ReplayPlan) discardFormer(ctx context.Context, by string) error {
 	return nil
 }
 
-// formerEndings holds the last words of a discard's note, by how the replay ended. After any other ending, the old
-// letter stays open, because the replay left no new letter.
+// formerEndings maps a replay's outcome to the end of the discard's note. Other outcomes leave no new letter, so the
+// old letter stays open.
 var formerEndings = map[ledger.Ending]string{
 	ledger.Handled:      "which handled it",
 	ledger.DeadLettered: "where it failed again and is a letter",

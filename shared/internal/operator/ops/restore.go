@@ -14,8 +14,7 @@ func (s *Stage) PlanRestore(ctx context.Context, f Filter) (*StatusPlan, Damage,
 	return s.planRestore(ctx, f, s.retrying)
 }
 
-// PlanForcedRestore is PlanRestore for an operator who knows that the selected replays are lost,
-// whatever the retry queue holds.
+// PlanForcedRestore is PlanRestore without the check of the retry queue. Use it when the selected replays are known to be lost.
 func (s *Stage) PlanForcedRestore(ctx context.Context, f Filter) (*StatusPlan, Damage, error) {
 	return s.planRestore(ctx, f, func(context.Context, string) (bool, error) { return false, nil })
 }

@@ -15,9 +15,8 @@ func needsFollowUp(d *entry) bool {
 	return d.isFinished() && d.envelope != nil && (d.Replay > 0 || d.envelope.KeyLock != ledger.KeyLock{})
 }
 
-// keepLocked is called when rows could not be saved. It leaves on the queue each message that would
-// release a key lock, and the messages behind it. Without its row, such a message runs again if it is
-// redelivered. If its lock were gone, it could then run at the same time as a later record of its key.
+// keepLocked is called when rows could not be saved. A message with no row may run again, so it must not release its
+// key's lock yet. keepLocked leaves each such message on the queue, with the messages behind it.
 func (b *batch) keepLocked(settling []*entry) {
 	kept := map[string]bool{}
 	for _, d := range settling {
