@@ -35,15 +35,12 @@ func limitHeap() {
 // allocates a block that counts as heap but is never written, and so takes no memory itself. The extra
 // garbage is limited to the block's size, whereas a higher GOGC would multiply a large heap.
 func SpaceCollections(memoryMB int) (undo func()) {
-	blockMB := memoryMB / 16
-	if memoryMB >= 256 { // a smaller function needs its memory for a 6 MB event
-		blockMB = 32
-	}
+	const share, mostMB = 16, 16
 	percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
 	metrics.Read(percent)
 	if os.Getenv("GOGC") != "" || percent[0].Value.Uint64() != 100 || debug.SetMemoryLimit(-1) != math.MaxInt64 {
 		return func() {}
 	}
-	block := make([]byte, blockMB<<20)
+	block := make([]byte, min(memoryMB/share, mostMB)<<20)
 	return func() { runtime.KeepAlive(block) }
 }

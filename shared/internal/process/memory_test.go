@@ -27,8 +27,7 @@ func TestCollectionsAreSpacedUnlessTheUserHasTunedThem(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
 	assert.EqualValues(t, 8, addedMB(128))
-	assert.EqualValues(t, 32, addedMB(256))
-	assert.EqualValues(t, 32, addedMB(10240))
+	assert.EqualValues(t, 16, addedMB(10240))
 	assert.Zero(t, addedMB(0), "the memory is unknown")
 
 	debug.SetGCPercent(50)
