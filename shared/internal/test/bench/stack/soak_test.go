@@ -29,7 +29,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-var soakMessages = flag.Int("messages", 200_000, "how many messages each part of the soak sends, in whole thousands")
+// With much fewer than the default, a heap is still warming up when the check of memory takes its first reading.
+var soakMessages = flag.Int("messages", 1_000_000, "how many messages each part of the soak sends, in whole thousands")
 
 const (
 	// soakRound messages are sent at a time, and the producer stays at most
