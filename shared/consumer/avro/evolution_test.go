@@ -146,6 +146,30 @@ func TestOnlyDataThatUsesAnUnknownBranchOrSymbolIsALetter(t *testing.T) {
 	}
 }
 
+func TestASkippedFieldMayUseAnUnknownBranchOrSymbol(t *testing.T) {
+	skippedThenRead := func(name, definition string) string {
+		return `{"type":"record","name":"R","fields":[{"name":"skipped","type":` + definition + `},{"name":"v","type":"` + name + `"}]}`
+	}
+	enums, knownEnum := skippedThenRead("E", `{"type":"enum","name":"E","symbols":["NEW","A"]}`), `{"type":"enum","name":"E","symbols":["A"]}`
+	var symbol holder[string]
+	require.NoError(t, read(t, enums, recordOf(knownEnum), "\x00\x02", &symbol))
+	assert.Equal(t, "A", symbol.V)
+	assert.ErrorContains(t, read(t, enums, recordOf(knownEnum), "\x02\x00", &symbol), "symbol of E")
+
+	in := func(fieldType string) string { return strings.Replace(recordOf(fieldType), `"R"`, `"In"`, 1) }
+	unions := skippedThenRead("In", in(`["string","int"]`))
+	var branch holder[holder[int]]
+	require.NoError(t, read(t, unions, recordOf(in(`"int"`)), "\x00\x02a\x02\x06", &branch))
+	assert.Equal(t, 3, branch.V.V)
+	assert.ErrorContains(t, read(t, unions, recordOf(in(`"int"`)), "\x02\x06\x00\x02a", &branch), "union branch string")
+
+	// Items whose fields are all skipped do not count as zero-byte items.
+	const count = 5000
+	items := "\x02" + string(binary.AppendVarint(nil, count)) + strings.Repeat("\x06", count) + "\x00"
+	written, readAs := `["null",{"type":"array","items":`+in(`"int"`)+`}]`, `{"type":"array","items":{"type":"record","name":"In","fields":[]}}`
+	assert.Len(t, readField[[]struct{}](t, written, readAs, items), count)
+}
+
 func TestATypeMayBeUsedBeforeItIsDefined(t *testing.T) {
 	const schema = `{"type":"record","name":"R","fields":[{"name":"v","type":["null","E"]},{"name":"e","type":{"type":"enum","name":"E","symbols":["A"]}}]}`
 	var body holder[*string]

@@ -39,6 +39,8 @@ type field struct {
 	// names holds the field's name, and then its aliases.
 	names []string
 	*node
+	// read is true for a writer's field that the reader has. blanked is true if rewrite replaces the field's value.
+	read, blanked bool
 }
 
 var (
@@ -73,7 +75,7 @@ func (d definitions) link(s *twmb.SchemaNode, namespace string) *node {
 		}
 		for _, f := range s.Fields {
 			inside := strings.TrimSuffix(strings.TrimSuffix(n.name, shortName(n.name)), ".")
-			n.fields = append(n.fields, field{append([]string{f.Name}, f.Aliases...), d.link(typeOf(f), inside)})
+			n.fields = append(n.fields, field{names: append([]string{f.Name}, f.Aliases...), node: d.link(typeOf(f), inside)})
 		}
 	case "array":
 		n.inner = []*node{d.link(s.Items, namespace)}

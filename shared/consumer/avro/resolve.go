@@ -32,6 +32,9 @@ func (r *reader) resolve(texts []string) (format, error) {
 	if err := match(root, r.root, map[[2]*node]bool{}); err != nil {
 		return format{}, err
 	}
+	if root.needsRewrite(map[*node]bool{}) {
+		named.blankUnreadFields()
+	}
 	readable, _ := json.Marshal(root.readableSchema(map[*node]bool{})) // it holds only maps, lists and scalars
 	if writer, err = twmb.Parse(string(readable)); err != nil {
 		return format{}, errNotAvro
@@ -80,7 +83,8 @@ func lenient(schema string) string {
 // microseconds. Avro's resolution misses this, because it compares only the underlying types. match leaves that comparison to
 // the library.
 //
-// It also marks the writer's union branches and enum symbols that the reader lacks as unreadable.
+// It also marks the writer's union branches and enum symbols that the reader lacks as unreadable, and the fields that it has
+// as read.
 func match(w, r *node, seen map[[2]*node]bool) error {
 	if r == nil || seen[[2]*node{w, r}] {
 		return nil
@@ -107,10 +111,11 @@ func match(w, r *node, seen map[[2]*node]bool) error {
 		return match(w.inner[0], r.inner[0], seen)
 	case w.kind == "record":
 		for _, read := range r.fields {
-			for _, written := range w.fields {
+			for i, written := range w.fields {
 				if !slices.Contains(read.names, written.names[0]) {
 					continue
 				}
+				w.fields[i].read = true
 				if err := match(written.node, read.node, seen); err != nil {
 					return fmt.Errorf("field %s: %w", read.names[0], err)
 				}

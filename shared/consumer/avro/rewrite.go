@@ -35,6 +35,17 @@ func (n *node) needsRewrite(seen map[*node]bool) bool {
 		slices.ContainsFunc(n.fields, func(f field) bool { return f.needsRewrite(seen) })
 }
 
+// blankUnreadFields makes rewrite replace each field that the reader skips with the boolean false. Such a field may share its
+// type with one that is read, and may use the branches and symbols that were removed from that type. A null would not do,
+// because the library limits how many zero-byte items an array has.
+func (d definitions) blankUnreadFields() {
+	for _, n := range d {
+		for i, f := range n.fields {
+			n.fields[i].blanked = !f.read && !f.empty
+		}
+	}
+}
+
 // rewrite returns data as it would be written with n.readableSchema.
 func (n *node) rewrite(data []byte) ([]byte, error) {
 	r := rewriter{in: data, out: make([]byte, 0, len(data)), itemsLeft: int64(len(data)) + maxEmptyItems}
@@ -47,6 +58,8 @@ type rewriter struct {
 	in, out   []byte
 	itemsLeft int64
 	err       error
+	// blanking is true inside a blanked field.
+	blanking bool
 }
 
 func (r *rewriter) fail(err error) {
@@ -83,7 +96,11 @@ func (r *rewriter) value(n *node, depth int) {
 		}
 	case "record":
 		for _, f := range n.fields {
-			r.value(f.node, depth+1)
+			if f.blanked {
+				r.blank(f.node, depth+1)
+			} else {
+				r.value(f.node, depth+1)
+			}
 		}
 	case "array", "map":
 		for count := r.block(); count > 0; count = r.block() {
@@ -99,6 +116,14 @@ func (r *rewriter) value(n *node, depth int) {
 	}
 }
 
+// blank reads a value, and writes false in its place.
+func (r *rewriter) blank(n *node, depth int) {
+	start, outer := len(r.out), r.blanking
+	r.blanking = true
+	r.value(n, depth)
+	r.out, r.blanking = append(r.out[:start], 0), outer
+}
+
 // choice copies the index of a union branch or enum symbol, renumbered to skip the unreadable ones. It returns the original
 // index.
 func (r *rewriter) choice(n *node) int64 {
@@ -106,6 +131,7 @@ func (r *rewriter) choice(n *node) int64 {
 	switch {
 	case i < 0 || i >= int64(len(n.unreadable)):
 		r.fail(errDamaged)
+	case r.blanking: // any branch or symbol will do
 	case !n.unreadable[i]:
 		index := i
 		for _, dropped := range n.unreadable[:i] {
@@ -197,7 +223,11 @@ func (n *node) readableSchema(defined map[*node]bool) any {
 		schema["symbols"] = list
 	case "record":
 		for _, f := range n.fields {
-			list = append(list, map[string]any{"name": f.names[0], "type": f.readableSchema(defined)})
+			var fieldType any = "boolean"
+			if !f.blanked {
+				fieldType = f.readableSchema(defined)
+			}
+			list = append(list, map[string]any{"name": f.names[0], "type": fieldType})
 		}
 		schema["fields"] = list
 	case "fixed":
