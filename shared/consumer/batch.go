@@ -15,17 +15,17 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// BatchHandler processes up to batch_size messages in one call, within the consumer's timeout.
-// A process makes one call at a time. A body that does not decode is dead-lettered, and left out.
+// BatchHandler processes up to batch_size messages in one call, within the consumer's timeout. A process makes one call at a
+// time. A message whose body does not decode is dead-lettered, and is not in the batch.
 //
-// If it returns nil, every message is handled. To say which ones failed, return their [Message.Fail]
-// errors, joined with errors.Join: every other message is then handled.
+// If the handler returns nil, every message is handled. To report that some messages failed, call [Message.Fail] on each, and
+// return those errors joined with errors.Join. The other messages then count as handled.
 //
 // Any other error, a panic, a hang or a crash fails the whole call. Siding then calls again with fewer messages, until a
 // message fails alone. Only that message spends an attempt. Returning [Skip] without [Message.Fail] also fails the whole call,
 // unless the call has only one message.
 //
-// On an ordered source a call has at most one message of each key, unless you give [AllOrNothing].
+// On an ordered source, a call has at most one message for each key, unless you pass [AllOrNothing].
 type BatchHandler[T any] func(ctx context.Context, batch []Message[T]) error
 
 // StartBatch runs h as this Lambda function. It does not return. It takes the options of [Start],
@@ -43,17 +43,17 @@ func StartBatch[T any](h BatchHandler[T], options ...Option) {
 	awsdeps.ExitIf(err, "consumer")
 }
 
-// AllOrNothing declares that when a [BatchHandler] returns an error, it has handled none of its messages, as when it uses one
-// transaction. A call may then have several messages of one key, in order. If the handler calls [Message.Fail] on a message,
-// even to skip it, the other messages run again. [Start] ignores this option.
+// AllOrNothing declares that a [BatchHandler] handles either all of its messages or none, for example because it uses one
+// transaction. A call may then have several messages with the same key, in order. If the handler calls [Message.Fail] on any
+// message, even to skip it, the other messages run again. [Start] ignores this option.
 func AllOrNothing() Option {
 	return func(o *adapt.Options) { o.AllOrNothing = true }
 }
 
-// batchMiddleware is the form of a middleware that can wrap a batch. Only tracing has one.
+// batchMiddleware is a middleware that wraps a batch handler's call. Only package tracing provides such a middleware.
 type batchMiddleware = func(ctx context.Context, batch []Message[Undecoded], next func(context.Context) error) error
 
-// ForEngine is for Siding's own packages, such as consumertest. It returns h as the engine calls it.
+// ForEngine adapts h to the engine's interface. It is only for Siding's own packages, such as consumertest.
 func (h BatchHandler[T]) ForEngine(o adapt.Options) (func(settings.Handling) *engine.BatchHandler, error) {
 	if slices.ContainsFunc(o.Middleware, func(m adapt.Middleware) bool { return m.Batch == nil }) {
 		return nil, errors.New("consumer.WithMiddleware wraps one message's run, so a batch handler cannot use it: wrap the handler in a function instead")
@@ -89,8 +89,8 @@ func (h BatchHandler[T]) ForEngine(o adapt.Options) (func(settings.Handling) *en
 	}, nil
 }
 
-// decodeAll returns the messages that decode, and sets the error of each member that does not. After a message fails to decode,
-// the later messages of its key are left out too.
+// decodeAll returns the messages that decode, and sets Err on each member that does not decode. If a message fails to decode,
+// later messages with the same key are left out too.
 func decodeAll[T any](ctx context.Context, members []engine.Member, undecoded func(int) Message[Undecoded], unwrappers []Unwrapper, concurrency int) []Message[T] {
 	batch := make([]Message[T], len(members))
 	decode := Handler[T](func(_ context.Context, m Message[T]) error {
@@ -137,5 +137,5 @@ func runEach(ctx context.Context, h Handler[Undecoded], count int, message func(
 			return nil
 		})
 	}
-	_ = running.Wait() // each message has its own error
+	_ = running.Wait() // the errors were stored in the members
 }

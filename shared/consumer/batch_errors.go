@@ -7,11 +7,11 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/engine"
 )
 
-// Fail returns the error by which a [BatchHandler] says that m failed. The outcome is as if a [Handler]
-// had returned err, which may come from [Permanent], [RetryAfter], [Unavailable] or [Skip].
+// Fail returns an error that a [BatchHandler] can return to report that m failed. The outcome for m is the same as if a
+// [Handler] had returned err. The err argument may come from [Permanent], [RetryAfter], [Unavailable] or [Skip].
 //
-// Return it as it is, or joined to others with errors.Join. Every message without such an error counts as handled, so finish
-// those messages before you return. If you wrap it in another error, the whole call fails.
+// Return the error unchanged, or join it to others with errors.Join. If you wrap it in any other way, the whole call fails.
+// Every message without such an error counts as handled, so finish those messages before you return.
 func (m Message[T]) Fail(err error) error {
 	if err == nil { // so that a mistake cannot acknowledge a message
 		err = errors.New("failed with no error given")
@@ -19,7 +19,7 @@ func (m Message[T]) Fail(err error) error {
 	return &messageError{m.run.member, err}
 }
 
-// messageError is the error of one member of a call.
+// messageError is the error that Message.Fail returns. It belongs to one message of a batch.
 type messageError struct {
 	member *engine.Member
 	err    error
@@ -51,7 +51,7 @@ func assignErrors(err error, members []engine.Member, allOrNothing bool) error {
 		return unnamed[0]
 	case !allOrNothing:
 		return errors.Join(unnamed...)
-	case !firstOfKeyNamed: // split the call, as a message spends no attempt until those ahead of it have run
+	case !firstOfKeyNamed: // split the call: a message spends no attempt until its key's earlier messages have run
 		return err
 	}
 	for i := range members {
@@ -62,11 +62,12 @@ func assignErrors(err error, members []engine.Member, allOrNothing bool) error {
 	return nil
 }
 
-// joinType is the type of errors.Join's result. Only this type is split. Other errors that wrap several, as from fmt.Errorf
-// with more than one %w, may describe a failure of the whole call.
+// joinType is the type of errors.Join's result, and is the only type that sortErrors splits. Other multi-errors, such as
+// fmt.Errorf's with several %w, may describe a failure of the whole call.
 var joinType = reflect.TypeOf(errors.Join(errors.ErrUnsupported, errors.ErrUnsupported))
 
-// sortErrors splits joined errors into two lists: the errors from Message.Fail for one of members, and all others.
+// sortErrors splits a joined error into two lists. The first has the errors that Message.Fail returned for these members. The
+// second has all the other errors.
 func sortErrors(err error, members []engine.Member) (named []*messageError, unnamed []error) {
 	switch e := err.(type) { //nolint:errorlint // an error that is wrapped names no message
 	case nil:

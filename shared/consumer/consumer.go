@@ -23,8 +23,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/process"
 )
 
-// Handler processes one message. Its context ends at the consumer's timeout.
-// A handler that runs on past that is abandoned, and its process replaced.
+// Handler processes one message. Its context ends at the consumer's timeout. If the handler keeps running after that, Siding
+// abandons it and replaces its process.
 //
 // The body is decoded into T as by encoding/json. A body that does not decode is dead-lettered as malformed, and the handler is
 // not called. If T is []byte, the body is not decoded.

@@ -22,9 +22,9 @@ func decoderFor[T any]() func(raw string, body *T) error {
 			return nil
 		}
 	}
-	// Decoding is most of a healthy message's cost, and go-json does it several times faster than encoding/json. The two
-	// libraries differ on some struct tags: for example, only one accepts "Inf" with `,string`. They also differ on a null that
-	// overwrites a []byte. A type with such a tag or field is left to encoding/json.
+	// Decoding is most of a healthy message's cost, and go-json does it several times faster than encoding/json. But the two
+	// libraries treat some struct tags differently: for example, only one accepts "Inf" with `,string`. They also differ when a
+	// null overwrites a []byte. So a type with such a tag, or with a []byte field, is decoded by encoding/json.
 	d := &jsonDecoder[T]{unmarshal: unmarshalCopy}
 	if decodesAlike(t, map[reflect.Type]bool{}) {
 		d.unmarshal = wire.Unmarshal // it makes its own copy of the text
@@ -40,11 +40,12 @@ func decoderFor[T any]() func(raw string, body *T) error {
 // unmarshalCopy decodes a copy of text, because text is reused and an UnmarshalJSON method may keep its argument.
 func unmarshalCopy(text []byte, body any) error { return json.Unmarshal(slices.Clone(text), body) }
 
-// jsonDecoder decodes JSON into a T, and refuses a wrapper, such as an SNS notification, if T has no field for its payload.
-// JSON decoding skips unknown fields, so an SNS notification would otherwise be handled as an empty T and its payload lost.
+// jsonDecoder decodes JSON into a T. It returns an error if the body is a wrapper, such as an SNS notification, and T has no
+// field for the wrapper's payload. JSON decoding skips unknown fields, so without this check the handler would get an empty T
+// and the payload would be lost.
 type jsonDecoder[T any] struct {
 	unmarshal func(text []byte, body any) error
-	// accepts is set for each kind of wrapper that T is known to read.
+	// accepts has a flag for each kind of wrapper. The flag is set once T is known to read that wrapper's payload.
 	accepts [payload.Wrappers]atomic.Bool
 }
 
@@ -57,8 +58,8 @@ func (d *jsonDecoder[T]) decode(text []byte, body *T) error {
 		if err != nil {
 			return fmt.Errorf("%w; %s", err, wrapper.Advice())
 		}
-		// If T decodes to the same value without the payload, it ignores the payload. Unlike inspecting T's fields, this test
-		// also works for a type with its own UnmarshalJSON.
+		// Decode again without the payload. If the result is the same, T ignores the payload. This test works even if T has an
+		// UnmarshalJSON method, which inspecting T's fields would not.
 		var without T
 		if d.unmarshal(wrapper.WithoutPayload(text), &without) == nil && reflect.DeepEqual(body, &without) {
 			return errors.New(wrapper.Advice())

@@ -8,11 +8,10 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// Message is what a handler is given. It is the handler's own copy: changing
-// it changes nothing that is retried or archived.
+// Message is what a handler receives. It is a copy, so changes to it do not affect what is retried or archived.
 type Message[T any] struct {
-	// ID is the same on every retry and replay. A producer's resend usually has another,
-	// so deduplicate on a key from the body, with [Once].
+	// ID is the same on every retry and replay. If a producer sends a message again, it usually gets a new ID. So to
+	// deduplicate, use [Once] with a key from the body.
 	ID   string
 	Body T
 	// Raw is the exact bytes that Body was decoded from, which need not be text.
@@ -20,22 +19,22 @@ type Message[T any] struct {
 	// Tombstone is set for a Kafka record with a null value. Body is then T's
 	// zero value.
 	Tombstone bool
-	// Key is the key of a record or of a DynamoDB item, or the SQS message group id, if there is one.
+	// Key is a record's key, a DynamoDB item's key or an SQS message group id. It may be empty.
 	Key        string
 	Attributes message.Attributes
 	// Attempt counts from 1. It does not rise after Unavailable.
 	Attempt int
-	// MayHaveRun is set if the handler may have run on this message before, even though
-	// Attempt may be the same: a neighbour's crash can interrupt a run at any point.
-	// False is no proof of a first run, as brokers can repeat a message without saying so.
+	// MayHaveRun is set if the handler may have run on this message before. Attempt does not always show this, because another
+	// message's crash can interrupt a run without spending an attempt. A false value does not prove that this is the first run,
+	// because brokers can repeat a message without saying so.
 	MayHaveRun bool
 	// IsReplay is set when an operator sent the message again from the archive.
 	IsReplay bool
 	Origin   message.Origin
 	// TraceHeader is the producer's X-Ray header, if there is one.
 	TraceHeader string
-	// DeadLetter is set in a dead-letter handler: it says which consumer gave
-	// up on this message, and why. Body is then T's zero value if Raw does not decode.
+	// DeadLetter is set in a dead-letter handler. It says which consumer gave up on this message, and why. Such a handler also
+	// gets messages whose Raw does not decode, and Body is then T's zero value.
 	DeadLetter *message.DeadLetter
 
 	run runState
@@ -49,7 +48,7 @@ type runState struct {
 	once    *onceSteps
 	// route is the concatenation of the message types that routers have matched.
 	route string
-	// member is set in a batch handler's call. The current field is then nil.
+	// member is set only in a batch handler's call. In that case runState.current is nil.
 	member *engine.Member
 }
 

@@ -10,9 +10,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/engine"
 )
 
-// Middleware runs around each run of the handler. It calls next to decode the message and
-// run the handler, and may give it another context or wrap its error. The message has
-// everything but a decoded body.
+// Middleware runs around each run of the handler. It calls next to decode the message and run the handler. It may pass next a
+// different context, and may wrap the error that next returns. The message m is complete, except that its body is not decoded.
 //
 // Middleware cannot lose a message or break its order, whatever it does:
 //   - If the handler fails or panics and the middleware returns nil, the run has still failed.
@@ -54,7 +53,7 @@ func (middleware Middleware) around(inner Handler[Undecoded]) Handler[Undecoded]
 			innerErr, returned = inner(ctx, m), true
 			return innerErr
 		}
-		// finish waits for a call of next that is under way, and prevents any later one.
+		// finish waits for any call of next that is in progress, and stops a later call from running the handler.
 		finish := func() {
 			if !claimed.Swap(true) {
 				innerErr = errNotCalled

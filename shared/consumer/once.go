@@ -19,25 +19,25 @@ import (
 
 // OnceOptions configures [Once]. The zero value is ready to use.
 type OnceOptions[T any] struct {
-	// Key returns what makes two messages the same, such as a payment's id. Use something from
-	// the body: a producer's resend is a new message with a new ID. The default is the message's
-	// ID, which covers only redeliveries, retries and replays. A message with an empty key is rejected.
+	// Key returns the value that identifies duplicates, such as a payment's id. Take it from the body, because a message that a
+	// producer sends again gets a new ID. The default is the message's ID, which catches only redeliveries, retries and
+	// replays. A message with an empty key is rejected.
 	Key func(Message[T]) string
 	// Scope separates this Once's keys from the keys of the consumer's other steps and routes. For example, a charge and its
 	// refund may have the same key, and then need different scopes. If you change Scope or Key, the keys recorded so far are no
 	// longer recognized.
 	Scope string
-	// ShareKeys makes a message a duplicate if any Once with the same Scope has finished its key.
-	// By default, a message whose key another Once has used is rejected.
+	// ShareKeys lets several Once handlers with the same Scope use the same keys. A message is then a duplicate if any of them
+	// has finished its key. By default, a message is rejected if a different Once handler has used its key.
 	ShareKeys bool
 	// Payload, if set, returns the part of a message that must match between messages with the same key. A message with a known
 	// key but a different payload is rejected.
 	Payload func(Message[T]) string
 	// Window is how long a key is remembered. The default is 14 days.
 	Window time.Duration
-	// RunIfUnknown says what to do when a run crashed, panicked, timed out or lost an answer, so that
-	// nobody knows whether it took effect. If it is set, the message is retried. By default it
-	// becomes a letter with the reason "unknown", for an operator to settle.
+	// RunIfUnknown says what to do if nobody knows whether a run took effect, because it crashed, panicked, timed out or lost a
+	// response. If RunIfUnknown is set, the message is retried. By default the message becomes a letter with the reason
+	// "unknown", and an operator decides what to do.
 	RunIfUnknown bool
 	// OnDuplicate, if set, is called for each message that is skipped as a duplicate.
 	OnDuplicate func(context.Context, Message[T])
@@ -51,15 +51,16 @@ var mainCalledOnce atomic.Bool
 
 // Once returns a handler that calls h once for each key, across processes, retries and replays.
 //
-// A duplicate of a finished message is acknowledged without running. A duplicate of one that is running waits, and spends no
+// A duplicate of a finished message is acknowledged without running. A duplicate of a running message waits, and spends no
 // attempt. Keys are kept in the stage's ledger, separately for each consumer. If the ledger cannot be reached, h is not called.
 //
-// An error frees the key for a retry, unless it leaves the outcome unknown: a timeout, a connection that broke after the
-// request left, or HTTP 502 or 504. h can decide that itself with [UnknownOutcome] and [NoEffect]. After three unknown outcomes
-// in a row, messages with new keys wait until a trial run succeeds.
+// If h returns an error, the key is freed for a retry, unless the error leaves the outcome unknown. Such errors are a timeout,
+// a connection that broke after the request was sent, and HTTP 502 or 504. To override this classification, h can return
+// [UnknownOutcome] or [NoEffect]. After three unknown outcomes in a row, messages with new keys wait until a trial run
+// succeeds.
 //
-// The returned handler may be one step of a larger one. It returns nil for a finished key, so that a
-// retry skips this step and goes on to the next. Steps with the same key each need a Scope.
+// The returned handler may be one step of a larger handler. It returns nil for a finished key, so a retry skips this step and
+// goes on to the next. Steps that use the same key need different Scopes.
 func Once[T any](h Handler[T], o OnceOptions[T]) Handler[T] {
 	step := new(once.NewStep(h))
 	if bytes.Contains(debug.Stack(), []byte("\nmain.")) {
@@ -119,14 +120,14 @@ func UnknownOutcome(err error) error {
 	return &engine.OutcomeError{Outcome: letter.OutcomeUnknown, Err: err}
 }
 
-// NoEffect tells [Once] that the run had no effect, though err looks like a lost answer, as when a
-// lookup before the charge timed out. The key is freed, and err is treated as usual.
+// NoEffect tells [Once] that the run had no effect, even though err looks like a lost response. For example, a lookup may time
+// out before any charge is made. The key is freed, and err is treated as usual.
 func NoEffect(err error) error { return &engine.NoEffectError{Err: err} }
 
 // onceSteps records what the steps under [Once] did in one run.
 type onceSteps struct {
-	// ran is set if any step has run for this message, in this run or an earlier one. The skipped field is set if any step
-	// found the message to be a duplicate.
+	// The ran field is set if any step has run for this message, in this run or an earlier run. The skipped field is set if any
+	// step found the message to be a duplicate.
 	ran, skipped atomic.Bool
 	// unrecorded is set if a step may have taken effect, but the ledger has only the step's claim and not its result.
 	unrecorded atomic.Bool
@@ -149,7 +150,8 @@ func (s *onceSteps) result(err error) error {
 		return once.ErrDuplicate
 	}
 	if err != nil && s.unrecorded.Load() {
-		// Report a timeout instead. A retry would take either of these outcomes as proof that the claimed step had no effect.
+		// Report a timeout instead. If the history said "failed" or "unavailable", a retry would conclude that the claimed step
+		// had no effect.
 		if outcome := engine.DescribeRun(err, false).Outcome; outcome == letter.OutcomeFailed || outcome == letter.OutcomeUnavailable {
 			return &engine.OutcomeError{Outcome: letter.OutcomeTimedOut, Err: err}
 		}

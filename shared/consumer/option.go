@@ -34,8 +34,8 @@ func WithErrorsLogged() Option {
 }
 
 // FlushTelemetry calls hook at the end of each invocation, before Lambda freezes the function.
-// Use it to export buffered metrics, spans or logs. An error or a panic in hook is only logged.
-// Siding waits for hook until its context ends, which by default takes 5 seconds.
+// Use it to export buffered metrics, spans or logs. An error or a panic in hook is only logged. Siding stops waiting for hook
+// when hook's context ends, which by default is after 5 seconds.
 //
 // Do not use it for data that must not be lost. The messages already count as handled, and none
 // is retried if hook fails. Write such data before the handler returns.
@@ -49,11 +49,11 @@ func WithLambdaOptions(options ...lambda.Option) Option {
 	return func(o *adapt.Options) { o.Lambda = append(o.Lambda, options...) }
 }
 
-// A Decoder fills body, a pointer to the handler's type, from a message's bytes. Its error makes
-// the message a malformed letter, unless it comes from [Unavailable] or [RetryAfter].
+// A Decoder decodes a message's bytes into body, which is a pointer to the handler's type. If it returns an error, the message
+// is dead-lettered as malformed, unless the error comes from [Unavailable] or [RetryAfter].
 type Decoder = func(ctx context.Context, raw string, body any) error
 
-// WithDecoder decodes bodies with decoder in place of JSON. A handler of []byte is not decoded.
+// WithDecoder decodes bodies with decoder instead of as JSON. A handler that takes []byte still gets the raw bytes.
 func WithDecoder(decoder Decoder) Option {
 	return func(o *adapt.Options) { o.Decoder = decoder }
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// A run passes through these steps: the SNS wrapper is removed, then come the
-// middleware, the unwrappers, the decoder and the handler.
+// In each run, any SNS wrapper is removed first. The message then passes through the middleware, the unwrappers and the decoder
+// to the handler.
 
-// ForEngine is for Siding's own packages, such as consumertest. It returns h as the engine calls it,
-// inside its middleware, unwrappers and decoder.
+// ForEngine adapts h to the engine's interface, and wraps it in its middleware, unwrappers and decoder. It is only for Siding's
+// own packages, such as consumertest.
 func (h Handler[T]) ForEngine(o adapt.Options) func(settings.Handling) engine.Handler {
 	run := h.decoding(nil)
 	if len(o.Unwrappers) > 0 {
@@ -70,8 +70,8 @@ func unwrapping(unwrappers []Unwrapper, next Handler[Undecoded]) Handler[Undecod
 	}
 }
 
-// decoding returns a handler that decodes each message and passes it to h. With
-// a nil decoder, it uses the one from WithDecoder, or else JSON.
+// decoding returns a handler that decodes each message and passes it to h. If decoder is nil, it uses the decoder from
+// WithDecoder. If there is none, it decodes JSON.
 func (h Handler[T]) decoding(decoder Decoder) Handler[Undecoded] {
 	if undecoded, ok := any(h).(Handler[Undecoded]); ok {
 		return undecoded

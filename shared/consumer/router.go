@@ -29,8 +29,8 @@ func Router(selector Selector, routes ...Route) Handler[Undecoded] {
 // A Route tells a [Router] what to do with some of its messages.
 type Route struct{ addTo func(*router) }
 
-// On passes messages of one type to h. They are decoded by decoder if one is given, and
-// otherwise like any other handler's.
+// On routes messages of one type to h. If a decoder is given, it decodes their bodies. Otherwise the consumer's usual decoder
+// does.
 func On[T any](messageType string, h Handler[T], decoder ...Decoder) Route {
 	if messageType == "" {
 		panic("consumer.On: the type is empty; use Otherwise for messages with no type")
@@ -47,16 +47,16 @@ func OnTombstone(h Handler[Undecoded]) Route {
 	return Route{func(r *router) { setOnce(&r.tombstone, h, "tombstones") }}
 }
 
-// SkipUnknown acknowledges messages of a type that has no route, as [Skip] does. It does not
-// apply to a message with no type, which more often comes from a mistake in the producer.
+// SkipUnknown acknowledges messages whose type has no route, as [Skip] does. It does not skip a message that has no type at
+// all, because that is more often a mistake in the producer.
 func SkipUnknown() Route {
 	skip := func(context.Context, Message[Undecoded]) error { return Skip() }
 	return Route{func(r *router) { setOnce(&r.unknown, skip, "unknown types") }}
 }
 
 // Otherwise routes to h every message that no other route takes, including a message with no type. h gets the whole body, even
-// with [Selector.WithBodyAt]. If the selector reads JSON, a body that is not JSON is malformed, and reaches h only in a
-// dead-letter handler.
+// with [Selector.WithBodyAt]. If the selector reads JSON, a body that is not JSON is dead-lettered as malformed. The exception
+// is a dead-letter handler, where h gets that body too.
 func Otherwise[T any](h Handler[T], decoder ...Decoder) Route {
 	return Route{func(r *router) { setOnce(&r.otherwise, h.decoding(optional(decoder)), "other messages") }}
 }
@@ -108,7 +108,7 @@ func (r *router) handle(ctx context.Context, m Message[Undecoded]) error {
 	case r.otherwise != nil:
 		return r.otherwise(ctx, m)
 	case messageType != "":
-		// Each type has a cause of its own, so that its letters can be replayed once it has a route.
+		// Give each type a separate cause, so that an operator can add a route for a type and replay just its letters.
 		cause := fmt.Sprintf("no route for type %.100q", messageType)
 		return malformed(WithCause(cause, fmt.Errorf("%s in %s", cause, r.selector)))
 	case m.Tombstone:

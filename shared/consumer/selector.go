@@ -31,8 +31,8 @@ func ByDetailType() Selector { return ByField("detail-type").WithBodyAt("detail"
 // structured JSON format, with data or data_base64, and the binary mode, with a header such as ce_type.
 func ByCloudEventType() Selector { return Selector{cloudEvents: true} }
 
-// WithBodyAt gives the handlers of [On] one field of a JSON body, in place of the whole.
-// Their Message.Raw is that field too.
+// WithBodyAt makes each [On] route receive one field of a JSON body, instead of the whole body. Message.Raw then holds only
+// that field too.
 func (s Selector) WithBodyAt(path string) Selector {
 	s.bodyPath = strings.Split(path, ".")
 	return s
@@ -49,9 +49,9 @@ func (s Selector) String() string {
 	return fmt.Sprintf("attribute %q", s.attribute)
 }
 
-// read returns m's type, which is empty if it has none, and the body for that type's route. An error says that the body is
-// missing. For speed, read scans the JSON without validating it. The route's decoder validates the body, and the check method
-// validates a message that matches no On route.
+// read returns m's type, or "" if it has none, and the body to pass to that type's route. It returns an error if that body is
+// missing. For speed, read scans the JSON without validating it. The route's decoder validates it later, or Selector.check does
+// if no On route matches.
 func (s Selector) read(m *Message[Undecoded]) (messageType, body string, err error) {
 	body = m.Raw
 	if s.cloudEvents {

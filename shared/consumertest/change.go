@@ -16,7 +16,7 @@ import (
 type Change struct {
 	// Keys has only the item's key attributes, such as map[string]string{"id": "o1"}.
 	Keys any
-	// Leave Old out for an insert, and New for a delete.
+	// Leave Old unset for an insert. Leave New unset for a delete.
 	Old, New any
 	// Expired marks a delete as caused by the table's time to live (TTL).
 	Expired bool

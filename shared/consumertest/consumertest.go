@@ -26,8 +26,8 @@ import (
 
 // Message is a message to send.
 type Message struct {
-	// ID, if set, is the ID that the handler sees. Send two messages with one ID, in one
-	// Run or in two, to deliver a message twice as a broker may. Each has its own result.
+	// ID, if set, is the ID that the handler sees. To test a duplicate delivery, send two messages with the same ID, in the
+	// same Run or in different Runs. Each message gets a separate result.
 	ID   string
 	Body string
 	// Change takes the place of Body and Key for a consumer of a DynamoDB stream.
@@ -48,13 +48,13 @@ type Result struct {
 	Handled   bool
 	Skipped   bool
 	Discarded bool
-	// Parked means that the message waits behind a letter of its key, under strict_order.
+	// Parked means that the message is waiting, under strict_order, behind a dead letter with the same key.
 	Parked bool
 	Letter *letter.Letter
 	// Runs has the time of each call of the handler, measured from the send, replay or discard.
 	Runs []time.Duration
-	// Held is set if the message was held after one of its runs, so that the run spent no attempt. If the error points at a
-	// dependency, holding starts with one failing message. For other errors, it takes ten.
+	// Held is set if Siding took a failed run for an outage, and made the message wait without spending an attempt. One failing
+	// message is enough for this if its error points at a dependency. Other errors need ten failing messages.
 	Held bool
 }
 
@@ -62,21 +62,21 @@ type Result struct {
 type Consumer struct {
 	t     testing.TB
 	stack *memstack.Consumer
-	// environment is the stage's variables for the consumer.
+	// environment holds the environment variables that the stage file sets for the consumer.
 	environment map[string]string
 
 	// letters has each message's latest letter. Like the maps below, it is keyed by the ID that the source assigned.
 	letters map[string]letter.Letter
 
 	mu sync.Mutex
-	// chosenIDs has the IDs that the test gave.
+	// chosenIDs holds the Message.ID that the test set for each message.
 	chosenIDs map[string]string
 	// seen records what happened to each message. It is cleared at the start of each Run, Replay or Discard.
 	seen map[string]seen
 }
 
-// New returns a consumer with Siding's default settings, or those of [FromStage] or [WithSettings].
-// It also takes the options of [consumer.Start].
+// New returns a consumer that runs h. It has Siding's default settings, unless you pass [FromStage] or [WithSettings]. New also
+// accepts the options of [consumer.Start].
 func New[T any](t testing.TB, h consumer.Handler[T], options ...Option) *Consumer {
 	t.Helper()
 	c, o := start(t, options, func(c *Consumer, o adapt.Options) memstack.HandlerFor { return watch(c, h, o) })
@@ -113,9 +113,10 @@ func start(t testing.TB, options []Option, watched func(*Consumer, adapt.Options
 // Now is the simulated time. A fake dependency can use it to end an outage.
 func (c *Consumer) Now() time.Time { return c.stack.Now() }
 
-// Run sends the messages, runs until none is pending and returns their results. It fails the test if a broker's message is too
-// big for Lambda to deliver. While it runs, the stage's environment variables are set. A variable that is already set keeps its
-// value.
+// Run sends the messages, runs the consumer until no message is pending, and returns their results. It fails the test if a
+// message from a source other than SQS is too big for Lambda to deliver.
+//
+// During the run, the stage file's environment variables are set. A variable that is already set keeps its value.
 func (c *Consumer) Run(messages ...Message) []Result {
 	c.t.Helper()
 	ids := make([]string, len(messages))

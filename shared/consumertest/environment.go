@@ -19,9 +19,9 @@ var (
 	variablesChanged = sync.NewCond(new(sync.Mutex))
 )
 
-// setEnvironment sets a stage's variables until restore is called. It first
-// waits for any Run that needs another value for one of them. A variable that
-// is already set is kept, so that a test can put a fake in a real service's place.
+// setEnvironment sets a stage's variables until restore is called. If another Run is using a different value for any of them,
+// it first waits for that Run to end. A variable that the test has already set keeps its value, so that the test can point the
+// handler at a fake service.
 func setEnvironment(environment map[string]string) (restore func(), err error) {
 	variablesChanged.L.Lock()
 	defer variablesChanged.L.Unlock()

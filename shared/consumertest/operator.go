@@ -13,7 +13,7 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// operator is recorded in the ledger as who replayed or discarded a letter.
+// operator is the name that the ledger records as having replayed or discarded a letter.
 const operator = "consumertest"
 
 // Replay sends a result's letter back to the handler, as `siding replay` does, and runs until nothing is pending. The first
@@ -53,8 +53,8 @@ func (c *Consumer) Discard(l *letter.Letter) []Result {
 	})
 }
 
-// DiscardAsDone is [Consumer.Discard] for a letter with the reason "unknown" whose run took effect, as with `siding discard
-// --took-effect`. A resend of its message is then a duplicate.
+// DiscardAsDone is like [Consumer.Discard], but also records that the letter's run took effect, as `siding discard
+// --took-effect` does. The letter must have the reason "unknown". If its message is sent again, it is skipped as a duplicate.
 func (c *Consumer) DiscardAsDone(l *letter.Letter) []Result {
 	c.t.Helper()
 	latest, _ := c.openLetter(l)
@@ -65,7 +65,8 @@ func (c *Consumer) DiscardAsDone(l *letter.Letter) []Result {
 	return c.Discard(l)
 }
 
-// openLetter returns the latest letter of l's message, as it was archived, and its ledger record.
+// openLetter returns the latest archived letter for l's message, and its ledger record. It fails the test unless that letter is
+// open.
 func (c *Consumer) openLetter(l *letter.Letter) (letter.Letter, ledger.ReplayRecord) {
 	c.t.Helper()
 	if l == nil {
@@ -85,7 +86,7 @@ func (c *Consumer) openLetter(l *letter.Letter) (letter.Letter, ledger.ReplayRec
 	return latest, records[latest.ID]
 }
 
-// withParked returns the IDs of a letter and of its key's parked messages.
+// withParked returns l's ID, followed by the IDs of the messages that are parked behind l.
 func (c *Consumer) withParked(l letter.Letter) []string {
 	c.t.Helper()
 	ids := []string{l.ID}

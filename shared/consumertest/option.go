@@ -11,7 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// Option is any option of [consumer.Start], or [FromStage] or [WithSettings], which Start ignores.
+// Option is [FromStage], [WithSettings] or any option of [consumer.Start]. Start ignores the first two.
 type Option = consumer.Option
 
 // stageConsumer says where a test's consumer gets its settings.
@@ -28,8 +28,8 @@ func FromStage(path, consumer string) Option {
 	return stageConsumer{func() (*plan.Plan, error) { return plan.Load(path) }, consumer}.apply
 }
 
-// WithSettings takes a consumer's settings as they are written in a stage file,
-// without the handler: "retry: {attempts: 5}" or "{timeout: 100ms}".
+// WithSettings takes a consumer's settings as they are written in a stage file, such as "retry: {attempts: 5}" or "{timeout:
+// 100ms}". Leave out the handler key.
 func WithSettings(settings string) Option {
 	return stageConsumer{func() (*plan.Plan, error) { return planWith(settings) }, "test"}.apply
 }
@@ -68,7 +68,7 @@ func planOf(o adapt.Options) (*plan.Plan, plan.Consumer, error) {
 		return nil, plan.Consumer{}, err
 	}
 	if c, ok := p.Consumer(option.consumer); ok {
-		// Its dead-letter handlers are not in the test, so its letters only go to the archive.
+		// The consumer's dead-letter handlers are not part of the test, so its letters go only to the archive.
 		c.Routes = nil
 		p.Consumers = []plan.Consumer{c}
 		return p, c, nil

@@ -12,7 +12,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// results calls act unless it is nil, runs until nothing is pending, and returns what became of the messages.
+// results calls act, if it is not nil. It then runs the consumer until nothing is pending, and returns a Result for each ID.
 func (c *Consumer) results(ids []string, act func(context.Context) error) []Result {
 	c.t.Helper()
 	c.mu.Lock()
@@ -68,7 +68,7 @@ func (c *Consumer) results(ids []string, act func(context.Context) error) []Resu
 	return results
 }
 
-// parked returns the messages that wait behind letters, each key's in order.
+// parked returns the messages that wait behind letters. Messages with the same key are in order.
 func (c *Consumer) parked() (messages []message.Message) {
 	c.t.Helper()
 	if !c.stack.Settings.Handling.StrictOrder {

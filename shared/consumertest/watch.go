@@ -12,14 +12,14 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// seen is what is known of one message that was sent.
+// seen records what happened to one message.
 type seen struct {
 	runs                   []time.Time
 	held, handled, skipped bool
 }
 
-// watch returns the engine's handler for h. It records each call of h, and each run's
-// outcome, which middleware may have changed.
+// watch wraps h for the engine, and records each call of h. It also records each run's final outcome, after any middleware has
+// changed it.
 func watch[T any](c *Consumer, h consumer.Handler[T], o adapt.Options) memstack.HandlerFor {
 	return func(handling settings.Handling) engine.Handler {
 		return func(ctx context.Context, call engine.Call) error {
@@ -55,7 +55,7 @@ func watchBatch[T any](c *Consumer, h consumer.BatchHandler[T], o adapt.Options)
 			handlerFor, _ := recorded.ForEngine(o) // the error was checked above
 			err := handlerFor(handling).Handle(ctx, members)
 			for i := range members {
-				if err == nil || members[i].Err != nil || len(members) == 1 { // a shared error finishes no message
+				if err == nil || members[i].Err != nil || len(members) == 1 { // an error for the whole call is no message's outcome
 					c.end(ids[i], cmp.Or(members[i].Err, err))
 				}
 			}

@@ -14,7 +14,8 @@ import (
 // accountStage is the only stage that the suite touches on an account.
 const accountStage = "e2e"
 
-// awsLag allows for SQS's message counts, which can be a minute out of date. By then CloudWatch usually has the logs too.
+// awsLag allows for SQS's message counts, which can be a minute out of date. CloudWatch's logs usually arrive within this time
+// too.
 const awsLag = 70 * time.Second
 
 // Account is the AWS account that the user's credentials belong to.
@@ -40,7 +41,8 @@ func OwnAccount(ctx context.Context) (Account, error) {
 	return Account{ID: aws.ToString(who.Account), Caller: aws.ToString(who.Arn), Config: cfg}, nil
 }
 
-// Target returns the account's e2e stage. It fails unless the account's ID is agreed, the ID that the user confirmed.
+// Target returns the account's e2e stage. The argument is the account ID that the user confirmed. Target fails if it is not
+// this account's ID.
 func (a Account) Target(agreed string) (Target, error) {
 	if a.ID != agreed {
 		return Target{}, fmt.Errorf("the credentials are those of account %s, not %s", a.ID, agreed)

@@ -14,7 +14,7 @@ import (
 
 // This file acts on a stage as its producers and operators do.
 
-// on returns a trial of one of the target's consumers.
+// on starts a trial against the named consumer of the target.
 func on(t *testing.T, target Target, consumer string) *trial {
 	t.Helper()
 	return newTrial(t, newWatcher(t, target, consumer))

@@ -86,8 +86,8 @@ func notBefore(at time.Time) message.Attributes {
 	return message.Attributes{{Name: message.AttributeNotBefore, Type: "String", Value: at.Format(time.RFC3339Nano)}}
 }
 
-// delay asks the publish function for a delay as a duration, as a time and as a level. It
-// also sets the delay attribute directly, as a producer without the library would.
+// delay asks the publish function to delay three messages: by a duration, until a time, and by a delay level. For a fourth
+// message it sets the delay attribute itself, as a producer would without Siding's library.
 func delay(t *trial) {
 	start := time.Now()
 	at := start.Add(3500 * time.Millisecond)
@@ -107,8 +107,8 @@ func delay(t *trial) {
 	})
 }
 
-// timer tests only the start and the end of a wait in the timer function, because even the shortest
-// such wait is too long for a test. The steps in between are tested elsewhere, on a simulated clock.
+// timer tests only how a message enters and leaves the timer function, because even the shortest wait there is too long for a
+// test. Other tests cover the steps in between, on a simulated clock.
 func timer(t *trial) {
 	queue := t.consumer.Queues.Timer
 	// Send it directly. The publisher would keep it in the source queue for its first 15 minutes.
@@ -222,8 +222,8 @@ func priority(t *trial) {
 	}
 }
 
-// fanOut publishes to a topic with two subscribers. The first is t's consumer, which has a filter. The second
-// takes every message. One message fails only in the first subscriber, so its replay must not reach the second.
+// fanOut publishes to a topic with two subscribers. The first is t's consumer, which has a filter. The second takes every
+// message. One message fails only in the first subscriber, and its replay must not reach the second subscriber.
 func fanOut(t *trial) {
 	other := on(t.T, t.target, "drill-priority")
 	faulty := t.drill(probe{Do: "permanent", UntilReplayIn: t.consumer.Function, attributes: message.Attributes{{Name: message.AttributeRoutingKey}}})
@@ -232,7 +232,7 @@ func fanOut(t *trial) {
 	t.publish(both, request{"topic": "drills", "routing_key": "limited"})
 	t.publish(filtered, request{"topic": "drills", "routing_key": "limitedness"})
 	t.expect(func(v checker) {
-		for id, l := range v.letters { // each queue gives the message an id of its own
+		for id, l := range v.letters { // each queue gives the message a different id
 			if l.Message.Body == faulty.body {
 				faulty.messageID = id
 			}

@@ -25,7 +25,7 @@ type orderLine struct {
 	LetterID string    `json:"letter_id"`
 }
 
-// orders runs the example with three orders. The unpaid one is placed twice, so it is checked twice.
+// orders runs the orders example with three orders. The unpaid order is placed twice, so its payment is checked twice.
 func orders(t *trial) {
 	placed := time.Now()
 	for _, event := range []string{

@@ -99,8 +99,8 @@ func unavailable(t *trial) {
 	for n := 1; n < policy.Attempts; n++ {
 		schedule += policy.Backoff.Wait(n, 1)
 	}
-	// The first run may start late, because of another message's crash, a new mapping or a busy machine. Then
-	// too little of the outage may be left to prove anything, so the test tries again with a longer outage.
+	// The first run may start late, because of another message's crash, a new mapping or a busy machine. The outage may then be
+	// nearly over, which would prove nothing. If so, the test tries again with a longer outage.
 	var met time.Duration
 	for room := 15 * time.Second; met <= schedule && room <= time.Minute; room *= 2 {
 		p := t.drill(probe{Do: "unavailable", Until: time.Now().Add(schedule + room + t.target.Lag)})
@@ -114,8 +114,8 @@ func unavailable(t *trial) {
 	assert.Greater(t, met, schedule, "what it met of the outage")
 }
 
-// order sends a group whose first message always fails, and whose second succeeds only on its last
-// attempt. The group must keep its order, and a message in another group must not wait for it.
+// order sends four messages in one group. The first always fails, and the second succeeds only on its last attempt. The group
+// must keep its order, and a message in another group must not wait for it.
 func order(t *trial) {
 	group := rand.Text()
 	line := []*probe{

@@ -13,7 +13,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// unusualHeaders are unsorted, repeat a name, and include bytes that are negative in Java's signed form.
+// unusualHeaders are unsorted and repeat a name. They include bytes above 127, which are negative numbers in Java.
 var unusualHeaders = message.Attributes{
 	{Name: "twice", Value: "first"},
 	{Name: "binary", Value: "\x00\xff\xe9\n"},

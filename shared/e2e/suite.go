@@ -66,11 +66,11 @@ type Target struct {
 	Consumers []string
 	// Sources is keyed by consumer name. It needs an entry for each consumer that reads neither SQS nor Kafka.
 	Sources map[string]Source
-	// Scenarios lists the scenarios to run, and defaults to all. Set it for an emulator that
-	// differs too much from SQS to pass them all.
+	// Scenarios lists the scenarios to run. The default is all of them. Set it if the emulator differs too much from SQS to
+	// pass every scenario.
 	Scenarios []Scenario
-	// Lag is how far out of date the queues' counts and the logs may be. Queues must look empty
-	// for that long, and every timeout grows with it.
+	// Lag is how far out of date the queues' counts and the logs may be. A queue counts as empty only once it has looked empty
+	// for this long. A larger Lag also lengthens every timeout.
 	Lag time.Duration
 	// CrashesLast runs the hang and crash scenarios after the others. Those two delay a batch by
 	// the visibility timeout, and a long delay would upset the other scenarios' timing.

@@ -26,7 +26,7 @@ func Local(t *testing.T, p *plan.Plan) (Target, *local.Stack) {
 	return LocalWith(t, local.Options{Plan: p})
 }
 
-// LocalWith is like Local, but takes options, such as external brokers. It overwrites their Dir, Logs and Progress.
+// LocalWith is like Local, but takes options, such as external brokers. It overwrites o.Dir, o.Logs and o.Progress.
 func LocalWith(t *testing.T, o local.Options) (Target, *local.Stack) {
 	t.Helper()
 	target, stack := host(t, o, local.Start)
@@ -38,8 +38,8 @@ func LocalWith(t *testing.T, o local.Options) (Target, *local.Stack) {
 	return target, stack
 }
 
-// Attached is for a plan that was deployed to an emulator that cannot run functions. It runs
-// the plan's functions on this machine until the test ends.
+// Attached runs a plan's functions on this machine until the test ends. Use it if the plan was deployed to an emulator that
+// cannot run functions.
 func Attached(t *testing.T, p *plan.Plan, endpoint string) (Target, *local.Stack) {
 	t.Helper()
 	return host(t, local.Options{Plan: p}, func(ctx context.Context, o local.Options) (*local.Stack, error) {

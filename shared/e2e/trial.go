@@ -14,7 +14,7 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// logLag is how long logs may trail the queues.
+// logLag is how long a log line may take to appear after its message has left the queues.
 const logLag = 20 * time.Second
 
 // trial is one run of a scenario against one consumer.
@@ -89,7 +89,7 @@ func (t *trial) expect(judge func(checker)) {
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		seen, err := t.settled(t.Context(), since)
 		require.NoError(c, err)
-		since = seen.quietAt // look again if this fails
+		since = seen.quietAt // if the assertions fail, the next try takes a new snapshot
 		judge(checker{c, seen, t.consumer.Name})
 	}, logLag+2*t.target.Lag, pollEvery)
 }

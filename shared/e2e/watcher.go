@@ -48,7 +48,7 @@ type watcher struct {
 	err    error
 }
 
-// snapshot is what a consumer had done at a time when it had nothing pending.
+// snapshot holds a consumer's letters and runs, read at a time when it had no pending messages.
 type snapshot struct {
 	// quietAt is a time just before the queues were first found empty.
 	quietAt time.Time

@@ -20,7 +20,8 @@ const (
 // CauseOf returns the cause of an error text: the text with * in place of the parts that differ from message to message.
 // It keeps the parts that identify a fault, such as a status, a constraint or a host. docs/on-call/causes.md has the rules.
 func CauseOf(errorText string) string {
-	// Treat a redacted secret as an id. Otherwise the ids that happen to look like card numbers would get a separate cause.
+	// Replace the redaction mark with a number, so that it is masked like an id. Some ids look like card numbers and are
+	// redacted, and they must not get a separate cause.
 	text := strings.ReplaceAll(cutMiddle(redact.Secrets(errorText), maxErrorBytes), redact.Mark, "10000000")
 	if head, rest, wasCut := strings.Cut(text, cutMark); wasCut {
 		// The text was cut in the middle, at places that differ from message to message. So use only its first and last clauses.
@@ -33,8 +34,8 @@ func CauseOf(errorText string) string {
 	return bothEnds(maskLines(text))
 }
 
-// maskLines masks each line or clause of a text, and drops those that repeat: a batch with
-// three bad rows has the same cause as one with two.
+// maskLines masks each line or clause of a text, and drops repeated clauses. A batch with three bad rows then has the same
+// cause as a batch with two.
 func maskLines(text string) string {
 	var clauses []string
 	for line := range strings.Lines(strings.ReplaceAll(mask(shortenAWS(text)), "；", "; ")) {
@@ -68,7 +69,7 @@ func (f Failure) ToCause() string {
 	return CauseOf(f.Error)
 }
 
-// WithCause returns f with the given cause, on one line, with secrets masked and cut to a cause's length.
+// WithCause returns f with the given cause. It puts the cause on one line, masks secrets in it and limits its length.
 func (f Failure) WithCause(cause string) Failure {
 	line := redact.Secrets(oneLine(cause))
 	if f.Cause = firstRunes(line, maxNamedRunes); len(f.Cause) < len(line) {

@@ -41,8 +41,8 @@ var codeTexts = []struct {
 	{"상태 코드", "HTTP ", lazy(`상태 코드[:= ]*([1-5]\d\d)\b`)},
 }
 
-// shortenAWS reduces an AWS SDK error to its operation, its code and any IAM action that was
-// denied. The rest is ids and prose that quotes the request.
+// shortenAWS reduces an AWS SDK error to its operation, its code and any IAM action that was denied. The text that it drops
+// holds only ids and quotations from the request.
 func shortenAWS(text string) string {
 	if !strings.Contains(text, "https response error") {
 		return text

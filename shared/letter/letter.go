@@ -54,8 +54,8 @@ type Letter struct {
 	History  []Run           `json:"history,omitempty"`
 	Function Function        `json:"function,omitzero"`
 	Message  message.Message `json:"message"`
-	// MessageLost, if set, explains why Message has only its ID and origin. Either the message's spill was deleted from S3
-	// before it was archived, or Lambda skipped the record and saved only its position.
+	// MessageLost, if set, explains why Message has only its ID and origin. Either the message was too big for SQS and its copy
+	// in S3 was deleted before it was archived, or Lambda skipped the record and saved only its position.
 	MessageLost string `json:"message_lost,omitempty"`
 }
 
@@ -71,7 +71,7 @@ type Function struct {
 // New starts a letter for m and derives its cause from the failure.
 func New(consumer string, m message.Message, reason Reason, failure Failure, at time.Time) Letter {
 	cause := failure.ToCause()
-	failure.Cause = "" // the letter has its own field for it
+	failure.Cause = "" // stored in Letter.Cause instead
 	return Letter{
 		Version:  Version,
 		Consumer: consumer,
@@ -112,8 +112,9 @@ func (l Letter) Check() error {
 	return nil
 }
 
-// Supersedes reports whether l should be shown in place of other, a letter with the same consumer and ID. The later replay
-// wins. Within one replay, any other reason beats Redriven, which has no known cause. After that, the later failure wins.
+// Supersedes reports whether l should be shown in place of other, a letter with the same consumer and ID. The letter from the
+// later replay wins. If the replay is the same, a Redriven letter loses to any other, because its cause is unknown. Any
+// remaining tie goes to the later failure.
 func (l Letter) Supersedes(other Letter) bool {
 	if l.Replay != other.Replay {
 		return l.Replay > other.Replay

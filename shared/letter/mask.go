@@ -9,8 +9,8 @@ import (
 	"unicode/utf8"
 )
 
-// masker copies an error text in one pass, with * in place of each value that belongs to
-// one message. The words on either side of a value decide what it is.
+// masker copies an error text in one pass, writing * in place of each value that is specific to one message. It uses the words
+// on either side of a value to decide whether to mask it.
 type masker struct {
 	rest string
 	out  []byte
@@ -188,7 +188,7 @@ func (m *masker) port() string {
 	return port
 }
 
-// isCodeHere reports whether a word with a digit is a status or an error's code.
+// isCodeHere reports whether word, at this point in the text, is a status or an error code. It must contain a digit.
 func (m *masker) isCodeHere(word string) bool {
 	if !hasDigit(word) || !isCode(word) || portLength(m.rest) > 0 || hasAnyPrefix(m.rest, counters...) {
 		return false
@@ -235,8 +235,8 @@ func (m *masker) isDataHere(word string) bool {
 // objectField matches a key and its value in JSON or in a Go value printed with %+v.
 var objectField = lazy(`"?([A-Za-z_]+)"? ?: ?("(?:[^"\\]|\\.)*"|[\w.-]+)`)
 
-// maskObject reduces a provider's error body to its codes.
-// It keeps the messages too if no code is more specific than an HTTP status.
+// maskObject reduces an error body, such as an API's JSON response, to the error codes in it. If it has no code more specific
+// than an HTTP status, the body's error messages are kept too.
 func maskObject(object string) string {
 	var codes, prose []string
 	specific := false

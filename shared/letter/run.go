@@ -32,7 +32,7 @@ const (
 
 // Run is one call of the handler for a message.
 type Run struct {
-	// Attempt is the number the handler saw. It repeats during an outage.
+	// Attempt is the attempt number that the handler saw. Runs during an outage all have the same number.
 	Attempt    int       `json:"attempt"`
 	Outcome    Outcome   `json:"outcome"`
 	StartedAt  time.Time `json:"started_at"`
@@ -46,12 +46,12 @@ type Failure struct {
 	Error     string `json:"error"`
 	ErrorType string `json:"error_type,omitempty"`
 	// Code is the error's short code, such as "HTTP 503", "NoSuchKey" or "SQLSTATE 23505".
-	// It is never free text, so it can go where a message's content may not.
+	// It is never free text, so it is safe in places where message content is not allowed.
 	Code  string `json:"error_code,omitempty"`
 	Stack string `json:"stack,omitempty"`
 	// Cause is set only if the cause cannot be derived from Error alone. See ToCause.
 	Cause string `json:"cause,omitempty"`
-	// OnceKey is set if an outcome under consumer.Once is unknown. It is a hash of the key.
+	// OnceKey is a hash of the consumer.Once key. It is set only if the run's outcome is unknown.
 	OnceKey string `json:"once_key,omitempty"`
 }
 
@@ -63,15 +63,15 @@ const (
 	maxBriefBytes = 512
 )
 
-// NewFailure masks card numbers and credentials, and then cuts each text to its limit and marks
-// the cut. It takes the code from the text, if a library printed one there.
+// NewFailure returns a Failure with card numbers and credentials masked. It cuts any text that is over its limit, and marks the
+// cut. If a library printed an error code in the text, NewFailure copies it to Code.
 func NewFailure(text, errorType, stack string) Failure {
 	// Redact first, because a secret that was cut in two could not be recognised.
 	text, stack = cutMiddle(redact.Secrets(text), maxErrorBytes), redact.Secrets(stack)
 	return Failure{Error: text, ErrorType: cutEnd(errorType, maxTypeBytes), Code: codeInText(text), Stack: cutEnd(stack, maxStackBytes)}
 }
 
-// Brief returns f with a shorter error and no stack, as it is stored for earlier runs.
+// Brief returns f with a shorter error and no stack. A history stores its earlier runs in this form.
 func (f Failure) Brief() Failure {
 	return Failure{Error: cutMiddle(f.Error, maxBriefBytes), ErrorType: f.ErrorType, Code: f.Code}
 }

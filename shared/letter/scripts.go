@@ -11,7 +11,7 @@ import (
 // A run of such letters is a phrase. The words at its start and end are looked up in vocabulary.go, so that
 // the masker can judge a neighbouring value by the same rules as in English.
 
-// isUnspaced reports whether a letter is of a script that needs no space before a number or a Latin word.
+// isUnspaced reports whether r is a letter in a script that needs no space before a number or a Latin word.
 func isUnspaced(r rune) bool {
 	return r >= '\u0e00' && isWordRune(r) && !unicode.IsDigit(r) &&
 		(r == 'ー' || r == 'ｰ' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar))

@@ -29,8 +29,8 @@ func isVendorCode(s string) bool { return vendorCode().MatchString(s) }
 func isName(s string) bool       { return nameWord().MatchString(s) && !isRandom(s) }
 func maskName(s string) string   { return nameValues().ReplaceAllLiteralString(s, "*") }
 
-// isRandom recognizes an id that happens to have no digit: hexadecimal, or in mixed case
-// with too many capitals to be words.
+// isRandom reports whether word looks like an id, even if it has no digit. Such a word is hexadecimal, or is in mixed case with
+// more capitals than real words would have.
 func isRandom(word string) bool {
 	const shortest = 8
 	if len(word) < shortest {
@@ -75,7 +75,8 @@ func isFileName(word string) bool {
 	return dot > 0 && fileTypes()[word[dot+1:]]
 }
 
-// maskPath keeps a path up to its first directory or resource, such as /v1/charges.
+// maskPath keeps a path's first directory or resource, with any /api or version before it, and masks the rest. For example,
+// /v1/charges/ch_1 becomes /v1/charges/*.
 func maskPath(path string) string {
 	var kept string
 	for rest := strings.TrimPrefix(path, "/"); rest != ""; {

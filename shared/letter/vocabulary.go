@@ -10,10 +10,10 @@ var (
 	// codeKeys come before an error's code.
 	codeKeys = wordSet(`code status statuscode httpstatus http http/1.1 sqlstate errno error errorcode errcode errortype
 		declinecode reason reasoncode resultcode responsecode retcode returncode respcode subcode exception state`)
-	// dataCodes are words that make a following "code" or "name" a message's data, as in "coupon code".
+	// dataCodes are words which show that the next word, "code" or "name", refers to a message's data, as in "coupon code".
 	dataCodes = wordSet(`coupon promo promotion discount voucher gift referral invite verification zip postal post area
 		country product item tracking booking confirmation`)
-	// schemaKeys stand next to the name of a part of the program or of its configuration.
+	// schemaKeys come before or after a name that belongs to the program or its configuration, such as a column's name.
 	schemaKeys = wordSet(`column constraint relation table index schema database field fields property properties attribute
 		parameter param argument header claim tag rule type kind event topic queue exchange bucket collection function method
 		operation op action scope permission role template variable setting flag service provider enum extension step
@@ -23,7 +23,7 @@ var (
 	// entities come before the id or the name of something that a message refers to.
 	entities = wordSet(`user username customer account tenant merchant member employee order invoice product item sku slug
 		coupon voucher cart booking shipment subscription session device document file key org organization project city`)
-	// valueKeys come before a number that could be taken for an HTTP status.
+	// valueKeys come before an ordinary number, which must not be mistaken for an HTTP status.
 	valueKeys = wordSet(`id amount total quantity count size length limit balance price value offset line row found`)
 	idKeys    = wordSet(`requestid hostid traceid correlationid spanid`)
 	// replyWords come before an HTTP status.
@@ -68,11 +68,11 @@ var (
 		}
 		return english
 	})
-	// particles may stand between such a word and its value.
+	// particles can come between one of the phraseWords and its value.
 	particles = []string{"", "为", "為", "是", "は", "が", "는", "은", "가", "이"}
 	// predicates are words that can come right after a name or an id, like "is" or "has" in English.
 	predicates = strings.Fields(`不 未 已 的 没 沒 无 無 在 被 尚 暂 余额 账 库存 が は の を に 님 은 는 이 가 을 를 의 에 ไม่ ถูก`)
-	// counters follow a number that is an amount. statusPhrases follow a number that is a status.
+	// counters come after a number that is an amount. statusPhrases come after a number that is a status.
 	counters      = strings.Fields(`条 條 个 個 件 次 行 元 人 名 笔 张 毫秒 秒 分 天 字 円 回 ミリ 건 개 원 명 회 초 รายการ บาท`)
 	statusPhrases = strings.Fields(`错误 錯誤 异常 状态 响应 エラー を返 が返 で応答 오류 에러 응답`)
 	// requiredPhrases follow the name of a field.
@@ -81,7 +81,7 @@ var (
 	// notFoundPhrases come before a colon and the value that was refused.
 	notFoundPhrases = strings.Fields(`不存在 未找到 找不到 未知 見つかりません 存在しません 不明な 없습니다 없음 않습니다 ไม่พบ`)
 
-	// likeNames are words that start like a family name or a title.
+	// likeNames are ordinary words that start with the same characters as a family name or a title.
 	likeNames = strings.Fields(`周期 马上 许可 許可 范围 曾经 黄金 様式 様子 様々`)
 	// titles follow a person's name. notNames can also come before a title, but are not names.
 	titles   = []string{"様", "さん", "님"}

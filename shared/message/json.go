@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// storedMessage is a message's JSON form. Each byte string has two fields: NAME if it is text, so
-// that people and Athena can read it, and NAME_base64 if not. A null value has neither.
+// storedMessage is a message's JSON form. Each byte string has two possible fields, such as body and body_base64. Text goes in
+// the plain field, so that people and Athena can read it. Other bytes go in the base64 field. A null value uses neither.
 type storedMessage struct {
 	ID          string            `json:"id"`
 	Body        *string           `json:"body,omitempty"`
@@ -77,8 +77,8 @@ func IsText(s string) bool {
 	})
 }
 
-// Marshal encodes v as one line of JSON that SQS accepts as a body, whatever
-// text v holds. It leaves < > and & alone, as escaping would grow them sixfold.
+// Marshal encodes v as one line of JSON that SQS accepts as a body, no matter what text v holds. It does not escape <, > and &,
+// because each would become six bytes.
 func Marshal(v any) ([]byte, error) {
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)

@@ -11,11 +11,11 @@ type Message struct {
 	Body string
 	// Tombstone is set for a Kafka record whose value is null, not just empty.
 	Tombstone bool
-	// Key is the key of a record or of a DynamoDB item, or the SQS message group id. On a standard
-	// queue it implies no order.
+	// Key is a record's key, a DynamoDB item's key or an SQS message group id. On a standard queue, messages with the same key
+	// are not kept in order.
 	Key        string
 	Attributes Attributes
-	// TraceHeader is the producer's X-Ray header, kept as data.
+	// TraceHeader is the X-Ray header that the producer sent.
 	TraceHeader string
 	Origin      Origin
 }

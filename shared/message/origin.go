@@ -23,7 +23,7 @@ type Origin struct {
 	Kafka    KafkaOrigin      `json:"kafka,omitzero"`
 	RabbitMQ RabbitMQOrigin   `json:"rabbitmq,omitzero"`
 	Stream   StreamOrigin     `json:"stream,omitzero"`
-	// CopyOf is set if this message is an edited copy of a letter. It is that letter's ID.
+	// CopyOf is a letter's ID, if this message is an edited copy of that letter.
 	CopyOf string `json:"copy_of,omitempty"`
 	// DeadLetter is set on a message that was passed to a dead-letter handler.
 	DeadLetter DeadLetter `json:"dead_letter,omitzero"`
@@ -87,6 +87,6 @@ type RabbitMQDeath struct {
 	Exchange    string   `json:"exchange"`
 	RoutingKeys []string `json:"routing_keys,omitempty"`
 	Count       int64    `json:"count"`
-	// Reason is the broker's: rejected, expired, maxlen or delivery_limit.
+	// Reason is the reason that the broker gave: rejected, expired, maxlen or delivery_limit.
 	Reason string `json:"reason"`
 }

@@ -9,7 +9,7 @@ import (
 // AdoptedQueue tells the archiver about a DLQ that the stage did not create.
 // It is stored as one short string, because all of a stage's adopted queues must fit in the archiver's 4 KB environment.
 type AdoptedQueue struct {
-	// Key is QueueKey of the DLQ.
+	// Key is the DLQ's hashed name, from QueueKey.
 	Key      string
 	Consumer string
 	// ErrorAttribute names the message attribute that holds the error. It may be empty.

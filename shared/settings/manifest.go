@@ -6,8 +6,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// The manifest is a set of SSM parameters that describe a deployed stage, so that the CLI needs only
-// credentials. Each consumer has its own, as a parameter holds only 4 KB.
+// The manifest is a set of SSM parameters that describe a deployed stage, so that the CLI needs only credentials. Each consumer
+// has a separate parameter, because a parameter holds only 4 KB.
 
 // ManifestPath is the path that all of a stage's parameters are under.
 func ManifestPath(stage string) string { return "/siding/" + stage }
@@ -38,9 +38,10 @@ type DeployedConsumer struct {
 	// StrictOrder is a copy of Handling.StrictOrder.
 	StrictOrder bool `json:"strict_order,omitempty"`
 	Mask        Mask `json:"mask,omitzero"`
-	// MasksFrom names the consumers that have a Mask and whose letters can reach this consumer through on_dead_letter.
+	// MasksFrom names the consumers that can pass their letters to this consumer through on_dead_letter. It lists only
+	// consumers that have a Mask.
 	MasksFrom []string `json:"masks_from,omitempty"`
-	// TTL and Rate are copies of those in Handling.
+	// TTL and Rate are copies of Handling.TTL and Handling.Rate.
 	TTL  time.Duration `json:"ttl,omitempty"`
 	Rate Rate          `json:"rate,omitzero"`
 	// One of these is set if the consumer's source is not SQS.
@@ -49,7 +50,7 @@ type DeployedConsumer struct {
 	Stream   *Stream        `json:"stream,omitempty"`
 	// Watched is true if the consumer gets a letter for each oversized Kafka record that the watcher finds.
 	Watched bool `json:"watched,omitempty"`
-	// Intake.DeadLetters marks the consumer of a broker's own dead letters.
+	// Intake.DeadLetters is true if this consumer reads messages that the broker itself dead-lettered.
 	Intake Intake `json:"intake,omitzero"`
 }
 

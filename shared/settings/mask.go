@@ -1,9 +1,9 @@
 package settings
 
-// Mask names the parts of a consumer's messages that the CLI and the console hide until asked.
+// Mask names the parts of a consumer's messages that the CLI and the console hide unless the operator asks to see them.
 type Mask struct {
-	// Fields are paths in a JSON body, such as "customer.email". A path passes through arrays,
-	// and * stands for any one name.
+	// Fields are paths in a JSON body, such as "customer.email". If a path meets an array, it applies to every element. A *
+	// stands for any one name.
 	Fields     []string `json:"fields,omitempty"`
 	Attributes []string `json:"attributes,omitempty"`
 }

@@ -2,7 +2,7 @@ package settings
 
 import "github.com/siding-dlq/siding/shared/internal/retry"
 
-// LongestOutageGap is the longest time for which no metric is published during an outage, while all the messages are waiting.
+// LongestOutageGap is the longest gap between metrics during an outage. No metric is published while every message waits.
 const LongestOutageGap = retry.MaxOutageBackoff
 
 // Every metric is in one namespace and has exactly these two dimensions.
@@ -35,12 +35,13 @@ const (
 	MetricOutageSeconds Metric = "OutageSeconds"
 	// MetricHeld counts the times that a message was made to wait for an outage.
 	MetricHeld Metric = "Held"
-	// MetricBrakeSeconds is the longest that the brake has held a message of the batch. It excludes holds for Unavailable, and
-	// is not published while only one message is held. Read it with the Maximum statistic.
+	// MetricBrakeSeconds is the longest time that the brake has held any message of the batch. It excludes messages held
+	// because the handler returned Unavailable. It is not published while only one message is held. Read it with the Maximum
+	// statistic.
 	MetricBrakeSeconds Metric = "BrakeSeconds"
 )
 
-// The archiver's metrics, for the consumer whose DLQ it read or whose poller it checked.
+// The archiver's metrics. Their Consumer dimension names the consumer whose DLQ or poller the metric is about.
 const (
 	MetricArchived      Metric = "Archived"      // letters stored
 	MetricArchiveFailed Metric = "ArchiveFailed" // letters left in the DLQ

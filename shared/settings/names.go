@@ -56,7 +56,7 @@ func SourceQueueName(stage, consumer string, fifo bool) string {
 	return queueName(stage, consumer, fifo)
 }
 
-// PriorityQueueName is the name of the source queue of a priority other than the default.
+// PriorityQueueName is the name of a consumer's source queue for one priority. The default priority uses SourceQueueName.
 func PriorityQueueName(stage, consumer, priority string) string {
 	return queueName(stage, consumer+"-"+priority, false)
 }
@@ -98,7 +98,7 @@ func consumerOf(stage, arn, suffix string) (consumer string, ok bool) {
 // QueueNameOf returns the name in a queue's ARN.
 func QueueNameOf(arn string) string { return arn[strings.LastIndexByte(arn, ':')+1:] }
 
-// IsFIFO reports whether a queue's name, ARN or URL is that of a FIFO queue.
+// IsFIFO reports whether queue is a FIFO queue, given its name, ARN or URL.
 func IsFIFO(queue string) bool { return strings.HasSuffix(queue, fifoSuffix) }
 
 // LettersPrefixOf is where a consumer's letters are archived.

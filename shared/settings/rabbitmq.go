@@ -14,8 +14,8 @@ type RabbitMQQueue struct {
 
 // RabbitMQ holds the settings that only a RabbitMQ consumer has.
 type RabbitMQ struct {
-	// DeadLetters says that the queue holds the broker's own dead letters,
-	// which are archived and not run.
+	// DeadLetters is true if the queue holds messages that the broker itself dead-lettered. They are archived, and no handler
+	// runs.
 	DeadLetters bool `json:"dead_letters,omitempty"`
 	// Broker is where replays are published. It is set only with DeadLetters.
 	Broker RabbitMQQueue `json:"broker,omitzero"`

@@ -10,13 +10,13 @@ import (
 type Rate struct {
 	Runs int           `json:"runs"`
 	Per  time.Duration `json:"per"`
-	// Invocations is the most invocations that the consumer's mappings can have at once.
+	// Invocations is the maximum number of concurrent invocations, over all the consumer's event source mappings.
 	Invocations int `json:"invocations"`
 	// BatchHandler is set if the plan assumed that each run handles a whole batch.
 	BatchHandler bool `json:"batch_handler,omitempty"`
 }
 
-// RateUnits are the values that Per can have, by their letter in the stage file.
+// RateUnits maps each unit in the stage file, such as the s in 20/s, to a value for Per.
 var RateUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour}
 
 // IsSet reports whether there is a limit.
@@ -40,10 +40,10 @@ func (r Rate) TimeFor(n int) time.Duration {
 	return time.Duration(float64(n) * float64(r.Per) / float64(r.Runs))
 }
 
-// RunsIn returns how many runs the rate allows in a time, rounded up.
+// RunsIn returns how many runs the rate allows in the duration d, rounded up.
 func (r Rate) RunsIn(d time.Duration) int { return int((time.Duration(r.Runs)*d + r.Per - 1) / r.Per) }
 
-// String returns the rate as the stage file has it, such as 20/s.
+// String returns the rate as it is written in the stage file, such as 20/s.
 func (r Rate) String() string {
 	for unit, per := range RateUnits {
 		if per == r.Per {

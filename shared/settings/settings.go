@@ -15,13 +15,12 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// The environment variables that Siding sets on a function. Users may not set
-// any that starts with EnvPrefix.
+// The environment variables that Siding sets on a function. Users may not set any variable whose name starts with EnvPrefix.
 const (
 	EnvPrefix = "SIDING_"
 	// EnvSettings holds the function's settings, such as a Consumer, as JSON.
 	EnvSettings = "SIDING_SETTINGS"
-	// EnvRelease holds Release, for people who look at the function.
+	// EnvRelease holds Siding's release, so that people can see it in the function's configuration.
 	EnvRelease = "SIDING_RELEASE"
 	// EnvBuild holds a short hash of the function's binary.
 	EnvBuild = "SIDING_BUILD"
@@ -29,11 +28,12 @@ const (
 	EnvTargets = "SIDING_TARGETS"
 	// EnvTable holds the name of a consumer's own DynamoDB table.
 	EnvTable = "SIDING_TABLE"
-	// EnvPayloadBuckets holds the buckets that a message may point into, with commas between them.
+	// EnvPayloadBuckets holds a comma-separated list of the S3 buckets from which a message's payload may be fetched.
 	EnvPayloadBuckets = "SIDING_PAYLOAD_BUCKETS"
-	// EnvSecrets holds, as JSON, a Secret for each name in a consumer's secrets.
+	// EnvSecrets holds a JSON object that maps the name of each of a consumer's secrets to a Secret.
 	EnvSecrets = "SIDING_SECRETS"
-	// EnvLocalSecret plus a secret's name is the variable that holds the secret's local value. Deployed functions never have it.
+	// EnvLocalSecret is a prefix. Add a secret's name to get the variable that holds its local value. It is never set on a
+	// deployed function.
 	EnvLocalSecret = "SIDING_LOCAL_SECRET_"
 )
 
@@ -58,8 +58,8 @@ type Stage struct {
 	Name   string `json:"name"`
 	Bucket string `json:"bucket"`
 	Table  string `json:"table"`
-	// FailureBucket is where mappings write the records that they give up on.
-	// It is empty if the stage has no such mapping, and is always empty in a consumer's settings.
+	// FailureBucket is where Lambda's event source mappings write the records that they give up on. It is empty if none of the
+	// stage's mappings needs it, and is always empty in a consumer's settings.
 	FailureBucket string `json:"failure_bucket,omitempty"`
 	// LetterDays is how long the archive keeps a letter. Zero means for ever.
 	LetterDays int `json:"letter_days,omitempty"`
@@ -77,7 +77,8 @@ type Queues struct {
 	// Pack is how many messages of one key may share an envelope on the retry queue.
 	// Zero means one.
 	Pack int `json:"pack,omitempty"`
-	// BatchSize is the batch_size setting. It is set only with Pack, because packing can put more messages than that in one event.
+	// BatchSize is the batch_size setting. It is set only if Pack is, because an event of packed envelopes can hold more than
+	// batch_size messages.
 	BatchSize int `json:"batch_size,omitempty"`
 }
 
@@ -94,9 +95,9 @@ type Handling struct {
 	// Concurrency is how many messages of a batch run at once.
 	Concurrency int  `json:"concurrency"`
 	UnwrapSNS   bool `json:"unwrap_sns,omitempty"`
-	// StrictOrder makes a key's later messages wait behind its dead letter.
+	// StrictOrder makes a key's later messages wait while an earlier message with that key is dead-lettered.
 	StrictOrder bool `json:"strict_order,omitempty"`
-	// TTL is how long a message may still run, counted from when it was sent or became due.
+	// TTL is a message's time to live, counted from when it was sent or became due. After that it does not run.
 	TTL  time.Duration `json:"ttl,omitempty"`
 	Rate Rate          `json:"rate,omitzero"`
 }
@@ -123,7 +124,7 @@ type Consumer struct {
 // Timer holds the timer's settings. The timer finds a message's consumer from the name of the queue.
 type Timer struct {
 	Stage string `json:"stage"`
-	// Bucket stores the spills of envelopes that are too big for their queue.
+	// Bucket stores the messages whose envelopes are too big for SQS.
 	Bucket string `json:"bucket"`
 	// QueueURLPrefix plus a queue's name is the queue's URL.
 	QueueURLPrefix string `json:"queue_url_prefix"`

@@ -11,8 +11,8 @@ import (
 type Stream struct {
 	// Source is message.Kinesis or message.DynamoDB.
 	Source message.Source `json:"source"`
-	// ARN is what the mapping reads: the stream, or a Kinesis consumer for enhanced fan-out. It is
-	// left out of the function's own settings.
+	// ARN identifies what the mapping reads: the stream, or a Kinesis consumer for enhanced fan-out. It is empty in the
+	// settings that the function itself gets.
 	ARN string `json:"arn,omitempty"`
 	// Ordered keeps each key's records in order through their retries.
 	Ordered bool `json:"ordered,omitempty"`

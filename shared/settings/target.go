@@ -19,8 +19,8 @@ type Targets struct {
 // Target holds what a publisher needs in order to send to a consumer or a topic.
 // It is kept small, as all of a function's targets must fit in its 4 KB environment.
 type Target struct {
-	// Exactly one of these five is set. The URLs of a consumer's other queues differ from QueueURL only in
-	// the queue's name.
+	// Exactly one of these five is set. A consumer's other queues are not listed, because their URLs differ from QueueURL only
+	// in the queue's name.
 	QueueURL string         `json:"queue_url,omitempty"`
 	TopicARN string         `json:"topic_arn,omitempty"`
 	Kafka    *KafkaTopic    `json:"kafka,omitempty"`
@@ -53,13 +53,13 @@ type Intake struct {
 	MaxDelay time.Duration `json:"max_delay,omitempty"`
 	// Priorities lists the priorities, with the default first. The default priority uses the source queue.
 	Priorities []string `json:"priorities,omitempty"`
-	// MaxLength is how many messages may wait in each source queue, or zero for any number.
+	// MaxLength is how many messages may wait in each source queue. Zero means no limit.
 	MaxLength  int        `json:"max_length,omitempty"`
 	OnOverflow OnOverflow `json:"on_overflow,omitempty"`
-	// RoutingKeys is the union of the patterns of a topic's subscribers.
+	// RoutingKeys is set for a topic. It combines the patterns of all the topic's subscribers.
 	RoutingKeys RoutingKeys `json:"routing_keys,omitempty"`
-	// DeadLetters says that the source holds a broker's dead letters, so that
-	// nothing is published to it.
+	// DeadLetters is true if the source holds messages that the broker itself dead-lettered. Nothing may be published to such a
+	// source.
 	DeadLetters bool `json:"dead_letters,omitempty"`
 }
 
@@ -104,6 +104,6 @@ func (ks RoutingKeys) Match(key string) bool {
 
 // Publish holds the publish function's settings, other than its Targets.
 type Publish struct {
-	// Default is the target of a request that names none. It may be empty.
+	// Default is the target to use if a request does not name a target. It may be empty.
 	Default string `json:"default,omitempty"`
 }

@@ -28,15 +28,14 @@ const (
 	Remove Kind = "REMOVE"
 )
 
-// Change is a change to one item. Items are decoded by the SDK's attributevalue package, so T takes
-// its dynamodbav tags.
+// Change is a change to one item. Items are decoded by the SDK's attributevalue package, so T's fields use dynamodbav tags.
 type Change[T any] struct {
 	Kind Kind
 	// Expired is set for a Remove that was caused by the table's time to live (TTL).
 	Expired bool
 	// Keys has only the key attributes.
 	Keys T
-	// Old is nil for an Insert, and New for a Remove. Either is also nil if the stream's view type leaves it out.
+	// Old is nil for an Insert, and New is nil for a Remove. Either is also nil if the stream's view type leaves it out.
 	Old, New *T
 }
 

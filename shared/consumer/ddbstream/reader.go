@@ -42,7 +42,7 @@ func (r *reader) take(token byte) bool {
 	return true
 }
 
-// fields yields the names in an object. The loop must consume each one's value.
+// fields yields the field names of an object. The loop's body must consume each field's value.
 func (r *reader) fields(yield func(name string) bool) {
 	for r.expect(r.take('{')); !r.failed && !r.take('}'); {
 		if !yield(r.text()) {

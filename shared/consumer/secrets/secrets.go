@@ -18,11 +18,11 @@ import (
 
 var values = newCache(fetch)
 
-// Get returns the value of a secret, by its name under secrets in the stage file. Call it in each
-// run: a value is cached for five minutes, and then read again so that a rotation takes effect.
+// Get returns a secret's value. The name is the secret's key under `secrets` in the stage file. Call Get in each run. It caches
+// a value for five minutes and then reads it again, so that a rotation takes effect.
 //
-// If the store cannot be reached or refuses, the error is consumer.Unavailable, as the message is not at fault. Under `siding
-// local` and consumertest, Get returns the secret's local value from the stage file.
+// If the store cannot be reached or refuses the request, the error is consumer.Unavailable, because the message is not at
+// fault. Under `siding local` and consumertest, Get returns the secret's local value from the stage file.
 func Get(ctx context.Context, name string) (string, error) {
 	if value, ok := os.LookupEnv(settings.EnvLocalSecret + name); ok {
 		return value, nil

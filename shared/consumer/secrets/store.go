@@ -15,7 +15,7 @@ import (
 
 var errNoValue = errors.New("the store's answer has no value")
 
-// fetch reads a secret's current value. It is called too seldom for a client to be worth keeping.
+// fetch reads a secret's current value. It is called so seldom that it makes a new client each time.
 func fetch(ctx context.Context, secret settings.Secret) (string, error) {
 	cfg, err := config.LoadDefaultConfig(ctx)
 	if err != nil {

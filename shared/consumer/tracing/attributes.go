@@ -31,8 +31,8 @@ func describeMessage(m consumer.Message[consumer.Undecoded]) []attribute.KeyValu
 	return attributes
 }
 
-// describeSource returns the name and the first attributes of a run's span. The destination is where the
-// producer sent the message, on retries and replays too.
+// describeSource returns the name of a run's span, and the span attributes that describe the source. The destination attribute
+// is always where the producer sent the message, even on a retry or a replay.
 func describeSource(m consumer.Message[consumer.Undecoded]) (name string, attributes []attribute.KeyValue) {
 	attributes = []attribute.KeyValue{semconv.MessagingOperationName(operation), semconv.MessagingOperationTypeProcess}
 	var destination string

@@ -61,8 +61,8 @@ func fromW3C(carrier propagation.MapCarrier) trace.SpanContext {
 }
 
 // fromXRay reads a header such as Root=1-5759e988-bd862e3fe1be46a994272793;Parent=53995c3f42cd8ad8;Sampled=1.
-// It has the same ids as a traceparent, so the W3C propagator can check them. OpenTelemetry's X-Ray
-// propagator is no longer supported.
+// The header has the same ids as a W3C traceparent, so fromXRay converts it and lets the W3C propagator validate it.
+// OpenTelemetry no longer supports its X-Ray propagator.
 func fromXRay(header string) trace.SpanContext {
 	traceID, spanID, flags := "", "", "00"
 	for field := range strings.SplitSeq(header, ";") {

@@ -25,8 +25,8 @@ import (
 
 const scope = "github.com/siding-dlq/siding/shared/consumer/tracing"
 
-// Provider is a tracer provider that can be flushed, as the SDK's can. Lambda freezes a function
-// between invocations, so spans left in a buffer might never be exported.
+// Provider is a tracer provider that can be flushed, such as the OpenTelemetry SDK's. Lambda freezes a function between
+// invocations, so spans left in a buffer might never be exported.
 type Provider interface {
 	trace.TracerProvider
 	ForceFlush(context.Context) error
@@ -35,12 +35,12 @@ type Provider interface {
 // Option changes what a span records.
 type Option func(*tracer)
 
-// WithErrorText makes a failed run's error text the description of its span's status.
-// By default the text is left out, because errors often quote the message.
+// WithErrorText puts a failed run's error text in the span's status description. By default the text is left out, because
+// errors often quote the message.
 func WithErrorText() Option { return func(t *tracer) { t.errorText = true } }
 
-// With traces each run, and flushes provider after each batch. The handler's context has the span.
-// Put it before other middleware, so that the span covers them and has the run's final outcome.
+// With traces each run, and flushes provider after each batch. The handler's context carries the span. Pass this option before
+// any middleware, so that the span includes the middleware and records the run's final outcome.
 func With(provider Provider, options ...Option) consumer.Option {
 	t := &tracer{spans: provider.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL))}
 	for _, option := range options {
@@ -91,7 +91,7 @@ func (t *tracer) inSpan(ctx context.Context, name string, attributes []attribute
 	ctx, span := t.spans.Start(ctx, name, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(attributes...), trace.WithLinks(links...))
 	r := &run{span, func() bool { return ctx.Err() != nil }}
 	t.open.Store(r, nil)
-	// The panic is left for the engine to recover. Deferring span.End itself would export the panic's value.
+	// Leave a panic for the engine to recover. Do not defer span.End directly, because it would export the panic's value.
 	result := letter.Run{Outcome: letter.OutcomePanicked}
 	defer func() { t.end(r, result) }()
 	err := next(ctx)

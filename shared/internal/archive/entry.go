@@ -80,8 +80,8 @@ func lines(key string, data []byte) iter.Seq2[line, error] {
 	}
 }
 
-// Entry is a stored letter with only its small fields decoded, which is several times faster than
-// decoding all of it. Its methods decode the rest, and fail with a *DamagedError.
+// Entry is a stored letter with only its small fields decoded, which is several times faster than decoding all of it. Its
+// methods decode the other fields, and return a *DamagedError if they cannot.
 type Entry struct {
 	// Head is the letter without its stack, history or function. Its message has only an ID and a key.
 	Head letter.Letter

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Entries yields the letters in one object, and a *DamagedError for each part of it that cannot be
-// read. An entry is valid only until the next.
+// Entries yields the letters in one object, and a *DamagedError for each part of it that cannot be read. An entry is valid only
+// until the next iteration.
 func Entries(key string, data []byte) iter.Seq2[*Entry, error] {
 	return func(yield func(*Entry, error) bool) {
 		var entry Entry
@@ -24,12 +24,12 @@ func Entries(key string, data []byte) iter.Seq2[*Entry, error] {
 	}
 }
 
-// Holds reports whether any part of the stored letter has the text.
+// Holds reports whether text appears anywhere in the letter's stored JSON.
 func (e *Entry) Holds(text string) bool { return bytes.Contains(e.text, []byte(text)) }
 
-// Without returns an object's data with the given lines emptied, or nil if no letter is left. The other lines keep
-// their bytes and line numbers. Otherwise a running replay or export, which finds a letter by its Place, would
-// load the wrong one.
+// Without returns an object's data with the given lines emptied, or nil if no letter is left. The other lines keep their bytes
+// and line numbers. This matters because a replay or export that is in progress finds a letter by its Place, and would
+// otherwise load the wrong letter.
 func Without(key string, data []byte, erased map[int]bool) ([]byte, error) {
 	var out bytes.Buffer
 	zip, written := gzip.NewWriter(&out), 0

@@ -23,8 +23,8 @@ type Store interface {
 // Store returns where the archive's objects are.
 func (r *Reader) Store() Store { return r.store }
 
-// NewFolderReader returns a reader of the objects in a folder, whose paths are their keys. It
-// supports Scan and Letters, and none of the methods that list a bucket.
+// NewFolderReader returns a reader of the objects in a local folder. Each file's path in the folder is its key. The reader
+// supports Scan and Letters, but not the methods that list a bucket.
 func NewFolderReader(dir string) *Reader { return &Reader{store: folder(dir)} }
 
 type folder string
@@ -39,11 +39,11 @@ func (f folder) Read(ctx context.Context, v blobstore.Version) (blobstore.Versio
 	return v, data, err
 }
 
-// ETag returns the key, which has a hash of the data. Nothing rewrites an object in a folder.
+// ETag returns the key. That is a valid ETag, because the key contains a hash of the data and a folder's objects never change.
 func (f folder) ETag(_ context.Context, key string) (string, error) { return key, nil }
 
-// keys yields the keys of a consumer's objects, or of all if the name is empty. It passes over
-// other files, such as those that a file manager leaves.
+// keys yields the keys of a consumer's objects. If consumer is empty, it yields every consumer's keys. It skips other files,
+// such as those that a file manager leaves.
 func (f folder) keys(consumer string) iter.Seq2[string, error] {
 	prefix := settings.LettersPrefix
 	if consumer != "" {

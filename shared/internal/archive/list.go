@@ -35,8 +35,8 @@ type Listed struct {
 // Bucket returns the bucket that the archive is in.
 func (r *Reader) Bucket() blobstore.S3 { return r.bucket }
 
-// List returns all of a consumer's objects, in order of key. S3 lists a page at a time, so List
-// uses known, the sorted keys of an earlier listing, to ask for many ranges at once.
+// List returns all of a consumer's objects, sorted by key. The known argument holds the sorted keys from an earlier listing. S3
+// returns only one page at a time, so List uses those keys to split the listing into ranges, and lists the ranges concurrently.
 func (r *Reader) List(ctx context.Context, consumer string, known []string) ([]Listed, error) {
 	ranges := make([][]Listed, max(len(known)-1, 0)/rangeKeys+1)
 	lists, ctx := errgroup.WithContext(ctx)
@@ -97,13 +97,13 @@ func (r *Reader) listRange(ctx context.Context, folder, after, last string) (obj
 // isFolder reports whether key is one of the empty objects that the S3 console makes for folders.
 func isFolder(key string) bool { return strings.HasSuffix(key, "/") }
 
-// Consumers returns the names of the consumers that have letters, including removed ones.
+// Consumers returns the names of the consumers that have letters, including consumers that are no longer deployed.
 func (r *Reader) Consumers(ctx context.Context) ([]string, error) {
 	names, _, err := r.Folders(ctx, settings.LettersPrefix)
 	return names, err
 }
 
-// Folders returns the names in the consumer=NAME/ folders under prefix, and whether it has anything else.
+// Folders returns the NAME of each consumer=NAME/ folder under prefix. The strays result is true if anything else is there.
 func (r *Reader) Folders(ctx context.Context, prefix string) (names []string, strays bool, err error) {
 	for page, err := range r.list(ctx, &s3.ListObjectsV2Input{Bucket: &r.bucket.Bucket, Prefix: &prefix, Delimiter: aws.String("/")}) {
 		if err != nil {
@@ -123,8 +123,8 @@ func (r *Reader) Folders(ctx context.Context, prefix string) (names []string, st
 	return names, strays, nil
 }
 
-// OldestDeleted looks at a consumer's deleted or replaced objects that a versioned bucket still keeps, and returns
-// the earliest day in their keys. The day is zero if the first such key has no date.
+// OldestDeleted looks for a consumer's objects that were deleted or replaced, but that a versioned bucket still keeps. It
+// returns the date in the earliest such key, or zero if that key has no date.
 func (r *Reader) OldestDeleted(ctx context.Context, consumer string) (day time.Time, found bool, err error) {
 	in := &s3.ListObjectVersionsInput{Bucket: &r.bucket.Bucket, Prefix: aws.String(settings.LettersPrefixOf(consumer))}
 	for pages := s3.NewListObjectVersionsPaginator(r.bucket.API, in); pages.HasMorePages(); {

@@ -25,7 +25,7 @@ type Object struct {
 	zip    *gzip.Writer
 }
 
-// deflaters saves setting up a megabyte of tables for each object.
+// deflaters reuses gzip writers, because each new writer sets up a megabyte of tables.
 var deflaters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
 // PrefixOf returns the folder that l belongs in. Its date is the UTC day on
@@ -44,7 +44,7 @@ func dayOf(key string) (time.Time, bool) {
 	return day, err == nil
 }
 
-// Add appends a letter, which must have the same PrefixOf as those before it.
+// Add appends a letter. PrefixOf must be the same for all the letters in an object.
 func (o *Object) Add(l letter.Letter) error {
 	line, err := l.Marshal()
 	if err != nil {

@@ -40,13 +40,13 @@ type Query struct {
 	Since time.Time
 	// IDPrefix selects the letters whose ID starts with it.
 	IDPrefix string
-	// Objects, if not empty, lists the only objects to read. A missing one is an fs.ErrNotExist.
+	// Objects, if not empty, lists the only objects to read. A missing object causes an fs.ErrNotExist error.
 	Objects []string
-	// Places, if not empty, lists the only lines to read, in place of Objects. It must be in the order of Place.Compare.
+	// Places, if not empty, lists the only lines to read. Use it instead of Objects. It must be sorted by Place.Compare.
 	Places []Place
 	// SkipMissing ignores any object in Objects or Places that does not exist.
 	SkipMissing bool
-	// Small says that the objects are a few kilobytes each, so that more can be fetched at once from the start.
+	// Small is a hint that the objects are only a few kilobytes each. The scan then starts with more concurrent fetches.
 	Small bool
 }
 
@@ -78,8 +78,8 @@ func (e *DamagedError) Unwrap() error { return e.Err }
 // object that is only truncated are intact.
 func (e *DamagedError) Taints() bool { return e.Line == 0 && !errors.Is(e.Err, io.ErrUnexpectedEOF) }
 
-// Letters yields every stored copy of the letters that q selects, so one letter may come twice. It
-// goes on after a *DamagedError and ends after any other error.
+// Letters yields every stored copy of the letters that q selects, so a letter may appear twice. It continues after a
+// *DamagedError, and stops after any other error.
 func (r *Reader) Letters(ctx context.Context, q Query) iter.Seq2[letter.Letter, error] {
 	return Scan(ctx, r, q, func(e *Entry) (letter.Letter, bool, error) {
 		l, err := e.Letter()

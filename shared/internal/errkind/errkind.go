@@ -1,6 +1,6 @@
-// Package errkind sorts a handler's errors by what they say about a dependency: that it did not take
-// the request, that it may have, or neither. It knows client libraries by their errors' methods and
-// text, so it links none of them. All that it knows is in the table in rules.go.
+// Package errkind classifies a handler's errors by what they say about a dependency. Either the dependency did not take the
+// request, or it may have taken it, or the error is unrelated. The package recognizes client libraries by their errors' methods
+// and text, so it links none of them. All the rules are in one table, in rules.go.
 package errkind
 
 import (
@@ -16,7 +16,7 @@ const (
 	Other Kind = iota
 	// NotServed means that the request had no effect: it never arrived, or was turned away.
 	NotServed
-	// InDoubt means that the dependency failed after the request left.
+	// InDoubt means that the dependency failed after the request was sent.
 	InDoubt
 )
 
@@ -50,18 +50,18 @@ func (m meaning) kind() Kind {
 	}
 }
 
-// maxDepth ends the walk of an error that wraps itself.
+// maxDepth limits how deeply errors are unwrapped, in case an error wraps itself.
 const maxDepth = 100
 
 func inspect(err error) (found meaning) {
 	if err == nil {
 		return unrelated
 	}
-	// A wrapped nil pointer panics in its methods. What was found before it still stands.
+	// A wrapped nil pointer may panic when its methods are called. In that case, return what has been found so far.
 	defer func() { _ = recover() }()
-	// A wrapper's text usually repeats the text of the error inside it. Such text is scanned only as
-	// part of the wrapper, where the words around it are known. outer is the part of the wrapper's text
-	// that is not yet matched to an inner error, and walk returns what follows err's text in it.
+	// A wrapper's text usually repeats the text of the error inside it. Such text is scanned only once, as part of the wrapper,
+	// where the words around it are known. The outer argument is the part of the wrapper's text that is not yet matched to an
+	// inner error. The result of walk is the part of outer that follows err's text.
 	var walk func(err error, outer string, depth int) string
 	walk = func(err error, outer string, depth int) string {
 		if err == nil || depth > maxDepth {

@@ -4,20 +4,20 @@ package errkind
 type meaning uint8
 
 const (
-	unrelated  meaning = iota // Other. Such a row hides the shorter phrases inside it.
+	unrelated  meaning = iota // Other. Use it for a phrase that should stop a shorter phrase inside it from matching.
 	refused                   // NotServed
 	failed                    // InDoubt, but the dependency itself says that it failed
 	unanswered                // InDoubt, and the request may have taken effect
 
 	// The remaining meanings combine with others within one clause, which ends at a semicolon or a line break.
-	connecting // NotServed, and what follows happened before the request left.
-	calling    // What follows happened in a call to a dependency.
-	vague      // Unanswered, unless a refusal follows.
-	broken     // Unanswered, unless it follows connecting.
+	connecting // NotServed. The rest of the clause happened before the request was sent.
+	calling    // The rest of the clause happened in a call to a dependency.
+	vague      // The same as unanswered, unless a refused phrase follows.
+	broken     // The same as unanswered, unless it follows a connecting phrase.
 
-	// inCall is added to a meaning that holds only after connecting, calling or another failure.
+	// inCall is a flag. It makes a phrase count only after a connecting phrase, a calling phrase or another failure.
 	inCall meaning = 1 << 7
-	// afterFailure is added to a meaning that holds only in the explanation of another failure.
+	// afterFailure is a flag. It makes a phrase count only if it follows another failure, as that failure's explanation.
 	afterFailure meaning = 1 << 6
 )
 
@@ -26,15 +26,15 @@ const (
 	// status matches the words before a number that is surely an HTTP status.
 	status = "http|https|http/1.0|http/1.1|http/2|http/2.0|status|statuscode|status-code|httpstatus|httpcode|http-code|http-error|" +
 		"response-code|responsecode|googleapi-error|状态码|狀態碼|响应码|ステータス|ステータスコード|상태-코드|สถานะ |is|of|was|为|是|が|は "
-	// answered matches the words before a number that may be a status. The number counts only if it is
-	// followed by a match of uncounted, which rules out "returned 500 rows".
+	// The answered pattern matches the words before a number that may be a status. The number counts only if the uncounted
+	// pattern matches after it, which rules out "returned 500 rows".
 	answered = "returned|returns|responded|replied|answered|failed|said|says|response|code|error|errcode|errorcode|200-got|200-but-got|" +
 		"x://|返回|返回了|响应|错误码|错误|回應|エラー|エラーコード|응답|코드|오류 |with |a|an "
-	// got is like the answered pattern, but its words are often followed by a round amount: "at most 100, got 500".
+	// The got pattern is like the answered pattern, but its words often precede an ordinary number: "at most 100, got 500".
 	got       = "got|received|unexpected|upstream|gateway|api |a|an "
 	gotFrom   = "response|reply|status|error from|calling * |*|service|api "
 	uncounted = " $|from|for|on|to|when|while|after|at|response|error|status|body|instead|错误|状态|エラー|오류"
-	// returned matches the words after a status, in languages that put the verb last.
+	// The returned pattern matches the words after a status, in languages that put the verb last.
 	returned = " 错误|を返|が返|エラー|오류|에러|응답|반환|을-반환|를-반환"
 
 	refusedStatus    = "408|429|503|521|522|523|525|526|529"
@@ -95,7 +95,7 @@ var rules = []struct {
 	{unanswered, "server-closed-idle-connection|server-sent-GOAWAY|graceful-shutdown-GOAWAY|http2-stream-closed|malformed-HTTP-response"},
 	{unanswered, "stream error stream ID"},
 
-	// HTTP statuses, as CheckResponse, clients and people write them
+	// HTTP statuses, as written by CheckResponse, by client libraries and in handlers' own errors
 	{refused, status + refusedStatus},
 	{refused, answered + refusedStatus + uncounted},
 	{refused, got + refusedStatus + uncounted},
@@ -192,7 +192,7 @@ var rules = []struct {
 	{refused, "rate-limit|ratelimit|request-limit|requests-limit exceeded|reached|hit|error|$"},
 	{refused, "rate-limited|rate-exceeded|throttled"},
 
-	// As people write them
+	// Common wording in handlers' own errors
 	{refused, dependency + "|is |temporarily|currently unavailable|unreachable|overloaded|down|offline|busy|too-busy|not-available|not-reachable|not-ready|shutting-down|under-maintenance"},
 	{unrelated, dependency + "|is unavailable|not-available for|in"},
 	{refused, "cannot|can't|could-not|couldn't|unable-to|failed-to connect-to|reach|dial"},

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 )
 
-// scan returns the strongest meaning of the table's phrases in a text: unrelated, refused, failed or
+// scan finds the rules' phrases in text, and returns the meaning with the highest priority: unrelated, refused, failed or
 // unanswered. No phrase can skip over text, so the scan takes linear time.
 func scan(text string) meaning {
 	if text == "" {
@@ -33,12 +33,12 @@ func scan(text string) meaning {
 	return max(found, current.meaning())
 }
 
-// clause is what the phrases of one clause have said so far.
+// clause accumulates the meanings of the phrases found so far in one clause.
 type clause struct {
 	found meaning
-	// stage is connecting, calling or failed, whichever the clause spoke of last.
+	// stage is connecting, calling or failed, depending on the clause's latest phrase.
 	stage meaning
-	// isVague is set while no refusal has followed a vague phrase.
+	// isVague is set by a vague phrase, and cleared by a later refusal.
 	isVague bool
 }
 
@@ -71,7 +71,7 @@ func (c *clause) meaning() meaning {
 	return c.found
 }
 
-// node is a place in a row's phrase. Each part of the phrase is a tree with one word on each branch.
+// node is a position in a rule's phrase. Each part of the phrase is a tree of its alternatives, with one word on each edge.
 type node struct {
 	next map[string]*node
 	// then is the next part's tree, if an alternative ends here.
@@ -87,8 +87,8 @@ type match struct {
 	unread  int
 }
 
-// extend follows the words of text from n. It returns the longest match, or the best argument if no
-// match ends later than that does.
+// extend matches the words of text against the tree at n. It returns the longest match, or the best argument if no match
+// extends further than best does.
 func (n *node) extend(text string, best match) match {
 	switch {
 	case n == nil:

@@ -29,8 +29,8 @@ const (
 
 const (
 	kindAttribute = "siding"
-	// An envelope with followers or a Strict mark has version 2, so that a release which knows nothing
-	// of them refuses it. Such a release would otherwise run the first record and delete the rest.
+	// An envelope that has Followers or Strict set gets version 2, so that an older release refuses it. That release does not
+	// know these fields, and would otherwise run the first record and delete the rest.
 	plainVersion    = 1
 	envelopeVersion = 2
 )
@@ -49,22 +49,22 @@ func KindOf(r *sqsio.Record) Kind {
 type Envelope struct {
 	// Replay is n for the nth replay of the message, and otherwise 0.
 	Replay int `json:"replay,omitempty"`
-	// UnknownAt is set on the replay of a letter whose reason is letter.Unknown. It is when Once
-	// refused the message. The replay may repeat a run that had begun by then.
+	// UnknownAt is set on the replay of a letter whose reason is letter.Unknown. It is the time when Once refused the message.
+	// The replay is allowed to repeat any run that began by that time.
 	UnknownAt time.Time `json:"unknown_at,omitzero"`
 	// Born is when the message was sent or replayed.
 	Born    time.Time       `json:"born"`
 	History retry.History   `json:"history,omitzero"`
 	Message message.Message `json:"message"`
-	// MessageLost is set if the message is only a stub, because its spill was lost. It is as in letter.Letter.
+	// MessageLost is set if Message is only a stub, because its spill was lost. See letter.Letter.MessageLost.
 	MessageLost string `json:"message_lost,omitempty"`
-	// Suspect is set on a message from a batch that never answered.
+	// Suspect is set on a message from an invocation that never answered.
 	Suspect bool `json:"suspect,omitempty"`
-	// When several of a key's envelopes are diverted together, the last one has KeyLock set. The lock is
-	// released when that envelope is finished. A replay has no key lock.
+	// KeyLock is set on the last of a key's envelopes that were diverted together. The lock is released when that envelope is
+	// finished. A replay has no key lock.
 	KeyLock ledger.KeyLock `json:"hold,omitzero"`
-	// Followers are the next records of the same key, in order. They have no followers or key lock of
-	// their own: the envelope's lock is released after the last follower.
+	// Followers are the next records with the same key, in order. A follower's own Followers and KeyLock are empty. This
+	// envelope's lock is released after its last follower is finished.
 	Followers []Envelope `json:"followers,omitempty"`
 	// Tally counts the followers in the key's earlier envelopes.
 	Tally ledger.Tally `json:"tally,omitzero"`
@@ -74,20 +74,20 @@ type Envelope struct {
 
 // Strict marks a message that was parked behind a dead letter, or a request to release a key.
 type Strict struct {
-	// Release makes the envelope a request to release its message's key, if the key waits behind
-	// the letter with this ID. AnyLetter releases it in any case. The message does not run.
+	// Release, if set, is a letter's ID. It turns the envelope into a request to release Message.Key, if that letter is
+	// blocking the key. With AnyLetter, the key is released whichever letter blocks it. The message does not run.
 	Release string `json:"release,omitempty"`
-	// Epoch and Number are a parked message's place, as in ledger.Block.
+	// Epoch and Number give a parked message's position. See ledger.Block.
 	Epoch  string `json:"epoch,omitempty"`
 	Number int64  `json:"number,omitempty"`
-	// Parked messages are sent to the retry queue in sets, and the last message of a set has Objects. It
-	// lists the S3 objects that the set came from, each by the number of its first message.
+	// Parked messages are sent to the retry queue in sets, and Objects is set only on the last message of a set. It lists the
+	// S3 objects that the set came from. Each object is identified by the number of its first message.
 	Objects []int64 `json:"objects,omitempty"`
 	// Erased is set with Objects. It counts the erased messages that follow this one in those objects.
 	Erased int64 `json:"erased,omitempty"`
 }
 
-// AnyLetter is the value of Strict.Release that releases a key whatever it waits behind.
+// AnyLetter is the value of Strict.Release that releases a key no matter which letter blocks it.
 const AnyLetter = "*"
 
 // IsZero reports whether the message is an ordinary one.
@@ -159,7 +159,7 @@ func (s Spills) OpenEnvelope(ctx context.Context, body string) (Envelope, error)
 	return stored.Envelope, err
 }
 
-// KeyLockOf returns the key lock of an envelope of any version, if it has one that this release can read.
+// KeyLockOf returns an envelope's key lock, even if the envelope's format is too new. It returns zero if it cannot read a lock.
 func KeyLockOf(body string) ledger.KeyLock {
 	var envelope struct {
 		KeyLock ledger.KeyLock `json:"hold"`

@@ -14,22 +14,22 @@ import (
 
 const (
 	hopsAttribute = "siding-hops"
-	// maxHops limits how often a message re-enters the timer's queue, as Lambda's loop detection does not apply.
-	// It allows for the longest delay and one more day.
+	// maxHops limits how often a message re-enters the timer's queue, because Lambda's loop detection does not apply here. The
+	// limit allows for the longest delay plus one day.
 	maxHops = int((message.MaxDelay + 24*time.Hour) / sqsio.MaxDelay)
-	// lastLeg is the final part of a wait, which is spent as a delay on the retry queue. The timer can
-	// therefore run this late without making the message late.
+	// lastLeg is the final part of a wait, which the message spends as a delay on the retry queue. So the timer can be up to
+	// lastLeg late without making the message late.
 	lastLeg = 10 * time.Minute
 )
 
-// timerHop returns how long an envelope with this much wait left spends in the
-// timer's queue next, or false if the retry queue can take it from here.
+// timerHop takes an envelope's remaining wait, and returns how long it should next spend in the timer's queue. It returns false
+// if the wait is short enough for the retry queue.
 func timerHop(left time.Duration) (time.Duration, bool) {
 	return min(left-lastLeg, sqsio.MaxDelay), left > sqsio.MaxDelay
 }
 
-// NextHop returns the message to send for a record of the timer's queue, and whether it goes to
-// the timer's queue again. The body is unchanged. A record that is not an envelope goes to the
+// NextHop returns the message to send on for a record from the timer's queue. If again is true, the message goes back to the
+// timer's queue. Otherwise it goes to the retry queue. The body is unchanged. A record that is not an envelope goes to the
 // retry queue, whose consumer dead-letters it.
 func NextHop(r *sqsio.Record, now time.Time) (out sqsio.Outgoing, again bool, err error) {
 	out.Body = r.Body
@@ -42,7 +42,7 @@ func NextHop(r *sqsio.Record, now time.Time) (out sqsio.Outgoing, again bool, er
 			NotBefore time.Time `json:"not_before"`
 		} `json:"history"`
 	}
-	_ = json.Unmarshal([]byte(r.Body), &envelope) // one that cannot be read has no wait
+	_ = json.Unmarshal([]byte(r.Body), &envelope) // an unreadable envelope has no wait
 	left := envelope.History.NotBefore.Sub(now)
 	if left <= 0 {
 		return out, false, nil

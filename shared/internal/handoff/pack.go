@@ -1,7 +1,7 @@
 package handoff
 
-// maxPackBytes limits the messages of a packed envelope. Escaping can make a message six times
-// as long, and ten envelopes must still fit in one Lambda event.
+// maxPackBytes limits the total size of the messages in a packed envelope. Escaping can make a message six times as long, and
+// ten envelopes must still fit in one Lambda event.
 const maxPackBytes = 80 << 10
 
 // Pack combines one key's envelopes, in order, into as few envelopes as it can. Each holds at most limit records.

@@ -18,9 +18,9 @@ import (
 // maxBodyBytes leaves room for the attributes that name the kind and count hops.
 const maxBodyBytes = sqsio.MaxBytes - 64
 
-// Sender sends one consumer's documents. Its methods return an error for each document, which is
-// nil only if SQS accepted it. On a FIFO queue, documents with one key keep their order, and none
-// is sent after one that failed.
+// Sender sends one consumer's documents. Its methods return one error for each document. That error is nil only if SQS accepted
+// the document. On a FIFO queue, documents with the same key keep their order. If one of them fails, the key's later documents
+// are not sent.
 type Sender struct {
 	SQS    sqsio.Client
 	Spills Spills
@@ -37,8 +37,8 @@ func (s Sender) SendLetters(ctx context.Context, letters []letter.Letter) []erro
 	return s.send(ctx, s.Queues.DLQ, KindLetter, drafts)
 }
 
-// SendEnvelopes sends envelopes to the retry queue, or to the timer's queue if there is one and
-// the wait is long. A standard queue delays each for as much of its wait as SQS allows.
+// SendEnvelopes sends envelopes to the retry queue. An envelope with a long wait goes to the timer's queue instead, if the
+// consumer has one. On a standard queue, each envelope is delayed for as much of its wait as SQS allows.
 func (s Sender) SendEnvelopes(ctx context.Context, envelopes []Envelope, now time.Time) []error {
 	drafts, positions := map[settings.Queue][]draft{}, map[settings.Queue][]int{}
 	for i, envelope := range envelopes {
@@ -64,7 +64,7 @@ func (s Sender) KeptUntil(now time.Time) time.Time {
 	return now.Add(retry.UsableRetention(s.Queues.Retry.Retention))
 }
 
-// draft is a document and the parts of it that spilling changes.
+// draft is a document to send, with pointers to the fields that change if its message is spilled.
 type draft struct {
 	document any
 	message  *message.Message

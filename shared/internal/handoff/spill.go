@@ -19,8 +19,8 @@ type Spills struct {
 	Consumer string
 }
 
-// spilled names a spill by its hash alone, so that a forged document cannot point at any other
-// object.
+// spilled is a document's pointer to its spill. It holds a hash and not an S3 key, so that a forged document cannot point at
+// any other object.
 type spilled struct {
 	Spill string `json:"spill,omitempty"`
 }
@@ -37,8 +37,8 @@ func (s Spills) spill(ctx context.Context, d draft) (string, error) {
 	return string(body), err
 }
 
-// SpillEnvelope stores the message of an envelope that is already encoded, and returns the envelope
-// that points to it.
+// SpillEnvelope takes an encoded envelope and moves its message to S3. It returns the envelope, encoded again, with a pointer
+// in place of the message.
 func (s Spills) SpillEnvelope(ctx context.Context, body string) (string, error) {
 	stored, err := parseEnvelope(body)
 	if err != nil {
@@ -50,7 +50,7 @@ func (s Spills) SpillEnvelope(ctx context.Context, body string) (string, error) 
 	return s.spill(ctx, draft{document: &stored, message: &stored.Message, spilled: &stored.spilled})
 }
 
-// maxStubKeyBytes keeps a stub within any queue's limit, however its key is escaped.
+// maxStubKeyBytes is the longest key that a stub keeps. Even with every byte escaped, the stub then fits on any queue.
 const maxStubKeyBytes = 16 << 10
 
 // put stores m and leaves a stub in its place. The stub has the key, so that strict_order can still

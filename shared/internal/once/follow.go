@@ -10,11 +10,11 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// The errors of a message that must not run. Most carry the outcome that the engine should record.
+// The errors for a message that must not run. Most of them carry the outcome that the engine should record.
 var (
 	// ErrDuplicate means that another message, or another delivery of this one, has finished the key.
 	ErrDuplicate = refusal(letter.OutcomeDuplicate, "its key has been handled")
-	// ErrFinished means that an earlier run of this message finished the key, and then went wrong elsewhere.
+	// ErrFinished means that an earlier run of this same message finished the key, but failed after this step.
 	ErrFinished = errors.New("an earlier run of the message finished this step")
 
 	errInProgress = refusal(letter.OutcomeBusy, "a run for its key is under way")
@@ -50,7 +50,7 @@ func (r Request) mayFollow(ctx context.Context, earlier, claim ledger.OnceRun) e
 	case unfinished && (own.Outcome == letter.OutcomeFailed || own.Outcome == letter.OutcomeUnavailable):
 		return nil // the earlier run failed or never began, but could not free the key
 	case !r.UnknownAt.IsZero() && !earlier.StartedAt.After(r.UnknownAt):
-		return nil // an operator has read that this run's outcome is unknown, and has chosen to repeat it
+		return nil // an operator replayed the unknown letter, and so chose to repeat the earlier run
 	case unfinished && own.Outcome == "" && !workerDied && now.Before(earlier.LeaseUntil):
 		return errInProgress
 	case isForeign:
@@ -59,7 +59,7 @@ func (r Request) mayFollow(ctx context.Context, earlier, claim ledger.OnceRun) e
 		return nil
 	}
 	why, endedProcess := r.diagnose(earlier, own)
-	if unfinished && endedProcess { // the run died before it could count towards the pause
+	if unfinished && endedProcess { // the earlier run died before it could add itself to the pause's count
 		earlier.State = ledger.OnceUnknown
 		r.pause().note(ctx, earlier)
 	}

@@ -1,8 +1,7 @@
-// Package once runs a function once for each key, across processes. It is the
-// mechanism of consumer.Once.
+// Package once runs a function once for each key, across processes. It implements consumer.Once.
 //
-// A run first claims its key with a conditional write to the ledger, and afterwards
-// marks it done, free or unknown. A claim that is left behind shows that a run died.
+// A run first claims its key with a conditional write to the ledger. When the run ends, it marks the key as done, free or
+// unknown. A claim that is never marked shows that its run died.
 package once
 
 import (
@@ -27,12 +26,12 @@ type Request struct {
 	Content string
 	// RunIfUnknown and ShareKeys are as in consumer.OnceOptions.
 	RunIfUnknown, ShareKeys bool
-	// OnUnrecorded is called if the function may have taken effect, and the ledger could not be told.
+	// OnUnrecorded is called if the function may have taken effect, but its result could not be written to the ledger.
 	OnUnrecorded func()
 	engine.Turn
 }
 
-// writeTimeout limits the writes after a run, whose own context may have ended.
+// writeTimeout limits the ledger writes that follow a run. They cannot use the run's context, which may have ended.
 const writeTimeout = 3 * time.Second
 
 // Do calls run, unless the key's state forbids it or the step is paused.
@@ -105,7 +104,7 @@ func (r Request) claim(ctx context.Context) (ledger.OnceRun, error) {
 		}
 	}
 	if !r.RunIfUnknown && r.pause().isOn(ctx) {
-		// A message that would not run anyway need not wait, and must not use up the pause's next try.
+		// Check the key first. A message that would not run anyway need not wait, and must not use up the pause's trial run.
 		earlier, err := r.Ledger.Once(ctx, key)
 		if err != nil {
 			return claim, notClaimed(err)
@@ -139,7 +138,7 @@ func (r Request) claim(ctx context.Context) (ledger.OnceRun, error) {
 	return claim, errInProgress
 }
 
-// maxTries bounds the writes of one change when other processes write too.
+// maxTries is how many times a write is tried when it conflicts with other processes' writes.
 const maxTries = 3
 
 func notClaimed(err error) error {

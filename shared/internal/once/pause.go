@@ -13,26 +13,26 @@ import (
 )
 
 const (
-	// A step claims no new key after pauseAfter unknown outcomes with no success between them.
+	// A step pauses after pauseAfter unknown outcomes with no success between them. A paused step claims no new keys.
 	pauseAfter = 3
-	// During a pause, one message may try after each wait. Each wait equals the time paused so far, within these limits.
+	// During a pause, one trial run is allowed after each wait. Each wait equals the time paused so far, within these limits.
 	minWait, maxWait = 2 * time.Second, 2 * time.Minute
-	// maxAge is how long a process uses the row without reading it again. Messages that it runs
-	// meanwhile may become letters. After a failed read, it keeps its copy for maxAgeAfterError.
+	// maxAge is how long a process caches the pause row. If a pause begins during that time, the process still runs messages,
+	// which may become letters. After a failed read, the process keeps its cached row for maxAgeAfterError.
 	maxAge, maxAgeAfterError = 100 * time.Millisecond, 5 * time.Second
 	// Ledger calls for the row may take 1/timeShare of the time that a run has left.
 	timeShare = 4
 )
 
-// errPaused sets Failure so that its cause stays the same if the handler wraps it. The brake recognizes
-// a pause by that cause.
+// errPaused is the error for a message that waits in a pause. It has a fixed Failure, so its cause stays the same even if the
+// handler wraps it. The brake recognizes a pause by that cause.
 var errPaused = &engine.OutcomeError{
 	Outcome: letter.OutcomeUnavailable, Err: errors.New(brake.OncePaused),
 	Failure: &letter.Failure{Error: brake.OncePaused, ErrorType: "paused", Cause: brake.OncePaused},
 }
 
-// pause is a process's copy of a step's row. Each step has its own row, so that one step's successes do
-// not hide another's failures. Each build has its own row too, because a deploy may be the fix.
+// pause is a process's cached copy of a step's pause row in the ledger. Each step has a separate row, so that one step's
+// successes do not hide another step's failures. Each build has a separate row too, because a deploy may fix the problem.
 type pause struct {
 	// busy is a lock that can be waited for with a context.
 	busy   chan struct{}
@@ -61,7 +61,7 @@ func (p *pause) isOn(ctx context.Context) (on bool) {
 	return on
 }
 
-// takeTry reports whether a run may go ahead in a pause.
+// takeTry reports whether a run may go ahead, either as the pause's next trial run or because the pause is over.
 func (p *pause) takeTry(ctx context.Context, token string) (taken bool) {
 	saved := p.update(ctx, false, func(row *ledger.OncePause) {
 		now, isOver := p.now().UTC(), row.Unknown < pauseAfter
@@ -72,7 +72,7 @@ func (p *pause) takeTry(ctx context.Context, token string) (taken bool) {
 	return taken && saved
 }
 
-// note records how a run ended. Runs count in the order in which they began.
+// note updates the pause row after a run. Runs are ordered by when they began, not by when they ended.
 func (p *pause) note(ctx context.Context, run ledger.OnceRun) {
 	p.update(ctx, run.State == ledger.OnceUnknown, func(row *ledger.OncePause) {
 		switch now := p.now().UTC(); {
@@ -82,7 +82,7 @@ func (p *pause) note(ctx context.Context, run ledger.OnceRun) {
 				*row = ledger.OncePause{LastSuccess: run.StartedAt, Serial: row.Serial}
 			}
 		case run.State == ledger.OnceFree:
-			if row.Run == run.Token { // the try made no letter, so the next need not wait
+			if row.Run == run.Token { // the trial run made no letter, so the next trial need not wait
 				row.NextTry = now
 			}
 		case row.Unknown < pauseAfter && !run.StartedAt.Before(retry.Later(row.LastSuccess, p.lastSuccess)):

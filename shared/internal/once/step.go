@@ -9,13 +9,13 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// Step tells one call of consumer.Once from another. It is stored beside a key, not as part of it. A
-// change to the program can therefore cause a letter, but never a second run.
+// Step identifies one call of consumer.Once in the program. The ledger stores it beside a key, not as part of the key. So if a
+// code change alters a Step, the result can be a letter, but never a second run.
 type Step struct {
 	// Route is the message type that a router matched, if any.
 	Route string
-	// function names the handler. site is where Once was called, for handlers that share a name
-	// because one function made or wrapped them.
+	// The function and signature fields identify the handler. The site field is where Once was called. It separates handlers
+	// that have the same name because one function created or wrapped them.
 	function, signature, site string
 }
 
@@ -48,7 +48,7 @@ func (r Request) owner() ledger.OnceOwner {
 
 // areDifferentSteps reports whether two runs for one key may have been meant to do different things.
 func areDifferentSteps(earlier, later ledger.OnceOwner) bool {
-	// Equal messages ask for the same thing, whatever the function is now called. An older release recorded no step.
+	// Identical messages ask for the same work, even if the function was renamed. Step is empty in an older release's rows.
 	if earlier.Content == later.Content || earlier.Step == "" {
 		return false
 	}

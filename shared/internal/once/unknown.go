@@ -11,8 +11,8 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// isInDoubt reports whether a run that returned err may have taken effect. If the handler marked the
-// error either way, the outermost mark decides. A joined error is in doubt if any of its parts is.
+// isInDoubt reports whether a run that returned err may have taken effect. If the handler used consumer.UnknownOutcome or
+// consumer.NoEffect, the outermost of them decides. A joined error is in doubt if any of its parts is.
 func isInDoubt(err error, timedOut bool) bool {
 	for link := err; link != nil; link = errors.Unwrap(link) {
 		switch e := link.(type) { //nolint:errorlint // this loop does the unwrapping
@@ -31,24 +31,24 @@ func isInDoubt(err error, timedOut bool) bool {
 			}
 		}
 	}
-	// A deadline that passed says nothing of what happened before it.
+	// After a timeout the run may have taken effect, unless the error shows that the request was never served.
 	ranOut := timedOut || errors.Is(err, context.DeadlineExceeded)
 	return errkind.MayHaveTakenEffect(err) || (ranOut && errkind.Of(err) != errkind.NotServed)
 }
 
-// unknown returns the error that makes an unknown letter with the given failure.
+// unknown returns the error that dead-letters the message, with the reason "unknown" and the given failure.
 func (r Request) unknown(why letter.Failure, err error) error {
 	why.OnceKey = r.keyHash()
 	return &engine.OutcomeError{Outcome: letter.OutcomeUnknown, Err: err, Failure: &why}
 }
 
-// diagnose says what went wrong in an earlier run whose outcome is unknown. The own argument is that
-// run's entry in the message's history, or zero. If the run never finished, endedProcess says whether it
-// should count towards the pause. Of the runs that one crash interrupted, only one counts.
+// diagnose says what went wrong in an earlier run whose outcome is unknown. The own argument is that run's entry in the
+// message's history, or zero. If the run never finished, endedProcess says whether the run should count towards the pause. If
+// one crash interrupted several runs, only one of them counts.
 func (r Request) diagnose(earlier ledger.OnceRun, own letter.Run) (why letter.Failure, endedProcess bool) {
 	isOwn := earlier.Owner.Message == shortHash(r.MessageID)
-	// The history dates a crash by when it was found, not by the run's start. Its token therefore
-	// differs, so match on the request ID.
+	// For a crash, the history records when it was detected, not when the run began. The run's token cannot be computed from
+	// that, so match on the request ID.
 	crashed := slices.IndexFunc(r.Runs, func(run letter.Run) bool {
 		return run.Outcome == letter.OutcomeCrashed && run.RequestID == earlier.RequestID
 	})

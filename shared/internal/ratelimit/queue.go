@@ -12,8 +12,8 @@ import (
 // gathering is how long a lease waits for more runs to join it.
 const gathering = time.Millisecond
 
-// Queue holds the runs of one invocation that wait for a turn. It leases only as many turns as there
-// are runs in it, so an idle process holds none.
+// Queue holds one invocation's runs while they wait for a turn. It leases only as many turns as it has waiting runs, so an idle
+// process holds no turns.
 type Queue struct {
 	limiter *Limiter
 	ctx     context.Context
@@ -33,7 +33,7 @@ type waiter struct {
 	turn chan struct{}
 }
 
-// NewQueue returns a queue that closes at a deadline, unless that is zero. The caller must close it.
+// NewQueue returns a queue that closes at the deadline. A zero deadline means none. The caller must also call Close.
 func (l *Limiter) NewQueue(ctx context.Context, deadline time.Time) *Queue {
 	q := &Queue{limiter: l}
 	if deadline.IsZero() {
@@ -63,8 +63,8 @@ func (q *Queue) Wait(rank int) {
 	}
 }
 
-// serve leases turns and gives them out, until every run has one. If no turn is free before the deadline, it
-// sleeps until the deadline. An invocation that ended early would only be given the same messages again.
+// serve leases turns and gives them out, until every run has a turn. If no turn is free before the deadline, it sleeps until
+// the deadline. Ending the invocation early would not help, because Lambda would just deliver the same messages again.
 func (q *Queue) serve() {
 	l := q.limiter
 	for n := q.promise(); n > 0; n = q.promise() {
@@ -79,10 +79,10 @@ func (q *Queue) serve() {
 	}
 }
 
-// promise returns how many turns to lease next. If it returns 0, its caller must return.
+// promise returns how many turns to lease next. A result of 0 removes the caller from q.servers, so the caller must return.
 func (q *Queue) promise() int {
 	if q.limiter.perLease > 1 {
-		_ = awsdeps.Sleep(q.ctx, gathering) // a closed queue ends at its next turn
+		_ = awsdeps.Sleep(q.ctx, gathering) // if the queue has closed, serve finds that at the next turn
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -93,7 +93,7 @@ func (q *Queue) promise() int {
 	return n
 }
 
-// give gives a promised turn to the first run, or drops it if it is late.
+// give gives a promised turn to the first waiting run. If the turn is late, it drops the turn instead.
 func (q *Queue) give(inTime bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -20,18 +20,18 @@ import (
 )
 
 const (
-	// turnsPerRow is the most turns that a row gives out in a second. A lease takes up to two writes,
-	// and DynamoDB allows a row 1,000.
+	// turnsPerRow is the most turns that a row gives out in a second. A lease takes up to two writes, and DynamoDB allows 1,000
+	// writes a second to one row.
 	turnsPerRow = 400
-	// leaseLength limits a lease of more than one turn. Short leases give each process an equal share.
+	// leaseLength is the longest lease, unless a single turn is longer. Short leases give each process an equal share.
 	leaseLength = 50 * time.Millisecond
 	// A late turn is dropped, which limits how far runs can bunch up. A turn may be late by maxLate or
 	// by a quarter of the time between turns, whichever is longer.
 	maxLate = 150 * time.Millisecond
-	// If the process's last lease ended no more than catchUp ago, the next may start where it ended.
-	// This makes up for the time that the ledger call takes.
+	// If the process's last lease ended no more than catchUp ago, its next lease may start from that end. This makes up for the
+	// time that the ledger call takes.
 	catchUp = 50 * time.Millisecond
-	// A ledger that fails, or does not answer within ledgerTimeout, is left alone for ledgerRest.
+	// If the ledger fails, or does not answer within ledgerTimeout, the process stops calling it for ledgerRest.
 	ledgerTimeout, ledgerRest = time.Second, 2 * time.Second
 	// longestWait applies to a context with no deadline. It is Lambda's longest timeout.
 	longestWait = 15 * time.Minute
@@ -43,21 +43,21 @@ type Limiter struct {
 	ledger ledger.Ledger
 	deps   awsdeps.Deps
 	log    *slog.Logger
-	// spacing is the time between one row's turns, and perLease the most turns in a lease.
+	// spacing is the time between one row's turns, and perLease is the most turns in a lease.
 	spacing  time.Duration
 	perLease int
 
 	mu sync.Mutex
-	// ends has the end of this process's last lease from each row. It takes the rows in rotation.
+	// ends has, for each row, the time when this process's last lease ends. The process uses the rows in rotation.
 	ends    []time.Time
 	lastRow int
-	// delay is how long the last lease took, if that was long enough to make its turns late.
+	// delay is how long the last call for a lease took. It is zero unless the call was slow enough to make turns late.
 	delay time.Duration
 	// The process does not call the ledger until restUntil. Meanwhile, ownTurn is its next turn.
 	restUntil, ownTurn time.Time
 }
 
-// New returns a limiter for a rate that is set.
+// New returns a limiter. The rate must not be zero.
 func New(rate settings.Rate, l ledger.Ledger, deps awsdeps.Deps, log *slog.Logger) *Limiter {
 	rows := rowsOf(rate)
 	spacing := (rate.TimeFor(rows) + time.Microsecond - 1).Truncate(time.Microsecond)
@@ -71,7 +71,7 @@ func rowsOf(rate settings.Rate) int {
 	return (rate.RunsIn(time.Second) + turnsPerRow - 1) / turnsPerRow
 }
 
-// lease returns the first of n turns and the time between them. If no turn is free before ctx's
+// lease leases n turns, and returns the time of the first turn and the time between turns. If no turn is free before ctx's
 // deadline, it leases nothing and returns a time after the deadline.
 func (l *Limiter) lease(ctx context.Context, n int) (first time.Time, spacing time.Duration) {
 	now := l.deps.Now()
@@ -105,7 +105,7 @@ func (l *Limiter) lease(ctx context.Context, n int) (first time.Time, spacing ti
 	return first, l.spacing
 }
 
-// nextRow returns the row for the next lease, and the earliest time at which that lease is of use.
+// nextRow returns the row for the next lease, and the earliest time at which that lease should start.
 func (l *Limiter) nextRow(now time.Time) (row int, earliest time.Time, isResting bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -117,8 +117,8 @@ func (l *Limiter) nextRow(now time.Time) (row int, earliest time.Time, isResting
 	return l.lastRow, earliest, now.Before(l.restUntil)
 }
 
-// leaseAlone is lease without the ledger: the process keeps to an equal share of the rate. It starts at
-// a random moment. Otherwise all processes would take their first turns together.
+// leaseAlone replaces lease while the ledger is unavailable. The process limits itself to an equal share of the rate. The first
+// turn is at a random moment. Otherwise all processes would take their first turns together.
 func (l *Limiter) leaseAlone(n int) (first time.Time, spacing time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -128,9 +128,9 @@ func (l *Limiter) leaseAlone(n int) (first time.Time, spacing time.Duration) {
 	return first, spacing
 }
 
-// A consumer is at its limit if a row has recently given out an unbroken series of turns. The series
-// must last for busyFor and have at least busyTurns turns. The recently constant is how long ago it may
-// have ended, which allows for the pause between batches and for skew in an operator's clock.
+// A consumer is at its limit if a row has recently given out an unbroken series of turns. The series must last for busyFor and
+// have at least busyTurns turns. The constant named recently is the longest time since the series ended. It allows for the
+// pause between batches and for skew in an operator's clock.
 const busyFor, busyTurns, recently = 2 * time.Second, 3, 5 * time.Second
 
 // IsReached reports whether a consumer is at its limit.

@@ -2,9 +2,8 @@ package retry
 
 import "time"
 
-// MaxHide is the longest that one receive keeps a message hidden. SQS allows
-// 12 hours from the receive, and the consumer cannot tell how long ago that
-// was, so a longer wait is taken in several steps.
+// MaxHide is the longest that one receive keeps a message hidden. SQS allows 12 hours from the receive, but the consumer cannot
+// tell how long ago the receive was. A longer wait is taken in several steps.
 const MaxHide = 6 * time.Hour
 
 // Budget is the most receives and time that one message can use on its queue.
@@ -13,9 +12,8 @@ type Budget struct {
 	Time     time.Duration
 }
 
-// WorstCase returns the budget of a message that meets the longest outage,
-// then fails every attempt, on a queue with the given visibility timeout.
-// Any receive may last the visibility timeout, as it does after a crash.
+// WorstCase returns the budget of a message that waits through the longest outage and then fails every attempt. It assumes that
+// each receive lasts for at least the queue's visibility timeout, as a receive does after a crash.
 func (p Policy) WorstCase(visibility time.Duration) Budget {
 	var b Budget
 	receive := func(wait time.Duration) {
@@ -38,12 +36,11 @@ func (p Policy) WorstCase(visibility time.Duration) Budget {
 	return b
 }
 
-// ReceivesForWaits returns how many receives all the waits of one message can add to its budget, on a queue with
-// the given retention. A handler or a producer may ask for any wait, so only retention bounds them. A long wait is
-// taken in steps of MaxHide. Only full steps are counted, not the shorter last step of each wait.
+// ReceivesForWaits returns how many extra receives a message's long waits can use, on a queue with the given retention. A
+// handler or a producer may ask for any wait, so only the retention limits them. A long wait uses one receive for each step of
+// MaxHide. The shorter last step of each wait is not counted here.
 func ReceivesForWaits(retention time.Duration) int { return int(retention / MaxHide) }
 
-// UsableRetention returns the part of a queue's retention that retries may use. The
-// rest is left for the dead-letter write, and for the archiver, since a
-// redriven message keeps its age in the DLQ.
+// UsableRetention returns the part of a queue's retention that retries may use. The remainder leaves time to write the letter
+// and to archive it. The archiver needs that time because a message that SQS moves to the DLQ keeps its age.
 func UsableRetention(retention time.Duration) time.Duration { return retention - retention/10 }

@@ -9,7 +9,7 @@ import (
 // Fate is what is to be done with a message.
 type Fate struct {
 	Action Action `json:",omitempty"`
-	// Until is when an unfinished message should come back. Zero leaves that to its source.
+	// Until is when an unfinished message should be delivered again. If it is zero, the source decides.
 	Until time.Time `json:",omitzero"`
 	// Held is set if the message waits because of an outage.
 	Held bool `json:",omitempty"`

@@ -7,7 +7,7 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// maxRuns bounds a history: the first run and the latest ones are kept.
+// maxRuns is the most runs that a history keeps. It keeps the first run and the most recent runs.
 const maxRuns = 20
 
 // History is what is known of a message's earlier runs. It is stored in ledger
@@ -20,36 +20,36 @@ type History struct {
 	Runs  []letter.Run `json:"runs,omitempty"`
 	// NotBefore is when the current backoff ends.
 	NotBefore time.Time `json:"not_before,omitzero"`
-	// Hung is set if the last run's handler was abandoned. The message is then not given up on before
-	// NotBefore, when that handler is sure to have ended.
+	// Hung is set if the last run's handler was abandoned and may still be running. In that case the message is not
+	// dead-lettered or discarded before NotBefore, by which time the handler is sure to have ended.
 	Hung bool `json:"hung,omitempty"`
 	// Crash is set if a worker's death interrupted a run. It is cleared when a later run fails.
 	Crash *Crash `json:"crash,omitempty"`
-	// Held is the kind of the last failure if the message is held for it, and otherwise empty.
+	// Held is the last failure's Kind if that failure caused the message to be held. Otherwise it is empty.
 	Held Kind `json:"held,omitempty"`
-	// OutageSince is when the current stretch of Unavailable began.
+	// OutageSince is when the current unbroken series of Unavailable errors began.
 	OutageSince time.Time `json:"outage_since,omitzero"`
-	// OutageWaits adds up the message's waits while it was held.
+	// OutageWaits is the total time that the message has been told to wait while held.
 	OutageWaits time.Duration `json:"outage_waits,omitempty"`
-	// Shared is set if the last run was a batch handler's call of several messages, and the whole call failed.
+	// Shared is set if the last run was in a batch call with other messages, and the whole call failed.
 	Shared bool `json:"shared,omitempty"`
-	// CallLimit caps the size of the next batch handler's call that includes this message. Zero means no limit.
+	// CallLimit is the most messages that this message's next batch call may have. Zero means no limit.
 	CallLimit int `json:"call_limit,omitempty"`
 }
 
-// Crash is a worker's death, as it concerns one message that was running.
+// Crash describes a worker's death. Each message that was running at the time gets a Crash.
 type Crash struct {
 	RequestID string `json:"request_id"`
 	letter.Failure
-	// IsMain is set for exactly one of the messages that were running: the culprit, if known. Only that
-	// message's Crash has the stack.
+	// IsMain is set for exactly one of the messages that were running. If the message that caused the crash is known, it is
+	// that message. Only the main Crash has the stack.
 	IsMain bool `json:"main,omitempty"`
 }
 
 // NextAttempt is the number the handler will see on the next run.
 func (h History) NextAttempt() int { return h.Spent + 1 }
 
-// IsUntried reports whether the message has had no failure of its own.
+// IsUntried reports whether the message has never failed, except as part of a batch call that failed as a whole.
 func (h History) IsUntried() bool { return len(h.Runs) == 0 || (h.Shared && h.Total == 0) }
 
 // Last returns the latest run, or the zero Run.
@@ -64,7 +64,8 @@ func (h History) Last() letter.Run {
 const (
 	// Abandoned is the error type of a handler that ignored its timeout.
 	Abandoned = "timeout"
-	// SandboxLost is the error type of a crash whose only trace is the run's start in the ledger.
+	// SandboxLost is the error type of a crash that left no report. The only evidence is the ledger's record that the run
+	// began.
 	SandboxLost = "crash"
 )
 
@@ -85,13 +86,13 @@ func (h History) HasEndedProcess() bool {
 	return h.HasCrashed() || h.has(letter.OutcomeTimedOut, Abandoned)
 }
 
-// NeedsIsolation reports whether the message's next run must have the process to itself. That
-// is so if it may end the process, or if it has timed out and this is its last attempt.
+// NeedsIsolation reports whether the message must run alone next time. It must if it has crashed or hung before. It also must
+// if it has timed out before and this is its last attempt.
 func (p Policy) NeedsIsolation(h History) bool {
 	return h.HasEndedProcess() || (h.NextAttempt() >= p.Attempts && h.has(letter.OutcomeTimedOut, ""))
 }
 
-// With returns h with one more run, and no more attempts spent.
+// With returns h with run added. It does not charge an attempt.
 func (h History) With(run letter.Run) History {
 	runs := h.Brief()
 	if len(runs) >= maxRuns {

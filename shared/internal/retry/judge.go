@@ -17,8 +17,8 @@ type Result struct {
 	RetryAfter *time.Duration `json:",omitempty"`
 	// Uncertain is set if a timeout or a crash may have been another message's fault.
 	Uncertain bool `json:",omitempty"`
-	// If a batch handler's whole call failed, CallSize is the number of messages in the call. IsRepeat
-	// is set for all but one of those messages, so that the failure is counted once.
+	// CallSize is the number of messages in a batch call that failed as a whole. IsRepeat is set for all but one of those
+	// messages, so that the failure is counted once.
 	CallSize int  `json:",omitempty"`
 	IsRepeat bool `json:",omitempty"`
 }
@@ -28,7 +28,7 @@ func (r Result) Finishes() bool {
 	return r.Outcome == letter.OutcomeHandled || r.Outcome == letter.OutcomeSkipped || r.Outcome == letter.OutcomeDuplicate
 }
 
-// NotRun is the result of a message that must wait, as in an outage, without its handler being called.
+// NotRun is the result for a message that must wait without running, for example during an outage.
 var NotRun = Result{Run: letter.Run{Outcome: letter.OutcomeBusy}}
 
 // Failed reports whether the handler was called and did not finish the message.
@@ -44,32 +44,34 @@ func (r Result) Failed() bool {
 // Facts are everything that Judge needs besides the history and the result.
 type Facts struct {
 	Now time.Time
-	// Random is from 0 to 1, and spreads out the waits.
+	// Random is a number from 0 to 1. It adds jitter to the waits.
 	Random float64
 	// Born is when the message was sent or replayed, or when its delay ended.
 	Born time.Time
 	// Due is when the message's delay ends, and ExpiresAt is when its time to live ends. Either may be zero.
 	Due, ExpiresAt time.Time
-	// KeptUntil is the last moment at which its queue is sure to keep it, or zero for no limit.
+	// KeptUntil is the last moment at which the queue is sure to keep the message. Zero means no limit.
 	KeptUntil time.Time
-	// A wait longer than TimerAfter is spent in the timer's queue. It is zero if the message cannot use the timer.
+	// TimerAfter is the longest wait that does not use the timer's queue. It is zero if the message cannot use the timer.
 	TimerAfter time.Duration
 	// HungUntil is set if the run's handler is still running. It is the time by which the handler is sure to have ended.
 	HungUntil time.Time
-	// NeedsLetter forbids a discard, because the message's key waits for its letter.
+	// NeedsLetter forbids discarding the message. Its key is blocked, and only a letter can be used to release the key.
 	NeedsLetter bool
 	Outage      Outage
 	// InBatches is set for a batch handler's message.
 	InBatches bool
-	// OthersSucceed is set for a shared failure if another call has succeeded since the message first failed.
+	// OthersSucceed applies if a whole batch call failed. It is set if another call has succeeded since the message first
+	// failed.
 	OthersSucceed bool
-	// Probe is set if the message is to run alone next, to show whether anything succeeds.
+	// Probe is set if the message should run alone next, to test whether any message can succeed.
 	Probe bool
 }
 
-// Judge returns a message's history after a run, and its fate. This is the only place where an attempt
-// is charged. If there was no run, the fate follows from the history alone. A fate that could not be
-// carried out is therefore reached again on the next delivery, without calling the handler.
+// Judge returns a message's history after a run, and its fate. This is the only place where an attempt is charged.
+//
+// If there was no run, the fate follows from the history alone. So if a fate could not be carried out, the next delivery
+// reaches the same fate without calling the handler.
 func (p Policy) Judge(h History, r Result, f Facts) (History, Fate) {
 	switch r.Outcome {
 	case letter.OutcomeHandled:
@@ -96,15 +98,15 @@ func (p Policy) Judge(h History, r Result, f Facts) (History, Fate) {
 	fate := p.fateOf(h, f)
 	switch {
 	case (fate.Action == DeadLetter || fate.Action == Discard) && h.Last().OnceKey != "":
-		fate = Fate{Action: DeadLetter, Reason: letter.Unknown} // the next run would have got this outcome from Once
+		fate = Fate{Action: DeadLetter, Reason: letter.Unknown} // Once would have reported "unknown" on the next run
 	case fate.Action == Requeue:
-		// The wait grows with the age, so that a message which always fails is tried less and less often.
+		// The wait grows with the message's age, so that a message which always fails is tried less and less often.
 		h.Spent, h.NotBefore = 0, Later(h.NotBefore, f.Now.UTC().Add(OutageBackoff(f.Now.Sub(f.Born), f.Random)))
 		fate.Until = h.NotBefore
 	case fate.Action == Wait:
 		fate.Until, fate.Held = h.NotBefore, h.Held != "" && r.Outcome != ""
 	case fate.Action == Run && r.Outcome != "" && r.Outcome != letter.OutcomeCrashed && !r.IsShared():
-		fate = Fate{Action: Wait, Until: f.Now} // only a crash or a shared failure is retried within one delivery
+		fate = Fate{Action: Wait, Until: f.Now} // only a crash or a failed batch call is retried within one delivery
 	}
 	return h, fate
 }
@@ -143,7 +145,7 @@ func (p Policy) record(h History, r Result, f Facts) History {
 	h.Spent++
 	h.Total++
 	if r.Outcome == letter.OutcomeRejected || (h.Spent >= p.Attempts && p.whenExhausted(f) != Requeue) {
-		return h // no retry follows, so a letter that cannot be sent now must not wait for a backoff
+		return h // no retry follows, so set no backoff: it would only delay the letter if sending fails
 	}
 	wait := p.Backoff.Wait(h.Spent, f.Random)
 	if r.RetryAfter != nil {
@@ -192,7 +194,7 @@ func (p Policy) fateOf(h History, f Facts) Fate {
 	}
 }
 
-// CanKeepUntil reports whether a message can wait until then without being deleted by its queue.
+// CanKeepUntil reports whether a message can wait until the given time without being deleted by its queue.
 func (f Facts) CanKeepUntil(then time.Time) bool {
 	if wait := then.Sub(f.Now); f.TimerAfter > 0 && wait > f.TimerAfter {
 		return wait <= message.MaxDelay+ClockSkew
@@ -200,7 +202,7 @@ func (f Facts) CanKeepUntil(then time.Time) bool {
 	return f.KeptUntil.IsZero() || !then.After(f.KeptUntil)
 }
 
-// ClockSkew is added to the longest delay, for producers whose clocks are ahead.
+// ClockSkew is added to the longest allowed delay, because a producer's clock may be ahead.
 const ClockSkew = time.Hour
 
 func (p Policy) whenExhausted(f Facts) Action {

@@ -15,8 +15,8 @@ type Policy struct {
 	OnExhausted OnExhausted `json:"on_exhausted"`
 	// MaxAge is the age at which Requeue gives up and dead-letters.
 	MaxAge time.Duration `json:"max_age,omitempty"`
-	// MaxOutage is how long Unavailable spends no attempt. After that it counts like any other
-	// error.
+	// MaxOutage is how long a message may get Unavailable without spending attempts. After that, Unavailable counts as an
+	// ordinary error.
 	MaxOutage time.Duration `json:"max_outage"`
 	// Brake is the longest that a message is held for an error other than Unavailable. Zero turns the brake off.
 	Brake time.Duration `json:"brake,omitempty"`
@@ -73,7 +73,7 @@ func (b Backoff) Wait(n int, random float64) time.Duration {
 	case Levels:
 		return b.Levels[min(n, len(b.Levels))-1]
 	default:
-		// Capped as a float, where a large n cannot overflow.
+		// Apply the cap while the wait is still a float, which a large n cannot overflow.
 		wait := min(float64(b.Initial)*math.Pow(b.Multiplier, float64(n-1)), float64(b.Max))
 		wait *= 1 + jitterShare*(2*random-1)
 		// SQS counts in seconds, so anything finer would only be rounded up.

@@ -9,7 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// EachParked visits the messages that are parked and have not run, each key's in order.
+// EachParked visits the messages that are parked and have not run. Messages with the same key are visited in order.
 func (o *Order) EachParked(ctx context.Context, visit func(ledger.Block, message.Message)) error {
 	blocks, err := o.Ledger.ActiveBlocks(ctx)
 	if err != nil {
@@ -52,8 +52,8 @@ func (k *Key) eachWaiting(ctx context.Context, visit func(message.Message)) (era
 	return erased, nil
 }
 
-// NoteErased records in a blocked key's row what has been erased, for `siding status`. The block
-// argument is the row as the caller read it.
+// NoteErased updates a blocked key's row with how many of its parked messages are erased, and whether its letter is. `siding
+// status` shows this. The block argument is the row as the caller read it.
 func (o *Order) NoteErased(ctx context.Context, hash string, block ledger.Block, letterErased bool) error {
 	k := Key{Order: o, hash: hash, block: block}
 	parked, err := k.eachWaiting(ctx, func(message.Message) {})

@@ -21,8 +21,8 @@ type parked struct {
 	Envelopes []*handoff.Envelope `json:"envelopes"`
 }
 
-// An object with an erased message has version 2, so that an older consumer refuses it and does not
-// run an empty message.
+// An object that has an erased message gets erasedVersion. An older consumer then refuses the object, instead of running an
+// empty message.
 const parkedVersion, erasedVersion = 1, 2
 
 // EncodeParked returns an object that holds the envelopes. A nil envelope stands for an erased message.
@@ -42,7 +42,7 @@ func DecodeParked(data []byte) ([]*handoff.Envelope, error) {
 	return p.Envelopes, nil
 }
 
-// objectKey names an object by the number of its first message.
+// objectKey returns the S3 key of the object whose first message has the given number.
 func (k *Key) objectKey(epoch string, first int64) string {
 	return fmt.Sprintf("%s%s/%s-%012d.json", settings.ParkedPrefixOf(k.Ledger.Consumer), k.hash, epoch, first)
 }
@@ -60,8 +60,8 @@ func (k *Key) read(ctx context.Context, first int64) ([]*handoff.Envelope, error
 	return envelopes, nil
 }
 
-// Park stores messages behind those that are already parked. It returns how many of them, from the
-// first, are now stored. If the key has just been freed, it returns 0 and no error.
+// Park stores messages behind the key's other parked messages. It returns a count n, meaning that the first n envelopes are now
+// stored. If the key has just been freed, it returns 0 and no error.
 func (k *Key) Park(ctx context.Context, envelopes []handoff.Envelope) (stored int, err error) {
 	for range maxTries {
 		if !k.block.IsActive() || stored == len(envelopes) {
@@ -101,7 +101,7 @@ func (k *Key) Park(ctx context.Context, envelopes []handoff.Envelope) (stored in
 	return stored, fmt.Errorf("park messages: %w", ledger.ErrConflict)
 }
 
-// countWritten returns how many of the envelopes, from the first, are among those written.
+// countWritten returns how many of the leading envelopes are also in written.
 func countWritten(envelopes []handoff.Envelope, written []*handoff.Envelope) (n int) {
 	ids := make(map[string]bool, len(written))
 	for _, e := range written {
@@ -115,8 +115,8 @@ func countWritten(envelopes []handoff.Envelope, written []*handoff.Envelope) (n 
 	return n
 }
 
-// Release starts running a key's parked messages, if it waits behind the given letter. It also restarts
-// them if they had stopped, which happens when a redrive policy moves one of them to the DLQ.
+// Release starts running the key's parked messages, if the key is blocked by the given letter. It also restarts an earlier
+// release that has stalled. A release stalls if a redrive policy moves one of its messages to the DLQ.
 func (k *Key) Release(ctx context.Context, letterID string) error {
 	if b := k.block; !b.IsActive() || (b.Letter != letterID && b.Letter != "" && letterID != handoff.AnyLetter) {
 		return nil
@@ -142,10 +142,10 @@ func (k *Key) advance(ctx context.Context, last handoff.Strict) error {
 	return nil
 }
 
-// sendFrom sends parked messages to the retry queue, starting at number head, and then applies edit to the row. It
-// looks for them from the object whose first number is oldest. If no message is left, it frees the key.
+// sendFrom sends parked messages to the retry queue, starting with message number head, and then applies edit to the key's row.
+// It reads S3 objects starting with the object whose first message number is oldest. If no message is left, it frees the key.
 //
-// The send comes first. If the write then fails, the step is repeated, and each message's second copy is dropped.
+// The messages are sent before the row is written. If the write fails, they are sent again and the duplicates are dropped.
 func (k *Key) sendFrom(ctx context.Context, oldest, head int64, edit func(*ledger.Block)) error {
 	for range maxTries {
 		was := k.block
@@ -177,9 +177,9 @@ func (k *Key) sendFrom(ctx context.Context, oldest, head int64, edit func(*ledge
 	return fmt.Errorf("release parked messages: %w", ledger.ErrConflict)
 }
 
-// collect reads whole objects until it has enough messages to send on together.
+// collect reads the next set of parked messages. It reads whole objects until it has enough messages.
 func (k *Key) collect(ctx context.Context, oldest, head int64) (envelopes []handoff.Envelope, objects []int64, err error) {
-	// The objects are read in turn, in the time that is kept for hand-offs.
+	// These limits are low because the objects are read one at a time, in the time reserved at the end of the invocation.
 	const enoughMessages, enoughObjects = 100, 30
 	enough := min(enoughMessages, 10*max(k.Sender.Queues.Pack, 1))
 	end := oldest

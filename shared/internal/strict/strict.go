@@ -3,13 +3,13 @@
 // Before a message is dead-lettered, its key is blocked by a ledger row. The key's later
 // messages are then parked in S3 and acknowledged, so they can outlast any queue's retention.
 //
-// A key is released by a request on the retry queue, which is sent when the letter's replay is handled
-// or when an operator discards it. The parked messages then go to the retry queue a few at a time. Each
-// stays in S3 until it has run. If one of them is dead-lettered too, the queued copies of the later ones
-// can therefore be dropped. New messages are parked until no parked message is left.
+// A request on the retry queue releases a key. The request is sent when the letter's replay is handled, or when an operator
+// discards the letter. The parked messages then go to the retry queue, a few at a time. Each also stays in S3 until it has run.
+// So if one of them is dead-lettered too, it is safe to drop the later messages from the queue. New messages for the key are
+// parked until every parked message has run.
 //
-// A key can be blocked, and its messages parked, from any queue. Every other change to its row is
-// made by a message on the retry queue, where the key's FIFO group keeps those changes in order.
+// A message from any queue can block a key or be parked. Only a message on the retry queue can make any other change to the
+// key's row. The key's FIFO group on that queue keeps those changes in order.
 package strict
 
 import (
@@ -39,11 +39,11 @@ type Key struct {
 	*Order
 	key, hash string
 	block     ledger.Block
-	// next is the number after the last parked message that has finished in this invocation.
+	// next is one more than the number of the last parked message that finished in this invocation.
 	next int64
 }
 
-// Load reads the state of keys, in one call for each hundred. The result has a Key for each.
+// Load reads the ledger's state for the given keys, with one call for every hundred. It returns a Key for each.
 func (o *Order) Load(ctx context.Context, keys []string) ([]*Key, error) {
 	loaded, hashes := make([]*Key, len(keys)), make([]string, len(keys))
 	for i, key := range keys {
@@ -59,16 +59,16 @@ func (o *Order) Load(ctx context.Context, keys []string) ([]*Key, error) {
 // Name returns the key itself.
 func (k *Key) Name() string { return k.key }
 
-// Action is what must be done with a message before anything else.
+// Action is what strict_order requires for a message, before the engine does anything else with it.
 type Action int
 
 // The actions.
 const (
 	Run     Action = iota // treat it as any consumer would
 	Park                  // call Key.Park
-	Drop                  // acknowledge it, as it is a copy of one that is parked or finished
+	Drop                  // acknowledge it: it is a copy of a parked or finished message
 	Release               // call Key.Release
-	Skip                  // finish it without a run, as it is a copy of the letter that was released
+	Skip                  // finish it without a run: it is a copy of the released letter's message
 )
 
 // ActionFor returns what must be done with e's message, which may have come from the retry queue or from the source.
@@ -95,11 +95,11 @@ func (k *Key) waitsBehind(m message.Message) bool {
 	return k.block.Letter != "" && (m.ID == k.block.Letter || m.Origin.CopyOf == k.block.Letter)
 }
 
-// NeedsLetter reports whether an earlier delivery blocked the key behind e's message. That delivery may
-// have ended before it sent the letter, so discarding the message could leave nothing to release the key.
+// NeedsLetter reports whether an earlier delivery of e's message blocked the key. If so, the message must not be discarded.
+// That delivery may have ended before it sent the letter, and without a letter nothing would release the key.
 func (k *Key) NeedsLetter(e handoff.Envelope) bool { return e.Replay == 0 && k.waitsBehind(e.Message) }
 
-// maxKeyBytes is how much of a key is kept for people to read.
+// maxKeyBytes is how much of a key the ledger row stores, for display.
 const maxKeyBytes = 200
 
 // Block makes the key wait behind a message. Call it before sending the message's letter.
@@ -125,11 +125,11 @@ func (k *Key) Block(ctx context.Context, e handoff.Envelope) error {
 	})
 }
 
-// isClosed reports whether a message's letter would repeat one that is already resolved or discarded,
-// as it can when the message is delivered again. Nothing would release a key from such a letter.
+// isClosed reports whether the message already has a letter for this failure that is resolved or discarded. That can happen if
+// the message is delivered twice. The key must not be blocked then, because nothing would release it.
 func (k *Key) isClosed(ctx context.Context, e handoff.Envelope) (bool, error) {
 	if k.block.Letter != "" {
-		return false, nil // the key waits already, and its release is still to come
+		return false, nil // the key is already blocked, so a release is still to come
 	}
 	failure := ledger.FailureOf(letter.Letter{Replay: e.Replay, History: e.History.Runs, FailedAt: k.Now()})
 	records, err := k.Ledger.Records(ctx, map[string]ledger.Failure{e.Message.ID: failure})
@@ -153,8 +153,8 @@ func (k *Key) Finish(ctx context.Context, e handoff.Envelope, handled bool) erro
 	return k.advance(ctx, e.Strict)
 }
 
-// Pass notes that a message is finished, and reports whether it is one of the parked messages that
-// are now being run. It writes nothing.
+// Pass notes, in memory only, that a message is finished. It reports whether the message belongs to the parked messages that
+// are now being released.
 func (k *Key) Pass(e handoff.Envelope) bool {
 	if e.Strict.Epoch == "" || e.Strict.Epoch != k.block.Epoch || k.block.Letter != "" || e.Strict.Number < k.block.Head {
 		return false
@@ -164,14 +164,14 @@ func (k *Key) Pass(e handoff.Envelope) bool {
 }
 
 const (
-	// A request's message says what it is for, since a redrive policy can make a letter of it.
+	// A release request has a readable ID and body, because a redrive policy can turn it into a letter.
 	requestID   = "release-"
 	requestBody = "Replay this to release its key from the letter "
-	// noLetter is in a request that only restarts a key's parked messages.
+	// noLetter takes the place of a letter's ID in a request that only restarts a stalled release.
 	noLetter = "(none)"
 )
 
-// ReleaseRequest returns the envelope that releases a key from a letter, or from handoff.AnyLetter.
+// ReleaseRequest returns the envelope that asks to release a key from a letter. The letterID may be handoff.AnyLetter.
 func ReleaseRequest(key, letterID string, now time.Time) handoff.Envelope {
 	m := message.Message{ID: requestID + rand.Text(), Key: key, Body: requestBody + letterID, Origin: message.Origin{SentAt: now.UTC()}}
 	return handoff.Envelope{Born: now.UTC(), Message: m, Strict: handoff.Strict{Release: letterID}}
@@ -182,19 +182,20 @@ func IsRequest(m message.Message) bool {
 	return m.Origin.Source == "" && strings.HasPrefix(m.ID, requestID) && strings.HasPrefix(m.Body, requestBody)
 }
 
-// LetterToRelease returns the argument for Release if e is a request or the replay of one, and otherwise "".
+// LetterToRelease returns the letter ID to pass to Release, if e is a release request or a replayed one. Otherwise it returns
+// "".
 func (k *Key) LetterToRelease(e handoff.Envelope) string {
 	if e.Replay == 0 || !IsRequest(e.Message) {
 		return e.Strict.Release
 	}
 	letterID := strings.TrimPrefix(e.Message.Body, requestBody)
 	if letterID == handoff.AnyLetter && k.block.Since.After(e.Message.Origin.SentAt) {
-		return noLetter // the key waits behind a letter that the operator had not seen
+		return noLetter // a newer letter blocks the key, and the operator had not seen it
 	}
 	return letterID
 }
 
-// maxTries bounds the writes of one change when other processes write too.
+// maxTries is how many times a write is tried when it conflicts with other processes' writes.
 const maxTries = 5
 
 // change applies edit to the key's row and writes it, unless edit returns false.

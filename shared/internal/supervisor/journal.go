@@ -14,9 +14,8 @@ const (
 	maxTextBytes   = 2 << 10
 )
 
-// Journal holds the invocation that is under way. It lies in shared memory, so
-// it must contain no pointers. A worker can die between any two writes, so the
-// atomic field that announces a value is always written after that value.
+// Journal holds the invocation that is in progress. It is in shared memory, so it must contain no pointers. A worker can die
+// between any two writes, so each value is written before the atomic field that marks it as valid.
 type Journal struct {
 	// active is set from Begin to End.
 	active atomic.Bool
@@ -46,9 +45,9 @@ type Journal struct {
 	details                  [maxDetailBytes]byte
 }
 
-// A slot holds one message's progress in a single word, so that it changes atomically. From the high
-// bits down, it has the offset and length of the message's latest entry in Journal.details, a flag that
-// is set if an entry did not fit, and the message's code.
+// A slot holds one message's progress in a single word, so that it changes atomically. From the high bits down, it has four
+// fields. The first two are the offset and length of the message's latest entry in Journal.details. Next is a flag that is set
+// if an entry did not fit. Last is the message's code.
 const (
 	offsetShift, lengthShift = 36, 9
 	lengthMask               = 1<<(offsetShift-lengthShift) - 1
@@ -110,8 +109,8 @@ func (j *Journal) Unfinished() (Invocation, bool) {
 // Restarts returns how many workers have ended during this invocation.
 func (j *Journal) Restarts() int { return j.restarts }
 
-// LastCrash returns how the previous worker ended, such as "exit status 1", and what the Go runtime
-// printed about it. Both are empty if it asked to be replaced.
+// LastCrash returns how the previous worker ended, such as "exit status 1", and the Go runtime's crash report. Both are empty
+// if that worker asked to be replaced.
 func (j *Journal) LastCrash() (status, report string) {
 	return j.status.String(), string(j.report.bytes[:j.report.length])
 }
@@ -119,8 +118,8 @@ func (j *Journal) LastCrash() (status, report string) {
 // RequestReplacement tells the supervisor that this worker's exit is not a crash.
 func (j *Journal) RequestReplacement() { j.replacing.Store(true) }
 
-// Times returns two shared words, in which the engine keeps the time when the invocation began and the
-// time of its latest success.
+// Times returns two values in shared memory for the engine to use: when the invocation began, and when a message last
+// succeeded.
 func (j *Journal) Times() (began, lastSuccess *atomic.Int64) { return &j.began, &j.lastSuccess }
 
 // Load returns what Store recorded for the message at an index.

@@ -12,15 +12,14 @@ const (
 	// maxValueBytes limits the part of a report before its first stack, so
 	// that a huge panic value leaves room for the stack.
 	maxValueBytes = 8 << 10
-	// reportLinger is the longest that a pipe is read after its worker has ended. A limit is needed
-	// because a program started by C code may hold the pipe open for ever. It is generous because a
-	// small function can go without CPU for hundreds of milliseconds.
+	// reportLinger is how long the supervisor keeps reading the report pipe after the worker has ended. A limit is needed
+	// because a program started by C code may hold the pipe open for ever. The limit is generous because a Lambda function with
+	// little memory can go without CPU for hundreds of milliseconds.
 	reportLinger = time.Second
 )
 
-// readReport reads what a worker writes straight to descriptor 2. Lines before a
-// crash report, such as a C library's, go to log. Call the returned function once
-// the worker has ended, to get the report.
+// readReport starts reading what a worker writes directly to descriptor 2. Any lines before a crash report, such as a C
+// library's output, are copied to log. After the worker has ended, call the returned function to get the report.
 func readReport(pipe *os.File, log io.Writer) (finish func() []byte) {
 	done := make(chan []byte)
 	go func() { done <- extractReport(pipe, log) }()
@@ -30,8 +29,8 @@ func readReport(pipe *os.File, log io.Writer) (finish func() []byte) {
 	}
 }
 
-// extractReport reads output to its end. A long line arrives in several pieces, and only
-// the first can be a heading or a stack's header: the others may be part of a panic's value.
+// extractReport reads output to its end, and returns the crash report in it. A long line is read in several pieces. Only a
+// line's first piece can be a report's heading or a stack's header. Later pieces may be part of a panic's value.
 func extractReport(output io.Reader, log io.Writer) (report []byte) {
 	lines, limit := bufio.NewReader(output), maxValueBytes
 	for startsLine := true; ; {
@@ -43,7 +42,7 @@ func extractReport(output io.Reader, log io.Writer) (report []byte) {
 		case !startsLine || limit == maxReportBytes:
 		case isStackHeader(piece):
 			report, limit = append(bytes.TrimRight(report, "\n"), "\n\n"...), maxReportBytes
-		case at == 0 && len(piece) > 0: // no stack followed the earlier heading, so it only looked like one
+		case at == 0 && len(piece) > 0: // the earlier heading had no stack after it, so it was not a real report
 			report = nil
 		}
 		if len(report) < limit {
@@ -55,8 +54,8 @@ func extractReport(output io.Reader, log io.Writer) (report []byte) {
 	}
 }
 
-// reportStart returns where in a line a crash report begins, or else the line's length. The
-// runtime does not start a new line first, so a report can follow other text.
+// reportStart returns the index in line at which a crash report begins, or len(line) if none does. The runtime does not start a
+// new line first, so a report can follow other text.
 func reportStart(line []byte) int {
 	// A fatal signal's heading is like "SIGABRT: abort".
 	if name, _, ok := bytes.Cut(line, []byte(": ")); ok && bytes.HasPrefix(name, []byte("SIG")) && !bytes.Contains(name, []byte(" ")) {
@@ -77,8 +76,8 @@ func isStackHeader(line []byte) bool {
 	return bytes.HasPrefix(line, []byte("goroutine ")) || bytes.HasPrefix(line, []byte("runtime stack:"))
 }
 
-// withoutPanicValue returns a report that is safe to log. A value can appear after "panic:", and also
-// after "fatal error: panic while printing panic value".
+// withoutPanicValue removes the panic's value from a report, so that the report is safe to log. A value can appear after
+// "panic:", and also after "fatal error: panic while printing panic value".
 func withoutPanicValue(report []byte) []byte {
 	stacksAt := 0
 	for line := range bytes.Lines(report) {

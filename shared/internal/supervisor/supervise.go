@@ -13,8 +13,8 @@ import (
 	"unsafe"
 )
 
-// maxRestarts is a last limit on the workers of one invocation. The engine stops
-// running handlers well before it, so only a crash outside a handler gets here.
+// maxRestarts is a last-resort limit on restarts in one invocation. The engine stops running handlers well before this limit,
+// so only crashes outside a handler can reach it.
 const maxRestarts = 40
 
 // supervisor starts workers, one after another.
@@ -68,8 +68,8 @@ func supervise() (err error) {
 	return nil
 }
 
-// runWorkers starts a worker, and replaces it each time that it ends during an invocation. It
-// logs the last one's crash report and returns how it ended. It fails if the first cannot be started.
+// runWorkers starts a worker, and starts a replacement each time a worker ends during an invocation. It logs the last worker's
+// crash report, and returns how that worker ended. It returns an error if the first worker cannot be started.
 func (s *supervisor) runWorkers() (*os.ProcessState, error) {
 	state, report, err := s.runWorker()
 	if err != nil {
