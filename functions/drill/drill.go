@@ -23,7 +23,8 @@ type drill struct {
 	Error string `json:"error"`
 	// Once, if set, is the drill's key for consumer.Once. Without it the drill runs each time it is delivered.
 	Once string `json:"once"`
-	// UntilReplayIn, if set, makes the drill misbehave only in the function with this name, and only until it is replayed.
+	// UntilReplayIn, if set, is a function's name. The drill then misbehaves only in that function, and not when it is
+	// replayed.
 	UntilReplayIn string `json:"until_replay_in"`
 }
 

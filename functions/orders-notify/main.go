@@ -30,7 +30,7 @@ func (n notifier) handle(ctx context.Context, m consumer.Message[event]) error {
 		return consumer.Permanent(errors.New("this consumer takes only the letters of another"))
 	}
 	if n.webhook != "" {
-		// Escaped, so that an order's id cannot become a link or a mention.
+		// Escape the order's id, so that it cannot become a link or a mention.
 		order := html.EscapeString(fmt.Sprintf("%.128s", m.Body.OrderID))
 		if err := n.post(ctx, fmt.Sprintf("Order %s needs attention (%s). See: siding show %s", order, cause.Reason, cause.ID)); err != nil {
 			return err

@@ -15,7 +15,7 @@ import (
 type event struct {
 	Type    string `json:"type"`
 	OrderID string `json:"order_id"`
-	// SKU is what a placed order is for.
+	// SKU identifies the ordered product. It is set on a "placed" event.
 	SKU string `json:"sku,omitempty"`
 }
 
@@ -111,7 +111,7 @@ func (s shop) advance(ctx context.Context, id string, from, to status) (o order,
 		return order{}, false, err
 	}
 	o, err = s.orders.get(ctx, id)
-	// A standard queue keeps no order, so a payment can come first.
+	// A standard queue does not keep messages in order, so a payment can arrive before its order is placed.
 	if errors.Is(err, errNoOrder) || (err == nil && o.Status == from) {
 		return order{}, false, consumer.RetryAfter(5*time.Second, fmt.Errorf("order %q has not been placed", id))
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 )
 
-// warehouse holds an order's stock. Releasing the same order again has no effect.
+// warehouse reserves stock for orders. Releasing an order's stock a second time has no effect.
 type warehouse interface {
 	release(ctx context.Context, o order) error
 }

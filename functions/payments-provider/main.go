@@ -38,7 +38,7 @@ func main() {
 type provider struct {
 	mu   sync.Mutex
 	mode string
-	// counts are by payment, and then by "charges" or "refunds".
+	// counts is keyed by payment id, and then by "charges" or "refunds".
 	counts map[string]map[string]int
 }
 

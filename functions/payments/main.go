@@ -47,7 +47,7 @@ func (p provider) refund(ctx context.Context, m consumer.Message[payment]) error
 	return p.post(ctx, "/refunds", m.Body)
 }
 
-// post returns errors unchanged. From the error, consumer.Once can tell a refused request from one whose answer was lost.
+// post returns errors unchanged, so that consumer.Once can tell a refused request from a request whose response was lost.
 func (p provider) post(ctx context.Context, path string, pay payment) error {
 	body, err := json.Marshal(pay)
 	if err != nil {

@@ -14,7 +14,7 @@ type warehouse struct {
 	inserts int
 }
 
-// insert is one transaction. Like many databases, it refuses all of it without naming the bad row.
+// insert writes the rows in one transaction. As in many databases, one bad row fails it, and the error does not say which row.
 func (w *warehouse) insert(ctx context.Context, views []View) error {
 	w.inserts++
 	if err := ctx.Err(); err != nil {

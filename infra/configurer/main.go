@@ -23,7 +23,7 @@ import (
 const (
 	// answerTime is reserved before the deadline, to report a failure to CloudFormation.
 	answerTime = 20 * time.Second
-	// A call is tried for about two minutes.
+	// With these values, a call is retried for about two minutes.
 	maxAttempts, maxPause = 25, 5 * time.Second
 )
 
@@ -58,8 +58,8 @@ type properties struct {
 	Mapping *mappingSettings
 }
 
-// handle returns the resource's physical id, which is the only state that CloudFormation keeps for
-// it. A new id on an update makes CloudFormation delete the old one afterwards.
+// handle returns the resource's physical id, which is the only state that CloudFormation keeps for the resource. If an update
+// returns a new id, CloudFormation later sends a delete request for the old id.
 func (c configurer) handle(ctx context.Context, event cfn.Event) (id string, attributes map[string]any, err error) {
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc

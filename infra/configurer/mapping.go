@@ -22,8 +22,9 @@ func (m mappingSettings) readsSameQueue(other mappingSettings) bool {
 	return m.Function == other.Function && m.Broker == other.Broker && m.VirtualHost == other.VirtualHost && m.Queue == other.Queue
 }
 
-// updateMapping applies a new batch size or secret to the mapping. The attributes that it returns always hold the original
-// values. The template passes those to the mapping, so CloudFormation sees no change and attempts no update.
+// updateMapping applies a new batch size or secret to the mapping. The attributes that it returns always hold the values that
+// the mapping was created with. The template passes those attributes to the mapping, so CloudFormation sees no change and does
+// not attempt the update itself.
 func (c configurer) updateMapping(ctx context.Context, id string, m mappingSettings, before *mappingSettings) (_ string, attributes map[string]any, err error) {
 	if before == nil || !m.readsSameQueue(*before) {
 		id = fmt.Sprint(m.BatchSize, " ", m.Secret)

@@ -17,8 +17,8 @@ import (
 // If an id lacks the prefix, the resource never changed the queue.
 const foundPrefix = "visibility-was-"
 
-// queueSettings describe an existing queue and what its consumer needs of it. ARN and DLQ are the same
-// for a resource's whole life, as its logical id depends on them.
+// queueSettings describe an existing queue, and the attributes that its consumer needs it to have. ARN and DLQ never change for
+// a resource, because they are part of its logical id.
 type queueSettings struct {
 	ARN, URL, DLQ, Function          string
 	VisibilityTimeout, RedrivePolicy string
@@ -26,7 +26,7 @@ type queueSettings struct {
 	Retention int `json:",string"`
 }
 
-// queueState is what a queue's attributes are now.
+// queueState holds a queue's current attributes.
 type queueState struct {
 	visibility, dlq string
 	retention       int

@@ -56,7 +56,8 @@ func (s *Stage) newAlarms(scope constructs.Construct, prefix string, alarms []al
 		created.AddAlarmAction(notify)
 		created.AddOkAction(notify)
 		if s.alarmEmail != nil {
-			// A new alarm sends an OK at once, so the address is subscribed after the alarms are made.
+			// A new alarm sends an OK notification at once. Subscribe the address after the alarms exist, so it is not sent
+			// those.
 			s.alarmEmail.Node().AddDependency(created)
 		}
 		made[name] = created
@@ -81,8 +82,8 @@ func (s *Stage) consumerAlarms(c *Consumer) []alarm {
 	return append(all, s.functionAlarms(p.Function, "If every invocation fails, stop them while you fix it: "+s.pauseCommand(p))...)
 }
 
-// brakeAlarmAfter is how long messages may be held before the outage alarm fires.
-// It is short because a bad deploy looks like an outage, and held messages make no letters that would fire another alarm.
+// brakeAlarmAfter is how long messages may be held before the outage alarm fires. It is short because a bad deploy looks like
+// an outage. Held messages produce no letters, so no other alarm would report that deploy.
 const brakeAlarmAfter = 2 * time.Minute
 
 // outageAlarm fires on an outage that the handler declares or that the brake detects.
@@ -101,7 +102,7 @@ func (s *Stage) outageAlarm(p plan.Consumer) alarm {
 	if p.Handling.Retry.Brake == 0 {
 		return a
 	}
-	// Both metrics are whole seconds.
+	// Both metrics are in whole seconds, so "greater than n-1" means "at least n".
 	either := fmt.Sprintf("IF(FILL(declared, 0) > %.0f, 1, 0) + IF(FILL(braked, 0) > %.0f, 1, 0)", math.Ceil(a.threshold)-1, brakeAlarmAfter.Seconds()-1)
 	a.metric = expression("Signs of an outage", either, operands{"declared": a.metric, "braked": s.sidingMetric(p, settings.MetricBrakeSeconds)})
 	a.threshold, a.next = 1, s.statusCommand()
@@ -117,13 +118,14 @@ func (s *Stage) outageAlarm(p plan.Consumer) alarm {
 	return a
 }
 
-// stuckAlarm fires when a queue has messages and none has been deleted for a time. An age alarm would miss this, as SQS's age
-// metric leaves out messages that keep failing. A depth alarm would fire falsely, as a busy queue is never empty.
+// stuckAlarm fires when a queue has messages, but none has been deleted for the given time. An age alarm would miss this,
+// because SQS's age metric leaves out messages that keep failing. A depth alarm would fire falsely, because a busy queue is
+// never empty.
 func stuckAlarm(kind string, q plan.Queue, holds string, lasting time.Duration, reader plan.Function) alarm {
 	m := queueMetrics(q)
 	return alarm{
 		kind: kind,
-		// FILL is not used, as it would count a minute whose data is late as healthy.
+		// Do not use FILL here. It would count a minute as healthy when its data is only late.
 		metric: expression("Held, and none left", "IF((visible + inFlight) > 0, 1, 0) - deleted",
 			operands{"visible": m.visible(), "inFlight": m.inFlight(), "deleted": m.deleted()}),
 		threshold: 1,
@@ -140,8 +142,8 @@ func (s *Stage) timerAlarms(p plan.Consumer) []alarm {
 	return []alarm{late, stuckAlarm("timer-stuck", *p.Timer, "messages that are due", p.Alarms.TimerAge, *s.plan.Timer)}
 }
 
-// undeliveredAlarm fires when SNS could not deliver a message to either a subscriber's queue or its DLQ.
-// That is the only way in which a topic can lose a message.
+// undeliveredAlarm fires when SNS could deliver a message neither to a subscriber's queue nor to its DLQ. That is the only way
+// in which a topic can lose a message.
 func (s *Stage) undeliveredAlarm(t plan.Topic) alarm {
 	return alarm{
 		kind:      "undelivered",

@@ -25,7 +25,7 @@ func (s *Stage) pollerAlarm(c plan.Consumer) alarm {
 	})
 }
 
-// twiceInARow sets an alarm to fire only after two bad runs of the archiver's scheduled work.
+// twiceInARow sets an alarm to fire only after two consecutive scheduled checks by the archiver have found a problem.
 func twiceInARow(a alarm) alarm {
 	a.threshold, a.lasting, a.within = 1, 2*period, 2*scheduleInterval+defaultLookback
 	return a
@@ -43,7 +43,7 @@ func (s *Stage) allowPollerChecks() {
 // meteredQueueName matches the names for which Amazon MQ publishes metrics.
 var meteredQueueName = regexp.MustCompile(`^[!-~]+$`)
 
-// alarms returns the alarm that fires when the queue is deep, or holds messages and is not read.
+// alarms returns one alarm. It fires when the queue is too deep, or when the queue has messages and nothing is reading it.
 func (r rabbitMQSource) alarms(c plan.Consumer) []alarm {
 	depth := r.depth()
 	if depth == nil {
@@ -70,7 +70,7 @@ func (r rabbitMQSource) graphs(plan.Consumer) []awscloudwatch.IWidget {
 	return nil
 }
 
-// depth returns Amazon MQ's count of the queue's messages, or nil if it publishes none.
+// depth returns Amazon MQ's metric for the number of messages in the queue, or nil if there is no such metric.
 func (r rabbitMQSource) depth() awscloudwatch.IMetric {
 	if !meteredQueueName.MatchString(r.Queue) {
 		return nil

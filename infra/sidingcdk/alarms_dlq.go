@@ -7,15 +7,15 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// archivedAlarms returns the alarms of a DLQ that the archiver drains. Its depth is usually zero, so
-// new letters are detected from Siding's own metrics.
+// archivedAlarms returns the alarms for a DLQ that the archiver drains. Such a DLQ is usually empty, so new letters are
+// detected from Siding's own metrics and not from its depth.
 func (s *Stage) archivedAlarms(c *Consumer) []alarm {
 	p := c.plan
 	flags := fmt.Sprintf(" --stage %s --consumer %s", s.plan.Stage, p.Name)
 	return []alarm{
 		depthAlarm(p, s.statusCommand()),
-		// Both metrics are needed. Only the archiver counts the messages that a redrive policy moved.
-		// Only the consumer reports letters while the archiver is down.
+		// Both metrics are needed. The archiver's metric is the only one that counts messages moved by a redrive policy. The
+		// consumer's metric is the only one that counts letters while the archiver is down.
 		lettersAlarm(p, "FILL(sent, 0) + FILL(archived, 0)", operands{
 			"sent":     s.sidingMetric(p, settings.MetricDeadLettered),
 			"archived": s.sidingMetric(p, settings.MetricArchived),
@@ -35,13 +35,13 @@ func (s *Stage) archivedAlarms(c *Consumer) []alarm {
 	}
 }
 
-// unarchivedAlarms returns the alarms of a DLQ in which letters stay. An old letter may keep the depth
-// alarm on, so a second alarm detects new ones.
+// unarchivedAlarms returns the alarms for a DLQ that is not archived, so that its letters stay in it. An old letter may keep
+// the depth alarm on, so a second alarm detects new letters.
 func (s *Stage) unarchivedAlarms(c *Consumer) []alarm {
 	p, dlq := c.plan, queueMetrics(c.plan.DLQ)
 	peek := "aws sqs receive-message --visibility-timeout 0 --queue-url " + *c.DLQ.QueueUrl()
-	// A message that a redrive policy moved shows only as growth of the queue. A missing data point is filled with the previous
-	// value. If it were filled with zero, the next point would look like growth.
+	// If a redrive policy moves a message to the DLQ, the only sign is that the queue grows. A missing data point is filled
+	// with the previous value. If it were filled with zero, the next point would look like growth.
 	const grew = "IF(DIFF(FILL(visible, REPEAT) + FILL(inFlight, REPEAT)) > 0, 1, 0)"
 	// An idle queue has no earlier data point to compare with. So its first letter is detected by the age of the oldest
 	// message, which is low but not zero. SQS may take 15 minutes to report that age.

@@ -34,7 +34,7 @@ func (s *Stage) addAlarmTopic() {
 }
 
 // emailParameter adds a stack parameter for the alarm address. It has no default, so without an address the stage can be
-// synthesized but not deployed. Its name includes the stage's name, as a stack may hold several stages.
+// synthesized but not deployed. The parameter's name includes the stage's name, because a stack may hold several stages.
 func (s *Stage) emailParameter() string {
 	name := "AlarmEmail"
 	for word := range strings.FieldsSeq(strings.ReplaceAll(s.plan.Stage, "-", " ")) {
@@ -52,8 +52,9 @@ func (s *Stage) emailParameter() string {
 	return *parameter.ValueAsString()
 }
 
-// newAlarmTopic creates the topic that alarms notify. It is not encrypted, because notifications could then be lost silently.
-// CloudWatch cannot publish with the AWS-managed key, or with a customer key whose policy does not allow CloudWatch.
+// newAlarmTopic creates the topic that alarms notify. The topic is not encrypted, because encryption could silently lose
+// notifications. CloudWatch cannot publish with the AWS-managed key, or with a customer key whose policy does not allow
+// CloudWatch.
 func (s *Stage) newAlarmTopic() awssns.Topic {
 	topic := awssns.NewTopic(s.Construct, new("Alarms"), &awssns.TopicProps{
 		TopicName:  &s.plan.AlarmTopic.Name,

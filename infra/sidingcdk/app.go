@@ -17,8 +17,8 @@ import (
 
 const stageFileExt = ".yaml"
 
-// Synth runs a complete CDK app. It synthesizes the stage file in dir that `-c stage=NAME` names.
-// It refuses an edit to a retained stage that could lose messages, and keeps that stage's record in dir.
+// Synth runs a complete CDK app. It synthesizes the stage file in dir that `-c stage=NAME` names. For a retained stage, it also
+// keeps a record of the stage in dir, and refuses any later edit that could lose messages.
 func Synth(dir string) (err error) {
 	defer jsii.Close()
 	defer recoverCDK(&err)
@@ -40,8 +40,7 @@ func Synth(dir string) (err error) {
 	return record.Save()
 }
 
-// NewStack puts a stage in a stack of its own, in the account and region that
-// the stage pins, if any.
+// NewStack creates a new stack that contains the stage. If the stage file sets an account or a region, the stack uses them.
 func NewStack(scope constructs.Construct, p *plan.Plan, props Props) (_ *Stage, err error) {
 	defer recoverCDK(&err)
 	stack := awscdk.NewStack(scope, new(settings.StackName(p.Stage)), &awscdk.StackProps{

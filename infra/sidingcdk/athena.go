@@ -51,8 +51,7 @@ var letterColumns = [][2]string{
 	{"message_lost", "string"},
 }
 
-// Each query starts with a one-line comment that describes it, and selects from what latest.sql
-// defines.
+// Each query file starts with a one-line comment that describes it. The query selects from a table that latest.sql defines.
 var (
 	//go:embed queries/*.sql
 	queries embed.FS

@@ -18,13 +18,13 @@ import (
 
 // binary is a function's compiled code.
 type binary struct {
-	// dir holds nothing but the file bootstrap.
+	// dir contains only the executable, which is named bootstrap.
 	dir string
 	// hash is a short hash of that file.
 	hash string
 }
 
-// buildAll compiles each of the plan's packages once, under outdir, several at a time.
+// buildAll compiles the plan's functions into outdir, several at a time. A package that functions share is built once.
 func buildAll(p *plan.Plan, root, outdir string) (map[string]binary, error) {
 	outdir, err := filepath.Abs(outdir)
 	if err != nil {
@@ -66,7 +66,7 @@ func buildAll(p *plan.Plan, root, outdir string) (map[string]binary, error) {
 // changed.
 func build(root, pkg, dir string) (binary, error) {
 	bootstrap := filepath.Join(dir, "bootstrap")
-	// With -buildmode=exe, a package that is not main is an error, not an archive.
+	// With -buildmode=exe, building a package other than main fails. Without it, go build would write an archive.
 	cmd := exec.CommandContext(context.Background(), "go", "build", "-buildmode=exe", "-trimpath", "-buildvcs=false",
 		"-ldflags=-s -w -buildid=", "-tags=lambda.norpc", "-o", bootstrap, pkg)
 	cmd.Dir = root

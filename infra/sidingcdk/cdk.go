@@ -9,8 +9,8 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 )
 
-// recoverCDK converts a panic, which is how CDK reports errors, to an error. A runtime.Error is a bug
-// in Go code, so it panics again to keep the stack.
+// recoverCDK converts a panic to an error, because CDK reports errors by panicking. A runtime.Error is a bug in Go code, so
+// recoverCDK panics again with it to keep the stack trace.
 func recoverCDK(err *error) {
 	switch cause := recover().(type) {
 	case nil:
@@ -32,7 +32,7 @@ func optional[T comparable](v T) *T {
 
 func seconds(d time.Duration) awscdk.Duration { return awscdk.Duration_Seconds(new(d.Seconds())) }
 
-// days returns a duration of n days, or nil for zero, which in the plan means never.
+// days returns a duration of n days. For zero, which means "never" in the plan, it returns nil.
 func days(n int) awscdk.Duration {
 	if n == 0 {
 		return nil

@@ -16,7 +16,8 @@ import (
 // configurerTimeout leaves time for a new IAM policy to take effect.
 const configurerTimeout = 5 * time.Minute
 
-// configure adds a custom resource that infra/configurer serves, with the permissions that it needs.
+// configure adds a custom resource that is handled by the infra/configurer function. It also grants that function the needs
+// statement.
 //
 // Each resource has a separate policy, which CloudFormation deletes after the resource.
 // A shared policy would lose the permissions first, and the resource could then not undo its work.
@@ -35,7 +36,7 @@ func (s *Stage) configure(scope constructs.Construct, id string, properties map[
 	exempt(cfn(policy), exemption{rule: "IAM5", reason: "Mappings are granted by their function, and listing them takes no resource."})
 	resource := awscdk.NewCustomResource(scope, new("Resource"), &awscdk.CustomResourceProps{
 		ServiceToken: s.configurer.FunctionArn(),
-		// Otherwise a function that cannot answer holds the deploy for an hour.
+		// Without this, a function that cannot answer would block the deploy for an hour.
 		ServiceTimeout: seconds(2 * configurerTimeout),
 		Properties:     &properties,
 	})
@@ -43,7 +44,7 @@ func (s *Stage) configure(scope constructs.Construct, id string, properties map[
 	return resource
 }
 
-// newConfigurer builds and adds the function. Like CDK, it panics with an error, which NewStage returns.
+// newConfigurer builds and adds the configurer function. Like CDK, it reports an error by panicking, and NewStage recovers it.
 func (s *Stage) newConfigurer() awslambda.Function {
 	outdir, err := filepath.Abs(*awscdk.Stage_Of(s.Construct).Outdir())
 	if err != nil {

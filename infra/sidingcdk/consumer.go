@@ -15,9 +15,9 @@ type Consumer struct {
 	// Construct holds all of the consumer's resources.
 	Construct constructs.Construct
 	Function  awslambda.Function
-	// Source is the queue that it reads, whether created or existing. It is nil for a broker.
+	// Source is the queue that the consumer reads, whether created or existing. It is nil if the source is not SQS.
 	Source awssqs.IQueue
-	// Levels are the queues of the priorities other than the default, by name.
+	// Levels maps each priority's name to its queue. The default priority uses Source instead.
 	Levels map[string]awssqs.Queue
 	Retry  awssqs.Queue
 	DLQ    awssqs.Queue
@@ -31,8 +31,8 @@ type Consumer struct {
 	streamMapping awslambda.CfnEventSourceMapping
 }
 
-// newConsumer creates a consumer's queues and table. Its function is added once every consumer has
-// queues, as it may publish to any of them.
+// newConsumer creates a consumer's queues and table, but not its function. The function may publish to any other consumer, so
+// it is added only after every consumer has its queues.
 func (s *Stage) newConsumer(scope constructs.Construct, p plan.Consumer) *Consumer {
 	c := &Consumer{Construct: constructs.NewConstruct(scope, &p.Name), Levels: map[string]awssqs.Queue{}, plan: p}
 	for _, q := range s.plan.QueuesOf(p) {
@@ -71,7 +71,7 @@ func queueID(q plan.ConsumerQueue) string { return string(q.Role) + q.Priority }
 func (s *Stage) addConsumerFunction(c *Consumer) {
 	p := c.plan
 	c.Function = s.newFunction(c.Construct, p.Function, s.consumerStatements(c)...)
-	// The archiver is updated first, as an older one may not read the formats that this function writes.
+	// Update the archiver first, because an older archiver may not be able to read the formats that this function writes.
 	cfn(c.Function).Node().AddDependency(cfn(s.Archiver))
 	for _, q := range s.plan.QueuesOf(p) {
 		if q.Mapping == nil {

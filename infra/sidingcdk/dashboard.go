@@ -82,8 +82,8 @@ func graph(title string, metrics []awscloudwatch.IMetric) awscloudwatch.IWidget 
 	})
 }
 
-// alarmPanel refers to alarms by name, so that a stage also deploys to an
-// emulator that skips them.
+// alarmPanel returns a widget that shows the alarms' states. It refers to alarms by name and not by reference, so that a stage
+// can be deployed to an emulator that does not create alarms.
 func (s *Stage) alarmPanel(title string, alarms Alarms) awscloudwatch.IWidget {
 	var refs []interfacesawscloudwatch.IAlarmRef
 	for _, name := range slices.Sorted(maps.Keys(alarms)) {

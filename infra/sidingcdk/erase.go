@@ -15,7 +15,7 @@ func (s *Stage) eraseStatements() []statement {
 		allow([]string{"s3:PutObject"}, letters, summaries, parked),
 		allow([]string{"s3:DeleteObject"}, letters, spills),
 		allow([]string{"dynamodb:Scan"}, *s.Table.TableArn()),
-		// Any kind of row may quote a message.
+		// Erasing may need to rewrite any kind of row, because any row may quote a message.
 		allow([]string{"dynamodb:PutItem"}, *s.Table.TableArn()),
 		s.onRows([]string{"dynamodb:BatchWriteItem"}, settings.LedgerErasing, settings.LedgerErasures),
 		s.onRows([]string{"dynamodb:DeleteItem"}, settings.LedgerErasing, anyConsumer+"status", anyConsumer+"outcomes",

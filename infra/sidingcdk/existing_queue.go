@@ -12,7 +12,8 @@ func (s *Stage) prepareExistingQueue(c *Consumer, q plan.ConsumerQueue, mapping 
 	attributes := q.Attributes(*c.DLQ.QueueArn())
 	visibility, redrive := attributes["VisibilityTimeout"], attributes["RedrivePolicy"]
 	if q.Existing.Configure {
-		// The id includes the queue's name, so changing sqs.arn replaces the resource, which restores the old queue.
+		// The id includes the queue's name. So changing sqs.arn replaces the resource, and deleting the old resource restores
+		// the old queue's attributes.
 		mapping.Node().AddDependency(s.configure(c.Construct, "Configure-"+q.Name, map[string]any{"Queue": map[string]any{
 			"ARN": q.Existing.ARN, "URL": c.Source.QueueUrl(), "DLQ": c.DLQ.QueueArn(), "Function": q.Reader,
 			"VisibilityTimeout": visibility, "RedrivePolicy": redrive, "Retention": attributes["MessageRetentionPeriod"],

@@ -14,13 +14,13 @@ import (
 
 var failureObjects = exemption{rule: "IAM5", only: `^Resource::<\w*Failures\w+\.Arn>\/\*$`, reason: "Lambda chooses the keys of what it writes to a destination."}
 
-// addFailureBucket creates the bucket that is the mappings' on-failure destination.
-// It is separate from the archive because Lambda chooses the keys, so a consumer's role must be able to write anywhere in it.
-// It is not versioned, so that an imported record leaves no old version that `siding erase` would miss.
+// addFailureBucket creates the bucket that is the mappings' on-failure destination. Lambda chooses the object keys, so a
+// consumer's role must be able to write anywhere in this bucket. That is why it is separate from the archive. It is not
+// versioned, so that an imported record leaves no old version for `siding erase` to miss.
 func (s *Stage) addFailureBucket() {
 	s.FailureBucket = s.newBucket("Failures", s.removal(), &awss3.BucketProps{})
 	s.at.FailureBucket = *s.FailureBucket.BucketName()
-	// The construct's own option would add a custom resource and its function.
+	// Set the property directly. The construct's option for this would add a custom resource and its function.
 	cfn(s.FailureBucket).AddPropertyOverride(new("NotificationConfiguration.EventBridgeConfiguration.EventBridgeEnabled"), true)
 	output(s.Construct, "FailureBucket", "Where Lambda writes the records that it gives up on, until they are letters", s.at.FailureBucket)
 }
@@ -39,7 +39,7 @@ func (s *Stage) allowFailures(role awsiam.IRole, actions ...string) {
 	exemptWildcards(role, failureObjects)
 }
 
-// importFailures has the archiver make letters of each new object in the failure bucket.
+// importFailures sets up the archiver to turn each new object in the failure bucket into letters.
 func (s *Stage) importFailures() {
 	s.allowFailures(s.Archiver.Role(), "s3:GetObject", "s3:PutObject", "s3:DeleteObject")
 	grant(s.Archiver, s.manifestStatement())
@@ -66,7 +66,8 @@ func (s *Stage) importFailures() {
 	})
 }
 
-// importAlarms returns the alarm that fires when an object has failed twice, if the stage has a failure bucket.
+// importAlarms returns the alarm that fires when importing an object has failed twice. It returns nil if the stage has no
+// failure bucket.
 func (s *Stage) importAlarms() []alarm {
 	if s.FailureBucket == nil {
 		return nil

@@ -14,7 +14,7 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// identity is a function's role, and the one log group that it can write.
+// identity is a function's role, and the only log group that the role can write to.
 type identity struct {
 	role awsiam.Role
 	logs awslogs.LogGroup
@@ -23,7 +23,7 @@ type identity struct {
 // newIdentity creates a role and its log group. CloudFormation names the group if logGroup is nil.
 func (s *Stage) newIdentity(scope constructs.Construct, logGroup *string, removal awscdk.RemovalPolicy) *identity {
 	logs := awslogs.NewLogGroup(scope, new("Logs"), &awslogs.LogGroupProps{LogGroupName: logGroup, RemovalPolicy: removal})
-	// The construct takes only an enum, and the plan has the number.
+	// Set the property directly, because the construct takes only an enum and the plan has a number of days.
 	cfn(logs).AddPropertyOverride(new("RetentionInDays"), s.plan.LogRetentionDays)
 	role := awsiam.NewRole(scope, new("Role"), &awsiam.RoleProps{
 		AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil),
@@ -53,8 +53,8 @@ func (id *identity) functionProps(code binary) *awslambda.FunctionProps {
 
 func logGroupOf(f plan.Function) string { return "/aws/lambda/" + f.Name }
 
-// newFunction creates a function.
-// Its role gets the given statements, plus statements for f's Reach, for what its handler reads, and for its Grants.
+// newFunction creates a function. Its role gets the given statements. The role also gets access to the destinations in f.Reach,
+// to the secrets, buckets and schemas that the handler reads, and to f.Grants.
 func (s *Stage) newFunction(scope constructs.Construct, f plan.Function, statements ...statement) awslambda.Function {
 	id := s.newIdentity(scope, new(logGroupOf(f)), s.removal())
 	code := s.binaries[f.Package]
@@ -108,7 +108,7 @@ func (s *Stage) newFunction(scope constructs.Construct, f plan.Function, stateme
 }
 
 func joinVPC(function awslambda.Function, vpc plan.VPC, endpoints constructs.Construct) {
-	// The construct wants a whole VPC, where Lambda needs only these ids.
+	// Set the property directly, because the construct requires a whole VPC and Lambda needs only these ids.
 	cfn(function).AddPropertyOverride(new("VpcConfig"), map[string]any{
 		"SubnetIds":        jsii.Strings(vpc.SubnetIDs...),
 		"SecurityGroupIds": jsii.Strings(vpc.SecurityGroupIDs...),

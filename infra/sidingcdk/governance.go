@@ -60,8 +60,8 @@ func (s *Stage) addTags(providers []constructs.IConstruct) {
 }
 
 func tag(scope constructs.IConstruct, tags map[string]string) {
-	// Two types are not tagged. CloudFormation replaces a serverless cluster to change its tags, which would lose its records.
-	// And cfn-lint's schema allows no tags on a dashboard.
+	// Two resource types are not tagged. Changing a serverless cluster's tags makes CloudFormation replace it, which would lose
+	// its records. A dashboard may not have tags in cfn-lint's schema.
 	props := &awscdk.TagProps{ExcludeResourceTypes: jsii.Strings("AWS::MSK::ServerlessCluster", "AWS::CloudWatch::Dashboard")}
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		awscdk.Tags_Of(scope).Add(&key, new(tags[key]), props)

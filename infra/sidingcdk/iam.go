@@ -8,8 +8,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// The policies are written out because CDK's grant methods allow far too much.
-// For example, a bucket's GrantWrite includes deleting. In SQS and SNS, an action also covers its batch form.
+// The policies are written out, because CDK's grant methods allow far too much. For example, a bucket's GrantWrite includes
+// deleting. SQS and SNS batch actions are not listed, because the single-message action also allows them.
 
 const (
 	kmsDecrypt = "kms:Decrypt"
@@ -17,9 +17,9 @@ const (
 )
 
 var (
-	// mappingActions are what Lambda's poller does with the function's role.
+	// mappingActions are the actions that Lambda's poller performs with the function's role.
 	mappingActions = []string{"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"}
-	// consumeActions add ChangeMessageVisibility, with which a consumer backs off.
+	// consumeActions adds ChangeMessageVisibility, which a consumer uses to back off.
 	consumeActions = slices.Concat(mappingActions, []string{"sqs:ChangeMessageVisibility"})
 	sendActions    = []string{"sqs:SendMessage"}
 	measureActions = []string{"sqs:GetQueueAttributes"}
@@ -104,7 +104,7 @@ func (s *Stage) readerStatement(f plan.Function, actions []string) statement {
 	return allow(actions, s.queueARNs(read...)...)
 }
 
-// reachStatements allow sending to all that r lists.
+// reachStatements allow sending to every queue, topic and broker in r.
 func (s *Stage) reachStatements(r plan.Reach) []statement {
 	var all []statement
 	for _, q := range r.Send {
@@ -139,7 +139,7 @@ func (s *Stage) handlerStatements(f plan.Function) (all []statement) {
 	}
 	for _, name := range f.PayloadBuckets {
 		bucket := "arn:" + *s.Stack.Partition() + ":s3:::" + name
-		// ListBucket makes S3 say that an object is missing, as in missingSpillStatement.
+		// With ListBucket, S3 answers NoSuchKey for a missing object. See missingSpillStatement.
 		all = append(all, allow([]string{"s3:GetObject"}, bucket+"/*"), allow([]string{"s3:ListBucket"}, bucket))
 	}
 	if f.GlueSchemas {

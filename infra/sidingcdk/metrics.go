@@ -9,7 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// period is the step of every metric that an alarm or a graph reads.
+// period is the CloudWatch period of every metric that an alarm or a graph reads.
 const period = time.Minute
 
 const (
@@ -57,7 +57,7 @@ func topicMetric(t plan.Topic, name string) awscloudwatch.IMetric {
 	return metric("AWS/SNS", name, sum, map[string]*string{"TopicName": &t.ResourceName})
 }
 
-// queueMetrics are what SQS reports of one queue.
+// queueMetrics gives access to SQS's metrics for one queue.
 type queueMetrics plan.Queue
 
 func (q queueMetrics) visible() awscloudwatch.IMetric {

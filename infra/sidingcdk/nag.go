@@ -14,7 +14,8 @@ import (
 // exemption says why a cdk-nag rule does not apply to a resource.
 type exemption struct {
 	rule, reason string
-	// If `only` is set, it is a regular expression that selects the exempt findings. The rule then still checks what users add.
+	// If `only` is set, it is a regular expression, and only matching findings are exempt. The rule still checks what users
+	// add.
 	only string
 }
 
@@ -38,8 +39,8 @@ func exempt(resource awscdk.CfnResource, exemptions ...exemption) {
 	resource.AddMetadata(new("cdk_nag"), map[string]any{"rules_to_suppress": rules})
 }
 
-// exemptWildcards exempts from cdk-nag a wildcard that Siding puts in a role's policy. Wildcards in a
-// stage file's grants are still reported.
+// exemptWildcards tells cdk-nag to ignore a wildcard that Siding puts in a role's policy. Wildcards in a stage file's grants
+// are still reported.
 func exemptWildcards(role awsiam.IRole, e exemption) {
 	exempt(cfn(role.Node().FindChild(new("DefaultPolicy"))), e)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// addCLIPolicies creates the managed policies for users of the CLI, without attaching them. They grant
-// no queue or function by prefix alone, as siding-prod-* would also match stage prod-eu.
+// addCLIPolicies creates the managed policies for users of the CLI, without attaching them. The policies never select queues or
+// functions by name prefix alone, because siding-prod-* would also match stage prod-eu.
 func (s *Stage) addCLIPolicies() (err error) {
 	scope := constructs.NewConstruct(s.Construct, new("CLI"))
 	readOnly := append(s.readOnlyStatements(), s.adoptedReadOnlyStatements()...)
@@ -59,7 +59,7 @@ func (s *Stage) operatorStatements() []statement {
 		s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"status", anyConsumer+"pauses", anyConsumer+"brake", anyConsumer+"once#*"),
 		// For a replay or an overflow letter that is too big for SQS.
 		allow([]string{"s3:PutObject"}, s.objects(settings.SpillsPrefix)),
-		// A search saves a summary if bringing it up to date was slow.
+		// A search saves the updated summary if the stored summary was far out of date.
 		allow([]string{"s3:PutObject"}, s.objects(settings.SummariesPrefix)),
 		s.onStageKey("sqs", "s3", "dynamodb"),
 	}

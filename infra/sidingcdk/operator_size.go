@@ -15,8 +15,9 @@ import (
 // may invoke. Its value is the stage's name.
 const operatorTag = "siding:operator"
 
-// fitPolicies splits statements into managed policies. It returns an error if more than one is needed, unless the app's context
-// allows that. Users attach a policy once, so they would not notice a second policy until the CLI was denied.
+// fitPolicies splits statements into managed policies. It returns an error if they need more than one policy, unless the CDK
+// context allows more. Users attach a policy only once, so they would not notice a second policy until the CLI was denied
+// access.
 func (s *Stage) fitPolicies(statements []statement) ([][]statement, error) {
 	owned := s.ownedByARN(statements)
 	policies := splitIntoPolicies(statements)

@@ -7,11 +7,12 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 )
 
-// startReadingLast makes CloudFormation create last the resources that take messages from an existing queue, topic or broker.
-// A rollback deletes the queues that the deploy created, so a deploy that fails should do so while they are still empty.
+// startReadingLast orders the deploy so that nothing reads from an existing queue, topic or broker until everything else
+// exists. A rollback deletes the queues that the deploy created, so if a deploy fails, those queues should still be empty.
 //
-// The reading resources depend on the stage's manifest, and the manifest depends on the other resources.
-// The consumers' mappings also depend on all of the watcher's mappings, since one refused mapping rolls back the whole stack.
+// To do this, the resources that read depend on the stage's manifest, and the manifest depends on the other resources. The
+// consumers' mappings also depend on all of the watcher's mappings, because if Lambda refuses any mapping, the whole stack is
+// rolled back.
 func (s *Stage) startReadingLast() {
 	const mappingType = "AWS::Lambda::EventSourceMapping"
 	var last []awscdk.CfnResource
@@ -37,8 +38,8 @@ func (s *Stage) startReadingLast() {
 		return
 	}
 	manifest := cfn(s.Construct.Node().FindChild(new("Manifest")))
-	// These types already depend on the roles, the storage and the network.
-	// Alarms are left out of the list, because they have few dependencies and are created early anyway.
+	// These types depend on the roles, the storage and the network, so those need not be listed. Alarms are not listed either,
+	// because they have few dependencies and are created early anyway.
 	for _, r := range resourcesOf(s.Construct, "AWS::Lambda::Function", "AWS::IAM::ManagedPolicy", "AWS::SQS::QueuePolicy",
 		"AWS::S3::BucketPolicy", "AWS::Glue::Table", "AWS::Athena::NamedQuery") {
 		manifest.Node().AddDependency(r)

@@ -7,7 +7,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// overviewActions are prefixes of the read-only actions that cannot return a message's content.
+// overviewActions selects, by prefix, the read-only actions that cannot return a message's content.
 var overviewActions = []string{
 	"ssm:GetParametersByPath", "s3:ListBucket", "lambda:ListEventSourceMappings", "sqs:GetQueueAttributes", kmsDecrypt,
 	"kafka:GetBootstrapBrokers", "kafka-cluster:Connect", "kafka-cluster:Describe",

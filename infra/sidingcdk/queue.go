@@ -23,8 +23,8 @@ func (s *Stage) newQueue(scope constructs.Construct, id string, q plan.ConsumerQ
 	if s.key != nil {
 		props.Encryption, props.EncryptionMasterKey = awssqs.QueueEncryption_KMS, s.key
 	}
-	// High-throughput mode lifts FIFO's limit of 300 calls a second. It also narrows deduplication to a
-	// message group, so it is left off for source queues, where that would affect users' producers.
+	// High-throughput mode lifts FIFO's limit of 300 calls a second. But it also limits deduplication to each message group.
+	// That would affect users' producers, so the mode is off for source queues.
 	if q.FIFO && q.Role != plan.RoleSource {
 		props.DeduplicationScope = awssqs.DeduplicationScope_MESSAGE_GROUP
 		props.FifoThroughputLimit = awssqs.FifoThroughputLimit_PER_MESSAGE_GROUP_ID

@@ -9,8 +9,8 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// checkFit returns an error if the stack has more resources than CloudFormation allows.
-// The plan's earlier check counted only the resources that always exist.
+// checkFit returns an error if the stack has more resources than CloudFormation allows. The plan has a similar check, but that
+// check counts only the resources that always exist.
 func (s *Stage) checkFit() error {
 	total := 0
 	for _, c := range *s.Stack.Node().FindAll(constructs.ConstructOrder_PREORDER) {

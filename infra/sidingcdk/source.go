@@ -17,7 +17,7 @@ type source interface {
 	publishStatements() []statement
 	// inspectStatements allow the CLI to read the source's backlog.
 	inspectStatements() []statement
-	// alarms and graphs are added to those that every consumer has.
+	// The alarms and graphs methods return what this source needs in addition to every consumer's standard set.
 	alarms(c plan.Consumer) []alarm
 	graphs(c plan.Consumer) []awscloudwatch.IWidget
 }
@@ -42,7 +42,7 @@ func (s *Stage) sourceOf(broker plan.Broker) source {
 	}
 }
 
-// baseSource adds nothing to the stack. A source embeds it for the methods that it does not need.
+// baseSource implements source with methods that do nothing. A source embeds it to skip the methods that it does not need.
 type baseSource struct{}
 
 func (baseSource) connect(*Consumer)                            {}

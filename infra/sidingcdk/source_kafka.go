@@ -23,7 +23,7 @@ var secretTypes = map[settings.KafkaAuth]string{
 type kafkaSource struct {
 	stage *Stage
 	plan.KafkaSource
-	// topic is KafkaTopic with the address of the stage's own cluster filled in.
+	// topic is a copy of KafkaTopic. If it is on the stage's own cluster, the cluster's address is filled in.
 	topic settings.KafkaTopic
 }
 

@@ -75,7 +75,7 @@ func (s *Stage) addCluster(p plan.Cluster) {
 }
 
 // addClusterNetwork creates a VPC with no internet access, and returns the cluster's security group. If the cluster is
-// retained, the network is too, as EC2 would refuse to delete it. The endpoints cost money and are always deleted.
+// retained, so is its network, which EC2 would refuse to delete. The endpoints cost money, so they are never retained.
 func (s *Stage) addClusterNetwork(c *Cluster, p plan.Cluster) (groupID string) {
 	vpc := awsec2.NewCfnVPC(c.network, new("VPC"), &awsec2.CfnVPCProps{
 		CidrBlock:          new(clusterRange),
@@ -101,7 +101,7 @@ func (s *Stage) addClusterNetwork(c *Cluster, p plan.Cluster) (groupID string) {
 		resource.ApplyRemovalPolicy(s.removal(), nil)
 	}
 
-	// The topic maker answers CloudFormation through S3.
+	// The topic maker sends its response to CloudFormation through S3, so the VPC needs an S3 endpoint.
 	endpoints := plan.Endpoints{VPCID: c.VPCID, Interfaces: map[string][]string{}, Gateways: map[string][]string{"s3": {*routes.Ref()}}}
 	for _, service := range p.Interfaces {
 		endpoints.Interfaces[service] = c.SubnetIDs
@@ -118,7 +118,7 @@ func (k kafkaSource) createTopic(c *Consumer) awscdk.CustomResource {
 	grant(maker, k.on("topic", "CreateTopic", "DescribeTopic"))
 	topic := awscdk.NewCustomResource(c.Construct, new("Topic"), &awscdk.CustomResourceProps{
 		ServiceToken: maker.FunctionArn(),
-		// Otherwise a function that cannot answer holds the deploy for an hour.
+		// Without this, a function that cannot answer would block the deploy for an hour.
 		ServiceTimeout: seconds(2 * s.plan.Cluster.TopicMaker.Timeout),
 		Properties:     &map[string]any{"Brokers": s.Cluster.brokers, "Topic": k.Topic, "Partitions": k.Partitions},
 	})

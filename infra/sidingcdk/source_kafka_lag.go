@@ -10,9 +10,9 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// alarms returns the alarm that fires when the consumer is far behind or stuck. It also counts the minutes
-// in which batches fail. Lag alone would miss those: Lambda reports lag only when a batch finishes, and a
-// stuck partition with little traffic has little lag.
+// alarms returns the alarm that fires when the consumer is far behind or stuck. The alarm counts the minutes in which batches
+// fail, as well as the minutes with high lag. Lag alone would miss a stuck consumer, because Lambda reports lag only when a
+// batch finishes, and a stuck partition with little traffic has little lag.
 func (k kafkaSource) alarms(c plan.Consumer) []alarm {
 	using := operands{
 		"lag":      pollerLag(c),

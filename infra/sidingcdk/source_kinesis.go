@@ -12,7 +12,7 @@ import (
 type kinesisSource struct{ streamSource }
 
 func (k kinesisSource) connect(c *Consumer) {
-	arn, fanOut := k.ARN, []string{"kinesis:SubscribeToShard"} // Lambda lists it among the actions that every mapping needs
+	arn, fanOut := k.ARN, []string{"kinesis:SubscribeToShard"} // Lambda's docs require it even without fan-out
 	if k.Name != "" {
 		arn = *k.createStream(c).AttrArn()
 	} else if arn != k.stream() {

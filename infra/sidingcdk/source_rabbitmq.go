@@ -9,7 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/plan"
 )
 
-// defaultVirtualHost is the one that a mapping reads if it names none.
+// defaultVirtualHost is the virtual host that a mapping reads if it does not name one.
 const defaultVirtualHost = "/"
 
 // rabbitMQSource is a queue on Amazon MQ, for which CDK has no event source construct.

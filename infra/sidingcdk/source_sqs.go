@@ -2,7 +2,8 @@ package sidingcdk
 
 import "github.com/siding-dlq/siding/shared/plan"
 
-// sqsSource is an SQS queue. It adds only alarms, because its mappings and permissions are created along with the other queues'.
+// sqsSource is an SQS queue. It adds only alarms. Its mappings and permissions are created by the code that handles all of a
+// consumer's queues.
 type sqsSource struct {
 	baseSource
 	stage *Stage

@@ -40,7 +40,7 @@ type Stage struct {
 	// Bucket is the archive and Table is the ledger.
 	Bucket awss3.Bucket
 	Table  awsdynamodb.Table
-	// AlarmTopic receives every alarm. It is the stage's own unless the stage file names one.
+	// AlarmTopic receives every alarm. The stage creates it, unless the stage file names an existing topic.
 	AlarmTopic awssns.ITopic
 	Dashboard  awscloudwatch.Dashboard
 	Archiver   awslambda.Function
@@ -49,10 +49,12 @@ type Stage struct {
 	Publish    awslambda.Function
 	PublishURL awslambda.FunctionUrl
 	Cluster    *Cluster
-	// FailureBucket takes the records that a mapping gives up on, and Watcher has such a mapping on each Kafka topic.
+	// FailureBucket receives the records that a mapping gives up on. Watcher is the function whose mappings send oversized
+	// Kafka records there.
 	FailureBucket awss3.Bucket
 	Watcher       awslambda.Function
-	// A CLI user needs every policy in one of these lists. Each list holds a single policy, unless the app's context allows more.
+	// Each list gives one level of CLI access, and a user needs every policy in that list. A list has only one policy, unless
+	// the CDK context allows more.
 	OverviewPolicies []awsiam.ManagedPolicy
 	ReadOnlyPolicies []awsiam.ManagedPolicy
 	OperatorPolicies []awsiam.ManagedPolicy
@@ -66,10 +68,10 @@ type Stage struct {
 	at   plan.Locations
 	// parameters holds the values of the SSM parameters, by name.
 	parameters map[string]string
-	// key is nil when the services' own keys encrypt the data.
+	// key is the stage's KMS key. It is nil if the data is encrypted with each service's default key.
 	key      awskms.IKey
 	binaries map[string]binary
-	// These are keyed by the AWS name of the queue, the function and the topic, respectively.
+	// Each of these maps is keyed by an AWS resource name. For subscriptions, it is the topic's name.
 	queues        map[string]awssqs.IQueue
 	functions     map[string]awslambda.Function
 	subscriptions map[string][]constructs.IDependable
@@ -193,8 +195,9 @@ func (s *Stage) arn(service, resource string) string {
 	return strings.Join([]string{"arn", *s.Stack.Partition(), service, *s.Stack.Region(), *s.Stack.Account(), resource}, ":")
 }
 
-// removal returns the removal policy of resources that hold data. Even in a retained stage, a rollback deletes the resources
-// that the failed deploy created. Otherwise their names would block the next deploy, as CDK cannot import a queue.
+// removal returns the removal policy for resources that hold data. Even in a retained stage, a rollback deletes the resources
+// that the failed deploy created. If they were kept, their names would block the next deploy, because CDK cannot import a
+// queue.
 func (s *Stage) removal() awscdk.RemovalPolicy {
 	if s.plan.Retain {
 		return awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE

@@ -9,8 +9,8 @@ import (
 	"github.com/aws/jsii-runtime-go"
 )
 
-// statement allows actions on resources. It is plain Go so that statements can be
-// merged and measured, as IAM limits the size of a policy.
+// statement allows actions on resources. It is a plain Go struct and not a CDK object, so that statements can be merged and
+// measured against IAM's size limit for a policy.
 type statement struct {
 	actions, resources []string
 	// The condition, if there is one.
@@ -18,8 +18,7 @@ type statement struct {
 	values        []string
 }
 
-// allow returns a statement that allows actions on resources. It skips empty resources, which stand
-// for unset ARNs in the plan.
+// allow returns a statement that allows actions on resources. It skips any resource that is "", as an unset ARN in the plan is.
 func allow(actions []string, resources ...string) statement {
 	return statement{actions: actions, resources: slices.DeleteFunc(slices.Clone(resources), func(r string) bool { return r == "" })}
 }

@@ -60,8 +60,8 @@ func lifecycle(a plan.Archive) *[]*awss3.LifecycleRule {
 			Id: new("tidy"), AbortIncompleteMultipartUploadAfter: days(1),
 			NoncurrentVersionExpiration: days(noncurrentDays), ExpiredObjectDeleteMarker: new(true),
 		},
-		// Spills have their own expiry. A spill is the only copy of a queued message, and the letters' expiry
-		// may be too short for it.
+		// Spills have a separate expiry. A spill is the only copy of a message that is still queued, and the letters' expiry
+		// could delete it too soon.
 		{Id: new("spills"), Prefix: new(settings.SpillsPrefix), Expiration: days(a.SpillExpireDays)},
 		{Id: new("query-results"), Prefix: new(queryResultsPrefix), Expiration: days(queryResultDays)},
 		summaryLifecycle(a),

@@ -16,7 +16,7 @@ import (
 // scheduleInterval is how often the archiver does its scheduled work.
 const scheduleInterval = 15 * time.Minute
 
-// addSummarySchedule has the archiver update the summaries, so that a search finds little left to read.
+// addSummarySchedule makes the archiver update the summaries regularly, so that a search has few new letters to read.
 func (s *Stage) addSummarySchedule() {
 	rule := awsevents.NewCfnRule(s.Construct, new("SummarySchedule"), &awsevents.CfnRuleProps{
 		Description:        new("Updates the summaries of stage " + s.plan.Stage + "'s letters"),
@@ -30,7 +30,7 @@ func (s *Stage) addSummarySchedule() {
 	})
 }
 
-// summaryStatements let the archiver build summaries, and delete the ledger rows of letters that have gone.
+// summaryStatements let the archiver build summaries, and delete the ledger rows of letters that no longer exist.
 func (s *Stage) summaryStatements() []statement {
 	return []statement{
 		allow([]string{"s3:GetObject"}, s.objects(settings.LettersPrefix), s.objects(settings.SummariesPrefix)),
@@ -40,8 +40,8 @@ func (s *Stage) summaryStatements() []statement {
 	}
 }
 
-// summaryLifecycle gives summaries the same expiry as letters, which removes a summary that is no longer updated.
-// Replaced versions are large and of no use, so they are kept for the shortest time that S3 allows.
+// summaryLifecycle gives summaries the same expiry as letters, so a summary that is no longer updated is removed. Old versions
+// of a summary are large and of no use, so they are kept for the shortest time that S3 allows.
 func summaryLifecycle(a plan.Archive) *awss3.LifecycleRule {
 	return &awss3.LifecycleRule{
 		Id: new("summaries"), Prefix: new(settings.SummariesPrefix), Expiration: days(a.ExpireDays), NoncurrentVersionExpiration: days(1),

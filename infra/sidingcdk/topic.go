@@ -12,7 +12,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// addTopics makes the topics that fan messages out to consumers, and subscribes to existing ones.
+// addTopics creates the topics that fan messages out to consumers. It also subscribes consumers to existing topics.
 func (s *Stage) addTopics() {
 	topics := constructs.NewConstruct(s.Construct, new("Topics"))
 	for _, t := range s.plan.Topics {

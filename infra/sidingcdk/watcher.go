@@ -9,8 +9,8 @@ import (
 
 const watcherID = "Watcher"
 
-// addWatcher creates the function and the mappings that report Kafka records that are too large for Lambda.
-// They use a role and consumer groups that no consumer shares.
+// addWatcher creates the watcher function and its mappings, which report Kafka records that are too large for Lambda. The
+// watcher does not share its role or its Kafka consumer groups with any consumer.
 func (s *Stage) addWatcher(w plan.Watcher) {
 	scope := constructs.NewConstruct(s.Construct, new(watcherID))
 	var sources []kafkaSource

@@ -1,5 +1,5 @@
-// Topicmaker is the custom resource that creates a topic on a stage's MSK Serverless cluster. It never changes or deletes a
-// topic. Adding partitions would move keys between them, and a topic may hold records that nobody has read.
+// Topicmaker is the custom resource that creates a topic on a stage's MSK Serverless cluster. It never changes a topic, because
+// adding partitions would move keys between partitions. It never deletes a topic, because the topic may hold unread records.
 package main
 
 import (

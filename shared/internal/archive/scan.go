@@ -36,8 +36,8 @@ type result[T any] struct {
 	err   error
 }
 
-// Scan is Reader.Letters for a caller that needs only a part of each letter.
-// It decodes objects in parallel and yields in the archive's order.
+// Scan is like Reader.Letters, for a caller that needs only a part of each letter. It decodes objects in parallel, but yields
+// in the archive's order.
 func Scan[T any](ctx context.Context, r *Reader, q Query, pick Pick[T]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
@@ -67,11 +67,11 @@ type scan[T any] struct {
 	*Reader
 	Query
 	pick Pick[T]
-	// window limits the objects that are being fetched, or wait to be decoded.
+	// window limits how many objects are being fetched or are waiting to be decoded.
 	window *semaphore.Weighted
 }
 
-// download is an object's data, and the part of the window that it holds.
+// download is a fetched object. Its weight is how much of the window it has acquired.
 type download struct {
 	key    string
 	data   []byte
@@ -79,7 +79,7 @@ type download struct {
 	weight int64
 }
 
-// fetchAll starts to fetch each object, in order. It expects an object to be as large as the last that arrived.
+// fetchAll starts fetching each object, in order. It guesses each object's size from the last object that arrived.
 func (s scan[T]) fetchAll(ctx context.Context, downloads chan<- chan download) {
 	defer close(downloads)
 	var small atomic.Bool
@@ -150,8 +150,8 @@ func (s scan[T]) decode(ctx context.Context, key string, data []byte, batches ch
 	send(ctx, batches, batch)
 }
 
-// ruledOut returns a quick test for lines that q.IDPrefix excludes, so that they need not be
-// decoded. The test is false for any line that does not begin exactly as this release writes it.
+// ruledOut returns a quick test for lines that q.IDPrefix excludes, so that they need not be decoded. The test only excludes a
+// line whose first fields are laid out exactly as this release writes them.
 func (q Query) ruledOut() func(text []byte) bool {
 	if q.IDPrefix == "" {
 		return func([]byte) bool { return false }

@@ -68,7 +68,7 @@ func (s S3) explain(action, key string, err error) error {
 		err = ErrChanged
 	case code == "InvalidObjectState":
 		err = ErrCold
-	case errors.Is(err, fs.ErrNotExist): // a local file, such as a credentials token, is missing, and not the object
+	case errors.Is(err, fs.ErrNotExist): // what is missing is a local file, such as a credentials token, not the object
 		err = errors.New(err.Error())
 	}
 	return fmt.Errorf("%s s3://%s/%s: %w", action, s.Bucket, key, err)

@@ -46,8 +46,8 @@ func (s S3) Current(ctx context.Context, prefix string) iter.Seq2[Version, error
 	}
 }
 
-// Old returns the versions under a prefix that were replaced or deleted. It reads the whole listing before it returns. S3
-// starts each page from the previous page's last version, and the caller might otherwise delete that version first.
+// Old returns the versions under a prefix that were replaced or deleted. It returns a slice and not an iterator, because the
+// caller may delete these versions. S3 starts each page from the previous page's last version, which must still exist.
 func (s S3) Old(ctx context.Context, prefix string) (old []Version, _ error) {
 	for pages := s3.NewListObjectVersionsPaginator(s.API, &s3.ListObjectVersionsInput{Bucket: &s.Bucket, Prefix: &prefix}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
@@ -63,8 +63,8 @@ func (s S3) Old(ctx context.Context, prefix string) (old []Version, _ error) {
 	return old, nil
 }
 
-// Read returns a version's data, and the version that was read: the current one may have changed
-// since it was listed. The error is fs.ErrNotExist if it has gone.
+// Read returns a version's data, and the Version that it actually read. That may differ from v, because the current version may
+// have changed since it was listed. The error is fs.ErrNotExist if the version no longer exists.
 func (s S3) Read(ctx context.Context, v Version) (Version, []byte, error) {
 	in := &s3.GetObjectInput{Bucket: &s.Bucket, Key: &v.Key}
 	if !v.IsCurrent() {
@@ -93,8 +93,8 @@ func (s S3) Replace(ctx context.Context, v Version, data []byte) error {
 	return s.explain("write", v.Key, err)
 }
 
-// Remove permanently deletes an old version. If v is a current version, Remove deletes it only if it is still current, and a
-// versioned bucket then keeps it as an old version.
+// Remove deletes a version. An old version is deleted permanently. A current version is deleted only if it is still current,
+// and a versioned bucket then keeps it as an old version.
 func (s S3) Remove(ctx context.Context, v Version) error {
 	in := &s3.DeleteObjectInput{Bucket: &s.Bucket, Key: &v.Key}
 	if v.IsCurrent() {

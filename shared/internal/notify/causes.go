@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// quietPeriod is how long a cause must have had no letter to be reported again.
+	// quietPeriod is how long a cause must go without letters before it can be reported again.
 	quietPeriod = 6 * time.Hour
 	// refreshAfter is how old a cause's LastSeen must be before it is updated. This avoids a ledger write for every batch in a
 	// flood of letters.
@@ -19,12 +19,12 @@ const (
 	// A consumer reports at most maxNotices causes in a capPeriod.
 	maxNotices = 10
 	capPeriod  = time.Hour
-	// maxRemembered keeps the ledger row small. The causes seen longest ago are forgotten.
+	// maxRemembered is how many causes the ledger row holds, to keep it small. The least recently seen causes are dropped.
 	maxRemembered = 200
 )
 
-// causesOf returns a notice for each cause among letters. The commonest come first, so that
-// the cap leaves out the rarest.
+// causesOf returns a notice for each cause among letters. The most common causes come first, so that maxNotices cuts off the
+// rarest.
 func causesOf(letters []letter.Letter, withText bool, now time.Time) []ledger.Notice {
 	byCause, counted := map[string]ledger.Notice{}, map[[2]string]bool{}
 	for _, l := range letters {
@@ -49,8 +49,8 @@ func causesOf(letters []letter.Letter, withText bool, now time.Time) []ledger.No
 	})
 }
 
-// admit adds the causes that are new or returning to record.Unsent, and reports whether it changed record. A cause that the cap
-// leaves out is not remembered, so it is reported when its next letter arrives.
+// admit adds the new and returning causes to record.Unsent, and reports whether it changed record. A cause that is over the
+// maxNotices limit is not remembered, so it can be reported when its next letter arrives.
 func admit(record *ledger.Notices, causes []ledger.Notice, now time.Time) (changed bool) {
 	if record.LastSeen == nil {
 		record.LastSeen = map[string]time.Time{}

@@ -10,11 +10,11 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// heldFor is how long a cause must have held several messages before it is reported.
+// heldFor is how long a cause must have been holding several messages before it is reported.
 const heldFor = 2 * time.Minute
 
-// Held sends a notification that lists the causes of a consumer's held messages, if any of the causes is new. The held messages
-// wait in the queue with the given URL.
+// Held sends a notification that lists the causes for which a consumer's messages are held, if any of the causes is new. The
+// queueURL argument identifies the queue where the held messages wait.
 func (n Notifier) Held(ctx context.Context, consumer, queueURL string) error {
 	rows := ledger.Ledger{Table: n.Deps.Table, Consumer: consumer}
 	row, err := rows.Brake(ctx)

@@ -1,4 +1,4 @@
-// Package notify tells a stage's alarm topic of each new or returning cause.
+// Package notify sends a notice to a stage's alarm topic for each cause that is new, or that returns after a quiet period.
 //
 // Archivers run concurrently, so each notice is first saved in the ledger with a conditional write. Only the archiver whose
 // write succeeded sends it. The notice stays in the ledger until SNS accepts it.
@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// timeLimit is the most that notifying adds to an invocation.
+	// timeLimit is the most time that notifying may add to an invocation.
 	timeLimit = 10 * time.Second
 	// claimFor is how long an archiver's claim on a notice keeps other archivers from sending it.
 	claimFor = time.Minute

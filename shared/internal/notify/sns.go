@@ -7,7 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 )
 
-// SNS implements awsdeps.Topics. It is not in that package, so that consumers do not link its client.
+// SNS implements awsdeps.Topics. It is defined here and not in awsdeps, so that consumers do not link the SNS client.
 type SNS struct{ API *sns.Client }
 
 // Publish implements awsdeps.Topics.

@@ -74,7 +74,7 @@ func describe(stage, consumer string, n ledger.Notice) text {
 	return t
 }
 
-// subject is an email's subject. A title is ASCII, as SNS requires.
+// subject returns the title, cut to fit an email's subject. SNS requires ASCII there, and titles are always ASCII.
 func (t text) subject() string { return t.title[:min(len(t.title), maxSubject)] }
 
 // byProtocol returns the message in SNS's JSON structure. Email gets plain text. Every other subscriber gets the custom
@@ -112,7 +112,7 @@ func toJSON(v any) string {
 }
 
 var (
-	// typeName matches a name such as *url.Error, whose dot is left as it is.
+	// typeName matches a Go type's name, such as *url.Error. Its dot is not escaped as a host name's would be.
 	typeName = regexp.MustCompile(`^\*?\w+\.\w*[A-Z][a-z]\w*$`)
 	hostDot  = regexp.MustCompile(`\.(\pL)`)
 	// Slack reads mentions and links even inside code, and a backtick would end the code.

@@ -15,8 +15,8 @@ type cardRange struct {
 	lengths     []int
 }
 
-// cardRanges separate card numbers from most ids. The Luhn check is not enough, as one id in ten passes it. Unix times and
-// dates start with 0, 1 or 20, and no card does.
+// cardRanges are used to tell card numbers from ids. The Luhn check is not enough, because one id in ten passes it. The ranges
+// exclude Unix times and dates, which start with 0, 1 or 20.
 var cardRanges = []cardRange{
 	{"2200", "2204", []int{16, 17, 18, 19}}, // Mir
 	{"2221", "2720", []int{16}},             // Mastercard
@@ -84,8 +84,8 @@ func isHash(word string) bool {
 	return len(digits) <= longest && lengthOf(word, isDigit) < len(word) && lengthOf(digits, isHex) == len(digits)
 }
 
-// groupedCardLength returns the length of the longest card that text starts with, in groups
-// such as 4-4-4-4 or 4-6-5. A date or a security code may follow it.
+// groupedCardLength looks at the start of text for a card number written in groups, such as 4-4-4-4 or 4-6-5. It returns the
+// length of the longest such number, or 0. A date or a security code may follow the number.
 func groupedCardLength(text string) (length int) {
 	const maxGroup = 6
 	digits := text[:4]

@@ -47,7 +47,7 @@ func awsSecret(text string, word span) span {
 	return span{}
 }
 
-// schemes come before the credential in an Authorization header.
+// schemes are the words that come before the credential in an Authorization header.
 var schemes = []string{"bearer", "basic", "token", "apikey", "key", "bot", "ssws", "appcode"}
 
 func isScheme(word string) bool {
@@ -98,8 +98,8 @@ func webToken(text string, word span) span {
 	return span{}
 }
 
-// urlPassword finds the secret in scheme://user:password@host or scheme://token@host. A password may
-// hold characters that should have been escaped, as that is often why the URL is in an error.
+// urlPassword finds the secret in scheme://user:password@host or scheme://token@host. It accepts a password with characters
+// that should have been escaped, because such a password is often the reason for the error.
 func urlPassword(text string, at span) span {
 	rest, ok := strings.CutPrefix(text[at.start:], "://")
 	if !ok {

@@ -104,7 +104,8 @@ func secretParameterLength(name, parameter, text string) int {
 	return 0
 }
 
-// passwordLength measures the unquoted password that starts text. It is 0 for the "must" of "password: must be longer".
+// passwordLength returns the length of the unquoted password that starts text. It returns 0 for an ordinary word in a sentence,
+// such as "must" in "password: must be longer".
 func passwordLength(text string, inSentence bool) int {
 	if inSentence && text != "" && text[0] >= utf8.RuneSelf {
 		return 0
@@ -183,7 +184,8 @@ func quoteAt(text string) string {
 	return ""
 }
 
-// quotedLength returns the length of text up to the quote that closes the given one, or to the end of its line.
+// quotedLength returns the length of text up to the closing quote, or up to the end of the line. The quote argument is the
+// opening quote.
 func quotedLength(text, quote string) (n int) {
 	switch quote {
 	case "“":

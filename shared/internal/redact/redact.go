@@ -9,8 +9,8 @@ const Mark = "[masked]"
 // span is the place of a secret in a text. The zero value means that there is none.
 type span struct{ start, end int }
 
-// Secrets returns text with Mark in place of each secret. It takes time in proportion to the
-// text's length, since an error may quote a whole body.
+// Secrets returns text with Mark in place of each secret. It runs in linear time, which matters because an error may quote a
+// whole body.
 func Secrets(text string) string {
 	var out strings.Builder
 	copied, word := 0, 0
@@ -32,7 +32,8 @@ func Secrets(text string) string {
 	return out.String() + text[copied:]
 }
 
-// secretAt returns the secret that is inside text[i:wordEnd], starts there or follows it. At punctuation, i equals wordEnd.
+// secretAt returns a secret that starts in the word text[i:wordEnd], or that the word introduces. If text[i] is punctuation, i
+// equals wordEnd.
 func secretAt(text string, i, wordEnd int) span {
 	finders := wordFinders
 	if i == wordEnd {
@@ -53,8 +54,8 @@ var (
 	punctuationFinders = []finder{awsSecret, urlPassword, dsnPassword, namedSecret, wideCardNumber}
 )
 
-// escapeLength returns the length of the escape that text starts with, or else 1. In quoted
-// text and URLs, an escape's letters and digits are not part of the word after it.
+// escapeLength returns the length of the escape sequence that starts text, such as %20 or \n, or 1 if there is none. Callers
+// skip that many bytes, so that an escape's letters and digits are not read as part of the next word.
 func escapeLength(text string) int {
 	switch {
 	case len(text) >= 3 && text[0] == '%' && lengthOf(text[1:3], isHex) == 2:
@@ -99,7 +100,7 @@ func alphanumericOr(others string) func(byte) bool {
 	return func(c byte) bool { return isAlphanumeric(c) || strings.IndexByte(others, c) >= 0 }
 }
 
-// visibleExcept is the class of all bytes but white space, controls and those given.
+// visibleExcept returns a class that matches every byte except white space, control characters and the given bytes.
 func visibleExcept(others string) func(byte) bool {
 	return func(c byte) bool { return c > ' ' && strings.IndexByte(others, c) < 0 }
 }

@@ -18,20 +18,20 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// header is all of a summary but its entries. docs/reference/formats.md describes the stored form.
+// header holds everything in a summary except its entries. docs/reference/formats.md describes the stored form.
 type header struct {
 	// Salt goes into each message's hash, so that nobody can choose IDs whose hashes collide.
 	Salt string `json:"salt"`
 	// Settled is the time up to which the summary includes the ledger's change log. Later changes may be missing.
 	Settled time.Time `json:"settled"`
-	// Checked is when all of the ledger's rows were last read, and the rows with no letter were deleted.
+	// Checked is when the last full check ran. A full check reads all the ledger's rows, and deletes those that have no letter.
 	Checked time.Time `json:"checked"`
-	// Objects are the sorted keys of the archive objects that the summary covers. Stamps holds the
-	// archive.Listed.Stamp of each, or 0 if the object could not be read.
+	// Objects are the sorted keys of the archive objects that the summary covers. Stamps holds each object's
+	// archive.Listed.Stamp, or 0 if the object could not be read.
 	Objects []string `json:"objects"`
 	Stamps  []uint32 `json:"stamps"`
 	Facets  []Facet  `json:"facets"`
-	// Originals gives the ID of the message that each edited copy was made from.
+	// Originals maps the ID of each edited copy to the ID of the message that it was made from.
 	Originals map[string]string `json:"originals,omitempty"`
 	Entries   int               `json:"entries"`
 	// NotOpen counts the entries that are not open, as a measure of the ledger's size.
@@ -44,7 +44,7 @@ func (h *header) hash(id string) uint64 {
 	return binary.BigEndian.Uint64(sum[:])
 }
 
-// entry is one stored copy of a letter, with what the ledger says of it. Times are in microseconds.
+// entry is one stored copy of a letter, with its status from the ledger. Times are in microseconds.
 type entry struct {
 	Letter
 	message uint64
@@ -61,8 +61,8 @@ func Key(consumer string) string { return prefix + "consumer=" + consumer + "/su
 // prefix has the format's version, so that releases with different formats ignore each other's summaries.
 const prefix = settings.SummariesPrefix + "v1/"
 
-// writer encodes a summary. It keeps only the facets and IDs that its entries need, so that nothing
-// of a letter outlasts the letter.
+// writer encodes a summary. It keeps only the facets and IDs that its entries use, so that a deleted letter leaves no trace in
+// the summary.
 type writer struct {
 	header
 	from *update
@@ -70,7 +70,7 @@ type writer struct {
 	last uint64
 	// numbers holds each facet's new index plus 1, or 0 if it is unused.
 	numbers []int32
-	// present says which of the originals have an entry.
+	// present has a key for each message in Originals. The value is true once that message has an entry.
 	present map[uint64]bool
 }
 
@@ -87,7 +87,7 @@ func newWriter(u *update) *writer {
 	return w
 }
 
-// add appends an entry. Entries come in order of message.
+// add appends an entry. Entries must be added in the order of their message hashes.
 func (w *writer) add(e entry) {
 	if w.numbers[e.Facet] == 0 {
 		w.Facets = append(w.Facets, w.from.facets[e.Facet])
@@ -153,7 +153,7 @@ func decode(data []byte) (h header, entries []byte, err error) {
 	return h, data[:size], nil
 }
 
-// decodeEntries yields entries until the data ends or stops making sense.
+// decodeEntries yields entries until the data ends or is invalid.
 func decodeEntries(data []byte) iter.Seq[entry] {
 	return func(yield func(entry) bool) {
 		at, whole := 0, true

@@ -12,16 +12,17 @@ import (
 )
 
 const (
-	// checkEvery is how often all of the ledger's rows are read. That finds what was written by hand
-	// or by a release with no change log.
+	// checkEvery is how often all the ledger's rows are read. A full read finds rows that the change log misses: rows edited by
+	// hand, and rows written by an older release.
 	checkEvery = 24 * time.Hour
-	// pruneDelay is how long a message's ledger rows are kept after the latest time recorded in them. A copy of its
-	// letter can spend 14 days in a retry queue and 14 more in the DLQ, and neither queue can be searched.
+	// pruneDelay is how long a message's ledger rows are kept after the latest time recorded in them. A copy of its letter may
+	// still arrive during that time. The copy can spend 14 days in a retry queue and 14 more in the DLQ, and neither queue can
+	// be searched.
 	pruneDelay = 30 * 24 * time.Hour
 )
 
-// Maintain brings every summary up to date, and once a day deletes the ledger rows of letters that
-// have gone. It saves as it goes, so a run that is cut short leaves less for the next.
+// Maintain brings every summary up to date. Once a day, it also deletes the ledger rows of letters that no longer exist. It
+// saves its progress as it goes, so if it is cut short, the next call has less to do.
 func (s Store) Maintain(ctx context.Context, now time.Time) error {
 	archived, strays, err := s.Archive.Folders(ctx, settings.LettersPrefix)
 	if err != nil {
@@ -32,7 +33,7 @@ func (s Store) Maintain(ctx context.Context, now time.Time) error {
 		return err
 	}
 	consumers := slices.Compact(slices.Sorted(slices.Values(slices.Concat(archived, summarized))))
-	// In a fixed order, a consumer that uses up every run would keep the others waiting for ever.
+	// Shuffle them. Otherwise a consumer that always uses up the available time would starve the consumers after it.
 	rand.Shuffle(len(consumers), func(i, j int) { consumers[i], consumers[j] = consumers[j], consumers[i] })
 	var errs []error
 	var due []string
@@ -44,7 +45,7 @@ func (s Store) Maintain(ctx context.Context, now time.Time) error {
 			due = append(due, consumer)
 		}
 	}
-	// A letter that could not be read, or is in the wrong folder, may be any consumer's.
+	// An unreadable or misfiled letter could belong to any consumer, so if there is such a letter, prune nothing.
 	mayPrune := !strays && len(errs) == 0
 	for _, consumer := range due {
 		if err := s.check(ctx, consumer, now, mayPrune); err != nil {
@@ -100,8 +101,8 @@ func (s Store) check(ctx context.Context, consumer string, now time.Time, mayPru
 }
 
 func (u *update) prune(ctx context.Context, now time.Time) (more bool, _ error) {
-	// A deleted object can be restored while the bucket keeps it, and its letters would need their rows. None of those
-	// letters is older than the object's day, so count pruneDelay back from that day.
+	// A deleted object can be restored while the bucket keeps its old version, and its letters would then need their rows. None
+	// of those letters is older than the date in the object's key, so count pruneDelay back from that date.
 	day, found, err := u.Archive.OldestDeleted(ctx, u.consumer)
 	if err != nil {
 		return false, err

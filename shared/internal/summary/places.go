@@ -7,8 +7,9 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/archive"
 )
 
-// Places returns where every copy of the messages with these whole IDs is stored, in the archive's
-// order. An empty consumer selects all. A summary has only hashes, so the caller must check the IDs.
+// Places returns the location of every stored copy of the given messages, in the archive's order. The IDs must be complete, not
+// prefixes. An empty consumer selects all consumers. A summary stores only hashes of IDs, so the caller must check the IDs of
+// the letters that it finds.
 func (s Store) Places(ctx context.Context, consumer string, ids []string) ([]archive.Place, []*archive.DamagedError, error) {
 	consumers := []string{consumer}
 	if consumer == "" {
@@ -20,7 +21,7 @@ func (s Store) Places(ctx context.Context, consumer string, ids []string) ([]arc
 	places, damage := make([][]archive.Place, len(consumers)), make([][]*archive.DamagedError, len(consumers))
 	err := s.catchUpEach(ctx, consumers, func(i int, u *update) {
 		if u.worthSaving() {
-			_ = u.saveAll(ctx) // as in Read
+			_ = u.saveAll(ctx) // saving is optional, as in Read
 		}
 		places[i], damage[i] = u.placesOf(ids), u.damage
 	})

@@ -9,7 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// lookupLimit is the number of records above which it is quicker to read all than to look each up.
+// lookupLimit is the most records worth looking up one by one. Above it, reading all the ledger's records is quicker.
 func (u *update) lookupLimit() int { return max(2000, u.old.NotOpen/10) }
 
 // readLedger reads the records of the messages that are new or have changed.
@@ -20,7 +20,8 @@ func (u *update) readLedger(ctx context.Context) error {
 	began := time.Now()
 	if !u.recheck && len(u.unknown) <= u.lookupLimit() {
 		if u.old.Entries == 0 {
-			// Every message is new, and looking up a few takes fewer calls than reading each shard.
+			// Every message is new, and there are few. Looking them up takes fewer calls than reading each shard of the change
+			// log.
 			err := u.lookUp(ctx)
 			u.next.Settled = ledger.Settled(began)
 			return err

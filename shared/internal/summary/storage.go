@@ -41,7 +41,7 @@ func (u *update) get(ctx context.Context) ([]byte, error) {
 	return data, err
 }
 
-// save stores the new summary, unless someone has replaced the one that the update started from.
+// save stores the new summary. It does nothing if another writer has replaced the summary since this update read it.
 func (u *update) save(ctx context.Context, w *writer) error {
 	data, err := w.close()
 	if err != nil {
@@ -60,8 +60,8 @@ func (u *update) save(ctx context.Context, w *writer) error {
 	return err
 }
 
-// Reset replaces a consumer's summary with an empty one. Call it after removing letters. Deleting
-// the summary would not do, as an update that had already read those letters could then be saved.
+// Reset replaces a consumer's summary with an empty summary. Call it after removing letters. Deleting the summary is not
+// enough, because an update that had already read those letters could then still be saved.
 func (s Store) Reset(ctx context.Context, consumer string) error {
 	data, err := newWriter(&update{next: header{Salt: rand.Text()}}).close()
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package summary answers how many letters have each cause and status without reading the letters.
+// Package summary counts letters by cause and status, without reading every letter.
 //
 // A consumer's summary is one object in S3, with a few bytes for each stored copy of a letter. It is
 // never trusted to be current. Each read lists the archive and reads the ledger's change log, and
@@ -20,7 +20,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// ErrMisfiled means that the archive has something outside its consumer's folder. Only a scan can count that.
+// ErrMisfiled means that the archive has an object outside its consumer's folder. Only a full scan can count such letters.
 var ErrMisfiled = errors.New("the archive has letters outside their consumer's folder")
 
 // LedgerError is a failure to read the ledger.
@@ -34,7 +34,7 @@ type Store struct {
 	Table   ledger.DynamoDB
 }
 
-// View is the latest letter of each of a consumer's messages.
+// View holds the latest letter of each of a consumer's messages.
 type View struct {
 	Consumer string
 	Letters  []Letter
@@ -74,15 +74,15 @@ type Facet struct {
 
 const parallelConsumers = 8
 
-// Read returns a view of each consumer that has letters, with statuses as of now. If that took much
-// reading, it tries to save the work for the next reader.
+// Read returns a view of each consumer that has letters, with statuses as of now. If a summary was far out of date, Read tries
+// to save the updated summary for the next reader.
 func (s Store) Read(ctx context.Context, now time.Time) ([]View, error) {
 	consumers, err := s.consumers(ctx)
 	if err != nil {
 		return nil, err
 	}
 	views := make([]View, len(consumers))
-	// A view is as large as its stored summary. Making one at a time frees each summary before the next view.
+	// A view takes as much memory as its summary. Build one view at a time, so that each summary is freed before the next.
 	var viewing sync.Mutex
 	err = s.catchUpEach(ctx, consumers, func(i int, u *update) {
 		viewing.Lock()
@@ -108,8 +108,8 @@ func (s Store) consumers(ctx context.Context) ([]string, error) {
 	return consumers, err
 }
 
-// catchUpEach brings each consumer's summary up to date, and passes it to use with the consumer's index.
-// Use is called from several goroutines.
+// catchUpEach brings each consumer's summary up to date, and then calls the use function with the consumer's index and the
+// update. It calls that function from several goroutines.
 func (s Store) catchUpEach(ctx context.Context, consumers []string, use func(int, *update)) error {
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelConsumers)
@@ -126,7 +126,7 @@ func (s Store) catchUpEach(ctx context.Context, consumers []string, use func(int
 	return reads.Wait()
 }
 
-// view merges the update, and passes each entry to next unless that is nil.
+// view builds a View from the update's entries. If next is not nil, it also adds each entry to next.
 func (u *update) view(now time.Time, next *writer) View {
 	v := View{Consumer: u.consumer, Letters: make([]Letter, 0, u.old.Entries+len(u.added)), Facets: u.facets, Objects: u.keys(), Damage: u.damage}
 	var best entry
@@ -150,7 +150,7 @@ func (u *update) view(now time.Time, next *writer) View {
 	return v
 }
 
-// supersedes reports whether a is shown in place of b. Of equal copies, a scan shows the first.
+// supersedes reports whether entry a is shown in place of entry b. If they tie, the first in the archive wins, as in a scan.
 func (u *update) supersedes(a, b entry) bool {
 	head := func(e entry) letter.Letter {
 		return letter.Letter{Replay: int(e.rank), Reason: u.facets[e.Facet].Reason, FailedAt: time.UnixMicro(e.FailedAt)}

@@ -26,20 +26,20 @@ type update struct {
 	// unreadable is the error from fetching the stored summary. It is nil if the summary does not exist.
 	unreadable error
 
-	// next is the start of the new summary's header.
+	// next is the new summary's header. The writer fills in its remaining fields.
 	next    header
 	objects []archive.Listed
 	// moved gives each old object's index in objects, or -1 if it has gone or changed.
 	moved  []int32
 	facets []Facet
-	// added holds the entries of the new objects, in order of message.
+	// added holds the entries of the new objects, sorted by message hash.
 	added  []entry
 	damage []*archive.DamagedError
-	// unknown holds the messages whose records must be read, up to one more than lookupLimit.
+	// unknown holds the messages whose ledger records must be read. New letters stop being added once it exceeds lookupLimit.
 	unknown map[string]ledger.Failure
-	// recordOf returns a message's record if that was read.
+	// recordOf returns a message's ledger record, or false if the record was not read.
 	recordOf func(message uint64) (ledger.ReplayRecord, bool)
-	// These count the work that saving would spare the next reader.
+	// These count the work that the next reader would not have to repeat if the summary were saved.
 	newObjects, oldChanges int
 }
 
@@ -79,7 +79,7 @@ func (u *update) catchUp(ctx context.Context) error {
 	return nil
 }
 
-// compare matches a listing with the old summary's objects, and returns a query for those that are new.
+// compare matches a listing against the old summary's objects, and returns a query for the new and changed objects.
 func (u *update) compare(listed []archive.Listed) archive.Query {
 	q := archive.Query{SkipMissing: true}
 	u.objects, u.moved = listed[:0], slices.Repeat([]int32{-1}, len(u.old.Objects))
@@ -102,7 +102,7 @@ func (u *update) compare(listed []archive.Listed) archive.Query {
 	return q
 }
 
-// scanned is what an entry needs of a letter.
+// scanned holds the parts of a letter that are needed to build an entry.
 type scanned struct {
 	archive.Place
 	Facet
@@ -154,7 +154,7 @@ func (u *update) readObjects(ctx context.Context, q archive.Query) error {
 			u.unknown[l.id] = l.failure
 		}
 	}
-	// An object that gave no letter was deleted after it was listed. Clear its stamp, so that it is read if it is restored.
+	// An object that yielded no letters was deleted after it was listed. Clear its stamp, so that it is read if it is restored.
 	read := make([]bool, len(u.objects))
 	for _, e := range u.added {
 		read[e.Object] = true
@@ -169,7 +169,7 @@ func (u *update) readObjects(ctx context.Context, q archive.Query) error {
 	return nil
 }
 
-// entries yields the entries of the new summary, in order of message.
+// entries yields the entries of the new summary, sorted by message hash.
 func (u *update) entries() iter.Seq[entry] {
 	return func(yield func(entry) bool) {
 		added := u.added

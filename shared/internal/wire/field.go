@@ -1,7 +1,7 @@
 package wire
 
-// These functions only look for where values end. That is faster than a Reader, which also validates
-// them. A caller that needs valid JSON must decode what it gets.
+// The functions in this file only find where values end. They are faster than a Reader, which also validates the values. A
+// caller that needs valid JSON must decode the values that it gets.
 
 // EachField calls visit with each field of the object that text starts with, until visit returns
 // false. It reports whether it reached the object's end.
@@ -20,7 +20,8 @@ func EachField(text []byte, visit func(name Name, value Value) bool) (ended bool
 	return len(text) > 0 && text[0] == '}'
 }
 
-// Field returns the first value that is not null at a path of names in nested objects, or nil.
+// Field follows a path of names through nested objects, and returns the value there, or nil. If an object repeats a name, Field
+// takes the first value that is not null.
 func Field(text []byte, path []string) Value {
 	for _, wanted := range path {
 		var found Value
@@ -41,7 +42,7 @@ func IsOneObject(text []byte) bool {
 	return len(value) > 0 && value[0] == '{' && len(rest) == 0
 }
 
-// cutValue returns the first value in text and what follows it. Both are empty if the value does not end.
+// cutValue returns the first value in text, and the text after it. Both are empty if the value is incomplete.
 func cutValue(text []byte) (value Value, rest []byte) {
 	text = trimSeparators(text)
 	for i, depth := 0, 0; i < len(text); i++ {

@@ -13,8 +13,8 @@ import (
 // Reader walks one JSON document. A method that reads a value consumes it, whatever its type. After a
 // syntax error the methods read nothing more, and Read returns the error.
 //
-// Events from Kafka and RabbitMQ are read this way because one odd field must fail only its own
-// record, and must be kept as it came.
+// Kafka and RabbitMQ events are read with a Reader, and not unmarshalled, because an invalid field must fail only its own
+// record. The field must also be kept exactly as it arrived.
 type Reader struct {
 	text    []byte
 	unread  bytes.Buffer
@@ -27,7 +27,7 @@ type Reader struct {
 
 var readers = sync.Pool{New: func() any { return new(Reader) }}
 
-// asV1 accepts what encoding/json does.
+// asV1 makes the decoder accept the same input as encoding/json.
 var asV1 = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 // Read calls read, which must consume one value, and returns an error unless all of text is valid JSON.
@@ -53,7 +53,7 @@ func (r *Reader) reset(text []byte) {
 // Kind returns the type of the next value, which is its first byte or '0' for any number.
 func (r *Reader) Kind() jsontext.Kind { return r.decoder.PeekKind() }
 
-// Value returns the next value, as a part of the document.
+// Value returns the next value. The result is a slice of the document, not a copy.
 func (r *Reader) Value() Value {
 	if r.err != nil {
 		return nil
@@ -71,7 +71,7 @@ func (r *Reader) Capture(read func()) Value {
 	return bytes.TrimLeft(r.text[start:r.decoder.InputOffset()], ",: \t\r\n")
 }
 
-// Compact returns a value of the document without the white space between its tokens.
+// Compact returns v, a value from this document, without the white space between its tokens.
 func (r *Reader) Compact(v Value) string {
 	r.compact.Reset()
 	_ = json.Compact(&r.compact, v) // Read reports a syntax error

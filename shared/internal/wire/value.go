@@ -9,8 +9,8 @@ import (
 	"github.com/goccy/go-json/jsontext"
 )
 
-// Value is the text of a valid JSON value. Each method that decodes it reports whether it has
-// that type, and reads null as the type's zero value.
+// Value is the text of a valid JSON value. Each decoding method reports whether the value has the type that the method expects.
+// It reads null as that type's zero value.
 type Value []byte
 
 // IsNull reports whether v is null.
@@ -41,7 +41,7 @@ func (v Value) Base64(buffer []byte) ([]byte, bool) {
 	return decoded, true
 }
 
-// Scalar returns a string's value, a number or boolean as it is written, and otherwise "".
+// Scalar returns a string's value, or a number or boolean as it is written. For any other value it returns "".
 func (v Value) Scalar() string {
 	if text, isString := v.Text(); isString || len(v) == 0 || v[0] == '{' || v[0] == '[' {
 		return text
@@ -56,6 +56,6 @@ func (v Value) unquoted() ([]byte, bool) {
 	if bytes.IndexByte(v, '\\') < 0 && utf8.Valid(v) {
 		return v[1 : len(v)-1], true
 	}
-	text, _ := jsontext.AppendUnquote(nil, []byte(v)) // it reports invalid UTF-8, having replaced it
+	text, _ := jsontext.AppendUnquote(nil, []byte(v)) // the error is for invalid UTF-8, which it has already replaced
 	return text, true
 }

@@ -14,8 +14,8 @@ import (
 // Unmarshal is a faster json.Unmarshal. It works on its own copy of text.
 func Unmarshal(text []byte, v any) error { return json.Unmarshal(text, v) }
 
-// CheckUnambiguous refuses the well-formed JSON that Unmarshal would silently alter: text that
-// is not Unicode, and objects that repeat a name.
+// CheckUnambiguous returns an error for well-formed JSON that Unmarshal would silently alter. Such JSON has text that is not
+// valid Unicode, or an object that repeats a name.
 func CheckUnambiguous(text []byte) error {
 	_, err := jsontext.NewDecoder(bytes.NewBuffer(text)).ReadValue()
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {

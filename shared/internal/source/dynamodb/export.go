@@ -39,7 +39,8 @@ func (Kind) EventOf(m message.Message) ([]byte, error) {
 	return message.Marshal(object{"Records": []object{record}})
 }
 
-// typed converts a plain value to DynamoDB's typed JSON. It cannot restore sets or binary data, which stay lists and text.
+// typed converts a plain value to DynamoDB's typed JSON. It cannot tell which values were sets or binary data, so those become
+// lists and strings.
 func typed(plain any) object {
 	switch v := plain.(type) {
 	case string:

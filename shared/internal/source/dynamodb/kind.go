@@ -37,7 +37,7 @@ func (Kind) Describe(o message.Origin) source.Description {
 	}}}}
 }
 
-// Position implements source.Kind. A record does not name its shard, so a stream is the table's whole stream.
+// Position implements source.Kind. A record does not name its shard, so the stream result is the ARN of the table's stream.
 func (Kind) Position(o message.Origin) (stream, sequence string) {
 	return o.ARN, strings.TrimLeft(o.Stream.Sequence, "0")
 }

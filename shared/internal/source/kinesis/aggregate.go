@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 )
 
-// The Kinesis Producer Library packs records into an aggregate: these bytes, a Protobuf message and its
-// MD5. The message is read by hand, so that consumers need not link a Protobuf library.
+// The Kinesis Producer Library packs several records into one aggregate. An aggregate is aggregateMagic, then a Protobuf
+// message, then that message's MD5. This file parses the message itself, so that consumers need not link a Protobuf library.
 const aggregateMagic = "\xf3\x89\x9a\xc2"
 
 // These are Protobuf tags, each of which is a field's number and its wire type.
@@ -69,7 +69,7 @@ func readPart(encoded []byte) (p part, ok bool) {
 	return p, ok
 }
 
-// eachField visits the fields of a message that has only numbers and bytes, and reports whether all were valid.
+// eachField visits the fields of a Protobuf message that has only varint and bytes fields. It reports whether all were valid.
 func eachField(encoded []byte, visit func(tag, number uint64, value []byte) bool) bool {
 	for len(encoded) > 0 {
 		tag, tagSize := binary.Uvarint(encoded)

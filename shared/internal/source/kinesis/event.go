@@ -16,7 +16,8 @@ const (
 	eventSource = "aws:kinesis"
 	// partField is an extra field that EventOf adds when it exports one part of an aggregate as a record.
 	partField = "aggregatePart"
-	// maxMessages keeps an event of aggregates within the worker's journal. Lambda halves a batch that fails.
+	// maxMessages limits an event's messages after unpacking, so that they fit in the worker's journal. A larger event fails,
+	// and Lambda then splits the batch in half.
 	maxMessages = 100_000
 )
 
@@ -112,7 +113,8 @@ func readFields(r *wire.Reader, m *message.Message) (data wire.Value) {
 	return data
 }
 
-// add gives a record its ID. Where Lambda has unpacked an aggregate itself, records repeat a sequence number.
+// add gives a record its ID and appends it. If Lambda has already unpacked an aggregate, several records have the same sequence
+// number, and add numbers them as parts.
 func (e *event) add(record *stream.Record) error {
 	if len(e.records) == maxMessages {
 		return fmt.Errorf("the batch has more than %d messages; lower batch_size", maxMessages)

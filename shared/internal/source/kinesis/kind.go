@@ -31,8 +31,8 @@ func (Kind) Messages(payload []byte) ([]message.Message, error) {
 	return stream.Messages(ParseEvent(payload))
 }
 
-// EventOf implements source.Kind. A part of an aggregate becomes a record of its own, with a field
-// that Lambda does not send, so that it keeps its ID.
+// EventOf implements source.Kind. It exports a part of an aggregate as a separate record. That record has partField, which
+// Lambda never sends, so that the message keeps its ID.
 func (Kind) EventOf(m message.Message) ([]byte, error) {
 	o := m.Origin
 	data := map[string]any{"kinesisSchemaVersion": "1.0", "partitionKey": m.Key, "sequenceNumber": o.Stream.Sequence, "data": []byte(m.Body)}
@@ -57,8 +57,8 @@ func (Kind) Describe(o message.Origin) source.Description {
 	return source.Description{Sections: []source.Section{{Title: "From Kinesis", Facts: facts}}}
 }
 
-// Position implements source.Kind. A stream is one shard, and the sequence's last six digits number the
-// part within an aggregate.
+// Position implements source.Kind. The stream result is the shard. The sequence result is the sequence number, followed by six
+// digits for the part within an aggregate.
 func (Kind) Position(o message.Origin) (stream, sequence string) {
 	return o.Stream.Shard, strings.TrimLeft(fmt.Sprintf("%s%06d", o.Stream.Sequence, o.Stream.Part), "0")
 }

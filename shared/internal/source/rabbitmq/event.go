@@ -15,12 +15,12 @@ import (
 
 const eventSource = "aws:rmq"
 
-// partition names the crash marker. One is enough, as a mapping has one queue and one
-// invocation at a time.
+// partition names the ledger's crash marker for this source. A single name is enough, because a RabbitMQ mapping has one queue
+// and runs one invocation at a time.
 const partition = "rabbitmq"
 
-// event is a RabbitMQ event. aws-lambda-go's type for it rounds large integers and turns unset
-// properties into zeros.
+// event is a RabbitMQ event. aws-lambda-go has a type for this, but that type rounds large integers and turns unset properties
+// into zeros.
 type event struct {
 	wire.Event
 	records []*stream.Record
@@ -94,8 +94,8 @@ func (e *event) readRecord(r *wire.Reader, queue string) *stream.Record {
 	return record
 }
 
-// respond implements stream.Config.Respond. Lambda acknowledges all of a batch or none, and ignores
-// the response, which is for `siding invoke`.
+// respond implements stream.Config.Respond. Lambda ignores the response, and acknowledges either the whole batch or none of it.
+// Only `siding invoke` reads the response.
 func respond(resend []*stream.Record) ([]byte, bool) {
 	return []byte(`{"batchItemFailures":[]}`), len(resend) == 0
 }

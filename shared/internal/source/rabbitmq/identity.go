@@ -12,9 +12,9 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// ID returns a message's ID: the producer's id, or a random one, followed by a hash of the body and of
-// the queue that dead-lettered it, if any. The hash is needed because brokers do not check that ids are
-// unique, and one message can be dead-lettered from several queues.
+// ID returns a message's ID. It starts with the producer's id, or a random id if there is none. It ends with a hash of the body
+// and of diedIn, the queue that dead-lettered the message, if any. The hash is needed because brokers do not check that ids are
+// unique, and because one message can be dead-lettered from several queues.
 func ID(messageID, diedIn string, body []byte) string {
 	if messageID == "" {
 		messageID = strings.ToLower(rand.Text())
@@ -27,8 +27,7 @@ func ID(messageID, diedIn string, body []byte) string {
 }
 
 const (
-	// maxMessageIDBytes is AMQP 0-9-1's limit. A longer id is cut to keptIDBytes, and followed by
-	// a hash of all of it.
+	// maxMessageIDBytes is AMQP 0-9-1's limit. A longer id is cut to keptIDBytes, and a hash of the whole id is appended.
 	maxMessageIDBytes = 255
 	keptIDBytes       = 200
 )
@@ -54,16 +53,16 @@ func SharedID(id string) string {
 	return suffixed.ReplaceAllString(id, "$1")
 }
 
-// ReplayHeader marks a dead letter that is replayed to the broker. If the broker dead-letters the
-// message again, the header says which letter it was.
+// ReplayHeader is set on a dead letter that is replayed to the broker. If the broker dead-letters the message again, the header
+// links the new letter to the earlier letter.
 const ReplayHeader = "x-siding-replay"
 
 // ReplayMark is the value of ReplayHeader.
 func ReplayMark(id string, replay int) string { return fmt.Sprint(replay, ":", id) }
 
-// Replayed returns the ID and replay number in m's ReplayHeader. It ignores a header that was
-// copied to another body or queue, as happens when programs pass headers on. Otherwise the new
-// letter would hide the one that the header names.
+// Replayed returns the ID and replay number in m's ReplayHeader. Programs often copy headers from one message to another, so it
+// ignores a header that does not match m's body and queue. Otherwise m's letter would hide the unrelated letter that the header
+// names.
 func Replayed(m message.Message) (id string, replay int, ok bool) {
 	const longestID = 1 << 10
 	mark, _ := m.Attributes.Get(ReplayHeader)

@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// ledgerShare leaves most of the time for sending: the ledger gets one part in this many.
+	// The ledger call may take 1/ledgerShare of the remaining time, which leaves most of the time for sending.
 	ledgerShare        = 4
 	randomSuffixLength = 8
 )
 
-// numbering tells equal messages apart. An event has no delivery tag, and all properties of two
-// messages may be equal, so they are counted in the ledger.
+// numbering gives identical messages different IDs. An event has no delivery tag, and two messages may be equal in every
+// property, so the ledger counts them and each gets a number.
 type numbering struct {
 	source.Deps
 	letterDays int

@@ -9,8 +9,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// properties are the properties that Siding itself reads. A property of an unexpected type reads as
-// unset, but the message's origin keeps it unchanged.
+// properties holds the AMQP properties that Siding itself reads. A property of an unexpected type is treated as unset here, but
+// is kept unchanged in the message's origin.
 type properties struct {
 	messageID string
 	// headers are sorted by name.
@@ -52,8 +52,8 @@ func readHeaders(r *wire.Reader) message.Attributes {
 	return append(message.Attributes(nil), slices.CompactFunc(headers, func(a, b message.Attribute) bool { return a.Name == b.Name })...)
 }
 
-// Text returns the value of a header that is a string. Lambda sends one as
-// {"bytes":[…]}; a plain JSON string is taken too.
+// Text decodes a header whose value is a string. Lambda sends such a value as {"bytes":[…]}. Text also accepts a plain JSON
+// string.
 func Text(value json.RawMessage) (text string, ok bool) {
 	if wire.Read(value, func(r *wire.Reader) { text, ok = readText(r) }) != nil {
 		return "", false
@@ -98,7 +98,7 @@ func deathsOf(headers message.Attributes) (first death, later []death) {
 		Expiration              json.RawMessage   `json:"original-expiration"`
 		Count                   int64
 	}
-	_ = json.Unmarshal([]byte(list), &entries) // what can be read of it still helps
+	_ = json.Unmarshal([]byte(list), &entries) // use whatever part of it can be read
 	text := func(value json.RawMessage) string {
 		s, _ := Text(value)
 		return s
@@ -115,7 +115,8 @@ func deathsOf(headers message.Attributes) (first death, later []death) {
 	if len(all) == 0 {
 		return death{}, nil
 	}
-	// The list has the latest first, but a repeated death moves to the front.
+	// The header lists the latest death first, but a repeated death moves to the front. So the first death may not be last in
+	// the list, and two other headers are used to find it.
 	queue, _ := headers.Get("x-first-death-queue")
 	reason, _ := headers.Get("x-first-death-reason")
 	i := max(slices.IndexFunc(all, func(d death) bool { return d.Queue == queue && d.Reason == reason }), 0)
@@ -123,10 +124,9 @@ func deathsOf(headers message.Attributes) (first death, later []death) {
 	return first, slices.Delete(all, i, i+1)
 }
 
-// ReplayQueue returns the queue that a dead letter is replayed to, which is normally the one in
-// which it first died. A queue that the message left by its own expiration is skipped, as that is
-// a delay queue. A replay has no expiration, so it would stay there for ever and block the
-// messages behind it.
+// ReplayQueue returns the queue that a dead letter is replayed to. That is normally the queue that first dead-lettered it. But
+// if the message left a queue because of its own expiration property, that queue is a delay queue, and is skipped. A replay has
+// no expiration, so it would stay in a delay queue for ever and block the messages behind it.
 func ReplayQueue(origin message.RabbitMQOrigin) string {
 	first, later := deathsOf(propertiesOf(origin).headers)
 	if !first.ownExpiry {
@@ -136,6 +136,6 @@ func ReplayQueue(origin message.RabbitMQOrigin) string {
 	if len(later) == 0 {
 		return origin.Death.Queue
 	}
-	// Any other expiry may be a wait between retries.
+	// Prefer a queue where the message did not expire, because a queue's own time to live may just be a wait between retries.
 	return later[max(slices.IndexFunc(later, func(d death) bool { return d.Reason != "expired" }), 0)].Queue
 }

@@ -13,14 +13,14 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// envelopeHandle marks an exported envelope. A producer can imitate its body and
-// attributes, but not a receipt handle.
+// envelopeHandle is the receipt handle that marks an exported envelope. A producer can imitate an envelope's body and
+// attributes, but cannot choose a receipt handle.
 const envelopeHandle = "exported-envelope"
 
-// ExportEvent returns an event that makes consumer c run m. That is normally an event of m's
-// source. If m never came from a source, or would expire, it is an event of c's retry queue.
+// ExportEvent returns a Lambda event that makes consumer c run m. Normally the event looks as if it came from m's source. If m
+// never came from a source, or would expire, the event holds an envelope from c's retry queue instead.
 func ExportEvent(c settings.DeployedConsumer, m message.Message) ([]byte, error) {
-	expires, _ := m.Attributes.Time(message.AttributeExpiresAt) // an invalid value stays, as it is the failure to reproduce
+	expires, _ := m.Attributes.Time(message.AttributeExpiresAt) // keep an invalid value: it is the failure to reproduce
 	if m.Origin.DeadLetter.Consumer == "" {                     // a time to live does not apply to a passed-on letter
 		if m.Origin.CopyOf == "" && expires.IsZero() && c.TTL == 0 {
 			return EventOf(m)

@@ -16,8 +16,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// Kinds lists every kind of source. A consumer offers each event to its sources
-// in this order, so SQS, which every consumer has for retries, comes last.
+// Kinds lists every kind of source. A consumer offers each event to its sources in this order. SQS comes last, because every
+// consumer has an SQS source for its retries.
 var Kinds = []source.Kind{kafka.Kind{}, rabbitmq.Kind{}, kinesis.Kind{}, dynamodb.Kind{}, sqs.Kind{}}
 
 // KindOf returns the kind that has the given name.
@@ -30,7 +30,7 @@ func KindOf(name message.Source) (source.Kind, bool) {
 	return nil, false
 }
 
-// EventOf returns a Lambda event that delivers only m, as its source first did.
+// EventOf returns a Lambda event that contains only m, in the form that its source first delivered it.
 func EventOf(m message.Message) ([]byte, error) {
 	kind, ok := KindOf(m.Origin.Source)
 	if !ok {

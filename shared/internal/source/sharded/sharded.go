@@ -1,6 +1,6 @@
-// Package sharded is what Kinesis and DynamoDB Streams have in common. An event is one list of records
-// from one shard. A key moves to another shard when shards split, merge or roll over. Lambda sends
-// everything again from the lowest sequence number that a response reports.
+// Package sharded holds the code that Kinesis and DynamoDB Streams share. In both, an event is one list of records from one
+// shard, and a key moves to another shard when shards split, merge or roll over. If a response reports failures, Lambda resends
+// every record from the lowest reported sequence number onwards.
 package sharded
 
 import (
@@ -18,10 +18,10 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// LockScope is the one scope of a consumer's key locks, as a key does not stay on one shard.
+// LockScope is the scope of all a consumer's key locks. Locks cannot be scoped to a shard, because keys move between shards.
 const LockScope = "stream"
 
-// New implements source.Kind's method of that name, given the kind's parser.
+// New implements source.Kind.New for a kind with the given parser.
 func New(kind source.Kind, parse func([]byte) ([]*stream.Record, error), s settings.Consumer, deps source.Deps) engine.Source {
 	if s.Stream == nil || s.Stream.Source != kind.Name() {
 		return nil
@@ -29,7 +29,7 @@ func New(kind source.Kind, parse func([]byte) ([]*stream.Record, error), s setti
 	return stream.New(string(kind.Name()), stream.Config{Parse: parse, Respond: respond, Ordered: s.Stream.Ordered, Position: kind.Position}, deps)
 }
 
-// respond reports the first record to send again. Lambda sends all that follow it too.
+// respond reports the first record that must be sent again. Lambda also resends all the records after it.
 func respond(resend []*stream.Record) ([]byte, bool) {
 	if len(resend) == 0 {
 		return []byte(`{"batchItemFailures":[]}`), true

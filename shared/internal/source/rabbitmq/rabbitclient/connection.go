@@ -29,7 +29,7 @@ type Connection struct {
 	socket net.Conn
 }
 
-// Cut ends the connection at once, and every call that is waiting on it.
+// Cut closes the socket at once, which also ends every call that is waiting on the connection.
 func (c *Connection) Cut() { _ = c.socket.Close() }
 
 // Close closes the connection cleanly, or cuts it if the broker does not answer in time.
@@ -47,8 +47,8 @@ func ParseURL(url string) (amqp.URI, error) {
 	return uri, nil
 }
 
-// Dial connects to q's broker. It signs in with q's secret, read with cfg, or else as the user in the
-// endpoint URL. Ctx bounds only the dialling.
+// Dial connects to q's broker. If q has a secret, Dial reads it with cfg and signs in with it. Otherwise it signs in as the
+// user in the endpoint's URL. The context limits only the dialling, not the connection's life.
 func Dial(ctx context.Context, cfg aws.Config, q settings.RabbitMQQueue) (*Connection, error) {
 	if q.Endpoint == "" {
 		return nil, ErrNoEndpoint
@@ -83,7 +83,8 @@ func Dial(ctx context.Context, cfg aws.Config, q settings.RabbitMQQueue) (*Conne
 	return c, nil
 }
 
-// readUser reads a secret as Lambda's poller does. No error quotes it.
+// readUser reads a username and password from a secret, in the format that Lambda's poller uses. Its errors never quote the
+// secret.
 func readUser(ctx context.Context, cfg aws.Config, arn string) (*amqp.PlainAuth, error) {
 	out, err := secretsmanager.NewFromConfig(cfg).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &arn})
 	if err != nil {
@@ -96,8 +97,8 @@ func readUser(ctx context.Context, cfg aws.Config, arn string) (*amqp.PlainAuth,
 	return &user, nil
 }
 
-// markIfDown wraps err in ErrDown unless it is a refusal or an untrusted certificate, which waiting
-// will not cure.
+// markIfDown wraps err in ErrDown, unless waiting would not help. Waiting does not help if the broker refused the request, or
+// if its certificate is not trusted.
 func markIfDown(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	e, isAMQP := errors.AsType[*amqp.Error](err)

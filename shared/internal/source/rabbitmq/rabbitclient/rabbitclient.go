@@ -21,13 +21,13 @@ import (
 )
 
 var (
-	// ErrNoEndpoint is the error of a stage that does not say where its broker is.
+	// ErrNoEndpoint means that the stage does not have its broker's address.
 	ErrNoEndpoint = errors.New("the broker's address is not known: set rabbitmq.endpoint in the stage file, or start `siding local` with --rabbitmq URL")
-	// ErrDown marks a broker that did not answer. The broker may still have received the message.
+	// ErrDown means that the broker did not answer. It may still have received the message.
 	ErrDown = errors.New("the broker is out of reach")
-	// ErrNoQueue marks a queue that the virtual host does not have.
+	// ErrNoQueue means that the virtual host has no such queue.
 	ErrNoQueue = errors.New("the broker has no such queue")
-	// ErrNotTaken marks a message that a queue turned away.
+	// ErrNotTaken means that the queue rejected the message.
 	ErrNotTaken = errors.New("the queue did not take the message, and may be full")
 )
 
@@ -41,13 +41,13 @@ type Client struct {
 	connection *Connection
 }
 
-// New returns a client of q's broker and virtual host. It makes no call.
+// New returns a client for q's broker and virtual host. It does not connect yet.
 func New(cfg aws.Config, q settings.RabbitMQQueue) *Client {
 	return &Client{cfg: cfg, broker: q, lock: semaphore.NewWeighted(1)}
 }
 
-// Fresh returns a persistent message with an id of its own, and the ID that a
-// handler will see. Its attributes become string headers.
+// Fresh builds a persistent message with a new random message id. It also returns the ID that a handler will see. The
+// attributes become string headers.
 func Fresh(body []byte, attributes message.Attributes) (p amqp.Publishing, id string) {
 	p = amqp.Publishing{Body: body, DeliveryMode: amqp.Persistent, MessageId: strings.ToLower(rand.Text()), Headers: amqp.Table{}}
 	for _, a := range attributes {
@@ -58,8 +58,8 @@ func Fresh(body []byte, attributes message.Attributes) (p amqp.Publishing, id st
 	return p, rabbitmq.ID(p.MessageId, "", body)
 }
 
-// Publish sends messages, in order, to one queue and no other. It returns an
-// error for each, nil where the broker has confirmed that the queue has it.
+// Publish sends messages, in order, to the given queue only. It returns one error for each message. That error is nil if the
+// broker has confirmed that the message is in the queue.
 func (c *Client) Publish(ctx context.Context, queue string, messages ...amqp.Publishing) []error {
 	errs := make([]error, len(messages))
 	confirms := make([]*amqp.DeferredConfirmation, len(messages))
@@ -79,8 +79,8 @@ func (c *Client) Publish(ctx context.Context, queue string, messages ...amqp.Pub
 				confirm.Wait() // also ends when the channel does
 			}
 		}
-		// The broker also confirms a message that it returns, and a return does not identify its message. So
-		// after any return, all count as failed.
+		// The broker sends back a message that it cannot route, but confirms it too. A return does not say which message it was
+		// for, so after any return, all the messages count as failed.
 		if len(returned) > 0 {
 			clear(confirms)
 			return ErrNoQueue
@@ -112,8 +112,7 @@ func check(m amqp.Publishing) error {
 // RoutingHeaders make the broker copy a message to the queues that they name.
 var RoutingHeaders = []string{"CC", "BCC"}
 
-// Depth returns how many messages wait in a queue, leaving out those that a
-// consumer holds.
+// Depth returns how many messages are waiting in a queue. It excludes messages that are delivered but not yet acknowledged.
 func (c *Client) Depth(ctx context.Context, queue string) (int, error) {
 	var state amqp.Queue
 	err := c.withChannel(ctx, func(ch *amqp.Channel) (err error) {
@@ -139,8 +138,8 @@ func (c *Client) Close() {
 	}
 }
 
-// withChannel calls use with a new channel, since any refusal closes a channel. If the broker closes
-// it, withChannel returns the broker's reason.
+// withChannel calls the use function with a new channel. Channels are not reused, because the broker closes a channel whenever
+// it refuses a request. If that happens, withChannel returns the broker's reason.
 func (c *Client) withChannel(ctx context.Context, use func(*amqp.Channel) error) error {
 	if err := c.lock.Acquire(ctx, 1); err != nil {
 		return markIfDown(err)
@@ -162,8 +161,7 @@ func (c *Client) withChannel(ctx context.Context, use func(*amqp.Channel) error)
 	return markIfDown(cmp.Or(<-closed, amqp.ErrClosed))
 }
 
-// channel opens a channel, and reconnects if the old connection has died, as it can while Lambda has
-// the process frozen.
+// channel opens a channel. It reconnects if the old connection has died, which can happen while Lambda freezes the process.
 func (c *Client) channel(ctx context.Context) (ch *amqp.Channel, err error) {
 	open := func() {
 		defer context.AfterFunc(ctx, c.connection.Cut)()
