@@ -18,7 +18,7 @@ const (
 type Outage struct {
 	// Ordered is set if other messages may wait behind this one, and dead-lettering it would let them run.
 	Ordered bool
-	// CauseSince is when this cause first appeared, or when the consumer last recovered from it.
+	// CauseSince is when this cause's current series of failures began. A recovery ends a series.
 	CauseSince time.Time
 	// NothingSucceedsSince is when every message began to fail. It is zero if some messages succeed.
 	NothingSucceedsSince time.Time
