@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // foundPrefix starts a queue resource's physical id. The rest of the id is the queue's original visibility timeout.
@@ -39,12 +40,12 @@ func (c configurer) readQueue(ctx context.Context, url string) (queueState, erro
 	if err != nil {
 		return queueState{}, err
 	}
-	var policy struct{ DeadLetterTargetArn string }
-	if err := json.Unmarshal([]byte(cmp.Or(out.Attributes["RedrivePolicy"], "{}")), &policy); err != nil {
+	policy, err := settings.ParseRedrivePolicy(out.Attributes["RedrivePolicy"])
+	if err != nil {
 		return queueState{}, fmt.Errorf("read the redrive policy of %s: %w", url, err)
 	}
 	retention, err := strconv.Atoi(out.Attributes["MessageRetentionPeriod"])
-	return queueState{out.Attributes["VisibilityTimeout"], policy.DeadLetterTargetArn, retention}, err
+	return queueState{out.Attributes["VisibilityTimeout"], policy.DeadLetterTargetARN, retention}, err
 }
 
 // configureQueue sets the queue's visibility timeout and redrive policy. The id is empty on creation.

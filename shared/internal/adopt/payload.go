@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/siding-dlq/siding/shared/internal/foreign"
 	"github.com/siding-dlq/siding/shared/internal/payload"
 	"github.com/siding-dlq/siding/shared/message"
 )
@@ -66,30 +67,23 @@ func scheduledPayload(m message.Message) (message.Message, error) {
 	return m, nil
 }
 
-// destinationRecord is what Lambda sends to an on-failure destination.
-type destinationRecord struct {
-	RequestContext struct{ FunctionARN, Condition string }
-	// RequestPayload is missing for a stream's batch, and for an event that was too large for SNS.
-	RequestPayload json.RawMessage
-}
-
 // destinationPayload reads a destination's record, which may have come by way of SNS or EventBridge.
 func destinationPayload(m message.Message) (message.Message, error) {
 	if !strings.Contains(m.Body, "requestContext") {
 		return m, nil
 	}
 	var body struct {
-		destinationRecord
+		foreign.DestinationRecord
 		Source string
-		Detail destinationRecord
+		Detail foreign.DestinationRecord
 	}
 	_ = json.Unmarshal([]byte(payload.UnwrapSNS(m).Body), &body) // what is missing, or of another type, stays empty
-	record := body.destinationRecord
+	record := body.DestinationRecord
 	if body.Source == "lambda" {
 		record = body.Detail
 	}
 	switch {
-	case record.RequestContext.FunctionARN == "" || record.RequestContext.Condition == "":
+	case !record.IsValid():
 		return m, nil
 	case len(record.RequestPayload) == 0:
 		return m, ErrNoPayload

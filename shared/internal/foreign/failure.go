@@ -5,7 +5,6 @@ package foreign
 import (
 	"cmp"
 	"encoding/json"
-	"strings"
 
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
@@ -33,7 +32,7 @@ func FailureOf(m message.Message, attribute string) (letter.Failure, bool) {
 			return failure(f.kind, f.text, f.stack), true
 		}
 	}
-	return b.destinationFailure()
+	return b.failure()
 }
 
 // recorded is an error as a service or a framework recorded it.
@@ -72,13 +71,7 @@ type body struct {
 	// Headers is in NServiceBus's envelope, and MessageID in MassTransit's.
 	Headers   map[string]string
 	MessageID string
-	// The rest is in the record that Lambda sends to an on-failure destination.
-	RequestContext  struct{ FunctionARN, Condition string }
-	ResponsePayload struct {
-		ErrorType, ErrorMessage string
-		// Runtimes differ in which of these they use.
-		StackTrace, Trace []string
-	}
+	DestinationRecord
 }
 
 func bodyOf(m message.Message) (b body) {
@@ -91,13 +84,4 @@ func (b body) nServiceBusHeaders(m message.Message) (headers map[string]string) 
 		return headers
 	}
 	return b.Headers
-}
-
-func (b body) destinationFailure() (letter.Failure, bool) {
-	request, response := b.RequestContext, b.ResponsePayload
-	if request.FunctionARN == "" || request.Condition == "" {
-		return letter.Failure{}, false
-	}
-	stack := strings.TrimSpace(strings.Join(append(response.StackTrace, response.Trace...), "\n"))
-	return failure(response.ErrorType, cmp.Or(response.ErrorMessage, request.Condition), stack), true
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/siding-dlq/siding/shared/internal/foreign"
 	"github.com/siding-dlq/siding/shared/internal/wire"
 )
 
@@ -22,11 +23,8 @@ func openEventBridge(text []byte) (content, bool) {
 
 // openDestinationRecord reads what Lambda sends to the destination of an asynchronous invocation.
 func openDestinationRecord(text []byte) (content, bool) {
-	var record struct {
-		RequestContext struct{ FunctionARN, Condition string }
-		RequestPayload json.RawMessage
-	}
-	ok := json.Unmarshal(text, &record) == nil && record.RequestContext.FunctionARN != "" && record.RequestContext.Condition != ""
+	var record foreign.DestinationRecord
+	ok := json.Unmarshal(text, &record) == nil && record.IsValid()
 	return holding(record.RequestPayload), ok && record.RequestPayload != nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/foreign"
 	"github.com/siding-dlq/siding/shared/internal/source"
 	"github.com/siding-dlq/siding/shared/internal/source/registry"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -30,8 +31,8 @@ const (
 
 // failure is an object that Lambda wrote to a mapping's on-failure destination.
 type failure struct {
-	RequestContext struct{ FunctionARN, Condition string }
-	Timestamp      string
+	foreign.DestinationRecord
+	Timestamp string
 	// One of these three is set.
 	KafkaBatchInfo                       *kafkaBatch
 	KinesisBatchInfo, DDBStreamBatchInfo *shardBatch

@@ -3,7 +3,6 @@ package ops
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -68,11 +67,7 @@ func (s *Stage) redriveOf(ctx context.Context, c settings.DeployedConsumer) (red
 	if text == "" {
 		return redrive{watch: frameworkWatch + archiveWatch}, nil
 	}
-	var policy struct {
-		DeadLetterTargetARN string
-		MaxReceiveCount     json.Number // SQS may quote it
-	}
-	policyErr := json.Unmarshal([]byte(text), &policy)
+	policy, policyErr := settings.ParseRedrivePolicy(text)
 	receives, countErr := policy.MaxReceiveCount.Int64()
 	visibility, visibilityErr := strconv.ParseInt(out.Attributes[string(visibilityName)], 10, 64)
 	if err := cmp.Or(policyErr, countErr, visibilityErr); err != nil {

@@ -3,7 +3,6 @@ package scan
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -99,7 +98,6 @@ func (q *DLQ) read(ctx context.Context, client *sqs.Client) error {
 
 // deadLetterTarget returns the ARN in a redrive policy, or "" if there is no policy.
 func deadLetterTarget(policy string) string {
-	var p struct{ DeadLetterTargetARN string }
-	_ = json.Unmarshal([]byte(policy), &p)
+	p, _ := settings.ParseRedrivePolicy(policy)
 	return p.DeadLetterTargetARN
 }
