@@ -45,8 +45,8 @@ func (s *Stage) adoptedArchiverStatements() (all []statement) {
 		all = append(all,
 			allow(mappingActions, a.ARN),
 			s.onKey(a.KMSKeyARN, []string{kmsDecrypt}, "sqs"),
-			s.onRows([]string{"dynamodb:BatchWriteItem"}, anyConsumer+"outcomes", anyConsumer+"changes#*"),
-			s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"returns"))
+			s.onRows([]string{"dynamodb:BatchWriteItem"}, settings.OutcomeRows.Pattern(anyConsumer), settings.ChangeRows.Pattern(anyConsumer)),
+			s.onRows([]string{"dynamodb:PutItem"}, settings.ReturnRows.Pattern(anyConsumer)))
 	}
 	return all
 }
@@ -66,7 +66,7 @@ func (s *Stage) adoptedOperatorStatements() (all []statement) {
 			all = append(all,
 				allow(sendActions, a.ReplayToARN),
 				s.onKey(a.KMSKeyARN, []string{kmsDecrypt, kmsEncrypt}, "sqs"),
-				s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"sent"))
+				s.onRows([]string{"dynamodb:PutItem"}, settings.SentRows.Pattern(anyConsumer)))
 		}
 	}
 	return all

@@ -18,8 +18,7 @@ func (s *Stage) eraseStatements() []statement {
 		// Erasing may need to rewrite any kind of row, because any row may quote a message.
 		allow([]string{"dynamodb:PutItem"}, *s.Table.TableArn()),
 		s.onRows([]string{"dynamodb:BatchWriteItem"}, settings.LedgerErasing, settings.LedgerErasures),
-		s.onRows([]string{"dynamodb:DeleteItem"}, settings.LedgerErasing, anyConsumer+"status", anyConsumer+"outcomes",
-			anyConsumer+"places", anyConsumer+"delivery#*"),
+		s.onRows([]string{"dynamodb:DeleteItem"}, append(settings.EraseDeletes.Patterns(), settings.LedgerErasing)...),
 		s.onStageKey("s3", "dynamodb"),
 	}
 	if s.FailureBucket != nil {

@@ -25,6 +25,7 @@ func TestOnlyTheErasePolicyDeletesLetters(t *testing.T) {
 		s.onRows("dynamodb:BatchWriteItem", "local", "#erasures"),
 		s.onRows("dynamodb:DeleteItem", "local", "#erasing"),
 		s.onRows("dynamodb:DeleteItem", "local", "drill#0#status"),
+		s.onRows("dynamodb:DeleteItem", "local", "drill#0#sent"),
 	} {
 		assert.True(t, erase.allows(needed), needed)
 		assert.False(t, s.policyFor(t, "Operator").allows(needed), needed)

@@ -30,8 +30,8 @@ var (
 	}
 )
 
-// anyConsumer matches the start of every consumer's partition keys in the ledger.
-var anyConsumer = settings.LedgerPrefixOf("*")
+// anyConsumer stands for every consumer's name in a pattern of ledger rows.
+const anyConsumer = "*"
 
 func (s *Stage) consumerStatements(c *Consumer) []statement {
 	p := c.plan
@@ -44,7 +44,7 @@ func (s *Stage) consumerStatements(c *Consumer) []statement {
 		s.onRows(rowActions, settings.LedgerPrefixOf(p.Name)+"*"),
 	}
 	if p.Handling.Rate.IsSet() {
-		all = append(all, s.onRows([]string{"dynamodb:UpdateItem"}, settings.LedgerPrefixOf(p.Name)+"rate#*"))
+		all = append(all, s.onRows([]string{"dynamodb:UpdateItem"}, settings.RateRows.Pattern(p.Name)))
 	}
 	if p.Handling.StrictOrder {
 		all = append(all, allow([]string{"s3:GetObject", "s3:PutObject", "s3:DeleteObject"}, s.objects(settings.ParkedPrefixOf(p.Name))))
@@ -77,7 +77,7 @@ func (s *Stage) archiverStatements() []statement {
 		s.missingSpillStatement(),
 		allow([]string{"dynamodb:BatchGetItem"}, *s.Table.TableArn()),
 		// The archiver releases a key lock when a redrive policy has moved its envelope to the DLQ.
-		s.onRows([]string{"dynamodb:DeleteItem"}, anyConsumer+"holds#*"),
+		s.onRows([]string{"dynamodb:DeleteItem"}, settings.KeyLockRows.Pattern(anyConsumer)),
 		// The archiver reports new causes, and records which it has reported.
 		allow([]string{"sns:Publish"}, s.plan.AlarmTopic.ARN(s.at)),
 		s.onKey(s.plan.AlarmTopic.KMSKeyARN, []string{kmsDecrypt, kmsEncrypt}, "sns"),

@@ -56,7 +56,7 @@ func (s *Stage) readOnlyStatements() []statement {
 
 func (s *Stage) operatorStatements() []statement {
 	all := []statement{
-		s.onRows([]string{"dynamodb:PutItem"}, anyConsumer+"status", anyConsumer+"pauses", anyConsumer+"brake", anyConsumer+"once#*"),
+		s.onRows([]string{"dynamodb:PutItem"}, settings.OperatorWrites.Patterns()...),
 		// For a replay or an overflow letter that is too big for SQS.
 		allow([]string{"s3:PutObject"}, s.objects(settings.SpillsPrefix)),
 		// A search saves the updated summary if the stored summary was far out of date.

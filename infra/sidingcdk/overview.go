@@ -19,12 +19,8 @@ func (s *Stage) overviewStatements(readOnly []statement) []statement {
 	mayReadContent := func(action string) bool {
 		return !slices.ContainsFunc(overviewActions, func(start string) bool { return strings.HasPrefix(action, start) })
 	}
-	var rows []string
-	for _, kind := range []string{"status", "outcomes", "pauses", "brake", "blocks", "markers", "holds#*", "tally#*", "rate#*"} {
-		rows = append(rows, anyConsumer+kind)
-	}
 	return append(slices.DeleteFunc(slices.Clone(readOnly), func(each statement) bool { return slices.ContainsFunc(each.actions, mayReadContent) }),
 		allow([]string{"s3:GetObject"}, s.objects(settings.SummariesPrefix)),
-		s.onRows([]string{"dynamodb:Query", "dynamodb:BatchGetItem"}, rows...),
+		s.onRows([]string{"dynamodb:Query", "dynamodb:BatchGetItem"}, settings.OverviewReads.Patterns()...),
 	)
 }

@@ -36,7 +36,7 @@ func (s *Stage) summaryStatements() []statement {
 		allow([]string{"s3:GetObject"}, s.objects(settings.LettersPrefix), s.objects(settings.SummariesPrefix)),
 		allow([]string{"s3:PutObject"}, s.objects(settings.SummariesPrefix)),
 		allow([]string{"s3:ListBucketVersions"}, *s.Bucket.BucketArn()),
-		s.onRows([]string{"dynamodb:Query", "dynamodb:DeleteItem"}, anyConsumer+"status", anyConsumer+"outcomes"),
+		s.onRows([]string{"dynamodb:Query", "dynamodb:DeleteItem"}, settings.StatusRows.Pattern(anyConsumer), settings.OutcomeRows.Pattern(anyConsumer)),
 	}
 }
 

@@ -3,14 +3,15 @@ package ledger
 import (
 	"context"
 	"errors"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Each consumer has two logs for operator actions that are not about one letter. One has pauses and resumes, and the other has
 // releases of blocked keys. Each log is one row in the format of a status row, and never expires.
 const (
-	actionLogPartition = "pauses"
-	pausesSort         = "-"
-	releasesSort       = "releases"
+	pausesSort   = "-"
+	releasesSort = "releases"
 )
 
 // ActionRelease is an operator's release of a blocked key.
@@ -37,7 +38,7 @@ func (l Ledger) LogRelease(ctx context.Context, a Action) error {
 
 func (l Ledger) readActionLog(ctx context.Context, sort string) (ReplayRecord, error) {
 	set := recordSet{}
-	err := set.readStatuses(l.get(ctx, []Key{l.key(actionLogPartition, sort)}), nil)
+	err := set.readStatuses(l.get(ctx, []Key{l.key(settings.ActionLogRows, "", sort)}), nil)
 	return set[sort], err
 }
 
@@ -45,7 +46,7 @@ func (l Ledger) logAction(ctx context.Context, sort string, a Action) error {
 	for {
 		record, err := l.readActionLog(ctx, sort)
 		if err == nil {
-			err = l.save(ctx, l.key(actionLogPartition, sort), sort, new(record.With(a)))
+			err = l.save(ctx, l.key(settings.ActionLogRows, "", sort), sort, new(record.With(a)))
 		}
 		if !errors.Is(err, ErrConflict) {
 			return err

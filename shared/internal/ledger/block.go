@@ -4,6 +4,8 @@ import (
 	"context"
 	"maps"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Block is the state of one ordering key of a consumer with strict_order. While it is
@@ -63,14 +65,13 @@ type storedBlock struct {
 	Block
 }
 
-const (
-	blocksKind = "blocks"
-	// freedLifetime is how long the row of a freed key stays. If the row were deleted at once, a process with a stale copy
-	// could write that copy back.
-	freedLifetime = 24 * time.Hour
-)
+// freedLifetime is how long the row of a freed key stays. If the row were deleted at once, a process with a stale copy
+// could write that copy back.
+const freedLifetime = 24 * time.Hour
 
-func (l Ledger) blockKey(keyHash string) Key { return l.shardedKey(blocksKind, keyHash, keyHash) }
+func (l Ledger) blockKey(keyHash string) Key {
+	return l.shardedKey(settings.BlockRows, keyHash, keyHash)
+}
 
 // Blocks returns the state of keys, by HashKey. A key with no row is free.
 func (l Ledger) Blocks(ctx context.Context, keyHashes []string) (map[string]Block, error) {
@@ -83,7 +84,7 @@ func (l Ledger) Blocks(ctx context.Context, keyHashes []string) (map[string]Bloc
 
 // ActiveBlocks returns the state of every key that is not free, by HashKey.
 func (l Ledger) ActiveBlocks(ctx context.Context) (map[string]Block, error) {
-	blocks, err := blocksOf(l.readShards(ctx, blocksKind, l.list))
+	blocks, err := blocksOf(l.readShards(ctx, settings.BlockRows, l.list))
 	maps.DeleteFunc(blocks, func(_ string, b Block) bool { return !b.IsActive() })
 	return blocks, err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Brake is the shared record of a consumer's recent failures. It has no on/off flag. It holds timestamps, which only move
@@ -126,7 +127,7 @@ func (s storedBrake) brake() Brake {
 
 // Brake reads the consumer's brake.
 func (l Ledger) Brake(ctx context.Context) (Brake, error) {
-	key := l.key("brake", "-")
+	key := l.key(settings.BrakeRows, "", "-")
 	rows, err := l.Table.Get(ctx, []Key{key})
 	row, found := rows[key]
 	if !found {
@@ -140,7 +141,7 @@ func (l Ledger) Brake(ctx context.Context) (Brake, error) {
 // SaveBrake writes a brake that was read and changed, and returns it as it is
 // now stored. The error is ErrConflict if someone else has written it since.
 func (l Ledger) SaveBrake(ctx context.Context, b Brake) (Brake, error) {
-	err := l.advance(ctx, l.key("brake", "-"), storedBrake{versioned: current, Brake: b}, b.Serial+1, time.Time{})
+	err := l.advance(ctx, l.key(settings.BrakeRows, "", "-"), storedBrake{versioned: current, Brake: b}, b.Serial+1, time.Time{})
 	if err == nil {
 		b.Serial++
 	}

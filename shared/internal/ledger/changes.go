@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // The change log lists the messages whose status or outcome rows were written lately, so that a
@@ -35,7 +37,7 @@ type storedChange struct {
 
 // changePartition ends in "status" because an operator's IAM policy allows writes to such keys.
 func (l Ledger) changePartition(shard int) string {
-	return l.partition(fmt.Sprintf("changes#%d#%s", shard, statusPartition))
+	return l.partition(settings.ChangeRows, fmt.Sprintf("%d#%s", shard, settings.StatusRows))
 }
 
 func changeSort(at time.Time) string { return at.UTC().Format("20060102T150405") }
@@ -88,7 +90,7 @@ func (g Logged) SaveRecord(ctx context.Context, id string, s *ReplayRecord) erro
 	}
 	// A row stays under the key that it was read from. Concurrent writers then all use the same key, so only one succeeds.
 	if s.unsharded {
-		return g.ledger.save(ctx, g.ledger.key(statusPartition, id), id, s)
+		return g.ledger.save(ctx, g.ledger.key(settings.StatusRows, "", id), id, s)
 	}
 	return g.ledger.save(ctx, g.ledger.statusKey(id), id, s)
 }

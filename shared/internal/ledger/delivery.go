@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // deliveryLife is how long a row is kept: longer than a message can stay in its queue
@@ -55,5 +56,5 @@ func (l Ledger) SaveDeliveries(ctx context.Context, deliveries map[string]Delive
 }
 
 func (l Ledger) deliveryKey(sqsID string) Key {
-	return Key{l.partition("delivery#" + sqsID), "-"}
+	return l.key(settings.DeliveryRows, sqsID, "-")
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 const (
@@ -49,7 +51,7 @@ func (l Ledger) NumberEqual(ctx context.Context, arrivals map[string]Arrivals, n
 	ids := slices.Sorted(maps.Keys(arrivals))
 	keys := make([]Key, len(ids))
 	for i, id := range ids {
-		keys[i] = l.key("equal#"+id, "-")
+		keys[i] = l.key(settings.EqualRows, id, "-")
 	}
 	stored, err := l.Table.Get(ctx, keys)
 	if err != nil {

@@ -89,16 +89,21 @@ func newEraser(t Traces) *eraser {
 	return e
 }
 
-// Earlier releases kept an index of letters, which nothing reads now. Its rows may never expire, so
-// an erase still deletes them. A row's sort key is the start of an ID, a space and a hash.
-const indexPartition = "places"
-
+// indexID returns an ID as it appears in an index row. Earlier releases kept an index of letters, which nothing reads now. Its
+// rows may never expire, so an erase still deletes them. A row's sort key is the start of an ID, a space and a hash.
 func indexID(id string) string { return fmt.Sprintf("%.200s", strings.ToValidUTF8(id, "")) }
 
 func indexedID(row Row) string { return row.Sort[:max(strings.LastIndex(row.Sort, " "), 0)] }
 
+// sentLetterID returns the ID of the letter that a sent row is about. The row has the letter's origin, and its sort key may be
+// an id that the user chose.
+func sentLetterID(row Row) string {
+	stored, _ := documentOf[storedSent](row)
+	return stored.ID
+}
+
 // kindOfPartition captures a partition key's consumer, its kind, and what follows that.
-var kindOfPartition = regexp.MustCompile(`(?s)^([^#]+)#(?:[0-9a-f]#)?([a-z]+)#?(.*)$`)
+var kindOfPartition = regexp.MustCompile(`(?s)^([^#]+)#(?:[0-9a-f]#)?([a-z]+#?)(.*)$`)
 
 func (e *eraser) inspect(row Row) error {
 	var consumer, kind, rest string
@@ -109,26 +114,28 @@ func (e *eraser) inspect(row Row) error {
 	} else {
 		return nil
 	}
+	is := func(k settings.RowKind) bool { return kind == k.String() }
 	erased := func(id string) bool { return e.ids[owned{consumer, id}] }
 	edit := rowEdit{isErasedID: erased, isErasedCause: func(id string) bool { return e.causes[owned{consumer, id}] }}
 	if e.Consumer == "" || e.Consumer == consumer {
 		edit.text = e.Text
 	}
 	switch {
-	case kind == statusPartition && erased(messageOf(row)):
+	case is(settings.StatusRows) && erased(messageOf(row)):
 		e.statuses = append(e.statuses, rowChange{Row: row})
 		return nil
-	case kind == outcomesPartition && erased(messageOf(row)):
+	case is(settings.OutcomeRows) && erased(messageOf(row)):
 		e.outcomes = append(e.outcomes, row)
 		return nil
-	case kind == indexPartition && e.indexIDs[owned{consumer, indexedID(row)}], kind == "delivery" && erased(rest):
+	case is(settings.IndexRows) && e.indexIDs[owned{consumer, indexedID(row)}], is(settings.DeliveryRows) && erased(rest),
+		is(settings.SentRows) && erased(sentLetterID(row)):
 		e.changes = append(e.changes, rowChange{Row: row})
 		return nil
-	case kind == statusPartition:
+	case is(settings.StatusRows):
 		if stored, _ := documentOf[storedStatus](row); erased(stored.Claim.Copy) { // a bad row is reported by searches, not here
 			e.needed[owned{consumer, stored.Claim.Copy}] = true
 		}
-	case kind == "delivery":
+	case is(settings.DeliveryRows):
 		// The row stays, as its envelope may still be in a queue and needs its count of attempts.
 		stored, _ := documentOf[storedDelivery](row)
 		edit.allTexts = e.histories[owned{consumer, HistoryHash(stored.History.Brief())}]

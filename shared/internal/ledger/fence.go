@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 	"errors"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // fenceSort is the sort key of the fence row. It reads as advice, because the first release prints it in its error.
@@ -12,7 +14,7 @@ const fenceSort = "upgrade the siding command"
 // cannot see sharded rows, and would replay resolved letters again. The fence is an unsharded status row with a format version
 // that the old CLI refuses.
 func (l Ledger) FenceUnsharded(ctx context.Context) error {
-	err := l.Table.Advance(ctx, Row{Key: l.key(statusPartition, fenceSort), Data: `{"version":2}`, Serial: 1})
+	err := l.Table.Advance(ctx, Row{Key: l.key(settings.StatusRows, "", fenceSort), Data: `{"version":2}`, Serial: 1})
 	if errors.Is(err, ErrConflict) {
 		return nil
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Replayed names one replay of a message.
@@ -37,5 +39,5 @@ func (l Ledger) Held(ctx context.Context, replays []Replayed) (causeIDs []string
 
 // heldKey hashes the message's ID, so that the row holds nothing that would need erasing.
 func (l Ledger) heldKey(r Replayed) Key {
-	return Key{l.partition("held#" + HashKey(r.ID+"#"+strconv.Itoa(r.Replay))), "-"}
+	return l.key(settings.HeldRows, HashKey(r.ID+"#"+strconv.Itoa(r.Replay)), "-")
 }

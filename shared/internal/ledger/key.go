@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strings"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // DynamoDB's limits on the two parts of a key.
@@ -14,8 +16,8 @@ const (
 )
 
 // key returns the key of one of the consumer's rows, shortened if DynamoDB would refuse it.
-func (l Ledger) key(partition, sort string) Key {
-	return Key{l.partition(partition), fit(sort, maxSortBytes)}
+func (l Ledger) key(kind settings.RowKind, name, sort string) Key {
+	return Key{l.partition(kind, name), fit(sort, maxSortBytes)}
 }
 
 // fit returns text unchanged if it has at most limit bytes. Otherwise it replaces the end

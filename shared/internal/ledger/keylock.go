@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // While a key has records in the retry queue it is locked, and its later records
@@ -84,6 +86,6 @@ func (l Ledger) Release(ctx context.Context, lock KeyLock) error {
 }
 
 // KeyLocksInfix follows the consumer's prefix in the partition key of each key lock.
-const KeyLocksInfix = "holds#"
+var KeyLocksInfix = settings.KeyLockRows.String()
 
-func (l Ledger) locksPartition(scope string) string { return l.partition(KeyLocksInfix + scope) }
+func (l Ledger) locksPartition(scope string) string { return l.partition(settings.KeyLockRows, scope) }

@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // markerLife is how long a marker is kept. It only has to outlast Lambda's retry of a batch.
@@ -32,7 +34,7 @@ func (l Ledger) SaveMarkers(ctx context.Context, markers map[string]Marker, now 
 	return putAll(ctx, l, markers, now.Add(markerLife), l.markerKey, func(m Marker) any { return storedMarker{current, m} })
 }
 
-func (l Ledger) markerKey(stream string) Key { return l.key("markers", stream) }
+func (l Ledger) markerKey(stream string) Key { return l.key(settings.MarkerRows, "", stream) }
 
 // Streams returns the streams that have a marker. A stream has one if a new process of the consumer read it within markerLife.
 func (l Ledger) Streams(ctx context.Context) (streams []string, err error) {

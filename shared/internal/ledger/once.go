@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // OnceRun is the latest run for a key of consumer.Once.
@@ -58,7 +60,7 @@ type storedOnce struct {
 	OnceRun
 }
 
-func (l Ledger) onceKey(keyHash string) Key { return l.key("once#"+keyHash, "-") }
+func (l Ledger) onceKey(keyHash string) Key { return l.key(settings.OnceRows, keyHash, "-") }
 
 // Once returns a key's latest run, which is zero if it has none.
 func (l Ledger) Once(ctx context.Context, keyHash string) (run OnceRun, err error) {
@@ -93,7 +95,7 @@ type storedOnceKeys struct {
 	Hashes []string `json:"keys"`
 }
 
-func (l Ledger) onceKeysKey(id string) Key { return l.key("once#"+HashKey(id), "keys") }
+func (l Ledger) onceKeysKey(id string) Key { return l.key(settings.OnceRows, HashKey(id), "keys") }
 
 // SaveOnceKeys records which keys a message holds or is about to claim, in case its run crashes.
 func (l Ledger) SaveOnceKeys(ctx context.Context, id string, hashes []string, keptUntil time.Time) error {

@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // OncePause counts the unknown outcomes of one step under consumer.Once, since its last success.
@@ -27,7 +29,7 @@ type storedOncePause struct {
 	OncePause
 }
 
-func (l Ledger) oncePauseKey(step string) Key { return l.key("unknowns#"+step, "-") }
+func (l Ledger) oncePauseKey(step string) Key { return l.key(settings.OncePauseRows, step, "-") }
 
 // OncePause reads a step's row, which is zero if there is none.
 func (l Ledger) OncePause(ctx context.Context, step string) (p OncePause, err error) {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Ending is how a message was finished.
@@ -37,8 +39,6 @@ type storedOutcome struct {
 	Outcome
 }
 
-const outcomesPartition = "outcomes"
-
 // SaveOutcome adds the outcomes' messages to the change log, and then writes the outcomes. Outcome rows never expire, because
 // letters' statuses depend on them.
 func (l Ledger) SaveOutcome(ctx context.Context, outcomes ...Outcome) error {
@@ -64,5 +64,5 @@ func (l Ledger) SaveOutcome(ctx context.Context, outcomes ...Outcome) error {
 }
 
 func (l Ledger) outcomeKey(id string, replay int, ending Ending) Key {
-	return l.shardedKey(outcomesPartition, id, fmt.Sprintf("%s#%d#%s", id, replay, ending))
+	return l.shardedKey(settings.OutcomeRows, id, fmt.Sprintf("%s#%d#%s", id, replay, ending))
 }

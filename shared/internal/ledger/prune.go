@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // maxPruned is how many messages' rows one call to Prune deletes. It limits time and memory.
@@ -34,7 +36,7 @@ func (d DynamoDB) Prune(ctx context.Context, consumer string, hasLetter func(id 
 		more = more || found[id] == nil
 		return found[id]
 	}
-	err = decodeEach(withoutFence(l.readShards(ctx, statusPartition, d.pages)), func(row Row, stored storedStatus) {
+	err = decodeEach(withoutFence(l.readShards(ctx, settings.StatusRows, d.pages)), func(row Row, stored storedStatus) {
 		id := messageOf(row)
 		recent := stored.Claim.Until.After(cutoff) || slices.ContainsFunc(stored.Log, func(a Action) bool { return a.At.After(cutoff) })
 		if stored.Claim.Copy != "" {
@@ -52,7 +54,7 @@ func (d DynamoDB) Prune(ctx context.Context, consumer string, hasLetter func(id 
 	if err != nil {
 		return 0, false, err
 	}
-	err = decodeEach(l.readShards(ctx, outcomesPartition, d.pages), func(row Row, stored storedOutcome) {
+	err = decodeEach(l.readShards(ctx, settings.OutcomeRows, d.pages), func(row Row, stored storedOutcome) {
 		if hasLetter(stored.ID) || spared[stored.ID] {
 			return
 		}

@@ -8,6 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // RateRow is the time that a consumer's processes have leased from one of its rate rows.
@@ -22,7 +24,7 @@ type storedRate struct {
 	Since time.Time `json:"since"`
 }
 
-func (l Ledger) rateKey(row int) Key { return l.key("rate#"+strconv.Itoa(row), "-") }
+func (l Ledger) rateKey(row int) Key { return l.key(settings.RateRows, strconv.Itoa(row), "-") }
 
 // LeaseTime leases the first free interval of the given length from a rate row, and returns the interval's start. The start is
 // no sooner than earliest. If it would be after latest, the error is ErrConflict.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-)
 
-const returnsPartition = "returns"
+	"github.com/siding-dlq/siding/shared/settings"
+)
 
 // Return is a message in an adopted DLQ that looks like a replay that has come back.
 type Return struct {
@@ -22,7 +22,7 @@ type storedReturn struct {
 }
 
 func (l Ledger) returnKey(r Return) Key {
-	return l.shardedKey(returnsPartition, r.ID, fmt.Sprintf("%s#%d", r.ID, r.Replay))
+	return l.shardedKey(settings.ReturnRows, r.ID, fmt.Sprintf("%s#%d", r.ID, r.Replay))
 }
 
 // ClaimReturns lets only one message be each replay's return: the first to ask, however often it asks.

@@ -6,17 +6,15 @@ import (
 	"time"
 
 	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // NoOutcome is the Until of a claim whose replay went to a consumer that is not Siding's. Such a
 // consumer reports no outcome, so the letter stays sent unless its message comes back.
 var NoOutcome = time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-const (
-	sentPartition = "sent"
-	// sentLife covers a message's time in the queue that it was sent to, and then in the DLQ.
-	sentLife = 2*maxRetention + 24*time.Hour
-)
+// sentLife covers a message's time in the queue that it was sent to, and then in the DLQ.
+const sentLife = 2*maxRetention + 24*time.Hour
 
 // SentReplay links a replayed message to its letter. The archiver reads it to recognize a message that comes back to an adopted
 // DLQ.
@@ -33,7 +31,7 @@ type storedSent struct {
 	SentReplay
 }
 
-func (l Ledger) sentKey(sentAs string) Key { return l.shardedKey(sentPartition, sentAs, sentAs) }
+func (l Ledger) sentKey(sentAs string) Key { return l.shardedKey(settings.SentRows, sentAs, sentAs) }
 
 // SaveSent records a replay under an id that its message will have if it comes back. A later replay
 // replaces an earlier one.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // DynamoDB takes about 1,000 writes a second on one partition key. So the kinds of row that are
@@ -18,14 +20,14 @@ import (
 const shardCount = 16
 
 // shardPartition returns a shard's partition key. It ends in the kind, which IAM policies match.
-func (l Ledger) shardPartition(kind string, shard int) string {
-	return l.partition(fmt.Sprintf("%x#%s", shard, kind))
+func (l Ledger) shardPartition(kind settings.RowKind, shard int) string {
+	return fmt.Sprintf("%s%x#%s", settings.LedgerPrefixOf(l.Consumer), shard, kind)
 }
 
 func shardOf(id string) int { return int(sha256.Sum256([]byte(id))[0]) % shardCount }
 
 // shardedKey returns the key of a row about the message with this ID.
-func (l Ledger) shardedKey(kind, id, sort string) Key {
+func (l Ledger) shardedKey(kind settings.RowKind, id, sort string) Key {
 	return Key{l.shardPartition(kind, shardOf(id)), fit(sort, maxSortBytes)}
 }
 
@@ -35,7 +37,7 @@ func isUnsharded(key Key) bool { return strings.Count(key.Partition, "#") == 1 }
 
 // getSharded reads the rows with the given sharded keys. It first yields any unsharded rows that the first release wrote for
 // the same sort keys.
-func (l Ledger) getSharded(ctx context.Context, kind string, keys []Key) rowSeq {
+func (l Ledger) getSharded(ctx context.Context, kind settings.RowKind, keys []Key) rowSeq {
 	return func(yield func(Row, error) bool) {
 		for row, err := range l.getUnsharded(ctx, kind, keys) {
 			if !yield(row, err) || err != nil {
@@ -49,11 +51,11 @@ func (l Ledger) getSharded(ctx context.Context, kind string, keys []Key) rowSeq 
 // getUnsharded reads the first release's rows for keys. Most stages have no such rows, and a read for each key would use up the
 // one partition's read capacity. So it lists the partition with one query, and reads by key only if the partition has more rows
 // than there are keys.
-func (l Ledger) getUnsharded(ctx context.Context, kind string, keys []Key) rowSeq {
+func (l Ledger) getUnsharded(ctx context.Context, kind settings.RowKind, keys []Key) rowSeq {
 	if len(keys) == 0 {
 		return seqOf(nil, nil)
 	}
-	partition, wanted := l.partition(kind), map[Key]bool{}
+	partition, wanted := l.partition(kind, ""), map[Key]bool{}
 	for _, key := range keys {
 		wanted[Key{partition, key.Sort}] = true
 	}
@@ -66,7 +68,7 @@ func (l Ledger) getUnsharded(ctx context.Context, kind string, keys []Key) rowSe
 
 // readShards reads all partitions of a kind at once. It yields the unsharded rows first, and then
 // the shards' rows in no order.
-func (l Ledger) readShards(ctx context.Context, kind string, read func(ctx context.Context, partition string) rowSeq) rowSeq {
+func (l Ledger) readShards(ctx context.Context, kind settings.RowKind, read func(ctx context.Context, partition string) rowSeq) rowSeq {
 	type result struct {
 		row Row
 		err error
@@ -92,7 +94,7 @@ func (l Ledger) readShards(ctx context.Context, kind string, read func(ctx conte
 			readers.Wait()
 			close(results)
 		}()
-		for row, err := range read(ctx, l.partition(kind)) {
+		for row, err := range read(ctx, l.partition(kind, "")) {
 			if !yield(row, err) || err != nil {
 				return
 			}

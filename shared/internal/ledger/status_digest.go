@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Digest is a compact form of AllRecords, for a reader that needs only statuses and
@@ -75,7 +77,7 @@ func (d Digest) record(hash uint64, id string) (ReplayRecord, bool) {
 // Digest reads a consumer's records one page at a time, to limit memory. It tells messages apart by hash.
 func (d DynamoDB) Digest(ctx context.Context, consumer string, hash func(id string) uint64) (Digest, error) {
 	l := Ledger{Consumer: consumer}
-	return digestOf(l.readShards(ctx, statusPartition, d.pages), l.readShards(ctx, outcomesPartition, d.pages), hash)
+	return digestOf(l.readShards(ctx, settings.StatusRows, d.pages), l.readShards(ctx, settings.OutcomeRows, d.pages), hash)
 }
 
 func digestOf(statusRows, outcomeRows rowSeq, hash func(string) uint64) (Digest, error) {

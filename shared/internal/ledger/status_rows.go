@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Status rows never expire. A stage can extend its letters' retention at any
 // time, and a letter that outlived its row would be open and could be replayed again.
 // Prune deletes a status row once its letters have gone.
-
-const statusPartition = "status"
 
 type storedStatus struct {
 	versioned
@@ -20,7 +20,7 @@ type storedStatus struct {
 	Log   []Action `json:"log"`
 }
 
-func (l Ledger) statusKey(id string) Key { return l.shardedKey(statusPartition, id, id) }
+func (l Ledger) statusKey(id string) Key { return l.shardedKey(settings.StatusRows, id, id) }
 
 // messageOf returns the ID of the message that a status or outcome row is about.
 func messageOf(row Row) string {
@@ -49,10 +49,10 @@ func (l Ledger) save(ctx context.Context, key Key, id string, s *ReplayRecord) e
 // AllRecords returns the record of each message that has one, by ID.
 func (l Ledger) AllRecords(ctx context.Context) (map[string]ReplayRecord, error) {
 	set := recordSet{}
-	if err := set.readStatuses(l.readShards(ctx, statusPartition, l.list), nil); err != nil {
+	if err := set.readStatuses(l.readShards(ctx, settings.StatusRows, l.list), nil); err != nil {
 		return nil, err
 	}
-	return set, set.readOutcomes(l.readShards(ctx, outcomesPartition, l.list), nil)
+	return set, set.readOutcomes(l.readShards(ctx, settings.OutcomeRows, l.list), nil)
 }
 
 // Records takes each message's latest failure, by ID, and returns the messages' records. For every replay but the last, it
@@ -63,7 +63,7 @@ func (l Ledger) Records(ctx context.Context, failures map[string]Failure) (map[s
 		keys = append(keys, l.statusKey(id))
 	}
 	set := recordSet{}
-	if err := set.readStatuses(l.getSharded(ctx, statusPartition, keys), nil); err != nil {
+	if err := set.readStatuses(l.getSharded(ctx, settings.StatusRows, keys), nil); err != nil {
 		return nil, err
 	}
 	keys = nil
@@ -76,7 +76,7 @@ func (l Ledger) Records(ctx context.Context, failures map[string]Failure) (map[s
 			keys = append(keys, l.outcomeKeys(cmp.Or(claim.Copy, id), claim.Replay)...)
 		}
 	}
-	return set, set.readOutcomes(l.getSharded(ctx, outcomesPartition, keys), nil)
+	return set, set.readOutcomes(l.getSharded(ctx, settings.OutcomeRows, keys), nil)
 }
 
 // Outcomes takes a replay number for each message ID, and returns the outcomes of the
@@ -87,7 +87,7 @@ func (l Ledger) Outcomes(ctx context.Context, replays map[string]int) (map[strin
 	for id, replay := range replays {
 		keys = append(keys, l.outcomeKeys(id, replay)...)
 	}
-	err := set.readOutcomes(l.getSharded(ctx, outcomesPartition, keys), nil)
+	err := set.readOutcomes(l.getSharded(ctx, settings.OutcomeRows, keys), nil)
 	for id, r := range set {
 		best[id], _ = r.Outcome(replays[id])
 	}

@@ -54,7 +54,7 @@ type Ledger struct {
 }
 
 // partition returns a partition key. It starts with the consumer's prefix, because IAM limits each consumer to keys with its
-// prefix.
-func (l Ledger) partition(name string) string {
-	return fit(settings.LedgerPrefixOf(l.Consumer)+name, maxPartitionBytes)
+// prefix. The name follows the kind, and is empty for a kind that has only one partition.
+func (l Ledger) partition(kind settings.RowKind, name string) string {
+	return fit(settings.LedgerPrefixOf(l.Consumer)+kind.String()+name, maxPartitionBytes)
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // Tally counts a key's followers, which are the records after the first in a packed envelope. `siding status` needs it because
@@ -22,7 +24,7 @@ type storedTally struct {
 	Count int64 `json:"count"`
 }
 
-func (l Ledger) tallyKey(scope, key string) Key { return l.key("tally#"+scope+"#"+key, "-") }
+func (l Ledger) tallyKey(scope, key string) Key { return l.key(settings.TallyRows, scope+"#"+key, "-") }
 
 // SaveTallies records each key's count of finished followers.
 func (l Ledger) SaveTallies(ctx context.Context, tallies []Tally, now time.Time) error {

@@ -121,6 +121,9 @@ func (e erasable) seed() {
 		"retried":  {Receives: 1, History: retry.History{Runs: seeded("orders", "x", "", "mail to "+address).History}},
 		"other":    {Receives: 1, History: retry.History{Runs: seeded("orders", "x", "", "kept error").History}},
 	}, time.Now()))
+	origin := message.Origin{Source: message.SQS, ARN: "gone-origin"}
+	require.NoError(t, l.SaveSent(ctx, "MassTransit gone-framework-id", ledger.SentReplay{ID: first.ID, Replay: 1, At: seededAt, Origin: origin}))
+	require.NoError(t, l.SaveSent(ctx, "MassTransit kept", ledger.SentReplay{ID: "kept-1", Replay: 1, At: seededAt}))
 	brake, err := l.Brake(ctx)
 	require.NoError(t, err)
 	brake.Causes = map[string]ledger.Cause{first.CauseID: {Text: first.Cause, ID: first.CauseID}}
@@ -169,6 +172,7 @@ func (e erasable) requireErased() {
 		require.NotRegexp(e.t, "gone-|#erasing|"+address, line)
 	}
 	assert.Contains(e.t, all, "kept error")
+	assert.Contains(e.t, all, "MassTransit kept")
 	assert.Equal(e.t, "one", e.show("kept-1").Message.Body)
 	second := e.show("kept-2")
 	assert.Equal(e.t, "two", second.Message.Body)
