@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/internal/redact"
@@ -13,17 +13,10 @@ import (
 
 // describeBrake says why a consumer is holding messages, and how the hold ends.
 func describeBrake(stage *ops.Stage, b *ops.Brake) string {
-	text := fmt.Sprintf("%s is holding messages. About %d waiting; held messages spend no attempts and are not letters.\n", b.Consumer, b.Waiting)
-	if b.Waiting == 0 { // a cause is shown until its last held message is overdue, which can be after its recovery
-		text = fmt.Sprintf("%s was holding messages a moment ago, but SQS shows none waiting. If the cause has ended, this clears by itself.\n", b.Consumer)
-	}
+	text := b.Headline() + " " + b.Explain(strconv.Itoa) + "\n"
 	for _, o := range b.Outages {
 		text += fmt.Sprintf("  Since %s, %s cause %s: %s\n", timestamp(o.Since), o.Explain(), oneLine(o.CauseID), oneLine(shorten(o.Cause, errorWidth)))
-		if o.Until.After(time.Now()) {
-			text += fmt.Sprintf("    They start to become letters at %s.\n", timestamp(o.Until))
-		} else {
-			text += fmt.Sprintf("    They started to become letters at %s. Letters need a replay.\n", timestamp(o.Until))
-		}
+		text += "    " + o.Deadline(timestamp) + "\n"
 	}
 	if b.BlocksOthers() {
 		text += "  Other messages wait behind them. For an error that is the message's own fault, have the handler return consumer.RetryAfter.\n"

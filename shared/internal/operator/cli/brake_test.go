@@ -66,6 +66,18 @@ func TestHeldMessagesAreShownUntilResume(t *testing.T) {
 	}
 }
 
+func TestStatusOfAHoldWithNothingWaitingAndAPastDeadline(t *testing.T) {
+	t.Parallel()
+	s, now := plantScripted(t, "overdue", nil), time.Now().UTC()
+	_, err := s.ledger().SaveBrake(t.Context(), ledger.Brake{Causes: map[string]ledger.Cause{
+		"c1": {Text: "db down", ID: "c1", Began: now.Add(-time.Hour), LastFailed: now, Held: map[string]time.Time{"m": now.Add(time.Hour)}, Until: now.Add(-time.Minute)},
+	}})
+	require.NoError(t, err)
+	status := s.run("status").done(t)
+	assert.Contains(t, status, "overdue was holding messages a moment ago, but SQS shows none waiting. If the cause has ended, this clears by itself.\n")
+	assert.Contains(t, status, "They started to become letters at "+timestamp(now.Add(-time.Minute))+". Letters need a replay.\n")
+}
+
 func TestStatusDoesNotSuggestResumeForThePauseOfOnce(t *testing.T) {
 	t.Parallel()
 	s, now, id := plantScripted(t, "oncepaused", nil), time.Now().UTC(), letter.CauseID(brake.OncePaused)

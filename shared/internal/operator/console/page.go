@@ -20,11 +20,17 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"pieces": pieces, "runs": runs, "brief": brief, "number": number, "counted": counted, "ago": ago, "clock": clock,
 		"letterURL": letterURL, "shortID": shortID, "describe": describe,
-		"deadline":     func(p ops.Pause) string { return p.Deadline(clock) },
+		"deadline":     func(d deadliner) string { return d.Deadline(clock) },
+		"explainBrake": func(b *ops.Brake) string { return b.Explain(number) },
 		"stamp":        func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"milliseconds": func(n int64) time.Duration { return time.Duration(n) * time.Millisecond },
 	}).ParseFS(files, "pages/*.html"))
 })
+
+// deadliner is a pause or an outage.
+type deadliner interface {
+	Deadline(clock func(time.Time) string) string
+}
 
 // page is the data for the layout that all pages share.
 type page struct {

@@ -55,6 +55,31 @@ func (o Outage) Explain() string {
 	}
 }
 
+// Deadline says when the held messages become letters.
+func (o Outage) Deadline(clock func(time.Time) string) string {
+	if o.Until.After(time.Now()) {
+		return fmt.Sprintf("They start to become letters at %s.", clock(o.Until))
+	}
+	return fmt.Sprintf("They started to become letters at %s. Letters need a replay.", clock(o.Until))
+}
+
+// Headline says that the consumer holds messages. None may be waiting, because a cause is shown until its last held
+// message is overdue, which can be after its recovery.
+func (b Brake) Headline() string {
+	if b.Waiting == 0 {
+		return b.Consumer + " was holding messages a moment ago, but SQS shows none waiting."
+	}
+	return b.Consumer + " is holding messages."
+}
+
+// Explain returns the sentence that follows the Headline.
+func (b Brake) Explain(number func(int) string) string {
+	if b.Waiting == 0 {
+		return "If the cause has ended, this clears by itself."
+	}
+	return fmt.Sprintf("About %s waiting; held messages spend no attempts and are not letters.", number(b.Waiting))
+}
+
 // BlocksOthers reports whether other messages wait behind any of the held ones.
 func (b Brake) BlocksOthers() bool {
 	return slices.ContainsFunc(b.Outages, func(o Outage) bool { return o.BlocksOthers })
