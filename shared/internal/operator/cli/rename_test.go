@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,9 +15,13 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	fakekafka "github.com/siding-dlq/siding/shared/internal/emulate/kafka"
+	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
+	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
+	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/local"
+	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/plan"
 	"github.com/siding-dlq/siding/shared/settings"
 )
@@ -122,5 +127,38 @@ func copyLetters(t *testing.T, from, to *local.Stack) {
 		require.NoError(t, err)
 		_, err = target.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &bucket, Key: object.Key, Body: strings.NewReader(string(data))})
 		require.NoError(t, err)
+	}
+}
+
+// The killed replay sent the old letter, which failed again under the new name. It did not get to discard the old letter.
+func TestOneReplayFinishesAKilledReplayOfARenamedConsumer(t *testing.T) {
+	t.Parallel()
+	for _, former := range []string{"a-former", "z-former"} { // either letter may be read first
+		t.Run(former, func(t *testing.T) {
+			t.Parallel()
+			s, now, ctx := plantScripted(t, "renamed-from-"+former, nil), time.Now().UTC(), t.Context()
+			s.consumer.Formerly = []string{former}
+			s.parameter(settings.ConsumerParameter(s.name, s.name), s.consumer)
+			m, failure, l := message.Message{ID: "m1", Body: "{}"}, letter.NewFailure("boom", "", ""), s.ledger()
+			again := letter.New(s.name, m, letter.Rejected, failure, now)
+			again.Replay = 1
+			s.archive(letter.New(former, m, letter.Rejected, failure, now.Add(-time.Hour)))
+			s.archive(again)
+			record := ledger.ReplayRecord{Claim: ledger.Claim{Replay: 1, Sent: true}}.With(ledger.Action{Kind: ledger.ActionReplay, Replay: 1})
+			require.NoError(t, l.SaveRecord(ctx, m.ID, &record))
+			require.NoError(t, l.SaveOutcome(ctx, ledger.Outcome{ID: m.ID, Replay: 1, Ending: ledger.DeadLettered, At: now}))
+
+			// The consumer, now fixed, handles what is sent.
+			proxy := testtool.Forward(t, s.url)
+			s.url = testtool.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+				if strings.Contains(r.Header.Get("X-Amz-Target"), "SendMessage") {
+					assert.NoError(t, l.SaveOutcome(ctx, ledger.Outcome{ID: m.ID, Replay: 2, Ending: ledger.Handled, At: time.Now()}))
+				}
+				proxy.ServeHTTP(w, r)
+			})
+			final := jsonLines[replay.Progress](t, s.run("replay", "--all", "--yes", "--json").done(t))[0]
+			assert.Equal(t, []int{1, 1}, []int{final.Sent, final.Succeeded})
+			assert.Empty(t, s.run("ls", "--json", "--status", "open").done(t))
+		})
 	}
 }

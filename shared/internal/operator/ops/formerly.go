@@ -28,11 +28,24 @@ func (s *Stage) currentName(name string) string {
 // formerLetters holds a replay's letters that have a former name, by that name.
 type formerLetters map[string][]*storedCopy
 
-// addFormer notes a letter whose consumer has been renamed, and ignores any other.
-func (p *ReplayPlan) addFormer(c *storedCopy) {
-	if name := c.head.Consumer; p.stage.currentName(name) != name {
-		p.former[name] = append(p.former[name], c)
+// underCurrentNames returns the messages that have a letter to replay under the current name of a renamed consumer.
+// That letter is sent in place of one under a former name, for which a run would only report the earlier replay's failure.
+func (p *ReplayPlan) underCurrentNames(selected letterList, tainted map[string]bool) map[uint64]bool {
+	renamed, messages := map[string]bool{}, map[uint64]bool{}
+	for _, c := range p.stage.Consumers {
+		if len(c.Formerly) > 0 {
+			renamed[c.Name] = true
+		}
 	}
+	if len(renamed) == 0 {
+		return messages
+	}
+	for c := range selected.all {
+		if renamed[c.head.Consumer] && p.whyLeftOut(c, tainted) == "" {
+			messages[identity{c.head.Consumer, c.head.ID}.hash()] = true
+		}
+	}
+	return messages
 }
 
 func (p *ReplayPlan) formerNotes() (notes []string) {

@@ -11,6 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/message"
+	"github.com/siding-dlq/siding/shared/settings"
 )
 
 // ReplayPlan is a fixed list of letters to replay. It holds no bodies.
@@ -40,45 +41,30 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 		return nil, search.damage, err
 	}
 	p := &ReplayPlan{stage: s, selectedAt: search.now, former: formerLetters{}}
-	counts, deployed, tainted := newPreviewCounts(), s.ConsumerNames(), search.damage.tainted()
-	// taken holds the messages already chosen for renamed consumers, so that a message with letters under two names is sent once.
-	taken, doubtful := map[uint64]bool{}, 0
+	counts, tainted := newPreviewCounts(), search.damage.tainted()
+	// A message with letters under two names is sent once. taken holds the messages that have a letter to send.
+	taken, doubtful := p.underCurrentNames(selected, tainted), 0
 	p.letters = selected.filter(func(c *storedCopy) bool {
-		item, wanted := p.itemOf(c)
-		id := identity{item.Consumer, item.ID}.hash()
-		switch leftOut := counts.leftOut; {
-		case !wanted:
-			leftOut["already "+string(c.head.Status)]++
-		case c.lost:
-			leftOut["whose message was lost, which can only be discarded"]++
-		case c.refusal != nil:
-			leftOut["with nothing to send, as "+c.refusal.Error()]++
-		case tainted[c.place.Object]:
-			leftOut["in a damaged object, whose bytes cannot be trusted"]++
-		case !slices.Contains(deployed, item.Consumer):
-			leftOut["of "+item.Consumer+", which the stage no longer has. To replay them, name it in a consumer's `formerly`"]++
-		case item.Underway && item.Consumer != c.head.Consumer:
-			leftOut["that were replaying when "+c.head.Consumer+" was renamed. Reopen them with `siding restore --status replaying`"]++
-		case taken[id]:
-			leftOut["that failed under two names of one consumer, and so go once"]++
-			p.addFormer(c)
-		case s.lacksReplayTo(item.Consumer):
-			leftOut["of "+item.Consumer+", which has no sqs.replay_to"]++
-		default:
-			if consumer, _ := s.Consumer(item.Consumer); len(consumer.Formerly) > 0 {
-				taken[id] = true
-			}
-			if item.Underway {
-				leftOut["already replaying"]++
-				return true
-			}
-			if counts.add(&c.head); c.mayHaveBeenSent() {
-				doubtful++
-			}
-			p.addFormer(c)
-			return true
+		if why := p.whyLeftOut(c, tainted); why != "" {
+			counts.leftOut[why]++
+			return false
 		}
-		return false
+		item, _ := p.itemOf(c)
+		if item.Consumer != c.head.Consumer {
+			p.former[c.head.Consumer] = append(p.former[c.head.Consumer], c)
+			id := identity{item.Consumer, item.ID}.hash()
+			if taken[id] {
+				counts.leftOut["that failed under two names of one consumer, and so go once"]++
+				return false
+			}
+			taken[id] = true
+		}
+		if item.Underway {
+			counts.leftOut["already replaying"]++
+		} else if counts.add(&c.head); c.mayHaveBeenSent() {
+			doubtful++
+		}
+		return true
 	})
 	blocks, err := s.findBlocksBehind(ctx, p.letters, func(c *storedCopy) bool {
 		item, _ := p.itemOf(c)
@@ -118,6 +104,28 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 		}
 	}
 	return p, search.damage, nil
+}
+
+// whyLeftOut says why a letter cannot be replayed, in words that follow a count. It returns "" if it can be.
+func (p *ReplayPlan) whyLeftOut(c *storedCopy, tainted map[string]bool) string {
+	switch item, wanted := p.itemOf(c); {
+	case !wanted:
+		return "already " + string(c.head.Status)
+	case c.lost:
+		return "whose message was lost, which can only be discarded"
+	case c.refusal != nil:
+		return "with nothing to send, as " + c.refusal.Error()
+	case tainted[c.place.Object]:
+		return "in a damaged object, whose bytes cannot be trusted"
+	case !slices.ContainsFunc(p.stage.Consumers, func(deployed settings.DeployedConsumer) bool { return deployed.Name == item.Consumer }):
+		return "of " + item.Consumer + ", which the stage no longer has. To replay them, name it in a consumer's `formerly`"
+	case item.Underway && item.Consumer != c.head.Consumer:
+		return "that were replaying when " + c.head.Consumer + " was renamed. Reopen them with `siding restore --status replaying`"
+	case p.stage.lacksReplayTo(item.Consumer):
+		return "of " + item.Consumer + ", which has no sqs.replay_to"
+	default:
+		return ""
+	}
 }
 
 // itemOf returns false if the letter is resolved or discarded.
