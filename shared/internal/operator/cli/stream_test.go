@@ -82,12 +82,18 @@ func TestLettersOfKinesisAndDynamoDB(t *testing.T) {
 		assert.Contains(t, m.Body, "专业")
 		assert.NotContains(t, m.Body+run("show "+m.ID)+run("groups --by dynamodb.NewImage.owner.S"), "quill")
 	}
-	assert.Regexp(t, "\n\"MODIFY\" +1 ", run("groups --by eventName"))
+	for field, value := range map[string]string{
+		"eventName": `"MODIFY"`, "dynamodb.SequenceNumber": `"111"`, "dynamodb.NewImage.plan.S": `"专业"`,
+		"new.owner": `"\[masked\]"`, "dynamodb.NewImage.owner.S": `"\[masked\]"`,
+	} {
+		assert.Regexp(t, "\n"+value+" +1 ", run("groups --by "+field))
+	}
 	assert.Contains(t, run("ls --column eventName"), "MODIFY")
 	assert.NotContains(t, run("groups --by dynamodb"), "quill")
-	s.consumer.Mask = settings.Mask{Fields: []string{"eventName"}}
+	s.consumer.Mask = settings.Mask{Fields: []string{"eventName", "dynamodb.SequenceNumber"}}
 	s.parameter(settings.ConsumerParameter(s.name, s.name), s.consumer)
 	assert.NotContains(t, run("groups --by eventName"), "MODIFY")
+	assert.Contains(t, run("groups --by dynamodb.SequenceNumber"), "[masked]")
 
 	tenth := click
 	tenth.ID += "0"

@@ -26,3 +26,25 @@ func TestAFieldIsMaskedInEveryItemOfAChange(t *testing.T) {
 		assert.NotContains(t, l.Message.Body+l.Error, "731", field)
 	}
 }
+
+func TestARawPathMasksAnAttributeWithADotInItsName(t *testing.T) {
+	const record = `{"eventSource":"aws:dynamodb","dynamodb":{"Keys":{"user.email":{"S":"ada@example.com"}}}}`
+	l, _ := Letter(letterWith(record, ""), settings.Mask{Fields: []string{"dynamodb.Keys.user.email.S"}})
+	assert.NotContains(t, l.Message.Body, "ada")
+}
+
+func TestARawRecordIsMaskedAsItsPayloadIs(t *testing.T) {
+	const record = `{"eventSource":"aws:dynamodb","other":"731","dynamodb":{"SizeBytes":9,"other":"731","Keys":{"id":{"N":"7"}},` +
+		`"NewImage":{"card":{"M":{"cvv":{"N":"731"},"brand":{"S":"visa"}}},"cards":{"L":[{"M":{"cvv":{"N":"731"}}}]}}}}`
+	for fields, want := range map[string]string{
+		"card.cvv cards.cvv": `"Keys":{"id":{"N":"7"}},"NewImage":{"card":{"M":{"cvv":X,"brand":{"S":"visa"}}},"cards":X}`,
+		"card new.cards id":  `"Keys":{"id":X},"NewImage":{"card":X,"cards":X}`,
+		"new":                `"Keys":X,"NewImage":X`,
+		"dynamodb":           `"Keys":X,"NewImage":X`,
+	} {
+		l, _ := Letter(letterWith(record, ""), settings.Mask{Fields: strings.Fields(fields)})
+		parts := RecordParts(record, l.Message.Body)
+		assert.JSONEq(t, `{"eventSource":"aws:dynamodb"}`, parts[0])
+		assert.JSONEq(t, `{"dynamodb":{"SizeBytes":9,`+strings.ReplaceAll(want, "X", `"`+redact.Mark+`"`)+`}}`, parts[1], fields)
+	}
+}

@@ -101,31 +101,6 @@ func (m *masker) body(text string, wrappers []payload.Layer, outOfReach bool) st
 	}
 }
 
-// attributeTypes can follow an attribute's name in DynamoDB's JSON.
-var attributeTypes = strings.Fields("S N B BOOL NULL SS NS BS L M *")
-
-// inEveryItem extends paths to every item of a DynamoDB change, such as the old and the new item. A path may start at an
-// attribute, or may name one of the items first. Without this, masking new.email would leave the same address visible in
-// old.
-func inEveryItem(paths []path) []path {
-	ofItem, all := slices.Clone(paths), slices.Clone(paths)
-	for _, item := range payload.ChangeItems {
-		ofItem = append(ofItem, below(paths, item)...)
-	}
-	// A path may also use the raw record's layout, as in NewImage.email.S. If it names a type such as S, the whole
-	// attribute is masked.
-	for _, p := range slices.Concat(below(paths, "Keys"), below(paths, "OldImage"), below(paths, "NewImage")) {
-		if len(p) > 1 && slices.Contains(attributeTypes, strings.ToUpper(p[1])) {
-			p = p[:1]
-		}
-		ofItem = append(ofItem, p)
-	}
-	for _, p := range ofItem {
-		all = append(all, slices.Concat(path{"*"}, p))
-	}
-	return all
-}
-
 func (m *masker) hide(value string) string {
 	m.masked = true
 	m.values.add(value, false)

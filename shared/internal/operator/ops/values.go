@@ -5,11 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/siding-dlq/siding/shared/internal/operator/mask"
 	"github.com/siding-dlq/siding/shared/internal/operator/where"
 	"github.com/siding-dlq/siding/shared/internal/payload"
 	"github.com/siding-dlq/siding/shared/internal/redact"
@@ -52,26 +52,22 @@ func contentsOf(m message.Message) contents {
 }
 
 // mayShow returns a masked letter and its contents. Masking drops a message's wrappers, because they can repeat
-// the masked values. For a DynamoDB record, mayShow puts back the wrapper fields that hold no item data.
+// the masked values. For a DynamoDB record, mayShow puts back a masked copy of the wrapper.
 func (v View) mayShow(l Letter) (Letter, contents) {
 	shown, masked := v.Mask(l)
 	c := contentsOf(shown.Message)
 	if !masked {
 		return shown, c
 	}
-	var record map[string]json.RawMessage
-	_, layers, _ := payload.OpenLayers(l.Message)
-	if len(layers) > 0 && layers[0].Wrapper == payload.DynamoDBRecord && json.Unmarshal([]byte(layers[0].Text), &record) == nil {
-		maps.DeleteFunc(record, func(name string, _ json.RawMessage) bool { return !slices.Contains(recordFields, name) })
-		text, _ := message.Marshal(record) // it was just decoded
-		l.Message.Body = string(text)
-		l, _ = v.Mask(l)
-		c.body = append(c.body, where.ParseBody(l.Message.Body)...)
+	if _, layers, _ := payload.OpenLayers(l.Message); len(layers) > 0 && layers[0].Wrapper == payload.DynamoDBRecord {
+		for _, text := range mask.RecordParts(layers[0].Text, shown.Message.Body) {
+			l.Message.Body = text
+			part, _ := v.Mask(l)
+			c.body = append(c.body, where.ParseBody(part.Message.Body)...)
+		}
 	}
 	return shown, c
 }
-
-var recordFields = strings.Fields("eventID eventName eventVersion eventSource eventSourceARN awsRegion userIdentity")
 
 // maskedValue is the JSON of a value that is masked.
 const maskedValue = `"` + redact.Mark + `"`

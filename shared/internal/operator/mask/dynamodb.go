@@ -1,0 +1,101 @@
+package mask
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/siding-dlq/siding/shared/internal/payload"
+	"github.com/siding-dlq/siding/shared/internal/redact"
+	"github.com/siding-dlq/siding/shared/message"
+)
+
+// attributeTypes can follow an attribute's name in DynamoDB's JSON.
+var attributeTypes = strings.Fields("S N B BOOL NULL SS NS BS L M *")
+
+// inEveryItem extends paths to every item of a DynamoDB change, such as the old and the new item. A path may start at an
+// attribute, or may name one of the items first. Without this, masking new.email would leave the same address visible in
+// old.
+func inEveryItem(paths []path) []path {
+	ofItem, all := slices.Clone(paths), slices.Clone(paths)
+	for _, item := range payload.ChangeItems {
+		ofItem = append(ofItem, below(paths, item)...)
+	}
+	// A path may also use the raw record's layout, as in NewImage.email.S. If it names a type such as S, the whole
+	// attribute is masked.
+	for _, p := range slices.Concat(below(paths, "Keys"), below(paths, "OldImage"), below(paths, "NewImage")) {
+		for i := 1; i < len(p); i++ { // an attribute's name may have dots in it
+			if slices.Contains(attributeTypes, strings.ToUpper(p[i])) {
+				p = p[:i]
+			}
+		}
+		ofItem = append(ofItem, p)
+	}
+	for _, p := range ofItem {
+		all = append(all, slices.Concat(path{"*"}, p))
+	}
+	return all
+}
+
+// The fields of a DynamoDB record, and of its "dynamodb" field, that hold no item.
+var (
+	recordFields = strings.Fields("eventID eventName eventVersion eventSource eventSourceARN awsRegion userIdentity")
+	changeFields = strings.Fields("ApproximateCreationDateTime SequenceNumber SizeBytes StreamViewType")
+)
+
+type object = map[string]json.RawMessage
+
+// RecordParts returns the known fields of a raw DynamoDB record, with its items masked as they are in maskedBody, the
+// body that Letter returned for it. The caller must still mask each part. There are two parts so that Letter does not
+// take either for a record, and open it.
+func RecordParts(raw, maskedBody string) []string {
+	var record, change, shown object
+	// What does not decode stays empty, and is then left out or masked.
+	_ = json.Unmarshal([]byte(raw), &record)
+	_ = json.Unmarshal(record["dynamodb"], &change)
+	_ = json.Unmarshal([]byte(maskedBody), &shown)
+	kept := only(change, changeFields)
+	for rawName, name := range map[string]string{"Keys": "keys", "OldImage": "old", "NewImage": "new"} {
+		if item, found := change[rawName]; found {
+			kept[rawName] = maskItem(item, shown[name])
+		}
+	}
+	return []string{string(encode(only(record, recordFields))), string(encode(object{"dynamodb": encode(kept)}))}
+}
+
+// maskItem masks each attribute of an item in DynamoDB's JSON that is masked in shown, the same item in plain JSON.
+// A list or a set is masked whole if any part of it is.
+func maskItem(item, shown json.RawMessage) json.RawMessage {
+	var typed map[string]object
+	var plain object
+	if json.Unmarshal(item, &typed) != nil || json.Unmarshal(shown, &plain) != nil {
+		return encode(redact.Mark)
+	}
+	masked := map[string]any{}
+	for name, value := range typed {
+		switch text := string(plain[name]); {
+		case text != "" && !strings.Contains(text, redact.Mark):
+			masked[name] = value
+		case strings.HasPrefix(text, "{"):
+			masked[name] = object{"M": maskItem(value["M"], plain[name])}
+		default:
+			masked[name] = redact.Mark
+		}
+	}
+	return encode(masked)
+}
+
+func only(fields object, names []string) object {
+	kept := object{}
+	for _, name := range names {
+		if value, found := fields[name]; found {
+			kept[name] = value
+		}
+	}
+	return kept
+}
+
+func encode(value any) json.RawMessage {
+	text, _ := message.Marshal(value) // every value here is a string or was just decoded
+	return text
+}
