@@ -367,24 +367,32 @@ func TestATrialDoesNotPassWhileItsReturnsAreHidden(t *testing.T) {
 	assert.Equal(t, []int{10, 30}, []int{final.Sent, final.Unsent})
 }
 
+const firstOrder = "--where=n == 0"
+
+// sentButNotDeleted returns an account with two scanned letters. A replay has sent firstOrder, and failed to delete it.
+func sentButNotDeleted(t *testing.T) account {
+	t.Helper()
+	a := newAccount(t, "")
+	a.deadLetter(a.source, order(0), order(1))
+	a.scan(t)
+	a.SetHook(func(call fakesqs.Call) fakesqs.Fault {
+		if call.Action == "DeleteMessageBatch" {
+			return fakesqs.Fault{FailEntries: []string{"0"}}
+		}
+		return fakesqs.Fault{}
+	})
+	_, said := a.replay(t, exitFailed, firstOrder, "--watch", "1ms")
+	assert.Contains(t, said, "could not be deleted")
+	a.SetHook(nil)
+	return a
+}
+
 func TestARerunDeletesWhatWasSentButNotDeleted(t *testing.T) {
 	t.Parallel()
 	for name, handled := range map[string]bool{"handled": true, "came back": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			a := newAccount(t, "")
-			a.deadLetter(a.source, order(0), order(1))
-			a.scan(t)
-			a.SetHook(func(call fakesqs.Call) fakesqs.Fault {
-				if call.Action == "DeleteMessageBatch" {
-					return fakesqs.Fault{FailEntries: []string{"0"}}
-				}
-				return fakesqs.Fault{}
-			})
-			args := []string{"--where", "n == 0", "--watch", "1ms"}
-			_, said := a.replay(t, exitFailed, args...)
-			assert.Contains(t, said, "could not be deleted")
-			a.SetHook(nil)
+			a := sentButNotDeleted(t)
 			assert.Equal(t, []string{order(0)}, a.drain(a.source, handled))
 			var again []string
 			if !handled {
@@ -394,7 +402,7 @@ func TestARerunDeletesWhatWasSentButNotDeleted(t *testing.T) {
 			}
 
 			stop := a.consume(a.source, true)
-			a.replay(t, exitDone, args...)
+			a.replay(t, exitDone, firstOrder, "--watch", "1ms")
 			assert.Equal(t, again, stop())
 			assert.Equal(t, []string{order(1)}, a.drain(a.dlq, true))
 		})
@@ -407,7 +415,7 @@ func TestAFoldersReplayNeedsOneTarget(t *testing.T) {
 	a.send(a.dlq, "stray")
 	a.scan(t)
 	// The one queue that redrives to the DLQ did not send it.
-	a.on(t, "replay", "--all", "--yes").refused(t, exitFailed, "name the queue to send to with --to")
+	a.on(t, "replay", "--all", "--yes").refused(t, exitFailed, "name the queue to send to with --to\nbilling-dlq is the DLQ of billing\n")
 
 	a.create("shipping", a.dlq)
 	a.deadLetter("shipping", "parcel")
@@ -419,6 +427,7 @@ func TestAFoldersReplayNeedsOneTarget(t *testing.T) {
 
 	stop := a.consume(a.source, true)
 	_, said := a.replay(t, exitDone, "--all", "--to", a.source, "--watch", "1ms")
+	assert.Regexp(t, `waiting for (the consumer of|any letter to come back from) billing[ ,]`, said)
 	assert.ElementsMatch(t, append([]string{"stray", "parcel"}, wrappedPayloads...), stop())
 	assert.Contains(t, said, "the payload was truncated")
 	a.assertDLQ(1)
@@ -475,24 +484,13 @@ func TestAReplaySaysWhatItCouldNotReach(t *testing.T) {
 // The letter that was sent is deleted only by a run that goes ahead, and not if it has come back unseen.
 func TestARerunDeletesNothingElse(t *testing.T) {
 	t.Parallel()
-	a := newAccount(t, "")
-	a.deadLetter(a.source, order(0), order(1))
-	a.scan(t)
-	a.SetHook(func(call fakesqs.Call) fakesqs.Fault {
-		if call.Action == "DeleteMessageBatch" {
-			return fakesqs.Fault{FailEntries: []string{"0"}}
-		}
-		return fakesqs.Fault{}
-	})
-	const sent = "--where=n == 0"
-	a.replay(t, exitFailed, sent, "--watch", "1ms")
-	a.SetHook(nil)
-	assert.Contains(t, a.on(t, "replay", sent, "--dry-run").done(t), "will be deleted")
+	a := sentButNotDeleted(t)
+	assert.Contains(t, a.on(t, "replay", firstOrder, "--dry-run").done(t), "will be deleted")
 	a.on(t, "replay", "--all").refused(t, exitUsage, "nothing was done")
 	a.assertDLQ(2)
 
 	a.drain(a.source, false)
-	a.replay(t, exitDone, sent)
+	a.replay(t, exitDone, firstOrder)
 	assert.Contains(t, a.drain(a.dlq, true), order(0))
 	assert.Equal(t, 2, a.count(t, "--status", "open"))
 }

@@ -100,6 +100,7 @@ func (s *Stage) adoptedConsumer(ctx context.Context, c settings.DeployedConsumer
 	r, err := s.redriveOf(ctx, c)
 	client := sqsio.Client{API: s.sqs}
 	return replay.Consumer{Ordered: c.Queues.Source.FIFO, Adopted: &replay.Adopted{
+		Name:  settings.QueueNameOf(c.Queues.Source.ARN),
 		Watch: cmp.Or(watch, r.watch),
 		Send: func(ctx context.Context, messages []sqsio.Outgoing) []sqsio.Sent {
 			return client.Send(ctx, c.Queues.Source.URL, messages)

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/internal/operator/scan"
 	"github.com/siding-dlq/siding/shared/message"
@@ -53,16 +55,16 @@ func (s *Stage) withReplayTarget(ctx context.Context, selected letterList) (_ *S
 	if connected.folder = &f; len(sources) == 0 {
 		return &connected, nil
 	}
+	cfg.Region = f.dlq.Client.Options().Region
 	name, err := f.targetOf(slices.Sorted(maps.Keys(sources)))
 	if err != nil {
-		return nil, err
+		return nil, f.suggestTarget(ctx, cfg, err)
 	}
-	cfg.Region = f.dlq.Client.Options().Region
 	to, err := scan.Find(ctx, cfg, name)
 	if err != nil {
 		return nil, err
 	} else if to.ARN == f.ARN {
-		return nil, fmt.Errorf("%s is the DLQ itself: %w", to.Name(), errNoTarget)
+		return nil, f.suggestTarget(ctx, cfg, fmt.Errorf("%s is the DLQ itself: %w", to.Name(), errNoTarget))
 	}
 	connected.sqs, connected.Consumers = to.Client, slices.Clone(s.Consumers)
 	connected.Consumers[0].Queues = settings.Queues{Source: to.Queue, DLQ: f.dlq.Queue}
@@ -88,6 +90,17 @@ func (f *scanned) targetOf(sources []string) (string, error) {
 	default:
 		return sources[0], nil
 	}
+}
+
+// suggestTarget adds to an error the queues that redrive to the DLQ, as `siding scan` lists them.
+func (f *scanned) suggestTarget(ctx context.Context, cfg aws.Config, err error) error {
+	dlqs, _ := scan.List(ctx, cfg) // without the list, there is just no suggestion
+	for _, dlq := range dlqs {
+		if dlq.Name == f.Name() && len(dlq.Sources) > 0 {
+			return fmt.Errorf("%w\n%s is the DLQ of %s", err, dlq.Name, Join(dlq.Sources))
+		}
+	}
+	return err
 }
 
 // sentNotes says what a replay does with a folder's letters that have been sent already.

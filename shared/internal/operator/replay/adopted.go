@@ -26,6 +26,8 @@ const (
 
 // Adopted is the queue that an adopted DLQ's letters are replayed to.
 type Adopted struct {
+	// Name is the queue's name.
+	Name string
 	// Send sends messages to the queue.
 	Send func(ctx context.Context, messages []sqsio.Outgoing) []sqsio.Sent
 	// Sent is optional. It is called with the IDs of the letters that the queue has accepted.
@@ -145,8 +147,8 @@ func (r *run) describeWatch() string {
 	case i < 0 || (r.queue.trial == 0 && r.unsent() > 0):
 		return ""
 	case r.pending[i].watchedSince.IsZero():
-		return "the consumer of " + r.pending[i].Consumer + " to receive all that is in its queue"
+		return "the consumer of " + r.adopted(r.pending[i]).Name + " to receive all that is in that queue"
 	default:
-		return fmt.Sprintf("any of %s to come back, which may take %s", r.pending[i].Consumer, r.adopted(r.pending[i]).Watch)
+		return fmt.Sprintf("any letter to come back from %s, which may take %s", r.adopted(r.pending[i]).Name, r.adopted(r.pending[i]).Watch)
 	}
 }
