@@ -18,8 +18,10 @@ type sizeLimit struct {
 	whose string
 }
 
+type tooLargeError struct{ error }
+
 func (l sizeLimit) exceededBy(what string) error {
-	return fmt.Errorf("%s is over %s limit of %d MiB", what, l.whose, l.bytes>>20)
+	return tooLargeError{fmt.Errorf("%s is over %s limit of %d MiB", what, l.whose, l.bytes>>20)}
 }
 
 // readInput returns the bytes of a file or of stdin. It fails if there are more than limit bytes.

@@ -93,7 +93,9 @@ func (a *app) send(ctx context.Context, to, file string, lines bool, template pu
 		return err
 	}
 	bodies, err := a.readBodies(file, lines, target.OnBroker())
-	if err != nil {
+	if _, tooLarge := errors.AsType[tooLargeError](err); tooLarge && !lines {
+		return fmt.Errorf("%w. If each line is a message, add --lines", err)
+	} else if err != nil {
 		return err
 	}
 	messages := slices.Repeat([]publisher.Message{template}, len(bodies))
@@ -112,6 +114,9 @@ func (a *app) send(ctx context.Context, to, file string, lines bool, template pu
 	}
 	if err != nil {
 		return err
+	}
+	if !lines && hasSeveralDocuments(bodies[0].text) {
+		a.notef("The input has several JSON values, but without --lines it is one message. To send them separately, put one on each line and add --lines.")
 	}
 	return a.reportSent(bodies, results)
 }

@@ -32,6 +32,19 @@ func refuseFragments(lines []body) error {
 	return nil
 }
 
+// hasSeveralDocuments reports whether text starts with two JSON objects or arrays. That is no error, because a handler
+// may expect such a body.
+func hasSeveralDocuments(text string) bool {
+	decoder := json.NewDecoder(textReader(strings.NewReader(text)))
+	for range 2 {
+		var value json.RawMessage
+		if decoder.Decode(&value) != nil || (value[0] != '{' && value[0] != '[') {
+			return false
+		}
+	}
+	return true
+}
+
 // lineReader returns at most one line from each Read, so the started field counts the lines that a parser has reached.
 type lineReader struct {
 	lines   []body

@@ -78,3 +78,21 @@ func TestInputWithAnOverlongLineIsNotReadToItsEnd(t *testing.T) {
 	_, err = bodiesOf(strings.Repeat("x", publisher.MaxQueueBytes)+"\r\n", true, false)
 	require.NoError(t, err)
 }
+
+func TestSendSuggestsLinesForSeveralJSONValues(t *testing.T) {
+	t.Parallel()
+	s := plantScripted(t, "jsonl", nil)
+	send := func(input string, flags ...string) result {
+		return siding(t, input, append([]string{"send", s.name, "--stage", s.name}, flags...)...)
+	}
+	for input, several := range map[string]bool{
+		"{\"a\":1}\n{\"a\":2}\n": true, "\ufeff{}\r\n\r\n{}\r\n{\"cut": true, "{\n}\n{\n}\n": true,
+		"{\n  \"a\": 1\n}\n": false, "[\n{},\n{}\n]": false, "1\n2\n": false, "[1] a\n[2] b": false,
+	} {
+		r := send(input)
+		assert.Equal(t, 1, strings.Count(r.done(t), "\n"), "%q", input)
+		assert.Equal(t, several, strings.Contains(r.stderr, "add --lines"), "%q", input)
+	}
+	assert.Empty(t, send("{} {}\n{}", "--lines").stderr)
+	send(strings.Repeat("{}\n", publisher.MaxQueueBytes)).refused(t, exitFailed, "1 MiB. If each line is a message, add --lines")
+}
