@@ -37,6 +37,8 @@ var Programs = []string{fakelambda.EmulatorPackage, storesPackage}
 // Options say what to run and where.
 type Options struct {
 	Plan *plan.Plan
+	// StageFile is optional. It is the file that Plan was loaded from, for Watch to watch.
+	StageFile string
 	// Dir is the project's root, where `go build` runs.
 	Dir string
 	// Listen is the endpoint's address, which must be on loopback. It defaults
@@ -71,6 +73,7 @@ type Options struct {
 type Stack struct {
 	gateway        *gateway
 	builder        *fakelambda.Builder
+	stageFile      stageFile
 	sqs            *sqs.Server
 	ledger         *dynamo.Throughput
 	feeds          []*feed
@@ -112,7 +115,10 @@ func open(ctx context.Context, o Options, prepare func(*Stack) ([]fakelambda.Fun
 			err = errors.Join(err, s.Close())
 		}
 	}()
-	// First, so that a busy port is reported before a long build.
+	if s.stageFile, err = readStageFile(o.StageFile); err != nil {
+		return nil, err
+	}
+	// Early, so that a busy port is reported before a long build.
 	if s.gateway, err = listen(ctx, cmp.Or(o.Listen, "127.0.0.1:0")); err != nil {
 		return nil, err
 	}

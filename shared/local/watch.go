@@ -3,7 +3,10 @@ package local
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +18,7 @@ import (
 // Watch rebuilds a function whenever a file that it is built from is saved, and swaps the
 // new binary in. Queues and letters stay, and invocations under way finish on the old
 // binary. A build error goes to Progress, and the old binary keeps running.
+// If Options.StageFile is edited, Watch says on Progress that the stack needs a restart.
 //
 // Watch returns when ctx ends, or with an error if the files cannot be watched. Do not run
 // two calls at once, and let Watch return before you call Close.
@@ -30,12 +34,50 @@ func (s *Stack) Watch(ctx context.Context) error {
 	}
 	var offers sync.WaitGroup
 	defer offers.Wait()
-	return s.builder.Watch(ctx, packages, func(pkg string) {
+	var files []string
+	if s.stageFile.path != "" {
+		files = append(files, s.stageFile.path)
+	}
+	return s.builder.Watch(ctx, packages, files, func(pkg string) {
+		if pkg == s.stageFile.path {
+			s.stageFile.reportEdit(s.progress)
+			return
+		}
 		if r.reload(ctx, fakelambda.Target{Package: pkg, Debug: true}) {
 			offers.Go(func() { s.offerDebugger(ctx) })
 		}
 		r.reload(ctx, fakelambda.Target{Package: pkg})
 	})
+}
+
+// stageFile is the file that a stack was started from. Its path is empty if there is none.
+type stageFile struct {
+	path string
+	// running is the text that the stack runs, and seen is the text at the latest check.
+	running, seen string
+}
+
+func readStageFile(name string) (f stageFile, err error) {
+	if name == "" {
+		return f, nil
+	}
+	if f.path, err = filepath.Abs(name); err != nil {
+		return f, err
+	}
+	text, err := os.ReadFile(f.path)
+	f.running, f.seen = string(text), string(text)
+	return f, err
+}
+
+// reportEdit asks for a restart, once for each edit that differs from what the stack runs.
+func (f *stageFile) reportEdit(progress io.Writer) {
+	text, err := os.ReadFile(f.path)
+	if err != nil || string(text) == f.seen { // an editor may remove the file while it saves
+		return
+	}
+	if f.seen = string(text); f.seen != f.running {
+		_, _ = fmt.Fprintf(progress, "%s has changed. Restart to apply it; the queues and letters will be lost.\n", filepath.Base(f.path))
+	}
 }
 
 // reloader rebuilds a stack's functions.

@@ -59,7 +59,9 @@ func TestSavingSwapsTheHandler(t *testing.T) {
 		p.Consumers[i].Function.Package, p.Consumers[i].ArchiveMapping = "edited", nil
 	}
 	f := &fixture{}
-	f.Stack, err = local.Start(t.Context(), local.Options{Plan: p, Dir: project, Logs: f, Progress: f})
+	require.NoError(t, os.Mkdir(filepath.Join(project, "stages"), 0o700))
+	save("stages/local.yaml", "as started")
+	f.Stack, err = local.Start(t.Context(), local.Options{Plan: p, StageFile: filepath.Join(project, "stages", "local.yaml"), Dir: project, Logs: f, Progress: f})
 	require.NoError(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
@@ -99,4 +101,12 @@ func TestSavingSwapsTheHandler(t *testing.T) {
 	out, err := queues.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: &dlq})
 	require.NoError(t, err)
 	assert.Len(t, out.Messages, 1)
+
+	const restart = "local.yaml has changed. Restart"
+	assert.NotContains(t, f.logged(), restart)
+	for edits := range 2 { // as editors save, by replacing the file
+		save("stages/draft", fmt.Sprint("edit ", edits))
+		require.NoError(t, os.Rename(filepath.Join(project, "stages", "draft"), filepath.Join(project, "stages", "local.yaml")))
+		f.await(t, restart, edits+1)
+	}
 }

@@ -19,8 +19,8 @@ var sourceExtensions = []string{".go", ".s", ".S", ".c", ".h", ".cc", ".cpp", ".
 type Inputs struct {
 	// packages maps each package's folder to its go:embed patterns.
 	packages map[string][]string
-	// moduleFiles are go.mod, go.sum and go.work.
-	moduleFiles map[string]bool
+	// files are single files, such as go.mod, go.sum and go.work.
+	files map[string]bool
 	// folders holds each folder that contains an input, and its parents up to the module's root.
 	folders map[string]bool
 }
@@ -100,7 +100,7 @@ func (b *Builder) goOutput(ctx context.Context, args ...string) ([]byte, error) 
 
 func (in Inputs) addModuleFile(file string) {
 	folder := filepath.Dir(file)
-	in.folders[folder], in.moduleFiles[file], in.moduleFiles[filepath.Join(folder, "go.sum")] = true, true, true
+	in.folders[folder], in.files[file], in.files[filepath.Join(folder, "go.sum")] = true, true, true
 }
 
 func (in Inputs) addPackage(root string, p listedPackage) {
@@ -129,7 +129,7 @@ func (in Inputs) Folders() []string { return slices.Sorted(maps.Keys(in.folders)
 
 // Includes reports whether writing, creating or removing path could change the program.
 func (in Inputs) Includes(path string) bool {
-	if in.moduleFiles[path] || in.folders[path] {
+	if in.files[path] || in.folders[path] {
 		return true
 	}
 	if _, ok := in.packages[filepath.Dir(path)]; ok && isSource(filepath.Base(path)) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -21,22 +22,24 @@ const settleTime = 100 * time.Millisecond
 type watcher struct {
 	builder *Builder
 	notify  *fsnotify.Watcher
+	files   []string
 	inputs  map[string]Inputs
 	stale   map[string]bool
 }
 
-// Watch calls rebuild for a main package whenever one of its inputs is saved, until ctx
-// ends. At the start it calls rebuild for every package, because a file may have been saved
-// since the first build. The calls come one at a time, in the order of the packages slice.
-func (b *Builder) Watch(ctx context.Context, packages []string, rebuild func(pkg string)) error {
+// Watch calls changed for a main package whenever one of its inputs is saved, and for one of the
+// files, which have absolute paths, whenever that is saved. It returns when ctx ends. At the start it
+// calls changed for them all, because a file may have been saved since the first build. The calls come
+// one at a time, in the order of the arguments.
+func (b *Builder) Watch(ctx context.Context, packages, files []string, changed func(name string)) error {
 	notify, err := fsnotify.NewWatcher()
 	if err != nil {
 		return fmt.Errorf("watch files: %w", err)
 	}
 	defer func() { _ = notify.Close() }()
-	w := &watcher{b, notify, map[string]Inputs{}, map[string]bool{}}
-	for _, pkg := range packages {
-		w.stale[pkg] = true
+	w, names := &watcher{b, notify, files, map[string]Inputs{}, map[string]bool{}}, slices.Concat(packages, files)
+	for _, name := range names {
+		w.stale[name] = true
 	}
 	settled := time.NewTimer(settleTime)
 	defer settled.Stop()
@@ -52,17 +55,17 @@ func (b *Builder) Watch(ctx context.Context, packages []string, rebuild func(pkg
 			w.markStale(func(Inputs) bool { return true })
 			settled.Reset(settleTime)
 		case <-settled.C:
-			i := slices.IndexFunc(packages, func(pkg string) bool { return w.stale[pkg] })
+			i := slices.IndexFunc(names, func(name string) bool { return w.stale[name] })
 			if i < 0 {
 				continue
 			}
-			delete(w.stale, packages[i])
-			if err := w.follow(ctx, packages[i]); ctx.Err() != nil {
+			delete(w.stale, names[i])
+			if err := w.follow(ctx, names[i]); ctx.Err() != nil {
 				return nil
 			} else if err != nil {
 				return err
 			}
-			rebuild(packages[i])
+			changed(names[i])
 			settled.Reset(settleTime) // read the events that arrived during this build before starting the next
 		}
 	}
@@ -78,11 +81,19 @@ func (w *watcher) markStale(affected func(Inputs) bool) (found bool) {
 	return found
 }
 
+// inputsOf lists a package's inputs. A watched file is its own only input.
+func (w *watcher) inputsOf(ctx context.Context, name string) (Inputs, error) {
+	if slices.Contains(w.files, name) {
+		return Inputs{files: map[string]bool{name: true}, folders: map[string]bool{filepath.Dir(name): true}}, nil
+	}
+	return w.builder.Inputs(ctx, name)
+}
+
 // follow watches the package's current inputs. After it adds a folder, it lists the inputs
 // again. A file may have been saved in that folder after the listing but before the watch began.
 func (w *watcher) follow(ctx context.Context, pkg string) error {
 	for again := true; again; {
-		in, err := w.builder.Inputs(ctx, pkg)
+		in, err := w.inputsOf(ctx, pkg)
 		if previous, known := w.inputs[pkg]; err != nil && known {
 			in = previous // go.mod is broken or the package is gone, which the build will report
 		} else if err != nil {

@@ -72,7 +72,7 @@ func TestWatch(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	rebuilt, resume, ended := make(chan string, 1), make(chan struct{}), make(chan error)
 	go func() {
-		ended <- s.builder.Watch(ctx, []string{"./orders", "./audit"}, func(pkg string) {
+		ended <- s.builder.Watch(ctx, []string{"./orders", "./audit"}, nil, func(pkg string) {
 			select {
 			case rebuilt <- pkg:
 			case <-ctx.Done():

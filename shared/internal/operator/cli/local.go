@@ -79,7 +79,7 @@ func (a *app) local(ctx context.Context, o localOptions) (err error) {
 	}
 	screen := &terminal{out: a.stderr}
 	options := local.Options{
-		Plan: p, Dir: root, Listen: o.listen, KafkaBrokers: o.brokers, RabbitMQ: o.rabbitMQ,
+		Plan: p, StageFile: stageFile(root, a.target.Stage), Dir: root, Listen: o.listen, KafkaBrokers: o.brokers, RabbitMQ: o.rabbitMQ,
 		Latency: o.latency, Debug: o.debug, DiscardCalls: true, Logs: screen, Progress: screen, Notifications: screen,
 	}
 	if o.logs != "" {
