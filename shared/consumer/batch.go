@@ -58,6 +58,7 @@ func (h BatchHandler[T]) ForEngine(o adapt.Options) (func(settings.Handling) *en
 	if slices.ContainsFunc(o.Middleware, func(m adapt.Middleware) bool { return m.Batch == nil }) {
 		return nil, errors.New("consumer.WithMiddleware wraps one message's run, so a batch handler cannot use it: wrap the handler in a function instead")
 	}
+	bodies := newBodyDecoder[T](nil)
 	return func(handling settings.Handling) *engine.BatchHandler {
 		return &engine.BatchHandler{AllOrNothing: o.AllOrNothing, Handle: func(ctx context.Context, members []engine.Member) error {
 			undecoded := func(i int) Message[Undecoded] {
@@ -74,7 +75,7 @@ func (h BatchHandler[T]) ForEngine(o adapt.Options) (func(settings.Handling) *en
 				undecoded = func(i int) Message[Undecoded] { return all[i] }
 			}
 			run := func(ctx context.Context) error {
-				batch := decodeAll[T](ctx, members, undecoded, o.Unwrappers, handling.Concurrency)
+				batch := bodies.decodeAll(ctx, members, undecoded, o.Unwrappers, handling.Concurrency)
 				if len(batch) == 0 {
 					return nil
 				}
@@ -91,12 +92,13 @@ func (h BatchHandler[T]) ForEngine(o adapt.Options) (func(settings.Handling) *en
 
 // decodeAll returns the messages that decode, and sets Err on each member that does not decode. If a message fails to decode,
 // later messages with the same key are left out too.
-func decodeAll[T any](ctx context.Context, members []engine.Member, undecoded func(int) Message[Undecoded], unwrappers []Unwrapper, concurrency int) []Message[T] {
+func (d *bodyDecoder[T]) decodeAll(ctx context.Context, members []engine.Member, undecoded func(int) Message[Undecoded], unwrappers []Unwrapper, concurrency int) []Message[T] {
 	batch := make([]Message[T], len(members))
-	decode := Handler[T](func(_ context.Context, m Message[T]) error {
-		batch[m.run.member.Place] = m
-		return nil
-	}).decoding(nil)
+	decode := func(ctx context.Context, m Message[Undecoded]) error {
+		decoded := &batch[m.run.member.Place]
+		*decoded = as(m, decoded.Body)
+		return d.decode(ctx, &m, &decoded.Body)
+	}
 	if len(unwrappers) == 0 {
 		for i := range members {
 			members[i].Err = decode(ctx, undecoded(i))

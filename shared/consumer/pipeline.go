@@ -35,10 +35,10 @@ func (h Handler[T]) ForEngine(o adapt.Options) func(settings.Handling) engine.Ha
 }
 
 func messageOf(call *engine.Call, handling *settings.Handling, o *adapt.Options) Message[Undecoded] {
+	delivered := call.Message
 	if handling.UnwrapSNS {
-		call.Message = payload.UnwrapSNS(call.Message)
+		delivered = new(payload.UnwrapSNS(*delivered))
 	}
-	delivered := &call.Message
 	m := Message[Undecoded]{
 		ID: delivered.ID, Raw: delivered.Body, Tombstone: delivered.Tombstone, Key: delivered.Key, Attributes: slices.Clone(delivered.Attributes),
 		Attempt: call.Attempt, MayHaveRun: call.MayHaveRun, IsReplay: call.Replay > 0, Origin: delivered.Origin,
@@ -76,28 +76,46 @@ func (h Handler[T]) decoding(decoder Decoder) Handler[Undecoded] {
 	if undecoded, ok := any(h).(Handler[Undecoded]); ok {
 		return undecoded
 	}
-	decodeJSON := decoderFor[T]()
-	_, isBytes := any(h).(Handler[[]byte])
+	bodies := newBodyDecoder[T](decoder)
 	return func(ctx context.Context, m Message[Undecoded]) error {
 		var body T
-		var err error
-		switch o := m.run.options; {
-		case m.Tombstone:
-		case decoder != nil:
-			err = decoder(ctx, m.Raw, &body)
-		case o != nil && o.Decoder != nil && !isBytes:
-			err = o.Decoder(ctx, m.Raw, &body)
-		default:
-			err = decodeJSON(m.Raw, &body)
-		}
-		if err != nil {
-			if err = undecodable(ctx, m, fmt.Errorf("decode the body as %T: %w", body, err)); err != nil {
-				return err
-			}
-			body = *new(T)
+		if err := bodies.decode(ctx, &m, &body); err != nil {
+			return err
 		}
 		return h(ctx, as(m, body))
 	}
+}
+
+// bodyDecoder chooses the decoder for each body, and calls it.
+type bodyDecoder[T any] struct {
+	// ofRoute is the decoder of a router's route, or nil.
+	ofRoute   Decoder
+	byDefault func(raw string, body *T) error
+}
+
+func newBodyDecoder[T any](ofRoute Decoder) *bodyDecoder[T] {
+	return &bodyDecoder[T]{ofRoute, decoderFor[T]()}
+}
+
+// decode decodes m into body. It returns the run's error, or nil if the handler is to be called.
+func (d *bodyDecoder[T]) decode(ctx context.Context, m *Message[Undecoded], body *T) (err error) {
+	_, isUndecoded := any(body).(*Undecoded)
+	_, isBytes := any(body).(*[]byte)
+	switch o := m.run.options; {
+	case m.Tombstone || isUndecoded:
+	case d.ofRoute != nil:
+		err = d.ofRoute(ctx, m.Raw, body)
+	case o != nil && o.Decoder != nil && !isBytes:
+		err = o.Decoder(ctx, m.Raw, body)
+	default:
+		err = d.byDefault(m.Raw, body)
+	}
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("decode the body as %T: %w", *body, err)
+	*body = *new(T)
+	return undecodable(ctx, *m, err)
 }
 
 // undecodable returns the run's error for a body that could not be unwrapped or decoded. It is nil for a dead-letter handler,

@@ -92,6 +92,6 @@ func TestATypedDeadLetterHandlerHearsOfAMalformedMessage(t *testing.T) {
 		return nil
 	}))(settings.Handling{})
 	m := message.Message{Body: `{"order_id":"o-1"`, Origin: message.Origin{DeadLetter: message.DeadLetter{Consumer: "first", Reason: "malformed"}}}
-	require.NoError(t, handle(t.Context(), engine.Call{Message: m}))
+	require.NoError(t, handle(t.Context(), engine.Call{Message: &m}))
 	assert.Equal(t, []any{Order{}, m.Body}, []any{got.Body, got.Raw})
 }

@@ -66,7 +66,7 @@ func watchBatch[T any](c *Consumer, h consumer.BatchHandler[T], o adapt.Options)
 
 // begin replaces the call's message ID with the ID that the test chose, and returns the ID that the source assigned.
 func (c *Consumer) begin(call *engine.Call) (id string) {
-	id = call.Message.ID
+	id, call.Message = call.Message.ID, new(*call.Message)
 	c.note(id, func(s *seen) {
 		s.held = s.held || call.WasHeld
 		call.Message.ID = cmp.Or(c.chosenIDs[id], id)

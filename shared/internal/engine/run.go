@@ -16,7 +16,8 @@ type Handler func(context.Context, Call) error
 
 // Call is the input of one run.
 type Call struct {
-	Message message.Message
+	// Message must not be changed, because it is also what is retried and archived. To pass on a changed message, copy it.
+	Message *message.Message
 	Attempt int
 	Replay  int
 	// MayHaveRun is as in consumer.Message.
@@ -45,7 +46,7 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 	j := r.next()
 	j.ctx, j.handler, j.index = current, inv.Handler, in.Index
 	if inv.BatchHandler == nil {
-		inv.fillCall(&j.call, first, current)
+		j.call = inv.callOf(first, current)
 	} else {
 		j.batch = inv.batchJobOf(deliveries)
 	}
@@ -79,14 +80,14 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 	}
 }
 
-// fillCall sets every field of c for a run of d. It takes a pointer because a Call is costly to copy.
-func (inv *invocation) fillCall(c *Call, d *delivery, run interface{ Turn() Turn }) {
+func (inv *invocation) callOf(d *delivery, run interface{ Turn() Turn }) Call {
 	in, attempt := d.Input, d.history().NextAttempt()
-	c.Logger = func() *slog.Logger {
-		return inv.loggerFor(in.Message.ID, in.Message.TraceHeader, in.Replay).With("attempt", attempt)
+	return Call{
+		Message: &in.Message, Attempt: attempt, Replay: in.Replay, MayHaveRun: d.mayHaveRun(), WasHeld: d.history().Held != "", Run: run,
+		Logger: func() *slog.Logger {
+			return inv.loggerFor(in.Message.ID, in.Message.TraceHeader, in.Replay).With("attempt", attempt)
+		},
 	}
-	c.Message = in.Message
-	c.Attempt, c.Replay, c.MayHaveRun, c.WasHeld, c.Run = attempt, in.Replay, d.mayHaveRun(), d.history().Held != "", run
 }
 
 // end records the result of a delivery's run.

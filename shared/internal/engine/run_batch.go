@@ -44,9 +44,8 @@ type batchJob struct {
 func (inv *invocation) batchJobOf(deliveries []*delivery) *batchJob {
 	members := make([]Member, len(deliveries))
 	for i, d := range deliveries {
-		inv.fillCall(&members[i].Call, d, nil)
-		members[i].Place = i
-		members[i].Follows = i > 0 && d.OrderingKey != "" && d.OrderingKey == deliveries[i-1].OrderingKey
+		follows := i > 0 && d.OrderingKey != "" && d.OrderingKey == deliveries[i-1].OrderingKey
+		members[i] = Member{Call: inv.callOf(d, nil), Place: i, Follows: follows}
 	}
 	return &batchJob{handler: inv.BatchHandler, members: members}
 }

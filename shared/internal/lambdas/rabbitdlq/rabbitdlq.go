@@ -36,7 +36,7 @@ func Handler(publish Publish) engine.Handler {
 		if queue == "" {
 			return consumer.Permanent(errors.New("it has no x-death header to say which queue it came from"))
 		}
-		p, err := publishingOf(call.Message, call.Replay)
+		p, err := publishingOf(*call.Message, call.Replay)
 		if err != nil {
 			return consumer.Permanent(err)
 		}

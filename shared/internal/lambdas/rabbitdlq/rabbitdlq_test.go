@@ -19,7 +19,7 @@ import (
 
 func replayOf(properties string) engine.Call {
 	origin := message.RabbitMQOrigin{Properties: properties, Death: message.RabbitMQDeath{Queue: "work"}}
-	return engine.Call{Replay: 1, Message: message.Message{ID: "id", Origin: message.Origin{RabbitMQ: origin}}}
+	return engine.Call{Replay: 1, Message: &message.Message{ID: "id", Origin: message.Origin{RabbitMQ: origin}}}
 }
 
 // handle returns what was published to a broker that gives the answer.

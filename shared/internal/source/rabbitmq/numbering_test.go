@@ -115,7 +115,7 @@ func TestAHandlerSeesNoSuffix(t *testing.T) {
 	m := parse(t, twin)[0].Message
 	for id, want := range map[string]string{twinID + "~2": twinID, "a-0123abcd~2-0123abcd": "a-0123abcd~2-0123abcd"} {
 		m.ID = id
-		require.NoError(t, handle(t.Context(), engine.Call{Message: m}))
+		require.NoError(t, handle(t.Context(), engine.Call{Message: &m}))
 		assert.Equal(t, want, seen)
 	}
 }

@@ -68,6 +68,7 @@ func (w *simulation) handlerFor(handling settings.Handling) engine.Handler {
 // prepare makes a call's body one that the scripted handler can read.
 func (w *simulation) prepare(run *Run, call *engine.Call) {
 	if w.has(dynamoDB) {
+		call.Message = new(*call.Message)
 		call.Message.Body = asitem.Body(call.Message.Body)
 	}
 	run.Act = Garble // unless the body decodes
@@ -156,7 +157,7 @@ func (w *simulation) errorOf(run *Run, d dice) error {
 // noticeHandler is the dead-letter handler.
 func (w *simulation) noticeHandler(settings.Handling) engine.Handler {
 	return func(ctx context.Context, call engine.Call) error {
-		w.history.notice(call.Message)
+		w.history.notice(*call.Message)
 		return ctx.Err()
 	}
 }

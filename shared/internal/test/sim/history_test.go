@@ -134,7 +134,7 @@ func (h *History) accept(s *Script, id string) {
 func (h *History) begin(ctx context.Context, call engine.Call) *Run {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	run := &Run{Name: nameIn(call.Message.Body), Message: call.Message, Attempt: call.Attempt, Replay: call.Replay, MayHaveRun: call.MayHaveRun, Began: elapsed(), process: memstack.ProcessOf(ctx), delivery: deliveryOf(ctx)}
+	run := &Run{Name: nameIn(call.Message.Body), Message: *call.Message, Attempt: call.Attempt, Replay: call.Replay, MayHaveRun: call.MayHaveRun, Began: elapsed(), process: memstack.ProcessOf(ctx), delivery: deliveryOf(ctx)}
 	trace := h.trace(run.Name)
 	run.earlier = len(trace.Runs)
 	trace.Runs = append(trace.Runs, run)
