@@ -22,12 +22,8 @@ import (
 )
 
 const (
-	// defaultBatchBytes is the largest batch that a broker takes by default.
-	defaultBatchBytes = 1_000_000
-	recordOverhead    = 32
-	batchOverhead     = 1 << 10
-	produceRetries    = 8
-	connectWithin     = 20 * time.Second
+	produceRetries = 8
+	connectWithin  = 20 * time.Second
 )
 
 // Driver is a [publisher.Driver]. It produces to the consumer's topic, so every
@@ -58,21 +54,19 @@ func (p *producer) Send(ctx context.Context, messages []publisher.Outgoing) []pu
 		return publisher.Failed(len(messages), fmt.Errorf("%w; nothing was sent, and the brokers must be reachable from here", err))
 	}
 	s := batchSend{producer: p, messages: messages, results: publisher.Failed(len(messages), publisher.ErrNotSent), stopped: map[string]bool{}}
-	var round []int
-	size := 0
-	for i, m := range messages {
-		own := publisher.BrokerSize(m) + recordOverhead
-		if size += own; size > defaultBatchBytes {
-			s.send(ctx, round)
-			round, size = round[:0], own
+	for first := 0; first < len(messages) && !s.down; {
+		round := make([]int, roundLength(messages[first:], partitionCount(p.client.Client, p.topic.Topic)))
+		for n := range round {
+			round[n] = first + n
 		}
-		round = append(round, i)
+		first += len(round)
+		s.send(ctx, round)
 	}
-	s.send(ctx, round)
+	s.settingIDs.Wait()
 	return s.results
 }
 
-// batchSend holds the state of one Send, which produces its messages in rounds of about one batch each.
+// batchSend holds the state of one Send, which produces its messages in rounds of at most one batch for each partition.
 type batchSend struct {
 	*producer
 	messages []publisher.Outgoing
@@ -81,8 +75,9 @@ type batchSend struct {
 	stopped map[string]bool
 	// down is set by any other failure. The remaining messages are then not tried.
 	down bool
-	// records holds the latest round's records. The next round reuses its memory.
-	records []kgo.Record
+	// records holds the current round's records, and previous those of the round before, until their IDs are set.
+	records, previous []kgo.Record
+	settingIDs        sync.WaitGroup
 }
 
 // send sends the messages at the given positions. A broker refuses a whole batch that is too large, so such a batch is retried
@@ -97,8 +92,7 @@ func (s *batchSend) send(ctx context.Context, round []int) {
 	failed := s.produce(ctx, round)
 	for n, i := range round {
 		switch err := failed[&s.records[n]]; {
-		case err == nil:
-			s.results[i] = publisher.Result{ID: client.MessageID(&s.records[n])}
+		case err == nil: // its ID is set below
 		case !errors.Is(err, kerr.MessageTooLarge):
 			s.results[i].Err, s.down = fmt.Errorf("topic %s did not confirm it: %w", s.topic.Topic, err), true
 		case len(round) > 1:
@@ -108,6 +102,16 @@ func (s *batchSend) send(ctx context.Context, round []int) {
 			s.stopped[s.messages[i].Key] = s.messages[i].Key != ""
 		}
 	}
+	// An ID has a checksum of the whole message, so IDs are computed while the next round is sent.
+	s.settingIDs.Wait()
+	s.records, s.previous = s.previous, s.records
+	s.settingIDs.Go(func() {
+		for n, i := range round {
+			if r := &s.previous[n]; failed[r] == nil {
+				s.results[i] = publisher.Result{ID: client.MessageID(r)}
+			}
+		}
+	})
 	s.send(ctx, again[:len(again)/2])
 	s.send(ctx, again[len(again)/2:])
 }
@@ -147,7 +151,7 @@ func (p *producer) connect(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, connectWithin)
 	defer cancel()
 	p.client, err = kafkaclient.Connect(ctx, p.cfg, p.topic,
-		kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32), kgo.ProducerBatchMaxBytes(publisher.MaxBrokerBytes+batchOverhead),
+		kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32), kgo.ProducerBatchMaxBytes(maxRoundBytes+batchOverhead),
 		kgo.RecordRetries(produceRetries), kgo.AllowIdempotentProduceCancellation())
 	return err
 }
