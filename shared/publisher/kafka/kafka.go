@@ -75,10 +75,12 @@ type batchSend struct {
 	stopped map[string]bool
 	// down is set by any other failure. The remaining messages are then not tried.
 	down bool
-	// records holds the current round's records, and previous those of the round before, until their IDs are set.
-	records, previous []kgo.Record
-	settingIDs        sync.WaitGroup
+	// settingIDs counts the rounds whose IDs are not yet in results.
+	settingIDs sync.WaitGroup
 }
+
+// buffers holds cleared slices of records, for any round to reuse.
+var buffers = sync.Pool{New: func() any { return new([]kgo.Record) }}
 
 // send sends the messages at the given positions. A broker refuses a whole batch that is too large, so such a batch is retried
 // in halves until the message at fault is alone.
@@ -89,9 +91,11 @@ func (s *batchSend) send(ctx context.Context, round []int) {
 	}
 	var again []int
 	client := s.client // saved, because produce may disconnect and clear s.client
-	failed := s.produce(ctx, round)
+	buffer := buffers.Get().(*[]kgo.Record)
+	records := slices.Grow((*buffer)[:0], len(round))[:len(round)]
+	failed := s.produce(ctx, round, records)
 	for n, i := range round {
-		switch err := failed[&s.records[n]]; {
+		switch err := failed[&records[n]]; {
 		case err == nil: // its ID is set below
 		case !errors.Is(err, kerr.MessageTooLarge):
 			s.results[i].Err, s.down = fmt.Errorf("topic %s did not confirm it: %w", s.topic.Topic, err), true
@@ -103,22 +107,23 @@ func (s *batchSend) send(ctx context.Context, round []int) {
 		}
 	}
 	// An ID has a checksum of the whole message, so IDs are computed while the next round is sent.
-	s.settingIDs.Wait()
-	s.records, s.previous = s.previous, s.records
 	s.settingIDs.Go(func() {
 		for n, i := range round {
-			if r := &s.previous[n]; failed[r] == nil {
+			if r := &records[n]; failed[r] == nil {
 				s.results[i] = publisher.Result{ID: client.MessageID(r)}
 			}
 		}
+		clear(records)
+		*buffer = records
+		buffers.Put(buffer)
 	})
 	s.send(ctx, again[:len(again)/2])
 	s.send(ctx, again[len(again)/2:])
 }
 
-// produce sends a round as s.records, and returns the error of each record that failed. It buffers every record before its
+// produce sends a round in the given records, and returns the error of each record that failed. It buffers every record before its
 // first request, so that each partition gets one batch. No record can then overtake one that failed.
-func (s *batchSend) produce(ctx context.Context, round []int) map[*kgo.Record]error {
+func (s *batchSend) produce(ctx context.Context, round []int, records []kgo.Record) map[*kgo.Record]error {
 	failed := map[*kgo.Record]error{}
 	var unanswered sync.WaitGroup
 	unanswered.Add(len(round))
@@ -128,13 +133,12 @@ func (s *batchSend) produce(ctx context.Context, round []int) map[*kgo.Record]er
 		}
 		unanswered.Done()
 	}
-	s.records = slices.Grow(s.records[:0], len(round))[:len(round)]
 	now := time.Now()
 	for n, i := range round {
 		m := &s.messages[i]
-		s.records[n] = kafkaclient.RecordOf(m.Key, m.Body, m.Attributes)
-		s.records[n].Timestamp = now // otherwise franz-go would read the clock for each record
-		s.client.Produce(ctx, &s.records[n], answer)
+		records[n] = kafkaclient.RecordOf(m.Key, m.Body, m.Attributes)
+		records[n].Timestamp = now // otherwise franz-go would read the clock for each record
+		s.client.Produce(ctx, &records[n], answer)
 	}
 	if s.client.Flush(ctx) != nil {
 		s.disconnect() // closing the client fails the unanswered records
