@@ -84,7 +84,7 @@ func BenchmarkPublisher(b *testing.B) {
 			{"drill", 1, 100, 0, 50}, {"drill", 1, 900_000, 0, 10}, {"drill", 20, 900_000, 0, 1}, {"drill", 1000, 100, 0, 1}, {"drill", 10_000, 100, 0, 1},
 			{"drill-fifo", 1000, 100, 1000, 1}, {"drill-fifo", 10_000, 100, 1000, 1}, {"drill-fifo", 200, 100, 1, 1},
 			{"drills", 1, 100, 0, 50}, {"drills", 1000, 100, 0, 1}, {"drills", 10_000, 100, 0, 1},
-			{"drill-kafka", 1, 100, 1, 50}, {"drill-kafka", 20, 900_000, 20, 1}, {"drill-kafka", 10_000, 100, 1, 1}, {"drill-kafka", 10_000, 100, 1000, 1}, {"drill-kafka", 100_000, 100, 1000, 1},
+			{"drill-kafka", 1, 100, 1, 50}, {"drill-kafka", 20, 900_000, 20, 10}, {"drill-kafka", 10_000, 100, 1, 10}, {"drill-kafka", 10_000, 100, 1000, 10}, {"drill-kafka", 100_000, 100, 1000, 3},
 		} {
 			b.Run(fmt.Sprintf("%s,messages=%d,bytes=%d,keys=%d", c.to, c.messages, c.bytes, c.keys), func(b *testing.B) {
 				messages := slices.Repeat([]publisher.Message{{Body: strings.Repeat("x", c.bytes)}}, c.messages)
@@ -108,18 +108,20 @@ func BenchmarkPublisher(b *testing.B) {
 }
 
 // plainSender sends messages as a short program would: to AWS in full batches, one after another, and
-// to Kafka in one call of franz-go.
+// to Kafka with franz-go's defaults and one flush. ProduceSync would flatter the publisher, as it often
+// waits 10 ms for more records before it sends a partition's last batch.
 func plainSender(b *testing.B, cfg aws.Config, to settings.Target, messages []publisher.Message) func() {
 	if to.Kafka != nil {
 		client, err := kgo.NewClient(kgo.SeedBrokers(to.Kafka.Brokers...), kgo.DefaultProduceTopic(to.Kafka.Topic))
 		require.NoError(b, err)
 		b.Cleanup(client.Close)
 		return func() {
-			records := make([]*kgo.Record, len(messages))
-			for i, m := range messages {
-				records[i] = kgo.KeyStringRecord(m.Key, m.Body)
+			var answers kgo.FirstErrPromise
+			for _, m := range messages {
+				client.Produce(b.Context(), kgo.KeyStringRecord(m.Key, m.Body), answers.Promise())
 			}
-			require.NoError(b, client.ProduceSync(b.Context(), records...).FirstErr())
+			require.NoError(b, client.Flush(b.Context()))
+			require.NoError(b, answers.Err())
 		}
 	}
 	queues, topics := sqs.NewFromConfig(cfg), sns.NewFromConfig(cfg)
