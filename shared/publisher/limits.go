@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
@@ -111,13 +110,19 @@ func checkAttribute(a message.Attribute) error {
 }
 
 func checkCharacters(text string) error {
-	for offset, r := range text {
-		if r == utf8.RuneError && !strings.HasPrefix(text[offset:], string(utf8.RuneError)) {
+	for offset := 0; offset < len(text); {
+		if b := text[offset]; ' ' <= b && b < utf8.RuneSelf { // most bytes, and these need no decoding
+			offset++
+			continue
+		}
+		r, size := utf8.DecodeRuneInString(text[offset:])
+		if r == utf8.RuneError && size == 1 {
 			return fmt.Errorf("is not UTF-8 at byte %d, and SQS carries only text: save it as UTF-8, or encode it as base64", offset)
 		}
 		if (r < ' ' && r != '\t' && r != '\n' && r != '\r') || r == 0xFFFE || r == 0xFFFF {
 			return fmt.Errorf("has %U at byte %d, a character that SQS refuses", r, offset)
 		}
+		offset += size
 	}
 	return nil
 }

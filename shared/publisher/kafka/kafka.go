@@ -121,7 +121,7 @@ func (s *batchSend) send(ctx context.Context, round []int) {
 	s.send(ctx, again[len(again)/2:])
 }
 
-// produce sends a round in the given records, and returns the error of each record that failed. It buffers every record before its
+// produce sends a round in the given records, and returns the error of each that failed. It buffers every record before its
 // first request, so that each partition gets one batch. No record can then overtake one that failed.
 func (s *batchSend) produce(ctx context.Context, round []int, records []kgo.Record) map[*kgo.Record]error {
 	failed := map[*kgo.Record]error{}

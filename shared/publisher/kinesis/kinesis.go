@@ -3,7 +3,6 @@
 package kinesis
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -113,7 +112,10 @@ func (s sender) Send(ctx context.Context, messages []publisher.Outgoing) []publi
 func linesOf(messages []publisher.Outgoing) (lines []*line) {
 	byKey := map[string]*line{}
 	for i, m := range messages {
-		key := cmp.Or(m.Key, rand.Text())
+		key := m.Key
+		if key == "" {
+			key = rand.Text()
+		}
 		if byKey[key] == nil {
 			byKey[key] = &line{key: key}
 			lines = append(lines, byKey[key])
