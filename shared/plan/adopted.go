@@ -115,8 +115,8 @@ func (p *Plan) readAdopted(f, archiveTimeout *field) adoptedDraft {
 	return adoptedDraft{a, f, s["arn"], s["replay_to"]}
 }
 
-// checkExpiryAccepted checks that an adopted DLQ agrees to archive.expire_after, through its accept_expire_after setting.
-// The expiry may have been chosen for other consumers, or copied from another stage.
+// checkExpiryAccepted checks that an adopted DLQ confirms archive.expire_after, with its accept_expire_after setting. It must do
+// so because the expiry may have been chosen for other consumers, or copied from another stage.
 func (p *Plan) checkExpiryAccepted(f *field) {
 	const harm = "archive.expire_after deletes this DLQ's messages after %dd, even open ones, and the archive has the only copy; " +
 		"set this to %[1]dd to accept that, or set archive.expire_after to never"

@@ -24,7 +24,7 @@ type Alarms struct {
 	// SourceAge and RetryAge alarm when the queue's oldest message is this old. SourceAge applies to every priority's queue.
 	SourceAge time.Duration
 	RetryAge  time.Duration
-	// TimerAge is the same for the timer queue, if there is one.
+	// TimerAge alarms in the same way for the timer queue, if there is one.
 	TimerAge time.Duration
 	// OffsetLag alarms when a Kafka consumer has been this many records behind,
 	// or stuck, for LagFor.
@@ -101,7 +101,7 @@ func (d *draft) schedule(eachReceive time.Duration) time.Duration {
 // The waiting field counts only its backoff. The slowest field also assumes that each receive takes as long as it can.
 type stay struct{ waiting, slowest time.Duration }
 
-// stayIn returns the stay of a message that first waits for the duration rest, and then fails every attempt in q.
+// stayIn returns the stay of a message that waits for the given time, and then fails every attempt in q.
 func (d *draft) stayIn(q Queue, rest time.Duration) stay {
 	return stay{rest + d.schedule(0), rest + d.schedule(q.Visibility)}
 }
@@ -111,7 +111,7 @@ func (d *draft) stayIn(q Queue, rest time.Duration) stay {
 func (d *draft) readAge(f *field, q Queue, normal stay) time.Duration {
 	latest := retry.UsableRetention(q.Retention).Truncate(time.Second)
 	slowest := normal.slowest
-	// Leave half of the retention for someone to act in, unless the retries take longer than that.
+	// Leave half of the retention for someone to respond to the alarm, unless the retries take longer than that.
 	age := min(max(slowest, min(slowest+alarmGrace, q.Retention/2)), latest).Truncate(time.Second)
 	if !f.isSet() {
 		return age

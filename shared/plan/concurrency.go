@@ -5,8 +5,8 @@ const (
 	maxDefaultConcurrency   = 100
 	defaultRetryConcurrency = 100
 	maxReservedConcurrency  = 100000
-	// If the stage file limits neither queue's concurrency, the retry queue gets 1/retryShare of the reserved concurrency.
-	// The source queue needs the larger share, because an SQS consumer also retries there.
+	// If the stage file sets no concurrency limit for either queue, the retry queue gets 1/retryShare of the reserved
+	// concurrency. The source queue needs the larger share, because an SQS consumer also retries there.
 	retryShare = 5
 )
 

@@ -12,8 +12,8 @@ import (
 // External lists the queues, topics and buckets that a stage file names and a deploy does not create.
 // The local stack creates them, so that a handler finds them there too. Each name is listed once.
 type External struct {
-	// Queues names the queues in grants. Queues that need a redrive policy are listed elsewhere: a consumer's sqs.arn in
-	// QueuesOf, and an adopted DLQ and its replay_to in Plan.Adopted.
+	// Queues names the queues in grants. It leaves out queues that need a redrive policy. QueuesOf lists a consumer's sqs.arn,
+	// and Plan.Adopted lists each adopted DLQ and its replay_to.
 	Queues []string
 	// Topics are the topics in subscribe and in grants. They have no Name, and may have no Subscriptions.
 	Topics []Topic

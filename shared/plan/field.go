@@ -24,7 +24,7 @@ type document struct {
 
 func (d *document) exhausted() bool { return d.expanded > maxExpandedBytes }
 
-// visit follows an alias and counts the node. It returns nil past the limit.
+// visit resolves an alias, and counts the node towards maxExpandedBytes. It returns nil once that limit is exceeded.
 func (d *document) visit(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias

@@ -11,7 +11,7 @@ const maxLayers = 5
 var layerFormat = newFormat(`arn:`+partitionPattern+`:lambda:`+regionPattern+`:\d{12}:layer:[\w-]{1,140}:\d+`,
 	"the ARN of a layer with its version (arn:aws:lambda:REGION:ACCOUNT:layer:NAME:VERSION)")
 
-// instrumentation holds the tracing and layer settings. A stage sets them for all its functions, and a consumer for its function.
+// instrumentation holds the tracing and layer settings. A stage can set them for all its functions, and so can each consumer.
 type instrumentation struct {
 	tracing bool
 	layers  []string

@@ -68,7 +68,8 @@ func (l *linker) consumerNames() []string {
 	return collect(l.drafts, func(d *draft) string { return d.Name })
 }
 
-// nameOrSection reads a list item that has two forms: a plain name, or a mapping that has the name under key, with other settings.
+// nameOrSection reads a list item that is either a plain name or a mapping. In a mapping, the name is under the given key, beside
+// the other settings.
 func nameOrSection(item *field, key string, others ...string) (name *field, more section) {
 	if item.is(yaml.ScalarNode) {
 		more = section{}

@@ -113,8 +113,8 @@ type Function struct {
 	Reach       Reach
 }
 
-// Reach lists what a function sends to. The function's IAM permissions are derived from it.
-// A consumer's Reach leaves out the consumer's own retry queue, timer queue, DLQ and spills.
+// Reach lists what a function sends to. The function's IAM permissions are derived from it. A consumer's Reach leaves out its own
+// retry queue, timer queue, DLQ and spills.
 type Reach struct {
 	// Targets are the names of the consumers and topics that it publishes to.
 	Targets []string
@@ -147,7 +147,7 @@ type Topic struct {
 	Intake        settings.Intake
 }
 
-// Subscription delivers a topic's raw messages to a consumer's Queue, or to its DLQ if that fails.
+// Subscription delivers a topic's raw messages to a consumer's Queue. If delivery fails, SNS sends them to the consumer's DLQ.
 type Subscription struct {
 	Consumer    string
 	Queue, DLQ  Queue

@@ -122,8 +122,8 @@ func (r Reach) services() (needed []string) {
 	return needed
 }
 
-// checkNetwork checks that a function can reach the targets that f lists.
-// If created is not nil, it also adds to created the VPC endpoints that the function needs.
+// checkNetwork checks that a function can reach the targets that f lists. If the stage creates VPC endpoints for the function, it
+// also adds the endpoints that those targets need.
 func checkNetwork(f *field, function Function, created *Endpoints) {
 	for _, b := range function.Reach.Brokers {
 		if private := b.network().private; private != "" && function.VPC == nil {

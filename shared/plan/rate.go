@@ -10,8 +10,8 @@ import (
 
 const (
 	maxRatePerSecond = 10000
-	// usualRun is the run time that the default concurrency assumes: with runs this long, the consumer just reaches its rate.
-	// Any further invocations would be billed while they only wait.
+	// usualRun is the run time that the default concurrency assumes. If runs take this long, the consumer just reaches its rate.
+	// More invocations would only wait, and be billed for it.
 	usualRun = 2 * time.Second
 	// usualWait limits the default batch size. A batch of that size waits at most this long for the rate to allow its runs.
 	usualWait = time.Minute
@@ -56,8 +56,9 @@ func (d *draft) concurrencyForRate() int {
 	return min(max((d.Handling.Rate.RunsIn(usualRun)+atOnce-1)/atOnce, minConcurrency), maxConcurrency)
 }
 
-// fitBatchToRate returns the longest that a batch can wait for the rate to allow its runs. The worst case is when all
-// invocations share the rate. If that wait exceeds room, it lowers the default batch size or refuses the settings.
+// fitBatchToRate returns the longest that a batch can wait for the rate to allow its runs. The worst case is when all invocations
+// share the rate. The room argument is the time available. If the wait is longer, fitBatchToRate lowers the default batch size or
+// refuses the settings.
 func (d *draft) fitBatchToRate(room time.Duration) time.Duration {
 	rate, size := &d.Handling.Rate, d.fields["batch_size"]
 	if !rate.IsSet() || !valid(d.at) {

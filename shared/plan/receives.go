@@ -17,9 +17,9 @@ func (d *draft) deriveReceiveCounts() {
 	// tightest is the queue in which a message can be received most often.
 	tightest := d.queue
 	if d.queue == nil {
-		// Allow one more receive, as a diverted message may be received once before it is due. Releasing its key lock also
-		// takes a receive, but WorstCase has one to spare. It counts a receive for a crash in a full batch, and for a broker
-		// that crash happens at the source, not in this queue.
+		// Allow one more receive, because a diverted message may be received once before it is due. Releasing its key lock also
+		// takes a receive, but nothing is added for that. WorstCase already includes a receive for a crash in a full batch, and
+		// that one is spare here: with a broker, such a crash happens at the source.
 		worst.Receives++
 		tightest = &d.Retry
 	}
@@ -67,7 +67,7 @@ func (d *draft) checkRetriesFit(q Queue, receives int, longest time.Duration) {
 }
 
 // batchRetries limits the retry queue's batch size to what its redrive policy can cover, and raises maxReceiveCount to match.
-// Each message in a batch can add one to the receive count of the others. On a FIFO queue it can do so once per attempt.
+// Each message in a batch can add one to the receive count of the others. On a FIFO queue, each can add one per attempt.
 func (d *draft) batchRetries() {
 	each := 1
 	if d.ordered {
@@ -88,9 +88,9 @@ func (d *draft) batchRetries() {
 	d.Retry.MaxReceiveCount += (sharing*max(d.Pack, 1) - 1) * each
 }
 
-// withWaitsInPlace returns a FIFO queue's receive count plus the receives that RetryAfter and delays can use, up to SQS's
-// limit. It also adds one for each message that shares the batch, as each may be received once before it is due. It assumes the
-// longest retention, because an existing queue may keep messages for longer than the stage file says.
+// withWaitsInPlace raises a FIFO queue's receive count to allow for RetryAfter and delays, up to SQS's limit. It also adds one
+// receive for each message that shares the batch, as each may be received once before it is due. It assumes the longest
+// retention, because an existing queue may keep messages for longer than the stage file says.
 func withWaitsInPlace(receives, sharing int) int {
 	return min(receives+sharing+retry.ReceivesForWaits(maxRetention), maxReceiveCount)
 }

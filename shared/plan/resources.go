@@ -55,7 +55,8 @@ func (p *Plan) leastResources() int {
 // A role's policy holds 10,240 characters, and the archiver's other statements take the rest.
 const maxArchiverARNBytes = 7500
 
-// importStatementBytes is how much of that room the statements for the failure bucket take. It excludes the per-consumer ones.
+// importStatementBytes is how much of maxArchiverARNBytes the failure bucket's statements take, not counting each consumer's
+// ARNs.
 const importStatementBytes = 700
 
 // checkFit refuses a stage that is too large for its stack or for the archiver's role.
@@ -71,7 +72,7 @@ func (l *linker) checkFit(consumers *field) {
 	for _, c := range l.Consumers {
 		arn, _ := at.Queue(c.DLQ)
 		if size += len(arn) + len(`"",`); c.usesFailureBucket() {
-			size += len(arn) + len(`"","arn:aws-us-gov:s3:::/spills//*",`) + len(at.Bucket) + len(c.Name) // the archiver also sends to it, and spills
+			size += len(arn) + len(`"","arn:aws-us-gov:s3:::/spills//*",`) + len(at.Bucket) + len(c.Name) // the archiver also sends to this DLQ, and writes spills
 		}
 	}
 	for _, name := range l.ArchiverSettings(at).HeldIn {

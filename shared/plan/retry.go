@@ -17,7 +17,7 @@ const (
 	maxLevels = 100
 	// maxRetryBatch limits how many messages become suspects together, as those run one at a time.
 	maxRetryBatch = 1000
-	// maxRetryWindow limits the retry queue's batching window. It is the time over which held messages return after a short outage.
+	// maxRetryWindow limits the retry queue's batching window. After a short outage, held messages come back within this window.
 	maxRetryWindow = 10 * time.Second
 )
 

@@ -72,11 +72,11 @@ type sourceTraits struct {
 	// to the retry queue. The retention field is the queue's sqs.retention setting, which a broker leaves unset.
 	queue     *Queue
 	retention *field
-	// exclusive is a comparable value that no two consumers may share, such as a consumer
-	// group. conflict is the error if they do, with %s for the other consumer.
+	// exclusive is a comparable value that no two consumers may share, such as a consumer group. The conflict field is the error
+	// message if two do share it, with %s for the other consumer's name.
 	exclusive any
 	conflict  string
-	// missingToPublish names a setting that was left out and that publishers need.
+	// missingToPublish names a setting that publishers need but the stage file omits.
 	missingToPublish string
 	// useOwnFunction, if set, runs one of Siding's functions in place of the user's handler.
 	useOwnFunction func()

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// The library fills most Go types itself. This file fills the rest, starting from the library's generic values. They include
-// any, a union read into a map or into a type with a FromAny method, and a type that is defined as time.Time or big.Rat.
+// The Avro library fills most Go types itself. This file fills the rest, starting from the library's generic values. Examples are
+// the type any, a map or FromAny type that receives a union, and a named type whose underlying type is time.Time or big.Rat.
 // docs/guides/decoding.md lists them.
 
 // unionReceiver is a type that takes whichever branch of a union was written.

@@ -13,10 +13,9 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/framing"
 )
 
-// FromRegistry returns a decoder for Avro data in Confluent's framing. It fetches each writer's
-// schema once from the registry at registryURL, and resolves it against readerSchema, the JSON
-// schema that the handler's type follows. A user name and password in the URL are sent as basic
-// authentication. While the registry does not answer, the error is [consumer.Unavailable].
+// FromRegistry returns a decoder for Avro data in Confluent's framing. It fetches each writer's schema once from the registry at
+// registryURL, and resolves it against readerSchema. That is the schema of the handler's type, as JSON. A user name and password
+// in the URL are sent as basic authentication. While the registry is unreachable, the decoder's error is [consumer.Unavailable].
 func FromRegistry(registryURL, readerSchema string) (consumer.Decoder, error) {
 	base, err := url.Parse(registryURL)
 	if err != nil || base.Host == "" || (base.Scheme != "https" && base.Scheme != "http") {
@@ -25,7 +24,7 @@ func FromRegistry(registryURL, readerSchema string) (consumer.Decoder, error) {
 	return decoderFrom(confluent{base}, readerSchema)
 }
 
-// confluent is a registry with Confluent's API. It uses only the part that Redpanda and Apicurio have too.
+// confluent is a registry with Confluent's API. It uses only the part of that API that Redpanda and Apicurio also support.
 type confluent struct{ base *url.URL }
 
 // reference names a schema that another one uses.
@@ -44,8 +43,8 @@ func (c confluent) fetch(ctx context.Context, name string) ([]string, error) {
 	return c.follow(ctx, c.base.JoinPath("schemas", "ids", name), "schema "+name, map[reference]bool{})
 }
 
-// follow fetches the schema at address, and any schemas that it references and that are not in seen. The referenced schemas
-// come first in texts.
+// follow fetches the schema at address, and then the schemas that it references, skipping any that are in the seen map. In the
+// result, the referenced schemas come first.
 func (c confluent) follow(ctx context.Context, address *url.URL, what string, seen map[reference]bool) (texts []string, _ error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {

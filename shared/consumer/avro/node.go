@@ -27,7 +27,7 @@ type node struct {
 	// symbols lists an enum's symbols. hasDefault is true if the enum has a default, which replaces any unknown symbol.
 	symbols    []string
 	hasDefault bool
-	// unreadable is true for each of a writer's branches or symbols that the reader lacks.
+	// unreadable has an entry for each of a writer's branches or symbols. The entry is true if the reader lacks it.
 	unreadable []bool
 	// inner holds a union's branches, or the type of an array's items or a map's values.
 	inner []*node
@@ -39,7 +39,7 @@ type field struct {
 	// names holds the field's name, and then its aliases.
 	names []string
 	*node
-	// read is true for a writer's field that the reader has. blanked is true if rewrite replaces the field's value.
+	// The read field is true if the reader also has this writer's field. The blanked field is true if rewrite replaces its value.
 	read, blanked bool
 }
 

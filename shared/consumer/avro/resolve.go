@@ -43,7 +43,7 @@ func (r *reader) resolve(texts []string) (format, error) {
 	return formatOf(resolved, root), err
 }
 
-// writersDecimal is the prefix of the logical type that the lenient function gives a decimal. The scale follows it.
+// writersDecimal is the prefix of the logical type that the lenient function substitutes for "decimal". The scale comes after it.
 const writersDecimal = "decimal with scale "
 
 // lenient removes the parts of a writer's schema that registries accept but the library may refuse. It drops defaults, because
@@ -83,8 +83,8 @@ func lenient(schema string) string {
 // microseconds. Avro's resolution misses this, because it compares only the underlying types. match leaves that comparison to
 // the library.
 //
-// It also marks the writer's union branches and enum symbols that the reader lacks as unreadable, and the fields that it has
-// as read.
+// It also records what the reader can use. It marks the writer's union branches and enum symbols as unreadable if the reader
+// lacks them. It marks the writer's fields as read if the reader has them.
 func match(w, r *node, seen map[[2]*node]bool) error {
 	if r == nil || seen[[2]*node{w, r}] {
 		return nil

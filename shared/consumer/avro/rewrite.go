@@ -15,7 +15,7 @@ import (
 // a total limit, a few bytes of nested arrays could fill megabytes.
 
 const (
-	// maxEmptyItems is the most by which a body's item count may exceed its length in bytes. The library applies the same limit
+	// maxEmptyItems limits a body's total item count to its length in bytes plus this number. The library applies the same limit
 	// to each array.
 	maxEmptyItems = 4096
 	// maxDepth protects the stack. The library's own limit is lower.
@@ -35,9 +35,9 @@ func (n *node) needsRewrite(seen map[*node]bool) bool {
 		slices.ContainsFunc(n.fields, func(f field) bool { return f.needsRewrite(seen) })
 }
 
-// blankUnreadFields makes rewrite replace each field that the reader skips with the boolean false. Such a field may share its
-// type with one that is read, and may use the branches and symbols that were removed from that type. A null would not do,
-// because the library limits how many zero-byte items an array has.
+// blankUnreadFields makes rewrite replace each field that the reader skips with the boolean false. This is needed because a
+// skipped field may share its type with a field that is read, and may use branches or symbols that were removed from that type.
+// It cannot use null, because the library limits how many zero-byte items an array has.
 func (d definitions) blankUnreadFields() {
 	for _, n := range d {
 		for i, f := range n.fields {

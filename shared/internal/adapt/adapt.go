@@ -20,7 +20,7 @@ type Options struct {
 	Lambda         []lambda.Option
 	Decoder        func(ctx context.Context, raw string, body any) error
 	Unwrappers     []func(ctx context.Context, raw string) (string, error)
-	// Middleware has the outermost first.
+	// Middleware lists the middleware, outermost first.
 	Middleware []Middleware
 	// BatchHandler, if set, is called in place of a handler of one message.
 	BatchHandler func(settings.Handling) *engine.BatchHandler
@@ -29,8 +29,8 @@ type Options struct {
 	Test []any
 }
 
-// Middleware holds the two forms of a middleware. One is a consumer.Middleware. Batch is the form that wraps a batch handler,
-// or nil if there is none.
+// Middleware holds the two forms of a middleware. The One field is a consumer.Middleware. The Batch field wraps a batch handler,
+// and is nil if the middleware has no such form.
 type Middleware struct{ One, Batch any }
 
 // Typed is a consumer.Handler of any type.

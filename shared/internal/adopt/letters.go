@@ -67,7 +67,7 @@ func (q Queue) Letters(ctx context.Context, records []sqsio.Record, now time.Tim
 	return letters, err
 }
 
-// returnsAmong finds the new letters that are replays that came back, and returns those replays by SQS id.
+// returnsAmong finds the letters whose messages were sent by a replay and have come back. It returns those replays by SQS id.
 func (q Queue) returnsAmong(ctx context.Context, letters []letter.Letter) (map[string]ledger.SentReplay, error) {
 	var ids []string
 	frameworkIDs := make([]string, len(letters))
@@ -93,8 +93,8 @@ func (q Queue) returnsAmong(ctx context.Context, letters []letter.Letter) (map[s
 			byFrameworkID = append(byFrameworkID, ledger.Return{SentReplay: sent, SQSID: m.ID})
 		}
 	}
-	// Different messages can share a framework id. If two became one letter, only one would be listed or replayed.
-	// So a replay has only one return, and the matches by SQS id claim first.
+	// Different messages can share a framework id. If two became one letter, only one would be listed or replayed. So only one
+	// message may claim each replay, and matches by SQS id get the first chance.
 	returns, err := q.Ledger.ClaimReturns(ctx, bySQSID)
 	if err != nil {
 		return nil, err

@@ -33,7 +33,7 @@ func Payload(m message.Message) (message.Message, error) {
 		return m, nil
 	case scheduled:
 		return scheduledPayload(m)
-	case fromBus: // a custom event bus names the events and includes none
+	case fromBus: // a custom event bus lists the failed events, but does not include their contents
 		return m, ErrNoPayload
 	default:
 		return destinationPayload(m)
@@ -77,7 +77,7 @@ func destinationPayload(m message.Message) (message.Message, error) {
 		Source string
 		Detail foreign.DestinationRecord
 	}
-	_ = json.Unmarshal([]byte(payload.UnwrapSNS(m).Body), &body) // what is missing, or of another type, stays empty
+	_ = json.Unmarshal([]byte(payload.UnwrapSNS(m).Body), &body) // a field that is missing or has the wrong type stays empty
 	record := body.DestinationRecord
 	if body.Source == "lambda" {
 		record = body.Detail

@@ -48,7 +48,7 @@ type Deps struct {
 
 // Topics publishes to SNS.
 type Topics interface {
-	// Publish sends a JSON object that has a text for each protocol, and a default.
+	// Publish sends a notification. byProtocol is a JSON object with a text for each protocol, and a default text.
 	Publish(ctx context.Context, topicARN, subject, byProtocol string) error
 }
 

@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// A cause is still failing if its last failure is more recent than stillFailing. A message that is
-	// held for such a cause runs only with one of the chances below, or by using a spare run.
+	// A cause is still failing if its last failure is more recent than stillFailing. A message that is held for such a cause runs
+	// only at random, with one of the probabilities below, or by using a spare run.
 	stillFailing                         = 2 * time.Second
 	chanceToRun, chanceIfNothingSucceeds = 1.0 / 20, 1.0 / 100
-	// Each held message that succeeds earns its process spareRuns more spare runs, up to maxSpareRuns.
+	// Each time a held message succeeds, its process gains spareRuns spare runs, up to maxSpareRuns.
 	spareRuns, maxSpareRuns = 2, 100
 	// When nothing succeeds, the brake tests one key: it lets that key's messages spend their attempts, in case
 	// they are simply bad messages. The test starts after testAfter, or after testLoneAfter if no other message is
@@ -45,7 +45,7 @@ type Message struct {
 	HeldFor string
 	// IsFollowed is set if another message is known to wait behind it.
 	IsFollowed bool
-	// Call numbers the batch handler's call that it would join, or is zero.
+	// Call is the number of the batch handler's call that the message would join, or zero.
 	Call int
 }
 
@@ -54,10 +54,10 @@ type Brake struct {
 	busy     chan struct{}
 	consumer settings.Consumer
 	sharedRow
-	// floor is later than every success and outage start that the process knew of when the invocation
-	// began. The invocation's own results are dated no earlier, even if the processes' clocks disagree.
+	// floor is later than every success and outage start that the process knew of when the invocation began. This invocation's
+	// results are never dated before floor, so they count as newer even if the processes' clocks disagree.
 	floor time.Time
-	// metAt is when the process last saw a failure or a held message. Its next success clears it.
+	// metAt is when the process last saw a failure or a held message. The process's next success clears metAt.
 	metAt time.Time
 	spare int
 	// round counts the calls of Observe. tried maps each cause to the round in which this invocation first tried it.
@@ -87,7 +87,7 @@ type Answer int
 const (
 	Run      Answer = iota
 	Wait            // its cause is still failing, so it waits again without a run
-	AskAgain        // after the next Observe, as another message of the batch is trying its cause
+	AskAgain        // another message in the batch is testing its cause, so ask again after the next Observe
 )
 
 // Admit decides whether a held message runs. Admit, Recovered and Note may be called concurrently.
@@ -150,8 +150,8 @@ func (b *Brake) offerForTest(ctx context.Context, m Message) {
 	if m.IsFollowed {
 		after = testAfter
 	}
-	// A test may use up a message's attempts. Under strict_order that would not free the key. If the
-	// consumer discards messages or passes on letters, it could not be undone.
+	// A test may use up a message's attempts. That is pointless under strict_order, where the key would stay blocked. It is also
+	// irreversible if the consumer discards messages or passes on letters.
 	canTest := !b.consumer.Handling.StrictOrder && b.consumer.Handling.Retry.OnExhausted != retry.OnExhaustedDiscard && !b.consumer.PassesOnLetters
 	isDue := !b.row.FailingSince.IsZero() && now.Sub(b.row.FailingSince) >= after && now.After(test.BusyUntil) && test.Letters < maxTestLetters
 	if canTest && isDue && m.Key != "" && m.Kind == retry.Other {
@@ -226,7 +226,7 @@ func (b *Brake) outageOf(m Message) retry.Outage {
 	c, known := b.row.Causes[letter.CauseID(m.Cause)]
 	known = known && b.now().Sub(lastActive(c)) <= window
 	o := retry.Outage{Ordered: m.Key != "" && !b.consumer.Handling.StrictOrder}
-	// A full row may have left out causes that were present at the resume, so then the message's age decides.
+	// If the row is full, it may lack a cause that existed at the resume. In that case, go by when the message first failed.
 	o.Resumed = (known && !c.Began.After(b.row.ResumedAt)) || (len(b.row.Causes) >= maxCauses && !m.FirstFailed.After(b.row.ResumedAt))
 	o.Resumed = o.Resumed && m.Cause != OncePaused
 	if known && c.Since.After(c.Recovered) {

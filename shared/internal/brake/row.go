@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// A process uses its copy of the row for maxAge before reading it again, or for maxAgeForALetter if
-	// a message may be dead-lettered. A time in the stored row may also be out of date by maxAge.
+	// A process reads the row again once its copy is older than maxAge. If a message may be dead-lettered, the limit is
+	// maxAgeForALetter. A timestamp in the stored row may also lag by up to maxAge.
 	maxAge, maxAgeForALetter = time.Second, 250 * time.Millisecond
 	// A write that conflicts with another is retried after a random pause, whose limit grows by pauseStep with each try.
 	maxTries, pauseStep = 10, 20 * time.Millisecond
@@ -64,7 +64,7 @@ func (s *sharedRow) write(ctx context.Context) (err error) {
 	return err
 }
 
-// Save writes what this process has seen, if the others need it.
+// Save writes what this process has seen, if other processes need to know it.
 func (s *sharedRow) Save(ctx context.Context) (err error) {
 	for try := 0; try < maxTries && s.err == nil && s.hasNews(); try++ {
 		if try > 0 {
@@ -153,7 +153,7 @@ func merge(stored, own ledger.Brake, now time.Time) ledger.Brake {
 	return row
 }
 
-// mergeCause merges two copies of a cause. It keeps c's text, because an operator may have erased that text.
+// mergeCause merges two copies of a cause. It keeps c's text, so that text which an operator has erased is not restored.
 func mergeCause(c, other ledger.Cause, now time.Time) ledger.Cause {
 	c.Began, c.Since, c.LastFailed = retry.Later(c.Began, other.Began), retry.Later(c.Since, other.Since), retry.Later(c.LastFailed, other.LastFailed)
 	c.Recovered, c.Until, c.BlocksUntil = retry.Later(c.Recovered, other.Recovered), retry.Later(c.Until, other.Until), retry.Later(c.BlocksUntil, other.BlocksUntil)

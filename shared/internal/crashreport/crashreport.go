@@ -25,7 +25,7 @@ const runtimeExit = "exit status 2"
 // Parse describes a crash, given the process's exit status and its crash report, which may be empty.
 func Parse(status, report string) Crash {
 	c := Crash{Status: status}
-	// The runtime indents every line of a panic's value but the first, so a value cannot fake this.
+	// The runtime indents every line of a panic's value but the first, so the value cannot contain this separator.
 	heading, stacks, _ := strings.Cut(report, "\ngoroutine ")
 	heading, _, _ = strings.Cut(heading, "\nruntime stack:")
 	if stacks != "" {
@@ -34,7 +34,7 @@ func Parse(status, report string) Crash {
 	} else if status != runtimeExit {
 		heading = "" // it was other output that looked like a report
 	}
-	// A fatal error may come after lines of addresses, which would differ each time.
+	// Skip any lines of addresses before a fatal error, because they differ from crash to crash.
 	switch fatal := strings.Index(heading, "fatal error: "); {
 	case strings.HasPrefix(heading, "panic: "):
 		c.Kind, c.Text = "panic", "the process crashed: "+strings.TrimSpace(heading)

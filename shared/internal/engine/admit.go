@@ -15,7 +15,7 @@ var gates = []gate{sourceGate, strictGate, timingGate, aloneGate, outageGate, de
 
 // admission is a gate's answer. The zero value lets the delivery pass.
 type admission struct {
-	// judged is the fate of the first deliveries in the group. The covers field says how many.
+	// judged is the gate's verdict. It applies to the group's first deliveries, and the covers field says how many.
 	judged judged
 	covers int
 	// later is set if the gates must be asked again after this part of the round.
@@ -55,8 +55,8 @@ func deadlineGate(inv *invocation, _ group, _ bool) admission {
 	return refuse(retry.Fate{Action: retry.HandBack, Until: inv.Now()})
 }
 
-// maxRestarts is how many workers may end in one invocation. The worker after that runs no handler: it
-// settles what is done and hands back the rest.
+// maxRestarts is how many workers may die in one invocation. The next worker runs no handler: it settles the finished messages
+// and hands back the rest.
 const maxRestarts = 32
 
 // canRunMore reports whether another run may start. Its whole timeout must fit in the invocation.

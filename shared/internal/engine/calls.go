@@ -11,7 +11,7 @@ import (
 // For a batch handler, the groups share calls instead of running side by side. The calls are made one at
 // a time, so a crash or a hang always belongs to a single call.
 
-// runInCalls gives the first delivery of each group its turn in a call, and returns what is left of the groups.
+// runInCalls runs the first delivery of each group in a shared call, and returns what is left of the groups.
 func (inv *invocation) runInCalls(groups []group) (rest []group) {
 	inv.settleEndedGroups(groups)
 	for _, sharing := range shareCalls(groups) {
@@ -69,12 +69,12 @@ func (inv *invocation) call(groups []group) (rest []group) {
 	var r runner
 	defer r.close()
 	inv.run(deliveries, &r)
-	groups, _ = inv.advanceAll(groups, nil) // any that pass the gates now are asked again before their call
+	groups, _ = inv.advanceAll(groups, nil) // any delivery that passes the gates here must pass them again before its call
 	return groups
 }
 
-// longestCall returns the most messages that a call may have. That is batch_size if an event can hold
-// more, and otherwise there is no limit.
+// longestCall returns the most messages that a call may have. The limit is batch_size, which is set only if an event can hold
+// more messages than that.
 func (inv *invocation) longestCall() int {
 	if size := inv.Settings.Queues.BatchSize; size > 0 {
 		return size
@@ -82,8 +82,9 @@ func (inv *invocation) longestCall() int {
 	return math.MaxInt
 }
 
-// mayFollow reports whether g[i] may be in the same call as the deliveries before it. It asks only the gates that have no
-// effects, and returns false if in doubt. The delivery then meets all the gates when it is first in its group.
+// mayFollow reports whether g[i] may be in the same call as the deliveries before it. It asks only the gates that have no side
+// effects, and returns false if in doubt. A delivery that is left out goes through all the gates later, when it is first in its
+// group.
 func (inv *invocation) mayFollow(g group, i int) bool {
 	if i == len(g) || g[i].state.phase != ready || len(g[i].history().Runs) > 0 {
 		return false

@@ -51,7 +51,7 @@ func (inv *invocation) finishCommit(ctx context.Context, d *delivery) {
 	}
 }
 
-// failCommit ends a delivery's commit if a step failed, and reports whether it did.
+// failCommit reports whether err is set. If so, it reports the error and marks the delivery's commit as failed.
 func (inv *invocation) failCommit(d *delivery, step string, err error) bool {
 	if err != nil {
 		inv.Report(step, d.Message.ID, err)

@@ -49,14 +49,14 @@ func (inv *invocation) traceWorkerCrash() {
 		case labelled >= 0 && d.state.Deaths == 0:
 			verdict = bystander
 		}
-		if status == "" { // the worker left because a handler hung
+		if status == "" { // the worker did not crash; it exited because a handler hung
 			inv.move(d, workerDied{blame: verdict})
 			continue
 		}
 		inv.move(d, workerDied{verdict, inv.crashOf(result.Failure, died, i, labelled)})
 		if d.state.Alone {
-			// One death may be bad luck. If the worker had run other messages, a goroutine that one of
-			// them left behind may also be to blame.
+			// A single crash may be bad luck. And if the worker had run other messages before, the cause may be a goroutine that
+			// one of those messages left behind.
 			result.Uncertain = !d.history().HasCrashed() && (d.state.Used || d.state.Deaths < 2)
 			inv.endWithCrash(d, result, inv.Now(), inv.requestID)
 		}

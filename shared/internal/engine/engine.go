@@ -53,7 +53,7 @@ type Config struct {
 	// LogErrors adds the text of errors to the log.
 	LogErrors bool
 	Metrics   io.Writer
-	// FlushTelemetry are called at the end of each invocation.
+	// FlushTelemetry holds the hooks that are called at the end of each invocation.
 	FlushTelemetry []func(context.Context) error
 }
 
@@ -73,9 +73,9 @@ func New(cfg Config) *Engine { return &Engine{cfg: cfg} }
 // wake up later and write out of order, so the process must exit without answering.
 var ErrMustExit = errors.New("a handler hung, so this process must exit")
 
-// Invoke processes one event and returns the response. The journal is nil if
-// the process has no supervisor. After ErrMustExit the next worker finishes the
-// invocation; with no supervisor, the batch has been settled as far as it can be.
+// Invoke processes one event and returns the response. The journal is nil if the process has no supervisor. After ErrMustExit,
+// the next worker finishes the invocation. With no supervisor there is no next worker, so Invoke settles as much of the batch as
+// it can before it returns that error.
 func (e *Engine) Invoke(ctx context.Context, payload []byte, journal Journal) ([]byte, error) {
 	batch, err := e.parse(payload)
 	if err != nil {
@@ -127,16 +127,16 @@ type invocation struct {
 	// suspects are the deliveries with Input.Suspect. They come only from a retry queue or a FIFO
 	// queue, whose batches have at most a thousand messages.
 	suspects []*delivery
-	// keysErr is why the keys' rows could not be read, under strict_order.
+	// keysErr is the error from reading the keys' rows under strict_order, if that failed.
 	keysErr error
 	// letterIDs has the IDs that a Renamer gave.
 	letterIDs map[*Input]string
 	metrics   metrics.Set
-	// calls counts a batch handler's calls, including the one that is being filled.
+	// calls counts a batch handler's calls, including the call that is being assembled.
 	calls int
-	// jitter spreads out the waits of a batch handler's messages. They share it, so that they come back together.
+	// jitter is the random number that varies a retry wait. A batch handler's messages share it, so that they come back together.
 	jitter float64
-	// settledAt is when the invocation began, or last settled the groups that a batch handler had finished.
+	// settledAt is when settleEndedGroups last settled groups. It starts as the time when the invocation began.
 	settledAt time.Time
 
 	// handlerCtx is the parent of each run's context. handOffCtx is for Siding's own
@@ -147,14 +147,14 @@ type invocation struct {
 	lastStart time.Time
 	// turns is nil unless the consumer has a rate.
 	turns *ratelimit.Queue
-	// These are the journal's Times.
+	// These point into the journal, if there is one. See Journal.Times.
 	began, lastSuccess *atomic.Int64
 
 	// hung is set once a handler has been abandoned. The keys of the abandoned map are the *Input values
 	// of the abandoned runs.
 	hung      atomic.Bool
 	abandoned sync.Map
-	// exitBy is set if this worker must settle the batch despite a hung handler, because no other
-	// worker can. It is when this process will have exited.
+	// exitBy is the time by which this process will have exited. It is set only if a handler has hung and no other worker can
+	// take over, so that this worker must settle the batch.
 	exitBy time.Time
 }

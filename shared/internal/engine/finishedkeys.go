@@ -29,7 +29,7 @@ func (f *FinishedKeys) Add(key string, run ledger.OnceRun) {
 	f.recent[key] = run
 }
 
-// Get returns a key's successful run, whose window may have ended.
+// Get returns a key's successful run. The caller must check whether the key's window has ended.
 func (f *FinishedKeys) Get(key string) (run ledger.OnceRun, ok bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

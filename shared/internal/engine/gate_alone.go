@@ -7,8 +7,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// aloneGate sends a delivery to the part of the round in which it must run. A delivery needs the worker
-// to itself if a crash or a timeout may have to be traced to it.
+// aloneGate defers a delivery if this is the wrong part of the round for it. A delivery belongs in the part where messages run
+// alone if a crash or a timeout may have to be traced to it.
 func aloneGate(inv *invocation, g group, inAlonePart bool) admission {
 	d := g[0]
 	interrupted := d.state.Blame == unsure || d.state.Blame == culprit
@@ -63,9 +63,9 @@ func (inv *invocation) prepareToRunAlone(d *delivery) bool {
 	return true
 }
 
-// settleBefore settles every delivery that has a fate before the next delivery runs, so that none of them runs again if the
-// sandbox is lost. If that next delivery has ended a sandbox before, the other groups are handed back too. The next argument
-// may be nil. Scanning the whole batch is cheap, because only a batch with suspects gets here, and such batches are small.
+// settleBefore settles every delivery that already has a fate, so that none of them runs again if the sandbox is lost. The next
+// argument is the delivery that is about to run, or nil. If it has killed a sandbox before, the other groups are handed back too.
+// Scanning the whole batch is cheap, because only small batches have suspects.
 func (inv *invocation) settleBefore(next *delivery) {
 	inv.commit(inv.handOffCtx, inv.deliveries)
 	for _, g := range groupsOf(inv.deliveries) {
@@ -81,8 +81,8 @@ func (inv *invocation) settleBefore(next *delivery) {
 	inv.settleEarly(inv.deliveries)
 }
 
-// recordStart records that d is about to run. The handler runs even if the write
-// fails: it may have landed anyway, and a start with no run would count as a crash.
+// recordStart records that d is about to run. The handler runs even if the write returns an error, because the write may still
+// have taken effect. A recorded start with no run would later count as a crash.
 func (inv *invocation) recordStart(d *delivery) {
 	handling, now := inv.Settings.Handling, inv.Now().UTC()
 	start := ledger.Start{At: now, RequestID: inv.requestID, Until: now.Add(handling.Timeout + handling.Reserve)}

@@ -35,8 +35,8 @@ func (inv *invocation) needsBrake(d *delivery) bool {
 	return inv.Brake != nil && d.state.phase == ran && d.result().Kind != ""
 }
 
-// judgeFailures shows the brake the latest success and the failures at the heads of the groups, and then judges
-// those failures. It is called once the round's runs have ended, because failures tend to finish before successes.
+// judgeFailures tells the brake about the latest success and about each group whose first delivery has failed. It then judges
+// those failures. It is called only after all the round's runs have ended, because failures tend to finish before successes.
 func (inv *invocation) judgeFailures(groups []group) {
 	if inv.Brake == nil {
 		return

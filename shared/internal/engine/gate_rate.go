@@ -21,15 +21,15 @@ func (inv *invocation) awaitSharedTurn(admitted []group) []group {
 	return slices.DeleteFunc(admitted, func(g group) bool { return inv.admitAfterWait(g, false).stops() })
 }
 
-// awaitTurn returns when d's run may start, or when the invocation can start no more runs. Messages that
-// have been received most often go first, as elsewhere.
+// awaitTurn returns when d's run may start, or when the invocation can start no more runs. Messages with the highest receive
+// count go first, as in runTogether.
 func (inv *invocation) awaitTurn(d *delivery) {
 	const moreThanAnyIndex = 1 << 20
 	inv.turns.Wait(d.Index - d.Receives*moreThanAnyIndex)
 }
 
-// admitAfterWait asks again about what can change during a wait: a handler may have hung, the message
-// may have expired, and the invocation may have run out of time.
+// admitAfterWait checks again what can change during a wait: a handler may have hung, the message may have expired, and the
+// invocation may have run out of time.
 func (inv *invocation) admitAfterWait(g group, alone bool) admission {
 	if inv.isLeftToNextWorker() {
 		return admission{later: true}

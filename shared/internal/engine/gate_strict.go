@@ -35,7 +35,7 @@ func (inv *invocation) loadKeys(ctx context.Context) {
 	}
 }
 
-// key returns the key of a group's messages. A message whose spill is lost may lack the key, so it looks at them all.
+// key returns the key of a group's messages. It checks every message, because a message whose spill is lost may have no key.
 func (g group) key() string {
 	if i := slices.IndexFunc(g, func(d *delivery) bool { return d.Message.Key != "" }); i >= 0 {
 		return g[i].Message.Key
@@ -73,11 +73,11 @@ func strictGate(inv *invocation, g group, _ bool) admission {
 	if action == strict.Skip {
 		return refuse(retry.Fate{Action: retry.Skip})
 	}
-	return refuse(retry.Fate{Action: retry.Park}) // a request, or a copy of a parked message
+	return refuse(retry.Fate{Action: retry.Park}) // it is a release request, or a duplicate of a parked message
 }
 
-// park stores a group's first delivery, together with those after it that must be parked too. It lets
-// the delivery pass if its key turns out to have been freed.
+// park parks a group's first delivery, and any deliveries directly after it that must be parked too. If the key turns out to have
+// been freed, the first delivery passes the gate.
 func (inv *invocation) park(ctx context.Context, g group) admission {
 	key := g[0].key
 	var envelopes []handoff.Envelope
@@ -112,7 +112,7 @@ func letsKeyGoOn(d *delivery) bool {
 	}
 }
 
-// blockKey makes a delivery's key wait behind it, if its letter is about to be sent.
+// blockKey blocks a delivery's key, so that later messages wait behind its letter. It is called before the letter is sent.
 func (inv *invocation) blockKey(ctx context.Context, d *delivery) error {
 	if d.key == nil || strict.IsRequest(d.Message) || letsKeyGoOn(d) {
 		return nil

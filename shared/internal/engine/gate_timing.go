@@ -49,8 +49,8 @@ func malformed(why string, now time.Time) retry.Result {
 	return result
 }
 
-// timingOf returns a message's delay and expiry. It is called on every delivery, so they apply whichever
-// queue the message came from.
+// timingOf returns a message's delay and expiry. It is called on every delivery, so both apply no matter which queue the message
+// came from.
 func (inv *invocation) timingOf(in *Input) timing {
 	if in.Replay > 0 || in.Message.Origin.DeadLetter.Consumer != "" {
 		return timing{} // the times applied to the original delivery only
@@ -87,8 +87,8 @@ func (inv *invocation) canDelay(in *Input, due time.Time) bool {
 	return wait <= 0 || (wait <= longest+retry.ClockSkew && facts.CanKeepUntil(due))
 }
 
-// timingAttributes returns the attributes that hold m's delay and expiry, if it has any. In an SNS
-// notification they are in the body, which is parsed only if it names one of them.
+// timingAttributes returns the attributes that hold m's delay and expiry, if it has any. An SNS notification has its attributes
+// in the body. The body is parsed only if it contains the name of either attribute.
 func (inv *invocation) timingAttributes(m *message.Message) message.Attributes {
 	if inv.Settings.Handling.UnwrapSNS &&
 		(strings.Contains(m.Body, message.AttributeNotBefore) || strings.Contains(m.Body, message.AttributeExpiresAt)) {

@@ -31,8 +31,8 @@ type Input struct {
 	Born, KeptUntil time.Time
 
 	History retry.History
-	// Receives counts the message's deliveries so far. Messages with the most deliveries run first, so
-	// that the same message is not left over each time.
+	// Receives counts the message's deliveries so far. Messages with the most deliveries run first, so that the same message is
+	// not always the one that runs out of time.
 	Receives int
 	// Redelivered is set if the broker says that it has delivered the message before.
 	Redelivered bool
@@ -47,8 +47,8 @@ type Input struct {
 	Rejection *Rejection
 }
 
-// MarkMalformed is for a source that cannot read the message. It becomes a letter without running.
-// The reason goes in the history, so that it stays with a message that must first wait for its key.
+// MarkMalformed records that the source cannot read the message, which then becomes a letter without running. The reason is
+// stored in the history, so that it is not lost if the message must first wait for its key.
 func (in *Input) MarkMalformed(why string, now time.Time) {
 	in.History = in.History.With(malformed(why, now).Run)
 }
@@ -62,8 +62,8 @@ const (
 	AtOnce                          // it is handed back before any other message runs
 )
 
-// Suspect traces the loss of a whole sandbox to its message. The message runs alone and its start is
-// recorded in the ledger first. A start that is later found with no end shows that the message crashed.
+// Suspect is used to find the message that killed a whole sandbox. The message's start is recorded in the ledger, and then it
+// runs alone. If a later delivery finds a start with no end, the message crashed.
 type Suspect struct {
 	// RecordStart is called just before the handler.
 	RecordStart func(context.Context, ledger.Start, retry.History) error

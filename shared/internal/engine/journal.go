@@ -16,8 +16,8 @@ type Journal interface {
 	Store(index int, code uint8, details []byte)
 	// Load returns what was last recorded for a message.
 	Load(index int) (code uint8, details []byte)
-	// Times returns two words that start at zero. They hold the start of the invocation and the start of
-	// its latest successful run, in Unix nanoseconds.
+	// Times returns two shared integers that are zero at first. They hold the start of the invocation and the start of its latest
+	// successful run, in Unix nanoseconds.
 	Times() (began, lastSuccess *atomic.Int64)
 	// Restarts returns how many workers have ended during this invocation.
 	Restarts() int
@@ -26,7 +26,7 @@ type Journal interface {
 	LastCrash() (status, report string)
 }
 
-// A state's code has its phase in the low bits, and its action above them.
+// A state is journaled as a one-byte code, with the phase in the low phaseBits bits and the action above them.
 const phaseBits = 4
 
 func phaseOf(code uint8) phase { return phase(code & (1<<phaseBits - 1)) }

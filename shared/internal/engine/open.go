@@ -38,7 +38,7 @@ func (inv *invocation) open() {
 	}
 }
 
-// settleWithheld hands back the messages that the source wants before any other runs.
+// settleWithheld hands back the messages that are marked AtOnce, before any other message runs.
 func (inv *invocation) settleWithheld() {
 	var withheld []*delivery
 	for _, d := range inv.deliveries {

@@ -54,7 +54,7 @@ func (inv *invocation) noteOpenKeyIn(crash *retry.Result, d *delivery) {
 	if err != nil {
 		inv.Report("read its keys under Once", d.Message.ID, err)
 	}
-	// A replay may repeat a run only if that run began no later than the last run in the letter. So the
-	// crash must not be dated before the run's start.
+	// Under Once, a replay may repeat an unfinished step only if that step began no later than the letter's last run. The crash
+	// becomes that last run, so it must not be dated before the step began.
 	crash.OnceKey, crash.StartedAt = key, retry.Later(crash.StartedAt, run.StartedAt)
 }

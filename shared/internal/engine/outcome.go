@@ -21,7 +21,7 @@ type OutcomeError struct {
 	Err        error
 	// Stack is set for a panic that middleware recovered.
 	Stack string
-	// Failure, if set, is recorded in place of the one that would follow from the error.
+	// Failure, if set, is recorded instead of a failure derived from Err.
 	Failure *letter.Failure
 }
 
@@ -34,7 +34,7 @@ func (e *OutcomeError) Error() string {
 
 func (e *OutcomeError) Unwrap() error { return e.Err }
 
-// Panicked returns the error of a handler whose panic did not reach the engine.
+// Panicked returns the error for a handler whose panic was recovered before it reached the engine.
 func Panicked(stack []byte) error {
 	return &OutcomeError{Outcome: letter.OutcomePanicked, Err: errors.New("the handler panicked"), Stack: string(stack)}
 }
@@ -66,8 +66,8 @@ func (e *NoEffectError) Error() string {
 
 func (e *NoEffectError) Unwrap() error { return e.Err }
 
-// resultOf turns a handler's error into a result. An OutcomeError in it decides, even if the run
-// also timed out.
+// resultOf turns a handler's error into a result. If the error wraps an OutcomeError, that sets the outcome, even if the run also
+// timed out.
 func resultOf(err error, timedOut bool) retry.Result {
 	if err == nil {
 		return retry.Result{Run: letter.Run{Outcome: letter.OutcomeHandled}}
@@ -91,12 +91,12 @@ func resultOf(err error, timedOut bool) retry.Result {
 	return result
 }
 
-// outcomesOfAnOutage are those that a failing dependency can cause. A message whose outcome is unknown is
-// never held, but it counts among the failures which show that nothing succeeds.
+// outcomesOfAnOutage are the outcomes that a failing dependency can cause. A message with an unknown outcome is never held, but
+// the brake still counts it as evidence that nothing succeeds.
 var outcomesOfAnOutage = []letter.Outcome{letter.OutcomeFailed, letter.OutcomeTimedOut, letter.OutcomeUnknown}
 
-// kindOf returns the kind of outage that a failure suggests. It returns "" for RetryAfter, with which
-// the handler blames the message.
+// kindOf returns the kind of outage that a failure suggests, or "" for none. RetryAfter suggests none, because it means that the
+// problem is with this message.
 func kindOf(result retry.Result, err error) retry.Kind {
 	switch {
 	case result.Outcome == letter.OutcomeUnavailable:
@@ -161,7 +161,7 @@ func candidatesIn(err error) (candidates []*OutcomeError) {
 	case interface{ Unwrap() error }:
 		wrapped = []error{e.Unwrap()}
 	}
-	// Some libraries' lists of errors offer the first through As, and the rest through Unwrap.
+	// Some libraries' multi-error types expose their first error through As, and the rest through Unwrap.
 	if list, ok := err.(interface{ As(any) bool }); ok && len(wrapped) <= 1 {
 		var first *OutcomeError
 		list.As(&first)

@@ -30,7 +30,7 @@ type Call struct {
 	Run interface{ Turn() Turn }
 }
 
-// run calls the handler once, and records how that ended for each of the deliveries. It charges nothing.
+// run calls the handler once, and records the result for each of the deliveries. It counts no attempt; the judge does that.
 func (inv *invocation) run(deliveries []*delivery, r *runner) {
 	timeout, began := inv.Settings.Handling.Timeout, inv.Now()
 	used := inv.engine.used.Load() || inv.engine.used.Swap(true)
@@ -38,7 +38,7 @@ func (inv *invocation) run(deliveries []*delivery, r *runner) {
 		inv.move(d, started{r.alone, used})
 	}
 	first := deliveries[0]
-	// An abandoned handler may use these late, so they refer to nothing that changes.
+	// An abandoned handler may still use these values later, so they must not refer to anything that changes.
 	in, history := first.Input, first.history()
 	current := &currentRun{runContext: runContext{parent: inv.handlerCtx, deadline: time.Now().Add(timeout)}, inv: inv, input: in, history: history, started: began}
 	current.alone = r.alone
@@ -97,8 +97,8 @@ func (inv *invocation) end(d *delivery, result *retry.Result, began time.Time) {
 		for last := inv.lastSuccess.Load(); last < began.UnixNano() && !inv.lastSuccess.CompareAndSwap(last, began.UnixNano()); {
 			last = inv.lastSuccess.Load()
 		}
-		// A message that was merely split from a failing call may never have been at fault, so its
-		// success does not show a recovery.
+		// If the message failed only as part of a shared call, it may never have been at fault. Its success then does not show
+		// that the cause has recovered.
 		if inv.Brake != nil && len(history.Runs) > 0 && (!history.Shared || history.Held != "") {
 			inv.Brake.Recovered(history.Last().ToCause(), history.Held != "")
 		}

@@ -29,11 +29,11 @@ type Member struct {
 	Err error
 }
 
-// ErrUndone is the error of a member that was left out or rolled back because of another's error.
-// It runs again, and nothing is recorded.
+// ErrUndone is the error of a member that was left out or rolled back because another member failed. The member runs again, and
+// no failure is recorded for it.
 var ErrUndone = errors.New("the message was not handled, because another one failed")
 
-// batchJob is the input of a batch handler's run and, once that has returned, its members' own results.
+// batchJob holds the input of a batch handler's run. After the run, it also holds the results of individual members.
 type batchJob struct {
 	handler *BatchHandler
 	members []Member

@@ -14,10 +14,10 @@ import (
 // abandon one that hangs. The goroutine is reused, because growing a new stack for each run would add a
 // tenth to a healthy message's CPU time. The zero value is ready.
 type runner struct {
-	// alone is set if nothing else runs in the worker meanwhile.
+	// alone is set if nothing else runs in the worker at the same time.
 	alone bool
-	// The goroutine owns job from the send on the start channel until it sends on the ended channel. A
-	// job is too large to send by value.
+	// job is shared with the goroutine, because it is too large to send by value. The goroutine owns it from receiving on the
+	// start channel until sending on the ended channel.
 	job   *job
 	start chan struct{}
 	// ended receives true when the job returns, and false when the time limit passes. It has room for both.
@@ -45,8 +45,8 @@ func (r *runner) next() *job {
 	return r.job
 }
 
-// run runs the job that next returned, and reports whether it returned within the limit. If not, it may
-// still be using the job.
+// run runs the job that next returned, and reports whether the handler returned within the limit. If not, the handler may still
+// be using the job.
 func (r *runner) run(limit time.Duration) bool {
 	if r.start == nil {
 		j, start, ended := r.job, make(chan struct{}, 1), make(chan bool, 2)
@@ -62,7 +62,7 @@ func (r *runner) run(limit time.Duration) bool {
 	r.start <- struct{}{}
 	hasReturned := <-r.ended
 	if !r.limit.Stop() {
-		r.close() // the second answer must not reach the next run
+		r.close() // both values are sent on the ended channel, and the next run must not get the second
 	}
 	return hasReturned
 }

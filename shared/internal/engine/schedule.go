@@ -99,9 +99,9 @@ func (inv *invocation) advanceAll(groups []group, early earlyGroups) (rest, admi
 	return slices.DeleteFunc(groups, func(g group) bool { return len(g) == 0 }), admitted
 }
 
-// advance takes a group's deliveries through their phases, in order. It returns the rest of the group if
-// that must wait for another part of the round, and nil if this worker has no more to do for it. It also
-// stops, and sets admitted, when a delivery passes the gates for a batch handler's shared call.
+// advance takes a group's deliveries through their phases, in order. If the group must wait for another part of the round,
+// advance returns its remaining deliveries. If this worker has no more to do for the group, it returns nil. With a batch handler,
+// it also stops when a delivery passes the gates for a shared call, and then sets admitted.
 func (inv *invocation) advance(g group, r *runner) (rest group, admitted bool) {
 	for len(g) > 0 {
 		switch d := g[0]; d.state.phase {
@@ -120,7 +120,7 @@ func (inv *invocation) advance(g group, r *runner) (rest group, admitted bool) {
 				return g, true
 			default:
 				if r.alone && !inv.prepareToRunAlone(d) {
-					continue // that took the last of the time, so deadlineGate now hands it back
+					continue // preparing used up the remaining time, so deadlineGate now hands the message back
 				}
 				inv.run(g[:1], r)
 			}

@@ -8,11 +8,11 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// A FIFO queue delivers no more of a group until its messages are acknowledged. So a short group could
-// never catch up if it always had to wait for a long one in the same batch. A group that ends well
-// before the others is therefore acknowledged at once. Groups that end together need no extra SQS call.
+// A FIFO queue delivers no more of a group until the group's messages are acknowledged. If a short group always waited for a long
+// group in the same batch, it could never clear its backlog. So a group that ends well before the others is acknowledged early.
+// Groups that end together need no extra SQS call.
 
-// minGroupWait is the least time for which a group waits for the others.
+// minGroupWait is the minimum time that a finished group waits for the others before it is acknowledged early.
 const minGroupWait = 100 * time.Millisecond
 
 // earlyGroups receives the keys of the groups that have waited long enough. It is nil if the batch does

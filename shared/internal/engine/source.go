@@ -30,7 +30,7 @@ type Batch interface {
 // Moment says what follows a call of Batch.Settle.
 type Moment int
 
-// The moments. Each invocation has one call that is not Early.
+// The moments. In each invocation, exactly one call of Settle has a moment other than Early.
 const (
 	Early      Moment = iota // more messages will run; acknowledge those that are done, if that is possible
 	BeforeExit               // the process will exit without answering; acknowledge as for Early
@@ -41,7 +41,7 @@ const (
 // messages are acknowledged, as a FIFO queue does.
 type GroupLocker interface{ LocksGroups() bool }
 
-// Renamer is a Batch whose messages may share an ID. It gives them distinct IDs, which their letters need.
+// Renamer is a Batch whose messages may share an ID. It gives them distinct IDs, because each letter needs a unique ID.
 type Renamer interface {
 	// Rename returns a distinct ID for each message that is about to leave as a letter or an envelope.
 	// If partlySent is set, an earlier worker has already sent some others.
@@ -68,7 +68,7 @@ type Settlement struct {
 	Fate retry.Fate
 	// History includes the runs of this invocation.
 	History *retry.History
-	// Uncleared is set if the message may have caused a crash, so that its next delivery is a suspect.
+	// Uncleared is set if the message may have caused a crash. Its next delivery must then be treated as a suspect.
 	Uncleared bool
 	// Hung is set if its handler is still running.
 	Hung bool

@@ -44,7 +44,7 @@ type details struct {
 	Deaths, Failures int `json:",omitempty"`
 	// Undone is set once the message has been left out of a call, or rolled back, because another message failed.
 	Undone bool `json:",omitempty"`
-	// ID is kept for a message with RandomID.
+	// ID is the message's ID if Input.RandomID is set, so that a new worker uses the same ID.
 	ID string `json:",omitempty"`
 }
 
@@ -140,8 +140,8 @@ func (s *state) apply(in *Input, event any) (allowed bool) {
 	return false
 }
 
-// pinHistory puts the history in the state, so that it is journaled. Otherwise a new worker would read the history
-// from the ledger again, where another copy of the message may have changed it, and charge this run on top.
+// pinHistory puts the history in the state, so that it is journaled. Otherwise a new worker would read the history from the
+// ledger again. A duplicate of the message may have changed that history, and this run would be added to the wrong count.
 func (s *state) pinHistory(in *Input) {
 	if s.History == nil {
 		s.History = &in.History

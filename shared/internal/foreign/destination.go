@@ -31,7 +31,7 @@ func (r DestinationRecord) failure() (letter.Failure, bool) {
 		// Runtimes differ in which of these they use.
 		StackTrace, Trace []string
 	}
-	_ = json.Unmarshal(r.ResponsePayload, &response) // what is missing, or of another type, stays empty
+	_ = json.Unmarshal(r.ResponsePayload, &response) // a field that is missing or has the wrong type stays empty
 	stack := strings.TrimSpace(strings.Join(append(response.StackTrace, response.Trace...), "\n"))
 	return failure(response.ErrorType, cmp.Or(response.ErrorMessage, r.RequestContext.Condition), stack), true
 }

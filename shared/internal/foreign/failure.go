@@ -75,7 +75,7 @@ type body struct {
 }
 
 func bodyOf(m message.Message) (b body) {
-	_ = json.Unmarshal([]byte(m.Body), &b) // what is missing, or of another type, stays empty
+	_ = json.Unmarshal([]byte(m.Body), &b) // a field that is missing or has the wrong type stays empty
 	return b
 }
 

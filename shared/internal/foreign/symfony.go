@@ -12,8 +12,8 @@ import (
 
 const symfonyStamp = `Symfony\Component\Messenger\Stamp\ErrorDetailsStamp`
 
-// symfonyError returns the newest error that Symfony Messenger stamped on m. Its JSON serializer
-// puts stamps in headers, and its default one puts them in the body.
+// symfonyError returns the newest error that Symfony Messenger stamped on m. Symfony's JSON serializer puts stamps in headers,
+// and its default serializer puts them in the body.
 func symfonyError(m message.Message) recorded {
 	const header = "X-Message-Stamp-" + symfonyStamp
 	// SQS allows no backslash in an attribute's name, so such headers share one attribute.

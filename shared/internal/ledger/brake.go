@@ -55,8 +55,7 @@ type Cause struct {
 	Text string     `json:"cause"`
 	ID   string     `json:"cause_id"`
 	Kind retry.Kind `json:"kind"`
-	// Began is the first failure with this cause after five minutes without one. Since is the first failure after the cause
-	// last recovered.
+	// Began is when this cause first failed after a gap of five minutes. Since is when it first failed after its last recovery.
 	Began      time.Time `json:"began"`
 	Since      time.Time `json:"since"`
 	LastFailed time.Time `json:"last_failed"`

@@ -13,9 +13,9 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// The change log lists the messages whose status or outcome rows were written lately, so that a
-// summary can be brought up to date without reading every row. A writer logs a message before it
-// writes such a row. A crash can thus leave an entry with no change, but no change without an entry.
+// The change log lists the messages whose status or outcome rows were written lately, so that a summary can be brought up to date
+// without reading every row. A writer logs a message before it writes such a row. After a crash, an entry may have no matching
+// change, but every change has an entry.
 
 const (
 	// LogLife is how far back the change log can be trusted. Its rows are kept a day longer.
@@ -95,12 +95,12 @@ func (g Logged) SaveRecord(ctx context.Context, id string, s *ReplayRecord) erro
 	return g.ledger.save(ctx, g.ledger.statusKey(id), id, s)
 }
 
-// Settled takes the time at which a read began, and returns a time in the change log. The read saw every change that was logged
-// before that time. Call it after the read, because AWS's clock is learned from the read's responses.
+// Settled returns the time up to which a read is complete, given the time when the read began. The read saw every change that was
+// logged before the returned time. Call Settled after the read, because AWS's clock is learned from the read's responses.
 func Settled(began time.Time) time.Time { return awsTime(began).Add(-settleTime).Truncate(time.Second) }
 
-// Changes returns the IDs of the messages that were logged from since onwards, each with the time
-// of its first entry. It stops early once it has more than limit.
+// Changes returns the IDs of the messages that were logged at or after the given time, each with the time of its first entry. It
+// stops early once it has more than limit IDs.
 func (d DynamoDB) Changes(ctx context.Context, consumer string, since time.Time, limit int) (map[string]time.Time, error) {
 	var mu sync.Mutex
 	var reads errgroup.Group

@@ -109,7 +109,7 @@ func (d DynamoDB) pages(ctx context.Context, partition string) rowSeq {
 	return d.query(ctx, partition, "", shardPageRows)
 }
 
-// query yields a partition's rows in order, starting at the sort key in from. If from is empty, it yields every row.
+// query yields a partition's rows in order, starting at the given sort key. If that key is empty, it yields every row.
 func (d DynamoDB) query(ctx context.Context, partition, from string, pageSize int) rowSeq {
 	condition, values := settings.LedgerPartitionKey+" = :partition", item{":partition": &types.AttributeValueMemberS{Value: partition}}
 	if from != "" {

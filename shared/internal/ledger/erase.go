@@ -52,7 +52,7 @@ func (d DynamoDB) Erase(ctx context.Context, t Traces) (kept int, _ error) {
 	return 0, fmt.Errorf("erase ledger rows: %w", ErrConflict)
 }
 
-// owned is an ID or hash, with the consumer that it belongs to.
+// owned is an ID or a hash, together with the consumer that it belongs to.
 type owned struct{ consumer, name string }
 
 // rowChange replaces a row's data, or deletes the row if data is empty.
@@ -95,8 +95,8 @@ func indexID(id string) string { return fmt.Sprintf("%.200s", strings.ToValidUTF
 
 func indexedID(row Row) string { return row.Sort[:max(strings.LastIndex(row.Sort, " "), 0)] }
 
-// sentLetterID returns the ID of the letter that a sent row is about. The row has the letter's origin, and its sort key may be
-// an id that the user chose.
+// sentLetterID returns the ID of the letter that a sent row is about. Such a row must be erased too, because it holds the
+// letter's origin, and its sort key may be an id that the user chose.
 func sentLetterID(row Row) string {
 	stored, _ := documentOf[storedSent](row)
 	return stored.ID
@@ -150,7 +150,7 @@ func (e *eraser) inspect(row Row) error {
 	return err
 }
 
-// apply deletes the status rows last, for the reason given at DynamoDB.remove.
+// apply makes the collected changes. It deletes the status rows last, for the reason given at DynamoDB.remove.
 func (e *eraser) apply(ctx context.Context, d DynamoDB) error {
 	for _, row := range e.outcomes {
 		change := rowChange{Row: row}

@@ -23,7 +23,7 @@ type Erasure struct {
 	Letters int       `json:"letters"`
 	// Finished is false for a run that is under way or was cut short.
 	Finished bool `json:"finished"`
-	// Run is random, and tells apart two runs at one time.
+	// Run is a random ID that distinguishes two runs with the same timestamp.
 	Run string `json:"run"`
 }
 

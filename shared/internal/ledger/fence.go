@@ -7,7 +7,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// fenceSort is the sort key of the fence row. It reads as advice, because the first release prints it in its error.
+// fenceSort is the sort key of the fence row. It is worded as advice, because the first release prints the key in its error.
 const fenceSort = "upgrade the siding command"
 
 // FenceUnsharded stops the first release's CLI from searching this consumer's letters. Call it before saving records. That CLI

@@ -16,7 +16,7 @@ type Replayed struct {
 	Replay int
 }
 
-// storedHeld is the row from which a running replay command learns that a replayed message is held.
+// storedHeld is the row that tells a running replay command that a replayed message is held.
 type storedHeld struct {
 	versioned
 	CauseID string `json:"cause_id"`

@@ -15,8 +15,8 @@ type OnceRun struct {
 	State OnceState `json:"state,omitempty"`
 	// Payload is a hash of the result of OnceOptions.Payload, if the handler sets that option.
 	Payload string `json:"payload,omitempty"`
-	// RequestID and Worker identify the process, and Index the message in its batch. Token
-	// lets a message find the run in its own history.
+	// RequestID and Worker identify the process, and Index is the message's position in its batch. Token lets a message recognize
+	// this run in its history.
 	Index     int       `json:"index,omitempty"`
 	RequestID string    `json:"request_id,omitempty"`
 	Worker    int       `json:"worker,omitempty"`
@@ -27,8 +27,8 @@ type OnceRun struct {
 	LeaseUntil time.Time `json:"lease_until"`
 	KeptUntil  time.Time `json:"kept_until"`
 
-	// Serial counts the row's writes. Siding never deletes the row, and leaves that to DynamoDB's time to live. A delete would
-	// restart the count, and a late write could replace another run's claim.
+	// Serial counts the row's writes. Only DynamoDB's time to live deletes the row. If Siding deleted it, the count would
+	// restart, and a late write could replace another run's claim.
 	Serial int64 `json:"-"`
 }
 

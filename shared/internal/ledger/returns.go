@@ -25,8 +25,8 @@ func (l Ledger) returnKey(r Return) Key {
 	return l.shardedKey(settings.ReturnRows, r.ID, fmt.Sprintf("%s#%d", r.ID, r.Replay))
 }
 
-// ClaimReturns lets only one message be each replay's return: the first to ask, however often it asks.
-// It returns the replays of the messages that succeeded, by SQS id. Call it before saving their outcomes.
+// ClaimReturns records which message is the return of each replay. The first message to claim a replay wins, and may repeat its
+// claim. The result maps the SQS id of each winning message to its replay. Call it before saving their outcomes.
 func (l Ledger) ClaimReturns(ctx context.Context, returns []Return) (map[string]SentReplay, error) {
 	outcomeKey := func(r Return) Key { return l.outcomeKey(r.ID, r.Replay, DeadLettered) }
 	var keys []Key
@@ -46,7 +46,7 @@ func (l Ledger) ClaimReturns(ctx context.Context, returns []Return) (map[string]
 	err := inChunks(returns, 1, func(one []Return) error {
 		r := one[0]
 		if stored[outcomeKey(r)] && !stored[l.returnKey(r)] {
-			return nil // an earlier release recorded a return, and not which message it was
+			return nil // an earlier release recorded a return, without recording which message it was
 		}
 		// With a fixed serial, only the first write and its repeats succeed.
 		switch err := l.advance(ctx, l.returnKey(r), storedReturn{current, r.SQSID}, 1, r.At.Add(sentLife)); {

@@ -9,8 +9,8 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// NoOutcome is the Until of a claim whose replay went to a consumer that is not Siding's. Such a
-// consumer reports no outcome, so the letter stays sent unless its message comes back.
+// NoOutcome is the value of Claim.Until for a replay that was sent to a consumer outside Siding. Such a consumer reports no
+// outcome, so the letter keeps StatusSent unless its message comes back.
 var NoOutcome = time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // sentLife covers a message's time in the queue that it was sent to, and then in the DLQ.
@@ -22,7 +22,7 @@ type SentReplay struct {
 	ID     string    `json:"id"`
 	Replay int       `json:"replay"`
 	At     time.Time `json:"at"`
-	// Origin is the letter's original origin. It keeps the message's place in its group, however often it is replayed.
+	// Origin is where the message first came from. Keeping it preserves the message's place in its group across replays.
 	Origin message.Origin `json:"origin"`
 }
 

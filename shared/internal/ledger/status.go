@@ -114,10 +114,9 @@ func (f Failure) coveredBy(replay int, at time.Time) bool {
 	return !f.RanAt.After(at)
 }
 
-// Rank refines a letter's replay number with what the ledger knows. A message that
-// fails again after it was resolved or discarded has replay number 0, but ranks above
-// the replays before that. To find the latest letter, use letter.Supersedes with each
-// Replay set to its Rank.
+// Rank returns a number that orders a message's letters. The replay number alone is not enough: a message that fails again after
+// it was resolved or discarded has replay number 0, but must rank above the earlier replays. To find the latest letter, use
+// letter.Supersedes with each Replay set to its Rank.
 func (s ReplayRecord) Rank(f Failure) int {
 	rank := 2 * f.Replay
 	closed := func(replay int, at time.Time) {

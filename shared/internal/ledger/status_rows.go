@@ -55,8 +55,8 @@ func (l Ledger) AllRecords(ctx context.Context) (map[string]ReplayRecord, error)
 	return set, set.readOutcomes(l.readShards(ctx, settings.OutcomeRows, l.list), nil)
 }
 
-// Records takes each message's latest failure, by ID, and returns the messages' records. For every replay but the last, it
-// reads only a successful outcome, as the other outcomes do not affect a status.
+// Records takes each message's latest failure, by ID, and returns the messages' records. It reads every outcome of the last
+// replay. For earlier replays it reads only successes, as their other outcomes do not affect a status.
 func (l Ledger) Records(ctx context.Context, failures map[string]Failure) (map[string]ReplayRecord, error) {
 	var keys []Key
 	for id := range failures {

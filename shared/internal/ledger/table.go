@@ -39,9 +39,9 @@ type Table interface {
 	// Advance writes a row if its Serial is higher than the stored row's, and otherwise
 	// returns ErrConflict. Repeating an identical write succeeds.
 	Advance(ctx context.Context, row Row) error
-	// Increase adds the amount in by to the stored row's Serial, and returns the Serial from before the addition. If the stored
-	// row is missing, or its Serial is below row.Serial, it is first replaced with row. Otherwise, if the stored Serial is
-	// above limit, the error is ErrConflict.
+	// Increase raises the stored row's Serial by the given amount, and returns the Serial from before the addition. If the stored
+	// row is missing, or its Serial is below row.Serial, it is first replaced with row. Otherwise, if the stored Serial is above
+	// limit, the error is ErrConflict.
 	Increase(ctx context.Context, row Row, by, limit int64) (int64, error)
 	// Release deletes a row if it has this serial, and otherwise does nothing.
 	Release(ctx context.Context, key Key, serial int64) error

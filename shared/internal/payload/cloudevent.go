@@ -78,8 +78,8 @@ func (e CloudEvent) unquotedData() (string, error) {
 	return string(data), nil
 }
 
-// openCloudEvent returns the open function for events with data, or with data_base64. It does not match an event whose data is
-// missing or empty, as it has no payload to lose.
+// openCloudEvent returns the open function for events with data, or with data_base64. The function does not match an event whose
+// data is missing or empty, because there is no payload that a handler could miss.
 func openCloudEvent(inBase64 bool) func([]byte) (content, bool) {
 	return func(text []byte) (content, bool) {
 		e, ok := ReadCloudEvent(text)

@@ -9,8 +9,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/wire"
 )
 
-// openEventBridge does not match an event with an empty detail, such as a
-// scheduled one, as it has no payload to lose.
+// openEventBridge does not match an event with an empty detail, such as a scheduled event, because there is no payload that a
+// handler could miss.
 func openEventBridge(text []byte) (content, bool) {
 	var event struct {
 		DetailType string `json:"detail-type"`

@@ -31,7 +31,7 @@ type Layer struct {
 	Text string
 }
 
-// Open returns m as its producer wrote it: out of every known wrapper, and with gzip and base64 undone. If it cannot reach the
+// Open returns m as its producer wrote it. It removes every known wrapper, and decodes gzip and base64. If it cannot reach the
 // payload, it returns an error together with the partly opened message.
 func Open(m message.Message) (message.Message, error) {
 	m, _, err := OpenLayers(m)
@@ -60,8 +60,8 @@ func OpenLayers(m message.Message) (_ message.Message, layers []Layer, err error
 	return m, layers, fmt.Errorf("the body has more than %d layers of wrapping", maxLayers)
 }
 
-// Documents returns the layers in which users can name a field. That is all but an SNS
-// notification, whose Message and Type would be confused with the payload's own.
+// Documents returns the layers in which users can name a field. It leaves out SNS notifications, whose Message and Type fields
+// would be confused with payload fields of the same names.
 func Documents(layers []Layer) []Layer {
 	return slices.DeleteFunc(slices.Clone(layers), func(l Layer) bool { return l.Wrapper == SNSNotification })
 }

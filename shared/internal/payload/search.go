@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// minBase64 is the length from which a string is tried as base64. Many shorter words are valid base64 too.
+// minBase64 is the shortest string that the search tries to decode as base64. Many shorter words are valid base64 by chance.
 const minBase64 = 16
 
 // Contains reports whether a body has the wanted text, either literally, JSON-escaped or in base64. The base64 may be the whole

@@ -37,13 +37,13 @@ const snsKeys = "Type MessageId SequenceNumber TopicArn Subject Message MessageA
 var wrappers = [Wrappers]struct {
 	// advice says what the wrapper is and how a handler gets the message itself.
 	advice string
-	// firstKeys are the strings that the document may start with.
+	// firstKeys lists the keys that may come first in the document, separated by spaces.
 	firstKeys string
 	// marker is text that every such document contains. A body without it is not parsed a second time.
 	marker string
 	// field is the dotted path of the payload.
 	field string
-	// readerKeys is a regular expression for the keys that a type would have only if it were meant to read this wrapper.
+	// readerKeys is a regular expression for keys. A Go type with a field for one of them is meant to read this wrapper.
 	readerKeys string
 	// open reports whether text is such a document, and returns what it holds.
 	open func(text []byte) (content, bool)
@@ -115,7 +115,7 @@ type content struct {
 	inS3 bool
 }
 
-// in returns m with the content in place of its wrapper.
+// in returns m with the wrapper replaced by its content.
 func (c content) in(m message.Message) message.Message {
 	m.Body, m.Attributes = *c.body, slices.Concat(m.Attributes, c.attributes)
 	return m

@@ -11,18 +11,18 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/supervisor"
 )
 
-// reclaim's limit is a number of requests and not a deadline, because Lambda may freeze the process between requests.
+// reclaim gives up after a number of requests. A deadline would not work, because Lambda may freeze the process between requests.
 const (
 	reclaimRequests = 40
 	reclaimInterval = 50 * time.Millisecond
 )
 
-// reclaim gets the event that Lambda sent to a worker which died before it could record it.
-// finishedID is the id of the invocation before, which must not run again.
+// reclaim gets an event that Lambda sent to a worker, if that worker died before it could journal the event. finishedID is the id
+// of the previous invocation, which must not run again.
 //
-// While an invocation is unanswered, the Runtime API gives it to every request for the next event.
-// A request that comes before the event waits behind the dead worker's, and is not told when the
-// event arrives. So reclaim asks repeatedly, and takes the first answer.
+// While an invocation is unanswered, the Runtime API returns it to every request for the next event. But a request that is made
+// before the event arrives is queued behind the dead worker's request, and never gets the event. So reclaim asks repeatedly, and
+// takes the first answer.
 func reclaim(finishedID string) (_ supervisor.Invocation, found bool) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()

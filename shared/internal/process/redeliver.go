@@ -23,7 +23,7 @@ const (
 	headerDeadline    = "Lambda-Runtime-Deadline-Ms"
 )
 
-// runtimeTransport is not the default one, which would obey HTTP_PROXY.
+// runtimeTransport is used instead of http.DefaultTransport, which would obey HTTP_PROXY.
 var runtimeTransport = &http.Transport{}
 
 // resume takes over the invocation that an earlier worker left, if there is one.
@@ -40,9 +40,9 @@ func resume(journal *supervisor.Journal) error {
 	return redeliver(inv)
 }
 
-// redeliver makes an unfinished invocation the first that aws-lambda-go receives, so
-// that it gets the same context and options as any other. This process talks to the
-// Runtime API through a proxy on loopback, which answers the first request for an event itself.
+// redeliver makes aws-lambda-go receive an unfinished invocation as its first event, so that the invocation gets the usual
+// context and options. To do so, it puts a proxy on loopback in front of the Runtime API. The proxy itself answers the first
+// request for an event, and forwards the rest.
 func redeliver(inv supervisor.Invocation) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

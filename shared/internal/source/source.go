@@ -20,8 +20,8 @@ type Kind interface {
 	// New returns the source for one process of a consumer, or nil if that
 	// consumer does not read this kind.
 	New(settings.Consumer, Deps) engine.Source
-	// Messages returns the messages in a Lambda event. Its error wraps ErrDamaged if the event
-	// is of this kind but a message cannot be decoded. The messages are then returned too.
+	// Messages returns the messages in a Lambda event. If the event is of this kind but a message cannot be decoded, it returns
+	// the messages together with an error that wraps ErrDamaged.
 	Messages(payload []byte) ([]message.Message, error)
 	// EventOf returns a Lambda event that delivers only m, as its source first delivered it.
 	EventOf(m message.Message) ([]byte, error)

@@ -23,8 +23,8 @@ const (
 
 const parallelCalls = 16
 
-// Client splits any number of entries into batch calls. Each method returns a result for each
-// entry, which has no error only if SQS confirmed that entry.
+// Client splits any number of entries into batch calls. Each method returns one result for each entry. A result has an error
+// unless SQS confirmed that entry.
 type Client struct{ API API }
 
 // API is the part of the SDK's client that Siding's functions and pollers call.
@@ -75,7 +75,7 @@ func (c Client) Delete(ctx context.Context, queueURL string, receiptHandles []st
 	})
 }
 
-// result is what one call said of each entry id.
+// result maps each entry id in one call to its error, or to nil if the entry succeeded.
 type result map[string]error
 
 // entryError is SQS's refusal of one entry, in a call that succeeded.

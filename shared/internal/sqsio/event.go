@@ -29,7 +29,7 @@ type Record struct {
 	QueueARN          string                     `json:"eventSourceARN"`
 }
 
-// system holds a record's system attributes: all of them as sent, and those that Siding reads.
+// system holds a record's system attributes, both as raw JSON and as the decoded fields that Siding reads.
 type system struct {
 	all     message.SystemAttributes
 	damaged bool
@@ -57,8 +57,8 @@ type recordAttribute struct {
 	damaged     bool
 }
 
-// UnmarshalJSON keeps an attribute that cannot be decoded as its JSON text, so
-// that it fails only its own record.
+// UnmarshalJSON decodes an attribute. If that fails, it keeps the raw JSON text and marks the attribute as damaged, so that only
+// this record fails and not the whole event.
 func (a *recordAttribute) UnmarshalJSON(data []byte) error {
 	type plain recordAttribute
 	if wire.Unmarshal(data, (*plain)(a)) != nil {

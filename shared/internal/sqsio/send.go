@@ -23,7 +23,7 @@ type Outgoing struct {
 	Spill func(context.Context) (body string, err error)
 }
 
-// Size is what the message counts for against MaxBytes.
+// Size is the number of bytes that count towards MaxBytes.
 func (o Outgoing) Size() int {
 	size := len(o.Body)
 	for name, a := range o.Attributes {

@@ -62,8 +62,8 @@ func New(s settings.Archiver, deps awsdeps.Deps) *Archiver {
 	return &Archiver{Archiver: s, deps: deps, notifier: notify.Notifier{Stage: s.Stage.Name, Notify: s.Notify, Deps: deps}, log: deps.Logger()}
 }
 
-// Invoke stores one batch from a DLQ and lists what it could not store. It also takes the events of the
-// stage's schedule and of its failure bucket.
+// Invoke archives one batch from a DLQ, and responds with the messages that it could not store. It also handles events from the
+// stage's schedule and from the failure bucket.
 func (a *Archiver) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if isSchedule(payload) {
 		return a.onSchedule(ctx)

@@ -41,8 +41,8 @@ type failure struct {
 
 	at       time.Time
 	messages []message.Message
-	// lost is set if Lambda saved only the records' positions, and says where to find them. The messages then have only their
-	// origins.
+	// lost is set if Lambda saved only the records' positions. Its text says where to find the records. In that case each message
+	// has only an ID and an origin.
 	lost string
 }
 
@@ -63,7 +63,7 @@ func parseFailure(data []byte, now time.Time) (f failure, err error) {
 	if json.Unmarshal(data, &object) != nil || f.RequestContext.FunctionARN == "" {
 		return f, errors.New("it is not a record of Lambda's on-failure destination")
 	}
-	// With Lambda's own time, importing an object twice gives the same letters.
+	// Use Lambda's timestamp, so that importing an object twice gives the same letters.
 	if f.at, err = time.Parse(time.RFC3339, f.Timestamp); err != nil {
 		f.at = now
 	}
@@ -146,8 +146,8 @@ func (f failure) isFor(c settings.DeployedConsumer) bool {
 	return slices.Equal(slices.Sorted(slices.Values(c.Kafka.Brokers)), slices.Sorted(strings.SplitSeq(o.Kafka.BootstrapServers, ",")))
 }
 
-// letters returns a consumer's letters for some of the records. Their reason is Redriven. If the consumer also dead-lettered
-// one of the records, its letter is then shown instead.
+// letters returns a consumer's letters for some of the records. Their reason is Redriven, so that if the consumer also
+// dead-lettered a record, the consumer's letter is the one shown.
 func (f failure) letters(consumer string, messages []message.Message) []letter.Letter {
 	var text string
 	switch condition := f.RequestContext.Condition; condition {

@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// maxFailureBytes is what the archiver has the memory to import. It fits Kinesis's largest record.
+	// maxFailureBytes is the largest object that the archiver has memory to import. Kinesis's largest record fits in it.
 	maxFailureBytes = 16 << 20
 	// importChunk is how many records are sent at a time. After an interrupted import, at most that many are sent again.
 	importChunk = 200
@@ -91,8 +91,8 @@ func (a *Archiver) count(consumer string, metric settings.Metric, n int) {
 	}
 }
 
-// importFailure sends a letter for each record of an object to its consumer's DLQ, and then deletes the
-// object. From there they are archived, passed on and alarmed on as any letter is.
+// importFailure sends a letter for each record of an object to its consumer's DLQ, and then deletes the object. From the DLQ, the
+// letters are archived, passed on and alarmed on like any others.
 //
 // It changes no key lock and blocks no key. Lambda went on to the key's later records long before this runs.
 func (a *Archiver) importFailure(ctx context.Context, key string) error {

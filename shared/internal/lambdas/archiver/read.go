@@ -109,8 +109,8 @@ func (r reader) lettersOf(ctx context.Context, record *sqsio.Record) ([]letter.L
 	return letters[finished:], err
 }
 
-// historyOf returns the history of the message at index place in a record. It uses the ledger's history if the ledger has one
-// for that message, and otherwise returns sent.
+// historyOf returns the history of one message in a record, given the message's index. It prefers the ledger's history. If the
+// ledger has none for that message, it returns the history that was sent with the message.
 func (r reader) historyOf(record *sqsio.Record, place int, sent retry.History) retry.History {
 	if row, ok := r.deliveries[record.MessageID]; ok && row.Finished == place {
 		return row.History

@@ -41,7 +41,7 @@ func (a *Archiver) route(ctx context.Context, r reader, records []sqsio.Record, 
 			if !archived[i] {
 				continue
 			}
-			// Read the letter again, because keeping every spilled letter in memory could exhaust it.
+			// Read the letter again, because keeping every spilled letter could exhaust the function's memory.
 			letters, err := r.lettersOf(ctx, &records[i])
 			if err != nil {
 				keep(i, route.To, err)

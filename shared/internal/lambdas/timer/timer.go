@@ -1,7 +1,7 @@
-// Package timer is the Lambda function for waits beyond the 15 minutes that SQS can delay a message. It sends each envelope
-// back to its consumer's timer queue until the rest of the wait fits in one delay, and then to the retry queue. Delayed
-// messages do not count as in flight, so any number can wait. Each send creates a new message, so none outlives the queue's
-// retention.
+// Package timer is the Lambda function for waits beyond the 15 minutes that SQS can delay a message. It keeps sending each
+// envelope back to its consumer's timer queue. Once the rest of the wait fits in one delay, it sends the envelope to the retry
+// queue. Delayed messages do not count as in flight, so any number can wait. Each send creates a new message, so a long wait
+// never exceeds the queue's retention.
 package timer
 
 import (

@@ -96,8 +96,8 @@ func (k responder) respond(resend []*stream.Record) ([]byte, bool) {
 	}
 	failures := make([]failure, len(resend))
 	for i, r := range resend {
-		// An on-demand mapping would commit a listed record, and AWS does not say
-		// that a provisioned one retries it before the rest of its key.
+		// Fail the whole batch if a partial response is unsafe. An on-demand mapping would commit a listed record. For a
+		// provisioned mapping, AWS does not promise to retry a listed record before its key's later records.
 		if !k.Provisioned || (k.Ordered && r.Message.Key != "") {
 			return nil, false
 		}

@@ -10,13 +10,13 @@ import (
 	"strings"
 )
 
-// Identity is the parts of a record that its message ID is made from. A record's place in the topic is not enough,
-// because a topic that is created again, or truncated after a broker fails, repeats its offsets.
+// Identity holds the parts of a record that make up its message ID. A record's position is not enough, because offsets repeat if
+// a topic is recreated, or is truncated after a broker fails.
 type Identity struct {
 	Topic     string
 	Partition int32
 	Offset    int64
-	// Timestamp is in milliseconds. A producer may set it, so the key and value count too.
+	// Timestamp is in milliseconds. A producer may choose it, so the key and value are part of the identity too.
 	Timestamp  int64
 	Key, Value []byte
 }
@@ -49,7 +49,7 @@ func (r Identity) checksum() (sum uint32) {
 	return sum
 }
 
-// id returns CLUSTER-TOPIC-PARTITION-OFFSET-CHECKSUM. With fmt.Sprintf it would cost as much as producing the record.
+// id returns CLUSTER-TOPIC-PARTITION-OFFSET-CHECKSUM. It avoids fmt.Sprintf, which would cost as much as producing the record.
 func (c Cluster) id(topic string, partition int32, offset int64, checksum uint32) string {
 	id := append(make([]byte, 0, 128), c...)
 	id = append(append(id, '-'), topic...)

@@ -31,7 +31,7 @@ func (Kind) EventOf(m message.Message) ([]byte, error) {
 	if r.Attributes == nil {
 		r.Attributes = map[string]string{}
 	}
-	// A higher count would make it a suspect, or bring back its old history.
+	// With a higher receive count, the engine would treat the message as a suspect, or load its old history.
 	r.Attributes["ApproximateReceiveCount"] = "1"
 	delete(r.Attributes, "DeadLetterQueueSourceArn")
 	for name, value := range map[string]string{"MessageGroupId": m.Key, "AWSTraceHeader": m.TraceHeader} {

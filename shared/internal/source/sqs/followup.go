@@ -15,8 +15,8 @@ func needsFollowUp(d *entry) bool {
 	return d.isFinished() && d.envelope != nil && (d.Replay > 0 || d.envelope.KeyLock != ledger.KeyLock{})
 }
 
-// keepLocked is called when rows could not be saved. A message with no row may run again, so it must not release its
-// key's lock yet. keepLocked leaves each such message on the queue, with the messages behind it.
+// keepLocked is called when rows could not be saved. A message with no row may run again, so it must not release its key's lock
+// yet. keepLocked leaves each such message on the queue, along with its key's later messages.
 func (b *batch) keepLocked(settling []*entry) {
 	kept := map[string]bool{}
 	for _, d := range settling {
@@ -27,8 +27,8 @@ func (b *batch) keepLocked(settling []*entry) {
 	}
 }
 
-// followUp records replays' outcomes and releases key locks. If a write fails, its message stays on the
-// queue, and the message's row says that it has ended, so that only the write is repeated.
+// followUp records replays' outcomes and releases key locks. If a write fails, its message stays on the queue. The message's row
+// shows that it has ended, so the next delivery repeats the write without running the handler.
 func (b *batch) followUp(ctx context.Context, finished []*entry) {
 	if len(finished) == 0 {
 		return
@@ -45,7 +45,7 @@ func (b *batch) followUp(ctx context.Context, finished []*entry) {
 	}
 	var replays []*entry
 	var outcomes []ledger.Outcome
-	// Only a key's highest ticket can release it.
+	// Only the envelope with a key's highest ticket can release the key's lock.
 	releasing := map[ledger.KeyLock]*entry{}
 	for _, d := range finished {
 		if d.Replay > 0 {

@@ -11,7 +11,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// Open implements engine.Batch. An untouched message comes back when its visibility timeout ends.
+// Open implements engine.Batch. A message that is marked untouched is left alone, and comes back when its visibility timeout
+// ends.
 func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input {
 	b.inv = inv
 	rows, ledgerErr := b.readLedger(ctx)
@@ -33,7 +34,7 @@ func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input
 			case d.untouched:
 				d.Withheld = engine.UntilTheEnd
 			case d.suspect && (b.mayMove() || b.needsNewReceives(d)):
-				d.Withheld = engine.AtOnce // as a fresh message could end the process too
+				d.Withheld = engine.AtOnce // move it out first, because a fresh message in this batch could kill the process too
 			case d.suspect:
 				d.Suspect = b.suspectOf(ctx, d)
 			}
@@ -43,8 +44,8 @@ func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input
 	return inputs
 }
 
-// In a batch of the retry queue, each message that ends the sandbox costs the others a receive. The
-// queue's maxReceiveCount allows for that only up to smallBatch messages.
+// In a retry-queue batch, each message that kills the sandbox raises the receive count of all the others. The queue's
+// maxReceiveCount allows for that only in batches of up to smallBatch messages.
 const smallBatch, maxSuspectReceives = 10, 5
 
 // needsNewReceives reports whether a suspect in a large batch must be sent again as a new message, to
@@ -54,8 +55,8 @@ func (b *batch) needsNewReceives(d *entry) bool {
 }
 
 func (b *batch) suspectOf(ctx context.Context, d *entry) *engine.Suspect {
-	// Record an unfinished start again under this receive. Otherwise a neighbour's crash would erase the
-	// evidence that this message crashed.
+	// Save an unfinished start again, with the current receive count. A start counts only on the next receive, so if another
+	// message crashed this batch, the evidence against this message would otherwise be lost.
 	if d.unfinished != nil {
 		b.reportIf(b.saveStart(ctx, d, *d.unfinished, d.History), "keep the recorded start", d)
 	}
@@ -124,7 +125,7 @@ func (b *batch) loadHistory(head *entry, rows map[string]ledger.Delivery, ledger
 		return true
 	}
 	if ledgerErr != nil {
-		// Without its history it could run before its backoff ends, or crash its neighbours again.
+		// Without its history, the message could run before its backoff ends, or crash the rest of its batch again.
 		b.inv.Report("read the history", head.Message.ID, ledgerErr)
 		return false
 	}
@@ -132,10 +133,10 @@ func (b *batch) loadHistory(head *entry, rows map[string]ledger.Delivery, ledger
 	// If the row has the current receive count, an earlier worker of this invocation wrote it.
 	ownRow := b.inv.Resumed() && row.Receives == head.Receives
 	if row.Started != nil && now.Before(row.Started.Until) && !ownRow {
-		return false // SQS delivered it twice, and the other run may be alive
+		return false // SQS delivered it twice, and the other run may still be in progress
 	}
-	// A receive with no row was lost to a crash or a throttle. The two look the same, so no
-	// attempt is spent, and the message runs alone.
+	// If an earlier receive left no row, that invocation crashed or was throttled. The two cases look the same, so no attempt is
+	// spent, and the message runs alone.
 	suspect := row.Receives < head.Receives-1 || row.Suspect || row.Started != nil
 	for _, record := range head.pack {
 		record.suspect = record.suspect || suspect

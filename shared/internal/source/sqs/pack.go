@@ -32,7 +32,7 @@ func (b *batch) unpack(head *entry, envelope handoff.Envelope) {
 	}
 	for i, follower := range envelope.Followers {
 		d := &entry{Input: head.Input, received: head.received, place: i + 1}
-		// The index must be the same in every worker, whichever envelopes it can open.
+		// The index must be the same in every worker, even if some workers cannot open some envelopes.
 		d.Index = len(b.entries) + head.position*settings.MaxPack + d.place
 		fill(d, follower)
 		head.pack = append(head.pack, d)

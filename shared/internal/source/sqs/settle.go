@@ -13,8 +13,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 )
 
-// Settle implements engine.Batch. No failure here loses a message: one that is not done is
-// delivered again, at worst late and as a suspect.
+// Settle implements engine.Batch. No failure here loses a message. A message that is not done is delivered again, and at worst it
+// is late and treated as a suspect.
 func (b *batch) Settle(ctx context.Context, settlements []engine.Settlement, when engine.Moment) (done []bool) {
 	for i := range settlements {
 		d := b.entryOf(settlements[i].Input)
@@ -24,7 +24,7 @@ func (b *batch) Settle(ctx context.Context, settlements []engine.Settlement, whe
 	for i, s := range settlements {
 		d := b.entryOf(s.Input)
 		if d.pack != nil && i > 0 && b.entryOf(settlements[i-1].Input).received == d.received {
-			continue // a pack's records come together
+			continue // a pack's records are adjacent, and the first one has already covered their SQS message
 		}
 		if d = d.current(); d.isFinished() || !d.untouched {
 			d.done, all = d.isFinished(), append(all, d)
@@ -49,13 +49,12 @@ func (b *batch) Settle(ctx context.Context, settlements []engine.Settlement, whe
 	return done
 }
 
-// longestInFlight is the longest wait that is spent hidden in a standard queue. SQS limits how many of a queue's
+// longestInFlight is the longest that a message waits in a standard queue by staying hidden. SQS limits how many of a queue's
 // messages are in flight. A hidden message counts towards that limit, and a delayed message does not.
 const longestInFlight = 5 * time.Second
 
-// shouldMove reports whether an unfinished message goes to the retry queue instead of waiting in
-// place. Moving also resets its receive count, so that a message which often gets no time to run
-// does not reach maxReceiveCount.
+// shouldMove reports whether an unfinished message goes to the retry queue instead of waiting in place. Moving also resets the
+// receive count. Otherwise a message that is often handed back for lack of time could reach maxReceiveCount.
 func (b *batch) shouldMove(d *entry) bool {
 	if d.OrderingKey != "" {
 		return false
@@ -73,13 +72,13 @@ func (b *batch) shouldMove(d *entry) bool {
 	}
 }
 
-// needsRow reports whether a message's state must be saved. A finished message needs a row too if
-// it must clear a recorded start, in case the acknowledgement is lost.
+// needsRow reports whether a message's state must be saved. A finished suspect needs a row too, to clear its recorded start.
+// Otherwise, if the acknowledgement were lost, the start would look like a crash.
 func needsRow(d *entry) bool {
 	return !d.done || d.Suspect != nil || needsFollowUp(d)
 }
 
-// state returns a record's history, and whether it has yet to show that it did not cause a crash.
+// state returns a record's history, and whether the record is still suspected of causing a crash.
 func (d *entry) state() (_ retry.History, suspect bool) {
 	if d.settlement == nil {
 		return d.History, d.suspect
@@ -144,8 +143,8 @@ func (b *batch) waitWithoutRows(unsaved []*entry, err error, now time.Time) {
 			// recorded run could still be alive. Later receives do not count the start as a crash.
 			d.until = now
 		case !d.until.IsZero():
-			// With no history the backoff never grows, and would soon use up the
-			// receives of the message and its followers. Wait as for any outage.
+			// With no saved history the backoff never grows, so this message and those behind it would soon reach
+			// maxReceiveCount. Use the outage backoff instead.
 			d.backOffAsForOutage(now)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package sqs is the source for SQS queues: a consumer's own, standard or FIFO, and every
-// consumer's retry queue.
+// Package sqs is the source for SQS queues. It reads a consumer's source queue, standard or FIFO, and every consumer's retry
+// queue.
 //
 // A message with a short wait stays in its queue, hidden by its visibility timeout, and its history is kept in the
 // ledger. On a standard queue, a message with a longer wait is sent to the retry queue with a delay. A suspect is

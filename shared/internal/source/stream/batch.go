@@ -15,14 +15,14 @@ type batch struct {
 	records []*Record
 	markers markers
 	inv     engine.Invocation
-	// suspect is set if the last batch of one of its partitions never answered.
+	// suspect is set if the previous batch from one of this batch's partitions never answered.
 	suspect bool
 	// locksErr is set if the key locks could not be read. Nothing may run then.
 	locksErr error
 }
 
-// mayRun is false for a record that its broker has given up on. Such a record goes only to the DLQ:
-// on the retry queue it would be taken for a replay.
+// mayRun is false for a record that its broker has given up on. Such a record goes only to the DLQ, because on the retry queue it
+// would be mistaken for a replay.
 func mayRun(r *Record) bool { return r.Rejection == nil }
 
 func anyRecord(*Record) bool { return true }
@@ -40,7 +40,7 @@ func (b *batch) pending(wanted func(*Record) bool) (found []*Record) {
 // Open implements engine.Batch.
 func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input {
 	b.inv = inv
-	born := inv.Began() // and not a record's timestamp, which is old during a backfill
+	born := inv.Began() // a record's own timestamp is not used, because it is old during a backfill
 	for _, r := range b.records {
 		r.Born = born
 	}
@@ -61,7 +61,7 @@ func (b *batch) Open(ctx context.Context, inv engine.Invocation) []*engine.Input
 	inputs := make([]*engine.Input, 0, len(b.records))
 	for _, r := range b.records {
 		switch {
-		case r.done: // an earlier delivery finished it; tell the engine, so that a new worker finds that in the journal
+		case r.done: // an earlier delivery finished it; tell the engine, so that the journal records this for a new worker
 			r.Ended = ledger.Parked
 		case b.suspect || b.locksErr != nil:
 			r.Withheld = engine.UntilTheEnd
@@ -103,7 +103,7 @@ func (b *batch) divertRest(ctx context.Context) {
 		b.inv.Report("divert to the retry queue", r.Message.ID, r.err)
 	}
 	if b.suspect && len(left) > 0 {
-		return // the marker stays, so that they are suspects when Lambda delivers them again
+		return // keep the marker, so that these records are suspects when Lambda delivers them again
 	}
 	b.report("clear the batch's marker", b.crashes.end(ctx, b.markers))
 }

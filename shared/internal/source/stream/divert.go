@@ -8,7 +8,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 )
 
-// diversion is the records of one ordering key that leave together, or one record with no such key.
+// diversion holds the records of one ordering key that go to the retry queue together, or a single record with no ordering key.
 type diversion struct {
 	records   []*Record
 	envelopes []handoff.Envelope
@@ -17,9 +17,9 @@ type diversion struct {
 	err  error
 }
 
-// divert sends records to the retry queue. It raises their keys' locks first, because a record whose
-// key is not locked could be overtaken. A lock with no envelope does no harm: Lambda delivers the
-// record again, which sends one.
+// divert sends records to the retry queue. It raises their keys' locks first, because a record whose key is not locked could be
+// overtaken. If the send then fails, the lock does no harm: Lambda delivers the record again, and that delivery sends the
+// envelope.
 func (b *batch) divert(ctx context.Context, leaving []*Record) {
 	if len(leaving) == 0 {
 		return
@@ -66,8 +66,8 @@ func (b *batch) diversionsOf(leaving []*Record) (diversions []*diversion) {
 	return diversions
 }
 
-// hasLongDiversion reports whether a locked key has so many records in the batch that they must be
-// diverted before any handler runs. Each envelope takes a call of its own.
+// hasLongDiversion reports whether a locked key has so many records in the batch that they must be diverted before any handler
+// runs. A key's envelopes are sent one per SQS call, which could take longer than the reserve.
 func (b *batch) hasLongDiversion() bool {
 	fitsInTheReserve := 100 * max(b.deps.Sender.Queues.Pack, 1)
 	depth := map[string]int{}

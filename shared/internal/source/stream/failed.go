@@ -6,26 +6,24 @@ import (
 	"time"
 )
 
-// failedLifetime is how long a failed batch is remembered. Lambda retries one
-// within seconds. If the same records come much later, another process has
-// acknowledged them and someone has since rewound the stream, so they must run again.
+// failedLifetime is how long a failed batch is remembered. Lambda retries a failed batch within seconds. If the same records come
+// much later, another process has acknowledged them and someone has since rewound the stream, so they must run again.
 const failedLifetime = time.Minute
 
 // progress is what a record keeps when Lambda delivers it again to the same process.
 type progress struct {
 	// done is set once the record may be acknowledged, because it is finished or in the retry queue.
 	done bool
-	// sentTicket is the ticket that the record's envelope will release, or zero.
+	// sentTicket is the lock ticket that was sent in the record's envelope, or zero.
 	sentTicket int64
 	// numberedID is the distinct ID that Rename gave a record with a shared ID, or empty.
 	numberedID string
 }
 
-// failedBatches remembers the batches that Lambda will deliver again, whole or in part. Without it
-// each try would run and divert the same records again. Records that share an ID are listed in order.
+// failedBatches remembers the batches that Lambda will deliver again, in whole or in part. Without it, each retry would run and
+// divert the same records again. It is keyed by message ID, and records that share an ID are listed in order.
 //
-// It is only a shortcut. The retry may reach another process, and this one may get
-// other partitions' batches in between.
+// It is only an optimization. The retry may reach another process, and this process may get other partitions' batches in between.
 type failedBatches map[string][]pastRecord
 
 type pastRecord struct {
@@ -61,8 +59,8 @@ func (f failedBatches) recall(records []*Record, now time.Time) (recalled bool) 
 	for _, r := range records {
 		if past := f[r.Message.ID]; len(past) > 0 {
 			r.progress, f[r.Message.ID], recalled = past[0].progress, past[1:], true
-			// If Lambda has split the batch, a key's earlier records may have run again since. Skipping
-			// the later ones would leave an earlier one as the last to run.
+			// If Lambda has split the batch, a key's earlier records may have run again since then. The later records must then
+			// run again too, so that the key's newest record is the last to run.
 			r.done = r.done && known[r.OrderingKey] >= past[0].ofKey
 		}
 	}

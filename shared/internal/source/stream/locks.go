@@ -41,11 +41,11 @@ func (b *batch) readLocks(ctx context.Context) error {
 	return reads.Wait()
 }
 
-// manyLocksLast is how long a scope is assumed to still have many locks, once it was seen to have many.
+// manyLocksLast is how long a scope is assumed to have many locks after a listing has shown that it does.
 const manyLocksLast = time.Second
 
-// locksOf returns the locks of a scope's records, and perhaps others. Listing a scope's locks is cheap.
-// If there are too many to list, however, that call is wasted and each key must be looked up.
+// locksOf returns the locks of a scope's records, and perhaps other locks. It first tries to list the scope's locks, which is
+// cheap. If there are too many to list, it looks up each key, and skips the listing for a while.
 func (s *Source) locksOf(ctx context.Context, scope string, records []*Record) (map[string]ledger.LockedKey, error) {
 	if at, ok := s.manyLocksAt.Load(scope); !ok || s.deps.Now().Sub(at.(time.Time)) >= manyLocksLast {
 		if locks, more, err := s.deps.Ledger.LockedKeys(ctx, scope); err != nil || !more {
@@ -60,7 +60,7 @@ func (s *Source) locksOf(ctx context.Context, scope string, records []*Record) (
 	return s.deps.Ledger.LockedAmong(ctx, scope, keys)
 }
 
-// raiseLocks packs each key's envelopes, and writes the lock that the last of them will release.
+// raiseLocks packs each key's envelopes, and writes the key's lock. The key's last envelope will release that lock.
 func (b *batch) raiseLocks(ctx context.Context, diversions []*diversion) {
 	ctx, cancel := awsdeps.WithHalfDeadline(ctx)
 	defer cancel()

@@ -23,9 +23,9 @@ import (
 type Config struct {
 	// Parse returns an event's records, with those of each key in order. Its error quotes no message.
 	Parse func(payload []byte) ([]*Record, error)
-	// Respond returns the function's response, given the records that Lambda must send again, in
-	// order. There are usually none. A response may make Lambda send others too, such as all from the
-	// lowest position on. If no response can do it, Respond returns false and the whole batch fails.
+	// Respond returns the function's response, given the records that Lambda must send again, in order. There are usually none.
+	// The response may make Lambda resend other records too, such as every record from the lowest position onwards. If no
+	// response would make Lambda resend them, Respond returns false and the whole batch fails.
 	Respond func(resend []*Record) (response []byte, ok bool)
 
 	// Ordered keeps each key's records in order through their retries.
@@ -37,16 +37,16 @@ type Config struct {
 	Number func(context.Context, map[string]ledger.Arrivals) (map[string][]string, error)
 }
 
-// Record is one message of an event. Several may have one position, but then their IDs must differ.
+// Record is one message of an event. Several records may share a position, but then their IDs must differ.
 type Record struct {
-	// Input holds the message, which is too large to copy for each record. Parse sets Message and,
-	// where they apply, RandomID, Redelivered, Replay and Rejection.
+	// Input is embedded, because a message is too large to copy for each record. Parse sets Message and, where they apply,
+	// RandomID, Redelivered, Replay and Rejection.
 	engine.Input
-	// Partition names the partition, shard or queue. A lost sandbox is detected separately for each partition. Partition is
-	// empty if the event does not say, and Message.Origin.SentAt must then be set by the broker's clock.
+	// Partition names the partition, shard or queue. A lost sandbox is detected separately for each partition. Partition is empty
+	// if the event does not name one. In that case, Message.Origin.SentAt must be a time from the broker's clock.
 	Partition string
-	// LockScope names the part of the stream in which the record's key is in order. That is its
-	// partition if keys never move, and otherwise the whole stream.
+	// LockScope names the part of the stream within which the key's records are ordered. It is the partition if keys never move
+	// between partitions, and otherwise the whole stream.
 	LockScope string
 	// SharesID is set if another message may have the same ID.
 	SharesID bool
