@@ -72,7 +72,7 @@ func (l *linker) checkFit(consumers *field) {
 	for _, c := range l.Consumers {
 		arn, _ := at.Queue(c.DLQ)
 		if size += len(arn) + len(`"",`); c.usesFailureBucket() {
-			size += len(arn) + len(`"","arn:aws-us-gov:s3:::/spills//*",`) + len(at.Bucket) + len(c.Name) // the archiver also sends to this DLQ, and writes spills
+			size += len(arn) + len(`"","arn:aws-us-gov:s3:::/spills//*",`) + len(at.Bucket) + len(c.Name) // for its send and spill permissions
 		}
 	}
 	for _, name := range l.ArchiverSettings(at).HeldIn {

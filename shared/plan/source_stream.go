@@ -63,11 +63,13 @@ func (s *StreamSource) record() sourceRecord {
 	return r
 }
 
-// readStream reads the settings that Kinesis and DynamoDB share. The existing argument is the setting for an existing stream's ARN.
+// readStream reads the settings that Kinesis and DynamoDB share. The last argument is the field that gives an existing stream's
+// ARN.
 func (d *draft) readStream(s section, source *StreamSource, existing *field) sourceTraits {
 	const scaling = "Lambda runs one invocation for each shard, and the number of shards can change"
 	d.Stream = source
-	// Lambda cannot write a record to the failure bucket once the stream has deleted it, so Lambda must give up well before then.
+	// Lambda must give up on a record well before the stream deletes it. After that, it could not write the record to the failure
+	// bucket.
 	source.MaxAge = min(source.Retention*3/4, maxRecordAge)
 	source.Ordered, source.Mapping = s["ordered"].boolean(true), d.readBrokerMapping(scaling)
 	if source.KMSKeyARN = d.plan.KMSKeyARN; existing.isSet() {

@@ -25,7 +25,7 @@ type app struct {
 	target ops.Target
 	json   bool
 	reveal bool
-	// started is true once cobra has parsed the command line. An earlier error is a usage error.
+	// started is true once cobra has parsed the command line. Any error before that is a usage error.
 	started bool
 }
 
@@ -48,8 +48,8 @@ success, 1 for failure and 2 for wrong usage.`,
 		SilenceUsage:      true,
 		PersistentPreRunE: a.start,
 	}
-	// Define --help and --version now. Cobra would define them only after looking for the subcommand, and until then
-	// would mistake the next argument for the flag's value.
+	// Define --help and --version now. Cobra would define them only after looking for the subcommand. During that search, it
+	// would mistake the argument after either flag for the flag's value.
 	root.InitDefaultHelpFlag()
 	root.InitDefaultVersionFlag()
 	root.SetIn(a.stdin)

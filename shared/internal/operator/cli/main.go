@@ -21,10 +21,9 @@ const (
 	exitUsage
 )
 
-// ballast makes the heap look bigger to the garbage collector. Without it, a command that streams letters through a
-// small heap would spend much of its CPU collecting. It uses no physical memory, because it is never touched. It is
-// split into pieces because the runtime zeroes, and so touches, the whole of an allocation that overlaps a previously
-// used page.
+// ballast makes the heap look bigger to the garbage collector. Without it, a command that streams letters through a small heap
+// would spend much of its CPU collecting. It uses no physical memory, because it is never touched. It is split into pieces
+// because, if an allocation overlaps a previously used page, the runtime zeroes all of it, and that would use memory.
 var ballast [32][]byte
 
 // Main runs the command in os.Args and exits.

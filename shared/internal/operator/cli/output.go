@@ -121,8 +121,7 @@ func (t *table) row(cells ...any) {
 
 func (t *table) print(w io.Writer) error { return printRows(w, slices.Values(t.rows)) }
 
-// printRows prints a table. It iterates over the rows twice, so that it need not keep them in memory as text/tabwriter
-// does.
+// printRows prints a table. It iterates over the rows twice. Unlike text/tabwriter, it therefore need not keep them in memory.
 func printRows(w io.Writer, rows iter.Seq[[]string]) error {
 	const gap = 2
 	var widths []int

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// maxAccidentalLines is how many lines a JSON parser may read when the first is merely truncated. The second line can
-// pass as the missing value, and the third then causes an error.
+// maxAccidentalLines is how many lines a JSON parser may read if the first line is just a truncated value. The parser can take
+// the second line for the missing part, and fails only on the third.
 const maxAccidentalLines = 3
 
 // refuseFragments returns an error if one JSON array or object spans several lines, because each line would become a
@@ -32,8 +32,8 @@ func refuseFragments(lines []body) error {
 	return nil
 }
 
-// hasSeveralDocuments reports whether text starts with two JSON objects or arrays. That is no error, because a handler
-// may expect such a body.
+// hasSeveralDocuments reports whether text starts with two JSON objects or arrays. Such a body is not an error, because a handler
+// may expect it.
 func hasSeveralDocuments(text string) bool {
 	decoder := json.NewDecoder(textReader(strings.NewReader(text)))
 	for range 2 {

@@ -49,7 +49,7 @@ type bodyView struct {
 	Pieces []piece
 	// Cut is true if only the first firstBytes are shown. Crowded is true if Pieces was truncated to maxPieces.
 	Cut, Crowded bool
-	// Note is about the decoded view, or says why there is none.
+	// Note describes the decoded view, or says why there is none.
 	Note string
 }
 

@@ -12,8 +12,7 @@ func addBrakes(r *http.Request, v ops.View, p *page) {
 	p.Brakes, p.BrakesUnknown = v.Brakes(r.Context(), p.Search.Get("consumer"))
 }
 
-// releaseBrake stops a consumer from holding messages for the causes that it holds now. Unlike `siding resume`, it does
-// not end a pause.
+// releaseBrake stops a consumer from holding messages for its current outages. Unlike `siding resume`, it does not end a pause.
 func (c *Console) releaseBrake(w http.ResponseWriter, r *http.Request) error {
 	if _, err := c.stage.EndHolding(r.Context(), r.PathValue("name")); err != nil {
 		return err

@@ -28,8 +28,7 @@ type proposal struct {
 	Search   search
 	Edit     bool
 	ops.Preview
-	// Releases counts the keys that are still blocked by letters that were discarded earlier. This discard releases
-	// them.
+	// Releases counts the keys that are still blocked by previously discarded letters. This discard releases those keys.
 	Releases int
 	// Refused is true if confirming would now fail. The notes say why.
 	Refused   bool
@@ -118,7 +117,7 @@ type work func(context.Context, func(replay.Progress)) (replay.Progress, error)
 // changes holds this console's proposals and changes. A change runs in the background,
 // so closing its tab does not stop it.
 type changes struct {
-	// epoch rises whenever a change may have altered a letter.
+	// epoch is incremented whenever a change may have altered a letter.
 	epoch atomic.Int64
 
 	refreshing sync.Mutex

@@ -87,8 +87,8 @@ func CheckAddress(address string) error {
 // URL returns a link that signs a browser in. It works for as long as the console runs.
 func (c *Console) URL() string { return c.urlWith(c.guard.token) }
 
-// OneTimeURL returns a link that signs a browser in and works only once. That makes it safe as a process argument, even
-// though other users of the machine can read those.
+// OneTimeURL returns a link that signs a browser in and works only once. That makes it safe to pass on a command line, which
+// other users of the machine can read.
 func (c *Console) OneTimeURL() string { return c.urlWith(c.guard.ticket) }
 
 func (c *Console) urlWith(token string) string {

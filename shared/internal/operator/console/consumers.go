@@ -9,7 +9,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 )
 
-// consumersRefresh is long because each reading makes several calls for every consumer.
+// consumersRefresh is how often the consumers page reloads. It is long because each load makes several calls for every consumer.
 const consumersRefresh = 15 * time.Second
 
 func (c *Console) consumersPage(w http.ResponseWriter, r *http.Request) error {
@@ -22,7 +22,7 @@ func (c *Console) consumersPage(w http.ResponseWriter, r *http.Request) error {
 	if !slices.ContainsFunc(statuses, func(s ops.ConsumerStatus) bool {
 		return s.QueuesUnknown == "" || s.HealthUnknown == "" || s.OpenLettersUnknown == ""
 	}) {
-		return c.render(w, r, "consumers", p) // the error says it all
+		return c.render(w, r, "consumers", p) // nothing could be read, so show only the error
 	}
 	p.Content = statuses
 	if slices.ContainsFunc(statuses, func(s ops.ConsumerStatus) bool { return s.OpenLettersPartial }) {

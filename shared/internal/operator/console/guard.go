@@ -35,7 +35,7 @@ var safetyHeaders = map[string]string{
 // the token in a header.
 type guard struct {
 	readOnly bool
-	// The token can be used any number of times. The ticket can be exchanged for the token once.
+	// The token can be used any number of times. The ticket works once, and is exchanged for the token.
 	token, ticket string
 	ticketUsed    atomic.Bool
 	origins       http.CrossOriginProtection

@@ -28,7 +28,7 @@ func (c *Console) changesPage(w http.ResponseWriter, r *http.Request) error {
 	return c.render(w, r, "changes", page{Title: "Changes", Tab: "changes", Refresh: slowRefresh, Content: c.changes.all()})
 }
 
-// shownChange is a change with what has followed from it.
+// shownChange is a change with its consequences, for display.
 type shownChange struct {
 	change
 	// Released counts the keys that no longer wait behind the change's letters. Blocking counts the keys that still do.
@@ -66,8 +66,8 @@ func (c *Console) changePage(w http.ResponseWriter, r *http.Request) error {
 }
 
 // masked applies the current masks to a change. An edited body needs them because it may have been typed with the values
-// revealed. The causes of failures were masked when they arrived. If the masks have changed since, each cause is hidden
-// completely, because masking only part of it would need its message.
+// revealed. The causes of failures were masked when they arrived. If the masks have changed since then, each cause is hidden
+// completely, because partial masking would need the cause's message.
 func (c *Console) masked(ctx context.Context, ch change) change {
 	if !ch.Edit && len(ch.Progress.Failures)+len(ch.Progress.OthersFailures) == 0 {
 		return ch
@@ -101,7 +101,7 @@ func (c *Console) stop(w http.ResponseWriter, r *http.Request) error {
 func (c change) AgainURL() string {
 	s, pairs := c.sameLetters(), []string{againParameter, c.ID}
 	if c.Verb == verbRestore {
-		s["status"] = c.Search["status"] // it says whether to reopen letters that were sent
+		s["status"] = c.Search["status"] // the status filter decides whether letters that were already sent are reopened
 	}
 	if c.Progress.NewLetter != "" {
 		s = search{"consumer": c.Causes[0].Consumer, "id": c.Progress.NewLetter}

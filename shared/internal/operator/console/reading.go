@@ -21,7 +21,7 @@ type reading[T any] struct {
 	damage ops.Damage
 	notes  []string
 	at     time.Time
-	// filter is the filter that the search used. Parsing it again would give another result if it has a relative time.
+	// filter is the filter that the search used. It is kept because a relative time, such as 2h, would parse differently later.
 	filter ops.Filter
 	key    readingKey
 }
@@ -34,8 +34,8 @@ type readingKey struct {
 	epoch int64
 }
 
-// lastReading caches the last slow search, so that turning a page or going back does not read
-// a large archive again. Every other request reads it afresh.
+// lastReading caches the last slow search, so that turning a page or going back does not read a large archive again. Any other
+// request reads the archive afresh.
 type lastReading[T any] struct{ kept atomic.Pointer[reading[T]] }
 
 func (l *lastReading[T]) get(r *http.Request, key readingKey, f ops.Filter, read func(context.Context, ops.Filter) ([]T, ops.Damage, error)) (*reading[T], error) {

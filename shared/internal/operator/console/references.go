@@ -46,7 +46,7 @@ func (c *Console) keyOfLetter(ctx context.Context, s search) (string, error) {
 	return l.Message.Key, err
 }
 
-// References returns the part of the search that the form has no box for.
+// References returns the search's reference filters, which have no input in the search form.
 func (s search) References() search {
 	references := search{}
 	for _, name := range referenceFilters {

@@ -62,7 +62,7 @@ func (c change) State() state {
 	}
 }
 
-// endedWellLater reports whether a replay stopped waiting for its letters, and all of them then succeeded.
+// endedWellLater reports whether a replay stopped waiting for its letters, but all of them succeeded afterwards.
 func (c change) endedWellLater() bool {
 	stoppedWaiting := c.Halted || c.Progress.MayRunTwice > 0 || errors.Is(c.Err, replay.ErrNoAnswer) || errors.Is(c.Err, replay.ErrHeld)
 	return c.Verb == verbReplay && c.Err != nil && stoppedWaiting && c.Progress.Succeeded == c.Letters

@@ -18,8 +18,8 @@ const unseenClass = "unseen"
 // replaced by their code points, in a style that ordinary text cannot imitate.
 func pieces(text string) []piece { return appendPieces(nil, "", text) }
 
-// maxRunBytes is the most text in one paragraph. Text is split up because a browser skips laying out the paragraphs that
-// are out of view. A megabyte that keeps switching writing system would otherwise take half a minute.
+// maxRunBytes is the most text in one paragraph. Text is split up because a browser skips laying out the paragraphs that are out
+// of view. Otherwise a megabyte of text in mixed writing systems would take half a minute to lay out.
 const maxRunBytes = 8 << 10
 
 // runs divides pieces into paragraphs, at line ends where it can.

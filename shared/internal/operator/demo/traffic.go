@@ -41,7 +41,7 @@ const (
 // kind is one way for a message to behave.
 type kind struct {
 	name string
-	// The standard queue gets the first count of messages. Each of the ordered consumers gets the second.
+	// These are message counts: the first for the standard queue, and the second for each ordered consumer.
 	standard, ordered int
 	// body is a format string. Its arguments are the message's name and the time at which the outage ends.
 	body string
@@ -65,7 +65,7 @@ var kinds = []kind{
 type sent struct {
 	kind     string
 	consumer string
-	// name identifies it in the log, and id in the archive.
+	// The name field identifies the message in the log, and the id field identifies it in the archive.
 	name, id string
 }
 

@@ -13,9 +13,9 @@ import (
 // attributeTypes can follow an attribute's name in DynamoDB's JSON.
 var attributeTypes = strings.Fields("S N B BOOL NULL SS NS BS L M *")
 
-// inEveryItem extends paths to every item of a DynamoDB change, such as the old and the new item. A path may start at an
-// attribute, or may name one of the items first. Without this, masking new.email would leave the same address visible in
-// old.
+// inEveryItem extends paths so that they apply to every item of a DynamoDB change, such as the old and the new item. A path may
+// start at an attribute, or may name one of the items first. Without this, masking new.email would leave the same address visible
+// in old.email.
 func inEveryItem(paths []path) []path {
 	ofItem, all := slices.Clone(paths), slices.Clone(paths)
 	for _, item := range payload.ChangeItems {
@@ -45,9 +45,9 @@ var (
 
 type object = map[string]json.RawMessage
 
-// RecordParts returns the known fields of a raw DynamoDB record, with its items masked as they are in maskedBody, the
-// body that Letter returned for it. The caller must still mask each part. There are two parts so that Letter does not
-// take either for a record, and open it.
+// RecordParts returns the known fields of a raw DynamoDB record. maskedBody is the body that Letter returned for the record, and
+// the items are masked to match it. The caller must still pass each part to Letter. The record is split into two parts so that
+// Letter does not recognize it as a DynamoDB record and unwrap it.
 func RecordParts(raw, maskedBody string) []string {
 	var record, change, shown object
 	// What does not decode stays empty, and is then left out or masked.
@@ -63,8 +63,8 @@ func RecordParts(raw, maskedBody string) []string {
 	return []string{string(encode(only(record, recordFields))), string(encode(object{"dynamodb": encode(kept)}))}
 }
 
-// maskItem masks each attribute of an item in DynamoDB's JSON that is masked in shown, the same item in plain JSON.
-// A list or a set is masked whole if any part of it is.
+// maskItem masks an item in DynamoDB's JSON. Its second argument is the same item in plain JSON, already masked, which says which
+// attributes to mask. A list or a set is masked whole if any part of it is.
 func maskItem(item, shown json.RawMessage) json.RawMessage {
 	var typed map[string]object
 	var plain object

@@ -23,11 +23,11 @@ const (
 	longestWord = 40
 )
 
-// hiddenValues finds a letter's masked values in other texts. It matches parts and not whole
-// values, because an error may have cut a value, split it or changed its case.
+// hiddenValues finds a letter's masked values in other texts. It matches parts of values, because an error may have truncated a
+// value, split it or changed its case.
 //
-// Each word has a weight that rates how much it reveals. Consecutive words form a run if they are also adjacent in a
-// hidden value, and a run is masked once its total weight reaches enough. A surname is therefore masked on its own, but
+// Each word has a weight that rates how much it reveals. Consecutive words form a run if they are also adjacent in a hidden
+// value. A run is masked once its total weight reaches the constant named enough. A surname is therefore masked on its own, but
 // "order" or "17" is masked only next to other words from the same value.
 type hiddenValues struct {
 	weights    map[string]int
@@ -41,8 +41,8 @@ func newHiddenValues() hiddenValues {
 	return hiddenValues{map[string]int{}, map[[2]string]bool{}, map[string]bool{}, map[string]bool{}}
 }
 
-// add records a hidden value as written, and in its lower-case, quoted and URL-escaped forms. Set mayBeProse for a
-// single field, but not for a whole body, which is long only because it has many fields.
+// add records a hidden value as written, and in its lower-case, quoted and URL-escaped forms. Set mayBeProse for a single field.
+// Do not set it for a whole body, whose length comes from having many fields and not from prose.
 func (h hiddenValues) add(value string, mayBeProse bool) {
 	prose := mayBeProse && (len(strings.Fields(value)) > maxNameWords || countUnspaced(value) > maxNameCharacters)
 	asJSON, _ := json.Marshal(value)

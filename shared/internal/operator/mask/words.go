@@ -10,7 +10,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/redact"
 )
 
-// A run of words is masked once its total weight reaches enough.
+// enough is the total weight at which a run of words is masked.
 const enough = 8
 
 // These words are so common in errors and keys that they say nothing about a person. Words that are also names, such as
@@ -122,12 +122,12 @@ func (w word) weight(prose bool) int {
 		return ordinary
 	case unicode.IsNumber(first): // short numbers weigh little, as a status code may match part of a phone number
 		return min(length*length/2, enough)
-	case first == '\\' || unicode.In(first, unicode.Han, unicode.Hangul): // a syllable
+	case first == '\\' || unicode.In(first, unicode.Han, unicode.Hangul): // such a character is a whole syllable
 		if prose {
 			return ordinary - 1
 		}
 		return enough / 2
-	case isUnspaced(first): // a sound
+	case isUnspaced(first): // such a character is only one sound
 		if prose {
 			return 1
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// ErrAdopted means that an action needs a consumer's function, and the name is an adopted DLQ's.
+// ErrAdopted means that an action needs a consumer's function, but the given name is an adopted DLQ, which has no function.
 var ErrAdopted = errors.New("is an adopted DLQ, whose consumer Siding does not run")
 
 const (
@@ -47,11 +47,11 @@ func (s *Stage) lacksReplayTo(name string) bool {
 	return c.Adopted && c.Queues.Source.URL == ""
 }
 
-// redrive is what a replay_to queue does with a message that keeps failing.
+// redrive describes what a replay_to queue does with a message that keeps failing.
 type redrive struct {
 	// watch is how long such a message takes to be archived.
 	watch time.Duration
-	// elsewhere names the queue that it goes to, if that is not the adopted DLQ.
+	// elsewhere names the queue that the message goes to, if that queue is not the adopted DLQ.
 	elsewhere string
 }
 
@@ -125,7 +125,7 @@ func (s *Stage) checkOrigin(consumer string, m message.Message) error {
 	return fmt.Errorf("it came from %s, and the replay_to of %s is %s: select letters from that queue only, with --cause, or change replay_to", from, c.Name, to)
 }
 
-// adoptedHealth reports the health of the mapping from an adopted DLQ to the archiver. It takes all the archiver's mappings.
+// adoptedHealth reports the health of the mapping from an adopted DLQ to the archiver, given all of the archiver's mappings.
 func adoptedHealth(c settings.DeployedConsumer, archiver []Mapping) Pause {
 	m := Mapping{Source: settings.QueueNameOf(c.Queues.DLQ.ARN)}
 	if i := slices.IndexFunc(archiver, func(other Mapping) bool { return other.Source == m.Source }); i >= 0 {

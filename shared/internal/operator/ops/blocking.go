@@ -65,8 +65,8 @@ func (s *Stage) BlockedBy(ctx context.Context, l Letter) (count Blocking, _ erro
 	return count, err
 }
 
-// StillBlocked returns how many keys the selection's letters blocked when the selection was made. It also counts
-// how many of those keys are blocked now, by any letter.
+// StillBlocked returns how many keys were blocked by the selection's letters when they were selected. It also counts how many of
+// those keys are blocked now, by any letter.
 func (s *Stage) StillBlocked(ctx context.Context, selection Selection) (before int, now Blocking, _ error) {
 	for consumer, hashes := range selection.blockedKeys {
 		blocks, err := s.ledgerOf(consumer).Blocks(ctx, hashes)

@@ -53,7 +53,7 @@ type BlockedKey struct {
 	// letter. If the consumer has a mask and the letter cannot be read, the whole key is masked.
 	Key     string `json:"key"`
 	Waiting int    `json:"waiting"`
-	// Letter is empty once the consumer has taken the key's release.
+	// Letter is the ID of the letter that the key waits behind. It is empty once the consumer has released the key.
 	Letter string     `json:"letter,omitempty"`
 	Since  time.Time  `json:"since"`
 	State  BlockState `json:"state"`
@@ -114,16 +114,16 @@ func (v View) addBlocks(ctx context.Context, statuses []ConsumerStatus) (errs []
 // letterDelay is how long a letter may take to reach the DLQ after its key is blocked, and to be counted there.
 const letterDelay = 2 * time.Minute
 
-// blockedKeys reads a consumer's blocked keys. wasIdle says that its retry queue was empty a moment ago. A
-// released key that is making progress always has a message in that queue. So the key has stopped if the queue is
-// empty both before and after the key's row is read.
+// blockedKeys reads a consumer's blocked keys. wasIdle says that its retry queue was empty a moment ago. A released key that is
+// making progress always has a message in that queue. So a released key is stuck if the queue is empty both before and after the
+// key's row is read.
 func (v View) blockedKeys(ctx context.Context, c settings.DeployedConsumer, wasIdle bool) (keys []BlockedKey, _ error) {
 	s := v.Stage
 	blocks, err := s.ledgerOf(c.Name).ActiveBlocks(ctx)
 	if err != nil || len(blocks) == 0 {
 		return nil, err
 	}
-	// The DLQ is counted before the archive is read, so that a letter on its way is seen in one of them.
+	// Count the DLQ before reading the archive, so that a letter moving from one to the other is not missed.
 	depths, depthsErr := s.queueDepths(ctx, c, nil)
 	letters, damage, lettersErr := s.findBlocking(ctx, c.Name, blocks)
 	shown := v.shownKeys(ctx, c.Name, blocks, letters)
@@ -196,7 +196,7 @@ func (s *Stage) findBlocking(ctx context.Context, consumer string, blocks map[st
 	if len(wanted) == 0 {
 		return nil, nil, nil
 	}
-	// A key is blocked as its letter is made, so older days need not be read.
+	// A key is blocked at the moment that its letter is made, so there is no need to read older days.
 	search := s.search(Filter{Consumer: consumer, Since: oldest.Add(-24 * time.Hour)})
 	search.wholeHeads = true
 	copies, err := latest(ctx, search, func(c *storedCopy) *storedCopy {

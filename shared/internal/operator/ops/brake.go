@@ -43,7 +43,7 @@ type Outage struct {
 	OncePaused bool `json:"once_paused,omitempty"`
 }
 
-// Explain says why the messages are held, in words that the cause can follow.
+// Explain says why the messages are held. The caller appends the cause to the result.
 func (o Outage) Explain() string {
 	switch {
 	case o.AllCauses:
@@ -63,8 +63,8 @@ func (o Outage) Deadline(clock func(time.Time) string) string {
 	return fmt.Sprintf("They started to become letters at %s. Letters need a replay.", clock(o.Until))
 }
 
-// Headline says that the consumer holds messages. None may be waiting, because a cause is shown until its last held
-// message is overdue, which can be after its recovery.
+// Headline says that the consumer holds messages. It is possible that no message is waiting. That is because a cause is shown
+// until its last held message is overdue, and the cause may recover before then.
 func (b Brake) Headline() string {
 	if b.Waiting == 0 {
 		return b.Consumer + " was holding messages a moment ago, but SQS shows none waiting."

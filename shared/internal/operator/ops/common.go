@@ -29,7 +29,7 @@ const (
 )
 
 const (
-	// minSharing is the fewest letters that can be said to have something in common.
+	// minSharing is the minimum number of letters that must share a value for Common to list it.
 	minSharing = 3
 	// A value stands out if at least minShare of the letters have it. Its share must also be at least minExcess times
 	// the average share of the field's values.
@@ -143,7 +143,7 @@ func (c *valueCounts) add(letter contents) {
 	c.letters++
 	counted := map[string]bool{} // a header may be repeated
 	for _, a := range letter.attributes {
-		// The attribute filter could not select these.
+		// Skip attributes that the attr filter could not select.
 		selectable := a.Value != "" && !strings.Contains(a.Name, "=") && utf8.ValidString(a.Value) && !strings.ContainsFunc(a.Value, unicode.IsControl)
 		if selectable && !counted[a.Name] {
 			counted[a.Name] = true
@@ -178,7 +178,7 @@ func (c *valueCounts) standingOut() []CommonValue {
 	for name, f := range c.fields {
 		distinct := len(f.byValue)
 		if f.letters < c.letters {
-			distinct++ // lacking the field is one more value
+			distinct++ // a missing field counts as one more distinct value
 		}
 		value, share := CommonValue{name, json.RawMessage(f.top), f.topCount, c.letters}, float64(f.topCount)/float64(c.letters)
 		switch {

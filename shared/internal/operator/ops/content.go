@@ -9,8 +9,8 @@ import (
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// matchesContent applies the filters on a message's attributes and body, to the payload inside
-// any wrapper or compression. unsearched is true if the letter might match, but that cannot be told.
+// matchesContent applies the filters on a message's attributes and body. It looks at the payload inside any wrapper or
+// compression. unsearched is true if the letter might match, but its body could not be searched.
 func (f Filter) matchesContent(e *archive.Entry) (matches, unsearched bool, err error) {
 	if e.Head.MessageLost != "" {
 		return false, true, nil

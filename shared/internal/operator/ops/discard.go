@@ -46,8 +46,8 @@ type StatusPlan struct {
 	tookEffect bool
 }
 
-// Unreleased counts the keys that still wait behind discarded letters. Apply releases them, even if
-// the plan has no letters.
+// Unreleased counts the keys that still wait behind discarded letters. Apply releases those keys, even if the plan has no
+// letters.
 func (p *StatusPlan) Unreleased() int { return len(p.unreleased) }
 
 // Selection returns the letters that the plan changes or releases.

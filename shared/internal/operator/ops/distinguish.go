@@ -11,9 +11,8 @@ import (
 // word is split too, so that a part of it fits a narrow column.
 var causeWords = regexp.MustCompile(`[\pL\pN_*]{1,24}[^\pL\pN_*]{0,4}|[^\pL\pN_*]{1,4}`)
 
-// Distinguish returns each cause in at most width characters, in the order given. A cause
-// that is too long keeps the words that tell it from the others, and has … in place of what
-// is left out. The results still need escaping for display.
+// Distinguish shortens each cause to at most width characters, and keeps their order. A shortened cause keeps the words that
+// distinguish it from the others, and has … in place of what is left out. The results still need escaping for display.
 func Distinguish(causes []string, width int) []string {
 	all := make([]*excerpt, len(causes))
 	for i, cause := range causes {
@@ -38,7 +37,7 @@ func DistinguishEach[T any](rows []T, causeOf func(T) string, width int) []strin
 	return Distinguish(causes, width)
 }
 
-// excerpt is a cause split into words. telling holds the indexes of the words at which it diverges from other causes.
+// excerpt is a cause split into words. The telling field holds the indexes of the words that distinguish it from other causes.
 type excerpt struct {
 	words   []string
 	telling []int
@@ -65,8 +64,8 @@ func markDifferences(group []*excerpt, index int) {
 	}
 }
 
-// within keeps as many words as fit in width. It first keeps the telling words, from last to first. It then keeps
-// the two words after the last telling word, and then words from the start of the cause.
+// within keeps as many words as fit in width. It first keeps the distinguishing words, from last to first. It then keeps the two
+// words after the last of those, and then words from the start of the cause.
 func (e *excerpt) within(width int) string {
 	kept := make([]bool, len(e.words))
 	keep := func(i int) bool {

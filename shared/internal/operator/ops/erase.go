@@ -48,10 +48,9 @@ func (e Erasure) Err() (err error) {
 
 // Apply erases the plan's letters, and records the note, operator, time and count.
 //
-// The order of its steps makes it safe to kill. The journal comes first, so the next run knows the
-// messages even when their letters have gone. The ledger's rows go after the letters, so a resolved
-// letter is never seen as open. Each change is conditional on what was read, so two runs cannot undo
-// each other's work.
+// The order of its steps makes it safe to kill. The journal is written first, so the next run knows the messages even after their
+// letters are gone. The ledger's rows are deleted after the letters, so a resolved letter never appears open. Each change is
+// conditional on what was read, so two runs cannot undo each other's work.
 func (p *ErasePlan) Apply(ctx context.Context, note string) (result Erasure, err error) {
 	if err := CheckNote(note); err != nil {
 		return result, err
@@ -110,8 +109,7 @@ func (p *ErasePlan) erase(ctx context.Context) (result Erasure, _ error) {
 	if err != nil {
 		return result, err
 	}
-	// The queues are counted before the bucket is searched again, so that a message on its way
-	// from one to the other is seen in one of them.
+	// Count the queues before searching the bucket again, so that a message moving from a queue to the bucket is not missed.
 	result.Notes = slices.Concat(p.countFailures(ctx), p.countQueues(ctx), []string{neverReached})
 	keptParked, err := p.eraseStored(ctx)
 	if err != nil {
@@ -148,7 +146,7 @@ func (p *ErasePlan) erase(ctx context.Context) (result Erasure, _ error) {
 		result.Remaining = append(result.Remaining, key+" matches, but a queued message may need it. Once the queues are empty, delete it and run this again.")
 	}
 	if replaying > 0 {
-		return result, nil // the journal stays, so that the next run erases what those replays leave
+		return result, nil // keep the journal, so that the next run erases whatever those replays leave behind
 	}
 	return result, table.DeleteJournal(ctx, journal)
 }

@@ -16,8 +16,8 @@ import (
 
 // This file erases messages that are stored outside letters: spills, and parked messages.
 
-// eraseSpills deletes the spills of erased messages. It returns the keys of those that match the
-// filter but stay, because a message that has yet to run may need them.
+// eraseSpills deletes the spills of erased messages. Other spills may match the filter but must stay, because a message that has
+// yet to run may need them. It returns their keys.
 func (p *ErasePlan) eraseSpills(ctx context.Context) (kept []string, _ error) {
 	err := p.objects.walk(ctx, settings.SpillsPrefix, func(v blobstore.Version, data []byte) (bool, error) {
 		var m message.Message
@@ -128,8 +128,8 @@ func (p *ErasePlan) takeOut(v blobstore.Version, consumer string, envelopes []*h
 	return erased, stay
 }
 
-// markBlocks records what was erased in the rows of blocked keys. It counts the keys that lost parked
-// messages after they were released, as those may have been sent on to the retry queue.
+// markBlocks records what was erased in the rows of blocked keys. It counts the keys that were already released when their parked
+// messages were erased, because those messages may have been sent on to the retry queue.
 func (p *ErasePlan) markBlocks(ctx context.Context) (released int, _ error) {
 	consumers := p.consumers()
 	for key := range p.erasedKeys {

@@ -19,7 +19,7 @@ type ErasePlan struct {
 	Preview
 	stage  *Stage
 	filter Filter
-	// withParked is true if the messages in parked are erased too.
+	// withParked is true if the matching parked messages are erased too.
 	withParked bool
 	// unfinished lists the messages of earlier runs that were cut short, or are still under way.
 	unfinished ledger.Journal
@@ -27,14 +27,15 @@ type ErasePlan struct {
 
 	// mu guards the fields below while objects are read.
 	mu sync.Mutex
-	// messages is keyed by the consumer's current name, even for letters stored under a former name.
+	// messages holds the messages to erase. Its keys use the consumer's current name, even for letters stored under a former
+	// name.
 	messages map[identity]*ledger.Erased
 	// unmodifiable holds the messages that have a letter in an object which cannot be rewritten.
 	unmodifiable map[identity]bool
 	// parked holds the parked messages that met the filter. erasedKeys holds the keys that had a parked message erased.
 	parked     map[identity]bool
 	erasedKeys map[blockedKey]bool
-	// surveyedObjects holds the keys of the objects that the selection was made from. late holds the matching letters
+	// surveyedObjects holds the keys of the objects that the selection was made from. The late field holds the matching letters
 	// that were found afterwards in other objects.
 	surveyedObjects map[string]bool
 	late            map[identity]bool
@@ -98,7 +99,7 @@ func withAll(list []string, more ...string) []string {
 	return list
 }
 
-// parentsOf returns the messages that a message is an edited copy or a notice of.
+// parentsOf returns the originals of a message, if it is an edited copy or a notice to a dead-letter handler.
 func (p *ErasePlan) parentsOf(consumer string, o message.Origin) (parents []identity) {
 	for _, id := range []identity{{consumer, o.CopyOf}, {o.DeadLetter.Consumer, o.DeadLetter.ID}} {
 		if id.id != "" {
@@ -193,7 +194,7 @@ func (p *ErasePlan) choose(ctx context.Context, found *surveyed) error {
 	}
 	isCurrent := func(id identity) bool { return found.current[maphash.Comparable(found.seed, id)] }
 	for id := range found.matches {
-		// A letter that is only in an old version has no status, and is named only by its whole ID.
+		// A letter that exists only in an old version has no status, and only its whole ID can select it.
 		if p.isByContent() || (!isCurrent(id) && len(f.Statuses) == 0 && anyOf(f.IDs, id.id)) {
 			p.add(id)
 		}
@@ -230,7 +231,7 @@ func (p *ErasePlan) claim(v blobstore.Version, e *archive.Entry) bool {
 	return erased != nil
 }
 
-// wouldHaveSelected reports whether a new letter, which is taken to be open, may belong in the plan.
+// wouldHaveSelected reports whether a newly archived letter may belong in the plan. It assumes that the letter is open.
 func (p *ErasePlan) wouldHaveSelected(e *archive.Entry) bool {
 	origin, originErr := e.Origin()
 	matches, _, err := p.filter.matches(e)

@@ -94,7 +94,7 @@ func (p *ErasePlan) countSpared(messages map[identity]bool) (n int) {
 	return n
 }
 
-// readRecords adds the edited copies that left ledger rows but no letter, and counts the running replays.
+// readRecords adds to the plan any edited copies that left ledger rows but no letter. It returns the number of running replays.
 func (p *ErasePlan) readRecords(ctx context.Context, failures map[string]map[string]ledger.Failure) (replaying int, _ error) {
 	for consumer, byID := range failures {
 		records, err := p.stage.recordsOf(ctx, consumer, byID)

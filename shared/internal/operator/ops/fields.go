@@ -24,10 +24,10 @@ type FilterField struct {
 	// Choices, if set, are the only values. Several may be joined by commas.
 	Choices []string
 
-	// inSummary is true if a summary has what the field looks at.
+	// inSummary is true if the summaries hold the data that the field filters on.
 	inSummary bool
-	// byContent is true if the field looks at what a message or its errors hold, and not at
-	// the state of its latest letter.
+	// byContent is true if the field filters on the content of a message or its errors, and not on the state of its latest
+	// letter.
 	byContent bool
 	isSet     func(Filter) bool
 	// add puts one value, which is not empty, into a Filter.
@@ -108,7 +108,7 @@ var FilterFields = []FilterField{{
 	},
 }}
 
-// IsOfMessage reports whether the field can select a message that has not failed.
+// IsOfMessage reports whether the field depends only on the message itself, and so also works on a message that has not failed.
 func (f FilterField) IsOfMessage() bool { return f.byContent && f.Name != "error" }
 
 // usesOnly reports whether every field that f sets is allowed.
@@ -150,7 +150,7 @@ func ParseFilter(typed map[string][]string, now time.Time) (Filter, error) {
 
 var causeID = regexp.MustCompile(`^[0-9a-f]{10}$`)
 
-// These tell a whole RabbitMQ ID from a Kafka ID, as both end in a checksum. A RabbitMQ ID must not be trimmed,
+// These patterns distinguish a whole RabbitMQ ID from a Kafka ID. Both end in a checksum, but a RabbitMQ ID must not be trimmed,
 // because its producer may have started it with white space.
 var (
 	checksumEnd = regexp.MustCompile(`-[0-9a-f]{8}(~\d+)?$`)

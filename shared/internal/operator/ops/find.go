@@ -61,9 +61,8 @@ func (s *Stage) Event(l Letter) ([]byte, error) {
 	return registry.ExportEvent(c, l.Message)
 }
 
-// Find returns the latest letter of the one message whose ID is, or starts
-// with, prefix. Consumer may be empty. The damage is returned with any error,
-// as it may be why a letter was not found.
+// Find returns the latest letter of the one message whose ID is, or starts with, prefix. The consumer may be empty. Damage is
+// returned even with an error, because it may explain why a letter was not found.
 func (s *Stage) Find(ctx context.Context, consumer, prefix string) (found Letter, damage Damage, err error) {
 	damage, err = s.Each(ctx, Filter{Consumer: consumer, IDs: []string{prefix}}, func(l Letter) error {
 		found = l

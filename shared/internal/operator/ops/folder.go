@@ -18,14 +18,14 @@ import (
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
-// A folder that a scan made is opened as a stage with one adopted DLQ. Its letters and its ledger are
-// files, so only a replay needs AWS. It has no summaries, archive index, functions or masks.
+// A folder made by `siding scan` is opened as a stage with one adopted DLQ. Its letters and its ledger are files, so only a
+// replay needs AWS. It has no summaries, archive index, functions or masks.
 
 // scanned is the part of a Stage that only a folder has.
 type scanned struct {
 	scan.Folder
 	target Target
-	// dlq is set in the stage of a ReplayPlan.
+	// dlq is the connection to the queue. It is set only in the stage of a ReplayPlan.
 	dlq scan.Queue
 }
 
@@ -65,7 +65,7 @@ func localUser() string {
 
 // partialNotes warns that a folder lacks some of its queue's messages, if it does.
 func (f *scanned) partialNotes() []string {
-	// Read again, since a console outlasts a scan.
+	// Read the folder again, because a new scan may have run while the console was open.
 	now, err := scan.Open(f.Dir)
 	if err != nil || now.Whole() {
 		return nil
@@ -73,8 +73,8 @@ func (f *scanned) partialNotes() []string {
 	return []string{fmt.Sprintf("The last scan of %s %s.", now.Name(), now.Describe())}
 }
 
-// queueConfig returns the configuration for reaching a queue. If the target has no endpoint and the known argument
-// is a loopback URL, the emulator at that URL is used.
+// queueConfig returns the configuration for reaching a queue. The last argument may be a URL that is known for the queue. If it
+// is a loopback URL and the target has no endpoint, the emulator at that URL is used.
 func (t Target) queueConfig(ctx context.Context, known string) (aws.Config, error) {
 	if u, _ := url.Parse(known); t.endpoint() == "" && isLoopbackURL(known) {
 		t.Endpoint = u.Scheme + "://" + u.Host

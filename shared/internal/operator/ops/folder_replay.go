@@ -103,7 +103,7 @@ func (f *scanned) suggestTarget(ctx context.Context, cfg aws.Config, err error) 
 	return err
 }
 
-// sentNotes says what a replay does with a folder's letters that have been sent already.
+// sentNotes says what a replay does with a folder's letters that were already sent.
 func (s *Stage) sentNotes(selected letterList) []string {
 	if !s.IsFolder() || selected.filter(isSent).len() == 0 {
 		return nil
@@ -120,7 +120,7 @@ func (f *scanned) replayNotes(to settings.Queue) []string {
 	return notes
 }
 
-// unverified says why a letter could come back to the DLQ unseen, or returns "".
+// unverified returns the reason that a letter could come back to the DLQ unnoticed, or "" if there is none.
 func (f *scanned) unverified(seen scan.Coverage) string {
 	switch {
 	case f.dlq.FIFO:
@@ -179,8 +179,8 @@ func (p *ReplayPlan) run(ctx context.Context, deps replay.Deps, planned []replay
 	return complete(final), err
 }
 
-// deleteSent deletes the messages that an earlier replay sent and left in the DLQ. Call it after a scan,
-// which reopens every letter that has come back.
+// deleteSent deletes the messages that an earlier replay sent but left in the DLQ. Call it only after a scan, because the scan
+// reopens every letter that has come back, and those must not be deleted.
 func (s *Stage) deleteSent(ctx context.Context, session *scan.Session) error {
 	search := s.search(Filter{Statuses: []Status{StatusSent}})
 	search.fullRecords = true
@@ -219,8 +219,9 @@ func receiveAgain(ctx context.Context, session *scan.Session, letters int, repor
 // unseen message.
 const pollEvery, quietFor = 5 * time.Second, time.Second
 
-// throughSession makes a replay send only what a session has received, delete what it has sent,
-// and look for returns. If the trial is to be verified, it does not pass while a message is unseen.
+// throughSession adapts a replay to a scan session. The replay then sends only messages that the session has received, deletes
+// them once sent, and polls the DLQ for letters that come back. If verified is set, the trial does not pass while the DLQ has a
+// message that the session has not seen.
 func throughSession(deps replay.Deps, consumer string, session *scan.Session, stored *spool, verified bool) replay.Deps {
 	load, to := deps.Load, deps.Consumers[consumer].Adopted
 	deps.Exclusive = true
@@ -241,7 +242,7 @@ func throughSession(deps replay.Deps, consumer string, session *scan.Session, st
 		unseen, err := session.Unseen(ctx)
 		if err == nil && (time.Since(polledAt) > pollEvery || (unseen > 0 && time.Since(sentAt) > quietFor)) {
 			if unseen, err = session.Poll(ctx); !verified {
-				unseen = 0 // some were out of reach from the start, and waiting would not show them
+				unseen = 0 // some messages were out of reach from the start, so waiting would not reveal them
 			}
 			polledAt = time.Now()
 		}

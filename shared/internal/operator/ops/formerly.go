@@ -10,10 +10,10 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 )
 
-// A letter stays in the archive under the name that its consumer had when it failed. If the consumer has since
-// been renamed, the letter is replayed under the new name, because the function may write outcomes only under that
-// name. The old letter is discarded once the replay has an outcome. If a run is killed before the discard, the
-// next run finds the outcome, sends nothing, and discards the letter.
+// A letter stays in the archive under the name that its consumer had when it failed. If the consumer has since been renamed, the
+// letter is replayed under the new name, because the function may write outcomes only under that name. The old letter is
+// discarded once the replay has an outcome. If a run is killed before the discard, the next run finds the outcome, sends nothing,
+// and discards the letter.
 
 // currentName returns the name of the consumer that was formerly called name, or else name itself.
 func (s *Stage) currentName(name string) string {
@@ -28,8 +28,9 @@ func (s *Stage) currentName(name string) string {
 // formerLetters holds a replay's letters that have a former name, by that name.
 type formerLetters map[string][]*storedCopy
 
-// underCurrentNames returns the messages that have a letter to replay under the current name of a renamed consumer.
-// That letter is sent in place of one under a former name, for which a run would only report the earlier replay's failure.
+// underCurrentNames returns the messages that have a replayable letter under the current name of a renamed consumer. If such a
+// message also has a letter under a former name, only the current letter is sent. Replaying the old letter would merely report
+// the earlier replay's failure again.
 func (p *ReplayPlan) underCurrentNames(selected letterList, tainted map[string]bool) map[uint64]bool {
 	renamed, messages := map[string]bool{}, map[uint64]bool{}
 	for _, c := range p.stage.Consumers {

@@ -24,7 +24,7 @@ type Group struct {
 	FirstSeen time.Time             `json:"first_seen"`
 	LastSeen  time.Time             `json:"last_seen"`
 	Trend     Trend                 `json:"trend"`
-	// LastHour and HourBefore are the counts that Trend compares. All three ignore the filter.
+	// LastHour and HourBefore are the counts that Trend compares. They and Trend ignore the filter.
 	LastHour   int `json:"last_hour"`
 	HourBefore int `json:"hour_before"`
 	// Histogram has the same start, step and length in all groups of one call.
@@ -152,7 +152,7 @@ func (m member) add(at time.Time) {
 	}
 }
 
-// loadExamples reads each group's latest letter. One that has just expired is left empty.
+// loadExamples reads each group's latest letter. If that letter has just expired, the group's example is left empty.
 func (s *search) loadExamples(ctx context.Context, byCause map[string]*Group) error {
 	byPlace := map[archive.Place]*Group{}
 	for _, g := range byCause {

@@ -10,9 +10,9 @@ import (
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
-// latest finds the latest letter of each selected message, and yields its failure time and the
-// result of keep. It answers from the summaries if it can. A scan uses
-// 24 bytes for each letter that it reads, plus whatever keep returns.
+// latest finds the latest letter of each selected message, and yields its failure time and the result of calling keep on it. It
+// answers from the summaries if it can. Otherwise it scans the archive, and uses 24 bytes of memory for each letter that it
+// reads, plus whatever keep returns.
 func latest[T any](ctx context.Context, s *search, keep func(*storedCopy) T) (iter.Seq2[time.Time, T], error) {
 	if suffice, err := s.summariesSuffice(ctx); err != nil {
 		return nil, err
@@ -135,7 +135,7 @@ func (r *readLetters) unselectSuperseded() {
 // could not be searched.
 const noSlot, unsearchedSlot = -1, -2
 
-// readLetter is what decides whether a letter is its message's latest, in 24 bytes.
+// readLetter holds, in 24 bytes, the fields that decide whether a letter is its message's latest.
 type readLetter struct {
 	message  uint64
 	failedAt int64

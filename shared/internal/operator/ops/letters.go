@@ -121,7 +121,7 @@ func lengthOf[K, V any](all iter.Seq2[K, V]) (n int) {
 func (s *Stage) Each(ctx context.Context, f Filter, visit func(Letter) error) (Damage, error) {
 	search := s.search(f)
 	search.fullRecords = true
-	// standing is what the ledger adds to a letter. It is nil for an open letter with no record.
+	// standing holds a letter's status and history from the ledger. It is nil for an open letter with no record.
 	type standing struct {
 		status   Status
 		detail   string

@@ -81,9 +81,9 @@ func (m Mapping) LambdaReason() string {
 
 func (m Mapping) isOff() bool { return m.State == stateDisabled || m.State == stateDisabling }
 
-// health judges m. onRecord says that the consumer's last recorded action is a pause.
+// health returns m's health. onRecord is true if the consumer's last recorded action is a pause.
 func (m Mapping) health(onRecord bool) Health {
-	// AWS does not list the possible results, so any but the known good ones is a problem.
+	// AWS does not list the possible results, so treat any result that is not known to be good as a problem.
 	good := slices.Contains([]string{"", "ok", "no records processed"}, strings.ToLower(m.LastResult))
 	switch {
 	case m.UUID == "":
@@ -101,7 +101,7 @@ func (m Mapping) health(onRecord bool) Health {
 	}
 }
 
-// healthOf returns a consumer's health, which is the worst of its mappings'.
+// healthOf returns a consumer's health, which is the worst health among its mappings.
 func healthOf(mappings []Mapping) Health {
 	has := func(h Health) bool {
 		return slices.ContainsFunc(mappings, func(m Mapping) bool { return m.Health == h })

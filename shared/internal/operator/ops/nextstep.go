@@ -12,7 +12,7 @@ import (
 // Policy is one of the stage's IAM policies for people, named as in the stack's outputs.
 type Policy string
 
-// Each of these policies is needed by one kind of command. NextStep describes the other policies.
+// Each of these policies is needed by one kind of command. The stage's other policies appear only in NextStep's advice.
 const (
 	OverviewPolicy Policy = "Overview"
 	ErasePolicy    Policy = "Erase"
@@ -66,7 +66,7 @@ func NextStep(err error) string {
 		return "Your AWS credentials have expired: run `aws sso login`, or get new ones, and run this again."
 	case "InvalidClientTokenId", "UnrecognizedClientException", "InvalidAccessKeyId", "InvalidSignatureException", "SignatureDoesNotMatch":
 		return "AWS does not accept these credentials: check AWS_PROFILE and this machine's clock, with `aws sts get-caller-identity`."
-	case "AccessDenied", "AccessDeniedException", "Forbidden": // the last is S3's answer to a HEAD request
+	case "AccessDenied", "AccessDeniedException", "Forbidden": // Forbidden is S3's answer to a HEAD request
 		if needed, ok := errors.AsType[policyError](err); ok && needed.policy == queuePolicy {
 			return "These credentials may not do that. A scan takes sqs:GetQueueUrl, GetQueueAttributes, ReceiveMessage and ChangeMessageVisibility. " +
 				"A replay also takes sqs:DeleteMessage, and SendMessage and GetQueueAttributes on its target. Listing takes sqs:ListQueues."

@@ -25,8 +25,8 @@ func isDenied(err error) bool {
 	return ok && refusal.ErrorCode() == "AccessDenied"
 }
 
-// withoutLetters returns a copy of the stage that treats every archive object as missing, as if it had just
-// expired. skipped collects the keys of the objects that it was asked to read.
+// withoutLetters returns a copy of the stage that treats every archive object as missing, as if it had just expired. The returned
+// map collects the keys of the objects that the copy was asked to read.
 func (s *Stage) withoutLetters() (_ *Stage, skipped *sync.Map) {
 	skipped = new(sync.Map)
 	skip := middleware.InitializeMiddlewareFunc("SkipLetters", func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
@@ -51,9 +51,9 @@ func isEmpty(m *sync.Map) bool {
 	return true
 }
 
-// fromSummaries returns a stage that answers f from the stored summaries alone. If they cannot answer f, it
-// returns the denied error. Otherwise a scan would skip every object, and its empty result would look like a real
-// answer.
+// fromSummaries returns a stage that answers f from the stored summaries alone. If the summaries cannot answer f, it returns the
+// access-denied error that it was given. Falling back to a scan would be wrong: the scan would skip every object, and its empty
+// result would look like a real answer.
 func (s *Stage) fromSummaries(ctx context.Context, f Filter, denied error) (_ *Stage, partial bool, _ error) {
 	limited, skipped := s.withoutLetters()
 	if suffice, err := limited.search(f).summariesSuffice(ctx); !suffice {
@@ -74,7 +74,7 @@ func (v View) storedGroups(ctx context.Context, f Filter, denied error) ([]Group
 	return limited.Groups(ctx, f)
 }
 
-// countOpen is openLetters, from the stored summaries alone if the credentials may not read letters.
+// countOpen is like openLetters. If the credentials may not read letters, it counts from the stored summaries alone.
 func (s *Stage) countOpen(ctx context.Context) (open map[string]int, partial bool, damage Damage, err error) {
 	if open, damage, err = s.openLetters(ctx); !isDenied(err) {
 		return open, false, damage, err

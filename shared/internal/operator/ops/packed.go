@@ -30,8 +30,8 @@ var (
 	})
 )
 
-// packed is a list that is compressed in memory, where a letter takes about 40 bytes instead of 1,000.
-// It keeps only the exported fields of T.
+// packed is a list that is compressed in memory, so that a letter takes about 40 bytes instead of 1,000. It keeps only the
+// exported fields of T.
 type packed[T any] struct {
 	blocks [][]byte
 	// rest holds the values that do not yet fill a block.

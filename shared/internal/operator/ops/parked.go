@@ -23,7 +23,8 @@ type ParkedMessage struct {
 	Message message.Message `json:"message"`
 }
 
-// Parked returns the parked messages that meet f, with masks. Each key's are in the order in which they would run.
+// Parked returns the parked messages that meet f, with masks applied. Each key's messages are in the order in which they would
+// run.
 func (v View) Parked(ctx context.Context, f Filter) (list []ParkedMessage, _ error) {
 	if !f.usesOnly(FilterField.IsOfMessage) {
 		return nil, errors.New("a parked message has not failed, so only its consumer, key, attributes and body can select it")

@@ -31,7 +31,7 @@ const kafkaOffsetRetention = 7 * 24 * time.Hour
 type Pause struct {
 	// Paused is true if any of its mappings is off, whoever turned it off.
 	Paused bool `json:"paused"`
-	// Health is the worst of its mappings'.
+	// Health is the worst health among its mappings.
 	Health   Health    `json:"health"`
 	Mappings []Mapping `json:"mappings"`
 	// Action is the last pause, or nil if a resume followed it. When SetPaused resumes a consumer, Action is that resume.
@@ -104,7 +104,7 @@ func (s *Stage) SetPaused(ctx context.Context, consumer string, paused bool, not
 	}
 	mappings, err := s.switchMappings(ctx, c, !paused, record)
 	if err == nil && action.At.IsZero() {
-		// No mapping needed a change, but the record may disagree with them.
+		// No mapping needed a change, but the ledger's last action may not match the mappings' state.
 		var last *Action
 		if last, ledgerErr = s.lastPause(ctx, c); ledgerErr == nil && paused != (last != nil) {
 			record()
@@ -212,7 +212,7 @@ func (s *Stage) lastPause(ctx context.Context, c settings.DeployedConsumer) (*Ac
 	return &log[len(log)-1], nil
 }
 
-// pauseOf judges c's mappings by the last action on record, which may be nil.
+// pauseOf describes c's pause state, given its mappings and the last recorded action, which may be nil.
 func pauseOf(c settings.DeployedConsumer, mappings []Mapping, action *Action) Pause {
 	p := Pause{Paused: slices.ContainsFunc(mappings, Mapping.isOff), Mappings: mappings, Action: action}
 	onRecord := action != nil && action.Kind == ledger.ActionPause

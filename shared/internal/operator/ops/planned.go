@@ -11,7 +11,7 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 )
 
-// letterList is a fixed list of letters for an action. Each reading of it unpacks them again.
+// letterList is a fixed list of letters for an action. They are stored compressed, and unpacked on each iteration.
 type letterList struct {
 	copies *packed[packedCopy]
 	// has[i] is true if copy i is in the list.

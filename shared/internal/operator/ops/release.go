@@ -76,7 +76,7 @@ func (p *ReleasePlan) Apply(ctx context.Context, note string) error {
 	if err := p.stage.ledgerOf(p.consumer.Name).LogRelease(ctx, Action{Kind: ledger.ActionRelease, By: by, At: time.Now().UTC(), Note: note}); err != nil {
 		return fmt.Errorf("record the release, which was not sent: %w", err)
 	}
-	// Naming the letter keeps a repeated request from also passing over the key's next letter.
+	// The request names the letter. Otherwise, if it were delivered twice, it could also release the key from its next letter.
 	request := strict.ReleaseRequest(p.key, cmp.Or(p.Letter, handoff.AnyLetter), time.Now())
 	if err := p.stage.senderOf(p.consumer).SendEnvelopes(ctx, []handoff.Envelope{request}, time.Now())[0]; err != nil {
 		return fmt.Errorf("send the release, which may not have arrived; see `siding status`: %w", err)
@@ -90,10 +90,10 @@ func (s *Stage) isStrict(consumer string) bool {
 	return c.StrictOrder
 }
 
-// releaseTimeout is how long a discard that was interrupted may go on, to release its keys.
+// releaseTimeout is how long a discard may continue after an interrupt, in order to release its keys.
 const releaseTimeout = 30 * time.Second
 
-// releaseDiscarded releases the keys that are blocked by any of the given letters that are now discarded.
+// releaseDiscarded releases the keys that the given letters block. It acts only on letters that are now discarded.
 func (s *Stage) releaseDiscarded(ctx context.Context, consumer string, letters []*storedCopy) (released int, err error) {
 	if !s.isStrict(consumer) {
 		return 0, nil

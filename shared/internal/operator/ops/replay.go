@@ -22,7 +22,7 @@ type ReplayPlan struct {
 
 	stage     *Stage
 	selection Selection
-	// letters are those to send or to wait for, and selectedAt is when their statuses were read.
+	// letters are the letters to send or to wait for. selectedAt is when their statuses were read.
 	letters    letterList
 	selectedAt time.Time
 	edited     *string
@@ -42,7 +42,8 @@ func (s *Stage) PlanReplay(ctx context.Context, f Filter) (*ReplayPlan, Damage, 
 	}
 	p := &ReplayPlan{stage: s, selectedAt: search.now, former: formerLetters{}}
 	counts, tainted := newPreviewCounts(), search.damage.tainted()
-	// A message with letters under two names is sent once. taken holds the messages that have a letter to send.
+	// A message with letters under two consumer names is sent only once. The taken map holds the messages that already have a
+	// letter to send.
 	taken, doubtful := p.underCurrentNames(selected, tainted), 0
 	p.letters = selected.filter(func(c *storedCopy) bool {
 		if why := p.whyLeftOut(c, tainted); why != "" {
@@ -163,7 +164,7 @@ func (s *Stage) strictNotes(consumer string, letters int, blocks blocksBehind) (
 func (c *storedCopy) mayHaveBeenSent() bool {
 	claim, log := c.record.Claim, c.record.Log
 	_, ended := c.record.Outcome(claim.Replay)
-	// If a run knows that it sent nothing, it sets the claim's Until to the time of its logged action.
+	// A run that knows that it sent nothing ends its lease, by setting the claim's Until to the time of its logged action.
 	return !claim.Sent && !ended && claim.Replay > c.failure.Replay && len(log) > 0 && claim.Until.After(log[len(log)-1].At)
 }
 

@@ -9,12 +9,12 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/retry"
 )
 
-// Selection names the letters of a plan. A search would not find them all again, because a letter
-// that fails anew has another time and may have another cause.
+// Selection names the letters of a plan. Repeating the search would not find them all, because a letter that fails again gets a
+// new time and may get a new cause.
 type Selection struct {
 	stage *Stage
 	lists []iter.Seq[*storedCopy]
-	// blockedKeys has the hashes of the keys that were blocked behind them, by consumer.
+	// blockedKeys has the hashes of the keys that those letters blocked, by consumer.
 	blockedKeys map[string][]string
 }
 
@@ -22,7 +22,7 @@ func (s *Stage) selectionOf(blocks blocksBehind, lists ...iter.Seq[*storedCopy])
 	return Selection{s, lists, blocks.hashes()}
 }
 
-// Narrow returns a filter for those of the selection's letters that meet f.
+// Narrow returns a filter that matches only the selection's letters that also meet f.
 func (s Selection) Narrow(f Filter) Filter {
 	f.among = map[uint64]bool{}
 	oldest, consumers := time.Now(), map[string]bool{}

@@ -38,8 +38,8 @@ type silenceWatch struct {
 
 	mu    sync.Mutex
 	calls int
-	// timer runs from the first call since the last answer. A call that fails unanswered leaves it
-	// running, so that several such calls in a row share one limit.
+	// timer starts at the first call after the last answer. A call that fails with no answer leaves the timer running, so that
+	// several such calls in a row share one limit.
 	timer *time.Timer
 }
 
@@ -56,7 +56,7 @@ func (w *silenceWatch) update(calls int, answered bool) {
 	}
 }
 
-// watchSilence is an option for every client of a stage. It reports calls to GiveUpAfter.
+// watchSilence is an option for every client of a stage. It reports each call to the watch that GiveUpAfter put in the context.
 func watchSilence(stack *middleware.Stack) error {
 	watch := middleware.InitializeMiddlewareFunc("WatchSilence", func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (_ middleware.InitializeOutput, _ middleware.Metadata, err error) {
 		if w, ok := ctx.Value(silenceKey{}).(*silenceWatch); ok {

@@ -17,9 +17,9 @@ import (
 // parallelChecks is how many archive objects a spool checks or reads at once.
 const parallelChecks = 16
 
-// spool gives a replay its messages in any order, without holding them in memory. It copies an archive
-// object's selected messages to a temporary file when one of them is first needed, and again only if
-// the object has changed.
+// spool gives a replay its messages in any order, without holding them in memory. When a message is first needed, the spool
+// copies all the selected messages of that archive object to a temporary file. It copies them again only if the object has
+// changed.
 type spool struct {
 	bucket  archive.Store
 	places  map[identity]archive.Place

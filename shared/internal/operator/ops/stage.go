@@ -70,7 +70,7 @@ func Open(ctx context.Context, target Target) (*Stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An invocation is silent for as long as the function runs.
+	// An invocation sends no data while the function runs, so its client needs a longer limit.
 	invoker := lambda.NewFromConfig(withSilenceLimit(cfg, maxInvocation))
 	cfg = withSilenceLimit(cfg, maxSilence)
 	cfg.APIOptions = append(cfg.APIOptions, watchSilence)
@@ -95,8 +95,8 @@ const (
 	idleConnections = 2 * replay.ParallelWrites
 )
 
-// withSilenceLimit makes a call fail once it has received nothing for so long. A limit on
-// the whole call would also cut off a large download that is making progress.
+// withSilenceLimit makes a call fail once it has received nothing for the given time. A limit on the whole call would also cut
+// off a large download that is making progress.
 func withSilenceLimit(cfg aws.Config, limit time.Duration) aws.Config {
 	client, ok := cfg.HTTPClient.(*awshttp.BuildableClient) // it may hold a custom CA bundle
 	if !ok {

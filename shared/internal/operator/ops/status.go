@@ -33,8 +33,8 @@ type ConsumerStatus struct {
 	// Brake is nil if no message is held, or if the brake could not be read. BrakeUnknown then gives the error, if any.
 	Brake        *Brake `json:"brake,omitempty"`
 	BrakeUnknown string `json:"brake_unknown,omitempty"`
-	// AtRate is the consumer's rate, such as 20/s, while it runs at that limit. RateUnknown says why
-	// that could not be read.
+	// AtRate is the consumer's rate, such as 20/s. It is set only while the consumer is running at that limit. RateUnknown is the
+	// error from checking that, if any.
 	AtRate      string `json:"at_rate,omitempty"`
 	RateUnknown string `json:"rate_unknown,omitempty"`
 	Blocks
@@ -61,8 +61,8 @@ func (v View) Status(ctx context.Context) ([]ConsumerStatus, Damage, error) {
 	return statuses, damage, OverviewPolicy.NeededFor(joinDistinct(append(errs, err)...))
 }
 
-// liveStatus reads all but the letters. It reads every consumer at once, so that calls that
-// get no answer time out together.
+// liveStatus reads everything except the letters. It reads all consumers concurrently, so that calls that get no answer time out
+// together.
 func (v View) liveStatus(ctx context.Context) ([]ConsumerStatus, []error) {
 	s := v.Stage
 	ctx, cancel := context.WithTimeout(ctx, liveTimeout)

@@ -12,8 +12,8 @@ import (
 	"github.com/siding-dlq/siding/shared/internal/summary"
 )
 
-// readSummaries returns the views of all consumers, which it reads once. It returns false if only
-// a scan can count the archive.
+// readSummaries reads the summaries of all consumers into s.views, once per search. It returns false if they cannot be used, so
+// that the archive must be scanned.
 func (s *search) readSummaries(ctx context.Context) (usable bool, err error) {
 	if s.views == nil && !s.misfiled {
 		s.views, err = summary.Store{Archive: s.archive, Table: s.table}.Read(ctx, s.now)
@@ -32,7 +32,7 @@ func summaryError(err error) error {
 	return nil
 }
 
-// summariesSuffice reports whether the summaries hold all that the search looks at, and reads them if so.
+// summariesSuffice reports whether the summaries hold all the data that the search needs. If so, it has also read them.
 func (s *search) summariesSuffice(ctx context.Context) (bool, error) {
 	if s.wholeHeads || s.fullRecords || !s.filter.usesOnly(func(field FilterField) bool { return field.inSummary }) {
 		return false, nil
@@ -43,8 +43,8 @@ func (s *search) summariesSuffice(ctx context.Context) (bool, error) {
 	return s.filter.Cause == "" || s.isCauseID(), nil
 }
 
-// isCauseID reports whether the filter's cause is the ID of one in the summaries. Any other text is
-// searched for in the errors, which summaries lack.
+// isCauseID reports whether the filter's cause is a cause ID that appears in the summaries. Any other text must be searched for
+// in the letters' errors, which the summaries do not hold.
 func (s *search) isCauseID() bool {
 	return slices.ContainsFunc(s.views, func(v summary.View) bool {
 		return slices.ContainsFunc(v.Facets, func(f summary.Facet) bool { return f.CauseID == s.filter.Cause })

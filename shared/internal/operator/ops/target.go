@@ -25,14 +25,14 @@ const (
 	endpointVariable = "AWS_ENDPOINT_URL"
 )
 
-// emulatorKeys are for an emulator on this machine, which takes any.
+// emulatorKeys are dummy credentials for an emulator on this machine, which accepts any.
 var emulatorKeys = credentials.NewStaticCredentialsProvider("test", "test", "")
 
 // Target says which stage to open, and where.
 type Target struct {
 	Stage string
-	// Endpoint is an emulator's URL. It defaults to AWS_ENDPOINT_URL, and then
-	// to the local stack for LocalStage and to AWS for any other.
+	// Endpoint is an emulator's URL. It defaults to AWS_ENDPOINT_URL. If that is unset too, LocalStage uses the local stack, and
+	// any other stage uses AWS.
 	Endpoint string
 	// Archive, if set, is a folder that a scan made, which is opened in place of a stage. To is the queue that the
 	// folder's letters are replayed to. It defaults to the queue that SQS says they came from.

@@ -46,7 +46,7 @@ func parseMoment(text string, here *time.Location) (time.Time, error) {
 			}
 		}
 		if moment, err := time.ParseInLocation(clock+" MST", joined, here); err == nil {
-			// Package time takes a name that it does not know to mean UTC.
+			// Package time treats an unknown zone name as UTC, so refuse such names.
 			if name, _ := moment.Zone(); moment.Location() != here && name != "UTC" && name != "GMT" {
 				return time.Time{}, fmt.Errorf("%s is not this machine's time zone: give its offset instead, such as +01:00", name)
 			}

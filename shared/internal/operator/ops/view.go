@@ -51,8 +51,8 @@ func (v View) consumers() []settings.DeployedConsumer {
 	return v.Stage.Consumers
 }
 
-// maskOf returns the masks of the given consumers, together. A consumer that has been removed gets
-// the masks of all the others.
+// maskOf returns the combined masks of the given consumers. If one of them has been removed from the stage, it returns the masks
+// of all consumers.
 func (v View) maskOf(consumers ...string) (m settings.Mask) {
 	if v.Reveal {
 		return m
@@ -69,7 +69,7 @@ func (v View) maskOf(consumers ...string) (m settings.Mask) {
 	return m
 }
 
-// withUpstream returns a consumer's name, and those of the masked consumers whose letters can reach it.
+// withUpstream returns a consumer's name, followed by the names of the masked consumers whose letters can reach it.
 func (v View) withUpstream(consumer string) []string {
 	names := []string{consumer}
 	for _, c := range v.consumers() {
@@ -108,7 +108,7 @@ func (v View) MaskBody(body string) string {
 	return masked.Message.Body
 }
 
-// maskWhole masks a text that may quote a message of a consumer, when that message cannot be read.
+// maskWhole masks all of a text if the consumer has any mask. Use it when the text may quote a message that cannot be read.
 func (v View) maskWhole(consumer, text string) string {
 	if text != "" && v.masks(consumer) {
 		return redact.Mark
@@ -209,7 +209,7 @@ func (v View) MaskPreview(ctx context.Context, f Filter, p *Preview) error {
 // ErrMaskedEdit means that an edited body was made from a masked one.
 var ErrMaskedEdit = errors.New("the edited body has masked text")
 
-// CheckEdit refuses a body that would send a mask to a handler in place of a value.
+// CheckEdit refuses a body that contains the mask placeholder, which the handler would mistake for a real value.
 func (s *Stage) CheckEdit(body string) error {
 	if s.View(false).MasksAny() && strings.Contains(body, redact.Mark) {
 		return fmt.Errorf("%w, %s, which the handler would take for a value: start from `siding show ID --body --reveal`", ErrMaskedEdit, redact.Mark)

@@ -86,9 +86,8 @@ func (r *run) sendAdopted(ctx context.Context, to Consumer, letters []*outgoing,
 	return errs, err
 }
 
-// watchAdopted returns the jobs that have been watched for long enough. All jobs must be for one consumer. Call it
-// before reading their outcomes: any message that the archiver had already taken from the DLQ then has an outcome to
-// read.
+// watchAdopted returns the jobs that have been watched for long enough. All jobs must be for one consumer. Call it before reading
+// their outcomes. That order ensures that every message which the archiver has taken from the DLQ has an outcome to read.
 func (r *run) watchAdopted(ctx context.Context, jobs []*job) (over []*job, err error) {
 	a := r.adopted(jobs[0])
 	if a == nil {
@@ -129,8 +128,8 @@ func (r *run) watchAdopted(ctx context.Context, jobs []*job) (over []*job, err e
 	return over, nil
 }
 
-// awaited counts the pending letters that take up room in the window. An adopted DLQ's letter takes no room once its
-// cause is proven to be fixed. Otherwise each letter would occupy the window for a whole watch.
+// awaited counts the pending letters that take up room in the window. An adopted DLQ's letter takes no room once its cause is
+// proven to be fixed. Otherwise each letter would take up room for the whole of its watch time.
 func (r *run) awaited() (n int) {
 	for _, j := range r.pending {
 		if r.adopted(j) == nil || !j.fix.proven {

@@ -60,9 +60,9 @@ func (r *run) addErased(ctx context.Context, jobs []*job, outcomes map[string]le
 	return err
 }
 
-// dropErased returns the claimed letters that are known to be still in the archive. It ends the other letters' leases by
-// setting them to expire when they began. An erase removes letters and then waits for their leases to end. Because this
-// check comes after the claim, no letter is sent after its erase has finished.
+// dropErased returns the claimed letters that are known to be still in the archive. It ends the other letters' leases, by setting
+// each lease's end to its start. An erase removes letters and then waits for their leases to end. Because this check comes after
+// the claim, no letter is sent after its erase has finished.
 func (r *run) dropErased(ctx context.Context, claimed []*outgoing, began time.Time) (kept []*outgoing, _ error) {
 	jobs := make([]*job, len(claimed))
 	for i, o := range claimed {

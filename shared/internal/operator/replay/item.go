@@ -120,10 +120,10 @@ func (p Position) compareSequence(q Position) int {
 // minRestart is less than the time that it takes to delete a topic and make it again.
 const minRestart = time.Second
 
-// restartedBetween reports whether a stream's sequence numbers restarted between jobs a and b. The sign is that b was
-// sent later but does not have a higher number. A producer with a wrong clock gives the same sign, so the consumer's
-// history must also show that a came first. Replays start with a key's first letter, so the job with more replays came
-// first. If those counts are equal, the job that ran earlier came first.
+// restartedBetween reports whether a stream's sequence numbers restarted between jobs a and b. It looks for a b that was sent
+// later but does not have a higher number. A producer with a wrong clock would look the same, so the consumer's history must also
+// show that a came first. Replays start with a key's first letter, so the job with more replays came first. If both have the same
+// number of replays, the job that ran earlier came first.
 func restartedBetween(a, b *job) bool {
 	ranFirst := cmp.Or(cmp.Compare(b.failure.Replay, a.failure.Replay), a.failure.RanAt.Compare(b.failure.RanAt)) < 0
 	return b.position.compareSequence(a.position) <= 0 && b.position.Sent.Sub(a.position.Sent) >= minRestart && ranFirst

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// The window is how many letters may await an outcome. It is one second's worth, kept between MinWindow and
+	// The window is how many letters may await an outcome. It is the number sent in one second, kept between MinWindow and
 	// MaxWindow.
 	MinWindow, MaxWindow = 100, 2000
 	// ParallelWrites is the most ledger writes that a run makes at once.
@@ -16,8 +16,8 @@ const (
 
 	// Polling for outcomes slows from quickPoll to slowPoll while none arrive.
 	quickPoll, slowPoll = 100 * time.Millisecond, 2 * time.Second
-	// pollCost is the time between polls for each unanswered letter. It keeps a large window from using up the ledger's
-	// read capacity.
+	// pollCost is how much each unanswered letter adds to the time between polls. It keeps a large window from using up the
+	// ledger's read capacity.
 	pollCost = 500 * time.Microsecond
 	// maxRate caps the rate at an unreachable value, so that the limiter never computes with infinity.
 	maxRate = 1e6

@@ -21,8 +21,8 @@ type job struct {
 	watchedSince time.Time
 }
 
-// causeState tracks the letters that share a consumer and a cause. A fix for one cause
-// may not fix another, so they are sent one at a time until one succeeds.
+// causeState tracks the letters that share a consumer and a cause. A fix for one cause may not fix another, so each cause's
+// letters are sent one at a time until one of them succeeds.
 type causeState struct {
 	// proven is true once a letter with this cause has succeeded.
 	proven bool

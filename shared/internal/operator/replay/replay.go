@@ -80,8 +80,8 @@ type Deps struct {
 	Consumers map[string]Consumer
 	// Resends is optional. It watches the client that the consumers' letters are sent with.
 	Resends *Resends
-	// Exclusive is true if no other run can use the ledger at the same time. A claim's lease then ends at once, so a run
-	// that is killed does not delay the next.
+	// Exclusive is true if no other run can use the ledger at the same time. A claim's lease then ends at once, so a killed run
+	// does not delay the next run.
 	Exclusive bool
 	// Erased is optional. It reports which of the items have left the archive since they were selected.
 	// It is called before they are loaded, and again once they are claimed.
@@ -112,7 +112,8 @@ type Options struct {
 	Wait bool
 	// Timeout is how long the run waits for an outcome before it fails with ErrNoAnswer.
 	Timeout time.Duration
-	// Watch is how long a letter of an adopted DLQ is watched. Zero derives it from the queue.
+	// Watch is how long an adopted DLQ's letter is watched, in case it comes back. If zero, it is derived from the queue's
+	// settings.
 	Watch time.Duration
 	// Tolerate is how many letters may fail again before the run stops.
 	Tolerate int

@@ -41,8 +41,7 @@ type run struct {
 	lastActivity, polled, archiveChecked time.Time
 	// unanswered counts the letters that the last poll left pending.
 	unanswered int
-	// watching is true if an adopted DLQ's letter was still being watched at the last poll. A watch ends after a fixed
-	// time.
+	// watching is true if an adopted DLQ's letter was still being watched at the last poll.
 	watching bool
 
 	counts, reported Progress

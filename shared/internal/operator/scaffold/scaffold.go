@@ -57,7 +57,7 @@ func (p Project) Check() error {
 			return fmt.Errorf("%w; name the module with --module", err)
 		}
 	}
-	// "local" is the longest of the stage names, so it leaves the least room for the consumer's.
+	// "local" is the longest stage name in a new project, so it leaves the least room for the consumer's name.
 	_, err := plan.Parse("local", "--consumer", fmt.Appendf(nil, "consumers: {%q: {handler: ./h}}", p.Consumer))
 	return err
 }

@@ -29,9 +29,9 @@ const (
 	whyUnknown     = "the rest are delayed or have just arrived, or SQS's count is out of date"
 )
 
-// coverageOf compares the number of messages seen with the queue's counts before and after the scan. The counts are
-// approximate, and may include a message twice while it is being received, so it uses the lower one. The scan can reach
-// that count through new arrivals while another reader hides older messages. The in-flight count reveals that case.
+// coverageOf compares the number of messages seen with the queue's counts before and after the scan. The counts are approximate,
+// and may include a message twice while it is being received, so it uses the lower count. Reaching that count is not proof,
+// because new messages may arrive while another reader hides older ones. So it also checks the in-flight count.
 func coverageOf(seen int, before, after sqsio.Depth, fifo bool) Coverage {
 	c := Coverage{At: time.Now().UTC(), Seen: seen, Depth: max(seen, after.InFlight, min(before.Total(), after.Total()))}
 	switch {

@@ -37,7 +37,7 @@ type hidden struct {
 	stopRenewing func()
 
 	mu sync.Mutex
-	// receipts are by SQS's message id.
+	// receipts is keyed by a hash of the SQS message ID.
 	receipts map[key]receipt
 }
 
@@ -88,7 +88,8 @@ func newHidden(ctx context.Context, q Queue) *hidden {
 			case <-stop:
 				return
 			case <-time.After(renewEvery):
-				// A failure is tried again next time. If the timeout passes first, the message counts as not received.
+				// A failed renewal is retried at the next check. If the timeout expires first, the message counts as not
+				// received.
 				_, _ = h.hide(ctx, h.dueWithin(renewWithin), HideFor)
 			}
 		}
@@ -118,8 +119,8 @@ func (h *hidden) receive(ctx context.Context) (fresh []sqsio.Record, size int, _
 	return fresh, len(records), nil
 }
 
-// withoutCutGroup removes the last message group from a full FIFO batch and makes it visible again, unless it is the
-// only group. The batch may hold only part of that group, and SQS delivers no more of a group while any of it is hidden.
+// withoutCutGroup removes the last message group from a full FIFO batch, unless it is the only group, and makes those messages
+// visible again. The batch may hold only part of that group, and SQS delivers no more of a group while any of it is hidden.
 func (h *hidden) withoutCutGroup(ctx context.Context, records []sqsio.Record, handles []string) ([]sqsio.Record, []string) {
 	last := records[len(records)-1].GroupID()
 	start := slices.IndexFunc(records, func(r sqsio.Record) bool { return r.GroupID() == last })

@@ -31,8 +31,8 @@ type DLQ struct {
 	redrivesTo string
 }
 
-// dlqName matches the usual names of DLQs. It finds those that Lambda, SNS or EventBridge fills, which no redrive policy
-// names.
+// dlqName matches the usual names of DLQs. It is needed for the DLQs of Lambda, SNS and EventBridge, because no redrive policy
+// points to them.
 var dlqName = regexp.MustCompile(`(?i)dlq|dead|error|fail|poison`)
 
 // maxListed is the largest page of ListQueues. Without a size, SQS returns one page only.

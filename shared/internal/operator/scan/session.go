@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// minReceivers is the fewest concurrent receivers in a round. Each must get an empty receive to show that the queue
-	// is exhausted.
+	// minReceivers is the minimum number of concurrent receivers in a round. The queue counts as exhausted only when each of them
+	// has had an empty receive.
 	minReceivers = 4
 	// maxRounds limits the rounds of a scan. It starts another round if SQS counts more messages than the scan has seen.
 	maxRounds = 3
@@ -44,7 +44,7 @@ type Session struct {
 
 	mu     sync.Mutex
 	writer *writer
-	// sightings are by letter ID.
+	// sightings is keyed by a hash of the letter's ID.
 	sightings map[key]sighting
 	// copies maps a letter's ID to the SQS IDs of its other messages in the queue. One example is an original that was
 	// replayed but not deleted.

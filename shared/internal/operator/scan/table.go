@@ -27,8 +27,7 @@ type table struct {
 	path string
 
 	mu sync.Mutex
-	// rows holds the rows by partition and sort key. The read field is how many bytes of the file have been loaded into
-	// it.
+	// rows holds the rows by partition and sort key. The read field counts the bytes of the file that have been loaded so far.
 	rows map[string]map[string]ledger.Row
 	read int64
 }

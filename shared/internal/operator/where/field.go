@@ -97,7 +97,7 @@ func (b Body) Scalars() iter.Seq2[string, string] {
 		taken := map[string]bool{}
 		for i, document := range b {
 			fields, isObject := document.(map[string]any)
-			_, hasBody := fields["body"] // if so, the name "body" means that field and not the whole document
+			_, hasBody := fields["body"] // if the document has such a field, the name "body" refers to it and not to the whole document
 			if !isObject && i == 0 && !walk("body", document, yield) {
 				return
 			}
