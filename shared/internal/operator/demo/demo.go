@@ -114,7 +114,7 @@ func (r *run) sendAndWait(ctx context.Context, target ops.Target) (err error) {
 func (r *run) pending(ctx context.Context) (int, error) {
 	total := 0
 	for _, c := range r.stage.Consumers {
-		unread, onStream := r.stack.StreamBacklog(c.Name) // read the stream before the queues, so that a record moving to a queue is not missed
+		unread, onStream := r.stack.StreamBacklog(c.Name) // read this first, so that a record moving to a queue is not missed
 		d, err := r.stage.Depths(ctx, c.Name)
 		if err != nil {
 			return 0, err

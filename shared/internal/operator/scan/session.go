@@ -206,7 +206,7 @@ func (s *Session) noteSighting(l letter.Letter, sqsID string) {
 
 // The methods below must not be called during a Scan or a Poll.
 
-// Counts returns how many letters the session has added to the folder, and how many it found there.
+// Counts returns how many letters the session has added to the folder, and how many were already there.
 func (s *Session) Counts() (added, earlier int) { return s.writer.added, s.writer.earlier }
 
 // Saw reports whether the session has received a letter's message.
