@@ -93,11 +93,13 @@ func (h BatchHandler[T]) ForEngine(o adapt.Options) (func(settings.Handling) *en
 // decodeAll returns the messages that decode, and sets Err on each member that does not decode. If a message fails to decode,
 // later messages with the same key are left out too.
 func (d *bodyDecoder[T]) decodeAll(ctx context.Context, members []engine.Member, undecoded func(int) Message[Undecoded], unwrappers []Unwrapper, concurrency int) []Message[T] {
-	batch := make([]Message[T], len(members))
+	// Bodies are decoded outside the batch, because a body may point into itself, and messages move within the batch.
+	batch, bodies := make([]Message[T], len(members)), make([]T, len(members))
 	decode := func(ctx context.Context, m Message[Undecoded]) error {
-		decoded := &batch[m.run.member.Place]
-		*decoded = as(m, decoded.Body)
-		return d.decode(ctx, &m, &decoded.Body)
+		i := m.run.member.Place
+		err := d.decode(ctx, &m, &bodies[i])
+		batch[i] = as(m, bodies[i])
+		return err
 	}
 	if len(unwrappers) == 0 {
 		for i := range members {

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siding-dlq/siding/shared/consumer"
+	"github.com/siding-dlq/siding/shared/consumertest"
 	"github.com/siding-dlq/siding/shared/internal/adapt"
 	"github.com/siding-dlq/siding/shared/internal/emulate/memstack"
 	fakesqs "github.com/siding-dlq/siding/shared/internal/emulate/sqs"
@@ -152,4 +153,26 @@ func TestARealCrashOfABatchHandlerIsTracedToItsMessage(t *testing.T) {
 	assert.Contains(t, f.letters["billing"].Cause, "panicInBilling")
 	assert.Contains(t, f.log(t), "run of m4")
 	assert.NotContains(t, f.log(t), secret)
+}
+
+// invoice points into itself once it is decoded, as a type with an inline buffer or a link to its parent does.
+type invoice struct {
+	lines  []byte
+	inline [8]byte
+}
+
+func (v *invoice) UnmarshalText(text []byte) error {
+	v.lines = append(v.inline[:0], text...)
+	return nil
+}
+
+func TestABodyThatPointsIntoItselfKeepsItsContentWhenAnotherIsLeftOut(t *testing.T) {
+	var got []string
+	consumertest.NewBatch(t, func(_ context.Context, batch []consumer.Message[invoice]) error {
+		for _, m := range batch {
+			got = append(got, m.Raw+string(m.Body.lines))
+		}
+		return nil
+	}).Run(consumertest.Message{Body: "malformed"}, consumertest.Message{Body: `"a"`}, consumertest.Message{Body: `"b"`})
+	assert.ElementsMatch(t, []string{`"a"a`, `"b"b`}, got)
 }
