@@ -3,7 +3,10 @@ package consumer_test
 import (
 	"context"
 	"io"
+	"maps"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -94,4 +97,31 @@ func TestATypedDeadLetterHandlerHearsOfAMalformedMessage(t *testing.T) {
 	m := message.Message{Body: `{"order_id":"o-1"`, Origin: message.Origin{DeadLetter: message.DeadLetter{Consumer: "first", Reason: "malformed"}}}
 	require.NoError(t, handle(t.Context(), engine.Call{Message: &m}))
 	assert.Equal(t, []any{Order{}, m.Body}, []any{got.Body, got.Raw})
+}
+
+func TestADeadLetterHandlerGetsThePayloadOfAnSNSNotificationAsItsConsumerDid(t *testing.T) {
+	p, err := plan.Parse("test", "test.yaml", []byte(`consumers:
+  early: {handler: ./c, on_dead_letter: [last]}
+  first: {handler: ./c, sqs: {unwrap_sns: true}, on_dead_letter: [early, keeps]}
+  keeps: {handler: ./c, sqs: {unwrap_sns: false}}
+  last: {handler: ./c}`))
+	require.NoError(t, err)
+	var got sync.Map
+	rejecting := func(name string) memstack.HandlerFor {
+		return adapt.Handler(consumer.Handler[Order](func(_ context.Context, m consumer.Message[Order]) error {
+			got.Store(name, m.Body.ID)
+			return consumer.Permanent(errBoom)
+		}))
+	}
+	first, err := memstack.New(p, p.Consumers[1], rejecting("first"), io.Discard)
+	require.NoError(t, err)
+	for _, c := range slices.Delete(slices.Clone(p.Consumers), 1, 2) {
+		_, err = first.Add(c, rejecting(c.Name))
+		require.NoError(t, err)
+	}
+	_, err = first.Publish(message.Message{Body: `{"Type":"Notification","TopicArn":"t","Message":"{\"order_id\":\"o-1\"}"}`})
+	require.NoError(t, err)
+	require.NoError(t, first.Drain(t.Context()))
+
+	assert.Equal(t, map[any]any{"first": "o-1", "early": "o-1", "last": "o-1", "keeps": ""}, maps.Collect(got.Range))
 }

@@ -31,6 +31,8 @@ type draft struct {
 	brokerField *field
 	// tableOf is the dynamodb.table_of setting, if it is set. It names the consumer whose table this one reads.
 	tableOf *field
+	// choseUnwrapSNS is true if sqs.unwrap_sns is set, to either value.
+	choseUnwrapSNS bool
 	// endpoints are the VPC endpoints that the stage creates for the function, if any.
 	endpoints *Endpoints
 }

@@ -32,6 +32,18 @@ func (l *linker) readRoutes(d *draft) {
 			}
 		}
 	}
+	l.passOnUnwrapSNS(d)
+}
+
+// passOnUnwrapSNS makes d's unwrap_sns the default for its dead-letter handlers, and for theirs. They get d's messages as those
+// were delivered, and a notification would otherwise reach them as a zero Body.
+func (l *linker) passOnUnwrapSNS(d *draft) {
+	for _, route := range d.Routes {
+		if handler := l.draftOf(route.To); d.Handling.UnwrapSNS && !handler.Handling.UnwrapSNS && !handler.choseUnwrapSNS {
+			handler.Handling.UnwrapSNS = true
+			l.passOnUnwrapSNS(handler)
+		}
+	}
 }
 
 func readReasons(f *field) []letter.Reason {

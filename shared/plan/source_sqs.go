@@ -54,7 +54,7 @@ func (d *draft) readSQS(f *field) sourceTraits {
 	for _, key := range []string{"replay_to", "error_attribute"} {
 		s[key].forbid("it describes an adopted DLQ and sqs.dead_letters is not true")
 	}
-	d.Handling.UnwrapSNS = s["unwrap_sns"].boolean(false)
+	d.Handling.UnwrapSNS, d.choseUnwrapSNS = s["unwrap_sns"].boolean(false), s["unwrap_sns"].isSet()
 	if arn := s["arn"]; arn.isSet() || arn.failed {
 		d.SQS = d.readExistingQueue(s)
 	} else {
