@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/siding-dlq/siding/shared/internal/engine"
+	"github.com/siding-dlq/siding/shared/internal/payload"
 	"github.com/siding-dlq/siding/shared/letter"
 )
 
@@ -99,6 +100,9 @@ func (r *router) handle(ctx context.Context, m Message[Undecoded]) error {
 			return r.otherwise(ctx, m)
 		}
 		return malformed(fmt.Errorf("read %s: %w", r.selector, err))
+	}
+	if messageType == "Notification" && payload.SNSNotification.Matches([]byte(payload.Text(m.Raw))) {
+		messageType = "" // the selector found SNS's own Type field, so SkipUnknown would drop every message
 	}
 	switch {
 	case m.Tombstone && r.tombstone != nil:

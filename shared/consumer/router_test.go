@@ -45,6 +45,7 @@ func TestRouterChoosesARoute(t *testing.T) {
 	deleted := consumer.OnTombstone(func(context.Context, unrouted) error { return errors.New("deleted") })
 	byHeader := consumer.Router(consumer.ByAttribute("type"), placed, consumer.On("text", answering("text"), consumer.Base64(verbatim)))
 	byField := consumer.Router(consumer.ByField("meta.type"), placed, consumer.On("7", answering("seven")), consumer.SkipUnknown())
+	byType := consumer.Router(consumer.ByField("Type"), placed, consumer.SkipUnknown())
 	byDetail := consumer.Router(consumer.ByDetailType(), placed, other, deleted)
 	byEvent := consumer.Router(consumer.ByCloudEventType(), placed, consumer.On("text", answering("text"), verbatim))
 	const event = `{"specversion":"1.0","type":`
@@ -70,6 +71,9 @@ func TestRouterChoosesARoute(t *testing.T) {
 		"null is not skipped":      {byField, unrouted{Raw: `{"meta":{"type":null}}`}, malformed, "no type"},
 		"object is no type":        {byField, unrouted{Raw: `{"meta":{"type":{"secret":1}}}`}, malformed, "no type"},
 		"SNS is not skipped":       {byField, unrouted{Raw: `{"Type":"Notification","TopicArn":"t","Message":"secret"}`}, malformed, "unwrap_sns"},
+		"SNS's Type is no type":    {byType, unrouted{Raw: `{"Type":"Notification","TopicArn":"t","Message":"secret"}`}, malformed, "unwrap_sns"},
+		"the producer's own type":  {byType, unrouted{Raw: `{"Type":"Notification","Message":"hi"}`}, letter.OutcomeSkipped, ""},
+		"base64, BOM":              {byHeader, unrouted{Raw: "\ufeffaGk=\r\n", Attributes: typed("text")}, reached, "text(hi)"},
 		"not JSON":                 {byDetail, unrouted{Raw: `{"secret`}, malformed, "not JSON"},
 		"damage is not skipped":    {byField, unrouted{Raw: `{"meta":{"type":"x"},`}, malformed, "not JSON"},
 		"a deeper field is not it": {byDetail, unrouted{Raw: `{"a":{"detail-type":"placed"},"b":[{"detail-type":"placed"}],"c":"detail-type"}`}, reached, "other()"},

@@ -123,6 +123,9 @@ func inflate(compressed io.Reader) (string, error) {
 
 // Text returns body as WithText decodes it, or unchanged if it cannot be decoded.
 func Text(body string) string {
+	if !mayHaveMark(body) {
+		return strings.TrimRight(body, padding) // with no copy
+	}
 	_ = WithText(body, func(text []byte) error {
 		if string(text) != body {
 			body = string(text)

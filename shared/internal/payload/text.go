@@ -12,6 +12,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// padding is what is dropped from the end of a text.
+const padding = "\x1a \t\r\n"
+
 // textDecoder is pooled so that a healthy message allocates nothing here.
 type textDecoder struct {
 	byMark    transform.Transformer
@@ -28,12 +31,15 @@ func WithText(body string, use func(text []byte) error) error {
 	defer textDecoders.Put(d)
 	d.raw = append(d.raw[:0], body...)
 	text := d.raw
-	if len(body) > 0 && body[0] >= utf8.RuneSelf { // every byte order mark starts with a non-ASCII byte
+	if mayHaveMark(body) {
 		var err error
 		if d.text, _, err = transform.Append(d.byMark, d.text[:0], d.raw); err != nil {
 			return err
 		}
 		text = d.text
 	}
-	return use(bytes.TrimRight(text, "\x1a \t\r\n"))
+	return use(bytes.TrimRight(text, padding))
 }
+
+// mayHaveMark reports whether body may start with a byte order mark, all of which start with a non-ASCII byte.
+func mayHaveMark(body string) bool { return len(body) > 0 && body[0] >= utf8.RuneSelf }
