@@ -12,6 +12,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/foreign"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
+	"github.com/siding-dlq/siding/shared/internal/payload"
 	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/letter"
 	"github.com/siding-dlq/siding/shared/settings"
@@ -111,7 +112,7 @@ func (q Queue) letterOf(record *sqsio.Record, now time.Time) letter.Letter {
 	} else if redriven {
 		text = "a redrive policy moved it" + noErrorText
 	}
-	failure, ok := foreign.FailureOf(m, q.ErrorAttribute)
+	failure, ok := foreign.FailureOf(payload.UnwrapSNS(m), q.ErrorAttribute)
 	if !ok {
 		failure = letter.NewFailure(text, "", "")
 	}

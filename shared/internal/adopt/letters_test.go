@@ -3,6 +3,7 @@ package adopt_test
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"testing"
 	"time"
 
@@ -69,4 +70,36 @@ func TestOnlyOneMessageIsTheReturnOfAReplay(t *testing.T) {
 		require.NoError(t, q.Ledger.SaveSent(t.Context(), "MassTransit same", ledger.SentReplay{ID: "first", Replay: 2, At: replayedAt.Add(time.Second)}))
 		assert.Equal(t, []string{"first/2"}, receive(t, q, "b"))
 	})
+}
+
+func TestTheErrorThatAWSRecorded(t *testing.T) {
+	const (
+		record   = `{"requestContext":{"functionArn":"f","condition":"RetriesExhausted"},"requestPayload":{},"responsePayload":{"errorMessage":"boom"}}`
+		onBus    = `{"source":"lambda","detail":` + record + `}`
+		redriven = `,"attributes":{"DeadLetterQueueSourceArn":"arn:aws:sqs:eu-west-1:111122223333:billing"}`
+		noError  = "a redrive policy moved it from billing, and SQS records no error"
+	)
+	onTopic := func(body, more string) string {
+		return `{"Type":"Notification","TopicArn":"t","Message":` + strconv.Quote(body) + more + `}`
+	}
+	attribute := func(name string) string {
+		return `,"messageAttributes":{"` + name + `":{"dataType":"String","stringValue":"boom"}}`
+	}
+	for name, c := range map[string]struct{ body, more, want string }{
+		"a destination":                {record, "", "boom"},
+		"a destination on SNS":         {onTopic(record, ""), "", "boom"},
+		"a destination on a bus":       {onBus, "", "boom"},
+		"a destination on both":        {onTopic(onBus, ""), "", "boom"},
+		"Lambda's DLQ on SNS":          {onTopic("{}", `,"MessageAttributes":{"ErrorMessage":{"Type":"String","Value":"boom"}}`), "", "boom"},
+		"another source's event":       {`{"source":"shop","detail":` + record + `}`, "", adopt.StrayText},
+		"a record, then redriven":      {record, redriven, noError},
+		"EventBridge's, then redriven": {"{}", attribute("ERROR_MESSAGE") + redriven, noError},
+		"a framework's, then redriven": {"{}", attribute("MT-Fault-Message") + redriven, "boom"},
+	} {
+		records := make([]sqsio.Record, 1)
+		require.NoError(t, json.Unmarshal(fmt.Appendf(nil, `{"messageId":"m","body":%q%s}`, c.body, c.more), &records[0]))
+		letters, err := afterReplay(t).Letters(t.Context(), records, replayedAt)
+		require.NoError(t, err)
+		assert.Equal(t, []string{c.want, c.body}, []string{letters[0].Error, letters[0].Message.Body}, name)
+	}
 }

@@ -20,16 +20,13 @@ var (
 	ErrNoMessage = errors.New("the schedule called an API that sends no message")
 )
 
-// SourceOf returns the ARN of the queue from which a redrive policy moved m, or "".
-func SourceOf(m message.Message) string { return m.Origin.SQS.Get("DeadLetterQueueSourceArn") }
-
 // Payload returns the message that a replay of m sends. Lambda's destinations and EventBridge Scheduler wrap the
 // message in a failure record, which Payload removes. Any other message is returned unchanged.
 func Payload(m message.Message) (message.Message, error) {
 	_, scheduled := m.Attributes.Get("SCHEDULE_ARN")
 	_, fromBus := m.Attributes.Get("SUBSCRIBER_ARN")
 	switch {
-	case SourceOf(m) != "": // a redriven message is exactly what its consumer received, so do not unwrap it
+	case foreign.SourceOf(m) != "": // a redriven message is exactly what its consumer received, so do not unwrap it
 		return m, nil
 	case scheduled:
 		return scheduledPayload(m)
@@ -69,19 +66,7 @@ func scheduledPayload(m message.Message) (message.Message, error) {
 
 // destinationPayload reads a destination's record, which may have come by way of SNS or EventBridge.
 func destinationPayload(m message.Message) (message.Message, error) {
-	if !strings.Contains(m.Body, "requestContext") {
-		return m, nil
-	}
-	var body struct {
-		foreign.DestinationRecord
-		Source string
-		Detail foreign.DestinationRecord
-	}
-	_ = json.Unmarshal([]byte(payload.UnwrapSNS(m).Body), &body) // a field that is missing or has the wrong type stays empty
-	record := body.DestinationRecord
-	if body.Source == "lambda" {
-		record = body.Detail
-	}
+	record := foreign.DestinationRecordIn(payload.UnwrapSNS(m).Body)
 	switch {
 	case !record.IsValid():
 		return m, nil

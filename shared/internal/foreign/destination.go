@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"strings"
-
-	"github.com/siding-dlq/siding/shared/letter"
 )
 
 // DestinationRecord is the JSON document that Lambda sends to a function's or a mapping's destination.
@@ -17,14 +15,32 @@ type DestinationRecord struct {
 	ResponsePayload json.RawMessage
 }
 
+// DestinationRecordIn reads a body that is a destination's record, or an EventBridge event that has one as its detail.
+// For any other body the result is not valid.
+func DestinationRecordIn(text string) DestinationRecord {
+	if !strings.Contains(text, "requestContext") {
+		return DestinationRecord{}
+	}
+	var body struct {
+		DestinationRecord
+		Source string
+		Detail DestinationRecord
+	}
+	_ = json.Unmarshal([]byte(text), &body) // a field that is missing or has the wrong type stays empty
+	if body.Source == "lambda" {
+		return body.Detail
+	}
+	return body.DestinationRecord
+}
+
 // IsValid reports whether the document that r was decoded from is a destination's record.
 func (r DestinationRecord) IsValid() bool {
 	return r.RequestContext.FunctionARN != "" && r.RequestContext.Condition != ""
 }
 
-func (r DestinationRecord) failure() (letter.Failure, bool) {
+func (r DestinationRecord) recorded() recorded {
 	if !r.IsValid() {
-		return letter.Failure{}, false
+		return recorded{}
 	}
 	var response struct {
 		ErrorType, ErrorMessage string
@@ -33,5 +49,5 @@ func (r DestinationRecord) failure() (letter.Failure, bool) {
 	}
 	_ = json.Unmarshal(r.ResponsePayload, &response) // a field that is missing or has the wrong type stays empty
 	stack := strings.TrimSpace(strings.Join(append(response.StackTrace, response.Trace...), "\n"))
-	return failure(response.ErrorType, cmp.Or(response.ErrorMessage, r.RequestContext.Condition), stack), true
+	return recorded{response.ErrorType, cmp.Or(response.ErrorMessage, r.RequestContext.Condition), stack}
 }

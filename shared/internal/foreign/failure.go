@@ -17,34 +17,42 @@ func FailureOf(m message.Message, attribute string) (letter.Failure, bool) {
 	if text := get(attribute); text != "" {
 		return letter.NewFailure(text, "", ""), true
 	}
-	b := bodyOf(m)
-	headers := b.nServiceBusHeaders(m)
+	headers := bodyOf(m).nServiceBusHeaders(m)
 	// Check the frameworks first. A replay keeps a message's attributes, so a message that failed in a framework may still
 	// carry an AWS service's error from an earlier delivery.
-	for _, f := range []recorded{
-		{get("MT-Fault-ExceptionType"), get("MT-Fault-Message"), get("MT-Fault-StackTrace")},
-		{headers["NServiceBus.ExceptionInfo.ExceptionType"], headers["NServiceBus.ExceptionInfo.Message"], headers["NServiceBus.ExceptionInfo.StackTrace"]},
+	if f, found := firstOf(
+		recorded{get("MT-Fault-ExceptionType"), get("MT-Fault-Message"), get("MT-Fault-StackTrace")},
+		recorded{headers["NServiceBus.ExceptionInfo.ExceptionType"], headers["NServiceBus.ExceptionInfo.Message"], headers["NServiceBus.ExceptionInfo.StackTrace"]},
 		symfonyError(m),
-		{get("ERROR_CODE"), get("ERROR_MESSAGE"), ""}, // EventBridge and its Scheduler
-		{get("ErrorCode"), get("ErrorMessage"), ""},   // SNS, and Lambda's asynchronous DLQ
-	} {
-		if f.kind != "" || f.text != "" {
-			return failure(f.kind, f.text, f.stack), true
-		}
+	); found || SourceOf(m) != "" { // if a redrive policy moved m, then any AWS service's error is from an earlier delivery
+		return f, found
 	}
-	return b.failure()
+	return firstOf(
+		recorded{get("ERROR_CODE"), get("ERROR_MESSAGE"), ""}, // EventBridge and its Scheduler
+		recorded{get("ErrorCode"), get("ErrorMessage"), ""},   // SNS, and Lambda's asynchronous DLQ
+		DestinationRecordIn(m.Body).recorded(),
+	)
 }
+
+// SourceOf returns the ARN of the queue from which a redrive policy moved m, or "".
+func SourceOf(m message.Message) string { return m.Origin.SQS.Get("DeadLetterQueueSourceArn") }
 
 // recorded is an error as a service or a framework recorded it.
 type recorded struct{ kind, text, stack string }
 
-// failure prefixes an error's text with its kind, so that errors of different kinds get different causes.
-func failure(kind, text, stack string) letter.Failure {
-	// Lambda's ErrorCode is the status of the invocation, which is 200 when the function failed.
-	if kind != "" && kind != "200" && text != "" {
-		text = kind + ": " + text
+// firstOf returns the first error that is not empty. It prefixes the error's text with its kind, so that errors of
+// different kinds get different causes.
+func firstOf(candidates ...recorded) (letter.Failure, bool) {
+	for _, r := range candidates {
+		// Lambda's ErrorCode is the status of the invocation, which is 200 when the function failed.
+		if r.kind != "" && r.kind != "200" && r.text != "" {
+			r.text = r.kind + ": " + r.text
+		}
+		if text := cmp.Or(r.text, r.kind); text != "" {
+			return letter.NewFailure(text, r.kind, r.stack), true
+		}
 	}
-	return letter.NewFailure(cmp.Or(text, kind), kind, stack)
+	return letter.Failure{}, false
 }
 
 // FrameworkID returns the id that MassTransit or NServiceBus gave m, or "". They move a failed message by sending it again,
@@ -71,7 +79,6 @@ type body struct {
 	// Headers is in NServiceBus's envelope, and MessageID in MassTransit's.
 	Headers   map[string]string
 	MessageID string
-	DestinationRecord
 }
 
 func bodyOf(m message.Message) (b body) {

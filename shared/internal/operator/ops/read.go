@@ -10,6 +10,7 @@ import (
 
 	"github.com/siding-dlq/siding/shared/internal/adopt"
 	"github.com/siding-dlq/siding/shared/internal/archive"
+	"github.com/siding-dlq/siding/shared/internal/foreign"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -132,7 +133,7 @@ func (s *search) decode(e *archive.Entry, withRuns bool) (c *storedCopy, err err
 				return c, err
 			}
 			_, c.refusal = adopt.Payload(l.Message)
-			c.source = adopt.SourceOf(l.Message)
+			c.source = foreign.SourceOf(l.Message)
 		}
 	}
 	if forAction || withRuns {
