@@ -1,11 +1,7 @@
 package adopt
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/siding-dlq/siding/shared/internal/foreign"
@@ -42,24 +38,9 @@ func scheduledPayload(m message.Message) (message.Message, error) {
 	if truncated, _ := m.Attributes.Get("IS_PAYLOAD_TRUNCATED"); strings.EqualFold(truncated, "true") {
 		return m, ErrTruncated
 	}
-	var request struct {
-		// These are the payloads of SQS's SendMessage, SNS's Publish and Lambda's Invoke.
-		MessageBody, Message, Payload string
-		MessageGroupID                string
-		MessageAttributes             map[string]struct {
-			DataType, StringValue string
-			BinaryValue           []byte
-		}
-	}
-	err := json.Unmarshal([]byte(m.Body), &request)
-	body := cmp.Or(request.MessageBody, request.Message, request.Payload)
-	if err != nil || body == "" {
+	m, ok := payload.UnwrapRequest(m)
+	if !ok {
 		return m, ErrNoMessage
-	}
-	m.Body, m.Key, m.Attributes = body, request.MessageGroupID, nil
-	for _, name := range slices.Sorted(maps.Keys(request.MessageAttributes)) {
-		a := request.MessageAttributes[name]
-		m.Attributes = append(m.Attributes, message.Attribute{Name: name, Type: a.DataType, Value: cmp.Or(a.StringValue, string(a.BinaryValue))})
 	}
 	return m, nil
 }

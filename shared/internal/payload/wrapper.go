@@ -27,6 +27,9 @@ const (
 	NServiceBusEnvelope
 	MassTransitEnvelope
 	DynamoDBRecord
+	SendRequest
+	PublishRequest
+	InvokeRequest
 	// Wrappers is how many there are.
 	Wrappers
 )
@@ -104,6 +107,10 @@ var wrappers = [Wrappers]struct {
 		firstKeys: "eventID eventName eventVersion eventSource awsRegion dynamodb eventSourceARN userIdentity",
 		marker:    `"aws:dynamodb"`, field: "dynamodb", readerKeys: "dynamodb|eventName", open: openDynamoDBRecord,
 	},
+	// Scheduler leaves these only in a DLQ. They have no firstKeys, so a handler's message is never checked for them.
+	SendRequest:    {marker: `"QueueUrl"`, field: "MessageBody", open: openSendRequest},
+	PublishRequest: {marker: `"TopicArn"`, field: "Message", open: openPublishRequest},
+	InvokeRequest:  {marker: `"FunctionName"`, field: "Payload", open: openInvokeRequest},
 }
 
 // content is what a wrapper holds.

@@ -41,6 +41,9 @@ func TestBodies(t *testing.T) {
 	for body, want := range map[string]string{
 		ada: hidden, "\ufeff" + ada + "\r\n": hidden, gzipped(t, ada): hidden,
 		fmt.Sprintf(`{"Type":"Notification","TopicArn":"a","Message":%q}`, base64.StdEncoding.EncodeToString([]byte(gzipped(t, ada)))): hidden,
+		fmt.Sprintf(`{"MessageBody":%q,"QueueUrl":"u"}`, ada):                                                                          hidden,
+		fmt.Sprintf(`{"Message":%q,"TopicArn":"t"}`, ada):                                                                              hidden,
+		fmt.Sprintf(`{"Payload":%q,"FunctionName":"f"}`, ada):                                                                          hidden,
 
 		`{ "NAME" : {"a":[1]}, "n\u0061me":2, "n": 1e999 }`: `{ "NAME" : X, "n\u0061me":X, "n": 1e999 }`,
 		`[{"items":[[{"cvv":1}],{"cvv":2,"n":3},"pen"]}]`:   `[{"items":[[{"cvv":X}],{"cvv":X,"n":3},"pen"]}]`,
