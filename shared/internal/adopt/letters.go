@@ -55,7 +55,10 @@ func (q Queue) Letters(ctx context.Context, records []sqsio.Record, now time.Tim
 	for i := range letters {
 		l := &letters[i]
 		if sent, returned := returns[l.Message.ID]; returned {
-			l.ID, l.Replay, l.Message.ID, l.Message.Origin = sent.ID, sent.Replay, sent.ID, sent.Origin
+			l.ID, l.Replay, l.Message.ID = sent.ID, sent.Replay, sent.ID
+			if sent.Origin.Source != "" { // an erase removes the origin
+				l.Message.Origin = sent.Origin
+			}
 			outcomes = append(outcomes, ledger.Outcome{ID: l.ID, Replay: l.Replay, Ending: ledger.DeadLettered, At: l.FailedAt, Cause: l.Cause})
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
+	"github.com/siding-dlq/siding/shared/message"
 	"github.com/siding-dlq/siding/shared/settings"
 )
 
@@ -61,6 +62,13 @@ type rowChange struct {
 	data string
 }
 
+// sentRow is the sent row of an erased letter. If the replay has come back, there is an outcome row under returnedKey.
+type sentRow struct {
+	Row
+	stored      storedSent
+	returnedKey Key
+}
+
 // eraser collects the changes of one scan.
 type eraser struct {
 	Traces
@@ -68,6 +76,7 @@ type eraser struct {
 
 	changes  []rowChange
 	outcomes []Row
+	sent     []sentRow
 	statuses []rowChange
 	// needed holds the edited copies whose outcome rows must be kept, because they decide the status of a letter that is not
 	// being erased.
@@ -95,13 +104,6 @@ func indexID(id string) string { return fmt.Sprintf("%.200s", strings.ToValidUTF
 
 func indexedID(row Row) string { return row.Sort[:max(strings.LastIndex(row.Sort, " "), 0)] }
 
-// sentLetterID returns the ID of the letter that a sent row is about. Such a row must be erased too, because it holds the
-// letter's origin, and its sort key may be an id that the user chose.
-func sentLetterID(row Row) string {
-	stored, _ := documentOf[storedSent](row)
-	return stored.ID
-}
-
 // kindOfPartition captures a partition key's consumer, its kind, and what follows that.
 var kindOfPartition = regexp.MustCompile(`(?s)^([^#]+)#(?:[0-9a-f]#)?([a-z]+#?)(.*)$`)
 
@@ -127,10 +129,14 @@ func (e *eraser) inspect(row Row) error {
 	case is(settings.OutcomeRows) && erased(messageOf(row)):
 		e.outcomes = append(e.outcomes, row)
 		return nil
-	case is(settings.IndexRows) && e.indexIDs[owned{consumer, indexedID(row)}], is(settings.DeliveryRows) && erased(rest),
-		is(settings.SentRows) && erased(sentLetterID(row)):
+	case is(settings.IndexRows) && e.indexIDs[owned{consumer, indexedID(row)}], is(settings.DeliveryRows) && erased(rest):
 		e.changes = append(e.changes, rowChange{Row: row})
 		return nil
+	case is(settings.SentRows):
+		if stored, _ := documentOf[storedSent](row); erased(stored.ID) {
+			e.sent = append(e.sent, sentRow{row, stored, Ledger{Consumer: consumer}.outcomeKey(stored.ID, stored.Replay, DeadLettered)})
+			return nil
+		}
 	case is(settings.StatusRows):
 		if stored, _ := documentOf[storedStatus](row); erased(stored.Claim.Copy) { // a bad row is reported by searches, not here
 			e.needed[owned{consumer, stored.Claim.Copy}] = true
@@ -150,8 +156,34 @@ func (e *eraser) inspect(row Row) error {
 	return err
 }
 
+// eraseSent deletes the sent rows, because their keys may be ids that the user chose. But a replay that comes back later would
+// then get a new ID, and only an erase by text would find it again. So any other erase keeps the row of a replay that may
+// still come back, and removes only its origin.
+func (e *eraser) eraseSent() error {
+	hasOutcome := map[Key]bool{}
+	for _, row := range e.outcomes {
+		hasOutcome[row.Key] = true
+	}
+	for _, row := range e.sent {
+		change := rowChange{Row: row.Row}
+		if e.Text == "" && !hasOutcome[row.returnedKey] {
+			row.stored.Origin = message.Origin{}
+			data, err := message.Marshal(row.stored)
+			if err != nil {
+				return err
+			}
+			change.data = string(data)
+		}
+		e.changes = append(e.changes, change)
+	}
+	return nil
+}
+
 // apply makes the collected changes. It deletes the status rows last, for the reason given at DynamoDB.remove.
 func (e *eraser) apply(ctx context.Context, d DynamoDB) error {
+	if err := e.eraseSent(); err != nil {
+		return err
+	}
 	for _, row := range e.outcomes {
 		change := rowChange{Row: row}
 		if consumer, _, _ := strings.Cut(row.Partition, "#"); e.needed[owned{consumer, messageOf(row)}] {

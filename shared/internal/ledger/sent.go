@@ -23,6 +23,7 @@ type SentReplay struct {
 	Replay int       `json:"replay"`
 	At     time.Time `json:"at"`
 	// Origin is where the message first came from. Keeping it preserves the message's place in its group across replays.
+	// It is zero if the letter has been erased.
 	Origin message.Origin `json:"origin"`
 }
 

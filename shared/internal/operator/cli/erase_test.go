@@ -20,12 +20,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siding-dlq/siding/shared/internal/adopt"
 	"github.com/siding-dlq/siding/shared/internal/archive"
 	"github.com/siding-dlq/siding/shared/internal/blobstore"
 	"github.com/siding-dlq/siding/shared/internal/ledger"
 	"github.com/siding-dlq/siding/shared/internal/operator/ops"
 	"github.com/siding-dlq/siding/shared/internal/operator/replay"
 	"github.com/siding-dlq/siding/shared/internal/retry"
+	"github.com/siding-dlq/siding/shared/internal/sqsio"
 	"github.com/siding-dlq/siding/shared/internal/summary"
 	"github.com/siding-dlq/siding/shared/internal/test/testtool"
 	"github.com/siding-dlq/siding/shared/letter"
@@ -244,6 +246,23 @@ func TestErase(t *testing.T) {
 		assert.NotRegexp(t, "gone-(first|lane|cause|edited|notice|handled)", e.everything())
 		assert.Contains(t, e.everything(), "gone-expired")
 		e.erase().done(t)
+	})
+
+	t.Run("by id, and again once a replay has come back to an adopted DLQ", func(t *testing.T) {
+		e := stack.in(t)
+		dlq := adopt.Queue{Ledger: ledger.Ledger{Table: e.table, Consumer: "orders"}}
+		e.store(seeded("orders", "sent-letter", "sent-body", "no"))
+		origin := message.Origin{Source: message.SQS, SQS: `{"MessageGroupId":"sent-group"}`}
+		require.NoError(t, dlq.Ledger.SaveSent(t.Context(), "sent-as", ledger.SentReplay{ID: "sent-letter", Replay: 1, At: seededAt, Origin: origin}))
+		e.run("", "erase", "sent-letter", "--note", "x", "--yes").done(t)
+		assert.NotRegexp(t, "sent-(body|group)", e.everything())
+
+		back, err := dlq.Letters(t.Context(), []sqsio.Record{{MessageID: "sent-as", Body: "sent-body"}}, seededAt)
+		require.NoError(t, err)
+		assert.Equal(t, message.SQS, back[0].Message.Origin.Source)
+		e.store(back...)
+		e.run("", "erase", "sent-letter", "--note", "x", "--yes").done(t)
+		assert.NotRegexp(t, "sent-body|#sent ", strings.ReplaceAll(e.everything(), "#sent MassTransit kept", ""))
 	})
 
 	t.Run("twice at once", func(t *testing.T) {
