@@ -22,8 +22,12 @@ import (
 )
 
 const (
-	produceRetries = 8
-	connectWithin  = 20 * time.Second
+	// defaultBatchBytes is the largest batch that a broker takes by default.
+	defaultBatchBytes = 1_000_000
+	recordOverhead    = 32
+	batchOverhead     = 1 << 10
+	produceRetries    = 8
+	connectWithin     = 20 * time.Second
 )
 
 // Driver is a [publisher.Driver]. It produces to the consumer's topic, so every
@@ -54,19 +58,21 @@ func (p *producer) Send(ctx context.Context, messages []publisher.Outgoing) []pu
 		return publisher.Failed(len(messages), fmt.Errorf("%w; nothing was sent, and the brokers must be reachable from here", err))
 	}
 	s := batchSend{producer: p, messages: messages, results: publisher.Failed(len(messages), publisher.ErrNotSent), stopped: map[string]bool{}}
-	for first := 0; first < len(messages) && !s.down; {
-		round := make([]int, roundLength(messages[first:], partitionCount(p.client.Client, p.topic.Topic)))
-		for n := range round {
-			round[n] = first + n
+	var round []int
+	size := 0
+	for i, m := range messages {
+		own := publisher.BrokerSize(m) + recordOverhead
+		if size += own; size > defaultBatchBytes {
+			s.send(ctx, round)
+			round, size = round[:0], own
 		}
-		first += len(round)
-		s.send(ctx, round)
+		round = append(round, i)
 	}
-	s.settingIDs.Wait()
+	s.send(ctx, round)
 	return s.results
 }
 
-// batchSend holds the state of one Send, which produces its messages in rounds of at most one batch for each partition.
+// batchSend holds the state of one Send, which produces its messages in rounds of about one batch each.
 type batchSend struct {
 	*producer
 	messages []publisher.Outgoing
@@ -75,12 +81,9 @@ type batchSend struct {
 	stopped map[string]bool
 	// down is set by any other failure. The remaining messages are then not tried.
 	down bool
-	// settingIDs counts the rounds whose IDs are not yet in results.
-	settingIDs sync.WaitGroup
+	// records holds the latest round's records. The next round reuses its memory.
+	records []kgo.Record
 }
-
-// buffers holds cleared slices of records, for any round to reuse.
-var buffers = sync.Pool{New: func() any { return new([]kgo.Record) }}
 
 // send sends the messages at the given positions. A broker refuses a whole batch that is too large, so such a batch is retried
 // in halves until the message at fault is alone.
@@ -91,12 +94,11 @@ func (s *batchSend) send(ctx context.Context, round []int) {
 	}
 	var again []int
 	client := s.client // saved, because produce may disconnect and clear s.client
-	buffer := buffers.Get().(*[]kgo.Record)
-	records := slices.Grow((*buffer)[:0], len(round))[:len(round)]
-	failed := s.produce(ctx, round, records)
+	failed := s.produce(ctx, round)
 	for n, i := range round {
-		switch err := failed[&records[n]]; {
-		case err == nil: // its ID is set below
+		switch err := failed[&s.records[n]]; {
+		case err == nil:
+			s.results[i] = publisher.Result{ID: client.MessageID(&s.records[n])}
 		case !errors.Is(err, kerr.MessageTooLarge):
 			s.results[i].Err, s.down = fmt.Errorf("topic %s did not confirm it: %w", s.topic.Topic, err), true
 		case len(round) > 1:
@@ -106,24 +108,13 @@ func (s *batchSend) send(ctx context.Context, round []int) {
 			s.stopped[s.messages[i].Key] = s.messages[i].Key != ""
 		}
 	}
-	// An ID has a checksum of the whole message, so IDs are computed while the next round is sent.
-	s.settingIDs.Go(func() {
-		for n, i := range round {
-			if r := &records[n]; failed[r] == nil {
-				s.results[i] = publisher.Result{ID: client.MessageID(r)}
-			}
-		}
-		clear(records)
-		*buffer = records
-		buffers.Put(buffer)
-	})
 	s.send(ctx, again[:len(again)/2])
 	s.send(ctx, again[len(again)/2:])
 }
 
-// produce sends a round in the given records, and returns the error of each that failed. It buffers every record before its
+// produce sends a round as s.records, and returns the error of each record that failed. It buffers every record before its
 // first request, so that each partition gets one batch. No record can then overtake one that failed.
-func (s *batchSend) produce(ctx context.Context, round []int, records []kgo.Record) map[*kgo.Record]error {
+func (s *batchSend) produce(ctx context.Context, round []int) map[*kgo.Record]error {
 	failed := map[*kgo.Record]error{}
 	var unanswered sync.WaitGroup
 	unanswered.Add(len(round))
@@ -133,12 +124,13 @@ func (s *batchSend) produce(ctx context.Context, round []int, records []kgo.Reco
 		}
 		unanswered.Done()
 	}
+	s.records = slices.Grow(s.records[:0], len(round))[:len(round)]
 	now := time.Now()
 	for n, i := range round {
 		m := &s.messages[i]
-		records[n] = kafkaclient.RecordOf(m.Key, m.Body, m.Attributes)
-		records[n].Timestamp = now // otherwise franz-go would read the clock for each record
-		s.client.Produce(ctx, &records[n], answer)
+		s.records[n] = kafkaclient.RecordOf(m.Key, m.Body, m.Attributes)
+		s.records[n].Timestamp = now // otherwise franz-go would read the clock for each record
+		s.client.Produce(ctx, &s.records[n], answer)
 	}
 	if s.client.Flush(ctx) != nil {
 		s.disconnect() // closing the client fails the unanswered records
@@ -155,7 +147,7 @@ func (p *producer) connect(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, connectWithin)
 	defer cancel()
 	p.client, err = kafkaclient.Connect(ctx, p.cfg, p.topic,
-		kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32), kgo.ProducerBatchMaxBytes(maxRoundBytes+batchOverhead),
+		kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32), kgo.ProducerBatchMaxBytes(publisher.MaxBrokerBytes+batchOverhead),
 		kgo.RecordRetries(produceRetries), kgo.AllowIdempotentProduceCancellation())
 	return err
 }
