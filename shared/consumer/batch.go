@@ -51,6 +51,7 @@ func AllOrNothing() Option {
 }
 
 // batchMiddleware is a middleware that wraps a batch handler's call. Only package tracing provides such a middleware.
+// It cannot change the call's result.
 type batchMiddleware = func(ctx context.Context, batch []Message[Undecoded], next func(context.Context) error) error
 
 // ForEngine adapts h to the engine's interface. It is only for Siding's own packages, such as consumertest.
@@ -74,18 +75,24 @@ func (h BatchHandler[T]) ForEngine(o adapt.Options) (func(settings.Handling) *en
 				}
 				undecoded = func(i int) Message[Undecoded] { return all[i] }
 			}
+			var handlerErr error
+			// The result of run is only for middleware, which must also see that a message did not decode.
 			run := func(ctx context.Context) error {
 				batch := bodies.decodeAll(ctx, members, undecoded, o.Unwrappers, handling.Concurrency)
-				if len(batch) == 0 {
-					return nil
+				if len(batch) > 0 {
+					handlerErr = h(ctx, batch)
 				}
-				return h(ctx, batch)
+				if handlerErr == nil && len(batch) < len(members) {
+					return members[slices.IndexFunc(members, func(m engine.Member) bool { return m.Err != nil })].Err
+				}
+				return handlerErr
 			}
 			for _, middleware := range slices.Backward(o.Middleware) {
 				next := run
 				run = func(ctx context.Context) error { return middleware.Batch.(batchMiddleware)(ctx, all, next) }
 			}
-			return assignErrors(run(ctx), members, o.AllOrNothing)
+			_ = run(ctx)
+			return assignErrors(handlerErr, members, o.AllOrNothing)
 		}}
 	}, nil
 }

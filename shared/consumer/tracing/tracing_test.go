@@ -205,3 +205,16 @@ func TestABatchHasOneSpanWithALinkForEachMessage(t *testing.T) {
 		assert.Equal(t, got[i].ID, attributesOf(tracetest.SpanStub{Attributes: link.Attributes})["messaging.message.id"])
 	}
 }
+
+func TestABatchsSpanReportsAMessageThatDidNotDecode(t *testing.T) {
+	for _, bodies := range [][]string{{"bad", "worse"}, {"1", "bad"}} {
+		option, exporter := traced(t)
+		got := consumertest.NewBatch(t, func(context.Context, []consumer.Message[int]) error { return nil }, option).
+			Run(consumertest.Message{Body: bodies[0]}, consumertest.Message{Body: bodies[1]})
+
+		assert.Equal(t, bodies[0] == "1", got[0].Letter == nil)
+		spans := exporter.GetSpans()
+		require.Len(t, spans, 1)
+		assert.Equal(t, []any{"malformed", codes.Error}, []any{attributesOf(spans[0])["siding.outcome"], spans[0].Status.Code}, bodies)
+	}
+}
