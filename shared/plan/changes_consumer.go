@@ -70,6 +70,11 @@ func stranded(queues []string) string {
 func (c *comparison) compareSource(name string, oldConsumer, nextConsumer consumerRecord) {
 	field, old, next := "consumers."+name, oldConsumer.Source, nextConsumer.Source
 	drain := "Stop the producers, and " + c.drained(name, old)
+	if old.KMSKey != "" && old.KMSKey != next.KMSKey && old.Kind == next.Kind && old.Address == next.Address {
+		c.warn(fmt.Sprintf("%s.%s.kms_key", field, old.Kind),
+			fmt.Sprintf("is no longer %s, so the function loses the right to read the messages that it encrypted", old.KMSKey), drain)
+	}
+	old.KMSKey, next.KMSKey = "", ""
 	switch {
 	case old == next:
 	case isStream(old.Kind) && old.Kind == next.Kind && settings.KinesisStreamOf(old.Address) == settings.KinesisStreamOf(next.Address):
@@ -84,12 +89,10 @@ func (c *comparison) compareSource(name string, oldConsumer, nextConsumer consum
 	case old.Start != next.Start && old.stream() == next.stream() && old.Group == next.Group:
 		c.warn(field+".kafka.start", "changes, which replaces the mapping, and Lambda refuses the new one while the old one has the group. A group that has offsets ignores start",
 			"If start is latest, "+startBefore, deleteMapping, beforeOffsets)
-	case old.Kind != message.SQS:
+	default:
 		c.forbid(field, fmt.Sprintf("is to read %s, but Lambda cannot change what a mapping reads, and it would stay on %s", next.withGroup(), old.withGroup()),
 			"Put "+name+" back as it was", "Add a consumer with a new name and the new settings, and deploy",
 			fmt.Sprintf("When %s has no backlog, remove it and give the new one `formerly: [%[1]s]`", name))
-	case old.KMSKey != "":
-		c.warn(field+".sqs.kms_key", fmt.Sprintf("is no longer %s, so the function loses the right to read the messages that it encrypted", old.KMSKey), drain)
 	}
 }
 

@@ -54,6 +54,9 @@ func (*StreamSource) network() brokerNetwork {
 
 func (s *StreamSource) record() sourceRecord {
 	r := sourceRecord{Kind: s.Source, Address: s.ARN, Start: "earliest"}
+	if s.ARN != "" { // otherwise the key is the stage's, which is recorded separately
+		r.KMSKey = s.KMSKeyARN
+	}
 	if s.TableOf != "" {
 		r.Address = "the stream of " + s.Table
 	}

@@ -80,3 +80,20 @@ func TestEditsThatWouldRestartOrSkipAStreamAreRefused(t *testing.T) {
 		assert.NotContains(t, refusal.Error(), "no backlog", "status cannot count a stream's")
 	}
 }
+
+func TestChangingAnExistingStreamsKeyIsRefused(t *testing.T) {
+	const key = ", kms_key: 'arn:aws:kms:eu-west-1:123456789012:key/"
+	for kind, source := range map[string]string{
+		"kinesis":  "retention: 1d, arn: '" + eventsARN + "'",
+		"dynamodb": "stream: 'arn:aws:dynamodb:eu-west-1:123456789012:table/orders/stream/2026-12-01T00:00:00.000'",
+	} {
+		stage := func(key string) string {
+			return "consumers: {a: {handler: ./a, " + kind + ": {" + source + key + "}}}"
+		}
+		p := newProject(t, stage(""))
+		require.NoError(t, p.synth(stage(key+"one'")), "a first key makes nothing unreadable")
+		hazards := p.refusal(stage(key + "two'")).Hazards
+		require.Len(t, hazards, 1)
+		assert.Equal(t, "consumers.a."+kind+".kms_key", hazards[0].Field)
+	}
+}
