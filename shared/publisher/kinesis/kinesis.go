@@ -58,11 +58,19 @@ func (sender) Check(m publisher.Outgoing) error {
 		return errors.New("a Kinesis record has no attributes, so it takes no delay or time to live either")
 	case !utf8.ValidString(m.Key) || utf8.RuneCountInString(m.Key) > maxKeyCharacters:
 		return fmt.Errorf("a Kinesis key must be text of at most %d characters", maxKeyCharacters)
-	case len(m.Body)+len(m.Key) > maxRecordBytes:
+	case len(m.Body)+len(keyOf(m)) > maxRecordBytes:
 		return fmt.Errorf("%w: a Kinesis record with its key is at most %d bytes", publisher.ErrTooLarge, maxRecordBytes)
 	default:
 		return nil
 	}
+}
+
+// keyOf returns m's key, or a random one if it has none.
+func keyOf(m publisher.Outgoing) string {
+	if m.Key == "" {
+		return rand.Text()
+	}
+	return m.Key
 }
 
 // line is the queue of one key's unsent messages, given as their positions in the batch.
@@ -112,10 +120,7 @@ func (s sender) Send(ctx context.Context, messages []publisher.Outgoing) []publi
 func linesOf(messages []publisher.Outgoing) (lines []*line) {
 	byKey := map[string]*line{}
 	for i, m := range messages {
-		key := m.Key
-		if key == "" {
-			key = rand.Text()
-		}
+		key := keyOf(m)
 		if byKey[key] == nil {
 			byKey[key] = &line{key: key}
 			lines = append(lines, byKey[key])

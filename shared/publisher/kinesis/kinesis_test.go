@@ -67,6 +67,7 @@ func TestWhatAStreamCannotTakeIsRefused(t *testing.T) {
 	p := publisherTo(&busyStream{})
 	for want, m := range map[string]publisher.Message{
 		"no attributes": {TTL: 1}, "256 characters": {Key: strings.Repeat("键", 257)}, "too large": {Key: "k", Body: strings.Repeat("x", 1<<20)},
+		"with its key": {Body: strings.Repeat("x", 1<<20-1)}, // the random key counts too
 	} {
 		_, err := p.Send(t.Context(), "c", m)
 		assert.ErrorContains(t, err, want)
