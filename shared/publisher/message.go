@@ -114,6 +114,9 @@ func (m *Message) attributes(now time.Time) (message.Attributes, error) {
 		add(message.AttributeNotBefore, due.UTC().Format(time.RFC3339Nano))
 	}
 	if m.TTL > 0 {
+		if text, given := m.Attributes[message.AttributeNotBefore]; given {
+			due, _ = time.Parse(time.RFC3339, text) // prepare reports an invalid time
+		}
 		start := now
 		if due.After(now) {
 			start = due

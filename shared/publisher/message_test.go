@@ -41,10 +41,11 @@ func TestADelayIsNeverEarly(t *testing.T) {
 func TestTheTimeToLiveStartsWhenAMessageIsDue(t *testing.T) {
 	w := newWorld(t, "")
 	w.send(t, Message{Body: "2027-01-01T01:00:00Z", TTL: time.Hour}, Message{Body: "2027-01-01T01:01:00Z", TTL: time.Hour, Delay: time.Minute},
-		Message{Body: "2027-01-01T01:00:00Z", TTL: time.Hour, At: w.time().Add(-day)})
+		Message{Body: "2027-01-01T01:00:00Z", TTL: time.Hour, At: w.time().Add(-day)},
+		Message{Body: "2027-01-01T01:01:00Z", TTL: time.Hour, Attributes: map[string]string{message.AttributeNotBefore: "2027-01-01T00:01:00Z"}})
 	w.advance(time.Minute)
 	got := w.receive(t, "c")
-	require.Len(t, got, 3)
+	require.Len(t, got, 4)
 	for _, m := range got {
 		assert.Equal(t, *m.Body, *m.MessageAttributes[message.AttributeExpiresAt].StringValue)
 	}
