@@ -36,7 +36,8 @@ func (h Handler[T]) ForEngine(o adapt.Options) func(settings.Handling) engine.Ha
 
 func messageOf(call *engine.Call, handling *settings.Handling, o *adapt.Options) Message[Undecoded] {
 	delivered := call.Message
-	if handling.UnwrapSNS {
+	isLetter := delivered.Origin.DeadLetter.Consumer != ""
+	if handling.UnwrapSNS || (isLetter && handling.UnwrapSNSInLetters) {
 		delivered = new(payload.UnwrapSNS(*delivered))
 	}
 	m := Message[Undecoded]{
@@ -44,7 +45,7 @@ func messageOf(call *engine.Call, handling *settings.Handling, o *adapt.Options)
 		Attempt: call.Attempt, MayHaveRun: call.MayHaveRun, IsReplay: call.Replay > 0, Origin: delivered.Origin,
 		TraceHeader: delivered.TraceHeader, run: runState{logger: call.Logger, options: o, current: call.Run, once: new(onceSteps)},
 	}
-	if delivered.Origin.DeadLetter.Consumer != "" {
+	if isLetter {
 		m.DeadLetter = new(delivered.Origin.DeadLetter)
 	}
 	if delivered.Origin.Source == message.RabbitMQ {

@@ -125,3 +125,18 @@ func TestADeadLetterHandlerGetsThePayloadOfAnSNSNotificationAsItsConsumerDid(t *
 
 	assert.Equal(t, map[any]any{"first": "o-1", "early": "o-1", "last": "o-1", "keeps": ""}, maps.Collect(got.Range))
 }
+
+func TestADeadLetterHandlerInheritsUnwrapSNSOnlyForLetters(t *testing.T) {
+	p, err := plan.Parse("test", "test.yaml", []byte(`consumers:
+  audit: {handler: ./c}
+  first: {handler: ./c, sqs: {unwrap_sns: true}, on_dead_letter: [audit]}`))
+	require.NoError(t, err)
+	var got string
+	handle := adapt.Handler(consumer.Handler[[]byte](func(_ context.Context, m consumer.Message[[]byte]) error {
+		got = m.Raw
+		return nil
+	}))(p.Consumers[0].Handling)
+	own := message.Message{Body: `{"Type":"Notification","TopicArn":"t","Message":"x"}`}
+	require.NoError(t, handle(t.Context(), engine.Call{Message: &own}))
+	assert.Equal(t, own.Body, got)
+}

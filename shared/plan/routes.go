@@ -35,12 +35,15 @@ func (l *linker) readRoutes(d *draft) {
 	l.passOnUnwrapSNS(d)
 }
 
-// passOnUnwrapSNS makes d's unwrap_sns the default for its dead-letter handlers, and for theirs. They get d's messages as those
-// were delivered, and a notification would otherwise reach them as a zero Body.
+// passOnUnwrapSNS makes d's dead-letter handlers, and theirs, unwrap SNS notifications in the letters that they get, if d does.
+// A letter holds the message as it was delivered, so a notification would otherwise reach them as a zero Body.
 func (l *linker) passOnUnwrapSNS(d *draft) {
+	if !d.Handling.UnwrapSNS && !d.Handling.UnwrapSNSInLetters {
+		return
+	}
 	for _, route := range d.Routes {
-		if handler := l.draftOf(route.To); d.Handling.UnwrapSNS && !handler.Handling.UnwrapSNS && !handler.choseUnwrapSNS {
-			handler.Handling.UnwrapSNS = true
+		if handler := l.draftOf(route.To); !handler.Handling.UnwrapSNSInLetters && !handler.choseUnwrapSNS {
+			handler.Handling.UnwrapSNSInLetters = true
 			l.passOnUnwrapSNS(handler)
 		}
 	}

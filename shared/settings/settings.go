@@ -95,6 +95,8 @@ type Handling struct {
 	// Concurrency is how many messages of a batch run at once.
 	Concurrency int  `json:"concurrency"`
 	UnwrapSNS   bool `json:"unwrap_sns,omitempty"`
+	// UnwrapSNSInLetters is like UnwrapSNS, but applies only to the messages that a consumer gets as a dead-letter handler.
+	UnwrapSNSInLetters bool `json:"unwrap_sns_in_letters,omitempty"`
 	// StrictOrder makes a key's later messages wait while an earlier message with that key is dead-lettered.
 	StrictOrder bool `json:"strict_order,omitempty"`
 	// TTL is a message's time to live, counted from when it was sent or became due. After that it does not run.
