@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+
+	"github.com/siding-dlq/siding/shared/message"
 )
 
 // Entries yields the letters in one object, and a *DamagedError for each part of it that cannot be read. An entry is valid only
@@ -25,7 +27,10 @@ func Entries(key string, data []byte) iter.Seq2[*Entry, error] {
 }
 
 // Holds reports whether text appears anywhere in the letter's stored JSON.
-func (e *Entry) Holds(text string) bool { return bytes.Contains(e.text, []byte(text)) }
+func (e *Entry) Holds(text string) bool {
+	quoted, _ := message.Marshal(text) // a string always encodes
+	return bytes.Contains(e.text, quoted[1:len(quoted)-1])
+}
 
 // Without returns an object's data with the given lines emptied, or nil if no letter is left. The other lines keep their bytes
 // and line numbers. This matters because a replay or export that is in progress finds a letter by its Place, and would

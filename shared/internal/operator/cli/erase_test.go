@@ -254,7 +254,11 @@ func TestErase(t *testing.T) {
 		e.store(seeded("orders", "sent-letter", "sent-body", "no"))
 		origin := message.Origin{Source: message.SQS, SQS: `{"MessageGroupId":"sent-group"}`}
 		require.NoError(t, dlq.Ledger.SaveSent(t.Context(), "sent-as", ledger.SentReplay{ID: "sent-letter", Replay: 1, At: seededAt, Origin: origin}))
-		e.run("", "erase", "sent-letter", "--note", "x", "--yes").done(t)
+		sent := ledger.ReplayRecord{Claim: ledger.Claim{Replay: 1, Sent: true, Until: ledger.NoOutcome}}.With(ledger.Action{Kind: ledger.ActionReplay, Replay: 1})
+		require.NoError(t, dlq.Ledger.SaveRecord(t.Context(), "sent-letter", &sent))
+		first := e.run("", "erase", "sent-letter", "--note", "x", "--yes")
+		first.done(t)
+		assert.Regexp(t, `may become letters again.*: 1\.`, first.stderr)
 		assert.NotRegexp(t, "sent-(body|group)", e.everything())
 
 		back, err := dlq.Letters(t.Context(), []sqsio.Record{{MessageID: "sent-as", Body: "sent-body"}}, seededAt)
@@ -263,6 +267,13 @@ func TestErase(t *testing.T) {
 		e.store(back...)
 		e.run("", "erase", "sent-letter", "--note", "x", "--yes").done(t)
 		assert.NotRegexp(t, "sent-body|#sent ", strings.ReplaceAll(e.everything(), "#sent MassTransit kept", ""))
+	})
+
+	t.Run("counts a text outside the body that JSON escapes", func(t *testing.T) {
+		e := stack.in(t)
+		e.store(seeded("orders", "escaped", "{}", `no user CORP\ann`))
+		r := e.run("", "erase", "--contains", `CORP\ann`, "--dry-run")
+		assert.Regexp(t, `outside their body.*: 1\.`, r.stdout+r.stderr)
 	})
 
 	t.Run("twice at once", func(t *testing.T) {

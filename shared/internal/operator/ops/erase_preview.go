@@ -67,7 +67,7 @@ func (p *ErasePlan) describe(ctx context.Context, found *surveyed) error {
 	p.Preview = counts.preview()
 	p.Notes = slices.Concat(
 		counted(len(p.unfinished.Messages), "An earlier erase has not finished. This one finishes it too"),
-		counted(replaying, "Being replayed now, and may become letters again, so run this again once the replay has ended"),
+		counted(replaying, "Replayed with no known outcome, and may become letters again, so run this again once they have been handled"),
 		counted(blocked, "Ordering keys that stay blocked behind these letters. `siding parked` lists what `siding release` would run"),
 		counted(len(p.parked), parkedFate),
 		counted(p.countSpared(found.quoting), "Left out: letters with the text outside their body, which --error, --attr or --key can select"),
@@ -94,7 +94,8 @@ func (p *ErasePlan) countSpared(messages map[identity]bool) (n int) {
 	return n
 }
 
-// readRecords adds to the plan any edited copies that left ledger rows but no letter. It returns the number of running replays.
+// readRecords adds to the plan any edited copies that left ledger rows but no letter. It returns how many messages
+// were replayed and have no outcome.
 func (p *ErasePlan) readRecords(ctx context.Context, failures map[string]map[string]ledger.Failure) (replaying int, _ error) {
 	for consumer, byID := range failures {
 		records, err := p.stage.recordsOf(ctx, consumer, byID)
@@ -102,7 +103,7 @@ func (p *ErasePlan) readRecords(ctx context.Context, failures map[string]map[str
 			return 0, unknownStatus(err)
 		}
 		for id, f := range byID {
-			if status, _ := records[id].StatusOf(f, time.Now()); status == StatusReplaying {
+			if status, _ := records[id].StatusOf(f, time.Now()); status == StatusReplaying || status == StatusSent {
 				replaying++
 			}
 			for _, action := range records[id].Log {
