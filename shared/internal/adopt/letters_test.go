@@ -94,6 +94,7 @@ func TestTheErrorThatAWSRecorded(t *testing.T) {
 		"another source's event":       {`{"source":"shop","detail":` + record + `}`, "", adopt.StrayText},
 		"a record, then redriven":      {record, redriven, noError},
 		"EventBridge's, then redriven": {"{}", attribute("ERROR_MESSAGE") + redriven, noError},
+		"redriven between FIFO queues": {record, `,"attributes":{"MessageDeduplicationId":"m"}`, "a redrive policy moved it, and SQS records no error"},
 		"a framework's, then redriven": {"{}", attribute("MT-Fault-Message") + redriven, "boom"},
 	} {
 		records := make([]sqsio.Record, 1)

@@ -22,7 +22,7 @@ func Payload(m message.Message) (message.Message, error) {
 	_, scheduled := m.Attributes.Get("SCHEDULE_ARN")
 	_, fromBus := m.Attributes.Get("SUBSCRIBER_ARN")
 	switch {
-	case foreign.SourceOf(m) != "": // a redriven message is exactly what its consumer received, so do not unwrap it
+	case foreign.IsRedriven(m): // a redriven message is exactly what its consumer received, so do not unwrap it
 		return m, nil
 	case scheduled:
 		return scheduledPayload(m)
@@ -31,6 +31,18 @@ func Payload(m message.Message) (message.Message, error) {
 	default:
 		return destinationPayload(m)
 	}
+}
+
+// EditedPayload is Payload for a copy of m with another body. If m is a failure record, the body may be either a whole record
+// or only the message inside it.
+func EditedPayload(m message.Message, body string) (_ message.Message, err error) {
+	if _, scheduled := m.Attributes.Get("SCHEDULE_ARN"); scheduled && !payload.CallSameAPI(m.Body, body) {
+		m, err = Payload(m)
+		m.Body = body
+		return m, err
+	}
+	m.Body = body
+	return Payload(m)
 }
 
 // scheduledPayload reads the API request that Scheduler could not make.
@@ -47,9 +59,14 @@ func scheduledPayload(m message.Message) (message.Message, error) {
 
 // destinationPayload reads a destination's record, which may have come by way of SNS or EventBridge.
 func destinationPayload(m message.Message) (message.Message, error) {
-	record := foreign.DestinationRecordIn(payload.UnwrapSNS(m).Body)
+	published := payload.UnwrapSNS(m)
+	record := foreign.DestinationRecordIn(payload.Text(published.Body))
 	switch {
 	case !record.IsValid():
+		return m, nil
+	case len(published.Attributes) > 0, record.RequestContext.Condition == "Success":
+		// Lambda sends a failure's record with no attributes. So here the record is itself the message that failed, and
+		// something else put it in the DLQ.
 		return m, nil
 	case len(record.RequestPayload) == 0:
 		return m, ErrNoPayload

@@ -2,6 +2,7 @@ package adopt
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,6 +44,12 @@ func TestAReplaySendsThePayloadOfAWrapper(t *testing.T) {
 func TestWhatOnlyLooksLikeAWrapperIsSentWhole(t *testing.T) {
 	for _, m := range []message.Message{
 		{Body: destination, Origin: message.Origin{SQS: `{"DeadLetterQueueSourceArn":"arn:aws:sqs:eu-west-1:111122223333:failures"}`}},
+		{ID: "m", Body: destination, Origin: message.Origin{SQS: `{"MessageDeduplicationId":"m"}`}}, // redriven between FIFO queues
+		{Body: `{"source":"lambda","detail":` + destination + `}`, Attributes: message.Attributes{{Name: "RULE_ARN", Value: "arn"}}},
+		{Body: destination, Attributes: message.Attributes{{Name: "ErrorCode", Value: "200"}}},
+		{Body: destination, Attributes: message.Attributes{{Name: "a-consumers-own-error", Value: "boom"}}},
+		{Body: `{"Type":"Notification","TopicArn":"t","MessageAttributes":{"ErrorCode":{"Value":"200"}},"Message":` + strconv.Quote(destination) + `}`},
+		{Body: strings.Replace(destination, "RetriesExhausted", "Success", 1)},
 		{Body: `{"requestContext":{"stage":"prod"},"requestPayload":1}`},
 		{Body: `requestContext`},
 	} {
@@ -50,6 +57,27 @@ func TestWhatOnlyLooksLikeAWrapperIsSentWhole(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, m, got)
 	}
+}
+
+func TestAnEditIsEitherTheWrapperOrThePayload(t *testing.T) {
+	schedule := scheduled(`{"QueueUrl":"u","MessageBody":"old","MessageGroupId":"g"}`, "false")
+	request := `{"QueueUrl":"other","MessageBody":"new","MessageGroupId":"g"}`
+	for _, bare := range []string{"new", event, `{"Message":"hello","to":"ann"}`, `{"Type":"Notification","TopicArn":"t","Message":"hello"}`} {
+		got, err := EditedPayload(schedule, bare)
+		require.NoError(t, err, bare)
+		assert.Equal(t, message.Message{Body: bare, Key: "g"}, got)
+	}
+	for _, bom := range []string{"", "\ufeff"} {
+		got, err := EditedPayload(schedule, bom+request+"\r\n")
+		require.NoError(t, err)
+		assert.Equal(t, message.Message{Body: "new", Key: "g"}, got)
+
+		got, err = EditedPayload(message.Message{Body: destination}, bom+destination+"\r\n")
+		require.NoError(t, err)
+		assert.Equal(t, event, got.Body)
+	}
+	_, err := EditedPayload(schedule, `{"QueueUrl":"u","MessageBody":{"not":"a string"}}`)
+	assert.ErrorIs(t, err, ErrNoMessage)
 }
 
 func TestAWrapperWithoutItsPayloadIsRefused(t *testing.T) {

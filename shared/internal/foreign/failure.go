@@ -24,7 +24,7 @@ func FailureOf(m message.Message, attribute string) (letter.Failure, bool) {
 		recorded{get("MT-Fault-ExceptionType"), get("MT-Fault-Message"), get("MT-Fault-StackTrace")},
 		recorded{headers["NServiceBus.ExceptionInfo.ExceptionType"], headers["NServiceBus.ExceptionInfo.Message"], headers["NServiceBus.ExceptionInfo.StackTrace"]},
 		symfonyError(m),
-	); found || SourceOf(m) != "" { // if a redrive policy moved m, then any AWS service's error is from an earlier delivery
+	); found || IsRedriven(m) { // if a redrive policy moved m, then any AWS service's error is from an earlier delivery
 		return f, found
 	}
 	return firstOf(
@@ -36,6 +36,12 @@ func FailureOf(m message.Message, attribute string) (letter.Failure, bool) {
 
 // SourceOf returns the ARN of the queue from which a redrive policy moved m, or "".
 func SourceOf(m message.Message) string { return m.Origin.SQS.Get("DeadLetterQueueSourceArn") }
+
+// IsRedriven reports whether a redrive policy moved m. A move between FIFO queues may name no source, but it makes the
+// message's id its deduplication id.
+func IsRedriven(m message.Message) bool {
+	return SourceOf(m) != "" || (m.ID != "" && m.ID == m.Origin.SQS.Get("MessageDeduplicationId"))
+}
 
 // recorded is an error as a service or a framework recorded it.
 type recorded struct{ kind, text, stack string }

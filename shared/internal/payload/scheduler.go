@@ -26,13 +26,23 @@ type apiRequest struct {
 // UnwrapRequest returns the message that a schedule tried to send, without Scheduler's attributes. It returns m and
 // false if the request sends no message.
 func UnwrapRequest(m message.Message) (message.Message, bool) {
-	r := readRequest([]byte(m.Body))
+	r := readRequest([]byte(Text(m.Body)))
 	c := r.content()
 	if *c.body == "" {
 		return m, false
 	}
 	m.Body, m.Key, m.Attributes = *c.body, r.MessageGroupID, c.attributes
 	return m, true
+}
+
+// CallSameAPI reports whether two requests name the same kind of target: a queue, a topic or a function.
+func CallSameAPI(a, b string) bool {
+	kindOf := func(body string) [3]bool {
+		var r apiRequest
+		_ = json.Unmarshal([]byte(Text(body)), &r) // a field that is missing or has the wrong type stays empty
+		return [3]bool{r.QueueURL != "", r.TopicARN != "", r.FunctionName != ""}
+	}
+	return kindOf(a) == kindOf(b)
 }
 
 func openSendRequest(text []byte) (content, bool) {

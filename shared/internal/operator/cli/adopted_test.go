@@ -237,6 +237,12 @@ func TestAdoptedDLQs(t *testing.T) {
 		sent.done(t)
 		assert.Contains(t, sent.stderr, "Left out: 1 with nothing to send, as the payload was truncated by Scheduler.")
 		assert.ElementsMatch(t, wrappedPayloads, consumer.bodies(t, 2))
+
+		a.siding(t, "restore", "--consumer", "wrapped", "--status", "sent", "--yes").done(t)
+		schedule := jsonLines[adoptedLetter](t, a.siding(t, "ls", "--consumer", "wrapped", "--contains", "remind", "--json").done(t))[0]
+		const bare = `{"Message":"hello","to":"ann"}`
+		siding(t, bare, "replay", schedule.ID, "--body", "-", "--yes", "--watch", "1s", "--stage", "adopting", "--endpoint", a.Endpoint()).done(t)
+		assert.Equal(t, bare, consumer.bodies(t, 3)[2])
 	})
 
 	t.Run("archive only", func(t *testing.T) {

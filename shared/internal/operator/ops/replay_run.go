@@ -95,11 +95,19 @@ func (b replayBodies) erased(ctx context.Context, items []replay.Item) ([]bool, 
 // load implements replay.Deps.Load.
 func (b replayBodies) load(_ context.Context, item replay.Item) (message.Message, error) {
 	m, err := b.spool.message(identity{item.Consumer, item.ID})
-	if b.edited != nil {
-		m.ID, m.Origin.CopyOf, m.Body, m.Tombstone = uuid.NewString(), m.ID, *b.edited, false
+	if err != nil {
+		return m, err
 	}
-	if err == nil && b.view.Stage.isAdopted(item.Consumer) {
+	switch adopted := b.view.Stage.isAdopted(item.Consumer); {
+	case adopted && b.edited != nil:
+		m, err = adopt.EditedPayload(m, *b.edited)
+	case adopted:
 		m, err = adopt.Payload(m)
+	case b.edited != nil:
+		m.Body = *b.edited
+	}
+	if b.edited != nil {
+		m.ID, m.Origin.CopyOf, m.Tombstone = uuid.NewString(), m.ID, false
 	}
 	return m, cmp.Or(err, b.view.Stage.checkOrigin(item.Consumer, m))
 }
