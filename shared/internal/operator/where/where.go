@@ -53,7 +53,8 @@ func Compile(source string) (*Condition, error) {
 
 // Matches reports whether the condition is true of a JSON body, and whether the body is JSON at all.
 // The wrappers are the JSON documents that the body came in, outermost first. A field that the body lacks is looked up
-// in them. If the body and a wrapper both have a field, such as id, either value may satisfy the condition.
+// in them. If the body and a wrapper both have a field, such as id, either value may satisfy a comparison. A negation,
+// such as !=, must then hold of both.
 func (c *Condition) Matches(body string, wrappers ...string) (matches, isJSON bool) {
 	var documents []any
 	for _, text := range append(slices.Clip(wrappers), body) {
@@ -62,12 +63,7 @@ func (c *Condition) Matches(body string, wrappers ...string) (matches, isJSON bo
 			documents = append(documents, document)
 		}
 	}
-	matches = len(documents) > 0 && c.test(scope{documents}) == yes
-	if !matches && len(documents) > 1 {
-		slices.Reverse(documents)
-		matches = c.test(scope{documents}) == yes
-	}
-	return matches, isJSON
+	return c.test(scope{documents}) == yes, isJSON
 }
 
 func parse(text string) (document any, isJSON bool) {
@@ -93,6 +89,8 @@ func compile(node ast.Node) (test, error) {
 			return compileBoth(n, func(a, b truth) truth { return min(a, b) })
 		case "or", "||":
 			return compileBoth(n, func(a, b truth) truth { return max(a, b) })
+		case "!=":
+			return compile(&ast.UnaryNode{Operator: "not", Node: &ast.BinaryNode{Operator: "==", Left: n.Left, Right: n.Right}})
 		case "+", "-", "*", "/", "%", "**", "^", "..":
 			return nil, fmt.Errorf(`%s is a value and not a condition: compare it, as in total > 100 or id == "a-1"`, n)
 		}
@@ -117,14 +115,17 @@ func compileLeaf(node ast.Node) (test, error) {
 		return nil, err
 	}
 	return func(s scope) truth {
-		switch result, _ := expr.Run(program, s); result {
-		case true:
-			return yes
-		case false:
-			return no
-		default: // a field is missing, or of another type
-			return unknown
+		answer := unknown // stays so if a field is missing, or of another type
+		for i := range s.Documents {
+			// Each document has a turn at being the first in which fields are looked up.
+			switch result, _ := expr.Run(program, scope{slices.Concat(s.Documents[i:], s.Documents[:i])}); result {
+			case true:
+				return yes
+			case false:
+				answer = no
+			}
 		}
+		return answer
 	}, nil
 }
 

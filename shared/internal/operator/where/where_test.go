@@ -109,3 +109,20 @@ func FuzzCondition(f *testing.F) {
 		}
 	})
 }
+
+func TestANegationMustHoldOfTheBodyAndOfItsWrappers(t *testing.T) {
+	const body = `{"id":"o-1","coupon":"x","ship-to":"NL"}`
+	wrappers := []string{`{"requestPayload":{}}`, `{"id":"e-1","detail-type":"placed"}`}
+	for source, want := range map[string]bool{
+		`id == "o-1"`: true, `id == "e-1"`: true, `id != "o-1"`: false, `id != "e-1"`: false, `id != "o-2"`: true, `id not in ["o-1"]`: false,
+		`"coupon" not in body`: false, `"gift" not in body`: true, `body["ship-to"] != "BE"`: true,
+		`body["detail-type"] == "placed" && body["ship-to"] == "NL"`: true,
+	} {
+		for source, want := range map[string]bool{source: want, "not (" + source + ")": !want} {
+			c, err := where.Compile(source)
+			require.NoError(t, err)
+			matches, _ := c.Matches(body, wrappers...)
+			assert.Equal(t, want, matches, source)
+		}
+	}
+}
