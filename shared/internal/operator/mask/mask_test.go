@@ -148,3 +148,25 @@ func TestMasksApplyInsideEveryWrapper(t *testing.T) {
 		}
 	}
 }
+
+func TestARabbitMQHeaderThatNestsAMaskedValueIsMasked(t *testing.T) {
+	for name, list := range map[string]string{"Quill": "81,117,105,108,108", "李明": "-26,-99,-114,-26,-104,-114"} {
+		deaths := `[{"count":1,"routing-keys":[{"bytes":[99,46,` + list + `]}]}]`
+		stored := letterWith(`{"name":"`+name+`"}`, "boom")
+		stored.Message.Attributes = message.Attributes{{Name: "CC", Type: "JSON", Value: `[{"bytes":[101,117]}]`}, {Name: "x-death", Type: "JSON", Value: deaths}}
+		stored.Message.Origin.RabbitMQ.Properties = `{"headers":{"x-death":` + deaths + `}}`
+
+		l, _ := Letter(stored, names)
+		shown, err := l.Marshal()
+		require.NoError(t, err)
+		assert.NotContains(t, string(shown), list)
+		assert.Contains(t, string(shown), "101,117")
+	}
+}
+
+func TestAKafkaValueThatWasNotBase64IsMasked(t *testing.T) {
+	stored := letterWith(`{"name":"Quill"}`, "boom")
+	stored.Message.Origin.Kafka.Extra = `{"value":{"name":"Quill"},"key":"Quill!","valueSchemaMetadata":{"schemaId":"7"}}`
+	l, _ := Letter(stored, names)
+	assert.JSONEq(t, `{"value":"[masked]","key":"[masked]","valueSchemaMetadata":{"schemaId":"7"}}`, l.Message.Origin.Kafka.Extra)
+}
