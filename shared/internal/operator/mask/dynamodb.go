@@ -37,22 +37,17 @@ func inEveryItem(paths []path) []path {
 	return all
 }
 
-// The fields of a DynamoDB record, and of its "dynamodb" field, that hold no item.
-var (
-	recordFields = strings.Fields("eventID eventName eventVersion eventSource eventSourceARN awsRegion userIdentity")
-	changeFields = strings.Fields("ApproximateCreationDateTime SequenceNumber SizeBytes StreamViewType")
-)
+// changeFields are the fields in a DynamoDB record's "dynamodb" field that hold no item.
+var changeFields = strings.Fields("ApproximateCreationDateTime SequenceNumber SizeBytes StreamViewType")
 
 type object = map[string]json.RawMessage
 
-// RecordParts returns the known fields of a raw DynamoDB record. maskedBody is the body that Letter returned for the record, and
-// the items are masked to match it. The caller must still pass each part to Letter. The record is split into two parts so that
-// Letter does not recognize it as a DynamoDB record and unwrap it.
-func RecordParts(raw, maskedBody string) []string {
-	var record, change, shown object
+// maskChange masks the "dynamodb" field of a raw DynamoDB record, and drops any unknown fields in it. maskedBody is the body that
+// Letter returns for the record, and the items are masked to match it.
+func maskChange(raw json.RawMessage, maskedBody string) json.RawMessage {
+	var change, shown object
 	// What does not decode stays empty, and is then left out or masked.
-	_ = json.Unmarshal([]byte(raw), &record)
-	_ = json.Unmarshal(record["dynamodb"], &change)
+	_ = json.Unmarshal(raw, &change)
 	_ = json.Unmarshal([]byte(maskedBody), &shown)
 	kept := only(change, changeFields)
 	for rawName, name := range map[string]string{"Keys": "keys", "OldImage": "old", "NewImage": "new"} {
@@ -60,7 +55,7 @@ func RecordParts(raw, maskedBody string) []string {
 			kept[rawName] = maskItem(item, shown[name])
 		}
 	}
-	return []string{string(encode(only(record, recordFields))), string(encode(object{"dynamodb": encode(kept)}))}
+	return encode(kept)
 }
 
 // maskItem masks an item in DynamoDB's JSON. Its second argument is the same item in plain JSON, already masked, which says which

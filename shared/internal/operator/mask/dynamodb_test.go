@@ -40,11 +40,11 @@ func TestARawRecordIsMaskedAsItsPayloadIs(t *testing.T) {
 		"card.cvv cards.cvv": `"Keys":{"id":{"N":"7"}},"NewImage":{"card":{"M":{"cvv":X,"brand":{"S":"visa"}}},"cards":X}`,
 		"card new.cards id":  `"Keys":{"id":X},"NewImage":{"card":X,"cards":X}`,
 		"new":                `"Keys":X,"NewImage":X`,
-		"dynamodb":           `"Keys":X,"NewImage":X`,
 	} {
-		l, _ := Letter(letterWith(record, ""), settings.Mask{Fields: strings.Fields(fields)})
-		parts := RecordParts(record, l.Message.Body)
-		assert.JSONEq(t, `{"eventSource":"aws:dynamodb"}`, parts[0])
-		assert.JSONEq(t, `{"dynamodb":{"SizeBytes":9,`+strings.ReplaceAll(want, "X", `"`+redact.Mark+`"`)+`}}`, parts[1], fields)
+		want = `{"eventSource":"aws:dynamodb","other":X,"dynamodb":{"SizeBytes":9,` + want + `}}`
+		got := Wrappers(letterWith(record, ""), settings.Mask{Fields: strings.Fields(fields)})
+		assert.JSONEq(t, strings.ReplaceAll(want, "X", `"`+redact.Mark+`"`), got[0], fields)
 	}
+	whole := Wrappers(letterWith(record, ""), settings.Mask{Fields: []string{"dynamodb"}})
+	assert.JSONEq(t, `{"eventSource":"aws:dynamodb","other":"[masked]","dynamodb":"[masked]"}`, whole[0])
 }

@@ -45,6 +45,8 @@ type masker struct {
 	masked bool
 	// unknownValues is true if the payload is not in the letter. Any word could then be a value that must be hidden.
 	unknownValues bool
+	// wrappers are those that were removed from the message, the outermost first.
+	wrappers []wrapper
 }
 
 // text masks a text that may quote the message.
@@ -69,8 +71,8 @@ func (m *masker) message(stored message.Message) message.Message {
 	if properties := &opened.Origin.RabbitMQ.Properties; json.Valid([]byte(*properties)) {
 		*properties = m.fields(*properties, pathsOf("headers.", m.names.Attributes))
 	}
-	if len(m.names.Fields) > 0 {
-		opened.Body = m.body(payload.Text(opened.Body), payload.Documents(layers), err != nil)
+	if paths := m.unwrap(payload.Documents(layers)); len(m.names.Fields) > 0 {
+		opened.Body = m.body(payload.Text(opened.Body), paths, err != nil)
 	}
 	if !m.masked {
 		return stored
@@ -78,18 +80,25 @@ func (m *masker) message(stored message.Message) message.Message {
 	return opened
 }
 
-// body masks a payload. A path may start at the payload or at any wrapper around it.
-func (m *masker) body(text string, wrappers []payload.Layer, outOfReach bool) string {
+// unwrap records a payload's wrappers and the values to hide in them. It returns the paths to mask in the payload. A path may
+// start at the payload or at any wrapper around it.
+func (m *masker) unwrap(layers []payload.Layer) []path {
 	named := pathsOf("", m.names.Fields)
 	paths := named
-	for _, w := range wrappers {
+	for _, w := range layers {
 		if payload.IsDocument(w.Text) {
 			m.fields(w.Text, paths) // called only to record the hidden values
 		}
+		m.wrappers = append(m.wrappers, wrapper{w, paths})
 		if paths = slices.Concat(named, below(paths, w.Wrapper.Field())); w.Wrapper == payload.DynamoDBRecord {
 			paths = inEveryItem(paths)
 		}
 	}
+	return paths
+}
+
+// body masks a payload.
+func (m *masker) body(text string, paths []path, outOfReach bool) string {
 	switch {
 	case text == "":
 		return text

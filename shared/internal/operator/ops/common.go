@@ -91,8 +91,8 @@ func (v View) Common(ctx context.Context, list []Listed) ([]CommonValue, error) 
 	counts, read, errEnough := valueCounts{fields: map[string]*fieldCounts{}, seed: maphash.MakeSeed()}, 0, errors.New("enough was read")
 	q := archive.Query{Places: sampleOf(list), SkipMissing: true}
 	err := v.Stage.search(Filter{}).loadParts(ctx, q, (*archive.Entry).Letter, func(stored archive.Stored) error {
-		l, _ := v.Mask(Letter{Letter: stored.Letter})
-		counts.add(contentsOf(l.Message))
+		l, c := v.mayShow(Letter{Letter: stored.Letter})
+		counts.add(c)
 		if read += len(l.Message.Body); read > sampleBytes {
 			return errEnough
 		}

@@ -45,28 +45,16 @@ type contents struct {
 	hidden bool
 }
 
-// contentsOf takes a message that has been masked.
-func contentsOf(m message.Message) contents {
-	m, layers, _ := payload.OpenLayers(m) // what cannot be opened has no fields
-	return contents{m.Attributes, where.ParseBody(payload.Text(m.Body), wrapperTexts(layers)...), m.Body == redact.Mark}
-}
-
 // mayShow returns a masked letter and its contents. Masking drops a message's wrappers, because they can repeat
-// the masked values. For a DynamoDB record, mayShow puts back a masked copy of the wrapper.
+// the masked values, so the contents get masked copies of them.
 func (v View) mayShow(l Letter) (Letter, contents) {
 	shown, masked := v.Mask(l)
-	c := contentsOf(shown.Message)
-	if !masked {
-		return shown, c
+	m, layers, _ := payload.OpenLayers(shown.Message) // what cannot be opened has no fields
+	wrappers := wrapperTexts(layers)
+	if masked {
+		wrappers = mask.Wrappers(l.Letter, v.maskFor(l))
 	}
-	if _, layers, _ := payload.OpenLayers(l.Message); len(layers) > 0 && layers[0].Wrapper == payload.DynamoDBRecord {
-		for _, text := range mask.RecordParts(layers[0].Text, shown.Message.Body) {
-			l.Message.Body = text
-			part, _ := v.Mask(l)
-			c.body = append(c.body, where.ParseBody(part.Message.Body)...)
-		}
-	}
-	return shown, c
+	return shown, contents{m.Attributes, where.ParseBody(payload.Text(m.Body), wrappers...), m.Body == redact.Mark}
 }
 
 // maskedValue is the JSON of a value that is masked.

@@ -116,13 +116,18 @@ func (v View) maskWhole(consumer, text string) string {
 	return text
 }
 
-// Mask returns a letter as it may be shown, and reports whether anything was hidden. A dead-letter
-// handler's letter also gets the masks of the consumers that it may have come through.
-func (v View) Mask(l Letter) (_ Letter, masked bool) {
+// maskFor returns the masks that apply to a letter. A dead-letter handler's letter also gets the masks of the consumers that it
+// may have come through.
+func (v View) maskFor(l Letter) settings.Mask {
 	consumers := []string{l.Consumer}
 	if from := l.Message.Origin.DeadLetter.Consumer; from != "" {
 		consumers = append(consumers, v.withUpstream(from)...)
 	}
+	return v.maskOf(consumers...)
+}
+
+// Mask returns a letter as it may be shown, and reports whether anything was hidden.
+func (v View) Mask(l Letter) (_ Letter, masked bool) {
 	l.Actions, l.Outcomes = slices.Clone(l.Actions), slices.Clone(l.Outcomes)
 	related := []*string{&l.StatusDetail}
 	for i := range l.Actions {
@@ -134,7 +139,7 @@ func (v View) Mask(l Letter) (_ Letter, masked bool) {
 		}
 		related = append(related, &l.Outcomes[i].Cause)
 	}
-	l.Letter, masked = mask.Letter(l.Letter, v.maskOf(consumers...), related...)
+	l.Letter, masked = mask.Letter(l.Letter, v.maskFor(l), related...)
 	return l, masked
 }
 

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"encoding/base64"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -47,4 +49,35 @@ func TestTheCauseOfAnEditedCopyIsMaskedWhole(t *testing.T) {
 	shown, _ := chain().View(false).Mask(stored)
 	assert.Equal(t, []Outcome{{ID: "m", Cause: "[masked] is unknown"}, {ID: "copy", Cause: "[masked]"}}, shown.Outcomes)
 	assert.Equal(t, "quill is barred", stored.Outcomes[1].Cause)
+}
+
+func TestTheFieldsOfAWrapperCanBeShownWhenItsPayloadIsMasked(t *testing.T) {
+	const (
+		order  = `{"owner":"quill","plan":"pro"}`
+		change = `{"eventSource":"aws:dynamodb","eventName":"MODIFY","dynamodb":{"Keys":{"owner":{"S":"quill"},"plan":{"S":"pro"}}}}`
+		event  = `{"source":"shop","detail-type":"placed","detail":`
+	)
+	encoded := base64.StdEncoding.EncodeToString([]byte(order))
+	for body, values := range map[string]map[string]string{
+		event + order + `}`: {
+			"source": "shop", "detail-type": "placed", `body["detail-type"]`: "placed", "detail.plan": "pro", "plan": "pro", "detail.owner": "[masked]",
+		},
+		event + change + `}`: {
+			"eventName": "MODIFY", "detail.eventName": "MODIFY", "detail.dynamodb.Keys.plan.S": "pro", "detail.dynamodb.Keys.owner.S": "[masked]",
+		},
+		`{"specversion":"1.0","type":"placed","subject":"of Quill","owner":7,"data_base64":"` + encoded + `"}`: {
+			"type": "placed", "subject": "of [masked]", "data_base64": "[masked]",
+		},
+		`{"QueueUrl":"u","MessageBody":"` + encoded + `","MessageAttributes":{"a":{"BinaryValue":"cXVpbGw="}}}`: {
+			"QueueUrl": "u", "MessageAttributes.a.BinaryValue": "[masked]",
+		},
+	} {
+		_, c := chain().View(false).mayShow(Letter{Letter: letter.Letter{Consumer: "pay", Message: message.Message{Body: body}}})
+		assert.NotRegexp(t, "(?i)quill|owner:7|"+encoded, fmt.Sprint(c.body))
+		for name, want := range values {
+			field, err := ParseField(name)
+			require.NoError(t, err)
+			assert.Equal(t, quote(want), c.valueOf(field), "%s in %s", name, body)
+		}
+	}
 }

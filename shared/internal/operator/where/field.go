@@ -69,16 +69,18 @@ func ParseBody(body string, wrappers ...string) (b Body) {
 
 // Get returns a field's value as JSON, or "" if there is no such field.
 func (b Body) Get(path Path) string {
-	value, err := root([]any(b), path[0])
-	for _, step := range path[1:] {
+	for i := range b {
+		value, err := root([]any(b[i:]), path[0])
+		for _, step := range path[1:] {
+			if err == nil {
+				value, err = field(value, step)
+			}
+		}
 		if err == nil {
-			value, err = field(value, step)
+			return jsonOf(value)
 		}
 	}
-	if err != nil {
-		return ""
-	}
-	return jsonOf(value)
+	return ""
 }
 
 func jsonOf(value any) string {
