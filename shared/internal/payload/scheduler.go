@@ -15,6 +15,8 @@ type apiRequest struct {
 	QueueURL, MessageBody string
 	TopicARN, Message     string
 	FunctionName, Payload string
+	// TargetARN can take the place of TopicARN.
+	TargetARN string
 
 	MessageGroupID    string
 	MessageAttributes map[string]struct {
@@ -40,7 +42,7 @@ func CallSameAPI(a, b string) bool {
 	kindOf := func(body string) [3]bool {
 		var r apiRequest
 		_ = json.Unmarshal([]byte(Text(body)), &r) // a field that is missing or has the wrong type stays empty
-		return [3]bool{r.QueueURL != "", r.TopicARN != "", r.FunctionName != ""}
+		return [3]bool{r.QueueURL != "", r.publishesTo() != "", r.FunctionName != ""}
 	}
 	return kindOf(a) == kindOf(b)
 }
@@ -52,7 +54,7 @@ func openSendRequest(text []byte) (content, bool) {
 
 func openPublishRequest(text []byte) (content, bool) {
 	r := readRequest(text)
-	return r.content(), r.TopicARN != "" && r.Message != ""
+	return r.content(), r.publishesTo() != "" && r.Message != ""
 }
 
 func openInvokeRequest(text []byte) (content, bool) {
@@ -67,6 +69,8 @@ func readRequest(text []byte) (r apiRequest) {
 	}
 	return r
 }
+
+func (r apiRequest) publishesTo() string { return cmp.Or(r.TopicARN, r.TargetARN) }
 
 func (r apiRequest) content() content {
 	c := content{body: new(cmp.Or(r.MessageBody, r.Message, r.Payload))}

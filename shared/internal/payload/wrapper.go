@@ -109,7 +109,7 @@ var wrappers = [Wrappers]struct {
 	},
 	// Scheduler leaves these only in a DLQ. They have no firstKeys, so a handler's message is never checked for them.
 	SendRequest:    {marker: `"QueueUrl"`, field: "MessageBody", open: openSendRequest},
-	PublishRequest: {marker: `"TopicArn"`, field: "Message", open: openPublishRequest},
+	PublishRequest: {marker: `Arn"`, field: "Message", open: openPublishRequest},
 	InvokeRequest:  {marker: `"FunctionName"`, field: "Payload", open: openInvokeRequest},
 }
 

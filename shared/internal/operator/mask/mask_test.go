@@ -42,6 +42,7 @@ func TestBodies(t *testing.T) {
 		ada: hidden, "\ufeff" + ada + "\r\n": hidden, gzipped(t, ada): hidden,
 		fmt.Sprintf(`{"Type":"Notification","TopicArn":"a","Message":%q}`, base64.StdEncoding.EncodeToString([]byte(gzipped(t, ada)))): hidden,
 		fmt.Sprintf(`{"MessageBody":%q,"QueueUrl":"u"}`, ada):                                                                          hidden,
+		fmt.Sprintf(`{"Message":%q,"TargetArn":"t"}`, ada):                                                                             hidden,
 		fmt.Sprintf(`{"Message":%q,"TopicArn":"t"}`, ada):                                                                              hidden,
 		fmt.Sprintf(`{"Payload":%q,"FunctionName":"f"}`, ada):                                                                          hidden,
 
