@@ -140,6 +140,12 @@ linters:
             - "!**/shared/internal/wire/**"
           deny:
             - {pkg: github.com/goccy/go-json, desc: only shared/internal/wire imports it}
+        width:
+          files:
+            - "$all"
+            - "!**/shared/internal/operator/**"
+          deny:
+            - {pkg: github.com/clipperhouse/, desc: only the operator tools link the display width tables}
         cdk:
           files:
             - "$all"

@@ -15,7 +15,7 @@ import (
 func describeBrake(stage *ops.Stage, b *ops.Brake) string {
 	text := b.Headline() + " " + b.Explain(strconv.Itoa) + "\n"
 	for _, o := range b.Outages {
-		text += fmt.Sprintf("  Since %s, %s cause %s: %s\n", timestamp(o.Since), o.Explain(), oneLine(o.CauseID), oneLine(shorten(o.Cause, errorWidth)))
+		text += fmt.Sprintf("  Since %s, %s cause %s: %s\n", timestamp(o.Since), o.Explain(), oneLine(o.CauseID), oneLine(ops.Shorten(o.Cause, errorWidth)))
 		text += "    " + o.Deadline(timestamp) + "\n"
 	}
 	if b.BlocksOthers() {

@@ -7,10 +7,12 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -34,7 +36,8 @@ func (a *app) exportCommand() *cobra.Command {
 RunEvent in a test. Otherwise it prints the selected letters as JSON Lines.
 
 CSV is for spreadsheets, and is not exact. Cells are cut at 16,000 characters, and one
-that looks like a formula gets a leading apostrophe.`,
+that looks like a formula gets a leading apostrophe. The output starts with the UTF-8
+byte order mark, which Excel needs.`,
 		Example: `  siding export 3f2a9c1e --stage prod > event.json
   siding export --stage prod --since yesterday --format csv > letters.csv`,
 	}
@@ -78,7 +81,7 @@ func (a *app) export(ctx context.Context, ids []string, flags *filterFlags, form
 		case format == formatJSONL:
 			return writeJSONLine(out, l)
 		case count == 1:
-			return sheet.WriteAll([][]string{csvHeader, csvRow(l)})
+			return cmp.Or(startCSV(out), sheet.Write(csvRow(l)))
 		default:
 			return sheet.Write(csvRow(l))
 		}
@@ -94,7 +97,7 @@ func (a *app) export(ctx context.Context, ids []string, flags *filterFlags, form
 	case format == formatEvent:
 		err = fmt.Errorf("letter %q does not meet the filters", ids[0])
 	case format == formatCSV:
-		err = csv.NewWriter(a.stdout).WriteAll([][]string{csvHeader})
+		err = startCSV(a.stdout)
 		fallthrough
 	default:
 		a.notef("No letters match.")
@@ -103,6 +106,12 @@ func (a *app) export(ctx context.Context, ids []string, flags *filterFlags, form
 }
 
 var csvHeader = []string{"id", "consumer", "status", "failed_at", "reason", "attempts", "replay", "cause_id", "cause", "error", "key", "body"}
+
+// startCSV writes the header after a byte order mark, without which Excel does not read the file as UTF-8.
+func startCSV(w io.Writer) error {
+	_, err := fmt.Fprintln(w, "\ufeff"+strings.Join(csvHeader, ","))
+	return err
+}
 
 func csvRow(l ops.Letter) (row []string) {
 	for _, value := range []any{
@@ -119,7 +128,7 @@ const maxCell = 16000
 
 // formulaStart matches text that a spreadsheet would run as a formula. It also matches
 // after a semicolon, tab or line break, which start a cell in some locales.
-var formulaStart = regexp.MustCompile(`(^|[;\t\n])([\pZ"]*[` + formulaSigns + `])`)
+var formulaStart = regexp.MustCompile(`(^|[;\t\n])([\pZ"` + joiners + `]*[` + formulaSigns + `])`)
 
 const formulaSigns = "-=+@＝＋－＠"
 
@@ -127,9 +136,17 @@ const formulaSigns = "-=+@＝＋－＠"
 func inertCell(text string) string {
 	// Truncate first, because the pattern is slow. Escaping only lengthens text, so the dropped part could not have fit
 	// anyway.
-	text = printable(shorten(text, maxCell+1))
+	text = printable(cutRunes(text, maxCell+1))
 	if strings.ContainsAny(text, formulaSigns) {
 		text = formulaStart.ReplaceAllString(text, "$1'$2")
 	}
-	return shorten(text, maxCell)
+	return cutRunes(text, maxCell)
+}
+
+// cutRunes cuts text to at most the given number of runes. A cell's limit is on its length, not on its display width.
+func cutRunes(text string, most int) string {
+	if utf8.RuneCountInString(text) <= most {
+		return text
+	}
+	return fmt.Sprintf("%.*s…", most-1, text)
 }

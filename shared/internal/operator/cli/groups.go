@@ -58,7 +58,7 @@ func groupsTable(groups []ops.Group) *table {
 	for i, g := range groups {
 		consumers := strings.Join(slices.Sorted(maps.Keys(g.Consumers)), ",")
 		t.row(g.CauseID, g.Count, g.Statuses[ops.StatusOpen], g.Trend, timestamp(g.FirstSeen), timestamp(g.LastSeen),
-			shorten(consumers, errorWidth/2), cmp.Or(g.Example.ID, "-"), causes[i])
+			ops.Shorten(consumers, errorWidth/2), cmp.Or(g.Example.ID, "-"), causes[i])
 	}
 	return &t
 }

@@ -76,12 +76,12 @@ func TestCSVHoldsNoFormula(t *testing.T) {
 		p.archive(l)
 		rows, err := csv.NewReader(strings.NewReader(p.run("export", l.ID, "--format", "csv").done(t))).ReadAll()
 		require.NoError(t, err)
-		assert.Equal(t, csvHeader, rows[0])
+		assert.Equal(t, "\ufeff"+strings.Join(csvHeader, ","), strings.Join(rows[0], ","))
 		assert.Equal(t, []string{"'=error", "'=error", "'@key", want}, rows[1][8:])
 		assert.Equal(t, l, jsonLines[ops.Letter](t, p.run("export", l.ID, "--json").done(t))[0].Letter)
 	}
 	assert.Len(t, jsonLines[ops.Letter](t, p.run("export").done(t)), 11)
-	assert.Equal(t, strings.Join(csvHeader, ",")+"\n", p.run("export", "--key", "none", "--format", "csv").done(t))
+	assert.Equal(t, "\ufeff"+strings.Join(csvHeader, ",")+"\n", p.run("export", "--key", "none", "--format", "csv").done(t))
 }
 
 func TestShowPrintsEachOrigin(t *testing.T) {

@@ -52,11 +52,11 @@ func letterRows(letters iter.Seq[ops.Summary], columns []ops.Field) iter.Seq[[]s
 			return
 		}
 		for l := range letters {
-			cells = append(cells[:0], l.ID, l.Consumer, timestamp(l.FailedAt), string(l.Reason), strconv.Itoa(l.Attempts), string(l.Status), cmp.Or(shorten(l.Key, keyWidth), "-"))
+			cells = append(cells[:0], l.ID, l.Consumer, timestamp(l.FailedAt), string(l.Reason), strconv.Itoa(l.Attempts), string(l.Status), cmp.Or(ops.Shorten(l.Key, keyWidth), "-"))
 			for _, field := range columns {
 				cells = append(cells, valueCell(l.Fields[field.Name]))
 			}
-			if !yield(append(cells, shorten(l.Error, errorWidth))) {
+			if !yield(append(cells, ops.Shorten(l.Error, errorWidth))) {
 				return
 			}
 		}
@@ -64,7 +64,9 @@ func letterRows(letters iter.Seq[ops.Summary], columns []ops.Field) iter.Seq[[]s
 }
 
 // valueCell shows a field's value as JSON, so that 3 and "3" differ. It shows a missing field as a dash.
-func valueCell(value json.RawMessage) string { return cmp.Or(shorten(string(value), valueWidth), "-") }
+func valueCell(value json.RawMessage) string {
+	return cmp.Or(ops.Shorten(string(value), valueWidth), "-")
+}
 
 // listCommand adds the filter flags to a command that searches the archive, and makes the command run list.
 func (a *app) listCommand(verb *cobra.Command, list func(context.Context, ops.View, ops.Filter) error) *cobra.Command {

@@ -14,10 +14,15 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/clipperhouse/displaywidth"
+
 	"github.com/siding-dlq/siding/shared/message"
 )
 
-// printable escapes control characters, except line breaks and tabs, so that text
+// joiners are the invisible characters that are part of ordinary Persian, Indic and emoji text.
+const joiners = "\u200c\u200d"
+
+// printable escapes control and format characters, except line breaks, tabs and joiners, so that text
 // cannot control the terminal. It uses JSON's escapes, so JSON stays valid.
 func printable(text string) string {
 	if plainLength(text) == len(text) {
@@ -35,7 +40,7 @@ func printable(text string) string {
 		switch {
 		case r == utf8.RuneError && width == 1:
 			fmt.Fprintf(&out, `\x%02x`, text[0])
-		case unicode.IsGraphic(r) || r == '\n' || r == '\t':
+		case unicode.IsGraphic(r) || r == '\n' || r == '\t' || strings.ContainsRune(joiners, r):
 			out.WriteRune(r)
 		default:
 			for _, unit := range utf16.AppendRune(nil, r) {
@@ -63,14 +68,6 @@ func oneLine(text string) string {
 		return text
 	}
 	return printable(lineBreaks.Replace(text))
-}
-
-// shorten cuts text to at most the given number of characters.
-func shorten(text string, most int) string {
-	if utf8.RuneCountInString(text) <= most {
-		return text
-	}
-	return fmt.Sprintf("%.*s…", most-1, text)
 }
 
 // timestamp formats t in the local zone, in a form that --since accepts.
@@ -130,7 +127,7 @@ func printRows(w io.Writer, rows iter.Seq[[]string]) error {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			widths[i] = max(widths[i], utf8.RuneCountInString(oneLine(cell)))
+			widths[i] = max(widths[i], displaywidth.String(oneLine(cell)))
 		}
 	}
 	out := bufio.NewWriterSize(w, outputBuffer)
@@ -139,7 +136,7 @@ func printRows(w io.Writer, rows iter.Seq[[]string]) error {
 		line = line[:0]
 		for i, cell := range row {
 			cell = oneLine(cell)
-			line = append(append(line, cell...), strings.Repeat(" ", widths[i]+gap-utf8.RuneCountInString(cell))...)
+			line = append(append(line, cell...), strings.Repeat(" ", widths[i]+gap-displaywidth.String(cell))...)
 		}
 		_, _ = out.Write(append(bytes.TrimRight(line, " "), '\n')) // Flush reports any error
 	}

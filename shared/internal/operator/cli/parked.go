@@ -53,7 +53,7 @@ func (a *app) listParked(ctx context.Context, flags *filterFlags) error {
 	var t table
 	t.row("ID", "CONSUMER", "KEY", "SENT", "BEHIND LETTER")
 	for _, p := range parked {
-		t.row(p.Message.ID, p.Consumer, shorten(p.Message.Key, keyWidth), timestamp(p.Message.Origin.SentAt), cmp.Or(p.Letter, "-"))
+		t.row(p.Message.ID, p.Consumer, ops.Shorten(p.Message.Key, keyWidth), timestamp(p.Message.Origin.SentAt), cmp.Or(p.Letter, "-"))
 	}
 	return t.print(a.stdout)
 }

@@ -83,7 +83,7 @@ func (a *app) listDLQs(ctx context.Context) error {
 		if q.Messages != nil {
 			messages = fmt.Sprint(*q.Messages)
 		}
-		t.row(q.Name, messages, cmp.Or(shorten(strings.Join(q.Sources, ","), errorWidth), "-"))
+		t.row(q.Name, messages, cmp.Or(ops.Shorten(strings.Join(q.Sources, ","), errorWidth), "-"))
 	}
 	return report(a, t.String(), dlqs...)
 }

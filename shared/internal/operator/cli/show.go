@@ -147,7 +147,7 @@ const bodyWidth = 4000
 func describeLetter(l ops.Letter, onTerminal bool) string {
 	m := l.Message
 	body, size := m.Body, fmt.Sprintf("%d bytes", len(m.Body))
-	if start := shorten(body, bodyWidth); onTerminal && start != body {
+	if start := ops.Shorten(body, bodyWidth); onTerminal && start != body {
 		body, size = start, size+"; --body prints all of it"
 	}
 	facts := listFacts([]fact{
@@ -173,7 +173,7 @@ func describeLetter(l ops.Letter, onTerminal bool) string {
 	})
 	var runs, actions, attributes table
 	for _, r := range l.History {
-		runs.row(r.Attempt, timestamp(r.StartedAt), time.Duration(r.DurationMS)*time.Millisecond, r.Outcome, shorten(r.Error, errorWidth))
+		runs.row(r.Attempt, timestamp(r.StartedAt), time.Duration(r.DurationMS)*time.Millisecond, r.Outcome, ops.Shorten(r.Error, errorWidth))
 	}
 	for _, action := range l.Actions {
 		actions.row(timestamp(action.At), describeAction(action, l.EndingOf(action)), action.By, action.Note)

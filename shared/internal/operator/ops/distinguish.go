@@ -1,27 +1,49 @@
 package ops
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
+
+	"github.com/clipperhouse/displaywidth"
 )
 
 // causeWords splits a cause into words, each with the punctuation that follows it. A long
 // word is split too, so that a part of it fits a narrow column.
-var causeWords = regexp.MustCompile(`[\pL\pN_*]{1,24}[^\pL\pN_*]{0,4}|[^\pL\pN_*]{1,4}`)
+func causeWords(cause string) (words []string) {
+	const maxLetters, maxPunctuation = 24, 4 // in columns
+	var end, letters, punctuation int
+	for characters := displaywidth.StringGraphemes(cause); characters.Next(); {
+		character := characters.Value()
+		r, _ := utf8.DecodeRuneInString(character)
+		isLetter := unicode.IsLetter(r) || unicode.IsNumber(r) || r == '_' || r == '*'
+		if punctuation >= maxPunctuation || (isLetter && (punctuation > 0 || letters >= maxLetters)) {
+			words, cause = append(words, cause[:end]), cause[end:]
+			end, letters, punctuation = 0, 0, 0
+		}
+		if end += len(character); isLetter {
+			letters += columns(character)
+		} else {
+			punctuation += columns(character)
+		}
+	}
+	return append(words, cause)
+}
 
-// Distinguish shortens each cause to at most width characters, and keeps their order. A shortened cause keeps the words that
+func fits(text string, width int) bool { return Shorten(text, width) == text }
+
+// Distinguish shortens each cause to at most width columns, and keeps their order. A shortened cause keeps the words that
 // distinguish it from the others, and has … in place of what is left out. The results still need escaping for display.
 func Distinguish(causes []string, width int) []string {
 	all := make([]*excerpt, len(causes))
 	for i, cause := range causes {
-		all[i] = &excerpt{words: causeWords.FindAllString(cause, -1)}
+		all[i] = &excerpt{words: causeWords(cause)}
 	}
 	markDifferences(all, 0)
 	short := slices.Clone(causes)
 	for i, e := range all {
-		if utf8.RuneCountInString(causes[i]) > width {
+		if !fits(causes[i], width) {
 			short[i] = e.within(width)
 		}
 	}
@@ -71,7 +93,7 @@ func (e *excerpt) within(width int) string {
 	keep := func(i int) bool {
 		if i < len(kept) && !kept[i] {
 			kept[i] = true
-			kept[i] = utf8.RuneCountInString(e.join(kept)) <= width
+			kept[i] = fits(e.join(kept), width)
 		}
 		return i < len(kept) && kept[i]
 	}

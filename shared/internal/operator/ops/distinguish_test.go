@@ -30,3 +30,11 @@ func TestDistinguishKeepsWhatTellsCausesApart(t *testing.T) {
 		}
 	}
 }
+
+func TestDistinguishCountsColumnsAndKeepsCharactersWhole(t *testing.T) {
+	for character, columns := range map[string]int{"错": 2, "e\u0301": 1, "e\u0301\u0302\u0303\u0304\u0305": 1, "👩\u200d💻": 2} {
+		got := ops.Distinguish([]string{strings.Repeat(character, 100)}, 40)[0]
+		assert.Regexp(t, "^("+character+")+…$", got)
+		assert.Less(t, strings.Count(got, character)*columns, 40)
+	}
+}

@@ -92,8 +92,13 @@ func (f *scanned) targetOf(sources []string) (string, error) {
 	}
 }
 
+// suggestTimeout limits how long an error waits for its suggestion, which reads every queue in the region.
+const suggestTimeout = 3 * time.Second
+
 // suggestTarget adds to an error the queues that redrive to the DLQ, as `siding scan` lists them.
 func (f *scanned) suggestTarget(ctx context.Context, cfg aws.Config, err error) error {
+	ctx, cancel := context.WithTimeout(ctx, suggestTimeout)
+	defer cancel()
 	dlqs, _ := scan.List(ctx, cfg) // without the list, there is just no suggestion
 	for _, dlq := range dlqs {
 		if dlq.Name == f.Name() && len(dlq.Sources) > 0 {
