@@ -11,7 +11,7 @@ func (c Consumer) usesFailureBucket() bool {
 	return c.Stream != nil || (c.Kafka != nil && c.Kafka.WatchOversize)
 }
 
-// linkFailures lets the archiver send letters for the records in the failure bucket.
+// linkFailures gives the archiver the access that it needs to turn the failure bucket's records into letters.
 func (p *Plan) linkFailures() {
 	for _, c := range p.Consumers {
 		if reach := &p.Archiver.Reach; c.usesFailureBucket() {

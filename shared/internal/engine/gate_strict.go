@@ -35,7 +35,8 @@ func (inv *invocation) loadKeys(ctx context.Context) {
 	}
 }
 
-// key returns the key of a group's messages. It checks every message, because a message whose spill is lost may have no key.
+// key returns the key that a group's messages share, from the first message that has one. A message may lack its key if
+// it was stored in S3 and that copy is lost.
 func (g group) key() string {
 	if i := slices.IndexFunc(g, func(d *delivery) bool { return d.Message.Key != "" }); i >= 0 {
 		return g[i].Message.Key

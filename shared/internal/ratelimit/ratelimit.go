@@ -25,8 +25,8 @@ const (
 	turnsPerRow = 400
 	// leaseLength is the longest lease, unless a single turn is longer. Short leases give each process an equal share.
 	leaseLength = 50 * time.Millisecond
-	// A late turn is dropped, which limits how far runs can bunch up. A turn may be late by maxLate or
-	// by a quarter of the time between turns, whichever is longer.
+	// A turn is dropped if it is more than maxLate late, or more than a quarter of the time between turns if
+	// that is longer. This limits how far runs can bunch up.
 	maxLate = 150 * time.Millisecond
 	// If the process's last lease ended no more than catchUp ago, its next lease may start from that end. This makes up for the
 	// time that the ledger call takes.

@@ -36,9 +36,9 @@ func (p Policy) WorstCase(visibility time.Duration) Budget {
 	return b
 }
 
-// ReceivesForWaits returns how many extra receives a message's long waits can use, on a queue with the given retention. A
-// handler or a producer may ask for any wait, so only the retention limits them. A long wait uses one receive for each step of
-// MaxHide. The shorter last step of each wait is not counted here.
+// ReceivesForWaits returns the most extra receives that one message can spend on long waits. A wait uses one receive for each
+// full MaxHide that it lasts. A handler or a producer may ask for any wait, so the waits can fill the queue's whole retention.
+// The receive for the remainder of each wait is not counted.
 func ReceivesForWaits(retention time.Duration) int { return int(retention / MaxHide) }
 
 // UsableRetention returns the part of a queue's retention that retries may use. The remainder leaves time to write the letter

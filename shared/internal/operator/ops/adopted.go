@@ -22,8 +22,8 @@ import (
 var ErrAdopted = errors.New("is an adopted DLQ, whose consumer Siding does not run")
 
 const (
-	// frameworkWatch is how long a replay watches for failures if the queue has no redrive policy. The consumer's
-	// framework then moves failed messages to the DLQ itself.
+	// frameworkWatch is how long a replay watches for failures on a queue with no redrive policy. On such a
+	// queue the consumer's framework, not SQS, moves failed messages to the DLQ.
 	frameworkWatch = 2 * time.Minute
 	// archiveWatch is extra time for the archiver to record a message that came back.
 	archiveWatch = 10 * time.Second

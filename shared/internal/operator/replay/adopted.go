@@ -86,8 +86,9 @@ func (r *run) sendAdopted(ctx context.Context, to Consumer, letters []*outgoing,
 	return errs, err
 }
 
-// watchAdopted returns the jobs that have been watched for long enough. All jobs must be for one consumer. Call it before reading
-// their outcomes. That order ensures that every message which the archiver has taken from the DLQ has an outcome to read.
+// watchAdopted returns the jobs that have been watched for long enough to assume that they will not come back to the DLQ. All
+// jobs must be for one consumer. Call it before reading their outcomes. Otherwise the archiver could take a failed message from
+// the DLQ between the two calls, and neither call would see the failure.
 func (r *run) watchAdopted(ctx context.Context, jobs []*job) (over []*job, err error) {
 	a := r.adopted(jobs[0])
 	if a == nil {
