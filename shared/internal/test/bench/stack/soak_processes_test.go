@@ -20,8 +20,8 @@ import (
 const (
 	// runsPerKill paces the kills by work done, so that a slow machine gets no more of them.
 	runsPerKill = 1000
-	// mostGrowth allows for the collector's swing, and is about 2 MB.
-	mostGrowth = 1.1
+	// mostGrowth allows for the collector's swing, and is under 4 MB for a consumer.
+	mostGrowth = 1.06
 )
 
 // victims are what a soak kills.
@@ -174,8 +174,8 @@ func (s *soak) functionProcesses() map[int]process {
 	return children
 }
 
-// report compares the second fifth of the longest life with its last. The first
-// is left out, as the heap is then still growing to the collector's first target.
+// report compares the middle fifth of the longest life with its last fifth. It leaves out the start of that life,
+// because a consumer's memory rises in steps for about 200 invocations before it levels off.
 func (g *gauge) report() {
 	for function, lives := range g.lives {
 		var longest []reading
@@ -189,7 +189,7 @@ func (g *gauge) report() {
 			assert.True(g.b, testing.Short(), "%s has too few readings", function)
 			continue
 		}
-		early, late := medianMB(longest[fifth:2*fifth]), medianMB(longest[len(longest)-fifth:])
+		early, late := medianMB(longest[2*fifth:3*fifth]), medianMB(longest[len(longest)-fifth:])
 		g.b.ReportMetric(early, g.short(function)+"-early-MB")
 		g.b.ReportMetric(late, g.short(function)+"-late-MB")
 		g.b.ReportMetric(float64(longest[len(longest)-1].invocations), g.short(function)+"-spared-invocations")
